@@ -1,0 +1,1 @@
+"""Numbers and sentences, read from a trace."""

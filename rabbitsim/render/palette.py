@@ -1,0 +1,18 @@
+"""The one palette of every picture: Okabe and Ito's colours, which stay apart under colour blindness."""
+
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+VERMILION = "#D55E00"
+SKY = "#56B4E9"
+PURPLE = "#CC79A7"
+YELLOW = "#F0E442"
+GREY = "#7A8491"
+INK = "#1F2933"
+
+SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, INK)  # for lines that differ only in name
+
+# A thing has the same colour in the plots, the diagram and the player.
+PUBLISHER, EXCHANGE, QUEUE, CONSUMER = BLUE, ORANGE, PURPLE, GREEN
+READY, UNACKED, IN_FLIGHT, BUFFERED, HANDLING = PURPLE, ORANGE, SKY, ORANGE, GREEN
+FAULT = VERMILION

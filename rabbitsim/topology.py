@@ -1,0 +1,105 @@
+"""What a virtual host holds, and who is attached to it, as plain frozen values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
+
+EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers")
+DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    name: str
+    type: str = "direct"  # anything outside EXCHANGE_TYPES comes from a plugin
+    durable: bool = True
+    auto_delete: bool = False
+    internal: bool = False
+    arguments: Table = field(default_factory=dict, hash=False)
+    alternate: str | None = None  # filled in by the broker, from arguments and policies
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    name: str
+    durable: bool = True
+    exclusive: bool = False
+    auto_delete: bool = False
+    arguments: Table = field(default_factory=dict, hash=False)
+    # Filled in by the broker, from arguments and policies. Keys are spelt as in a policy: "message-ttl".
+    settings: Table = field(default_factory=dict, hash=False)
+
+    @property
+    def type(self) -> str:
+        return str(self.arguments.get("x-queue-type", "classic"))
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    source: str
+    destination: str
+    key: str = ""
+    arguments: Table = field(default_factory=dict, hash=False)
+    to_exchange: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    name: str
+    pattern: str
+    definition: Table = field(hash=False)
+    apply_to: str = "all"
+    priority: int = 0
+    operator: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Subscription:
+    client: str
+    queue: str
+    prefetch: int = 0
+    auto_ack: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    """A client publishes to this exchange with this routing key."""
+
+    client: str
+    exchange: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Topology:
+    vhost: str = "/"
+    exchanges: tuple[Exchange, ...] = ()
+    queues: tuple[Queue, ...] = ()
+    bindings: tuple[Binding, ...] = ()
+    policies: tuple[Policy, ...] = ()
+    publications: tuple[Publication, ...] = ()
+    subscriptions: tuple[Subscription, ...] = ()
+    reply_queues: frozenset[str] = frozenset()  # named in some message's reply_to; DIRECT_REPLY_TO may be one
+    replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One exchange's verdict on a message. Its bindings that are not in `matched` did not match."""
+
+    exchange: Exchange
+    bindings: tuple[Binding, ...]
+    matched: tuple[Binding, ...]
+    alternate: str | None = None  # where the message went because nothing matched
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    """The way of a message through the exchanges. The default exchange has one implied binding per queue."""
+
+    exchange: str
+    key: str
+    visits: tuple[Visit, ...]
+    queues: tuple[str, ...]
