@@ -7,7 +7,7 @@ from typing import Any
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers")
-DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"
+DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Topology:
     policies: tuple[Policy, ...] = ()
     publications: tuple[Publication, ...] = ()
     subscriptions: tuple[Subscription, ...] = ()
-    reply_queues: frozenset[str] = frozenset()  # named in some message's reply_to; DIRECT_REPLY_TO may be one
+    reply_queues: frozenset[str] = frozenset()  # named in the reply_to of some message
     replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
 
 

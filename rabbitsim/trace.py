@@ -71,7 +71,7 @@ class Fact(NamedTuple):
 
 class Clock(Protocol):
     @property
-    def now(self) -> Any: ...
+    def now(self) -> int: ...
 
 
 class Trace:

@@ -1,0 +1,50 @@
+"""The broker's refusals, with RabbitMQ's reply codes and texts."""
+
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    CONNECTION_FORCED = 320
+    ACCESS_REFUSED = 403
+    NOT_FOUND = 404
+    RESOURCE_LOCKED = 405
+    PRECONDITION_FAILED = 406
+    CHANNEL_ERROR = 504
+    NOT_ALLOWED = 530
+    NOT_IMPLEMENTED = 540
+
+
+class BrokerError(Exception):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this instead of a traceback through the broker's source."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class AmqpError(BrokerError):
+    """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
+
+    def __init__(self, code: Code, reason: str) -> None:
+        super().__init__(code, reason)
+        self.reason = reason
+        self.reply_code = int(code)
+        self.reply_text = f"{code.name} - {reason}"
+        self.closes = "channel" if 400 <= code < 500 else "connection"
+
+    def __str__(self) -> str:
+        return f"{self.reply_code} {self.reply_text} (the broker closed the {self.closes})"
+
+
+class WrongState(BrokerError):
+    """The caller used a channel or connection that is closed, or a broker that is down."""
+
+
+class NotModelled(BrokerError):
+    """RabbitMQ could do this, but rabbitsim could only guess the outcome."""
+
+
+def precondition_failed(reason: str) -> AmqpError:
+    return AmqpError(Code.PRECONDITION_FAILED, reason)
+
+
+def resource(kind: str, name: str, vhost: str) -> str:
+    return f"{kind} '{name}' in vhost '{vhost}'"

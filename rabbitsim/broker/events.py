@@ -1,0 +1,49 @@
+"""What the broker sends a client unasked. A delivery is the `Entry` itself."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.broker.message import Entry, Message
+
+if TYPE_CHECKING:
+    from rabbitsim.broker.channel import Channel
+
+
+class Confirm(NamedTuple):
+    """basic.ack, or basic.nack if a queue refused the message."""
+
+    channel: "Channel"
+    delivery_tag: int
+    accepted: bool
+    number: int
+
+
+class Return(NamedTuple):
+    """basic.return with 312 NO_ROUTE."""
+
+    channel: "Channel"
+    message: Message
+    number: int
+
+
+class Cancel(NamedTuple):
+    """basic.cancel: the consumer's queue is gone."""
+
+    channel: "Channel"
+    consumer_tag: str
+
+
+class Close(NamedTuple):
+    """The broker closed a channel, or the connection if there is none, for a reason other than a call."""
+
+    channel: "Channel | None"
+    error: AmqpError
+
+
+class Blocked(NamedTuple):
+    """connection.blocked, or connection.unblocked if there is no alarm."""
+
+    alarm: str | None
+
+
+Event = Entry | Confirm | Return | Cancel | Close | Blocked

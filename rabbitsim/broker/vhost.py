@@ -1,0 +1,213 @@
+"""A virtual host: the rules for declaring, binding and deleting."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rabbitsim.broker import arguments, policies
+from rabbitsim.broker.classic import ClassicQueue
+from rabbitsim.broker.errors import AmqpError, Code, precondition_failed, resource
+from rabbitsim.broker.queue import BaseQueue
+from rabbitsim.broker.quorum import QuorumQueue
+from rabbitsim.broker.routing import Router
+from rabbitsim.broker.stream import Stream
+from rabbitsim.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
+from rabbitsim.trace import Kind
+
+if TYPE_CHECKING:
+    from rabbitsim.broker.connection import Connection
+    from rabbitsim.broker.node import Node
+
+BUILT_IN_EXCHANGES = (
+    Exchange(""),
+    Exchange("amq.direct"),
+    Exchange("amq.fanout", "fanout"),
+    Exchange("amq.topic", "topic"),
+    Exchange("amq.headers", "headers"),
+    Exchange("amq.match", "headers"),
+    Exchange("amq.rabbitmq.trace", "topic", internal=True),
+)
+QUEUE_CLASSES = {"classic": ClassicQueue, "quorum": QuorumQueue, "stream": Stream}
+
+
+class VirtualHost:
+    def __init__(self, node: "Node", name: str) -> None:
+        self.node, self.trace, self.name = node, node.trace, name
+        self.queues: dict[str, BaseQueue] = {}
+        self.router = Router(self.queues)
+        self.exchanges = self.router.exchanges
+        self.policies: dict[tuple[str, bool], Policy] = {}
+        for exchange in BUILT_IN_EXCHANGES:
+            self.put_exchange(exchange)
+
+    # Exchanges.
+
+    def exchange(self, name: str) -> Exchange:
+        if name not in self.exchanges:
+            raise AmqpError(Code.NOT_FOUND, f"no {resource('exchange', name, self.name)}")
+        return self.exchanges[name]
+
+    def declare_exchange(self, exchange: Exchange) -> None:
+        if exchange.type not in EXCHANGE_TYPES:
+            raise precondition_failed(f"unknown exchange type '{exchange.type}'")
+        _refuse_default(exchange.name)
+        if exchange.name in self.exchanges:
+            what = resource("exchange", exchange.name, self.name)
+            arguments.check_same_exchange(exchange, self.exchanges[exchange.name], what)
+            return
+        arguments.check_name("exchange", exchange.name)
+        self.put_exchange(exchange)
+
+    def put_exchange(self, exchange: Exchange) -> None:
+        """With no checks, which is how an exchange of a plugin's type gets in."""
+        exchange = replace(exchange, alternate=policies.alternate_exchange(exchange, self.policies.values()))
+        if exchange != self.exchanges.get(exchange.name):
+            self.exchanges[exchange.name] = exchange
+            self.router.changed(exchange.name)
+            self.trace.note(Kind.DECLARED, detail=exchange)
+
+    def delete_exchange(self, name: str, if_unused: bool = False) -> None:
+        _refuse_default(name)
+        what = resource("exchange", name, self.name)
+        if name.startswith("amq."):
+            raise AmqpError(Code.ACCESS_REFUSED, f"deletion of system {what} not allowed")
+        if if_unused and self.router.is_used(name):
+            raise precondition_failed(f"{what} in use")
+        if exchange := self.exchanges.pop(name, None):
+            for binding in self.router.bindings_from(name) + self.router.bindings_to(name, to_exchange=True):
+                self._remove_binding(binding)
+            self.router.changed(name)
+            self.trace.note(Kind.DELETED, detail=exchange)
+
+    # Queues.
+
+    def queue(self, name: str, user: "Connection | None" = None) -> BaseQueue:
+        if name not in self.queues:
+            raise AmqpError(Code.NOT_FOUND, f"no {resource('queue', name, self.name)}")
+        queue = self.queues[name]
+        if queue.owner not in (None, user):
+            raise _locked(queue)
+        return queue
+
+    def declare_queue(self, definition: Queue, user: "Connection | None" = None) -> BaseQueue:
+        name = definition.name or self.node.new_name("amq.gen-")
+        what = resource("queue", name, self.name)
+        arguments.check_name("queue", definition.name)
+        arguments.check_queue(definition, what)
+        if name in self.queues:
+            queue = self.queue(name, user)
+            if definition.exclusive != queue.definition.exclusive:
+                raise _locked(queue)
+            arguments.check_same_queue(definition, queue.definition, what)
+            queue.touch()
+            return queue
+        arguments.check_queue_type(definition, what)
+        return self.put_queue(replace(definition, name=name), user if definition.exclusive else None)
+
+    def put_queue(self, definition: Queue, owner: "Connection | None" = None) -> BaseQueue:
+        definition = self._with_settings(definition)
+        queue = self.queues[definition.name] = QUEUE_CLASSES[definition.type](self.node, definition, owner)
+        if owner:
+            owner.exclusive_queues[queue] = None
+        self.router.changed("")
+        self._configure(queue, definition)
+        return queue
+
+    def _with_settings(self, definition: Queue) -> Queue:
+        return replace(definition, settings=policies.queue_settings(definition, self.policies.values()))
+
+    def _configure(self, queue: BaseQueue, definition: Queue) -> None:
+        self.trace.note(Kind.DECLARED, detail=definition)
+        queue.configure(definition)
+        for key in policies.not_modelled(definition):
+            self.trace.warn(f"The {definition.type} queue setting '{key}' is not modelled and has no effect here.")
+
+    def delete_queue(self, name: str, user: "Connection | None", if_unused: bool, if_empty: bool) -> int:
+        if name not in self.queues:
+            return 0
+        queue = self.queue(name, user)
+        count = queue.message_count
+        if if_empty and count:
+            raise precondition_failed(f"{queue.what} not empty")
+        if if_unused and queue.consumers:
+            raise precondition_failed(f"{queue.what} in use")
+        self.remove_queue(queue, "queue deleted")
+        return count
+
+    def remove_queue(self, queue: BaseQueue, cause: str) -> None:
+        del self.queues[queue.name]
+        if queue.owner:
+            del queue.owner.exclusive_queues[queue]
+        queue.delete(cause)
+        for binding in self.router.bindings_to(queue.name, to_exchange=False):
+            self._remove_binding(binding)
+        self.router.changed("")
+        self.trace.note(Kind.DELETED, detail=queue.definition)
+
+    # Bindings.
+
+    def bind(self, binding: Binding, user: "Connection | None" = None) -> None:
+        _refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
+        source = self.exchange(binding.source)
+        if binding.to_exchange:
+            self.exchange(binding.destination)
+        else:
+            self.queue(binding.destination, user)
+        arguments.check_binding(binding, source)
+        if self.router.add(binding):
+            self.trace.note(Kind.DECLARED, detail=binding)
+
+    def unbind(self, binding: Binding, user: "Connection | None" = None) -> None:
+        _refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
+        if not binding.to_exchange and binding.destination in self.queues:
+            self.queue(binding.destination, user)
+        self._remove_binding(binding)
+
+    def _remove_binding(self, binding: Binding) -> None:
+        if self.router.remove(binding):
+            self.trace.note(Kind.DELETED, detail=binding)
+            source = self.exchanges.get(binding.source)
+            if source and source.auto_delete and not self.router.is_used(source.name):
+                self.delete_exchange(source.name)
+
+    # Policies. They apply at once, to what exists and to what comes later.
+
+    def set_policy(self, policy: Policy) -> None:
+        self.policies[policy.name, policy.operator] = policy
+        self.trace.note(Kind.DECLARED, detail=policy)
+        self._apply_policies()
+
+    def clear_policy(self, name: str, operator: bool = False) -> None:
+        if policy := self.policies.pop((name, operator), None):
+            self.trace.note(Kind.DELETED, detail=policy)
+            self._apply_policies()
+
+    def _apply_policies(self) -> None:
+        for exchange in list(self.exchanges.values()):
+            self.put_exchange(exchange)
+        for queue in list(self.queues.values()):
+            if (definition := self._with_settings(queue.definition)) != queue.definition:
+                self._configure(queue, definition)
+
+    def forget_transient(self) -> None:
+        """The broker stops: what is not on disk is gone."""
+        for queue in list(self.queues.values()):
+            if not queue.definition.durable:
+                self.remove_queue(queue, "restart")
+            elif isinstance(queue, ClassicQueue):
+                queue.forget_transient()
+        for exchange in list(self.exchanges.values()):
+            if not exchange.durable:
+                self.delete_exchange(exchange.name)
+
+
+def _refuse_default(*exchanges: str) -> None:
+    if "" in exchanges:
+        raise AmqpError(Code.ACCESS_REFUSED, "operation not permitted on the default exchange")
+
+
+def _locked(queue: BaseQueue) -> AmqpError:
+    return AmqpError(
+        Code.RESOURCE_LOCKED,
+        f"cannot obtain exclusive access to locked {queue.what}. It could be originally declared on another "
+        "connection or the exclusive property value does not match that of the original declaration.",
+    )
