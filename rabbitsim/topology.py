@@ -56,6 +56,23 @@ class Policy:
 
 
 @dataclass(frozen=True, slots=True)
+class ShovelEnd:
+    name: str
+    is_exchange: bool = False
+    key: str | None = None
+    elsewhere: str = ""  # in words, if it is not in this virtual host. Never a URI, which may hold a password
+
+
+@dataclass(frozen=True, slots=True)
+class Shovel:
+    """It moves messages from one place to another. Shovels are drawn, not simulated."""
+
+    name: str
+    source: ShovelEnd
+    destination: ShovelEnd
+
+
+@dataclass(frozen=True, slots=True)
 class Subscription:
     client: str
     queue: str
@@ -83,6 +100,7 @@ class Topology:
     subscriptions: tuple[Subscription, ...] = ()
     reply_queues: frozenset[str] = frozenset()  # named in the reply_to of some message
     replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
+    shovels: tuple[Shovel, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
