@@ -1,6 +1,8 @@
 """The x- arguments of a declaration: which values are valid, and when two declarations are the same."""
 
 import json
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
@@ -33,22 +35,40 @@ QUEUE_ARGUMENTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "x-stream-max-segment-size-bytes": (int, ("stream",)),
     "x-initial-cluster-size": (int, ("stream",)),
     "x-queue-leader-locator": (str, QUEUE_TYPES),
+    "x-queue-master-locator": (str, ("classic",)),
+}
+# Argument: the values it can have, and RabbitMQ's complaint about any other.
+CHOICES: dict[str, tuple[tuple[Any, ...], str]] = {
+    "x-queue-type": (QUEUE_TYPES, "\"unsupported queue type '{}'\""),
+    "x-overflow": (OVERFLOW_MODES, "invalid_overflow"),
+    "x-dead-letter-strategy": (("at-most-once", "at-least-once"), "invalid_dlx_strategy"),
+    "x-queue-mode": (("default", "lazy"), "\"unsupported queue mode '{}'\""),
+    "x-queue-version": ((1, 2), "\"unsupported queue version '{}'\""),
+    "x-queue-leader-locator": (("client-local", "balanced", "random", "least-leaders"), "invalid_queue_locator_arg"),
+}
+CONSUMER_ARGUMENTS = {
+    "x-priority": ("classic", "quorum"),
+    "x-stream-offset": ("stream",),
+    "x-stream-filter": ("stream",),
+    "x-stream-match-unfiltered": ("stream",),
 }
 
 
 def check_queue(queue: Queue, what: str) -> None:
-    """`what` names the queue as RabbitMQ's errors do."""
-    for name, value in queue.arguments.items():
-        if name in QUEUE_ARGUMENTS and (problem := _problem(name, value, queue.arguments)):
-            raise precondition_failed(f"invalid arg '{name}' for {what}: {problem}")
-    if queue.type not in QUEUE_TYPES:
-        raise precondition_failed(f"invalid arg 'x-queue-type' for {what}: unsupported queue type '{queue.type}'")
-
-
-def check_queue_type(queue: Queue, what: str) -> None:
-    for name in queue.arguments:
-        if name in QUEUE_ARGUMENTS and queue.type not in QUEUE_ARGUMENTS[name][1]:
-            raise precondition_failed(f"invalid arg '{name}' for {what} of queue type rabbit_{queue.type}_queue")
+    """A new queue. `what` names it as RabbitMQ's errors do."""
+    arguments = queue.arguments
+    _check_exchange_name("x-dead-letter-exchange", arguments, what)
+    if not queue.name and queue.type in ("quorum", "stream"):
+        raise precondition_failed(f"Cannot declare a server-named queue for type rabbit_{queue.type}_queue")
+    own = _arguments_of(queue.type)
+    for name in ("x-queue-type", *own):
+        if name in arguments:
+            orphan = name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments
+            if problem := problem_with(name, arguments[name]) or orphan * "routing_key_but_no_dlx_defined":
+                raise precondition_failed(f"invalid arg '{name}' for {what}: {problem}")
+    for name in arguments:
+        if name in QUEUE_ARGUMENTS and name not in own:
+            raise _not_for_type(name, queue, what)
     if queue.type != "classic":
         flags = {"auto-delete": queue.auto_delete, "exclusive-owner": queue.exclusive, "non-durable": not queue.durable}
         for flag, is_set in flags.items():
@@ -56,33 +76,68 @@ def check_queue_type(queue: Queue, what: str) -> None:
                 raise precondition_failed(f"invalid property '{flag}' for {what}")
 
 
-def _problem(name: str, value: Any, arguments: Table) -> str | None:
-    wanted = QUEUE_ARGUMENTS[name][0]
-    if wanted is int and wire_type(value) not in ("signedint", "long"):
-        return f'"expected integer, got {wire_type(value)}"'
-    if not isinstance(value, wanted):
+def check_consumer(arguments: Table, queue: Queue, what: str) -> None:
+    for name in arguments:
+        if queue.type not in CONSUMER_ARGUMENTS.get(name, QUEUE_TYPES):
+            raise _not_for_type(name, queue, what)
+    if problem := _not_an_integer(arguments.get("x-priority", 0)):
+        raise precondition_failed(f"invalid arg 'x-priority' for {what}: {problem}")
+
+
+def check_exchange(exchange: Exchange, what: str) -> None:
+    check_name("exchange", exchange.name)
+    _check_exchange_name("alternate-exchange", exchange.arguments, what)
+
+
+def _arguments_of(queue_type: str) -> list[str]:
+    return [name for name, (_, types) in QUEUE_ARGUMENTS.items() if queue_type in types]
+
+
+def _not_for_type(name: str, queue: Queue, what: str) -> AmqpError:
+    return precondition_failed(f"invalid arg '{name}' for {what} of queue type rabbit_{queue.type}_queue")
+
+
+def _check_exchange_name(name: str, arguments: Table, what: str) -> None:
+    if not isinstance(value := arguments.get(name, ""), str):
+        raise precondition_failed(f"invalid type '{wire_type(value)}' for arg '{name}' in {what}")
+
+
+def _not_an_integer(value: Any) -> str | None:
+    return None if wire_type(value) in ("signedint", "long") else f'"expected integer, got {wire_type(value)}"'
+
+
+def problem_with(name: str, value: Any) -> str | None:
+    """What is wrong with the value of a queue argument, in RabbitMQ's words."""
+    wanted = str if name == "x-queue-type" else QUEUE_ARGUMENTS[name][0]
+    if wanted is int:
+        if problem := _not_an_integer(value):
+            return problem
+        if value < 0 and name != "x-delivery-limit":
+            return f"{{value_negative,{value}}}"
+    elif wire_type(value) != wire_type(wanted()):
         return f"{{unacceptable_type,{wire_type(value)}}}"
-    if wanted is int and value < 0 and name != "x-delivery-limit":  # type: ignore[operator]
-        return f"{{value_negative,{value}}}"
-    if name == "x-expires" and value == 0:
+    if name in CHOICES and value not in CHOICES[name][0]:
+        return CHOICES[name][1].format(value)
+    if name in ("x-expires", "x-quorum-initial-group-size", "x-initial-cluster-size") and value == 0:
         return "{value_zero,0}"
-    if name in ("x-expires", "x-message-ttl") and arguments[name] > LONGEST_TTL:
+    if name in ("x-expires", "x-message-ttl") and value > LONGEST_TTL:
         return f"{{value_too_large,{value}}}"
-    if name == "x-max-priority" and arguments[name] > 255:
+    if name == "x-max-priority" and value > 255:
         return f"{{max_value_exceeded,{value}}}"
-    if name == "x-overflow" and value not in OVERFLOW_MODES:
-        return "invalid_overflow"
-    if name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments:
-        return "routing_key_but_no_dlx_defined"
+    if name == "x-dead-letter-routing-key" and len(value.encode()) > 255:
+        return "longer than a routing key can be"
     return None
 
 
 def check_binding(binding: Binding, source: Exchange) -> None:
     x_match = binding.arguments.get("x-match", "all")
-    if source.type == "headers" and x_match not in X_MATCH:
-        raise precondition_failed(
-            f'Invalid x-match field value <<"{x_match}">>; expected all, any, all-with-x, or any-with-x'
-        )
+    if source.type != "headers" or x_match in X_MATCH:
+        return
+    if not isinstance(x_match, str):
+        value = "undefined" if x_match is None else str(x_match).lower()
+        raise precondition_failed(f"Invalid x-match field type {wire_type(x_match)} (value {value}); expected longstr")
+    shown = f'<<"{x_match}">>' if x_match else "<<>>"
+    raise precondition_failed(f"Invalid x-match field value {shown}; expected all, any, all-with-x, or any-with-x")
 
 
 def check_name(kind: str, name: str) -> None:
@@ -90,16 +145,11 @@ def check_name(kind: str, name: str) -> None:
         raise AmqpError(Code.ACCESS_REFUSED, f"{kind} name '{name}' contains reserved prefix 'amq.*'")
 
 
-def check_expiration(expiration: str) -> None:
-    if not (expiration.isascii() and expiration.isdigit()):
-        raise precondition_failed(f"invalid expiration '{expiration}': no_integer")
-
-
 def check_same_queue(new: Queue, old: Queue, what: str) -> None:
     if not old.exclusive:
         _check_same("durable", new.durable, old.durable, what)
     _check_same("auto_delete", new.auto_delete, old.auto_delete, what)
-    for name in QUEUE_ARGUMENTS:
+    for name in _arguments_of(old.type):
         _check_same(name, new.arguments.get(name), old.arguments.get(name), what)
     _check_same("x-queue-type", new.type, old.type, what)
 
@@ -116,8 +166,7 @@ def _check_same(name: str, received: Any, current: Any, what: str) -> None:
         if value is None:
             return "none"
         text = f"'{json.dumps(value) if isinstance(value, bool) else value}'"
-        alike = wire_type(received) == wire_type(current)
-        return text if alike else f"the value {text} of type '{wire_type(value)}'"
+        return f"the value {text} of type '{wire_type(value)}'" if None in (received, current) else text
 
     if not same_value(received, current):
         raise precondition_failed(
@@ -129,5 +178,6 @@ def wire_type(value: Any) -> str:
     """RabbitMQ's name for the type in which pika sends a value."""
     if isinstance(value, int) and not isinstance(value, bool):
         return "signedint" if abs(value) < 2**31 else "long"
-    names = {bool: "bool", str: "longstr", float: "double", list: "array", dict: "table"}
-    return names.get(type(value), "void")
+    names = {bool: "bool", str: "longstr", float: "double", Decimal: "decimal", datetime: "timestamp"}
+    containers = {list: "array", dict: "table", bytes: "binary", bytearray: "binary"}
+    return next((name for kind, name in (names | containers).items() if isinstance(value, kind)), "void")

@@ -3,25 +3,27 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import count, takewhile
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
 
-from rabbitsim.broker.arguments import check_expiration
-from rabbitsim.broker.consumers import Consumer
-from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed, resource
-from rabbitsim.broker.events import Close, Confirm, Return
-from rabbitsim.broker.message import MAX_BODY_SIZE, Entry, Message, listed_keys
+from rabbitsim.broker import publishing
+from rabbitsim.broker.arguments import CONSUMER_ARGUMENTS, check_consumer
+from rabbitsim.broker.consumers import Consumer, ReplyConsumer
+from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
+from rabbitsim.broker.events import Confirm, Return
+from rabbitsim.broker.message import Entry, Message
 from rabbitsim.broker.queue import BaseQueue
+from rabbitsim.broker.routing import REMEMBERED_ROUTES
+from rabbitsim.broker.timeout import AckTimeout
 from rabbitsim.topology import DIRECT_REPLY_TO, Queue, Route, Subscription, Table
-from rabbitsim.trace import MILLISECOND, SECOND, Kind
+from rabbitsim.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
 
-TIMEOUT_CHECK_INTERVAL = 60 * SECOND
 LABEL_LENGTH = 40
 
+Outcome = Literal["ack", "nack", "reject", "recover"]  # a nack requeues and a reject does not, whatever the method
 P = ParamSpec("P")
 R = TypeVar("R")
 C = TypeVar("C", bound="Channel")
@@ -58,14 +60,23 @@ class Channel:
         self.unacked: dict[int, Entry] = {}  # by delivery tag, oldest first
         self.last_delivery_tag = 0
         self.confirming, self.last_publish_tag = False, 0
-        self._direct_reply_to: Consumer | None = None
-        self._opened_at, self._watching = self.env.now, False
+        self.last_accepted = True  # by every queue that the last publish reached
+        self.last_declared = ""
+        self.reply_queue: BaseQueue | None = None  # for direct reply-to
+        self._fetched: set[int] = set()  # the unacked delivery tags that a shared limit leaves out: those of basic.get
+        self._timeout = AckTimeout(self)
         self._routed: dict[Route, int] = {}
         connection.channels[self.channel_number] = self
         self.trace.note(Kind.OPENED, client=connection.name, detail="channel")
 
     def after_method(self) -> None:
         """For a client in the same process, the moment to look at its outbox."""
+
+    def queue_name(self, given: str) -> str:
+        """An empty name stands for the queue that this channel declared last."""
+        if not (given or self.last_declared):
+            raise AmqpError(Code.NOT_FOUND, "no previously declared queue")
+        return given or self.last_declared
 
     # Publishing.
 
@@ -81,43 +92,36 @@ class Channel:
         if label := message.body[: 4 * LABEL_LENGTH].decode(errors="replace")[:LABEL_LENGTH]:
             self.trace.labels[number] = label
         self.trace.note(Kind.PUBLISHED, number, client=self.connection.name)
+        return self._sent(message, number, mandatory)
+
+    def _sent(self, message: Message, number: int, mandatory: bool) -> Route:
         return self.publish(message, number, mandatory)
 
     def accept(self, message: Message) -> Message:
         """Check a message, and return it as the broker will carry it."""
-        if message.size > MAX_BODY_SIZE:
-            raise precondition_failed(f"message size {message.size} is larger than configured max size {MAX_BODY_SIZE}")
-        if self.vhost.exchange(message.exchange).internal:
-            what = resource("exchange", message.exchange, self.vhost.name)
-            raise AmqpError(Code.ACCESS_REFUSED, f"cannot publish to internal {what}")
-        properties = message.properties
-        if properties.expiration is not None:
-            check_expiration(properties.expiration)
-        if properties.reply_to == DIRECT_REPLY_TO:
-            if not self._direct_reply_to or self._direct_reply_to.queue.deleted:
-                raise precondition_failed("fast reply consumer does not exist")
-            message = replace(message, properties=replace(properties, reply_to=self._direct_reply_to.queue.name))
+        message = publishing.accept(message, self)
         if message.properties.reply_to:
             self.trace.reply_queues.add(message.properties.reply_to)
-        if properties.headers and "BCC" in properties.headers:
-            shown = {name: value for name, value in properties.headers.items() if name != "BCC"}
-            hidden = listed_keys(properties.headers, "BCC")
-            message = replace(message, properties=replace(message.properties, headers=shown), bcc=hidden)
         return message
 
-    def publish(self, message: Message, number: int, mandatory: bool) -> Route:
+    def publish(self, message: Message, number: int, mandatory: bool, route: Route | None = None) -> Route:
         """Route an accepted message. Unless it asked, the publisher never hears what became of it."""
-        route = self.vhost.router.route(message)
+        if route is None:
+            route = self.vhost.router.route(message)
         if route not in self._routed:
+            if len(self._routed) > REMEMBERED_ROUTES:
+                self._routed.clear()
             self._routed[route] = self.trace.fact(Kind.ROUTED, client=self.connection.name, detail=route)
         self.trace.record(self._routed[route], number)
         accepted = True
         for name in route.queues:
             accepted &= self.vhost.queues[name].enqueue(message, number)
+        self.last_accepted = accepted
         if not route.queues:
             self.trace.note(Kind.LOST, number, detail="unroutable")
-            if mandatory:
-                self._answer(Kind.RETURNED, Return(self, message, number))
+        # A direct reply reaches no real queue, so a mandatory one comes back even though it was delivered.
+        if mandatory and (not route.queues or route.queues[0].startswith(DIRECT_REPLY_TO)):
+            self._answer(Kind.RETURNED, Return(self, message, number))
         if self.confirming:
             self.last_publish_tag += 1
             kind = Kind.CONFIRMED if accepted else Kind.NACKED
@@ -136,14 +140,16 @@ class Channel:
         """Limit the unacked messages of each consumer that starts later, or with `global_qos` of all together."""
         if prefetch_size:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"prefetch_size!=0 ({prefetch_size})")
-        if global_qos:
-            self.global_prefetch = prefetch_count
-            self._offer_all()
-        else:
+        was_shared = self.global_prefetch
+        self.global_prefetch = prefetch_count if global_qos else 0  # setting a limit per consumer lifts the shared one
+        self._fetched.clear()  # a shared limit starts with all that is unacked, from basic.get too
+        if not global_qos:
             self.prefetch = prefetch_count
+        if was_shared:
+            self._offer_all()
 
     def has_room(self) -> bool:
-        return sum(consumer.unacked for consumer in self.consumers.values()) < self.global_prefetch
+        return len(self.unacked) - len(self._fetched) < self.global_prefetch
 
     @amqp_method
     def consume(
@@ -158,20 +164,29 @@ class Channel:
         """basic.consume. `name` is the consumer's name in the trace, by default the connection's."""
         if consumer_tag in self.consumers:
             raise AmqpError(Code.NOT_ALLOWED, f"attempt to reuse consumer tag '{consumer_tag}'")
-        source = self._reply_queue(auto_ack) if queue == DIRECT_REPLY_TO else self.vhost.queue(queue, self.connection)
+        if queue == DIRECT_REPLY_TO:
+            source = self._new_reply_queue(auto_ack)
+        else:
+            source = self.vhost.queue(self.queue_name(queue), self.connection)
+        if arguments:
+            check_consumer(arguments, source.definition, source.what)
+            for key in arguments:
+                if key not in CONSUMER_ARGUMENTS:
+                    self.vhost.warn_not_modelled(f"consumer argument '{key}'")
         tag = consumer_tag or self.node.new_name("amq.ctag-")
         subscription = Subscription(name or self.connection.name, source.name, self.prefetch, auto_ack)
-        consumer = Consumer(self, source, subscription, tag, exclusive, arguments)
+        kind = ReplyConsumer if queue == DIRECT_REPLY_TO else Consumer
+        consumer = kind(self, source, subscription, tag, exclusive, arguments)
         source.add_consumer(consumer)
         self.consumers[tag] = consumer
         if queue == DIRECT_REPLY_TO:
-            self._direct_reply_to = consumer
+            self.reply_queue = source
         source.offer(consumer)
         return tag
 
-    def _reply_queue(self, auto_ack: bool) -> BaseQueue:
+    def _new_reply_queue(self, auto_ack: bool) -> BaseQueue:
         """Direct reply-to behaves like a private queue that never holds a message."""
-        if self._direct_reply_to and not self._direct_reply_to.queue.deleted:
+        if self.reply_queue and not self.reply_queue.deleted:
             raise precondition_failed("reply consumer already set")
         if not auto_ack:
             raise precondition_failed("reply consumer cannot acknowledge")
@@ -188,8 +203,11 @@ class Channel:
     @amqp_method
     def get(self, queue: str, auto_ack: bool = False, name: str = "") -> tuple[Entry | None, int]:
         """basic.get, which ignores prefetch: a message if there is one, and how many remain."""
-        source = self.vhost.queue(queue, self.connection)
-        entry = source.get(Consumer(self, source, Subscription(name or self.connection.name, queue, 0, auto_ack)))
+        source = self.vhost.queue(self.queue_name(queue), self.connection)
+        subscription = Subscription(name or self.connection.name, source.name, 0, auto_ack)
+        entry = source.get(Consumer(self, source, subscription))
+        if entry and not auto_ack:
+            self._fetched.add(entry.delivery_tag)
         return entry, source.message_count
 
     # Acknowledging.
@@ -197,18 +215,15 @@ class Channel:
     def hold(self, entry: Entry) -> None:
         self.unacked[entry.delivery_tag] = entry
         entry.delivered_at = self.env.now
-        if not self._watching:
-            self._watch()
+        if not self._timeout.watching:
+            self._timeout.watch()
 
     @amqp_method
     def basic_ack(self, delivery_tag: int = 0, multiple: bool = False) -> None:
-        entries = self._settle(delivery_tag, multiple)
-        for entry in entries:
-            self.trace.record(entry.consumer.acked, entry.number)
-        self._make_room(entries)
+        self._settle(self._pick(delivery_tag, multiple), "ack")
 
     def ack(self, entry: Entry) -> None:
-        """`basic_ack` of one delivery that is known to be unacked, at a third of the cost."""
+        """`basic_ack` of one delivery to a consumer that is known to be unacked, at a third of the cost."""
         consumer = entry.consumer
         del self.unacked[entry.delivery_tag]
         consumer.unacked -= 1
@@ -220,62 +235,49 @@ class Channel:
 
     @amqp_method
     def basic_nack(self, delivery_tag: int = 0, multiple: bool = False, requeue: bool = True) -> None:
-        self._refuse(self._settle(delivery_tag, multiple), requeue)
+        self._settle(self._pick(delivery_tag, multiple), "nack" if requeue else "reject")
 
     @amqp_method
     def basic_reject(self, delivery_tag: int = 0, requeue: bool = True) -> None:
-        self._refuse(self._settle(delivery_tag, multiple=False), requeue)
+        self._settle(self._pick(delivery_tag, multiple=False), "nack" if requeue else "reject")
 
-    def _refuse(self, entries: list[Entry], requeue: bool) -> None:
-        for queue, group in _by_queue(entries).items():
-            if requeue:
-                queue.requeue(group, "nack")
-            else:
-                queue.reject(group)
-        self._make_room(entries)
+    @amqp_method
+    def basic_recover(self, requeue: bool = False) -> None:
+        """Requeue all that is unacked. RabbitMQ refuses the default, which would send it to the same consumer."""
+        if not requeue:
+            raise AmqpError(Code.NOT_IMPLEMENTED, "requeue=false")
+        self._settle(self._pick(0, multiple=True), "recover")
 
-    def _settle(self, tag: int, multiple: bool) -> list[Entry]:
+    def _pick(self, tag: int, multiple: bool) -> list[Entry]:
         everything = multiple and tag == 0
         if tag not in self.unacked and not everything:
             raise precondition_failed(f"unknown delivery tag {tag}")
         tags = list(takewhile(lambda each: everything or each <= tag, self.unacked)) if multiple else [tag]
-        entries = [self.unacked.pop(each) for each in tags]
-        for entry in entries:
-            entry.consumer.unacked -= 1
-        return entries
+        self._fetched.difference_update(tags)
+        return [self.unacked.pop(each) for each in tags]
 
-    def _make_room(self, settled: list[Entry]) -> None:
-        for consumer in dict.fromkeys(entry.consumer for entry in settled):
-            consumer.queue.offer(consumer)
+    def _settle(self, entries: list[Entry], outcome: Outcome) -> None:
+        """The queues hear of it one consumer at a time, in the order of the consumer tags."""
+        groups = _grouped(entries, lambda entry: entry.consumer)
+        for consumer in sorted(groups, key=lambda consumer: (consumer.queue.name, consumer.tag)):
+            queue, group = consumer.queue, groups[consumer]
+            consumer.unacked -= len(group)
+            queue.rejoin(consumer)
+            if outcome == "ack":
+                for entry in group:
+                    self.trace.record(consumer.acked, entry.number)
+            elif outcome == "reject":
+                queue.reject(group)
+            else:
+                queue.requeue(group, outcome)
+            if not consumer.set_aside:  # as it is again if it got its own message back
+                queue.offer(consumer)
         if self.global_prefetch:
             self._offer_all()
 
     def _offer_all(self) -> None:
         for consumer in list(self.consumers.values()):
             consumer.queue.offer(consumer)
-
-    def _watch(self) -> None:
-        """RabbitMQ looks for an overdue ack once a minute, counted from when the channel opened."""
-        self._watching = True
-        wait = TIMEOUT_CHECK_INTERVAL - (self.env.now - self._opened_at) % TIMEOUT_CHECK_INTERVAL
-        self.env.at(self.env.now + wait, self._check_timeout)
-
-    def _check_timeout(self) -> None:
-        self._watching = False
-        oldest = next(iter(self.unacked.values()), None)
-        if oldest is None:
-            return
-        default = self.node.consumer_timeout // MILLISECOND
-        limit = oldest.consumer.queue.definition.settings.get("consumer-timeout", default)
-        if self.env.now - oldest.delivered_at <= limit * MILLISECOND:
-            self._watch()
-            return
-        error = precondition_failed(
-            f"delivery acknowledgement on channel {self.channel_number} timed out. Timeout value used: {limit} ms. "
-            "This timeout value can be configured, see consumers doc guide to learn more"
-        )
-        self.connection.outbox(Close(self, error))
-        self.release(self.cancel_all(), "ack timeout")
 
     # Closing.
 
@@ -300,7 +302,10 @@ class Channel:
         """The second half of closing: whatever is unacked goes back to its queue."""
         self.is_open, self.closed_because = False, why
         del self.connection.channels[self.channel_number]
-        unacked = _by_queue(self._settle(0, multiple=True))
+        entries = self._pick(0, multiple=True)
+        for entry in entries:
+            entry.consumer.unacked -= 1
+        unacked = _grouped(entries, lambda entry: entry.consumer.queue)
         for queue in dict.fromkeys([*unacked, *left]):
             queue.requeue(unacked.get(queue, []), why)
         for queue in left:
@@ -308,8 +313,8 @@ class Channel:
         self.trace.note(Kind.CLOSED, client=self.connection.name, detail="channel")
 
 
-def _by_queue(entries: list[Entry]) -> dict[BaseQueue, list[Entry]]:
+def _grouped(entries: list[Entry], key: Callable[[Entry], R]) -> dict[R, list[Entry]]:
     groups = defaultdict(list)
     for entry in entries:
-        groups[entry.consumer.queue].append(entry)
+        groups[key(entry)].append(entry)
     return groups

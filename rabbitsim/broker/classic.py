@@ -7,8 +7,9 @@ Each time it is dead-lettered if the queue has a dead-letter exchange, and dropp
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.consumers import Consumer, RoundRobin
+from rabbitsim.broker.consumers import Consumer, RoundRobin, SingleActive, Turns
 from rabbitsim.broker.dead_letter import dead_letter
+from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
 from rabbitsim.broker.message import PERSISTENT, Entry, Message
 from rabbitsim.broker.queue import BaseQueue
 from rabbitsim.broker.ready import Fifo, Priorities, Ready
@@ -23,18 +24,23 @@ UNLIMITED = float("inf")
 
 
 class ClassicQueue(BaseQueue):
+    has_global_qos = True
+
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         super().__init__(node, definition, owner)
         self.ready = self._new_ready()
         self.ready_bytes = 0
-        self.turns = RoundRobin()
         self.single_active: bool = definition.settings.get("single-active-consumer", False)
+        self.turns = self._new_turns()
         self._last_position = 0
         self._ttl_check: int | None = None
 
     def _new_ready(self) -> Ready:
         highest = self.definition.settings.get("max-priority")
         return Priorities(highest) if highest else Fifo()
+
+    def _new_turns(self) -> Turns:
+        return SingleActive() if self.single_active else RoundRobin()
 
     def configure(self, definition: Queue) -> None:
         super().configure(definition)
@@ -44,7 +50,7 @@ class ClassicQueue(BaseQueue):
         self.max_bytes: float = settings.get("max-length-bytes", UNLIMITED)
         self.limited = min(self.max_length, self.max_bytes) < UNLIMITED
         self.overflow: str = settings.get("overflow", "drop-head")
-        # Messages alike that die in the same second become dead letters alike, and can share one object.
+        # Simulated messages alike that die in the same second become dead letters alike, and can share one object.
         self._dead_letter = lru_cache(64)(lambda message, *how: dead_letter(message, definition, *how))
         self._drop_head()
 
@@ -120,6 +126,10 @@ class ClassicQueue(BaseQueue):
         if self.ready:
             self._dispatch()
 
+    def rejoin(self, consumer: Consumer) -> None:
+        if consumer.set_aside:
+            self.turns.join(consumer)
+
     def get(self, consumer: Consumer) -> Entry | None:
         self.touch()
         if not self._has_live_head():
@@ -129,34 +139,38 @@ class ClassicQueue(BaseQueue):
         self._dispatch()
         return entry
 
+    def check_consumer(self, consumer: Consumer) -> None:
+        held = bool(self.consumers) and self.consumers[0].exclusive
+        if held or (consumer.exclusive and (self.consumers or self.single_active)):
+            raise AmqpError(Code.ACCESS_REFUSED, f"{self.what} in exclusive use")
+
     def add_consumer(self, consumer: Consumer) -> None:
         super().add_consumer(consumer)
-        if not self.single_active or len(self.consumers) == 1:
-            self.turns.join(consumer)
+        self.turns.join(consumer)
 
     def remove_consumer(self, consumer: Consumer) -> None:
-        was_active = self.single_active and consumer is self.consumers[0]
         super().remove_consumer(consumer)
         self.turns.leave(consumer)
-        if was_active and self.consumers:
-            self.turns.join(self.consumers[0])
 
     # Coming back.
 
     def requeue(self, entries: list[Entry], why: str) -> None:
         if self.deleted:
             self._drop_unacked(entries)
-            return
+        else:
+            self._take_back(entries, why)
+
+    def _take_back(self, entries: list[Entry], why: str) -> None:
         for entry in entries:
-            self.trace.note(Kind.REQUEUED, entry.number, self.name, entry.consumer.name, why)
-            self.ready_bytes += entry.message.size
+            self._note_requeued(entry, why)
         if entries:
-            self._restore([entry.returned() for entry in entries])
+            self.ready.restore([entry.returned() for entry in entries])
         self._drop_head()
         self._dispatch()
 
-    def _restore(self, entries: list[Entry]) -> None:
-        self.ready.restore(entries)
+    def _note_requeued(self, entry: Entry, why: str) -> None:
+        self.trace.note(Kind.REQUEUED, entry.number, self.name, entry.consumer.name, why)
+        self.ready_bytes += entry.message.size
 
     def reject(self, entries: list[Entry]) -> None:
         if self.deleted:
@@ -177,7 +191,11 @@ class ClassicQueue(BaseQueue):
             self.trace.note(Kind.DROPPED, entry.number, self.name, holder, cause)
             return
         self.trace.note(Kind.DEAD_LETTERED, entry.number, self.name, holder, cause)
-        message = self._dead_letter(entry.message, cause, self.node.date(), self._failed_deliveries(entry, cause))
+        how = cause, self.node.date(), self._failed_deliveries(entry, cause)
+        if entry.message.body:  # the cache would keep it in memory
+            message = dead_letter(entry.message, self.definition, *how)
+        else:
+            message = self._dead_letter(entry.message, *how)
         self.node.republish(message, entry.number, self.name)
 
     def _failed_deliveries(self, entry: Entry, cause: str) -> int:
@@ -193,6 +211,12 @@ class ClassicQueue(BaseQueue):
         while self.ready:
             self.trace.record(dropped, self._pop().number)
         return count
+
+    def check_delete(self, if_unused: bool, if_empty: bool) -> None:
+        if if_empty and self.ready:
+            raise precondition_failed(f"{self.what} not empty")
+        if if_unused and self.consumers:
+            raise precondition_failed(f"{self.what} in use")
 
     def delete(self, cause: str) -> None:
         self.purge(cause)

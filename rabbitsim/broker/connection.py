@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from rabbitsim.broker.consumers import NO_ROOM
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Blocked, Event
 from rabbitsim.trace import Kind
@@ -23,6 +24,7 @@ class Connection:
         self.exclusive_queues: dict[BaseQueue, None] = {}
         self.is_open = True
         self.blocked = False
+        self.user = "guest"  # only compared with a message's user_id
         node.connections[self] = None
         node.trace.note(Kind.OPENED, client=name, detail="connection")
 
@@ -40,6 +42,13 @@ class Connection:
             self.blocked = False
             self.node.trace.note(Kind.RECOVERED, client=self.name, detail="blocked")
             self.outbox(Blocked(None))
+
+    def set_congested(self, congested: bool) -> None:
+        """While a client does not read its socket, its consumers are passed over, whatever their prefetch."""
+        for consumer in [each for channel in self.channels.values() for each in channel.consumers.values()]:
+            consumer.limit = NO_ROOM if congested else consumer.window
+            if not congested:
+                consumer.queue.offer(consumer)
 
     def close(self, why: str = "connection closed") -> None:
         """A clean close and a lost socket have the same effect."""

@@ -1,7 +1,8 @@
 """A queue's consumers, and whose turn it is."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TYPE_CHECKING, Protocol
 
 from rabbitsim.broker.message import Entry
 from rabbitsim.topology import Subscription, Table
@@ -10,6 +11,8 @@ from rabbitsim.trace import Kind
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
     from rabbitsim.broker.queue import BaseQueue
+
+NO_ROOM = -1
 
 
 class Consumer:
@@ -28,7 +31,8 @@ class Consumer:
         self.tag, self.exclusive, self.arguments = tag, exclusive, arguments or {}
         self.name, self.auto_ack = subscription.client, subscription.auto_ack
         self.priority: int = self.arguments.get("x-priority", 0)
-        self.limit = 0 if self.auto_ack else subscription.prefetch or queue.default_prefetch  # 0: none
+        self.window = 0 if self.auto_ack else subscription.prefetch or queue.default_prefetch  # 0: no limit
+        self.limit = self.window  # or NO_ROOM
         self.unacked = 0
         self.set_aside = False  # out of the round robin until it has room again
 
@@ -39,7 +43,7 @@ class Consumer:
     def has_room(self) -> bool:
         if self.limit and self.unacked >= self.limit:
             return False
-        return not self.channel.global_prefetch or self.channel.has_room()
+        return not self.channel.global_prefetch or not self.queue.has_global_qos or self.channel.has_room()
 
     def take(self, entry: Entry) -> None:
         """The entry has left the ready messages. It is unacked now or, with auto-ack, forgotten."""
@@ -54,6 +58,21 @@ class Consumer:
             channel.hold(entry)
         if self.tag:
             channel.connection.outbox(entry)
+
+
+class ReplyConsumer(Consumer):
+    """For direct reply-to. A reply bears the channel's next delivery tag, and does not use it up."""
+
+    def take(self, entry: Entry) -> None:
+        super().take(entry)
+        self.channel.last_delivery_tag -= 1
+
+
+class Turns(Protocol):
+    def join(self, consumer: Consumer) -> None: ...
+    def leave(self, consumer: Consumer) -> None: ...
+    def next(self) -> Consumer | None:
+        """The consumer that gets the next message, if any has room for it."""
 
 
 class RoundRobin:
@@ -85,3 +104,49 @@ class RoundRobin:
                     return consumer
                 consumer.set_aside = True
         return None
+
+
+class CreditOrder(RoundRobin):
+    """A quorum queue's round robin: a consumer is set aside by the very message that fills it."""
+
+    def next(self) -> Consumer | None:
+        for line in self.lines.values():
+            while line:
+                consumer = line.popleft()
+                if consumer.limit and consumer.unacked + 1 >= consumer.limit:
+                    consumer.set_aside = True
+                    if consumer.unacked >= consumer.limit:
+                        continue
+                else:
+                    line.append(consumer)
+                return consumer
+        return None
+
+
+class SingleActive:
+    """One consumer gets everything. When it leaves, the oldest of those with the highest priority takes over.
+
+    On a quorum queue a higher priority takes over sooner: as soon as the active consumer has nothing unacked.
+    """
+
+    def __init__(self, yields_to_priority: bool = False) -> None:
+        self.yields_to_priority = yields_to_priority
+        self.members: list[Consumer] = []
+        self.active: Consumer | None = None
+
+    def join(self, consumer: Consumer) -> None:
+        self.members.append(consumer)
+        self.members.sort(key=attrgetter("priority"), reverse=True)
+        self.active = self.active or consumer
+
+    def leave(self, consumer: Consumer) -> None:
+        self.members.remove(consumer)
+        if consumer is self.active:
+            self.active = self.members[0] if self.members else None
+
+    def next(self) -> Consumer | None:
+        if self.active and self.yields_to_priority and self.members[0].priority > self.active.priority:
+            if self.active.unacked:
+                return None
+            self.active = self.members[0]
+        return self.active if self.active and self.active.has_room() else None

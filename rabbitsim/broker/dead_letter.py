@@ -40,14 +40,13 @@ def dead_letter(message: Message, queue: Queue, cause: str, time: datetime, fail
         headers.setdefault(f"x-first-death-{field}", value)
         headers[f"x-last-death-{field}"] = value
     new_key = queue.settings.get("dead-letter-routing-key")
-    if new_key is not None:
-        headers.pop("CC", None)
 
     return replace(
         message,
         exchange=queue.settings["dead-letter-exchange"],
         routing_key=message.routing_key if new_key is None else new_key,
         bcc=message.bcc if new_key is None else (),
+        rerouted=message.rerouted or new_key is not None,
         properties=replace(properties, headers=headers, expiration=None),  # or it would expire again at once
         deaths=deaths,
         failed_deliveries=failed_deliveries,

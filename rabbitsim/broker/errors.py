@@ -9,9 +9,15 @@ class Code(IntEnum):
     NOT_FOUND = 404
     RESOURCE_LOCKED = 405
     PRECONDITION_FAILED = 406
+    FRAME_ERROR = 501
+    SYNTAX_ERROR = 502
+    COMMAND_INVALID = 503
     CHANNEL_ERROR = 504
+    UNEXPECTED_FRAME = 505
+    RESOURCE_ERROR = 506
     NOT_ALLOWED = 530
     NOT_IMPLEMENTED = 540
+    INTERNAL_ERROR = 541
 
 
 class BrokerError(Exception):
@@ -27,11 +33,12 @@ class AmqpError(BrokerError):
         super().__init__(code, reason)
         self.reason = reason
         self.reply_code = int(code)
-        self.reply_text = f"{code.name} - {reason}"
+        self.explained = f"{code.name} - {reason}"
+        self.reply_text = code.name if code is Code.INTERNAL_ERROR else _short(self.explained)
         self.closes = "channel" if 400 <= code < 500 else "connection"
 
     def __str__(self) -> str:
-        return f"{self.reply_code} {self.reply_text} (the broker closed the {self.closes})"
+        return f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
 
 
 class WrongState(BrokerError):
@@ -40,6 +47,12 @@ class WrongState(BrokerError):
 
 class NotModelled(BrokerError):
     """RabbitMQ could do this, but rabbitsim could only guess the outcome."""
+
+
+def _short(text: str) -> str:
+    """A reply text holds 255 bytes."""
+    data = text.encode()
+    return text if len(data) <= 255 else data[:252].decode(errors="ignore") + "..."
 
 
 def precondition_failed(reason: str) -> AmqpError:

@@ -89,5 +89,5 @@ def headers_match(arguments: Table, headers: Table) -> bool:
 
 
 def same_value(one: Any, other: Any) -> bool:
-    """Python holds 1 and True equal; AMQP does not."""
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+    """Python holds 1, 1.0 and True equal; AMQP does not."""
+    return bool(one == other) and all(isinstance(one, kind) == isinstance(other, kind) for kind in (bool, float))

@@ -52,8 +52,9 @@ class Message:
     properties: BasicProperties = field(default_factory=BasicProperties)
     size: int = 0  # a simulated message has a size but no body
     bcc: tuple[str, ...] = ()  # routing keys that consumers do not see
+    rerouted: bool = False  # by a dead-letter routing key: a CC header stays, but no longer routes
     deaths: tuple[Table, ...] = ()  # the entries of x-death, newest first
-    failed_deliveries: int = 0  # what a quorum queue had counted when it dead-lettered the message
+    failed_deliveries: int = 0  # counted by the quorum queues that it has been in
     source: Any = None  # for the client's own use
     address: tuple[Any, ...] = field(init=False)  # all that routing looks at
 
@@ -61,10 +62,12 @@ class Message:
         if len(self.routing_key.encode()) > 255:
             raise ValueError("a routing key holds at most 255 bytes")  # AMQP cannot encode it, so no broker sees it
         self.size = len(self.body) or self.size
-        self.address = (self.exchange, self.routing_key, self.bcc, repr(self.properties.headers))
+        self.address = (self.exchange, self.routing_key, self.bcc, self.rerouted, repr(self.properties.headers))
 
     @property
     def routing_keys(self) -> tuple[str, ...]:
+        if self.rerouted:
+            return (self.routing_key,)
         return (self.routing_key, *listed_keys(self.properties.headers, "CC"), *self.bcc)
 
 

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from rabbitsim.broker.channel import Channel, amqp_method
-from rabbitsim.topology import Binding, Exchange, Queue, Table
+from rabbitsim.broker.channel import amqp_method
+from rabbitsim.broker.transactions import TransactionalChannel
+from rabbitsim.broker.vhost import refuse_default
+from rabbitsim.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Table
 
 
 class QueueOk(NamedTuple):
@@ -17,7 +19,7 @@ class QueueOk(NamedTuple):
         return self
 
 
-class AmqpChannel(Channel):
+class AmqpChannel(TransactionalChannel):
     @amqp_method
     def exchange_declare(
         self,
@@ -30,6 +32,7 @@ class AmqpChannel(Channel):
         arguments: Table | None = None,
     ) -> None:
         if passive:
+            refuse_default(exchange)
             self.vhost.exchange(exchange)
             return
         kind = getattr(exchange_type, "value", exchange_type)  # pika's ExchangeType
@@ -61,34 +64,42 @@ class AmqpChannel(Channel):
         auto_delete: bool = False,
         arguments: Table | None = None,
     ) -> QueueOk:
+        if queue.startswith(DIRECT_REPLY_TO):  # this is how an RPC server asks whether its caller is still there
+            if queue != DIRECT_REPLY_TO and queue not in self.vhost.queues:
+                self.vhost.queue(queue)
+            return QueueOk(queue, 0, 1)
         if passive:
             found = self.vhost.queue(queue, self.connection)
             found.touch()
         else:
             definition = Queue(queue, durable, exclusive, auto_delete, dict(arguments or {}))
             found = self.vhost.declare_queue(definition, self.connection)
-        return QueueOk(found.name, found.message_count, found.consumer_count)
+        self.last_declared = found.name
+        return QueueOk(found.name, *found.reported_counts())
 
     @amqp_method
     def queue_bind(
         self, queue: str, exchange: str, routing_key: str | None = None, arguments: Table | None = None
     ) -> None:
-        """As in pika, the key is the queue's name unless one is given."""
-        key = queue if routing_key is None else routing_key
-        self.vhost.bind(Binding(exchange, queue, key, dict(arguments or {})), self.connection)
+        self.vhost.bind(self._binding(queue, exchange, routing_key, arguments), self.connection)
 
     @amqp_method
     def queue_unbind(
         self, queue: str, exchange: str, routing_key: str | None = None, arguments: Table | None = None
     ) -> None:
-        key = queue if routing_key is None else routing_key
-        self.vhost.unbind(Binding(exchange, queue, key, arguments or {}), self.connection)
+        self.vhost.unbind(self._binding(queue, exchange, routing_key, arguments), self.connection)
+
+    def _binding(self, queue: str, exchange: str, key: str | None, arguments: Table | None) -> Binding:
+        """The key is the queue's name if none is given (pika's rule), or if both are empty (AMQP's)."""
+        name = self.queue_name(queue)
+        return Binding(exchange, name, name if key is None or not (key or queue) else key, dict(arguments or {}))
 
     @amqp_method
     def queue_purge(self, queue: str) -> QueueOk:
-        found = self.vhost.queue(queue, self.connection)
-        return QueueOk(queue, found.purge(), found.consumer_count)
+        found = self.vhost.queue(self.queue_name(queue), self.connection)
+        return QueueOk(found.name, found.purge(), found.consumer_count)
 
     @amqp_method
     def queue_delete(self, queue: str, if_unused: bool = False, if_empty: bool = False) -> QueueOk:
+        queue = self.queue_name(queue)
         return QueueOk(queue, self.vhost.delete_queue(queue, self.connection, if_unused, if_empty), 0)

@@ -1,6 +1,7 @@
 """The broker as a whole: its clock, its connections, restarts and alarms."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 
 
 class Node:
-    def __init__(self, vhost: str = "/") -> None:
+    def __init__(self, vhost: str = "/", new_trace: Callable[[Clock], Trace] = Trace) -> None:
         self.env = Clock()
-        self.trace = Trace(self.env)
+        self.trace = new_trace(self.env)
         self.running = True
         self.connections: dict[Connection, None] = {}  # a set that keeps its order
         self.alarms: list[str] = []

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.consumers import Consumer
-from rabbitsim.broker.errors import AmqpError, Code, resource
+from rabbitsim.broker.errors import resource
 from rabbitsim.broker.events import Cancel
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.topology import Queue
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 class BaseQueue(ABC):
     default_prefetch = 0  # for a consumer that set none
+    has_global_qos = False
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         self.node, self.env, self.trace = node, node.env, node.trace
@@ -38,6 +39,17 @@ class BaseQueue(ABC):
     def consumer_count(self) -> int:
         return len(self.consumers)
 
+    def reported_counts(self) -> tuple[int, int]:
+        """The messages and consumers that queue.declare tells of."""
+        return self.message_count, self.consumer_count
+
+    @abstractmethod
+    def check_consumer(self, consumer: Consumer) -> None:
+        """Refuse a consumer that this queue cannot have."""
+
+    @abstractmethod
+    def check_delete(self, if_unused: bool, if_empty: bool) -> None: ...
+
     @abstractmethod
     def enqueue(self, message: Message, number: int) -> bool:
         """False if the queue refuses the message."""
@@ -45,6 +57,10 @@ class BaseQueue(ABC):
     @abstractmethod
     def offer(self, consumer: Consumer) -> None:
         """This consumer may have room again."""
+
+    @abstractmethod
+    def rejoin(self, consumer: Consumer) -> None:
+        """The same, but send nothing yet."""
 
     @abstractmethod
     def get(self, consumer: Consumer) -> Entry | None: ...
@@ -71,8 +87,7 @@ class BaseQueue(ABC):
         self.touch()
 
     def add_consumer(self, consumer: Consumer) -> None:
-        if self.consumers and (consumer.exclusive or self.consumers[0].exclusive):
-            raise AmqpError(Code.ACCESS_REFUSED, f"{self.what} in exclusive use")
+        self.check_consumer(consumer)
         self.consumers.append(consumer)
         self.trace.note(Kind.DECLARED, detail=consumer.subscription)
 

@@ -71,12 +71,12 @@ class TwoToOne:
 
     def __init__(self) -> None:
         self.returned, self.high, self.normal = deque[Entry](), deque[Entry](), deque[Entry]()
-        self.served = 0
+        self.arrived = 0  # counted by the queue, with those that went straight to a consumer
 
     def _next(self) -> deque[Entry]:
         if self.returned:
             return self.returned
-        normals_turn = self.served % 3 == 2
+        normals_turn = (self.arrived - len(self.high) - len(self.normal)) % 3 == 2
         if normals_turn and self.high and self.normal and self.normal[0].position < self.high[0].position:
             return self.normal
         return self.high or self.normal
@@ -94,9 +94,7 @@ class TwoToOne:
         return self._next()[0]
 
     def popleft(self) -> Entry:
-        line = self._next()
-        self.served += line is not self.returned
-        return line.popleft()
+        return self._next().popleft()
 
     def restore(self, entries: list[Entry]) -> None:
         self.returned.extend(entries)

@@ -35,20 +35,27 @@ class Router:
     def is_used(self, exchange: str) -> bool:
         return bool(self._from.get(exchange))
 
+    def has(self, binding: Binding) -> bool:
+        return _identity(binding) in self._from.get(binding.source, ())
+
     def add(self, binding: Binding) -> bool:
         """False if it was there already: binding twice makes one binding."""
-        identity = _identity(binding)
-        if identity in self._from[binding.source]:
+        if self.has(binding):
             return False
+        identity = _identity(binding)
         self._from[binding.source][identity] = self._to[binding.destination, binding.to_exchange][identity] = binding
         self.changed(binding.source)
         return True
 
     def remove(self, binding: Binding) -> bool:
-        identity = _identity(binding)
-        if identity not in self._from.get(binding.source, ()):
+        if not self.has(binding):
             return False
-        del self._from[binding.source][identity], self._to[binding.destination, binding.to_exchange][identity]
+        identity, target = _identity(binding), (binding.destination, binding.to_exchange)
+        del self._from[binding.source][identity], self._to[target][identity]
+        if not self._from[binding.source]:
+            del self._from[binding.source]
+        if not self._to[target]:
+            del self._to[target]
         self.changed(binding.source)
         return True
 
@@ -97,7 +104,7 @@ class Router:
             return Visit(exchange, implied, implied)
         if exchange.type not in EXCHANGE_TYPES:
             raise NotModelled(
-                f"exchange '{exchange.name}' has the plugin type {exchange.type}, which rabbitsim can draw "
+                f"exchange '{exchange.name}' has the type {exchange.type}, which rabbitsim can draw "
                 "but not route through; publish to an exchange or queue behind it"
             )
         if exchange.name not in self._matchers:

@@ -10,7 +10,7 @@ from rabbitsim.broker.queue import BaseQueue
 from rabbitsim.broker.quorum import QuorumQueue
 from rabbitsim.broker.routing import Router
 from rabbitsim.broker.stream import Stream
-from rabbitsim.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
+from rabbitsim.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
 from rabbitsim.trace import Kind
 
 if TYPE_CHECKING:
@@ -47,26 +47,29 @@ class VirtualHost:
         return self.exchanges[name]
 
     def declare_exchange(self, exchange: Exchange) -> None:
-        if exchange.type not in EXCHANGE_TYPES:
+        if exchange.type not in (*EXCHANGE_TYPES, "x-local-random"):
             raise precondition_failed(f"unknown exchange type '{exchange.type}'")
-        _refuse_default(exchange.name)
+        refuse_default(exchange.name)
+        what = resource("exchange", exchange.name, self.name)
         if exchange.name in self.exchanges:
-            what = resource("exchange", exchange.name, self.name)
             arguments.check_same_exchange(exchange, self.exchanges[exchange.name], what)
             return
-        arguments.check_name("exchange", exchange.name)
+        arguments.check_exchange(exchange, what)
         self.put_exchange(exchange)
 
     def put_exchange(self, exchange: Exchange) -> None:
         """With no checks, which is how an exchange of a plugin's type gets in."""
         exchange = replace(exchange, alternate=policies.alternate_exchange(exchange, self.policies.values()))
+        if exchange.type in EXCHANGE_TYPES:
+            for key in policies.not_modelled_for_exchange(exchange, self.policies.values()):
+                self.warn_not_modelled(f"exchange setting '{key}'")
         if exchange != self.exchanges.get(exchange.name):
             self.exchanges[exchange.name] = exchange
             self.router.changed(exchange.name)
             self.trace.note(Kind.DECLARED, detail=exchange)
 
     def delete_exchange(self, name: str, if_unused: bool = False) -> None:
-        _refuse_default(name)
+        refuse_default(name)
         what = resource("exchange", name, self.name)
         if name.startswith("amq."):
             raise AmqpError(Code.ACCESS_REFUSED, f"deletion of system {what} not allowed")
@@ -81,7 +84,7 @@ class VirtualHost:
     # Queues.
 
     def queue(self, name: str, user: "Connection | None" = None) -> BaseQueue:
-        if name not in self.queues:
+        if name not in self.queues or name.startswith(DIRECT_REPLY_TO):
             raise AmqpError(Code.NOT_FOUND, f"no {resource('queue', name, self.name)}")
         queue = self.queues[name]
         if queue.owner not in (None, user):
@@ -89,18 +92,16 @@ class VirtualHost:
         return queue
 
     def declare_queue(self, definition: Queue, user: "Connection | None" = None) -> BaseQueue:
-        name = definition.name or self.node.new_name("amq.gen-")
-        what = resource("queue", name, self.name)
-        arguments.check_name("queue", definition.name)
-        arguments.check_queue(definition, what)
+        arguments.check_name("queue", name := definition.name)
         if name in self.queues:
             queue = self.queue(name, user)
             if definition.exclusive != queue.definition.exclusive:
                 raise _locked(queue)
-            arguments.check_same_queue(definition, queue.definition, what)
+            arguments.check_same_queue(definition, queue.definition, queue.what)
             queue.touch()
             return queue
-        arguments.check_queue_type(definition, what)
+        name = name or self.node.new_name("amq.gen-")
+        arguments.check_queue(definition, resource("queue", name, self.name))
         return self.put_queue(replace(definition, name=name), user if definition.exclusive else None)
 
     def put_queue(self, definition: Queue, owner: "Connection | None" = None) -> BaseQueue:
@@ -113,23 +114,29 @@ class VirtualHost:
         return queue
 
     def _with_settings(self, definition: Queue) -> Queue:
+        for policy in self.policies.values():
+            if keys := policies.unsupported(policy, definition.name, definition.type):
+                self.trace.warn(
+                    f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
+                    f"because they have no '{keys[0]}'."
+                )
         return replace(definition, settings=policies.queue_settings(definition, self.policies.values()))
 
     def _configure(self, queue: BaseQueue, definition: Queue) -> None:
         self.trace.note(Kind.DECLARED, detail=definition)
         queue.configure(definition)
         for key in policies.not_modelled(definition):
-            self.trace.warn(f"The {definition.type} queue setting '{key}' is not modelled and has no effect here.")
+            self.warn_not_modelled(f"{definition.type} queue setting '{key}'")
+
+    def warn_not_modelled(self, what: str) -> None:
+        self.trace.warn(f"The {what} is not modelled and has no effect here.")
 
     def delete_queue(self, name: str, user: "Connection | None", if_unused: bool, if_empty: bool) -> int:
-        if name not in self.queues:
+        if name not in self.queues or name.startswith(DIRECT_REPLY_TO):
             return 0
         queue = self.queue(name, user)
-        count = queue.message_count
-        if if_empty and count:
-            raise precondition_failed(f"{queue.what} not empty")
-        if if_unused and queue.consumers:
-            raise precondition_failed(f"{queue.what} in use")
+        queue.check_delete(if_unused, if_empty)
+        count = 0 if isinstance(queue, Stream) else queue.message_count
         self.remove_queue(queue, "queue deleted")
         return count
 
@@ -146,7 +153,7 @@ class VirtualHost:
     # Bindings.
 
     def bind(self, binding: Binding, user: "Connection | None" = None) -> None:
-        _refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
+        refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
         source = self.exchange(binding.source)
         if binding.to_exchange:
             self.exchange(binding.destination)
@@ -157,8 +164,8 @@ class VirtualHost:
             self.trace.note(Kind.DECLARED, detail=binding)
 
     def unbind(self, binding: Binding, user: "Connection | None" = None) -> None:
-        _refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
-        if not binding.to_exchange and binding.destination in self.queues:
+        refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
+        if not binding.to_exchange and self.router.has(binding):
             self.queue(binding.destination, user)
         self._remove_binding(binding)
 
@@ -172,6 +179,7 @@ class VirtualHost:
     # Policies. They apply at once, to what exists and to what comes later.
 
     def set_policy(self, policy: Policy) -> None:
+        policies.check(policy)
         self.policies[policy.name, policy.operator] = policy
         self.trace.note(Kind.DECLARED, detail=policy)
         self._apply_policies()
@@ -200,7 +208,7 @@ class VirtualHost:
                 self.delete_exchange(exchange.name)
 
 
-def _refuse_default(*exchanges: str) -> None:
+def refuse_default(*exchanges: str) -> None:
     if "" in exchanges:
         raise AmqpError(Code.ACCESS_REFUSED, "operation not permitted on the default exchange")
 

@@ -79,6 +79,8 @@ class Player:
             return channel.close()
         if verb.startswith("connection."):
             return channel.connection.close()
+        if verb in ("queue.bind", "queue.unbind"):
+            args.setdefault("routing_key", "")  # as on the wire
         reply = getattr(channel, verb.replace(".", "_"))(**args)
         if verb == "queue.declare":
             return {key: value for key, value in reply._asdict().items() if value != args.get(key)}
