@@ -40,7 +40,8 @@ def declare_mended(node: Node, topology: Topology) -> list[str]:
         more = f" and {len(others)} more" if others else ""
         which = f"the binding from '{first.source}' to '{first.destination}'{more}"
         warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
-    return warnings + _dead_ends(node)
+    about_policies = [text for text in node.trace.warnings if "is not modelled" not in text]
+    return warnings + about_policies + _dead_ends(node)
 
 
 def _mend_queue(node: Node, queue: Queue, error: AmqpError) -> str:

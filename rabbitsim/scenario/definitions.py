@@ -165,6 +165,8 @@ class _Reader:
                 self.remarks[f"RabbitMQ 4.0 would refuse policy '{name}'. Left out, as {problem}"].append(key)
             else:
                 definition[key] = value
+        if entry.table("definition") and not definition:
+            return None
         return Policy(name, pattern, definition, apply_to, entry.get("priority", int, 0), operator)
 
 

@@ -103,7 +103,7 @@ def _not_json(error: json.JSONDecodeError, path: Path) -> InputError:
         cause = "a trailing comma stands before a closing bracket. Remove it"
     elif before.endswith(",") and after.startswith(("]", "}")):
         cause, line = "a trailing comma stands before a closing bracket. Remove it", before.count("\n") + 1
-    elif after.startswith(("${", "%{", "{{", "{%", "<%")) or (before.endswith("{") and after.startswith(("{", "%"))):
+    elif any(mark in error.doc.split("\n")[line - 1] for mark in ("${", "%{", "{{", "{%", "<%")):
         cause = "it is a template, with a placeholder here. Fill it in first"
     elif after.startswith(("//", "/*", "#")):
         cause = "JSON has no comments. Remove this one"

@@ -1,0 +1,126 @@
+"""The commands `diagram`, `route` and `export`."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from rabbitsim.render.diagram import Diagram
+
+MOST_WARNINGS = 30
+
+File = Annotated[str, Argument(metavar="FILE", help="A definitions export, a scenario file or a bundled scenario.")]
+Vhost = Annotated[str | None, Option(help="The virtual host.")]
+Theme = Annotated[str, Option(help="light or dark.")]
+PICTURE = "The ending picks the format: .svg, .png, .pdf, .mmd (Mermaid) or .dot."
+
+
+def diagram(
+    file: File,
+    out: Annotated[Path | None, Option("--out", "-o", help=f"{PICTURE} Default: out/NAME.svg.")] = None,
+    focus: Annotated[str | None, Option(metavar="NAME", help="Only what feeds this, and what it feeds.")] = None,
+    vhost: Vhost = None,
+    theme: Theme = "light",
+    fold: Annotated[bool, Option(help="Draw many of a kind as one.")] = True,
+) -> None:
+    """Draw the routing graph of a definitions export or a scenario."""
+    from rabbitsim.render.placing import warm_up
+
+    out = out or Path("out", f"{Path(file).stem}.svg")
+    if out.suffix.lower() in (".svg", ".png", ".pdf"):
+        warm_up()
+    from rabbitsim import topologies
+
+    _save(topologies.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), file, out)
+    print(f"Wrote {out}")
+
+
+def route(
+    file: File,
+    exchange: Annotated[str, Argument(metavar="EXCHANGE", help="'' is the default exchange.")],
+    key: Annotated[str, Argument(metavar="KEY", help="The routing key.")] = "",
+    header: Annotated[
+        list[str] | None,
+        Option(metavar="K=V", help="A header. 7, 1.5, true and false are not text unless quoted, as in 'v=\"7\"'."),
+    ] = None,
+    vhost: Vhost = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    out: Annotated[Path | None, Option("--out", "-o", help=f"Also draw the message's way. {PICTURE}")] = None,
+    theme: Theme = "light",
+) -> None:
+    """Show which queues a message reaches, and why each binding does or does not match."""
+    from rabbitsim import topologies
+
+    result = topologies.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
+    if out:
+        _save(result.diagram(theme=theme), file, out)
+        print(f"Wrote {out}", file=sys.stderr)
+    else:
+        _warn(result.warnings)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def export(
+    scenario: Annotated[str, Argument(metavar="SCENARIO", help="A scenario file or a bundled scenario.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
+) -> None:
+    """Write a scenario's topology as definitions that RabbitMQ can import."""
+    from rabbitsim import files, topologies
+    from rabbitsim.scenario.errors import InputError
+
+    definitions = topologies.export(scenario)
+    if out is None:
+        print(json.dumps(definitions, indent=2))
+        return
+    _spare_input(scenario, out)
+    if out.is_file() and b'"users"' in out.read_bytes():
+        raise InputError("holds a broker's own export, with its users. Write to another file.", out)
+    files.write(out, json.dumps(definitions, indent=2, ensure_ascii=False) + "\n")
+    print(f"Wrote {out}")
+
+
+def parse_header(text: str) -> tuple[str, Any]:
+    """A value is a number only if it is written as one would be printed, so 007 and 1.10 stay text."""
+    from rabbitsim.scenario.errors import InputError
+
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise InputError(f"--header {text}: write it as NAME=VALUE, such as format=pdf.")
+    if name in ("CC", "BCC"):  # RabbitMQ takes these only as lists of further routing keys
+        return name, value.split(",")
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        return name, value[1:-1]
+    if re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", value) and json.dumps(json.loads(value)) == value:
+        return name, json.loads(value)
+    return name, value
+
+
+def _spare_input(file: str, out: Path) -> None:
+    from rabbitsim.scenario.errors import InputError
+
+    if out.is_dir():
+        raise InputError("is a folder. Name the file to write.", out)
+    if os.path.exists(file) and out.exists() and out.samefile(file):
+        raise InputError("is the input. Write to another file.", out)
+
+
+def _save(picture: "Diagram", file: str, out: Path) -> None:
+    _spare_input(file, out)
+    picture.save(out)
+    _warn(picture.warnings)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    from rabbitsim.render.details import printable
+
+    warnings = list(warnings)
+    for text in warnings[:MOST_WARNINGS]:
+        print(f"Warning: {printable(text)}", file=sys.stderr)
+    if len(warnings) > MOST_WARNINGS:
+        print(f"And {len(warnings) - MOST_WARNINGS:,} more warnings.", file=sys.stderr)

@@ -1,0 +1,93 @@
+"""The lines of text on each node and edge. Every format shows the same ones."""
+
+import re
+from typing import Any, NamedTuple
+
+from rabbitsim.render.details import printable
+from rabbitsim.render.graph import Graph
+
+WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
+MOST_LABELS, MOST_MEMBERS, MOST_NAMED_PATHS = 4, 8, 4
+PATH_NAMES = {"dead-letter": "dead letters", "alternate": "no match", "reply": "reply", "shovel": "shovel"}
+
+
+class Line(NamedTuple):
+    text: str
+    style: str  # title, member, detail, key, note, count or missed
+
+
+def _wrapped(text: str, style: str, width: int) -> list[Line]:
+    """A name stays whole, and so searchable, unless it is very long. Then it breaks after a dot or the like."""
+    text = printable(text)
+    if len(text) <= width * 1.4:
+        return [Line(text, style)]
+    lines = [""]
+    for piece in re.findall(rf"[^ ._:/-]{{1,{width}}}[ ._:/-]?|.", text):
+        if len(lines[-1]) + len(piece) > width + 1:
+            lines.append("")
+        lines[-1] += piece
+    return [Line(line, style) for line in (lines if len(lines) < 10 else [*lines[:8], "…"])]
+
+
+def _joined(phrases: list[str], style: str, width: int) -> list[Line]:
+    lines: list[str] = []
+    for phrase in phrases:
+        if lines and len(lines[-1]) + len(phrase) + 3 <= width:
+            lines[-1] += f" · {phrase}"
+        else:
+            lines.append(phrase)
+    return [piece for line in lines for piece in _wrapped(line, style, width)]
+
+
+def _first_few(texts: tuple[str, ...], style: str, most: int, width: int) -> list[Line]:
+    shown = texts if len(texts) <= most + 1 else texts[:most]
+    lines = [line for text in shown for line in _wrapped(text, style, width)]
+    return lines + [Line(f"and {len(texts) - most:,} more", "note")] * (len(shown) < len(texts))
+
+
+def node_lines(node: dict[str, Any], live: bool) -> list[Line]:
+    kind, members, counts = node["kind"], node.get("members", ()), node["counts"]
+    title = "direct reply-to" if node["state"] == "pseudo" else node.get("title", node["name"] or "(default)")
+    words = list(node["details"])
+    if members and not title:
+        lines = [Line(f"{len(members):,} {kind}s", "title"), *_first_few(members, "member", MOST_MEMBERS, WIDEST_NAME)]
+    else:
+        lines = _wrapped(title or "(default)", "title", WIDEST_NAME)
+        if members and node["state"] != "pseudo":
+            words.insert(0, f"{len(members):,} {'reply ' * node.get('reply', False)}{kind}s")
+    lines += _joined(words, "detail", max(WIDEST_DETAILS, len(lines[0].text)))
+    waiting = [f"{count:,} {what}" for what, count in counts.items() if count]
+    if "stream" in node["details"]:
+        waiting = [each.replace("ready", "stored") for each in waiting]
+    if live and is_gauged(node) and not (counts["ready"] or counts["unacked"]):
+        waiting.insert(0, "empty")
+    return lines + _joined(waiting, "count", WIDEST_DETAILS + 8)
+
+
+def is_gauged(node: dict[str, Any]) -> bool:
+    """Whether a live picture shows it filling."""
+    return node["kind"] == "queue" and not node["state"] and bool(node["counts"])
+
+
+def edge_lines(edge: dict[str, Any], live: bool, name_path: bool, most: int) -> list[Line]:
+    missed = edge.get("missed", ())
+    lines = _first_few(tuple(label for label in edge["labels"] if label not in missed), "key", most, WIDEST_LABEL)
+    lines += _first_few(missed, "missed", most, WIDEST_LABEL)
+    if name_path:
+        lines.insert(0, Line(PATH_NAMES[edge["kind"]], "note"))
+    count = edge["messages"]
+    if count or (count == 0 and not live):
+        lines.append(Line(f"{count:,} msg{'s' * (count != 1)}", "count"))
+    return lines
+
+
+def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
+    """A copy in which every node and edge has `lines`."""
+    graph = graph.copy()
+    for _, node in graph.nodes(data=True):
+        node["lines"] = node_lines(node, live)
+    kinds = [kind for _, _, kind in graph.edges(keys=True)]
+    named = {kind for kind in PATH_NAMES if kinds.count(kind) <= MOST_NAMED_PATHS}  # for more, the legend does
+    for _, _, edge in graph.edges(data=True):
+        edge["lines"] = edge_lines(edge, live, edge["kind"] in named, MOST_LABELS if fold else len(edge["labels"]))
+    return graph

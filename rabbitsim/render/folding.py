@@ -1,0 +1,149 @@
+"""Many of a kind become one node, so that a large graph stays readable.
+
+Each pass says which nodes are alike. They fold only if they are also wired alike, so a folded picture claims no
+path that does not exist. A folded node has `members`, the names that it stands for.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import networkx as nx
+
+from rabbitsim.render.graph import Graph, Id
+
+Data = dict[str, Any]
+Likeness = Callable[[Id, Data], Hashable]  # None: it stays by itself
+
+FEWEST = 5  # fewer than this read better one by one
+ROOMY, CROWDED = 45, 160  # nodes. Past each of these, folding gives up more detail
+SERIAL = re.compile(r"(?<=^amq\.gen-).+|(?<![A-Za-z0-9])(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}[0-9a-f]\b|\d+")
+
+
+def stem(name: str) -> str:
+    """The name without its numbers and ids."""
+    return SERIAL.sub("…", name)
+
+
+def fold_graph(graph: Graph) -> Graph:
+    def replica(node: Id, data: Data) -> Hashable:
+        return data.get("replica_of")
+
+    def reply_queue(node: Id, data: Data) -> Hashable:
+        return (frozenset(graph.successors(node)), data["state"]) if data.get("reply") else None
+
+    def numbered(node: Id, data: Data) -> Hashable:
+        return stem(data["name"])
+
+    def sibling(node: Id, data: Data) -> Hashable:
+        return frozenset(graph.predecessors(node)), frozenset(graph.successors(node))
+
+    def anything(node: Id, data: Data) -> Hashable:
+        return True
+
+    graph = _merge(graph, _groups(graph, replica, FEWEST))
+    graph = _merge(graph, _groups(graph, reply_queue, 2))
+    graph = _merge(graph, _wired_alike(graph, numbered, FEWEST))
+    if len(graph) > ROOMY:
+        graph = _merge(graph, _groups(graph, sibling, 12))
+    for fewest in (FEWEST, 2):
+        if len(graph) > CROWDED:
+            graph = _merge(graph, _wired_alike(graph, anything, fewest))
+    return graph
+
+
+def _look(node: Id, data: Data, alike: Likeness) -> Hashable:
+    likeness = None if data["kind"] == "lost" or "members" in data else alike(node, data)
+    return node if likeness is None else (likeness, data["kind"], data["details"], data.get("emphasis"))
+
+
+def _collect(classes: Iterable[tuple[Id, Hashable]], fewest: int) -> list[list[Id]]:
+    groups = defaultdict(list)
+    for node, each in classes:
+        groups[each].append(node)
+    return [group for group in groups.values() if len(group) >= fewest]
+
+
+def _groups(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
+    return _collect(((node, _look(node, data, alike)) for node, data in graph.nodes(data=True)), fewest)
+
+
+def _wired_alike(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
+    """Split the groups until all members of each have the same edges to the same groups (colour refinement)."""
+    groups = _groups(graph, alike, fewest)
+    while True:
+        colour: dict[Id, Hashable] = {node: index for index, group in enumerate(groups) for node in group}
+        wiring = (
+            (
+                node,
+                (
+                    index,
+                    frozenset(
+                        (kind, colour.get(end, end)) for end, kinds in graph.pred[node].items() for kind in kinds
+                    ),
+                    frozenset(
+                        (kind, colour.get(end, end)) for end, kinds in graph.succ[node].items() for kind in kinds
+                    ),
+                ),
+            )
+            for node, index in colour.items()
+        )
+        refined = _collect(wiring, fewest)
+        if refined == groups:
+            return groups
+        groups = refined
+
+
+def _merge(graph: Graph, groups: list[list[Id]]) -> Graph:
+    if not groups:
+        return graph
+    first = {node: group[0] for group in groups for node in group}
+    merged = {group[0]: _merged_node([graph.nodes[node] for node in group]) for group in groups}
+    folded: Graph = nx.MultiDiGraph(**graph.graph)
+    folded.add_nodes_from((n, merged.get(n, data)) for n, data in graph.nodes(data=True) if first.get(n, n) == n)
+    bundles = defaultdict(list)
+    for source, target, kind, edge in graph.edges(keys=True, data=True):
+        bundles[first.get(source, source), first.get(target, target), kind].append(edge)
+    for (source, target, kind), edges in bundles.items():
+        folded.add_edge(source, target, kind, **_merged_edge(edges))
+    return folded
+
+
+def _merged_node(nodes: list[Data]) -> Data:
+    names = tuple(node.get("title", node["name"]) for node in nodes)
+    counts = Counter[str]()
+    for node in nodes:
+        counts.update(node["counts"])
+    stems = {stem(name) for name in names}
+    title = nodes[0].get("replica_of") if len({node.get("replica_of") for node in nodes}) == 1 else None
+    return {
+        **nodes[0],
+        "members": names,
+        "counts": dict(counts),
+        "title": title or (len(stems) == 1 and pattern(names)),
+    }
+
+
+def pattern(names: Iterable[str]) -> str:
+    """For names with one stem: a name with only the numbers that differ left out."""
+    names = list(names)
+    columns = zip(*(SERIAL.findall(name) for name in names), strict=False)
+    serials = (column[0] if len(set(column)) == 1 else "…" for column in columns)
+    return SERIAL.sub(lambda _: next(serials, "…"), names[0])
+
+
+def _merged_edge(edges: list[Data]) -> Data:
+    if len(edges) == 1:
+        return edges[0]
+    by_stem = defaultdict(list)
+    for label in dict.fromkeys(label for edge in edges for label in edge["labels"]):
+        by_stem[stem(label)].append(label)
+    labels = [label for alike in by_stem.values() for label in (alike if len(alike) < FEWEST else [pattern(alike)])]
+    counts = [edge["messages"] for edge in edges if edge["messages"] is not None]
+    return {
+        **edges[0],
+        "labels": tuple(labels),
+        "messages": sum(counts) if counts else None,
+        "bindings": tuple(binding for edge in edges for binding in edge["bindings"]),
+    }

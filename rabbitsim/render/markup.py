@@ -1,0 +1,114 @@
+"""A diagram as Mermaid or DOT source, for tools that do their own layout."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from rabbitsim.render.captions import Line
+from rabbitsim.render.details import printable
+from rabbitsim.render.graph import Graph
+from rabbitsim.render.themes import EDGE_STYLES, NODE_COLOURS, TYPES, Theme
+
+MERMAID_SHAPES = {"publisher": ("[/", "/]"), "exchange": ("{{", "}}"), "queue": ("[[", "]]")}
+MERMAID_LIMITS = 500, 50_000  # edges and characters: by default, and so on GitHub, Mermaid refuses more
+DOT_SHAPES = {"publisher": "shape=parallelogram", "exchange": "shape=hexagon", "queue": "shape=box"}
+
+
+def _framed(graphs: Sequence[Graph]) -> bool:
+    return len(graphs) > 1 or any(graph.graph["vhost"] != "/" for graph in graphs)
+
+
+def _ids(graphs: Sequence[Graph]) -> list[dict[Any, str]]:
+    """Ids are numbers, since a name may hold anything."""
+    return [
+        {node: f"{node[0][0]}{f'{group}_' if group else ''}{number}" for number, node in enumerate(graph)}
+        for group, graph in enumerate(graphs)
+    ]
+
+
+def _stroke(edge: dict[str, Any], theme: Theme) -> tuple[str, float]:
+    colour, emphasis = theme.stroke(edge["kind"]), edge.get("emphasis")
+    if emphasis == "lit":
+        return colour if edge["kind"] in EDGE_STYLES else theme.blue, 2.5
+    return theme.dim(colour) if emphasis else colour, 1.2
+
+
+def _mermaid_text(text: str) -> str:
+    """Mermaid reads HTML, Markdown, maths, icons and directives in a label. As entities, none of them acts."""
+    return re.sub(r"[^\w .,()=/·…–-]|(?<![^\W_])_|_(?![^\W_])|(?<=^\d)[.)](?= )|^-", lambda m: f"#{ord(m[0])};", text)
+
+
+def _mermaid_label(lines: Sequence[Line]) -> str:
+    tags = {"title": "<b>{}</b>", "detail": "<small>{}</small>", "missed": "<s>{}</s>"}
+    return '"' + "<br>".join(tags.get(style, "{}").format(_mermaid_text(text)) for text, style in lines) + '"'
+
+
+def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
+    lines, styles = ["flowchart LR"], dict[str, list[str]]()
+    links = 0
+    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+        if _framed(graphs):
+            title = _mermaid_text(printable(f"vhost {graph.graph['vhost']}"))
+            lines += [f'  subgraph v{group}["{title}"]', "  direction LR"]
+        for node, data in graph.nodes(data=True):
+            before, after = MERMAID_SHAPES.get(data["kind"], ("([", "])"))
+            lines.append(f"  {ids[node]}{before}{_mermaid_label(data['lines'])}{after}:::{data['kind']}")
+            extra = ["stroke-dasharray:4 3"] * bool(data["state"])
+            extra += {"lit": ["stroke-width:3px"], "dim": ["opacity:0.45"]}.get(data.get("emphasis", ""), [])
+            if extra:
+                lines.append(f"  style {ids[node]} {','.join(extra)}")
+        for source, target, edge in graph.edges(data=True):
+            label = f"|{_mermaid_label(edge['lines'])}|" if edge["lines"] else ""
+            special = edge["kind"] in EDGE_STYLES
+            lines.append(f"  {ids[source]} {'-.->' if special else '-->'}{label} {ids[target]}")
+            if special or edge.get("emphasis"):
+                colour, width = _stroke(edge, theme)
+                styles.setdefault(f"stroke:{colour},stroke-width:{width}px", []).append(str(links))
+            links += 1
+        if _framed(graphs):
+            lines += ["  end", f"  style v{group} fill:none,stroke:{theme.dim(theme.line)}"]
+    used = {kind for graph in graphs for kind, _ in graph}
+    for kind in filter(used.__contains__, NODE_COLOURS):
+        lines.append(f"  classDef {kind} fill:{theme.fill(kind)},stroke:{theme.outline(kind)},color:{theme.ink}")
+    lines += [f"  linkStyle {','.join(numbers)} {style}" for style, numbers in styles.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _dot_label(lines: Sequence[Line], theme: Theme) -> str:
+    """In Graphviz's HTML-like form. It would still replace \\N and the like, so a backslash is doubled."""
+
+    def line(text: str, style: str) -> str:
+        text = escape(text).replace("&#x27;", "'").replace("\\", "\\\\")
+        bold = f"<b>{text}</b>" if TYPES[style].bold else text
+        return f'<font point-size="{TYPES[style].size}" color="{theme.text(style)}">{bold}</font>'
+
+    return "<" + "<br/>".join(line(*each) for each in lines) + ">" if lines else '""'
+
+
+def to_dot(graphs: Sequence[Graph], theme: Theme) -> str:
+    lines = [
+        "digraph routing {",
+        f'  graph [rankdir=LR fontname="Helvetica" bgcolor="{theme.paper}" labeljust=l]',
+        '  node [fontname="Helvetica"]',
+        '  edge [fontname="Helvetica" arrowsize=0.8]',
+    ]
+    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+        if _framed(graphs):
+            title = _dot_label([Line(printable(f"vhost {graph.graph['vhost']}"), "title")], theme)
+            lines += [f"  subgraph cluster_{group} {{", f'  graph [label={title} color="{theme.dim(theme.line)}"]']
+        for node, data in graph.nodes(data=True):
+            kind = data["kind"]
+            style = "filled" + ",rounded" * (kind not in DOT_SHAPES) + ",dashed" * bool(data["state"])
+            look = f'style="{style}" fillcolor="{theme.fill(kind)}" color="{theme.outline(kind)}"'
+            look += " penwidth=2.5" * (data.get("emphasis") == "lit")
+            label = _dot_label(data["lines"], theme)
+            lines.append(f"  {ids[node]} [{DOT_SHAPES.get(kind, 'shape=box')} {look} label={label}]")
+        for source, target, edge in graph.edges(data=True):
+            colour, width = _stroke(edge, theme)
+            style = "solid" if edge["kind"] not in EDGE_STYLES else "dotted" if edge["kind"] == "reply" else "dashed"
+            look = f'color="{colour}" penwidth={width} style={style}'
+            lines.append(f"  {ids[source]} -> {ids[target]} [{look} label={_dot_label(edge['lines'], theme)}]")
+        if _framed(graphs):
+            lines.append("  }")
+    return "\n".join([*lines, "}\n"])
