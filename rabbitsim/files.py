@@ -15,6 +15,12 @@ def write(path: Path, content: bytes | str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_all(folder: Path, contents: dict[str, bytes | str]) -> list[Path]:
+    for name, content in contents.items():
+        write(folder / name, content)
+    return [folder / name for name in contents]
+
+
 def bundled(folder: str) -> Path:
     """`scenarios` or `notebooks`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent

@@ -45,9 +45,11 @@ class Kind(StrEnum):
     # Inside a simulated consumer.
     RECEIVED = "received"
     STARTED = "started"
-    COMPLETED = "completed"
+    COMPLETED = "completed"  # detail, if it needs other rows: whether they were there when it was due
     FAILED = "failed"  # detail: why
     STORED = "stored"  # the handler ended by writing it to the inbox table; detail: whether it was a duplicate
+    APPLIED = "applied"  # COMPLETED, by the inbox's poller
+    DEFERRED = "deferred"  # FAILED, likewise
     GAVE_UP = "gave up"  # detail: whether it is kept in the dead_letters table
     ABANDONED = "abandoned"  # detail: where it was: "in flight", "buffered" or "handling"
 
@@ -91,8 +93,11 @@ class Trace:
         self.window: tuple[int, int | None] = (0, None)  # for rates and latencies; None: to the last piece of work
         self.stopped: str | None = None  # why the run ended early
         self.publishers: list[str] = []
+        self.scheduled: set[str] = set()  # publishers with a rate
         self.consumers: dict[str, int] = {}  # each one's number of handlers
         self.replicas: dict[str, str] = {}
+        self.dependents: list[str] = []  # consumers whose rows need other rows
+        self.database_writes = 0
         self.cores = 0
         self.cpu_times, self.cpu_spent = array("q"), array("q")  # samples of the broker's total CPU time
 
@@ -124,12 +129,17 @@ class Trace:
         """Each row as (time, message, fact)."""
         return zip(self.times, self.messages, map(self.facts.__getitem__, self.fact_ids), strict=True)
 
+    def finish(self) -> "Trace":
+        """Let go of the clock, and with it of the whole broker."""
+        del self.clock
+        return self
+
     def snapshot(self) -> "Trace":
         """A copy that stays as it is while the broker goes on."""
         frozen = copy.copy(self)
         vars(frozen).update({name: copy.copy(value) for name, value in vars(self).items() if name != "clock"})
         frozen.end = self.clock.now
-        return frozen
+        return frozen.finish()
 
     def topology(self, *, live: bool = False) -> Topology:
         """All that was ever declared, or with `live` only what is still there, and who published where."""

@@ -1,0 +1,84 @@
+"""From the summaries of a setting's runs to one flat row, and from rows to tables."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean, stdev
+
+from rabbitsim.analysis.summary import Json
+from rabbitsim.analysis.tables import Column, Table, percent, table
+from rabbitsim.analysis.words import milliseconds, number
+
+# Student's t for 95%, by degrees of freedom. Past the table, the formula below is within 0.2%.
+STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
+
+FIGURES: dict[str, Callable[[Json], float | None]] = {
+    "throughput_per_s": lambda run: run["throughput_per_s"],
+    "p50_ms": lambda run: run["latency_ms"]["p50"],
+    "p99_ms": lambda run: run["latency_ms"]["p99"],
+    "published": lambda run: run["published"],
+    "completed": lambda run: run["completed"],
+    "unfinished": lambda run: run["unfinished"],
+    "duplicates": lambda run: run["duplicates"],
+    "lost": lambda run: sum(run["lost"].values()),
+    "max_unacked": lambda run: max((each["max_unacked"] for each in run["consumers"].values()), default=0),
+}
+DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {
+    "stored": lambda database: database["stored"],
+    "given_up": lambda database: database["given_up"],
+    "attempts": lambda database: database["attempts"],
+    "database_writes": lambda database: database["writes"],
+    "dependent_p50_ms": lambda database: database["latency_ms"]["p50"],
+    "dependent_p99_ms": lambda database: database["latency_ms"]["p99"],
+    "healthy_p50_ms": lambda database: database["healthy_latency_ms"]["p50"],
+}
+WITH_INTERVAL = ("throughput_per_s", "p50_ms", "p99_ms")
+
+
+def half_width(values: Sequence[float]) -> float | None:
+    """Of the 95% confidence interval of the mean."""
+    if (freedom := len(values) - 1) < 1:
+        return None
+    t = STUDENT.get(freedom, 1.96 + 2.37 / freedom + 3.2 / freedom**2)
+    return float(t * stdev(values) / len(values) ** 0.5)
+
+
+def row_of(runs: Sequence[Json]) -> Json:
+    """Means over the runs."""
+    row: Json = {}
+    databases = [run["database"] for run in runs if "database" in run]
+    for figures, sources in ((FIGURES, runs), (DATABASE_FIGURES if databases else {}, databases)):
+        for name, read in figures.items():
+            values = [value for source in sources if (value := read(source)) is not None]
+            row[name] = fmean(values) if values else None
+            if name in WITH_INTERVAL:
+                row[f"{name}_ci95"] = half_width(values)
+    completed = {name: sum(run["consumers"][name]["completed"] for run in runs) for name in runs[0]["consumers"]}
+    total = sum(completed.values())
+    row["shares"] = {name: count / total if total else 0.0 for name, count in completed.items()}
+    row["overloaded"] = 2 * sum(run["growth_per_s"] > 0 for run in runs) > len(runs)
+    row["stopped"] = any(run["stopped"] for run in runs)
+    return row
+
+
+def tables_of(title: str, rows: Sequence[Json]) -> list[Table]:
+    def column(heading: str, key: str, show: Callable[[float | None], str] = number, always: bool = True) -> Column:
+        return Column(heading, lambda row: row.get(key), show, always)
+
+    def interval(heading: str, key: str, show: Callable[[float | None], str]) -> list[Column]:
+        return [column(heading, key, show), column("±", f"{key}_ci95", show, always=False)]
+
+    named = {row["label"]: row for row in rows}
+    if all("stored" in row for row in rows):
+        counts = [column(key.replace("_", " "), key) for key in ("stored", "given_up", "attempts", "database_writes")]
+        times = {"p50": "dependent_p50_ms", "p99": "dependent_p99_ms", "healthy p50": "healthy_p50_ms"}
+        columns = [*counts, *(column(heading, key, milliseconds) for heading, key in times.items())]
+        return [table(title, named, [*columns, column("unfinished", "unfinished")], most=len(rows))]
+    columns = [
+        *interval("per second", "throughput_per_s", number),
+        column("p50", "p50_ms", milliseconds),
+        *interval("p99", "p99_ms", milliseconds),
+        column("unfinished", "unfinished"),
+        *(column(key, key, always=False) for key in ("lost", "duplicates")),
+        column("max unacked", "max_unacked"),
+        Column("top share", lambda row: max(row["shares"].values()) if len(row["shares"]) > 1 else None, percent),
+    ]
+    return [table(title, named, columns, most=len(rows))]

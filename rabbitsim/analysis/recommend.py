@@ -1,0 +1,122 @@
+"""Which of the compared settings to use, in a sentence or two."""
+
+from collections.abc import Sequence
+
+from rabbitsim.analysis.summary import Json
+from rabbitsim.analysis.words import listing, milliseconds, number
+
+NEARLY = 0.95  # of the best throughput
+MUCH_SLOWER = 1.25  # times the best p99
+FEW_UNFINISHED = 0.05  # of the messages. With more, latency describes only the lucky ones
+
+
+def _throughput(row: Json) -> float:
+    return float(row["throughput_per_s"] or 0)
+
+
+def _latency_counts(row: Json) -> bool:
+    missing = row["unfinished"] + row["lost"]
+    return row["p99_ms"] is not None and not row["overloaded"] and missing <= FEW_UNFINISHED * row["completed"]
+
+
+def _quick(rows: Sequence[Json]) -> list[Json]:
+    """Those whose p99 is near the best, or cannot be told from it by this many runs."""
+    best = min(rows, key=lambda row: row["p99_ms"])
+    bound = max(MUCH_SLOWER * best["p99_ms"], best["p99_ms"] + (best["p99_ms_ci95"] or 0))
+    return [row for row in rows if row["p99_ms"] <= bound]
+
+
+def _contenders(rows: Sequence[Json]) -> list[Json]:
+    """Nearly the best throughput is no good if the queue grows without end, and another setting's does not."""
+    usable = [row for row in rows if not row["stopped"]] or list(rows)
+    usable = [row for row in usable if not row["overloaded"]] or usable
+    return [row for row in usable if _throughput(row) >= NEARLY * max(map(_throughput, usable))]
+
+
+def recommend_prefetch(rows: Sequence[Json], scheduled: bool) -> tuple[Json | None, str]:
+    """`rows` go from the smallest prefetch to unlimited. `scheduled`: publishers set the pace, not a backlog."""
+    if not any(map(_throughput, rows)):
+        return None, "Nothing was completed with any prefetch, so there is nothing to choose."
+    good = _contenders(rows)
+    choice, tie = good[0], len(good) == len(rows) > 1
+    rate = f"{number(_throughput(choice))} messages a second"
+    if all(row["overloaded"] for row in rows):
+        text = f"Every prefetch tried is overloaded: work arrives faster than the {rate} done with {_name(choice)}."
+        if len(good) == 1 and choice is rows[-1] and choice["prefetch"]:
+            return choice, f"{text} Try a larger one, or add consumers."
+        return choice, f"{text} A larger prefetch will not help: add consumers, or shorten the work."
+
+    if scheduled and all(map(_latency_counts, good)) and (quickest := _quick(good)[0]) is not choice:
+        return quickest, (
+            f"Use {_name(quickest)}. It ties with {_name(choice)} on throughput, as both keep up with the traffic, "
+            f"but its p99 latency is {milliseconds(quickest['p99_ms'])} against {milliseconds(choice['p99_ms'])}."
+            f"{_cost_of_more(quickest, rows)}"
+        )
+    if tie:
+        return (
+            choice,
+            f"The settings tie on throughput, at about {rate}, so use the smallest: {_name(choice)}."
+            f"{_cost_of_more(choice, rows)}",
+        )
+    if choice is rows[-1] and len(rows) > 1:
+        advice = "Throughput is still rising there, so try larger values too."
+        if not choice["prefetch"]:
+            held = number(round(choice["max_unacked"]))
+            advice = f"But a consumer then holds up to {held} messages, so try a limit above {rows[-2]['prefetch']}."
+        return choice, f"Of these, {_name(choice)} does best, at {rate}. {advice}"
+    share = _throughput(choice) / max(map(_throughput, rows))
+    how_near = "the best throughput" if share > 0.995 else f"{share:.0%} of the best throughput"
+    return choice, f"Use {_name(choice)}: the smallest that gets {how_near}, {rate}.{_cost_of_more(choice, rows)}"
+
+
+def _name(row: Json) -> str:
+    return f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
+
+
+def _cost_of_more(choice: Json, rows: Sequence[Json]) -> str:
+    largest = rows[-1]
+    if largest is choice:
+        return ""
+    costs = []
+    if largest["max_unacked"] > choice["max_unacked"]:
+        held, before = number(round(largest["max_unacked"])), number(round(choice["max_unacked"]))
+        costs.append(f"one consumer holds up to {held} unacked messages instead of {before}")
+    if _throughput(largest) < NEARLY * _throughput(choice):
+        costs.append(f"throughput falls to {number(_throughput(largest))} a second")
+    if _latency_counts(largest) and _latency_counts(choice) and largest["p99_ms"] > MUCH_SLOWER * choice["p99_ms"]:
+        costs.append(f"p99 latency rises from {milliseconds(choice['p99_ms'])} to {milliseconds(largest['p99_ms'])}")
+    return f" With {_name(largest)}, {listing(costs)}." if costs else f" With {_name(largest)}, nothing is gained."
+
+
+def recommend_any(rows: Sequence[Json]) -> tuple[Json | None, str]:
+    if not any(map(_throughput, rows)):
+        return None, "Nothing was completed under any setting, so there is nothing to choose."
+    if all(row.get("healthy_p50_ms") is not None for row in rows):
+        return _recommend_strategy(rows)
+    good = _contenders(rows)
+    names = listing([row["label"] for row in good]) if len(good) < len(rows) else "The settings"
+    best = max(good, key=_throughput)
+    rate = f"{number(_throughput(best))} messages a second"
+    text = f"{names} tie on throughput, at about {rate}." if len(good) > 1 else f"{best['label']} does best, at {rate}."
+    if all(row["overloaded"] for row in rows):
+        return best, f"Every setting is overloaded: work arrives faster than it is done. {text}"
+    fewest = min(good, key=lambda row: row["lost"])
+    if any(row["lost"] > fewest["lost"] for row in good):
+        return fewest, f"{text} Of those, {fewest['label']} loses the fewest messages: {number(fewest['lost'])}."
+    if all(map(_latency_counts, good)) and len(quick := _quick(good)) < len(good):
+        latencies = milliseconds(quick[0]["p99_ms"]), milliseconds(max(row["p99_ms"] for row in good))
+        return quick[
+            0
+        ], f"{text} Use {quick[0]['label']}: its p99 latency is {latencies[0]}, against up to {latencies[1]}."
+    return good[0], text
+
+
+def _recommend_strategy(rows: Sequence[Json]) -> tuple[Json, str]:
+    """For dependent messages: store as many as can be stored, and hold up healthy ones the least."""
+    most = max(row["stored"] for row in rows)
+    best = min((row for row in rows if row["stored"] == most), key=lambda row: row["healthy_p50_ms"])
+    others = [f"{milliseconds(row['healthy_p50_ms'])} with {row['label']}" for row in rows if row is not best]
+    return best, (
+        f"{best['label']} stores {number(most)} rows, as many as any, and a healthy message takes "
+        f"{milliseconds(best['healthy_p50_ms'])}{', against ' + listing(others) if others else ''}."
+    )

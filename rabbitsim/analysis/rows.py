@@ -1,0 +1,112 @@
+"""A finished trace as numpy columns. Questions are asked of its few facts, and answered for its many rows."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rabbitsim.topology import DIRECT_REPLY_TO, Queue
+from rabbitsim.trace import Fact, Kind, Trace
+
+Array = NDArray[Any]
+K = TypeVar("K", bound=Hashable)
+
+CHUNK = 2**18
+NOT_WORK = {Kind.ACKED, Kind.REQUEUED}  # bookkeeping that may follow the last piece of work
+
+
+class Rows:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.facts = trace, trace.facts
+        self.times = np.frombuffer(trace.times, np.int64)
+        self.messages = np.frombuffer(trace.messages, np.uint32)
+        self.fact_ids = np.frombuffer(trace.fact_ids, np.uint32)
+        self.due = np.frombuffer(trace.due, np.int64)
+        # Outside a simulation no handler is seen, and the ack is the only sign that work is done.
+        self.completions = {Kind.COMPLETED, Kind.APPLIED} if trace.simulated else {Kind.ACKED}
+
+    @cached_property
+    def counts(self) -> list[tuple[Fact, int]]:
+        """Each fact that happened, and how often."""
+        totals = np.zeros(len(self.facts), np.int64)
+        for start in range(0, len(self.fact_ids), CHUNK):  # bincount copies its input at twice the width
+            totals += np.bincount(self.fact_ids[start : start + CHUNK], minlength=len(self.facts))
+        return [(fact, count) for fact, count in zip(self.facts, totals.tolist(), strict=True) if count]
+
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        return {fact.kind for fact, _ in self.counts}
+
+    @cached_property
+    def queues(self) -> dict[str, Queue]:
+        declared = (fact.detail for fact in self.facts if isinstance(fact.detail, Queue))
+        return {queue.name: queue for queue in declared if not queue.name.startswith(DIRECT_REPLY_TO)}
+
+    @cached_property
+    def streams(self) -> set[str]:
+        return {name for name, queue in self.queues.items() if queue.type == "stream"}
+
+    @cached_property
+    def consumers(self) -> list[str]:
+        if self.trace.simulated:
+            return list(self.trace.consumers)
+        served = (fact.client for fact in self.facts if fact.kind is Kind.DELIVERED)
+        return list(dict.fromkeys(served))
+
+    @cached_property
+    def publishers(self) -> list[str]:
+        return self.trace.publishers or list(self.tally(lambda f: f.client if f.kind is Kind.PUBLISHED else None))
+
+    @cached_property
+    def window(self) -> tuple[int, int]:
+        """The part of the run that rates and latencies cover."""
+        start, end = self.trace.window
+        if end is None and self.trace.simulated:
+            work = self.lookup(lambda fact: fact.kind not in NOT_WORK, bool) & (self.messages > 0)
+            end = int(self.times[len(work) - 1 - work[::-1].argmax()]) if work.any() else 0
+        return start, max(start, self.trace.end if end is None else end)
+
+    def group_of(self, client: str) -> str:
+        return self.trace.replicas.get(client, client)
+
+    def tally(self, key: Callable[[Fact], K | None]) -> Counter[K]:
+        totals = Counter[K]()
+        for fact, count in self.counts:
+            if (name := key(fact)) is not None:
+                totals[name] += count
+        return totals
+
+    def lookup(self, value: Callable[[Fact], Any], dtype: type, rows: Array | None = None) -> Array:
+        """A column: the value of each row's fact."""
+        table: Array = np.array([value(fact) for fact in self.facts], dtype)
+        return table[self.fact_ids if rows is None else self.fact_ids[rows]]
+
+    def where(self, test: Callable[[Fact], Any]) -> Array:
+        """Row numbers."""
+        if not any(test(fact) for fact, _ in self.counts):
+            return np.empty(0, np.uint32)
+        return np.flatnonzero(self.lookup(lambda fact: bool(test(fact)), bool)).astype(np.uint32)
+
+    def grouped(self, key: Callable[[Fact], K | None]) -> Iterator[tuple[K, Array]]:
+        """Row numbers for each key, in order of time. One sort serves a thousand queues."""
+        sizes = self.tally(key)
+        codes = {name: code for code, name in enumerate(sizes)}
+        rows = self.where(lambda fact: key(fact) is not None)
+        if len(sizes) > 1:
+            width = np.min_scalar_type(len(sizes)).type  # narrow integers get numpy's radix sort
+            rows = rows[np.argsort(self.lookup(lambda fact: codes.get(key(fact), 0), width, rows), kind="stable")]  # type: ignore[arg-type]
+        start = 0
+        for name, size in sizes.items():
+            yield name, rows[start : start + size]
+            start += size
+
+    def in_window(self, rows: Array) -> Array:
+        first, last = np.searchsorted(self.times, self.window[0]), np.searchsorted(self.times, self.window[1], "right")
+        return rows[np.searchsorted(rows, first) : np.searchsorted(rows, last)]
+
+    def latencies(self, rows: Array) -> Array:
+        """From when each row's message was due to be sent."""
+        return self.times[rows] - self.due[self.messages[rows]]

@@ -1,0 +1,110 @@
+"""Quantities over time: how many messages are where, how often things happen, and when there was a fault."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.trace import Fact, Kind
+
+LEAVES_QUEUE = (Kind.DEAD_LETTERED, Kind.DROPPED)
+ENDS_HANDLING = (Kind.COMPLETED, Kind.FAILED, Kind.STORED)
+STAGES = ("ready", "in flight", "buffered", "handling")
+
+
+def change(stage: str, fact: Fact, streams: set[str]) -> int:
+    """What one row does to the number of messages at a stage.
+
+    The broker knows "ready" and "unacked". A simulated consumer also knows where its deliveries are: "in flight",
+    "buffered" or "handling".
+    """
+    kind = fact.kind
+    if kind is Kind.ABANDONED:
+        return -1 if fact.detail == stage else 0
+    match stage:
+        case "ready":
+            leaves = (kind is Kind.DELIVERED and fact.queue not in streams) or (
+                kind in LEAVES_QUEUE and not fact.client
+            )
+            return (kind in (Kind.ENQUEUED, Kind.REQUEUED)) - leaves
+        case "unacked":
+            return (kind is Kind.DELIVERED) - (kind in (Kind.ACKED, Kind.REQUEUED, *LEAVES_QUEUE) and bool(fact.client))
+        case "in flight":
+            return (kind is Kind.DELIVERED) - (kind is Kind.RECEIVED)
+        case "buffered":
+            return (kind is Kind.RECEIVED) - (kind is Kind.STARTED)
+    return (kind is Kind.STARTED) - (kind in ENDS_HANDLING)
+
+
+class Level(NamedTuple):
+    """A count that holds from each time to the next, and is 0 before the first."""
+
+    times: Array
+    values: Array
+
+    @property
+    def peak(self) -> int:
+        return int(self.values.max(initial=0))
+
+    def at(self, times: Array) -> Array:
+        return np.concatenate(([0], self.values))[np.searchsorted(self.times, times, "right")]
+
+    def mean(self, edges: Array) -> Array:
+        """Over time, between each two edges."""
+        if not len(self.times):
+            return np.zeros(len(edges) - 1)
+        area = np.concatenate(([0.0], np.cumsum(self.values[:-1] * np.diff(self.times).astype(float))))
+        last = np.maximum(np.searchsorted(self.times, edges, "right") - 1, 0)
+        until = area[last] + self.values[last] * np.maximum(edges - self.times[last], 0).astype(float)
+        return np.asarray(np.diff(until) / np.diff(edges))
+
+
+NOTHING = Level(np.empty(0, np.int64), np.empty(0, np.int32))
+
+
+def levels(rows: Rows, stage: str, key: Callable[[Fact], str | None]) -> Iterator[tuple[str, Level]]:
+    """The number of messages at a stage, for each key. What comes and goes within one instant does not show."""
+    changes = np.array([change(stage, fact, rows.streams) for fact in rows.facts], np.int8)
+    for name, own in rows.grouped(lambda fact: key(fact) if change(stage, fact, rows.streams) else None):
+        times, values = rows.times[own], np.cumsum(changes[rows.fact_ids[own]], dtype=np.int32)
+        settled = np.append(times[1:] != times[:-1], True)
+        yield name, Level(times[settled], values[settled])
+
+
+def bin_edges(end: int, events: int) -> Array:
+    """Round steps from 0 to `end`: wide enough that rates are not noise, and at most about 100."""
+    wanted = max(end, 1) / min(100, max(10, events / 25))
+    magnitude = 10 ** math.floor(math.log10(max(wanted, 1)))
+    width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= wanted)
+    # A sliver at the end would give a wild rate, so the last bin takes it in.
+    return np.append(np.arange(max(1, round(end / width))) * width, max(end, 1))
+
+
+def per_second(rows: Rows, own: Array, edges: Array) -> Array:
+    return np.histogram(rows.times[own], edges)[0] / np.diff(edges) * 1e9  # type: ignore[no-any-return]
+
+
+def cores_in_use(rows: Rows, edges: Array) -> Array:
+    return np.diff(np.interp(edges, rows.trace.cpu_times, rows.trace.cpu_spent)) / np.diff(edges)
+
+
+class Fault(NamedTuple):
+    label: str
+    start: int
+    end: int
+
+
+def faults(rows: Rows) -> list[Fault]:
+    began: dict[tuple[str, str], int] = {}
+    spans = []
+    for row in rows.where(lambda fact: fact.kind in (Kind.FAULT, Kind.RECOVERED) and fact.detail != "blocked"):
+        fact, time = rows.facts[rows.fact_ids[row]], int(rows.times[row])
+        if fact.kind is Kind.FAULT:
+            began.setdefault((fact.client, fact.detail), time)
+        elif (fact.client, fact.detail) in began:
+            spans.append((fact.client, fact.detail, began.pop((fact.client, fact.detail)), time))
+    spans += [(*key, time, rows.trace.end) for key, time in began.items()]
+    named = (Fault(f"{who or 'broker'}: {what}", start, end) for who, what, start, end in spans)
+    return sorted(named, key=lambda fault: fault.start)

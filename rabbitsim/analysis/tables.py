@@ -1,0 +1,89 @@
+"""The summary as a few small tables of text, for the terminal, the notebook and the report alike."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rabbitsim.analysis.summary import Json
+from rabbitsim.analysis.words import milliseconds, number, span
+from rabbitsim.trace import SECOND
+
+MOST_ROWS = 12
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]  # the first cell is a name, the others are figures
+
+
+class Column(NamedTuple):
+    title: str
+    value: Callable[[Json], float | None]
+    show: Callable[[float | None], str] = number
+    always: bool = False  # or else only if some row has something to say
+
+
+def _count(key: str, always: bool = False) -> Column:
+    return Column(key.replace("_", " "), lambda row: row[key], always=always)
+
+
+def percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:.0%}"
+
+
+SECTIONS = {
+    "publisher": [
+        _count("published", always=True),
+        Column("per second", lambda row: row["rate_per_s"]),
+        *map(_count, ("confirmed", "nacked", "returned", "resent", "replies", "timeouts")),
+        Column("reply p50", lambda row: row["reply_ms"]["p50"], milliseconds),
+    ],
+    "queue": [
+        *(_count(key, always=True) for key in ("enqueued", "acked")),
+        *map(_count, ("dead_lettered", "dropped")),
+        *(_count(key, always=True) for key in ("ready", "unacked", "max_ready")),
+    ],
+    "consumer": [
+        _count("completed", always=True),
+        *map(_count, ("redelivered", "failed", "gave_up")),
+        Column("per second", lambda row: row["throughput_per_s"]),
+        Column("busy", lambda row: row["busy"], percent),
+        _count("max_unacked", always=True),
+        Column("p50", lambda row: row["latency_ms"]["p50"], milliseconds),
+        Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds),
+    ],
+}
+
+
+def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> Table:
+    shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
+    families: dict[str, list[str]] = {}
+    for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
+        families.setdefault(name.rstrip("0123456789") if len(entries) > most else name, []).append(name)
+    rows = []
+    for first, *others in list(families.values())[:most]:
+        rows.append([first, *(column.show(column.value(entries[first])) for column in shown)])
+        if others:
+            rows.append([f"  and {len(others):,} more like it", *[""] * len(shown)])
+    if hidden := sum(map(len, list(families.values())[most:])):
+        rows.append([f"and {hidden:,} others", *[""] * len(shown)])
+    return Table([title, *(column.title for column in shown)], rows)
+
+
+def tables(summary: Json) -> list[Table]:
+    return [table(name, summary[f"{name}s"], columns) for name, columns in SECTIONS.items() if summary[f"{name}s"]]
+
+
+def headline(summary: Json) -> list[str]:
+    counts = [f"{summary[key]:,} {key}" for key in ("published", "completed", "unfinished")]
+    counts += [f"{summary['duplicates']:,} duplicates"] if summary["duplicates"] else []
+    counts += [f"{count:,} lost ({cause})" for cause, count in summary["lost"].items()]
+    lines = [f"In {span(summary['duration_s'] * SECOND)}: {', '.join(counts)}."]
+    if summary["throughput_per_s"]:
+        latency = ", ".join(f"{key} {milliseconds(summary['latency_ms'][key])}" for key in ("p50", "p99", "max"))
+        lines.append(f"Throughput {number(summary['throughput_per_s'])} a second. Latency {latency}.")
+    if database := summary.get("database"):
+        lines.append(
+            f"Dependent rows: {database['stored']:,} stored and {database['given_up']:,} given up, in "
+            f"{database['attempts']:,} attempts. Database writes: {database['writes']:,}."
+        )
+    return lines

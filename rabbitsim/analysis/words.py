@@ -1,0 +1,34 @@
+"""Numbers and lists as people write them."""
+
+from collections.abc import Sequence
+
+from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, but never fewer than a whole number has."""
+    if value is None:
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 99.95 or value == int(value) else f"{value:.3g}"
+
+
+def span(nanoseconds: float) -> str:
+    for unit, size in (("s", SECOND), ("ms", MILLISECOND // 10)):
+        if nanoseconds >= size * 0.9995:
+            return f"{number(nanoseconds / (SECOND if unit == 's' else MILLISECOND))} {unit}"
+    return f"{number(nanoseconds / MICROSECOND)} µs" if nanoseconds else "0 ms"
+
+
+def milliseconds(value: float | None) -> str:
+    return "–" if value is None else span(value * MILLISECOND)
+
+
+def listing(items: Sequence[str], most: int = 4) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def printable(text: str) -> str:
+    """Control characters in a name must not act on a terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)

@@ -1,0 +1,55 @@
+"""What the commands print. Results go to stdout, and everything else to stderr."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rabbitsim.analysis import tables
+from rabbitsim.analysis.words import printable
+from rabbitsim.result import Result
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        tell(f"Warning: {warning}")
+
+
+def tell_written(paths: Sequence[Path]) -> None:
+    tell(f"\nWrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
+
+
+def print_tables(lines: Sequence[str], all_tables: Sequence[tables.Table]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1000  # a pipe has no edge to wrap at
+    for line in lines:
+        console.print(printable(line))
+    for header, rows in all_tables:
+        first, *others = (Text(printable(title)) for title in header)
+        figures = (Column(title, justify="right", overflow="fold") for title in others)
+        table = Table(
+            Column(first, overflow="fold"),
+            *figures,
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            padding=(0, 0, 0, 1),
+            pad_edge=False,
+        )
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        console.print()
+        console.print(table)
+
+
+def print_result(result: Result) -> None:
+    print_tables([result.name, *tables.headline(result.summary)], tables.tables(result.summary))
+    warn(result.summary["warnings"])

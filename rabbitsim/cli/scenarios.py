@@ -1,0 +1,125 @@
+"""The commands that simulate: run, compare, list and schema."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import rabbitsim
+from rabbitsim import files
+from rabbitsim.analysis.words import printable
+from rabbitsim.cli import output
+from rabbitsim.scenario import bundled_names, document
+from rabbitsim.scenario.errors import InputError
+from rabbitsim.scenario.overrides import parse_value
+
+STOPPED_EARLY = 1  # the exit code of a run that did not reach its end
+
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Change one value, as in consumers.worker.prefetch=10."),
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the files go.", show_default="out/NAME")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and write files only with --out.")]
+
+
+def run(
+    scenario: Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")],
+    changes: Set = None,
+    out: Out = None,
+    as_json: AsJson = False,
+    explain: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Tell the life of message N. They count from 1.")
+    ] = None,
+    lost: Annotated[str | None, typer.Option(metavar="CAUSE", help="List the messages lost for this cause.")] = None,
+) -> None:
+    """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
+    result = rabbitsim.run(scenario, _changes(changes))
+    stories: list[str] = [result.explain(number) for number in explain or []]
+    if lost is not None:
+        stories.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
+    written = result.save(out or _default_folder(result.name)) if out or not as_json else []
+    if as_json:
+        print(json.dumps(result.summary, indent=2))
+        output.warn(result.summary["warnings"])
+    else:
+        output.print_result(result)
+    for story in stories:
+        (output.tell if as_json else print)(f"\n{story}")
+    if written:
+        output.tell_written(written)
+    if result.summary["stopped"]:
+        raise typer.Exit(STOPPED_EARLY)
+
+
+def compare(
+    scenarios: Annotated[list[str], typer.Argument(help="One scenario, or several to set side by side.")],
+    prefetch: Annotated[
+        str | None, typer.Option(metavar="1,10,100", help="Values for every consumer; 0 is unlimited.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="PATH=A,B", help="Values for any path. Two make a grid.")
+    ] = None,
+    changes: Set = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Paired runs of each setting.", show_default="5 if random, else 1")
+    ] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a scenario under several settings, on the same messages, and recommend one."""
+    comparison = rabbitsim.compare(
+        scenarios,
+        _changes(changes),
+        prefetch=None if prefetch is None else _values(prefetch),
+        vary={path: _values(values) for path, values in _pairs(vary, "--vary", "consumers.worker.replicas=1,2,4")},
+        runs=runs,
+    )
+    written = comparison.save(out or _default_folder(comparison.name)) if out or not as_json else []
+    if as_json:
+        print(comparison.to_json())
+    else:
+        output.print_tables(comparison.headline(), comparison.tables())
+        output.print_tables(["", comparison.recommendation], [])
+    output.warn(comparison.warnings)
+    if written:
+        output.tell_written(written)
+    if any(row["stopped"] for row in comparison.rows):
+        raise typer.Exit(STOPPED_EARLY)
+
+
+def list_scenarios() -> None:
+    """Name the bundled scenarios."""
+    width = max(map(len, bundled_names()))
+    for name in bundled_names():
+        print(f"{name:{width}}  {document.read(files.bundled('scenarios') / f'{name}.yaml')['description']}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for completion in an editor."""
+    from rabbitsim.scenario.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+    for each in given or []:
+        if "=" not in each:
+            raise InputError(f"this has no '='. Write it like {option} {example}.", f"{option} {each}")
+    return [(path, value) for path, _, value in (each.partition("=") for each in given or [])]
+
+
+def _changes(given: list[str] | None) -> dict[str, Any]:
+    return {path: parse_value(value) for path, value in _pairs(given, "--set", "consumers.worker.prefetch=10")}
+
+
+def _values(text: str) -> list[Any]:
+    has_structure = re.search(r"""[\[{"']""", text)
+    return list(parse_value(f"[{text}]")) if has_structure else [parse_value(each) for each in text.split(",")]
+
+
+def _default_folder(name: str) -> Path:
+    """Only letters, digits and dashes, so that no name can lead out of `out/`."""
+    return Path("out") / (re.sub(r"[^\w-]+", "-", name)[:60].strip("-") or "scenario")

@@ -1,0 +1,180 @@
+"""The same scenario under several settings, on the same random messages."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rabbitsim import files
+from rabbitsim.analysis.compared import row_of, tables_of
+from rabbitsim.analysis.recommend import recommend_any, recommend_prefetch
+from rabbitsim.analysis.summary import Json
+from rabbitsim.analysis.tables import Table
+from rabbitsim.render import pages
+from rabbitsim.scenario import Scenario, Source, load
+from rabbitsim.scenario.errors import InputError
+from rabbitsim.simulation import outline
+from rabbitsim.sweep import summaries
+
+if TYPE_CHECKING:
+    from rabbitsim.render.axes import Plot
+
+DEFAULT_PREFETCH = (1, 2, 5, 10, 30, 100, 0)
+RANDOM_RUNS = 5
+MOST_SETTINGS = 200
+MOST_RUNS = 100
+
+
+class Setting(NamedTuple):
+    values: dict[str, Any]  # by what is varied: "scenario", a path, or "prefetch"
+    scenario: Scenario
+
+
+def compare(
+    scenario: Source | Sequence[Source],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    prefetch: Iterable[Any] | None = None,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    runs: int | None = None,
+    executor: Executor | None = None,
+) -> "Comparison":
+    """Compare prefetch values for every consumer, values for any path, or a list of scenarios. Two make a grid.
+
+    A random scenario is run five times per setting, or `runs` times, and every setting gets the same seeds.
+    """
+    sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
+    axes = {path: list(values) for path, values in (vary or {}).items()}
+    if prefetch is not None or (not axes and len(sources) == 1):
+        axes["prefetch"] = list(DEFAULT_PREFETCH if prefetch is None else prefetch)
+    if not 1 <= (size := len(sources) * prod(map(len, axes.values()))) <= MOST_SETTINGS:
+        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
+    if runs is not None and not 1 <= runs <= MOST_RUNS:
+        raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
+
+    settings = [each for source in sources for each in _settings(source, overrides or {}, axes, len(sources) > 1)]
+    runs = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
+    seeded = [each.model_copy(update={"seed": each.seed + run}) for _, each in settings for run in range(runs)]
+    results = summaries(seeded, executor)
+    return Comparison(settings, [results[start : start + runs] for start in range(0, len(results), runs)])
+
+
+def _settings(source: Source, overrides: Mapping[str, Any], axes: dict[str, list[Any]], named: bool) -> list[Setting]:
+    paths = {path: values for path, values in axes.items() if path != "prefetch"}
+    settings = []
+    for values in product(*paths.values()):
+        changes = {**overrides, **dict(zip(paths, values, strict=True))}
+        base = load(source, changes)
+        shown = ({"scenario": base.title} if named else {}) | dict(zip(paths, values, strict=True))
+        if "prefetch" not in axes:
+            settings.append(Setting(shown, base))
+            continue
+        if not base.consumers:
+            raise base.origin.error([], "there is no consumer whose prefetch could vary. Add one, or use --vary.")
+        by_count = {}
+        for count in axes["prefetch"]:
+            each = load(source, changes | {f"consumers.{name}.prefetch": count for name in base.consumers})
+            by_count[next(iter(each.consumers.values())).prefetch] = each
+        settings += [Setting(shown | {"prefetch": n}, by_count[n]) for n in sorted(by_count, key=lambda n: (not n, n))]
+    for setting in settings:
+        outline(setting.scenario)  # so that a refusal comes before any run
+    return settings
+
+
+def _label(path: str, value: Any) -> str:
+    if path.endswith("prefetch") and str(value) == "0":
+        return "unlimited"
+    return value if isinstance(value, str) else json.dumps(value, default=str).replace('"', "")
+
+
+class Comparison:
+    def __init__(self, settings: list[Setting], summaries: list[list[Json]]) -> None:
+        scenarios = [setting.scenario for setting in settings]
+        self.name = "-vs-".join(dict.fromkeys(each.title for each in scenarios))
+        self.varied = list(settings[0].values)
+        self.summaries = summaries  # for each setting, of each run
+        self.rows: list[Json] = []  # for each setting: its values and its means, ready for pandas.DataFrame
+        for (values, _), runs in zip(settings, summaries, strict=True):
+            label = ", ".join(_label(*item) for item in values.items())
+            twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
+            self.rows.append(
+                {"label": f"{label} #{twins + 1}" if twins else label, **values, "runs": len(runs), **row_of(runs)}
+            )
+        firsts = {row["label"]: runs[0] for row, runs in zip(self.rows, summaries, strict=True)}
+        self.warnings = [f"{label}: {run['stopped']}" for label, run in firsts.items() if run["stopped"]]
+        common = (text for text in summaries[0][0]["warnings"] if text != summaries[0][0]["stopped"])
+        self.warnings += [text for text in common if all(text in run["warnings"] for run in firsts.values())]
+        self.recommended, self.recommendation = self._recommend(scenarios)
+
+    def _recommend(self, scenarios: list[Scenario]) -> tuple[list[Json], str]:
+        if self.varied[-1] != "prefetch":
+            choice, text = recommend_any(self.rows)
+            return [choice] if choice else [], text
+        scheduled = any(publisher.rate for each in scenarios for publisher in each.publishers.values())
+        groups: dict[str, list[Json]] = {}
+        for row in self.rows:
+            groups.setdefault(", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1]), []).append(
+                row
+            )
+        verdicts = {given: recommend_prefetch(rows, scheduled) for given, rows in groups.items()}
+        lines = [f"{given}: {text}" if given else text for given, (_, text) in verdicts.items()]
+        if any(consumer.auto_ack for each in scenarios for consumer in each.consumers.values()):
+            lines.append("Prefetch does not limit a consumer with auto-ack.")
+        return [choice for choice, _ in verdicts.values() if choice], "\n".join(lines)
+
+    @property
+    def _heading(self) -> str:
+        return ", ".join(path.rpartition(".")[2] for path in self.varied)
+
+    def headline(self) -> list[str]:
+        runs = self.rows[0]["runs"]
+        return [f"Means of {runs} paired runs; ± is a 95% confidence interval."] if runs > 1 else []
+
+    def tables(self) -> list[Table]:
+        return tables_of(self._heading, self.rows)
+
+    def plot(self) -> "Plot":
+        """Throughput, latency, each consumer's share and peak unacked, as a matplotlib Figure."""
+        from rabbitsim.render.compared import figure
+
+        return figure(self.rows, self._heading, self.recommended)
+
+    def to_json(self) -> str:
+        recommended = [{path: row[path] for path in self.varied} for row in self.recommended]
+        parts = {"varied": self.varied, "rows": self.rows, "recommended": recommended}
+        return json.dumps(
+            {**parts, "recommendation": self.recommendation, "warnings": self.warnings}, indent=2, default=str
+        )
+
+    def to_csv(self) -> str:
+        flat = [
+            {key: value for key, value in row.items() if key != "shares"}
+            | {f"share {name}": share for name, share in row["shares"].items()}
+            for row in self.rows
+        ]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in flat for key in row)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(flat)
+        return text.getvalue()
+
+    def save(self, directory: str | os.PathLike[str]) -> list[Path]:
+        """Write compare.png, compare.csv and compare.json."""
+        contents: dict[str, bytes | str] = {
+            "compare.png": self.plot().png(),
+            "compare.csv": self.to_csv(),
+            "compare.json": self.to_json() + "\n",
+        }
+        return files.write_all(Path(directory), contents)
+
+    def _repr_html_(self) -> str:
+        return pages.tables_html([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)
+
+    def __repr__(self) -> str:
+        return pages.tables_text([self.recommendation, *self.headline()], self.tables(), self.warnings)

@@ -1,0 +1,57 @@
+"""The topology that a scenario declares: its own, on top of any definitions file."""
+
+from dataclasses import replace
+
+from rabbitsim.scenario.definitions import read_definitions
+from rabbitsim.scenario.errors import InputError
+from rabbitsim.scenario.origin import KeyPath
+from rabbitsim.scenario.schema import Scenario
+from rabbitsim.topology import Binding, Exchange, Policy, Queue, Topology
+
+
+def declared(scenario: Scenario) -> tuple[Topology, dict[object, KeyPath], list[str]]:
+    """The topology, where in the scenario each of its own values stands, and the definitions file's warnings."""
+    base, warnings = _imported(scenario)
+    paths: dict[object, KeyPath] = {}
+
+    exchanges = {exchange.name: exchange for exchange in base.exchanges}
+    for name, x in scenario.exchanges.items():
+        exchange = exchanges.get(name, Exchange(name))
+        given = {key: getattr(x, key) for key in x.model_fields_set}
+        exchanges[name] = replace(exchange, **{**given, "arguments": {**exchange.arguments, **x.arguments}})
+        paths[exchanges[name]] = ["exchanges", name]
+
+    # Naming an imported queue changes only the keys given, so that `backlog` alone keeps its arguments.
+    queues = {queue.name: queue for queue in base.queues}
+    for name, q in scenario.queues.items():
+        queue = queues.get(name, Queue(name))
+        given = {key: getattr(q, key) for key in q.model_fields_set & {"durable", "auto_delete"}}
+        arguments = {**queue.arguments, **q.arguments, **({"x-queue-type": q.type} if q.type else {})}
+        queues[name] = replace(queue, **given, arguments=arguments)
+        paths[queues[name]] = ["queues", name]
+
+    bindings = list(base.bindings)
+    for index, b in enumerate(scenario.bindings):
+        bindings.append(Binding(b.exchange, b.queue or b.to_exchange or "", b.key, b.arguments, b.queue is None))
+        paths[bindings[-1]] = ["bindings", index]
+
+    policies = list(base.policies)
+    for name, p in scenario.policies.items():
+        policies.append(Policy(name, p.pattern, p.definition, p.apply_to.replace("-", "_"), p.priority, p.operator))
+        paths[policies[-1]] = ["policies", name]
+
+    topology = Topology(base.vhost, tuple(exchanges.values()), tuple(queues.values()), tuple(bindings), tuple(policies))
+    return topology, paths, warnings
+
+
+def _imported(scenario: Scenario) -> tuple[Topology, list[str]]:
+    if scenario.definitions is None:
+        return Topology(scenario.vhost or "/"), []
+    path = scenario.origin.resolve(scenario.definitions)
+    if not path.is_file():
+        raise scenario.origin.error(["definitions"], f"there is no file {path}. It is relative to the scenario file.")
+    definitions = read_definitions(path)
+    try:
+        return definitions.select(scenario.vhost), list(definitions.warnings)
+    except InputError as error:
+        raise scenario.origin.error(["vhost" if scenario.vhost else "definitions"], error.problem) from None

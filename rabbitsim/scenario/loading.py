@@ -1,0 +1,93 @@
+"""From a name, a path or a dict to a checked scenario."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from rabbitsim.files import bundled
+from rabbitsim.scenario import checks, document, overrides, values
+from rabbitsim.scenario.errors import InputError, suggest
+from rabbitsim.scenario.origin import KeyPath, Origin
+from rabbitsim.scenario.schema import Scenario, Spec
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in bundled("scenarios").glob("*.yaml"))
+
+
+def load(source: Source, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
+    file = None if isinstance(source, Mapping) else _find(source)
+    data = document.read(file) if file else document.copy(source, None)
+    if not data:
+        raise InputError("the scenario is empty. It needs at least a queue; `rabbitsim list` names examples.", file, 1)
+    if not isinstance(data, document.Map):
+        raise InputError("a scenario is a mapping of keys such as `queues:` and `publishers:`.", file, 1)
+    if "rabbit_version" in data or (isinstance(data.get("queues"), list) and "users" in data):
+        raise InputError("this is a definitions export. Name it under `definitions:` in a scenario.", file, 1)
+    for path, value in (changes or {}).items():
+        overrides.apply(data, path, value)
+
+    origin = Origin(data, file, (file.parent if file else Path()).absolute())
+    try:
+        scenario = Scenario.model_validate(data)
+    except ValidationError as failure:
+        # A misspelt key also leaves the right one missing, and the spelling is the cause.
+        error = min(failure.errors(), key=lambda each: each["type"] == "missing")
+        raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
+    scenario._origin = origin
+    for where, problem in checks.problems(scenario):
+        raise origin.error(where, problem)
+    return scenario
+
+
+def _find(source: str | os.PathLike[str]) -> Path:
+    path = Path(source)
+    if os.path.exists(path) and not path.is_dir():
+        return path
+    if (name := str(source).lower()) in bundled_names():
+        return bundled("scenarios") / f"{name}.yaml"
+    if path.suffix or len(path.parts) > 1:
+        raise InputError("there is no such file. Check the path.", source)
+    raise InputError(f"there is no such file or bundled scenario. {suggest(str(source), bundled_names())}", source)
+
+
+def _problem(error: Any) -> str:
+    match error["type"]:
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "extra_forbidden":
+            return f"unknown key. {suggest(error['loc'][-1], _model_at(error['loc'][:-1]).model_fields)}"
+        case "missing":
+            return "is missing. Add it."
+        case "model_type" if error["input"] is None:
+            return f"has no value. Write {{}} to take every default. {document.QUOTE_IT}"
+        case "model_type" | "dict_type":
+            return "must be a mapping, like {key: value}. Check the indentation and the space after each colon."
+        case "list_type":
+            return "must be a list. Start each item with a dash."
+        case "bool_parsing" | "bool_type":
+            return f"'{error['input']}' is neither true nor false."
+    return f"{error['msg']}." if error["input"] is not None else values.NO_VALUE
+
+
+def _model_at(path: KeyPath) -> type[Spec]:
+    def models(annotation: Any) -> Iterator[type[Spec]]:
+        if isinstance(annotation, type) and issubclass(annotation, Spec):
+            yield annotation
+        for argument in get_args(annotation):
+            yield from models(argument)
+
+    model: type[Spec] = Scenario
+    steps = iter(path)
+    for step in steps:
+        annotation = model.model_fields[str(step)].annotation
+        if getattr(annotation, "__origin__", None) in (dict, list):
+            next(steps)  # a name or an index
+        model = next(models(annotation))
+    return model

@@ -1,0 +1,269 @@
+"""Every key of a scenario. Times are nanoseconds once read. The docstrings reach editors through the JSON Schema."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
+
+from rabbitsim.scenario import values
+from rabbitsim.scenario.origin import Origin, plain_key
+from rabbitsim.scenario.values import (
+    Duration,
+    Name,
+    Names,
+    Period,
+    Rate,
+    Reconnect,
+    RoutingKeys,
+    Settings,
+    Share,
+    Size,
+    Table,
+    Text,
+    Work,
+    WorkTime,
+    keyword,
+    whole,
+)
+from rabbitsim.topology import EXCHANGE_TYPES
+
+MAX_MESSAGES = 5_000_000
+MAX_REPLICAS = 2_000
+MAX_FAULTS = 1_000
+MAX_EVENTS = 50_000_000
+
+MS = 10**6
+Count = Annotated[int, *whole(0, MAX_MESSAGES)]
+Positive = Annotated[int, *whole(1, MAX_MESSAGES)]
+
+
+class Spec(BaseModel):
+    # One build, of the whole scenario, is enough, and start-up is that much quicker.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        result = {}
+        for key, value in given.items():
+            if plain_key(key) in result:
+                raise ValueError(f"duplicate key '{key}', given in two spellings. Remove one.")
+            result[plain_key(key)] = value
+        return result
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _null_is_no_default(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError(values.NO_VALUE)
+        return value
+
+
+class Costs(Spec):
+    """What the broker's work takes. The defaults were measured on RabbitMQ 4.0.5: see docs/fidelity.md."""
+
+    # CPU time.
+    connection: Duration = 1_060_000  # to open and close one
+    channel: Duration = 260_000
+    queue: Duration = 3_800_000  # to declare and delete one
+    message: Duration = 31_000  # to take in, queue, deliver and ack one
+    topic: Duration = 6_000  # more, for a topic exchange with one binding; twice that with 100
+    headers: Duration = 1_100  # more, for each binding of a headers exchange
+    confirm: Duration = 9_000
+    persistence: Duration = 5_000
+    # Waiting time, in which the CPU is free.
+    turnaround: Duration = 140_000  # from a publish or an ack to the delivery that it sets off
+    quorum: Duration = 350_000  # more, for a quorum queue to commit that to its log
+    disk: Duration = 130_000  # before a message that goes to disk is confirmed
+
+
+class BrokerSpec(Spec):
+    cores: Annotated[int, *whole(1, 1024)] = 2
+    costs: Costs = Costs.model_construct()
+    consumer_timeout: Period = 30 * 60_000 * MS
+
+
+class ExchangeSpec(Spec):
+    type: Annotated[str, *keyword(*EXCHANGE_TYPES)] = "direct"
+    durable: bool = True
+    auto_delete: bool = False
+    internal: bool = False
+    arguments: Settings = {}
+
+
+class QueueSpec(Spec):
+    type: Annotated[str, *keyword("classic", "quorum", "stream")] | None = None
+    durable: bool = True
+    auto_delete: bool = False
+    arguments: Settings = {}
+    backlog: Count = 0
+
+
+class BindingSpec(Spec):
+    """From an exchange to a queue, or to another exchange."""
+
+    exchange: Name
+    queue: Name | None = None
+    to_exchange: Name | None = None
+    key: Name = ""
+    arguments: Table = {}
+
+
+class PolicySpec(Spec):
+    pattern: Text
+    definition: Settings
+    apply_to: Annotated[str, *keyword("all", "exchanges", "queues", "classic-queues", "quorum-queues", "streams")] = (
+        "all"
+    )
+    priority: Annotated[int, *whole(-(2**31), 2**31)] = 0
+    operator: bool = False
+
+
+class ClientSpec(Spec):
+    replicas: Annotated[int, *whole(1, MAX_REPLICAS)] = 1
+    rtt: Duration | None = None
+    start: Duration = 0
+    reconnect: Reconnect = 1000 * MS
+
+    def names(self, name: str) -> list[str]:
+        return [name] if self.replicas == 1 else [f"{name}-{index + 1}" for index in range(self.replicas)]
+
+
+class ProxySpec(Spec):
+    """A local proxy that keeps its connection and channel to the broker open."""
+
+    rtt: Duration = MS // 10
+
+
+class PublisherSpec(ClientSpec):
+    """`rate` and `count` are per replica."""
+
+    exchange: Name = ""
+    routing_key: RoutingKeys = ("",)
+    rate: Rate = None
+    arrivals: Annotated[str, *keyword("steady", "poisson")] = "steady"
+    count: Count | None = None
+    stop: Duration | None = None
+    persistent: bool = False
+    headers: Table = {}
+    size: Size = 100
+    priority: Annotated[int, *whole(0, 255)] | None = None
+    expiration: Duration | None = None
+    mandatory: bool = False
+    confirm: Annotated[int, *whole(0, MAX_MESSAGES, none=0, each=1)] = 0
+    resend: bool = False
+    lifecycle: Annotated[str, *keyword("long-lived", "channel-per-message", "connection-per-message")] = "long-lived"
+    proxy: ProxySpec | None = None
+    poison: Share = 0
+    ids: Positive | None = None
+    rpc: Annotated[str, *keyword("queue-per-client", "queue-per-call", "direct-reply-to")] | None = None
+    timeout: Period | None = None
+
+
+class SubscribeSpec(Spec):
+    """The consumer's own exclusive, server-named queue, bound with each key."""
+
+    exchange: Name
+    keys: Names = ("",)
+    arguments: Table = {}
+
+
+class ForwardSpec(Spec):
+    """Without a routing key, the message keeps its own."""
+
+    exchange: Name = ""
+    routing_key: Name | None = None
+
+
+class GiveUpSpec(ForwardSpec):
+    """When to stop trying. With an exchange or routing key, the message is parked there."""
+
+    attempts: Positive | None = None
+    max_age: Period | None = None
+
+    @property
+    def parks(self) -> bool:
+        return bool(self.exchange) or self.routing_key is not None
+
+
+class InboxSpec(Spec):
+    """Write each message to a table and ack it. A poller does the work."""
+
+    write: Duration = 2 * MS
+    poll: Period = 1000 * MS
+
+
+class ConsumerSpec(ClientSpec):
+    """Reads one queue: a named one, or with `subscribe` its own."""
+
+    queue: Name | None = None
+    subscribe: SubscribeSpec | None = None
+    prefetch: Annotated[int, *whole(0, 65535, unlimited=0)] = 0
+    concurrency: Annotated[int, *whole(1, 10_000)] = 1
+    work: WorkTime = Work("list", (0,))
+    auto_ack: bool = False
+    ack_every: Positive = 1
+    exclusive: bool = False
+    arguments: Settings = {}
+    fail: Share = 0
+    on_failure: Annotated[str, *keyword("requeue", "reject")] = "requeue"
+    give_up: GiveUpSpec | None = None
+    forward: ForwardSpec | None = None
+    memory_limit: Size | None = None
+    provides: Name | None = None
+    needs: Names = ()
+    inbox: InboxSpec | None = None
+
+
+class EventSpec(Spec):
+    """A fault: exactly one of crash, start, restart and alarm."""
+
+    at: Duration
+    crash: Name | None = None
+    start: Name | None = None
+    restart: Annotated[str, *keyword("broker")] | None = None
+    downtime: Duration = 0
+    alarm: Annotated[str, *keyword("disk", "memory")] | None = None
+    duration: Period | None = None
+
+
+class Scenario(Spec):
+    """A rabbitsim scenario: a topology, the clients that use it, and what goes wrong."""
+
+    name: Text = ""
+    description: Text = ""
+    duration: Period | None = None
+    warmup: Duration = 0
+    seed: Annotated[int, *whole(0, 2**64)] = 1
+    rtt: Duration = MS
+    definitions: Text | None = None
+    vhost: Name | None = None
+    broker: BrokerSpec = BrokerSpec.model_construct()
+    max_events: Annotated[int, *whole(1, MAX_EVENTS)] = MAX_EVENTS
+
+    exchanges: dict[Name, ExchangeSpec] = {}
+    queues: dict[Name, QueueSpec] = {}
+    bindings: list[BindingSpec] = []
+    policies: dict[Name, PolicySpec] = {}
+    publishers: dict[Name, PublisherSpec] = {}
+    consumers: dict[Name, ConsumerSpec] = {}
+    events: list[EventSpec] = []
+
+    _origin: Origin = PrivateAttr()
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def title(self) -> str:
+        return self.name or self.origin.stem
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the seed makes a difference."""
+        return any(
+            each.arrivals == "poisson" or isinstance(each.routing_key, dict) or 0 < each.poison < 1
+            for each in self.publishers.values()
+        ) or any(each.work.distribution != "list" or 0 < each.fail < 1 for each in self.consumers.values())

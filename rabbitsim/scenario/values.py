@@ -1,0 +1,233 @@
+"""The kinds of value in a scenario: quantities with units, keywords, text and tables.
+
+Each is read the way people type it (`20 ms`, `100/sec`, `"5"`, `Topic`), and a doubtful one is refused.
+"""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
+
+from rabbitsim.scenario.document import QUOTE_IT, Bare
+from rabbitsim.scenario.errors import suggest
+
+NANOSECONDS = {
+    name: factor
+    for names, factor in [
+        ("ns", 1),
+        ("us µs μs", 10**3),
+        ("ms msec millisecond milliseconds", 10**6),
+        ("s sec secs second seconds", 10**9),
+        ("m min mins minute minutes", 60 * 10**9),
+        ("h hr hour hours", 3600 * 10**9),
+        ("d day days", 86400 * 10**9),
+    ]
+    for name in names.split()
+}
+BYTES = {"b": 1, "byte": 1, "bytes": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+LONGEST = 365 * NANOSECONDS["d"]
+NO_VALUE = f"has no value. Give one or remove the key. {QUOTE_IT}"
+
+
+def kind(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
+    """How to read a value, and how to describe it to an editor."""
+    return PlainValidator(read), WithJsonSchema(schema)
+
+
+def _quantity(value: Any, what: str, examples: str) -> tuple[Decimal, str]:
+    if value is None:
+        raise ValueError(NO_VALUE)
+    match = re.fullmatch(r"\s*((?:[0-9][0-9_]{0,30})?\.?[0-9]{1,30}(?:[eE][-+]?[0-9]{1,2})?)\s*(\D*?)\s*", str(value))
+    if not match:
+        raise ValueError(f"'{value}' is not {what}. Write it like {examples}.")
+    return Decimal(match[1]), match[2].lower()
+
+
+def _measure(value: Any, units: dict[str, int], what: str, examples: str) -> int:
+    number, unit = _quantity(value, what, examples)
+    if not unit and number:
+        raise ValueError(f"{value} has no unit. Write it like {examples}.")
+    if unit and unit not in units:
+        raise ValueError(f"'{value}' has an unknown unit. Write it like {examples}.")
+    return round(number * units.get(unit, 0))
+
+
+def duration(value: Any) -> int:
+    time = _measure(value, NANOSECONDS, "a duration", "20ms, 0.5s or 2m")
+    if time > LONGEST:
+        raise ValueError(f"{value} is past the limit of 365 days.")
+    return time
+
+
+def period(value: Any) -> int:
+    if not (time := duration(value)):
+        raise ValueError("must be longer than 0.")
+    return time
+
+
+def size(value: Any) -> int:
+    return _measure(value, BYTES, "a size", "100B, 4KiB or 64MiB")
+
+
+def rate(value: Any) -> float | None:
+    """Per second."""
+    if str(value).lower() == "unlimited":
+        return None
+    number, unit = _quantity(value, "a rate", "200/s or 30/min")
+    if not unit:
+        raise ValueError(f"{value} has no unit. Write it like {value}/s.")
+    match = re.fullmatch(r"(?:msgs?|messages?)?\s*(?:/|per)\s*(\w+)", unit)
+    if not match or match[1] not in NANOSECONDS:
+        raise ValueError(f"'{value}' has an unknown unit. Write it like 200/s or 30/min.")
+    per_second = float(number * 10**9 / NANOSECONDS[match[1]])
+    if not 1e-6 <= per_second <= 1e9:
+        raise ValueError(f"{value} is outside the limits of 0.000001/s to 1e9/s. Leave rate out for full speed.")
+    return per_second
+
+
+def share(value: Any) -> float:
+    number, unit = _quantity(value, "a share", "2%")
+    if unit != "%" and (unit or number >= 1):  # a bare 1 could be 1% or all
+        raise ValueError(f"'{value}' is ambiguous. Write a percentage, like 2% or 100%.")
+    if number > 100:
+        raise ValueError(f"{value} is more than 100%.")
+    return float(number / 100 if unit else number)
+
+
+def whole(lowest: int, highest: int, **words: int) -> tuple[Any, Any]:
+    """A whole number in a range, or a word that stands for one."""
+
+    def read(value: Any) -> int:
+        text = str(value).strip().lower()
+        if text in words:
+            return words[text]
+        if not re.fullmatch(r"[-+]?[0-9][0-9_]{0,40}(\.0*|e[0-9]{1,2})?", text):
+            raise ValueError(f"'{value}' is not {' or '.join([*words, 'a whole number'])}. Write digits, like 1000.")
+        number = int(Decimal(text))
+        if not lowest <= number <= highest:
+            raise ValueError(f"{number:,} is outside the limits of {lowest:,} to {highest:,}.")
+        return number
+
+    schema = {"type": "integer", "minimum": lowest, "maximum": highest}
+    return kind(read, {"anyOf": [schema, {"enum": list(words)}]} if words else schema)
+
+
+def keyword(*choices: str) -> tuple[Any, Any]:
+    def read(value: Any) -> str:
+        word = re.sub(r"[_ ]", "-", str(value).strip().lower())
+        if word not in choices:
+            raise ValueError(f"'{value}' is not one of {', '.join(choices)}. {suggest(word, choices)}")
+        return word
+
+    return kind(read, {"enum": list(choices)})
+
+
+def text(value: Any) -> str:
+    """Names and keys keep their exact spelling."""
+    if value is None:
+        raise ValueError(NO_VALUE)
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError(f"{value!r} is not text. Put it in quotes.")
+    return str(value)
+
+
+def short_text(value: Any) -> str:
+    if len((result := text(value)).encode()) > 255:
+        raise ValueError("is longer than 255 bytes, AMQP's limit for a name or key.")
+    return result
+
+
+def table(value: Any) -> Any:
+    """Headers and arguments have types on the wire: 1 is a number and "1" is text."""
+    if isinstance(value, dict):
+        return {key: table(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [table(item) for item in value]
+    return value.typed() if isinstance(value, Bare) else value
+
+
+def settings(value: Any) -> Any:
+    """A table of RabbitMQ's own settings. Their types are known, so quotes and case do not matter."""
+    if not isinstance(value, dict):
+        return value
+    result = {}
+    for key, item in value.items():
+        name = key.removeprefix("x-")
+        if item is None:
+            raise ValueError(f"{key} {NO_VALUE}")
+        if name in ("dead-letter-exchange", "dead-letter-routing-key", "alternate-exchange"):
+            result[key] = short_text(item)
+        elif name in ("overflow", "queue-type", "stream-offset") and isinstance(item, str):
+            result[key] = Bare(item.lower()).typed()
+        else:
+            result[key] = table(Bare(item) if isinstance(item, str) else item)
+    return result
+
+
+def routing_keys(value: Any) -> tuple[str, ...] | dict[str, float]:
+    if isinstance(value, list | dict) and not value:
+        raise ValueError("is empty. Give at least one key.")
+    if not isinstance(value, dict):
+        return texts(value)
+    weights = {short_text(key): float(_quantity(weight, "a weight", "3")[0]) for key, weight in value.items()}
+    if not any(weights.values()):
+        raise ValueError("needs a weight above 0.")
+    return weights
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(short_text, value if isinstance(value, list) else [value]))
+
+
+class Work(NamedTuple):
+    distribution: str  # "list", "exponential", "uniform" or "lognormal"; a constant is a list of one
+    times: tuple[int, ...]
+
+
+def work(value: Any) -> Work:
+    if isinstance(value, list) and value:
+        return Work("list", tuple(map(duration, value)))
+    if not isinstance(value, dict | list):
+        return Work("list", (duration(value),))
+    match [(name.lower(), given) for name, given in dict(value).items()]:
+        case [("exponential", mean)]:
+            return Work("exponential", (duration(mean),))
+        case [("uniform", [low, high])] if duration(low) <= duration(high):
+            return Work("uniform", (duration(low), duration(high)))
+        case [("lognormal", {"mean": mean, "sd": sd, **rest})] if not rest:
+            return Work("lognormal", (period(mean), duration(sd)))
+    raise ValueError(
+        "write 20ms, a list of durations, {exponential: 20ms}, {uniform: [5ms, 50ms]} "
+        "or {lognormal: {mean: 20ms, sd: 10ms}}."
+    )
+
+
+def reconnect(value: Any) -> int | None:
+    return None if str(value).lower() == "never" else period(value)
+
+
+def _like(*examples: str) -> dict[str, Any]:
+    return {"anyOf": [{"type": "string"}, {"const": 0}], "examples": list(examples)}
+
+
+_TEXT = {"type": ["string", "number"]}
+_TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
+_DISTRIBUTION = {"type": "object", "properties": {name: {} for name in ("exponential", "uniform", "lognormal")}}
+
+Duration = Annotated[int, *kind(duration, _like("20ms", "1s"))]
+Period = Annotated[int, *kind(period, _like("1s"))]
+Reconnect = Annotated[int | None, *kind(reconnect, _like("1s", "never"))]
+Size = Annotated[int, *kind(size, _like("100B", "64MiB"))]
+Rate = Annotated[float | None, *kind(rate, _like("200/s", "unlimited"))]
+Share = Annotated[float, *kind(share, {"type": ["string", "number"], "examples": ["2%"]})]
+Text = Annotated[str, *kind(text, _TEXT)]
+Name = Annotated[str, *kind(short_text, _TEXT)]
+Names = Annotated[tuple[str, ...], *kind(texts, _TEXTS)]
+RoutingKeys = Annotated[
+    tuple[str, ...] | dict[str, float], *kind(routing_keys, {"anyOf": [_TEXTS, {"type": "object"}]})
+]
+WorkTime = Annotated[Work, *kind(work, {"anyOf": [_like("20ms"), {"type": "array"}, _DISTRIBUTION]})]
+Table = Annotated[dict[str, Any], BeforeValidator(table)]
+Settings = Annotated[dict[str, Any], BeforeValidator(settings)]

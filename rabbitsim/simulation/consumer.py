@@ -1,0 +1,176 @@
+"""A consumer: deliveries arrive, wait in its buffer, are handled, and are acked. `handler` is what the work does."""
+
+from collections import deque
+
+from rabbitsim.broker.clock import Call
+from rabbitsim.broker.events import Cancel, Event
+from rabbitsim.broker.message import Entry
+from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.scenario.schema import ConsumerSpec
+from rabbitsim.simulation.client import OPENING, Client, Steps
+from rabbitsim.simulation.handler import Handler
+from rabbitsim.simulation.world import World
+from rabbitsim.trace import SECOND, Kind
+
+FLUSH_AFTER = SECOND  # idle for this long, a consumer acks a batch that is not full
+
+
+class Consumer(Client):
+    def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
+        super().__init__(world, name, group, spec)
+        self.spec = spec
+        self.handler = Handler(self)
+        self.buffer: deque[Entry] = deque()
+        self.handling: dict[Entry, None] = {}
+        self.to_ack: list[Entry] = []
+        self.held_bytes = 0
+        self.channel: AmqpChannel | None = None  # while it believes it open
+        self._last_start = 0
+        self._facts: dict[str, tuple[int, int, int]] = {}  # by queue, which for a subscriber changes as it reconnects
+        # Read on every message, and a pydantic model's attributes are slower than these.
+        self.concurrency, self.auto_ack, self.memory_limit = spec.concurrency, spec.auto_ack, spec.memory_limit
+        self.ack_every = spec.ack_every
+
+    def session(self, first: bool) -> Steps:
+        spec = self.spec
+        yield from self.connect(already_open=first)
+        yield from self.open_channel(already_open=first)
+        link = self.link
+        channel = self.channel = link.channel
+        yield from self.ask(lambda: channel.basic_qos(prefetch_count=spec.prefetch), already_done=first)
+        queue = spec.queue or ""
+        if spec.subscribe:
+            self.world.redeclare()
+            queue = yield from self.ask(lambda: subscribe(channel, spec), self.costs.queue * OPENING, first)
+        self._facts[queue] = (
+            self.trace.fact(Kind.RECEIVED, queue, self.name),
+            self.trace.fact(Kind.STARTED, queue, self.name),
+            self.trace.fact(Kind.COMPLETED, queue, self.name),
+        )
+
+        def consume() -> None:
+            if not first or queue not in channel.vhost.queues:
+                self.world.redeclare()
+            if channel.vhost.queue(queue, channel.connection).definition.type == "quorum":
+                link.turnaround += self.costs.quorum
+            channel.consume(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
+
+        yield link.round_trip(consume)
+
+    def has_plans(self) -> bool:
+        return any(entry.number not in self.handler.failures for entry in self.handling)
+
+    def notify(self, event: Event) -> None:
+        if isinstance(event, Cancel):
+            self.disconnected(self.link)
+
+    # A delivery's way.
+
+    def deliver(self, entry: Entry) -> None:
+        self.trace.record(self._facts[entry.consumer.queue.name][0], entry.number)
+        if self.auto_ack:
+            self.world.cpu.charge(self.world.delivery_cost)
+        if len(self.handling) < self.concurrency:
+            self._start(entry)
+        else:
+            self.buffer.append(entry)
+        if self.memory_limit is not None:
+            self.held_bytes += entry.message.size
+            if self.held_bytes > self.memory_limit:
+                self.crash("out of memory")
+
+    def _start(self, entry: Entry) -> None:
+        self.trace.record(self._facts[entry.consumer.queue.name][1], entry.number)
+        self.handling[entry] = None
+        self._last_start = now = self.clock.now
+        self.clock.call(now + self.handler.time(entry), self._finish, entry)
+
+    def _finish(self, call: Call) -> None:
+        entry = call.load
+        if entry not in self.handling:  # it crashed meanwhile
+            return
+        del self.handling[entry]
+        if self.memory_limit is not None:
+            self.held_bytes -= entry.message.size
+        if self.handler.is_plain and not entry.message.source.poison and not entry.message.properties.reply_to:
+            self.trace.record(self._facts[entry.consumer.queue.name][2], entry.number)
+            self.ack(entry)
+        else:
+            self.handler.conclude(entry)
+        if self.buffer:
+            self._start(self.buffer.popleft())
+        elif self.to_ack:
+            self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._last_start)
+
+    def can_settle(self, entry: Entry) -> bool:
+        """A delivery tag means nothing on any channel but its own."""
+        return not self.auto_ack and entry.consumer.channel is self.channel
+
+    def ack(self, entry: Entry) -> None:
+        if not self.can_settle(entry):
+            return
+        if self.ack_every == 1:
+            self.link.send(self._ack, entry)
+            return
+        self.to_ack.append(entry)
+        if len(self.to_ack) == self.ack_every:
+            self._flush()
+
+    def nack(self, entry: Entry, requeue: bool) -> None:
+        if self.can_settle(entry):
+            self.link.send(self._nack, (entry, requeue))
+
+    def _flush_if_idle(self, call: Call) -> None:
+        if self.to_ack and not self.handling and self._last_start == call.load:
+            self._flush()
+
+    def _flush(self) -> None:
+        self.link.send(lambda batch: sum(map(self._ack, batch)), self.to_ack)
+        self.to_ack = []
+
+    # These two run at the broker, when the frame arrives. Only then is the prefetch slot free.
+
+    def _ack(self, entry: Entry) -> int:
+        channel = entry.consumer.channel
+        if channel.is_open:
+            channel.ack(entry)
+        return self.world.delivery_cost
+
+    def _nack(self, load: tuple[Entry, bool]) -> int:
+        entry, requeue = load
+        if entry.consumer.channel.is_open:
+            entry.consumer.channel.basic_nack(entry.delivery_tag, requeue=requeue)
+        return self.world.delivery_cost
+
+    # When things go wrong.
+
+    def abandon(self, entry: Entry, where: str) -> None:
+        queue = entry.consumer.queue.name
+        self.trace.note(Kind.ABANDONED, entry.number, queue, self.name, where)
+        if where != "in flight" and self.memory_limit is not None:
+            self.held_bytes -= entry.message.size
+        if self.auto_ack:  # the broker forgot it when it sent it
+            cause = "auto-ack crash" if self.crashed or self.world.node.running else "restart"
+            self.trace.note(Kind.LOST, entry.number, queue, self.name, cause)
+
+    def forget(self, crashed: bool) -> None:
+        """With only the connection lost, handlers run on, though their acks will go nowhere."""
+        self.to_ack, self.channel = [], None
+        if crashed or not self.auto_ack:
+            while self.buffer:
+                self.abandon(self.buffer.popleft(), "buffered")
+        for entry in list(self.handling):
+            if crashed:
+                del self.handling[entry]
+                self.abandon(entry, "handling")
+            elif entry.consumer.channel.closed_because == "ack timeout":
+                self.handler.overran(entry)
+
+
+def subscribe(channel: AmqpChannel, spec: ConsumerSpec) -> str:
+    """Declare and bind a subscriber's own queue."""
+    assert spec.subscribe
+    queue = channel.queue_declare(exclusive=True).queue
+    for key in spec.subscribe.keys:
+        channel.queue_bind(queue, spec.subscribe.exchange, key, spec.subscribe.arguments)
+    return queue

@@ -1,0 +1,72 @@
+"""The broker's cores, shared by all connections, and what each piece of work costs."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from heapq import heapreplace
+
+from rabbitsim.broker.clock import Call, Clock
+from rabbitsim.scenario.schema import Costs
+from rabbitsim.topology import Route
+from rabbitsim.trace import MICROSECOND, MILLISECOND, Trace
+
+# Erlang switches processes after a few thousand function calls, so a short job never waits for all of a long one.
+TIME_SLICE = 75 * MICROSECOND
+SAMPLE_INTERVAL = 10 * MILLISECOND
+
+# How the cost of one message divides. From the rate of a lone publisher, and the cost per copy of a fanout.
+RECEIVING, QUEUEING, DELIVERING = 0.20, 0.22, 0.58
+
+
+class Cpu:
+    def __init__(self, clock: Clock, trace: Trace, cores: int) -> None:
+        self.clock, self.trace = clock, trace
+        self.free_at = [0] * cores  # a heap
+        self.waiting: deque[Callable[[], object]] = deque()  # for a core, first come first served
+        self.spent = 0
+        self._next_sample = 0
+
+    def spend(self, now: int, cost: int) -> int:
+        """Occupy the core that is free, and return when the work ends."""
+        if now >= self._next_sample:
+            self.sample(now)
+        self.spent += cost
+        heapreplace(self.free_at, now + cost)
+        return now + cost
+
+    def sample(self, now: int) -> None:
+        self.trace.cpu_times.append(now)
+        self.trace.cpu_spent.append(self.spent)
+        self._next_sample = now + SAMPLE_INTERVAL
+
+    def request(self, job: Callable[[], object]) -> None:
+        """Call `job` when a core is free."""
+        if self.waiting:
+            self.waiting.append(job)
+        elif self.free_at[0] <= self.clock.now:
+            job()
+        else:
+            self.waiting.append(job)
+            self.clock.call(self.free_at[0], self._serve)
+
+    def charge(self, cost: int) -> None:
+        """Work that no connection waits for."""
+        self.request(lambda: self.spend(self.clock.now, cost))
+
+    def _serve(self, _: Call) -> None:
+        while self.waiting and self.free_at[0] <= self.clock.now:
+            self.waiting[0]()
+            self.waiting.popleft()  # only now, so that what the job requests stands in line
+        if self.waiting:
+            self.clock.call(self.free_at[0], self._serve)
+
+
+def publish_cost(costs: Costs, route: Route, persistent: bool, confirmed: bool) -> int:
+    cost = costs.message * RECEIVING + costs.confirm * confirmed
+    cost += len(route.queues) * (costs.message * QUEUEING + costs.persistence * persistent)
+    for visit in route.visits:
+        if visit.exchange.type == "topic":  # a walk down a tree
+            cost += costs.topic * (1 + math.log(max(1, len(visit.bindings)), 100))
+        elif visit.exchange.type == "headers":  # every binding is tried
+            cost += costs.headers * len(visit.bindings)
+    return round(cost)

@@ -1,0 +1,197 @@
+"""A publisher: when it sends, what it waits for, and what it opens and closes on the way."""
+
+import math
+from bisect import bisect
+from dataclasses import replace
+from itertools import accumulate
+
+import simpy
+
+from rabbitsim.broker.events import Confirm, Event, Return
+from rabbitsim.broker.message import PERSISTENT, BasicProperties, Entry, Message
+from rabbitsim.scenario.schema import PublisherSpec
+from rabbitsim.simulation import draws
+from rabbitsim.simulation.client import OPENING, Client, Steps
+from rabbitsim.simulation.cpu import QUEUEING, RECEIVING
+from rabbitsim.simulation.world import Source, World
+from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND, Kind
+
+SOCKET_BUFFERS = 2_500_000  # bytes that both ends' kernels take before a write blocks
+FRAMING = 100  # bytes around each body
+LOCAL_ROUND_TRIPS = {"long-lived": (0, 0), "channel-per-message": (1, 1), "connection-per-message": (5, 2)}
+
+
+def messages_of(spec: PublisherSpec) -> list[Message]:
+    """One for each routing key."""
+    properties = BasicProperties(
+        headers=spec.headers or None,
+        delivery_mode=PERSISTENT if spec.persistent else None,
+        priority=spec.priority,
+        expiration=None if spec.expiration is None else str(spec.expiration // MILLISECOND),
+    )
+    return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_key]
+
+
+class Publisher(Client):
+    def __init__(
+        self, world: World, name: str, group: str, spec: PublisherSpec, replica: int, messages: list[Message]
+    ) -> None:
+        super().__init__(world, name, group, spec)
+        self.spec, self.mandatory = spec, spec.mandatory
+        # Keyed by replica number, not name, so that adding replicas leaves the first one's traffic as it was.
+        self.source = Source(draws.key(world.scenario.seed, "publisher", group, replica), spec.poison, spec.ids)
+        self.messages = [replace(each, source=self.source) for each in messages]
+        self.published = self.trace.fact(Kind.PUBLISHED, client=name)
+        self.unconfirmed: dict[int, Message] = {}
+        self._all_confirmed: simpy.Event | None = None
+        self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
+
+        # A proxy's own connection is long-lived, whatever its client does.
+        self.lifecycle = "long-lived" if spec.proxy else spec.lifecycle
+        self.rtt += spec.proxy.rtt if spec.proxy else 0
+        self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
+        self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))
+        self.pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))
+
+        self.sequence = 0
+        self.count = math.inf if spec.count is None else spec.count
+        self.stop = math.inf if spec.stop is None else spec.stop
+        self.interval = SECOND / spec.rate if spec.rate else 0.0
+        self._offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
+        self._poisson = spec.arrivals == "poisson"
+        self._gaps, self._keys = self.source.key ^ draws.key("gap"), self.source.key ^ draws.key("routing key")
+        self._weights = list(accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
+        self.due = spec.start
+        self._schedule()
+
+    def _schedule(self) -> None:
+        """When the next message is due. The schedule does not slip when the publisher does."""
+        if self._poisson:
+            self.due -= int(self.interval * math.log(draws.uniform(self._gaps, self.sequence)))
+        elif self.interval:
+            self.due = self.spec.start + round((self.sequence + self._offset) * self.interval)
+        else:
+            self.due = max(self.spec.start, self.clock.now + (self.pace if self.sequence else 0))
+
+    def has_plans(self) -> bool:
+        return self.running and self.sequence < self.count and self.clock.now <= self.due < self.stop
+
+    def overdue(self, now: int) -> int:
+        """How many messages were due well before `now`, and are unsent."""
+        late = min(now, self.stop) - self.due - 20 * self.rtt - 100 * MILLISECOND
+        if late <= 0 or not self.interval:
+            return 0
+        return int(min(self.count - self.sequence, math.ceil((min(now, self.stop) - self.due) / self.interval)))
+
+    def session(self, first: bool) -> Steps:
+        if not first:
+            self.world.redeclare()
+        if self.lifecycle != "connection-per-message":
+            yield from self.connect(already_open=first)
+        if self.lifecycle == "long-lived":
+            yield from self.prepare_channel(already_open=first)
+
+        for number, message in list(self.unconfirmed.items()):
+            yield from self.before()
+            self.trace.note(Kind.RESENT, number, client=self.name)
+            yield from self.exchange(message, number)
+            yield from self._after()
+
+        # Most publishers wait for nothing, and skip the generators that the others need.
+        plain = self.spec.lifecycle == "long-lived" and not self.batch and not self.spec.rpc
+        clock = self.clock
+        while self.sequence < self.count and self.due < self.stop:
+            if self.due > clock.now:
+                yield clock.timeout(self.due - clock.now)
+            if clock.now >= self.stop:
+                break
+            due = self.due if self.interval else clock.now
+            if plain:
+                while len(self.link.inbox) >= self.room:
+                    yield self._drained()
+                self.link.send(self.link.publish, self._next_message(due))
+            else:
+                yield from self.before()
+                yield from self.exchange(*self._next_message(due))
+                yield from self._after()
+        yield from self._confirms()
+
+    def _writes_to_disk(self) -> bool:
+        vhost = self.world.node.vhost
+        queues = (vhost.queues[name] for each in self.messages for name in vhost.router.route(each).queues)
+        return self.spec.persistent or any(queue.definition.type != "classic" for queue in queues)
+
+    def _next_message(self, due: int) -> tuple[Message, int]:
+        sequence = self.sequence
+        if self._weights:
+            message = self.messages[bisect(self._weights, draws.uniform(self._keys, sequence) * self._weights[-1])]
+        else:
+            message = self.messages[sequence % len(self.messages)]
+        number = self.world.new_message(due, sequence)
+        self.trace.record(self.published, number)
+        self.sequence += 1
+        self._schedule()
+        return message, number
+
+    def prepare_channel(self, already_open: bool = False) -> Steps:
+        yield from self.open_channel(already_open)
+        if self.spec.confirm:
+            yield from self.ask(lambda: self.link.channel.confirm_select(), already_done=already_open)
+
+    def before(self) -> Steps:
+        if self.lifecycle == "connection-per-message":
+            yield from self.connect()
+        if self.lifecycle != "long-lived":
+            yield from self.prepare_channel()
+        elif self.spec.proxy and (trips := LOCAL_ROUND_TRIPS[self.spec.lifecycle][0]):
+            yield self.clock.timeout((trips + bool(self.spec.confirm)) * self.spec.proxy.rtt)
+        while len(self.link.inbox) >= self.room:
+            yield self._drained()
+
+    def exchange(self, message: Message, number: int) -> Steps:
+        """Send one message, and wait for whatever this publisher waits for."""
+        self.link.send(self.link.publish, (message, number))
+        if self.batch:
+            self.unconfirmed[number] = message
+            if len(self.unconfirmed) >= self.batch:
+                yield from self._confirms()
+
+    def _after(self) -> Steps:
+        if self.lifecycle != "long-lived":
+            yield from self.ask(self.link.channel.close, self.costs.channel * (1 - OPENING))
+        if self.lifecycle == "connection-per-message":
+            yield from self.ask(self.link.channel.connection.close, self.costs.connection * (1 - OPENING))
+            self.online = False
+        elif self.spec.proxy:
+            yield self.clock.timeout(LOCAL_ROUND_TRIPS[self.spec.lifecycle][1] * self.spec.proxy.rtt)
+
+    def _drained(self) -> simpy.Event:
+        self.link.drained = self.clock.event()
+        return self.link.drained
+
+    def _confirms(self) -> Steps:
+        if self.unconfirmed:
+            self._all_confirmed = self.clock.event()
+            yield self._all_confirmed
+
+    def notify(self, event: Event) -> None:
+        if isinstance(event, Return):
+            self.trace.note(Kind.RETURNED, event.number, client=self.name)
+        elif isinstance(event, Confirm):
+            self.trace.note(Kind.CONFIRMED if event.accepted else Kind.NACKED, event.number, client=self.name)
+            self.unconfirmed.pop(event.number, None)
+            if not self.unconfirmed and self._all_confirmed:
+                self._all_confirmed.succeed()
+                self._all_confirmed = None
+
+    def deliver(self, entry: Entry) -> None:
+        """Only an RPC client consumes."""
+
+    def undelivered(self, number: int) -> None:
+        if not self.spec.resend or self.reconnect is None:
+            super().undelivered(number)
+
+    def forget(self, crashed: bool) -> None:
+        self._all_confirmed = None
+        if not self.spec.resend:
+            self.unconfirmed.clear()

@@ -1,0 +1,112 @@
+"""Declares a scenario into a broker. Whatever the broker refuses is reported at its line, before any time passes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.errors import AmqpError, Code, NotModelled
+from rabbitsim.broker.importing import declare
+from rabbitsim.broker.message import Message
+from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.broker.node import Node
+from rabbitsim.scenario import Scenario
+from rabbitsim.scenario.declared import declared
+from rabbitsim.scenario.errors import suggest
+from rabbitsim.scenario.origin import KeyPath
+from rabbitsim.simulation.consumer import subscribe
+from rabbitsim.simulation.publisher import messages_of
+from rabbitsim.topology import DIRECT_REPLY_TO, Publication, Topology
+
+
+class Rehearsal(NamedTuple):
+    topology: Topology  # as declared
+    outline: Topology  # with effective settings, and the clients
+    messages: dict[str, list[Message]]  # each publisher's, as the broker accepted them
+    warnings: list[str]
+
+
+def outline(scenario: Scenario) -> Topology:
+    """What a diagram needs, without a run."""
+    return rehearse(scenario).outline
+
+
+def rehearse(scenario: Scenario) -> Rehearsal:
+    """On a scratch broker, declare everything, subscribe every consumer and route one message for each key."""
+    topology, paths, warnings = declared(scenario)
+    node = Node(topology.vhost)
+
+    @contextmanager
+    def blame(path: KeyPath) -> Iterator[None]:
+        try:
+            yield
+        except AmqpError as error:
+            raise scenario.origin.error(path, _explain(error, node)) from None
+        except NotModelled as error:
+            raise scenario.origin.error(path, f"{error}.") from None
+
+    def channel_of(name: str) -> AmqpChannel:
+        return AmqpChannel(Connection(node, name, lambda event: None))
+
+    for value, error in declare(node, topology):
+        if value in paths:
+            named = [key for key in getattr(value, "arguments", ()) if f"'{key}'" in error.reason]
+            with blame([*paths[value], *(["arguments", named[0]] if named else [])]):
+                raise error
+        warnings.append(f"RabbitMQ would refuse part of {scenario.definitions}: {error.reason}")
+
+    publications: list[Publication] = []
+    for group, consumer in scenario.consumers.items():
+        path = ["consumers", group]
+        for name in consumer.names(group):
+            channel = channel_of(name)
+            with blame([*path, "subscribe" if consumer.subscribe else "queue"]):
+                queue = subscribe(channel, consumer) if consumer.subscribe else consumer.queue or ""
+                channel.basic_qos(prefetch_count=consumer.prefetch)
+                channel.consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
+            parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
+            for key, to in (("forward", consumer.forward), ("give_up", parking)):
+                if to:
+                    with blame([*path, key]):
+                        node.vhost.router.route(channel.accept(Message(to.exchange, to.routing_key or "")))
+                    publications.append(Publication(name, to.exchange, to.routing_key or ""))
+
+    messages = {}
+    reply_queues: set[str] = set()
+    for group, publisher in scenario.publishers.items():
+        channel = channel_of(group)
+        with blame(["publishers", group, "size" if publisher.size > 2**24 else "exchange"]):
+            messages[group] = [channel.accept(message) for message in messages_of(publisher)]
+            reached = {queue for each in messages[group] for queue in node.vhost.router.route(each).queues}
+        for name in publisher.names(group):
+            publications += [Publication(name, publisher.exchange, key) for key in publisher.routing_key]
+            if publisher.rpc:
+                reply_queues.add(reply_to := _reply_queue(channel_of(name), publisher.rpc))
+                servers = (each.name for queue in sorted(reached) for each in node.vhost.queues[queue].consumers)
+                publications += [Publication(server, "", reply_to) for server in servers]
+
+    clients = {**scenario.publishers, **scenario.consumers}
+    drawn = replace(
+        node.trace.topology(),
+        vhost=topology.vhost,
+        publications=tuple(publications),
+        reply_queues=frozenset(reply_queues),
+        replicas={name: group for group, each in clients.items() if each.replicas > 1 for name in each.names(group)},
+    )
+    return Rehearsal(topology, drawn, messages, warnings)
+
+
+def _reply_queue(channel: AmqpChannel, style: str) -> str:
+    queue = DIRECT_REPLY_TO if style == "direct-reply-to" else channel.queue_declare(exclusive=True).queue
+    return channel.consumers[channel.consume(queue, auto_ack=True)].queue.name
+
+
+def _explain(error: AmqpError, node: Node) -> str:
+    refusal = f"RabbitMQ refuses this with {error.reply_code} {error.reply_text}."
+    if error.reply_code != Code.NOT_FOUND:
+        return f"{refusal} Change or remove it."
+    kind, _, rest = error.reason.removeprefix("no ").partition(" '")
+    known = [name for name in (node.vhost.queues if kind == "queue" else node.vhost.exchanges) if name]
+    mend = suggest(rest.rpartition("' in vhost")[0], known) if known else ""
+    return f"{refusal} Declare it under `{kind}s:`. {mend}".strip()

@@ -1,0 +1,67 @@
+"""Ends a run in which nothing is left but messages that will fail forever."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from rabbitsim.broker.classic import ClassicQueue
+from rabbitsim.trace import SECOND, Kind
+
+if TYPE_CHECKING:
+    from rabbitsim.simulation.world import World
+
+PROGRESS = {Kind.PUBLISHED, Kind.ACKED, Kind.APPLIED, Kind.DROPPED}
+CHECK_EVERY = 200  # failures
+WORTH_A_WARNING = 20  # failures of one message
+
+
+class Watchdog:
+    def __init__(self, world: "World") -> None:
+        self.world, self.trace, self.clock = world, world.trace, world.clock
+        # A run with a duration ends anyway, and watching a hot loop may be its point.
+        self.patience = 100_000 if world.scenario.duration else 1_000
+        self.loops = Counter[int]()  # by message: failures that nothing will end
+        self.causes: dict[int, str] = {}
+        self._fruitless = self._since = self._checked_at = self._checked_rows = 0
+
+    def hope(self) -> None:
+        self._fruitless, self._since = 0, self.clock.now
+
+    def loop(self, number: int, cause: str) -> None:
+        self.loops[number] += 1
+        self.causes[number] = cause
+        self._fruitless += 1
+        if self._fruitless % CHECK_EVERY:
+            return
+        recent = set(self.trace.fact_ids[self._checked_rows :])
+        frozen = self.clock.now == self._checked_at
+        self._checked_at, self._checked_rows = self.clock.now, len(self.trace.fact_ids)
+        if any(self.trace.facts[fact].kind in PROGRESS for fact in recent):
+            self.hope()
+        elif frozen and self._fruitless >= 10_000:
+            self._stop(number, "without simulated time passing")
+        elif self._fruitless >= self.patience and self.clock.now - self._since >= SECOND and not self._anything_due():
+            self._stop(number, "forever")
+
+    def _stop(self, number: int, how: str) -> None:
+        self.trace.stopped = f"Message {number} would be retried {how}, so the run was stopped: {self.causes[number]}"
+
+    def _anything_due(self) -> bool:
+        world = self.world
+        heads = (q.ready.head() for q in world.node.vhost.queues.values() if isinstance(q, ClassicQueue) and q.ready)
+        return (
+            world.last_plan >= self._since
+            or any(each.has_plans() for each in world.clients)
+            or any(each.has_plans() for each in world.inboxes.values())
+            or any(head.expires is not None and head.number not in self.loops for head in heads)
+        )
+
+    def warn(self) -> None:
+        """Name the worst loop that was still going when the run ended."""
+        if not self.loops or self.trace.stopped:
+            return
+        ends = {i for i, fact in enumerate(self.trace.facts) if fact.kind in (Kind.COMPLETED, Kind.APPLIED)}
+        ended = {number for number, fact in zip(self.trace.messages, self.trace.fact_ids, strict=True) if fact in ends}
+        for number, count in self.loops.most_common():
+            if count >= WORTH_A_WARNING and number not in ended:
+                self.trace.warn(f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}")
+                return

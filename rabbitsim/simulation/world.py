@@ -1,0 +1,65 @@
+"""What the actors of one run share."""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from rabbitsim.broker.importing import declare
+from rabbitsim.broker.node import Node
+from rabbitsim.scenario import Scenario
+from rabbitsim.simulation import draws
+from rabbitsim.simulation.cpu import DELIVERING, Cpu
+from rabbitsim.simulation.store import Store
+from rabbitsim.simulation.watchdog import Watchdog
+from rabbitsim.topology import Topology
+
+if TYPE_CHECKING:
+    from rabbitsim.simulation.client import Client
+    from rabbitsim.simulation.inbox import Inbox
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a message comes from: a publisher, or a queue's backlog."""
+
+    key: int  # for its random draws
+    poison: float = 0
+    ids: int | None = None
+
+    def is_poison(self, sequence: int) -> bool:
+        return self.poison > 0 and draws.uniform(self.key ^ POISON, sequence) < self.poison
+
+    def entity(self, sequence: int) -> int:
+        return sequence % self.ids if self.ids else sequence
+
+
+POISON = draws.key("poison")
+
+
+class World:
+    def __init__(self, scenario: Scenario, node: Node, topology: Topology) -> None:
+        self.scenario, self.node, self.topology = scenario, node, topology
+        self.clock, self.trace, self.costs = node.env, node.trace, scenario.broker.costs
+        self.cpu = Cpu(self.clock, self.trace, scenario.broker.cores)
+        self.store = Store(scenario, self.clock) if Store.is_needed(scenario) else None
+        self.inboxes: dict[int, Inbox] = {}  # by their poll interval
+        self.watchdog = Watchdog(self)
+        self.delivery_cost = round(self.costs.message * DELIVERING)
+        self.clients: list[Client] = []
+        self.sequences = array("I", [0])  # by message number: its place among its source's messages, from 0
+        self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
+        self.back_at = 0  # when the broker's downtime ends
+        self.last_plan = 0  # the latest time at which a fault, a start or a reconnect is due
+
+    def new_message(self, due: int, sequence: int) -> int:
+        self.sequences.append(sequence)
+        return self.trace.new_message(due)
+
+    def redeclare(self) -> None:
+        """A client that comes back declares again what is gone, as client libraries' recovery does."""
+        vhost, all_of = self.node.vhost, self.topology
+        exchanges = tuple(each for each in all_of.exchanges if each.name not in vhost.exchanges)
+        queues = tuple(each for each in all_of.queues if each.name not in vhost.queues)
+        if exchanges or queues:
+            declare(self.node, replace(all_of, exchanges=exchanges, queues=queues, policies=()))

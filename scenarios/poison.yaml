@@ -1,0 +1,14 @@
+# A requeued message goes back to the front. Try: --set queues.tasks.type=quorum, which has a delivery limit.
+name: poison
+description: One message always fails and is always requeued. With prefetch 1, nothing behind it is ever delivered.
+duration: 10s
+
+queues:
+  tasks: {}
+
+publishers:
+  producer: {routing_key: tasks, rate: 20/s}
+  buggy: {routing_key: tasks, start: 3s, count: 1, poison: 100%}
+
+consumers:
+  worker: {queue: tasks, prefetch: 1, work: 20ms, on_failure: requeue}

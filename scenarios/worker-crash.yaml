@@ -1,0 +1,17 @@
+# What a worker has not acked goes back to the queue. Try: --set consumers.worker.auto_ack=true
+name: worker-crash
+description: A worker crashes and comes back. Its unacked messages go to the other, and nothing is lost.
+duration: 20s
+
+queues:
+  tasks: {}
+
+publishers:
+  producer: {routing_key: tasks, rate: 60/s}
+
+consumers:
+  worker: {queue: tasks, replicas: 2, prefetch: 10, work: {uniform: [10ms, 40ms]}}
+
+events:
+  - {at: 5s, crash: worker-1}
+  - {at: 10s, start: worker-1}
