@@ -7,7 +7,7 @@ from rabbitsim.render.details import printable
 from rabbitsim.render.graph import Graph
 
 WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
-MOST_LABELS, MOST_MEMBERS, MOST_NAMED_PATHS = 4, 8, 4
+MOST_LABELS, MOST_MEMBERS, MOST_NAMED_PATHS = 4, 6, 4
 PATH_NAMES = {"dead-letter": "dead letters", "alternate": "no match", "reply": "reply", "shovel": "shovel"}
 
 
@@ -45,16 +45,27 @@ def _first_few(texts: tuple[str, ...], style: str, most: int, width: int) -> lis
     return lines + [Line(f"and {len(texts) - most:,} more", "note")] * (len(shown) < len(texts))
 
 
+def _listing(names: tuple[str, ...]) -> list[Line]:
+    lines: list[str] = []
+    for shown, name in enumerate(map(printable, names)):
+        if lines and len(lines[-1]) + len(name) + 2 <= WIDEST_LABEL:
+            lines[-1] += f", {name}"
+        elif len(lines) < MOST_MEMBERS:
+            lines.append(name)
+        else:
+            return [*_listing(names[:shown]), Line(f"and {len(names) - shown:,} more", "note")]
+    return [piece for line in lines for piece in _wrapped(line, "member", WIDEST_LABEL)]
+
+
 def node_lines(node: dict[str, Any], live: bool) -> list[Line]:
     kind, members, counts = node["kind"], node.get("members", ()), node["counts"]
     title = "direct reply-to" if node["state"] == "pseudo" else node.get("title", node["name"] or "(default)")
     words = list(node["details"])
-    if members and not title:
-        lines = [Line(f"{len(members):,} {kind}s", "title"), *_first_few(members, "member", MOST_MEMBERS, WIDEST_NAME)]
-    else:
-        lines = _wrapped(title or "(default)", "title", WIDEST_NAME)
-        if members and node["state"] != "pseudo":
-            words.insert(0, f"{len(members):,} {'reply ' * node.get('reply', False)}{kind}s")
+    many = f"{len(members):,} {'reply ' * node.get('reply', False)}{kind}s"
+    lines = _wrapped(title or many, "title", WIDEST_NAME)
+    if members and title and node["state"] != "pseudo":
+        words.insert(0, many)
+    lines += _listing(node.get("differences", ()))
     lines += _joined(words, "detail", max(WIDEST_DETAILS, len(lines[0].text)))
     waiting = [f"{count:,} {what}" for what, count in counts.items() if count]
     if "stream" in node["details"]:
@@ -77,7 +88,8 @@ def edge_lines(edge: dict[str, Any], live: bool, name_path: bool, most: int) -> 
         lines.insert(0, Line(PATH_NAMES[edge["kind"]], "note"))
     count = edge["messages"]
     if count or (count == 0 and not live):
-        lines.append(Line(f"{count:,} msg{'s' * (count != 1)}", "count"))
+        unit = "delivered" if edge["kind"] == "consume" else f"msg{'s' * (count != 1)}"  # some more than once
+        lines.append(Line(f"{count:,} {unit}", "count"))
     return lines
 
 

@@ -62,10 +62,12 @@ def exchange_details(exchange: Exchange) -> tuple[str, ...]:
     return (*details, *["internal"] * exchange.internal, *_lifetime(exchange))
 
 
-def subscription_label(subscription: Subscription) -> str:
+def subscription_label(subscription: Subscription, queue_type: str) -> str:
     if subscription.auto_ack:
         return "auto-ack"
-    return f"prefetch {subscription.prefetch:,}" if subscription.prefetch else "no prefetch limit"
+    if subscription.prefetch:
+        return f"prefetch {subscription.prefetch:,}"
+    return "no prefetch limit" if queue_type == "classic" else "no prefetch set"  # a quorum queue has its own limit
 
 
 def binding_label(binding: Binding, source: Exchange) -> str:

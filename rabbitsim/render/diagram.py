@@ -1,5 +1,6 @@
 """The routing graph as a picture. matplotlib and Graphviz load only when a format needs them."""
 
+import io
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -145,8 +146,6 @@ class Diagram:
 
     def _repr_png_(self) -> tuple[bytes, dict[str, float]]:
         """A PNG, because untrusted notebooks and GitHub show no SVG or HTML. 256 colours make it a third the size."""
-        import io
-
         from PIL import Image
 
         width = self.layout.width

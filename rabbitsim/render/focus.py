@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import networkx as nx
+
 from rabbitsim.render.details import binding_label, header_label
 from rabbitsim.render.graph import Graph, Id, add_unroutable, build_graph, steps, target_of
 from rabbitsim.topology import Publication, Route, Table, Topology
@@ -81,8 +83,8 @@ def highlight(topology: Topology, route: Route, headers: Table) -> Graph:
     taken = steps([route]) | {(sender, ("exchange", route.exchange))}
     visited = {("exchange", visit.exchange.name) for visit in route.visits}
     taken |= {(source, target) for source, target in graph.out_edges(visited) if target[0] == "lost"}
-    if len(graph) > WHOLE_PICTURE:
-        graph = _part(graph, [], {*taken, *graph.out_edges(visited)})
+    beyond = nx.descendants(graph, sender)
+    graph = _part(graph, [], {*taken, *graph.out_edges(beyond if len(beyond) <= WHOLE_PICTURE else visited)})
     on_the_way = {end for step in taken for end in step}
     matched: dict[Step, set[str]] = {}
     for visit in route.visits:

@@ -6,7 +6,8 @@ path that does not exist. A folded node has `members`, the names that it stands 
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import networkx as nx
@@ -18,12 +19,13 @@ Likeness = Callable[[Id, Data], Hashable]  # None: it stays by itself
 
 FEWEST = 5  # fewer than this read better one by one
 ROOMY, CROWDED = 45, 160  # nodes. Past each of these, folding gives up more detail
+GAP = "{…}"  # stands for the part in which names differ
 SERIAL = re.compile(r"(?<=^amq\.gen-).+|(?<![A-Za-z0-9])(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}[0-9a-f]\b|\d+")
 
 
 def stem(name: str) -> str:
     """The name without its numbers and ids."""
-    return SERIAL.sub("…", name)
+    return SERIAL.sub(GAP, name)
 
 
 def fold_graph(graph: Graph) -> Graph:
@@ -115,22 +117,32 @@ def _merged_node(nodes: list[Data]) -> Data:
     counts = Counter[str]()
     for node in nodes:
         counts.update(node["counts"])
-    stems = {stem(name) for name in names}
-    title = nodes[0].get("replica_of") if len({node.get("replica_of") for node in nodes}) == 1 else None
-    return {
-        **nodes[0],
-        "members": names,
-        "counts": dict(counts),
-        "title": title or (len(stems) == 1 and pattern(names)),
-    }
+    groups = {node.get("replica_of") for node in nodes}
+    merged = {**nodes[0], "members": names, "counts": dict(counts)}
+    if len(groups) == 1 and None not in groups:
+        return {**merged, "title": groups.pop()}
+    if len({stem(name) for name in names}) == 1:
+        return {**merged, "title": _without_serials(names)}
+    title, differences = _shared_words(names)
+    return {**merged, "title": title, "differences": differences}
 
 
-def pattern(names: Iterable[str]) -> str:
+def _without_serials(names: Sequence[str]) -> str:
     """For names with one stem: a name with only the numbers that differ left out."""
-    names = list(names)
     columns = zip(*(SERIAL.findall(name) for name in names), strict=False)
-    serials = (column[0] if len(set(column)) == 1 else "…" for column in columns)
-    return SERIAL.sub(lambda _: next(serials, "…"), names[0])
+    serials = (column[0] if len(set(column)) == 1 else GAP for column in columns)
+    return SERIAL.sub(lambda _: next(serials, GAP), names[0])
+
+
+def _shared_words(names: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
+    """For a.x.dlq and a.y.dlq: a.{…}.dlq, and (x, y). None if they share no word at either end."""
+    split = [re.split(r"([._:/-])", name) for name in names]
+    most = min(map(len, split)) - 1
+    start = len(list(takewhile(lambda n: len({words[n] for words in split}) == 1, range(most))))
+    end = len(list(takewhile(lambda n: len({words[-1 - n] for words in split}) == 1, range(most - start))))
+    before, after = "".join(split[0][:start]), "".join(split[0][len(split[0]) - end :])
+    differences = tuple("".join(words[start : len(words) - end]) for words in split)
+    return (before + GAP + after if before or after else None), differences
 
 
 def _merged_edge(edges: list[Data]) -> Data:
@@ -139,7 +151,9 @@ def _merged_edge(edges: list[Data]) -> Data:
     by_stem = defaultdict(list)
     for label in dict.fromkeys(label for edge in edges for label in edge["labels"]):
         by_stem[stem(label)].append(label)
-    labels = [label for alike in by_stem.values() for label in (alike if len(alike) < FEWEST else [pattern(alike)])]
+    labels = [one for many in by_stem.values() for one in (many if len(many) < FEWEST else [_without_serials(many)])]
+    if len(labels) > FEWEST and len(labels) == len(edges) and (shared := _shared_words(labels)[0]):
+        labels = [shared]
     counts = [edge["messages"] for edge in edges if edge["messages"] is not None]
     return {
         **edges[0],

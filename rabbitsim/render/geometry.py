@@ -1,7 +1,7 @@
 """A laid-out diagram as plain frozen values, in points from the top left. Every picture is drawn from these."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rabbitsim.render.captions import Line
@@ -93,6 +93,26 @@ class Layout:
     legend: tuple[Caption, ...]
 
 
+@dataclass
+class Sheet:
+    """A part of the picture, which can be pasted into a larger one."""
+
+    width: float = 0
+    height: float = 0
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+
+    def paste(self, part: "Sheet", x: float, y: float) -> None:
+        first = len(self.nodes)
+        self.nodes += [replace(node, box=node.box.moved(x, y), room=node.room.moved(x, y)) for node in part.nodes]
+        for edge in part.edges:
+            curve = tuple((px + x, py + y) for px, py in edge.curve)
+            label = edge.label and edge.label.moved(x, y)
+            source, target = edge.source + first, edge.target + first
+            self.edges.append(replace(edge, source=source, target=target, curve=curve, label=label))
+        self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
+
+
 def outline(kind: str, box: Box) -> list[Point]:
     """The corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""
     x, y, right, bottom, middle = box.x, box.y, box.right, box.bottom, box.centre[1]
@@ -102,11 +122,14 @@ def outline(kind: str, box: Box) -> list[Point]:
     if kind == "exchange":
         top = [(x, middle), (x + tip, y), (right - tip, y)]
         return [*top, (right, middle), (right - tip, bottom), (x + tip, bottom)]
+    if kind == "lost":  # a stop sign
+        top = [(x, y + 8), (x + 8, y), (right - 8, y), (right, y + 8)]
+        return [*top, (right, bottom - 8), (right - 8, bottom), (x + 8, bottom), (x, bottom - 8)]
     return [(x, y), (right, y), (right, bottom), (x, bottom)]
 
 
 def corner_radius(kind: str, box: Box) -> float:
-    return min(box.height / 2, 18) if kind in ("consumer", "lost") else 0
+    return min(box.height / 2, 18) if kind == "consumer" else 0
 
 
 def contains(kind: str, box: Box, point: Point) -> bool:

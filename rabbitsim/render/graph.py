@@ -75,6 +75,7 @@ class _Builder:
         self.counted, self.flows = flows is not None, flows or Flows()
         self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
         self.queues = {queue.name: queue for queue in topology.queues}
+        self.mixed_types = any(queue.type != "classic" for queue in topology.queues)
         self.graph: Graph = nx.MultiDiGraph(vhost=topology.vhost)
 
     def node(self, kind: str, name: str, words: tuple[str, ...] = (), state: str = "", **more: Any) -> Id:
@@ -84,7 +85,7 @@ class _Builder:
 
     def exchange(self, name: str) -> Id:
         if not name:
-            return self.node("exchange", "", ("direct",))
+            return self.node("exchange", "", ("by queue name",))
         if name not in self.exchanges:
             return self.node("exchange", name, ("not defined",), "missing")
         return self.node("exchange", name, details.exchange_details(self.exchanges[name]))
@@ -97,7 +98,8 @@ class _Builder:
         if name.startswith(DIRECT_REPLY_TO):
             return self.node("queue", name, ("no real queue",), "pseudo", reply=True)
         queue = self.queues[name]
-        return self.node("queue", name, details.queue_details(queue), reply=name in self.topology.reply_queues)
+        words = ("classic",) * (self.mixed_types and queue.type == "classic") + details.queue_details(queue)
+        return self.node("queue", name, words, reply=name in self.topology.reply_queues)
 
     def client(self, kind: str, name: str) -> Id:
         return self.node(kind, name, replica_of=self.topology.replicas.get(name))
@@ -166,7 +168,8 @@ class _Builder:
         """By (queue, client): how it reads."""
         readers: dict[tuple[str, str], list[str]] = {}
         for each in self.topology.subscriptions:
-            readers.setdefault((each.queue, each.client), []).append(details.subscription_label(each))
+            label = details.subscription_label(each, self.queues[each.queue].type)
+            readers.setdefault((each.queue, each.client), []).append(label)
         for pair in self.flows.delivered:
             if pair not in readers and pair[0] in self.queues:
                 if pair not in self.flows.subscribed:

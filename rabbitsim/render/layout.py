@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import networkx as nx
@@ -21,15 +21,14 @@ from rabbitsim.render.geometry import (
     Box,
     Caption,
     Cell,
-    Edge,
     Layout,
     Node,
-    Point,
-    contains,
+    Sheet,
 )
 from rabbitsim.render.graph import Graph, Id
-from rabbitsim.render.placing import Link, Size, place
+from rabbitsim.render.placing import Size
 from rabbitsim.render.themes import EDGE_STYLES, NODE_COLOURS
+from rabbitsim.render.wiring import wire
 
 MARGIN, GAP, PADDING = 14.0, 16.0, 7.0
 SIDES = {"publisher": 20 + TIP, "exchange": 14 + 2 * TIP, "queue": 20 + SLATS, "consumer": 30, "lost": 24}
@@ -37,29 +36,9 @@ SAMPLE = 30.0  # the width of a sample in the legend
 TALLEST = 1300.0  # a taller picture of separate parts flows into columns
 
 
-@dataclass
-class _Sheet:
-    """A part of the picture, which can be pasted into a larger one."""
-
-    width: float = 0
-    height: float = 0
-    nodes: list[Node] = field(default_factory=list)
-    edges: list[Edge] = field(default_factory=list)
-
-    def paste(self, part: "_Sheet", x: float, y: float) -> None:
-        first = len(self.nodes)
-        self.nodes += [replace(node, box=node.box.moved(x, y), room=node.room.moved(x, y)) for node in part.nodes]
-        for edge in part.edges:
-            curve = tuple((px + x, py + y) for px, py in edge.curve)
-            label = edge.label and edge.label.moved(x, y)
-            ends = {"source": edge.source + first, "target": edge.target + first}
-            self.edges.append(replace(edge, curve=curve, label=label, **ends))  # type: ignore[arg-type]
-        self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
-
-
 def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, Size] | None = None) -> Layout:
     """`room` is the free space wanted under the text of each kind of node, as (width, height)."""
-    page, frames = _Sheet(), []
+    page, frames = Sheet(), []
     framed = len(graphs) > 1 or any(graph.graph["vhost"] != "/" for graph in graphs)
     for graph in graphs:
         nodes = {node: _node(data, graph.graph["vhost"], live, room or {}) for node, data in graph.nodes(data=True)}
@@ -120,16 +99,16 @@ def _short(body: str) -> str:
     return body if lettering.width(body, "cell") <= CELL_WIDTH - 2 else f"…{number}"
 
 
-def _vhost(graph: Graph, nodes: dict[Id, Node]) -> _Sheet:
+def _vhost(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
     """Wired parts first, in columns if they are many, and below them a grid of what is wired to nothing."""
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.weakly_connected_components(graph)]
     wired = [part for part in parts if graph.degree(part[0])]
-    sheet = _Sheet()
+    sheet = Sheet()
     if len(graph) <= 25 and wired:  # placed together, so that exchanges and queues line up
-        sheet = _wired(graph, [node for part in wired for node in part], nodes)
+        sheet = wire(graph, {node: nodes[node] for node in graph if graph.degree(node)})
     elif wired:
-        placed = [_wired(graph, part, nodes) for part in wired]
+        placed = [wire(graph, {node: nodes[node] for node in part}) for part in wired]
         total = sum(part.height + 2 * GAP for part in placed)
         area = sum((part.height + 2 * GAP) * part.width for part in placed)
         columns = max(1, round(total / max(TALLEST, 1.3 * math.sqrt(area))))
@@ -145,118 +124,21 @@ def _vhost(graph: Graph, nodes: dict[Id, Node]) -> _Sheet:
     return sheet
 
 
-def _grid(nodes: list[Node], width: float) -> _Sheet:
+def _grid(nodes: list[Node], width: float) -> Sheet:
     area = sum((node.box.width + GAP) * (node.box.height + GAP) for node in nodes)
     width = max(width, 640, 1.4 * math.sqrt(area))
-    sheet, x, y = _Sheet(), 0.0, 0.0
+    sheet, x, y = Sheet(), 0.0, 0.0
     previous = nodes[0].kind
     for node in sorted(nodes, key=lambda node: (node.kind, len(node.lines) > 4, node.members[0].casefold())):
         if x and (x + node.box.width > width or (node.kind != previous and len(nodes) > 4)):
             x, y = 0, sheet.height + GAP * 0.75
         stack = STACK * (len(node.members) > 1)
-        sheet.paste(_Sheet(node.box.width + stack, node.box.height + stack, [node]), x, y)
+        sheet.paste(Sheet(node.box.width + stack, node.box.height + stack, [node]), x, y)
         x, previous = x + node.box.width + stack + GAP * 0.75, node.kind
     return sheet
 
 
-def _wired(graph: Graph, part: list[Id], nodes: dict[Id, Node]) -> _Sheet:
-    index = {node: number for number, node in enumerate(part)}
-    edges = list(graph.out_edges(part, data=True))
-    loops = [edge for edge in edges if edge[0] == edge[1]]
-    backward = backward_edges(graph, part)
-    # A folded node's copies show below it, so its box is taller on both sides and the ports stay in the middle.
-    sizes = [(nodes[n].box.width, nodes[n].box.height + 2 * STACK * (len(nodes[n].members) > 1)) for n in part]
-    links = []
-    for source, target, edge in edges:
-        kind, (width, height) = edge["kind"], lettering.extent(edge["lines"])
-        label = (width + 8, height + 2) if edge["lines"] else None
-        if source == target:  # a loop turns round in its label, which is placed as a box of its own
-            sizes.append(label or (8, 8))
-            links.append(Link(index[source], len(sizes) - 1, None, False, False, False))
-        else:
-            aside = kind in ("dead-letter", "alternate") or (source, target) in backward
-            links.append(
-                Link(
-                    index[source],
-                    index[target],
-                    label,
-                    (source, target) in backward,
-                    aside,
-                    kind != "binding" and kind != "consume",
-                )
-            )
-    placed = place(sizes, links)
-
-    sheet = _Sheet(placed.width, placed.height)
-    for node, centre in zip(part, placed.centres[: len(sizes) - len(loops)], strict=True):
-        box = Box.around(centre, nodes[node].box.width, nodes[node].box.height)
-        sheet.nodes.append(replace(nodes[node], box=box, room=nodes[node].room.moved(box.x, box.y)))
-    for (source, target, edge), link, curve, at in zip(edges, links, placed.curves, placed.labels, strict=True):
-        start, end = sheet.nodes[index[source]], sheet.nodes[index[target]]
-        tag = Box.around(at, *link.label) if at and link.label else None
-        if source == target:
-            turn = Box.around(placed.centres[link.target], *sizes[link.target])
-            curve, tag = _loop(start.box, turn), turn if edge["lines"] else None
-        curve = [_touching(start, curve[0]), *curve[1:-1], _touching(end, curve[-1])]
-        facts = edge["bindings"], edge["messages"], edge.get("emphasis", "")
-        sheet.edges.append(
-            Edge(edge["kind"], index[source], index[target], tuple(curve), tuple(edge["lines"]), tag, *facts)
-        )
-    # Graphviz's own bounds leave out the bulge of some curves.
-    spill = [y for edge in sheet.edges for _, y in edge.curve[::3]]
-    whole = _Sheet()
-    sheet.height = max(sheet.height, *spill)
-    whole.paste(sheet, 0, max(0, -min(spill)))
-    return whole
-
-
-def _loop(node: Box, turn: Box) -> list[Point]:
-    (x, y), middle, half = (turn.x, turn.centre[1]), node.centre[1], node.height / 4
-    bend = (node.right + x) / 2
-    out = [(node.right, middle - half), (bend, middle - half), (x, y - 2 * half), (x, y)]
-    return [*out, (x, y + 2 * half), (bend, middle + half), (node.right, middle + half)]
-
-
-def _touching(node: Node, point: Point) -> Point:
-    """Graphviz stops at the box. This goes on to the shape inside it."""
-    (x, y), (centre_x, centre_y) = point, node.box.centre
-    reach = max(0, node.box.width - node.box.height) / 2
-    aim_x = min(max(x, centre_x - reach), centre_x + reach)
-    for step in range(40):
-        nearer = x + (aim_x - x) * step / 40, y + (centre_y - y) * step / 40
-        if contains(node.kind, node.box, nearer):
-            return nearer
-    return point
-
-
-def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
-    """The edges that run right to left: in each cycle, the one that most plainly brings messages back."""
-
-    def returning(edge: tuple[Id, Id, str]) -> int:
-        source, target, kind = edge
-        if kind == "dead-letter":  # a queue with a TTL is where messages wait to be tried again
-            return 3 if any(word.startswith("TTL") for word in graph.nodes[source]["details"]) else 2
-        return {"reply": 1 if target[0] == "queue" else 5, "publish": 4, "shovel": 1, "alternate": 1}.get(kind, 0)
-
-    backward = set()
-    plain = nx.DiGraph(list(graph.out_edges(part)))
-    order = {node: index for index, node in enumerate(part)}
-    for cycle in nx.strongly_connected_components(plain):
-        if len(cycle) == 1:
-            continue
-        forward: nx.DiGraph[Id] = nx.DiGraph()
-        members = sorted(cycle, key=order.__getitem__)
-        forward.add_nodes_from(members)
-        inside = [(a, b, kind) for a, b, kind in graph.out_edges(members, keys=True) if b in cycle and a != b]
-        for source, target, _ in sorted(inside, key=returning):
-            if nx.has_path(forward, target, source):
-                backward.add((source, target))
-            else:
-                forward.add_edge(source, target)
-    return backward
-
-
-def _legend(page: _Sheet) -> tuple[Caption, ...]:
+def _legend(page: Sheet) -> tuple[Caption, ...]:
     kinds = {node.kind for node in page.nodes} | {edge.kind for edge in page.edges}
     entries = [(kind, kind) for kind in NODE_COLOURS if kind in kinds and kind != "lost"]
     entries += [(kind, name) for kind, (name, _) in EDGE_STYLES.items() if kind in kinds and name]

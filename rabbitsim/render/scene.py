@@ -92,9 +92,7 @@ def _lines(lines: Sequence[Line], x: float, top: float, colours: Sequence[str]) 
 
 def _node(node: Node, theme: Theme) -> Iterator[Mark]:
     fill, stroke = theme.paper if node.state else theme.fill(node.kind), theme.outline(node.kind)
-    colours = [theme.text(line.style) for line in node.lines]
-    if node.kind == "queue":
-        colours = [theme.ink if line.style == "count" else c for line, c in zip(node.lines, colours, strict=True)]
+    colours = [theme.ink if line.style == "count" else theme.text(line.style) for line in node.lines]
     if node.emphasis == "dim":
         fill, stroke, colours = theme.dim(fill), theme.dim(stroke), [theme.dim(colour) for colour in colours]
     if len(node.members) > 1:

@@ -63,7 +63,7 @@ class Theme:
         return self.blue if kind == "publisher" else NODE_COLOURS[kind]
 
     def fill(self, kind: str) -> str:
-        return mix(self.outline(kind), self.paper, self.tint)
+        return self.paper if kind == "lost" else mix(self.outline(kind), self.paper, self.tint)
 
     def stroke(self, edge_kind: str) -> str:
         special = {"dead-letter": self.red, "lost": self.red, "reply": self.blue, "shovel": palette.GREEN}
@@ -75,7 +75,7 @@ class Theme:
         return {"detail": self.muted, "note": self.muted, "count": self.blue}.get(style, self.ink)
 
     def dim(self, colour: str) -> str:
-        return mix(colour, self.paper, 0.42)
+        return mix(colour, self.paper, 0.5)
 
 
 THEMES = {
