@@ -205,10 +205,10 @@ class Channel:
         """basic.get, which ignores prefetch: a message if there is one, and how many remain."""
         source = self.vhost.queue(self.queue_name(queue), self.connection)
         subscription = Subscription(name or self.connection.name, source.name, 0, auto_ack)
-        entry = source.get(Consumer(self, source, subscription))
+        entry, remaining = source.get(Consumer(self, source, subscription))
         if entry and not auto_ack:
             self._fetched.add(entry.delivery_tag)
-        return entry, source.message_count
+        return entry, remaining
 
     # Acknowledging.
 

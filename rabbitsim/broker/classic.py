@@ -130,14 +130,14 @@ class ClassicQueue(BaseQueue):
         if consumer.set_aside:
             self.turns.join(consumer)
 
-    def get(self, consumer: Consumer) -> Entry | None:
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
         self.touch()
         if not self._has_live_head():
-            return None
+            return None, 0
         entry = self._pop()
         consumer.take(entry)
         self._dispatch()
-        return entry
+        return entry, len(self.ready)
 
     def check_consumer(self, consumer: Consumer) -> None:
         held = bool(self.consumers) and self.consumers[0].exclusive

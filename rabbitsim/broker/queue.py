@@ -63,7 +63,8 @@ class BaseQueue(ABC):
         """The same, but send nothing yet."""
 
     @abstractmethod
-    def get(self, consumer: Consumer) -> Entry | None: ...
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
+        """A message if there is one, and how many remain."""
 
     @abstractmethod
     def requeue(self, entries: list[Entry], why: str) -> None: ...

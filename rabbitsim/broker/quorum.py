@@ -70,7 +70,7 @@ class QuorumQueue(ClassicQueue):
         super().remove_consumer(consumer)
         self._unsubscribed.add(consumer)
 
-    def get(self, consumer: Consumer) -> Entry | None:
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
         if self.single_active:
             raise AmqpError(
                 Code.RESOURCE_LOCKED,
@@ -78,7 +78,8 @@ class QuorumQueue(ClassicQueue):
                 "basic.get operations are not supported by quorum queues with single active consumer",
             )
         self._unsubscribed.add(consumer)
-        return super().get(consumer)
+        remaining = max(0, len(self.ready) - 1)  # counted before an expired message behind the head is noticed
+        return super().get(consumer)[0], remaining
 
     def purge(self, cause: str = "purged") -> int:
         self.ready.arrived = 0

@@ -122,7 +122,7 @@ class Stream(BaseQueue):
         self.log.clear()
         super().delete(cause)
 
-    def get(self, consumer: Consumer) -> Entry | None:
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
         raise AmqpError(Code.NOT_IMPLEMENTED, f"basic.get not supported by stream queues {self.what}")
 
     def purge(self, cause: str = "purged") -> int:

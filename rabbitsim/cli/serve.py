@@ -1,0 +1,73 @@
+"""`rabbitsim serve`."""
+
+import errno
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rabbitsim.trace import Trace
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The AMQP port. 0 picks a free one.")] = 5672,
+    out: Annotated[Path, typer.Option(help="The folder for the report.", metavar="DIR")] = Path("out/serve"),
+) -> None:
+    """Run your own AMQP client code against the simulated broker, and get a report of what it did."""
+    import asyncio
+
+    trace = asyncio.run(_until_stopped(port, out))
+
+    from rabbitsim.analysis.hints import hints
+    from rabbitsim.cli.output import print_result
+    from rabbitsim.result import Result
+    from rabbitsim.trace import Kind
+
+    if not any(fact.kind is Kind.OPENED for fact in trace.facts):
+        _show("No client connected, so there is no report.")
+        return
+    for hint in hints(trace):
+        trace.warn(hint)
+    result = Result(trace, name="serve")
+    result.save(out)
+    print_result(result)
+    _show(f"Open {out / 'report.html'} to step through what the clients did.")
+
+
+async def _until_stopped(port: int, out: Path) -> "Trace":
+    import asyncio
+    import tempfile
+
+    from rabbitsim.scenario.errors import InputError
+    from rabbitsim.server.service import Server
+
+    server, stop, loop = Server(_show), asyncio.Event(), asyncio.get_running_loop()
+    try:
+        port = await server.listen(port)
+    except OSError as error:
+        cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
+        raise InputError(f"port {port} {cause}. Free it, or give another with --port and tell your client.") from None
+    try:  # now, and not when there is a recording to lose
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        await server.stop()
+        raise InputError(f"cannot write the report here ({error.strerror}). Give another --out.", out) from None
+
+    signals = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set)) for each in signals]
+    _show(f"Listening on amqp://127.0.0.1:{port}/ (loopback only; any user name and password will do).")
+    _show("This is a classroom tool that keeps nothing: every queue and message is gone when it stops.")
+    _show("Press Ctrl-C to stop it and get the report.")
+    await stop.wait()
+    for each, handler in zip(signals, before, strict=True):
+        signal.signal(each, handler)
+    return await server.stop()
+
+
+def _show(line: str) -> None:
+    with suppress(OSError, UnicodeError):  # a closed pipe must not cost the report
+        typer.echo(line)

@@ -1,0 +1,94 @@
+"""One channel's frames become calls to the broker, and their results become replies."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rabbitsim.broker.errors import AmqpError, Code
+from rabbitsim.broker.message import Message
+from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.broker.publishing import check_size
+from rabbitsim.server import wire
+from rabbitsim.server.content import Original
+from rabbitsim.server.limits import COPY_OVERHEAD, Memory
+from rabbitsim.server.outbox import Outbox
+
+PIKA_NAMES = {"no_ack": "auto_ack", "global_": "global_qos"}
+UNUSED_FIELDS = ("ticket", "nowait", "no_local")  # RabbitMQ ignores no_local too
+PUBLISH_ID: int = wire.SPECS["Basic.Publish"].index
+
+# These go to the broker's method of the same name. The value picks the fields of the reply; None: there is no reply.
+PLAIN_METHODS: dict[str, Callable[[Any], tuple[Any, ...]] | None] = {
+    **dict.fromkeys(("Basic.Ack", "Basic.Nack", "Basic.Reject")),
+    **dict.fromkeys(("Exchange.Declare", "Exchange.Delete", "Exchange.Bind", "Exchange.Unbind"), lambda _: ()),
+    **dict.fromkeys(("Queue.Bind", "Queue.Unbind", "Basic.Qos", "Basic.Recover", "Confirm.Select"), lambda _: ()),
+    **dict.fromkeys(("Tx.Select", "Tx.Commit", "Tx.Rollback"), lambda _: ()),
+    **dict.fromkeys(("Queue.Purge", "Queue.Delete"), lambda ok: (ok.message_count,)),
+    "Queue.Declare": tuple,
+}
+
+
+class Calls:
+    def __init__(self, channel: AmqpChannel, outbox: Outbox, memory: Memory) -> None:
+        self.channel, self.outbox, self.memory = channel, outbox, memory
+        self.publish: dict[str, Any] | None = None  # a basic.publish whose content has not all arrived
+        self.original: Original | None = None
+        self.body = bytearray()
+
+    def method(self, method: wire.Method) -> None:
+        if self.publish is not None:
+            raise AmqpError(Code.UNEXPECTED_FRAME, f"expected the content of a basic.publish, got {method.name}")
+        name, channel = method.name, self.channel
+        fields = {PIKA_NAMES.get(key, key): value for key, value in method.fields.items() if key not in UNUSED_FIELDS}
+
+        def reply(*values: Any, position: int | None = None) -> None:
+            if not method.fields.get("nowait"):
+                self.outbox.put(wire.method(channel.channel_number, f"{name}Ok", *values), position)
+
+        if name == "Basic.Publish":
+            if fields["immediate"]:
+                raise AmqpError(Code.NOT_IMPLEMENTED, "immediate=true")
+            self.publish = fields
+        elif name in PLAIN_METHODS:
+            result = getattr(channel, name.lower().replace(".", "_"))(**fields)
+            if pick := PLAIN_METHODS[name]:
+                reply(*pick(result))
+        elif name == "Basic.Consume":
+            before_deliveries = len(self.outbox.items)
+            reply(channel.consume(**fields), position=before_deliveries)
+        elif name == "Basic.Cancel":
+            channel.basic_cancel(**fields)
+            reply(fields["consumer_tag"])
+        elif name == "Basic.Get":
+            entry, remaining = channel.get(**fields)
+            empty = wire.method(channel.channel_number, "Basic.GetEmpty", "")
+            self.outbox.put(self.outbox.delivery(entry, remaining) if entry else empty)
+        elif name == "Basic.RecoverAsync":
+            channel.basic_recover(**fields)
+        elif name == "Channel.Flow":
+            if not fields["active"]:
+                raise AmqpError(Code.NOT_IMPLEMENTED, "active=false")
+            reply(True)
+        elif name != "Basic.CancelOk":  # some clients answer the broker's basic.cancel
+            raise AmqpError(Code.NOT_IMPLEMENTED, f"{name} is not a method that rabbitsim takes on a channel")
+
+    def content(self, kind: int, payload: bytes) -> None:
+        if self.publish is None or kind != (wire.BODY if self.original else wire.HEADER):
+            raise AmqpError(Code.UNEXPECTED_FRAME, "content must follow a basic.publish: one header, then the body")
+        if self.original is None:
+            self.original = Original(payload, self.memory)
+            check_size(self.original.body_size)
+        else:
+            self.body += payload
+            self.original.weigh(len(payload))
+        if len(self.body) > self.original.body_size:
+            raise AmqpError(Code.FRAME_ERROR, "a body is longer than its header said")
+        if len(self.body) == self.original.body_size:
+            fields, original, body = self.publish, self.original, bytes(self.body)
+            self.forget_content()
+            message = Message(fields["exchange"], fields["routing_key"], body, original.properties, source=original)
+            route = self.channel.send(message, fields["mandatory"])
+            original.weigh(COPY_OVERHEAD * len(route.queues))
+
+    def forget_content(self) -> None:
+        self.publish = self.original = None
+        self.body.clear()

@@ -1,0 +1,67 @@
+"""Opening a connection: start, tune, open. Any user name and password will do."""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+from rabbitsim.broker.errors import AmqpError, Code
+from rabbitsim.server import wire
+from rabbitsim.server.outbox import FRAME_MAX, Outbox
+
+CHANNEL_MAX, HEARTBEAT_SECONDS, FRAME_MIN = 2047, 60, 4096
+CAPABILITIES = (
+    "publisher_confirms",
+    "exchange_exchange_bindings",
+    "basic.nack",
+    "consumer_cancel_notify",
+    "connection.blocked",
+    "consumer_priorities",
+    "authentication_failure_close",
+    "per_consumer_qos",
+    "direct_reply_to",
+)
+# Clients choose how to behave by the version, so it is that of the RabbitMQ which is modelled.
+PROPERTIES = {"product": "rabbitsim", "version": "4.0.5", "capabilities": dict.fromkeys(CAPABILITIES, True)}
+
+
+class Agreement(NamedTuple):
+    user: str
+    client: dict[str, Any]  # what it says of itself
+    heartbeat: int
+    channel_max: int
+
+
+def handshake(outbox: Outbox, vhost: str) -> Generator[None, wire.Method, Agreement]:
+    """Send it each method that the client sends."""
+    outbox.put(wire.method(0, "Connection.Start", 0, 9, PROPERTIES, "PLAIN AMQPLAIN", "en_US"))
+    start = _expect("Connection.StartOk", (yield))
+    user, client = _user(start["mechanism"], start["response"]), start["client_properties"]
+    if isinstance(client.get("capabilities"), dict):
+        outbox.capabilities = client["capabilities"]
+
+    outbox.put(wire.method(0, "Connection.Tune", CHANNEL_MAX, FRAME_MAX, HEARTBEAT_SECONDS))
+    tune = _expect("Connection.TuneOk", (yield))
+    frame_max, channel_max = tune["frame_max"] or FRAME_MAX, tune["channel_max"] or CHANNEL_MAX
+    if not FRAME_MIN <= frame_max <= FRAME_MAX:
+        raise AmqpError(Code.NOT_ALLOWED, f"negotiated frame_max = {frame_max} is not in {FRAME_MIN} to {FRAME_MAX}")
+    outbox.frame_max = frame_max
+
+    if (wanted := _expect("Connection.Open", (yield))["virtual_host"]) != vhost:
+        raise AmqpError(Code.NOT_ALLOWED, f"vhost {wanted} not found; rabbitsim has only {vhost}")
+    outbox.put(wire.method(0, "Connection.OpenOk", ""))
+    return Agreement(user, client, tune["heartbeat"], min(channel_max, CHANNEL_MAX))
+
+
+def _expect(name: str, method: wire.Method) -> dict[str, Any]:
+    if method.name != name:
+        raise AmqpError(Code.COMMAND_INVALID, f"expected {name}, got {method.name}")
+    return method.fields
+
+
+def _user(mechanism: str, response: bytes) -> str:
+    if mechanism == "PLAIN" and len(parts := response.split(b"\0")) == 3:
+        return parts[1].decode(errors="replace")
+    if mechanism == "AMQPLAIN":
+        for name, value, _ in wire.Reader(response).entries():
+            if name == "LOGIN":
+                return str(value)
+    raise AmqpError(Code.ACCESS_REFUSED, f"Login was refused using authentication mechanism {mechanism}")

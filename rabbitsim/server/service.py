@@ -1,0 +1,124 @@
+"""The listening socket, and the broker behind it with its clock kept at wall time."""
+
+import asyncio
+import errno
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, cast
+
+from rabbitsim.broker.errors import AmqpError, Code
+from rabbitsim.broker.node import Node
+from rabbitsim.server.limits import BoundedTrace, Memory
+from rabbitsim.server.log import LiveLog
+from rabbitsim.server.session import Session
+from rabbitsim.trace import SECOND, Trace
+
+TICK_SECONDS = 0.25
+ALARM_ENDS_AT = 0.9  # of the memory limit
+NUMBERED_APART = 20
+LONGEST_NAME = 60
+LIBRARIES = {"pika python client library": "pika", "rabbitmq": "client"}
+
+
+class Server:
+    def __init__(self, show: Callable[[str], None]) -> None:
+        """`show` takes the lines of the live log."""
+        self.node = Node(new_trace=BoundedTrace)
+        self.node.started = datetime.now(UTC)
+        self.trace = cast(BoundedTrace, self.node.trace)
+        self.memory = Memory()
+        self.log = LiveLog(self.trace, show)
+        self.sessions: set[Session] = set()
+        self.unflushed: set[Session] = set()
+        self._started = time.monotonic_ns()
+        self._unnamed = Counter[str]()
+        self._listeners: list[asyncio.Server] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def listen(self, port: int) -> int:
+        """On loopback only. Returns the port, which the system picks if `port` is 0."""
+        loop = asyncio.get_running_loop()
+        self._listeners.append(await loop.create_server(lambda: Session(self), "127.0.0.1", port))
+        port = int(self._listeners[0].sockets[0].getsockname()[1])
+        try:  # some clients take "localhost" to mean this one
+            self._listeners.append(await loop.create_server(lambda: Session(self), "::1", port))
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                self._listeners[0].close()
+                raise
+        self._ticker = loop.create_task(self._tick())
+        return port
+
+    async def stop(self) -> Trace:
+        """Returns the recording as it stood before the clients were sent away."""
+        self._ticker.cancel()
+        for listener in self._listeners:
+            listener.close()
+        self._wake()
+        self.log.finish()
+        trace = self.trace.for_report()
+        for session in list(self.sessions):
+            session.close(AmqpError(Code.CONNECTION_FORCED, "broker forced connection closure with reason 'shutdown'"))
+            session.flush()
+        await asyncio.sleep(0.1)  # for their goodbyes
+        for session in list(self.sessions):
+            session.transport.abort()
+        await asyncio.sleep(0)
+        if self._timer:
+            self._timer.cancel()
+        return trace
+
+    @contextmanager
+    def turn(self, session: Session | None = None) -> Iterator[None]:
+        """Around all use of the broker: first its clock catches up, and afterwards what it has to say is sent."""
+        env = self.node.env
+        env.advance_to(max(env.now, time.monotonic_ns() - self._started))
+        yield
+        if session:
+            self.unflushed.add(session)
+        self.between_frames()
+        while self.unflushed:
+            self.unflushed.pop().flush()
+        self.log.catch_up()
+        if self._timer:
+            self._timer.cancel()
+        if (wait := (env.peek() - env.now) / SECOND) < TICK_SECONDS * 2:
+            self._timer = asyncio.get_running_loop().call_later(wait, self._wake)
+
+    def _wake(self) -> None:
+        with self.turn():
+            pass
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            with self.turn():
+                for session in list(self.sessions):
+                    session.tick()
+
+    def between_frames(self) -> None:
+        if self.memory.used > self.memory.limit and not self.node.alarms:
+            self.node.raise_alarm("memory")
+            self.log.say(f"memory alarm: over {self.memory.limit / 2**20:g} MiB of messages; publishers wait", True)
+        elif self.node.alarms and self.memory.used <= ALARM_ENDS_AT * self.memory.limit:
+            self.node.clear_alarm("memory")
+        if self.trace.stop_if_full():
+            self.log.say("the recording is full: the broker goes on, but this log and the report end here", True)
+
+    def name_for(self, client: Mapping[str, Any]) -> str:
+        """Its connection name, or else its library and a number. No two open connections share a name."""
+        taken = {connection.name for connection in self.node.connections}
+        if name := str(client.get("connection_name") or "")[:LONGEST_NAME]:
+            if name not in taken:
+                return name
+            first = 2
+        else:
+            product = str(client.get("product") or "client").lower()[:LONGEST_NAME]
+            name = LIBRARIES.get(product, product)
+            # Later ones reuse free numbers, or a client that connects for each message would fill the diagram.
+            first = self._unnamed[name] = min(self._unnamed[name], NUMBERED_APART) + 1
+        return next(each for number in count(first) if (each := f"{name}-{number}") not in taken)

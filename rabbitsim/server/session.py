@@ -1,0 +1,262 @@
+"""One client's socket: it cuts what arrives into frames, and closes the channel or connection that a mistake costs."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
+
+from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.errors import AmqpError, Code, NotModelled
+from rabbitsim.broker.events import Close, Event
+from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.server import wire
+from rabbitsim.server.calls import PUBLISH_ID, Calls
+from rabbitsim.server.handshake import handshake
+from rabbitsim.server.limits import MOST_DECLARED, REPLY_LIMIT, UNFINISHED_LIMIT
+from rabbitsim.server.outbox import Outbox
+
+if TYPE_CHECKING:
+    from rabbitsim.server.service import Server
+
+HANDSHAKE_SECONDS, GOODBYE_SECONDS, STALLED_SECONDS = 10, 2, 5
+DECLARING = ("Exchange.Declare", "Exchange.Bind", "Queue.Declare", "Queue.Bind", "Basic.Consume")
+
+
+class Session(asyncio.Protocol):
+    def __init__(self, server: "Server") -> None:
+        self.server, self.now = server, asyncio.get_running_loop().time
+        self.name = "a new client"
+        self.unread, self.outbox = bytearray(), Outbox()
+        self.greeted = self.closing = False
+        self.deaf = False  # nothing more that it sends can matter, or be understood
+        self.held_up = False  # frames wait in `unread` until an alarm ends or the client reads its replies
+        self.handshake = handshake(self.outbox, server.node.vhost.name)
+        self.connection: Connection | None = None
+        self.channels: dict[int, Calls] = {}  # one that the broker has closed stays until the client agrees
+        self.receiving: set[Calls] = set()  # those in the middle of a body
+        self.heartbeat = self.channel_max = 0
+        self.last_read = self.last_write = self.now()
+        self.deadline: float | None = self.now() + HANDSHAKE_SECONDS
+        self.stalled_since: float | None = None
+        self.method_id = 0  # of the method in hand, for an error to name
+
+    # The socket.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.server.sessions.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        self.last_read = self.now()
+        if not self.deaf:
+            self.unread += data
+            with self.server.turn(self):
+                self.read()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        with self.server.turn():
+            self.server.sessions.discard(self)
+            self._release("connection lost")
+            self.outbox.items.clear()
+
+    def pause_writing(self) -> None:
+        self.stalled_since = self.now()
+
+    def resume_writing(self) -> None:
+        with self.server.turn(self):
+            self.stalled_since = None
+            if self.connection:
+                self.connection.set_congested(False)
+
+    def flush(self) -> None:
+        while self.outbox.items and self.stalled_since is None and not self.transport.is_closing():
+            self.transport.write(self.outbox.take())
+            self.last_write = self.now()
+        if self.deaf and not self.outbox.items:
+            with suppress(OSError):  # it has hung up already
+                self.transport.write_eof()
+        if self.stalled_since is not None and self.connection:
+            self.connection.set_congested(True)
+        if self._must_wait():
+            self.held_up = True
+            self.transport.pause_reading()
+        elif self.held_up:
+            self.held_up = False
+            self.transport.resume_reading()
+            asyncio.get_running_loop().call_soon(self.data_received, b"")
+
+    def _must_wait(self) -> bool:
+        return self.outbox.reply_bytes > REPLY_LIMIT or bool(self.connection and self.connection.blocked)
+
+    def tick(self) -> None:
+        now = self.now()
+        if self.deadline is not None and now > self.deadline:
+            self._drop("" if self.closing else "it did not finish the handshake")
+        elif self.server.node.alarms and self.stalled_since is not None and now - self.stalled_since > STALLED_SECONDS:
+            self._drop("it has stopped reading, and memory is short")
+        elif self.heartbeat and self.transport.is_reading() and now - self.last_read > 2 * self.heartbeat:
+            self._drop(f"it sent no heartbeat for {2 * self.heartbeat} s")
+        elif self.heartbeat and now - self.last_write >= self.heartbeat / 2 and not self.outbox.items:
+            self.outbox.put(wire.frame(wire.HEARTBEAT, 0, b""))
+            self.flush()
+
+    def _drop(self, why: str) -> None:
+        if why:
+            self.server.log.say(f"dropped {self.name}: {why}")
+        self.transport.abort()
+
+    # Frames.
+
+    def read(self) -> None:
+        while not (self.deaf or self._must_wait() or self.transport.is_closing()):
+            self.method_id = 0
+            try:
+                if not self._read_one():
+                    break
+            except AmqpError as error:
+                self.close(error)
+            except NotModelled as error:
+                self.close(AmqpError(Code.NOT_IMPLEMENTED, str(error)))
+            except Exception as error:  # a fault of ours must cost one client its connection, not all their recording
+                self.close(AmqpError(Code.INTERNAL_ERROR, repr(error)))
+            self.server.between_frames()
+        self.held_up |= self._must_wait()
+
+    def _read_one(self) -> bool:
+        unread = self.unread
+        if len(unread) < wire.FRAME_OVERHEAD:
+            return False
+        if not self.greeted:
+            return self._greet()
+        kind, number, size = wire.FRAME_START.unpack_from(unread)
+        end = wire.FRAME_START.size + size
+        if size > self.outbox.frame_max:
+            self.deaf = True
+            raise AmqpError(Code.FRAME_ERROR, f"a frame of {size} bytes is over the limit of {self.outbox.frame_max}")
+        if len(unread) <= end:
+            return False
+        if unread[end] != wire.FRAME_END or kind not in (wire.METHOD, wire.HEADER, wire.BODY, wire.HEARTBEAT):
+            self.deaf = True
+            raise AmqpError(Code.FRAME_ERROR, "a frame has an unknown type or no end marker")
+        payload = bytes(unread[wire.FRAME_START.size : end])
+        publishes = kind == wire.METHOD and int.from_bytes(payload[:4]) == PUBLISH_ID
+        if publishes and self.connection and not self.connection.may_publish():
+            return False
+        del unread[: end + 1]
+        self._frame(kind, number, payload)
+        return True
+
+    def _greet(self) -> bool:
+        self.greeted = self.unread.startswith(wire.PROTOCOL)
+        if self.greeted:
+            del self.unread[: len(wire.PROTOCOL)]
+            next(self.handshake)
+        else:
+            self.server.log.say("refused a client that does not speak plain AMQP 0-9-1")
+            self.transport.write(wire.PROTOCOL)
+            self.transport.close()
+        return self.greeted
+
+    def _frame(self, kind: int, number: int, payload: bytes) -> None:
+        if self.closing and (number or kind != wire.METHOD):
+            return
+        if kind == wire.HEARTBEAT:
+            if number:
+                raise AmqpError(Code.FRAME_ERROR, f"a heartbeat on channel {number}")
+            return
+        method = wire.read_method(payload) if kind == wire.METHOD else None
+        self.method_id = method.id if method else PUBLISH_ID
+        if not number:
+            if not method:
+                raise AmqpError(Code.UNEXPECTED_FRAME, "content on channel 0")
+            self._connection_method(method)
+        elif method and method.name == "Channel.Open":
+            self._open_channel(number)
+        elif calls := self.channels.get(number):
+            self._channel_frame(calls, method, kind, payload)
+        elif not method or method.name != "Channel.CloseOk":  # it comes late when both sides closed at once
+            raise AmqpError(Code.CHANNEL_ERROR, "expected 'channel.open'")
+
+    def _connection_method(self, method: wire.Method) -> None:
+        if method.name == "Connection.Close":
+            self._release("connection closed")
+            self.outbox.put(wire.method(0, "Connection.CloseOk"))
+            self.deaf = True
+        elif self.closing:
+            if method.name == "Connection.CloseOk":
+                self.transport.close()
+        elif self.connection:
+            code = Code.NOT_IMPLEMENTED if method.name.startswith("Connection.") else Code.COMMAND_INVALID
+            raise AmqpError(code, f"{method.name} is not a method that rabbitsim takes on channel 0")
+        else:
+            try:
+                self.handshake.send(method)
+            except StopIteration as done:
+                user, client, self.heartbeat, self.channel_max = done.value
+                self.name, self.deadline = self.server.name_for(client), None
+                self.connection = Connection(self.server.node, self.name, self._event)
+                self.connection.user = user
+
+    def _open_channel(self, number: int) -> None:
+        if not self.connection or number in self.channels:
+            raise AmqpError(Code.CHANNEL_ERROR, "second 'channel.open' seen, or one before 'connection.open'")
+        if number > self.channel_max:
+            raise AmqpError(Code.NOT_ALLOWED, f"channel {number} is over the negotiated limit of {self.channel_max}")
+        self.channels[number] = Calls(AmqpChannel(self.connection, number), self.outbox, self.server.memory)
+        self.outbox.put(wire.method(number, "Channel.OpenOk", ""))
+
+    def _channel_frame(self, calls: Calls, method: wire.Method | None, kind: int, payload: bytes) -> None:
+        channel, name = calls.channel, method.name if method else ""
+        if name == "Channel.Close" or (name == "Channel.CloseOk" and not channel.is_open):
+            calls.forget_content()
+            self.receiving.discard(calls)
+            del self.channels[channel.channel_number]
+            if channel.is_open:
+                channel.close()
+            if name == "Channel.Close":
+                self.outbox.put(wire.method(channel.channel_number, "Channel.CloseOk"))
+        elif channel.is_open:
+            if name in DECLARING and self.server.trace.declared >= MOST_DECLARED:
+                raise AmqpError(Code.RESOURCE_ERROR, f"over {MOST_DECLARED} exchanges, queues, bindings and consumers")
+            try:
+                if method:
+                    calls.method(method)
+                else:
+                    calls.content(kind, payload)
+                    self._check_unfinished(calls)
+            except AmqpError as error:
+                if error.closes == "connection":
+                    raise
+                channel.fail(error)
+                self.server.log.refusal(self.name, "channel", error)
+                self.outbox.put(wire.close(channel.channel_number, error, self.method_id))
+
+    def _check_unfinished(self, calls: Calls) -> None:
+        if not calls.body:
+            self.receiving.discard(calls)
+            return
+        self.receiving.add(calls)
+        if sum(len(each.body) for each in self.receiving) > UNFINISHED_LIMIT:
+            raise AmqpError(Code.RESOURCE_ERROR, f"over {UNFINISHED_LIMIT} bytes of half-sent messages")
+
+    def _event(self, event: Event) -> None:
+        self.outbox.put_event(event)
+        self.server.unflushed.add(self)
+        if isinstance(event, Close):
+            self.server.log.refusal(self.name, "channel", event.error)
+
+    # Closing.
+
+    def close(self, error: AmqpError) -> None:
+        if not self.closing:
+            self.server.log.refusal(self.name, "connection", error)
+            self.outbox.put(wire.close(0, error, self.method_id))
+            self._release("connection closed")
+
+    def _release(self, why: str) -> None:
+        """From here on the client has a moment to read what is left and say goodbye."""
+        connection, self.connection = self.connection, None
+        self.closing, self.heartbeat, self.deadline = True, 0, self.now() + GOODBYE_SECONDS
+        self.channels.clear()
+        self.receiving.clear()
+        if connection:
+            connection.close(why)

@@ -1,0 +1,138 @@
+"""Precedence and applicability as observed on RabbitMQ 4.0.5."""
+
+import pytest
+
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.topology import Policy
+from rabbitsim.trace import MILLISECOND
+from tests.broker.helpers import QUORUM, STREAM
+
+
+def apply(node, definition, name="p", pattern="^q", **options):
+    node.vhost.set_policy(Policy(name, pattern, definition, **options))
+
+
+@pytest.mark.parametrize(("argument", "policy", "operator"), [(2, 3, 4), (3, 2, 4), (4, 3, 2)])
+def test_the_lowest_length_limit_wins(node, client, argument, policy, operator):
+    apply(node, {"max-length": policy})
+    apply(node, {"max-length": operator}, operator=True)
+    client.queue_declare("q", arguments={"x-max-length": argument})
+    client.put("q", *"abcde")
+    assert client.drain("q") == "de"
+
+
+@pytest.mark.parametrize(("argument", "policy"), [(100, 500), (500, 100)])
+def test_the_lower_ttl_wins(node, client, argument, policy):
+    apply(node, {"message-ttl": policy})
+    client.queue_declare("q", arguments={"x-message-ttl": argument})
+    client.put("q", "a")
+    node.env.advance_to(99 * MILLISECOND)
+    assert client.queue_declare("q", passive=True).message_count == 1
+    node.env.advance_to(101 * MILLISECOND)
+    assert client.queue_declare("q", passive=True).message_count == 0
+
+
+@pytest.mark.parametrize(("argument", "policy"), [(1, -1), (-1, 1)])
+def test_a_delivery_limit_beats_none(node, client, argument, policy):
+    apply(node, {"delivery-limit": policy})
+    client.queue_declare("q", durable=True, arguments={**QUORUM, "x-delivery-limit": argument})
+    client.put("q", "a")
+    for _ in range(2):
+        client.basic_nack(client.get("q")[0].delivery_tag)
+    assert client.drain("q") == ""
+
+
+def test_the_argument_names_the_dead_letter_exchange(node, client):
+    for name in ("direct", "fanout"):
+        client.queue_declare(name)
+        client.queue_bind(name, f"amq.{name}", "q")
+    apply(node, {"dead-letter-exchange": "amq.fanout", "max-length": 0})
+    client.queue_declare("q", arguments={"x-dead-letter-exchange": "amq.direct"})
+    client.put("q", "a")
+    assert (client.drain("direct"), client.drain("fanout")) == ("a", "")
+
+
+@pytest.mark.parametrize("operator", [False, True])
+@pytest.mark.parametrize(("kind", "left"), [({}, "d"), (QUORUM, "ab")])
+def test_overflow_follows_the_argument_except_on_a_quorum_queue(node, client, kind, left, operator):
+    apply(node, {"overflow": "reject-publish"}, operator=operator)
+    client.queue_declare("q", durable=True, arguments={**kind, "x-max-length": 1, "x-overflow": "drop-head"})
+    client.put("q", *"abcd")
+    assert client.drain("q") == left
+
+
+def test_an_operator_policy_beats_a_policy(node, client):
+    apply(node, {"overflow": "drop-head", "max-length": 1})
+    apply(node, {"overflow": "reject-publish"}, operator=True)
+    client.queue_declare("q")
+    client.put("q", *"abc")
+    assert client.drain("q") == "a"
+
+
+def test_only_the_policy_with_the_higher_priority_applies(node, client):
+    apply(node, {"max-length": 3}, "high", priority=2)
+    apply(node, {"max-length": 1, "message-ttl": 0}, "low", priority=1)
+    client.queue_declare("q")
+    client.put("q", *"abcd")
+    assert client.drain("q") == "bcd"
+
+
+def test_a_new_length_limit_drops_the_oldest_at_once_and_can_be_lifted(node, client):
+    client.queue_declare("q")
+    client.put("q", *"abcd")
+    apply(node, {"max-length": 2})
+    node.vhost.clear_policy("p")
+    client.put("q", "e")
+    assert client.drain("q") == "cde"
+
+
+@pytest.mark.parametrize(("kind", "left"), [({}, "bc"), (QUORUM, "c")])
+def test_one_key_that_a_queue_type_lacks_rules_the_policy_out(node, client, kind, left):
+    apply(node, {"max-length": 1, "delivery-limit": 5}, "high", priority=5)
+    apply(node, {"max-length": 2}, "low")
+    client.queue_declare("q", durable=True, arguments=kind)
+    client.put("q", *"abc")
+    assert client.drain("q") == left
+    assert any("'high'" in warning for warning in node.trace.warnings) == (not kind)
+
+
+def test_apply_to_picks_the_kind(node, client):
+    apply(node, {"max-length": 1}, apply_to="quorum_queues")
+    apply(node, {"alternate-exchange": "amq.fanout"}, "alternate", apply_to="exchanges")
+    client.exchange_declare("qx")
+    client.queue_declare("q")
+    client.queue_bind("q", "amq.fanout")
+    client.put("any", *"ab", exchange="qx")
+    assert client.drain("q") == "ab"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        Policy("p", "(", {"max-length": 1}),
+        Policy("p", "", {}),
+        Policy("p", "", {"max-length": "1"}),
+        Policy("p", "", {"expires": 0}),
+        Policy("p", "", {"overflow": "spill"}),
+        Policy("p", "", {"max-priority": 5}),
+        Policy("p", "", {"max-length": 1}, apply_to="channels"),
+        Policy("p", "", {"dead-letter-exchange": "x"}, operator=True),
+    ],
+)
+def test_an_invalid_policy_is_refused(node, policy):
+    with pytest.raises(AmqpError):
+        node.vhost.set_policy(policy)
+    assert not node.vhost.policies
+
+
+def test_what_is_not_modelled_is_reported(node, client):
+    client.queue_declare("plain", arguments={"x-max-length": 5, "x-queue-type": "classic"})
+    client.consume("plain", arguments={"x-priority": 1})
+    assert node.trace.warnings == []
+    client.queue_declare("log", durable=True, arguments={**STREAM, "x-max-age": "1h"})
+    client.exchange_declare("x", arguments={"hash-header": "id"})
+    client.consume("plain", arguments={"x-cancel-on-ha-failover": True})
+    apply(node, {"federation-upstream-set": "all"}, pattern="^x$")
+    apply(node, {"queue-mode": "lazy"}, "lazy", pattern="plain")
+    keys = ["max-age", "hash-header", "x-cancel-on-ha-failover", "federation-upstream-set", "queue-mode"]
+    assert [warning.split("'")[1] for warning in node.trace.warnings] == keys

@@ -1,0 +1,74 @@
+"""The live log, the clients' names and the hints."""
+
+import pika
+import pytest
+
+from rabbitsim.analysis.hints import hints
+
+
+def texts(running):
+    return [line.partition(" s  ")[2] for line in running.lines]
+
+
+def test_the_log_tells_the_story_and_good_habits_get_no_hint(running):
+    with running.connect("shop") as connection:
+        channel = connection.channel()
+        channel.queue_declare("orders")
+        channel.basic_publish("", "orders", "tea\x1b[2J\n")
+        channel.basic_qos(prefetch_count=1)
+        channel.basic_ack(next(channel.consume("orders"))[0].delivery_tag)
+    assert hints(running.stop()) == []
+    assert texts(running) == [
+        "shop connected",
+        "classic queue orders declared",
+        "shop published #1 \"tea\\x1b[2J\\n\" to the default exchange with key 'orders' -> orders",
+        "shop consumes from orders (prefetch 1)",
+        "orders delivered #1 to shop",
+        "shop acked #1",
+        "shop stopped consuming from orders",
+        "shop disconnected",
+    ]
+
+
+def test_the_log_is_quiet_under_load_but_shows_a_refusal(running):
+    with running.connect() as connection:
+        channel = connection.channel()
+        channel.queue_declare("q")
+        for _ in range(3000):
+            channel.basic_publish("", "q", "")
+        with pytest.raises(pika.exceptions.ChannelClosedByBroker):
+            channel.basic_get("missing")
+    assert "404 NOT_FOUND" in running.stop().warnings[0]
+    assert len(running.lines) < 100
+    assert any("more events" in line for line in running.lines)
+    assert any("404 NOT_FOUND" in line for line in running.lines)
+
+
+def test_open_connections_never_share_a_name(running):
+    with running.connect("worker"), running.connect("worker"), running.connect(), running.connect():
+        assert [each.name for each in running.server.node.connections] == ["worker", "worker-2", "pika-1", "pika-2"]
+
+
+@pytest.mark.parametrize("what", ["connection", "channel"])
+def test_flapping_is_noticed(running, what):
+    with running.connect("steady") as steady:
+        steady.channel().queue_declare("q")
+        for _ in range(30):
+            with running.connect() if what == "connection" else steady.channel() as opened:
+                (opened.channel() if what == "connection" else opened).basic_publish("", "q", "")
+    [hint] = hints(running.stop())
+    assert hint.startswith("Flapping")
+    assert f" {what}s to publish 30 messages" in hint
+
+
+def test_the_other_hints(running):
+    with running.connect("careless") as connection:
+        channel = connection.channel()
+        for _ in range(2):
+            channel.basic_publish("", "q", "too early")
+        channel.queue_declare("q")
+        channel.basic_publish("", "q", "")
+        next(channel.consume("q"))
+    found = hints(running.stop())
+    assert [hint.partition(":")[0] for hint in found] == ["Unlimited prefetch", "Unroutable", "Never acked"]
+    assert "2 messages sent to the default exchange with key 'q'" in found[1]
