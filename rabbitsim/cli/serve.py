@@ -22,7 +22,7 @@ def serve(
     trace = asyncio.run(_until_stopped(port, out))
 
     from rabbitsim.analysis.hints import hints
-    from rabbitsim.cli.output import print_result
+    from rabbitsim.cli.output import print_result, tell_written
     from rabbitsim.result import Result
     from rabbitsim.trace import Kind
 
@@ -32,9 +32,9 @@ def serve(
     for hint in hints(trace):
         trace.warn(hint)
     result = Result(trace, name="serve")
-    result.save(out)
+    paths = result.save(out)
     print_result(result)
-    _show(f"Open {out / 'report.html'} to step through what the clients did.")
+    tell_written(paths)
 
 
 async def _until_stopped(port: int, out: Path) -> "Trace":

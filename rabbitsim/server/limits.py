@@ -37,7 +37,6 @@ class BoundedTrace(Trace):
             self.stopped = (
                 f"The recording was full after {len(self.due) - 1:,} messages, and leaves out what came later."
             )
-            self.warn(self.stopped)
             self.final = self.snapshot()
             return True
         return False

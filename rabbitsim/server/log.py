@@ -7,7 +7,8 @@ from rabbitsim.broker.errors import AmqpError
 from rabbitsim.topology import Binding, Exchange, Queue, Route, Subscription
 from rabbitsim.trace import SECOND, Fact, Kind, Trace
 
-LINES_A_SECOND = 40
+CALM = 25  # events in a second
+LINES_AFTER_BUSY_SECONDS = (150, CALM, 0)  # a short burst is shown whole, and steady load is only counted
 MOST_REFUSALS = 10  # in the report
 SILENT = (Kind.PUBLISHED, Kind.ENQUEUED)  # the line for ROUTED says both
 
@@ -16,8 +17,8 @@ class LiveLog:
     def __init__(self, trace: Trace, show: Callable[[str], None]) -> None:
         self.trace, self.show = trace, show
         self._row = len(trace.times)  # the built-in exchanges are no news
-        self._second_began = self._events = self._hidden = self._refusals = 0
-        self._busy = self._finished = False
+        self._second_began = self._events = self._hidden = self._busy_seconds = self._refusals = 0
+        self._finished = False
 
     def say(self, text: str, always: bool = False) -> None:
         self.catch_up()
@@ -49,14 +50,14 @@ class LiveLog:
 
     def _has_room(self) -> bool:
         self._events += 1
-        hide = self._busy or self._events > LINES_A_SECOND
+        hide = self._events > LINES_AFTER_BUSY_SECONDS[self._busy_seconds]
         self._hidden += hide
         return not hide
 
     def _end_second(self) -> None:
         if self._hidden:
             self._print(self.trace.clock.now, f"... {self._hidden:,} more events")
-        self._busy = self._events > LINES_A_SECOND and (self._busy or self._hidden > LINES_A_SECOND)
+        self._busy_seconds = min(self._busy_seconds + 1, 2) if self._events > CALM else 0
         self._second_began, self._events, self._hidden = self.trace.clock.now, 0, 0
 
     def _print(self, time: int, text: str) -> None:

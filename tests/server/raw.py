@@ -31,7 +31,7 @@ def publish(key, body, flags=0, properties=b""):
 
 def opening(heartbeat=0, mechanism="PLAIN", response="\0guest\0guest", vhost="/"):
     start = spec.Connection.StartOk({"capabilities": {"connection.blocked": True}}, mechanism, response)
-    steps = (start, spec.Connection.TuneOk(0, 131072, heartbeat), spec.Connection.Open(vhost))
+    steps = (start, spec.Connection.TuneOk(2047, 131072, heartbeat), spec.Connection.Open(vhost))
     return [GREETING, *(method(step, 0) for step in steps), method(spec.Channel.Open())]
 
 

@@ -8,6 +8,7 @@ import sys
 import pika
 import pytest
 
+pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection")
 SERVE = [sys.executable, "-m", "rabbitsim", "serve"]
 
 

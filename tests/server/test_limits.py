@@ -46,6 +46,22 @@ def test_the_memory_alarm_holds_publishers_until_consumers_catch_up(running):
     running.until(lambda: running.server.memory.used == 0)
 
 
+def test_a_client_that_holds_the_memory_and_does_not_read_is_dropped(running, monkeypatch):
+    monkeypatch.setattr(session, "STALLED_SECONDS", 0)
+    stalled = Raw(running.port)
+    stalled.send(
+        spec.Queue.Declare(queue="q"), *[publish("q", LARGE)] * 300, spec.Basic.Consume(queue="q", no_ack=True)
+    )
+    stalled.until(spec.Basic.ConsumeOk)
+    running.server.memory.limit = 1_000_000
+    running.until(lambda: not running.server.sessions and running.server.memory.used == 0)
+
+
+def test_a_client_that_never_says_hello_is_dropped(running, monkeypatch):
+    monkeypatch.setattr(session, "HANDSHAKE_SECONDS", 0)
+    assert Raw(running.port, opened=False).read() == b""
+
+
 def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
     running.server.trace.most_rows = 500
     with running.connect() as connection:
@@ -55,7 +71,7 @@ def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
             channel.basic_publish("", "q", str(number))
         assert [channel.basic_get("q", auto_ack=True)[2] for _ in range(1000)] == [b"%d" % n for n in range(1000)]
     trace = running.stop()
-    assert trace.stopped in trace.warnings
+    assert "recording was full" in trace.stopped
     assert 500 <= len(trace.times) == len(running.server.trace.times) < 503
     assert books(trace, "q") == (len(trace.due) - 1, 0)
 

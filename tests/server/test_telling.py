@@ -39,7 +39,7 @@ def test_the_log_is_quiet_under_load_but_shows_a_refusal(running):
         with pytest.raises(pika.exceptions.ChannelClosedByBroker):
             channel.basic_get("missing")
     assert "404 NOT_FOUND" in running.stop().warnings[0]
-    assert len(running.lines) < 100
+    assert len(running.lines) < 200
     assert any("more events" in line for line in running.lines)
     assert any("404 NOT_FOUND" in line for line in running.lines)
 
