@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = ("svg", "png", "pdf", "mmd", "dot")
-MOST_DRAWN = 4000  # nodes and edges, after folding
+MOST_READABLE, MOST_DRAWN = 600, 4000  # nodes and edges, after folding
 NOTEBOOK_WIDTH = 1100  # points. A wider picture gets fewer pixels to the point, to keep notebooks small
 
 
@@ -96,6 +96,8 @@ class Diagram:
                 f"The picture would have {size:,} boxes and arrows, and at most {MOST_DRAWN:,} are laid out. "
                 "Choose a part with focus or vhost, or save it as .dot."
             )
+        if size > MOST_READABLE:
+            self._warn(f"The picture has {size:,} boxes and arrows. Choose a part with focus or vhost.")
         placing.warm_up()  # while matplotlib loads
         from rabbitsim.render.layout import lay_out
 

@@ -24,7 +24,8 @@ OTHER_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft
 
 
 def to_figure(layout: Layout, theme: Theme) -> Figure:
-    figure = Figure((layout.width / 72, layout.height / 72), facecolor=theme.paper, layout="none")
+    figure = Figure((layout.width / 72, layout.height / 72), facecolor=theme.paper)
+    figure.set_layout_engine("none")
     to_page = Affine2D().scale(1 / layout.width, -1 / layout.height).translate(0, 1) + figure.transFigure
     marks = list(scene(layout, theme))
     # Runs of shapes are drawn as one collection, which is many times faster than a patch each.
@@ -43,12 +44,11 @@ def to_figure(layout: Layout, theme: Theme) -> Figure:
     installed = {font.name for font in fontManager.ttflist}
     families = [FAMILY, *(family for family in OTHER_FAMILIES if family in installed)]
     for x, y, text, (size, bold), colour, centred in (mark for mark in marks if isinstance(mark, Text)):
-        font = FontProperties(families, "normal", "normal", "bold" if bold else "normal", "normal", size)
-        align = "center" if centred else "left"
-        plain = {"parse_math": False, "usetex": False}  # a name may hold dollar signs
-        figure.add_artist(
-            Lettering(x, y, text, color=colour, fontproperties=font, ha=align, transform=to_page, **plain)
-        )  # type: ignore[arg-type]
+        font = FontProperties(family=families, style="normal", weight="bold" if bold else "normal", size=size)
+        lettering = Lettering(x, y, text, color=colour, fontproperties=font, usetex=False, parse_math=False)
+        lettering.set_horizontalalignment("center" if centred else "left")
+        lettering.set_transform(to_page)
+        figure.add_artist(lettering)
     return figure
 
 

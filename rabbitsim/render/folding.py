@@ -39,7 +39,7 @@ def fold_graph(graph: Graph) -> Graph:
         return stem(data["name"])
 
     def sibling(node: Id, data: Data) -> Hashable:
-        return frozenset(graph.predecessors(node)), frozenset(graph.successors(node))
+        return _neighbours(graph, node, {})
 
     def anything(node: Id, data: Data) -> Hashable:
         return True
@@ -49,10 +49,22 @@ def fold_graph(graph: Graph) -> Graph:
     graph = _merge(graph, _wired_alike(graph, numbered, FEWEST))
     if len(graph) > ROOMY:
         graph = _merge(graph, _groups(graph, sibling, 12))
+    if len(graph) <= CROWDED:
+        return graph
     for fewest in (FEWEST, 2):
-        if len(graph) > CROWDED:
-            graph = _merge(graph, _wired_alike(graph, anything, fewest))
-    return graph
+        if len(folded := _merge(graph, _wired_alike(graph, anything, fewest))) <= CROWDED:
+            return folded
+    # An overview is all that is left: queues in the same place fold whatever their settings.
+    queues = (node for node, data in graph.nodes(data=True) if node[0] == "queue" and "members" not in data)
+    places = ((node, (_neighbours(graph, node, {}), graph.nodes[node].get("emphasis"))) for node in queues)
+    return min(folded, _merge(graph, _collect(places, 2)), key=len)
+
+
+def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
+    return tuple(
+        frozenset((kind, group_of.get(end, end)) for end, kinds in side[node].items() for kind in kinds)
+        for side in (graph.pred, graph.succ)
+    )
 
 
 def _look(node: Id, data: Data, alike: Likeness) -> Hashable:
@@ -75,22 +87,8 @@ def _wired_alike(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
     """Split the groups until all members of each have the same edges to the same groups (colour refinement)."""
     groups = _groups(graph, alike, fewest)
     while True:
-        colour: dict[Id, Hashable] = {node: index for index, group in enumerate(groups) for node in group}
-        wiring = (
-            (
-                node,
-                (
-                    index,
-                    frozenset(
-                        (kind, colour.get(end, end)) for end, kinds in graph.pred[node].items() for kind in kinds
-                    ),
-                    frozenset(
-                        (kind, colour.get(end, end)) for end, kinds in graph.succ[node].items() for kind in kinds
-                    ),
-                ),
-            )
-            for node, index in colour.items()
-        )
+        group_of = {node: index for index, group in enumerate(groups) for node in group}
+        wiring = ((node, (index, _neighbours(graph, node, group_of))) for node, index in group_of.items())
         refined = _collect(wiring, fewest)
         if refined == groups:
             return groups
@@ -113,12 +111,14 @@ def _merge(graph: Graph, groups: list[list[Id]]) -> Graph:
 
 
 def _merged_node(nodes: list[Data]) -> Data:
-    names = tuple(node.get("title", node["name"]) for node in nodes)
+    names = tuple(node["name"] for node in nodes)
     counts = Counter[str]()
     for node in nodes:
         counts.update(node["counts"])
     groups = {node.get("replica_of") for node in nodes}
-    merged = {**nodes[0], "members": names, "counts": dict(counts)}
+    shared = tuple(word for word in nodes[0]["details"] if all(word in node["details"] for node in nodes))
+    details = shared + ("mixed settings",) * any(node["details"] != shared for node in nodes)
+    merged = {**nodes[0], "members": names, "counts": dict(counts), "details": details}
     if len(groups) == 1 and None not in groups:
         return {**merged, "title": groups.pop()}
     if len({stem(name) for name in names}) == 1:

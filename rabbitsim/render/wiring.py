@@ -1,11 +1,10 @@
-"""Lays out nodes that edges join: which edges run backwards, boxes of one width in a column, and arrows that touch."""
+"""Lays out nodes that edges join: boxes of one width in a column, and arrows that touch."""
 
 from collections import defaultdict
 from dataclasses import replace
 
-import networkx as nx
-
 from rabbitsim.render import lettering
+from rabbitsim.render.direction import backward_edges
 from rabbitsim.render.geometry import STACK, Box, Edge, Node, Point, Sheet, contains
 from rabbitsim.render.graph import Graph, Id
 from rabbitsim.render.placing import LARGE, Link, Size, place
@@ -82,30 +81,3 @@ def _touching(node: Node, point: Point) -> Point:
         if contains(node.kind, node.box, nearer):
             return nearer
     return point
-
-
-def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
-    """The edges that run right to left: in each cycle, the one that most plainly brings messages back."""
-
-    def returning(edge: tuple[Id, Id, str]) -> int:
-        source, target, kind = edge
-        if kind == "dead-letter":  # a queue with a TTL is where messages wait to be tried again
-            return 3 if any(word.startswith("TTL") for word in graph.nodes[source]["details"]) else 2
-        return {"reply": 1 if target[0] == "queue" else 5, "publish": 4, "shovel": 1, "alternate": 1}.get(kind, 0)
-
-    backward = set()
-    plain = nx.DiGraph(list(graph.out_edges(part)))
-    order = {node: index for index, node in enumerate(part)}
-    for cycle in nx.strongly_connected_components(plain):
-        if len(cycle) == 1:
-            continue
-        forward: nx.DiGraph[Id] = nx.DiGraph()
-        members = sorted(cycle, key=order.__getitem__)
-        forward.add_nodes_from(members)
-        inside = [(a, b, kind) for a, b, kind in graph.out_edges(members, keys=True) if b in cycle and a != b]
-        for source, target, _ in sorted(inside, key=returning):
-            if nx.has_path(forward, target, source):
-                backward.add((source, target))
-            else:
-                forward.add_edge(source, target)
-    return backward

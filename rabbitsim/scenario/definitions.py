@@ -6,6 +6,7 @@ Users, permissions and URIs are never kept. What a broker would refuse to declar
 import re
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,8 +76,9 @@ class _Reader:
         for entry in self.top.section("vhosts"):
             self.held.setdefault(entry.name("name"), [])
             self.default_types[entry.name("name")] = _default_queue_type(entry)
-        readers = {"exchanges": self.exchange, "queues": self.queue, "bindings": self.binding}
-        for section, reader in {**readers, "policies": self.policy, "parameters": self.parameter}.items():
+        readers: dict[str, Callable[[Entry], object]] = {"exchanges": self.exchange, "queues": self.queue}
+        readers |= {"bindings": self.binding, "policies": self.policy, "parameters": self.parameter}
+        for section, reader in readers.items():
             for entry in self.top.section(section):
                 if value := reader(entry):
                     self.held[self.vhost(entry)].append(value)
@@ -171,7 +173,7 @@ class _Reader:
 
 
 def _default_queue_type(vhost: Entry) -> Any:
-    return vhost.fields.get("default_queue_type") or vhost.inner("metadata").fields.get("default_queue_type")
+    return vhost.inner("metadata").fields.get("default_queue_type")
 
 
 def _policy_problem(key: str, value: Any) -> str | None:

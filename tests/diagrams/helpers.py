@@ -1,0 +1,60 @@
+"""Small definitions files, and checks on a layout."""
+
+import json
+from itertools import combinations
+
+import numpy as np
+
+
+def queue(name, **arguments):
+    return {"name": name, "arguments": {f"x-{key.replace('_', '-')}": value for key, value in arguments.items()}}
+
+
+def exchange(name, type="direct", **arguments):
+    return {"name": name, "type": type, "arguments": {key.replace("_", "-"): v for key, v in arguments.items()}}
+
+
+def binding(source, destination, key="", to="queue", arguments=None):
+    ends = {"source": source, "destination": destination, "destination_type": to}
+    return {**ends, "routing_key": key, "arguments": arguments or {}}
+
+
+def write(folder, **sections):
+    path = folder / "definitions.json"
+    path.write_text(json.dumps(sections, indent=1), encoding="utf-8")
+    return path
+
+
+def texts(layout):
+    return [line.text for part in (*layout.nodes, *layout.edges) for line in part.lines]
+
+
+def inside(points, box, margin):
+    x, y = np.asarray(points).T
+    return (box.x + margin < x) & (x < box.right - margin) & (box.y + margin < y) & (y < box.bottom - margin)
+
+
+def along(curve):
+    t = np.linspace(0, 1, 20)[:, None]
+    pieces = (np.array(curve[start : start + 4]) for start in range(0, len(curve) - 1, 3))
+    return np.vstack(
+        [(1 - t) ** 3 * a + 3 * (1 - t) ** 2 * t * b + 3 * (1 - t) * t**2 * c + t**3 * d for a, b, c, d in pieces]
+    )
+
+
+def check_layout(layout):
+    """Nothing lies on anything else or off the page, and each arrow joins its two nodes and crosses no other."""
+    labels = [edge.label for edge in layout.edges if edge.label]
+    boxes = [*(node.box for node in layout.nodes), *labels, *(entry.box for entry in layout.legend)]
+    for one, other in combinations(boxes, 2):
+        assert one.right <= other.x or other.right <= one.x or one.bottom <= other.y or other.bottom <= one.y
+    for box in boxes:
+        assert 0 <= box.x < box.right <= layout.width and 0 <= box.y < box.bottom <= layout.height
+    for edge in layout.edges:
+        assert inside([edge.curve[0]], layout.nodes[edge.source].box, -2).all()
+        assert inside([edge.curve[-1]], layout.nodes[edge.target].box, -2).all()
+        points = along(edge.curve)
+        assert (points >= 0).all() and (points <= (layout.width, layout.height)).all()
+        others = [node.box for n, node in enumerate(layout.nodes) if n not in (edge.source, edge.target)]
+        for box in [*others, *(label for label in labels if label is not edge.label)]:
+            assert not inside(points, box, 3).any()
