@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from rabbitsim.render.diagram import Diagram
+    from rabbitsim.render.player import Player
 
 
 class Result:
@@ -42,11 +43,14 @@ class Result:
 
     def explain(self, message: int) -> explain.Story:
         """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
+        self._needs_message(message)
+        return explain.explain(self._rows, message, message in self._ledger.unfinished)
+
+    def _needs_message(self, message: int) -> None:
         last = len(self.trace.due) - 1
         if not 1 <= message <= last:
             known = f"This run has messages 1 to {last}." if last else "This run has none."
             raise InputError(f"there is no message {message}. {known}")
-        return explain.explain(self._rows, message, message in self._ledger.unfinished)
 
     def lost(self, cause: str | None = None) -> list[int]:
         """The numbers of the messages behind one cause in `summary["lost"]`, or behind all of them."""
@@ -132,14 +136,28 @@ class Result:
 
     # Showing and saving.
 
+    def player(self, start: float | None = None, end: float | None = None, message: int | None = None) -> "Player":
+        """Step through the run from `start` to `end`, in seconds, or through the life of one message.
+
+        By default a long run shows its first steps, or those around its first fault.
+        """
+        from rabbitsim.render.player import Player
+
+        if message is not None:
+            self._needs_message(message)
+        return Player(self._rows, self.diagram(), self.name, start, end, message)
+
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json."""
         from rabbitsim.render import plots
+        from rabbitsim.render.player import Player
 
         plot = plots.stacked(self._rows, plots.overview(self._rows)).png()
-        routing = self.diagram().to_bytes("svg")
+        diagram = self.diagram()
+        routing = diagram.to_bytes("svg")
         sections = {
             "Summary": self._repr_html_(),
+            "Step by step": Player(self._rows, diagram, self.name).html(),
             "Routing": pages.image(routing, "image/svg+xml", "The routing graph, with message counts"),
             "Over time": pages.image(plot, "image/png", "Plots of the run over time"),
         }

@@ -1,0 +1,161 @@
+"""What a node shows of the state: a queue's messages, a consumer's slots, counts, and what is wrong."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rabbitsim.render import lettering
+from rabbitsim.render.geometry import Box, Point
+from rabbitsim.render.player.sprites import Sprite
+from rabbitsim.render.player.stage import BAR, CHIP_HEIGHT, COLUMNS, GAP, LINE, Stage
+from rabbitsim.render.player.state import Place, State
+
+FAULT_NAMES = {"crash": "crashed", "restart": "broker down"}
+LEGEND = {
+    "ready": "ready",
+    "unacked": "unacked",
+    "in flight": "in flight",
+    "buffered": "buffered",
+    "handling": "working",
+}
+
+
+def chip(stage: Stage, centre: Point, style: str, message: int) -> Sprite:
+    return Sprite(stage.chip(centre), style, str(message) if message < 10_000 else f"…{message % 1000:03}", message)
+
+
+def badge(centre: Point, style: str, text: str, message: int = 0) -> Sprite:
+    width = max(CHIP_HEIGHT, lettering.width(text, "count") * 1.06 + 9)
+    return Sprite(Box.around(centre, width, CHIP_HEIGHT), style, text, message)
+
+
+def legend(stage: Stage) -> Iterator[Sprite]:
+    first, last = stage.layout.legend[0].box, stage.layout.legend[-1].box
+    x, y = first.x, last.bottom + 9
+    for style, text in LEGEND.items() if stage.nodes else ():
+        if style in ("ready", "in flight") or (stage.acks if style == "unacked" else stage.simulated):
+            yield Sprite(Box(x, y, 30, 14), style)
+            yield Sprite(Box(x + 36, y, 60, 14), "legend", text)
+            x += 52 + lettering.width(text, "note")
+
+
+def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprite]:
+    node = state.stage.nodes[at]
+    if node.kind == "queue" and not node.state and state.declared["node", at]:
+        yield from _queue(state, at, peaks.get(("ready", at), 0))
+    elif node.kind == "consumer":
+        yield from _consumer(state, at)
+    elif node.kind in ("publisher", "lost"):
+        what = "sent" if node.kind == "publisher" else "lost"
+        yield _line(node.room, node.room.y - 1, "note", f"{state.counts[what, at]:,} {what}")
+    if node.kind in ("publisher", "consumer"):
+        yield from _in_flight(state, ("outbound", at), state.stage.doorstep(at)[1])
+    faults = state.faults[at if node.kind in ("publisher", "consumer") else None]
+    if faults and node.kind != "lost":
+        client, fault = next(reversed(faults))
+        text = FAULT_NAMES.get(fault, fault)
+        if client and len(node.members) > 1:
+            text = f"{len({who for who, what in faults if what == fault}):,} {text}"
+        yield badge((node.box.centre[0], node.box.y - 3), "bad", text)
+
+
+def of_edge(state: State, at: int) -> Iterator[Sprite]:
+    return _in_flight(state, ("on edge", at), state.stage.tracks[at][state.stage.rests[at]])
+
+
+def _in_flight(state: State, place: Place, centre: Point) -> Iterator[Sprite]:
+    """The latest to set out, and how many are ahead of it."""
+    if copies := state.copies[place]:
+        yield chip(state.stage, centre, "in flight", copies[-1].message)
+        if (more := state.counts[place] - 1) > 0:
+            yield Sprite(Box.around((centre[0], centre[1] - 15), state.stage.chip_width, 12), "more", _plus(more))
+
+
+def _plus(count: int) -> str:
+    if count < 1000:
+        return f"+{count}"
+    return f"+{count // 1000}k" if count < 10**6 else f"+{count // 10**6}M"
+
+
+def _line(room: Box, y: float, style: str, text: str) -> Sprite:
+    return Sprite(Box(room.x, y, room.width, LINE - 1), style, text)
+
+
+def _cells(stage: Stage, room: Box, y: float, count: int) -> list[Point]:
+    """Rows of places for messages, centred, from left to right."""
+    pitch = stage.chip_width + GAP
+    left = room.centre[0] - (min(count, COLUMNS) - 1) * pitch / 2
+    return [
+        (left + n % COLUMNS * pitch, y + CHIP_HEIGHT / 2 + n // COLUMNS * (CHIP_HEIGHT + GAP)) for n in range(count)
+    ]
+
+
+def _filled(stage: Stage, cells: Sequence[Point], chips: Sequence[tuple[str, int]], total: int) -> Iterator[Sprite]:
+    shown = chips[: min(total, len(cells) - (total > len(cells)))]
+    for centre, (style, message) in zip(cells, shown, strict=False):
+        yield chip(stage, centre, style, message)
+    if len(shown) < min(total, len(cells)):
+        yield Sprite(stage.chip(cells[len(shown)]), "more", _plus(total - len(shown)))
+
+
+def _first(state: State, what: str, at: int) -> list[tuple[str, int]]:
+    return [(what, copy.message) for copy in state.copies[what, at][: 2 * COLUMNS]]
+
+
+def _queue(state: State, at: int, peak: int) -> Iterator[Sprite]:
+    stage, counts, room = state.stage, state.counts, state.stage.nodes[at].room
+    ready, unacked, y = counts["ready", at], counts["unacked", at], room.y - 2
+    is_stream = stage.nodes[at].members[0] in state.rows.streams
+    yield _line(room, y, "count" if ready else "note", f"{ready:,} {'stored' if is_stream else 'ready'}")
+    cells = _cells(stage, room, y + LINE, COLUMNS)[::-1]  # the head is at the right
+    yield from (Sprite(stage.chip(centre), "free") for centre in cells)
+    yield from _filled(stage, cells, _first(state, "ready", at), ready)
+    y += LINE + CHIP_HEIGHT + GAP
+    if peak > COLUMNS and ready:  # the cells are soon full, and the bar goes on growing
+        right = cells[0][0] + stage.chip_width / 2
+        width = max(4, round((right - cells[-1][0] + stage.chip_width / 2) * ready / peak))
+        yield Sprite(Box(right - width, y, width, BAR - 2), "depth")
+    y += BAR
+    if stage.acks:
+        yield _line(room, y, "count" if unacked else "note", f"{unacked:,} unacked")
+        yield from _filled(stage, _cells(stage, room, y + LINE, COLUMNS)[::-1], _first(state, "unacked", at), unacked)
+        y += LINE + CHIP_HEIGHT + GAP
+    gone = {what: counts[what, at] for what in ("dropped", "dead-lettered") if counts[what, at]}
+    if gone:
+        short = {"dead-lettered": "dead"} if len(gone) > 1 else {}
+        yield _line(room, y, "trouble", " · ".join(f"{n:,} {short.get(what, what)}" for what, n in gone.items()))
+
+
+def _consumer(state: State, at: int) -> Iterator[Sprite]:
+    stage, counts, room = state.stage, state.counts, state.stage.nodes[at].room
+    subscriptions = state.declared["node", at]
+    manual = {each: times for each, times in subscriptions.items() if not each.auto_ack}
+    slots = sum(each.prefetch * times for each, times in manual.items()) * all(each.prefetch for each in manual)
+    held, working, buffered, coming = (counts[what, at] for what in ("held", "handling", "buffered", "in flight"))
+    if slots:
+        text = f"{held:,} of {slots:,} slot{'s' * (slots > 1)} used"
+    elif manual or held:
+        text = f"{held:,} unacked" + ", no limit" * bool(manual)
+    else:
+        text = "auto-ack" if subscriptions else "not subscribed"
+    y = room.y - 2
+    yield _line(room, y, "count" if held else "note", text)
+
+    chips = [*_first(state, "handling", at), *_first(state, "buffered", at)]
+    chips += [("reserved", message) for _, message in _first(state, "in flight", at)] if manual else []
+    total = working + buffered + coming * bool(manual)
+    most = COLUMNS * stage.slot_rows
+    if (finished := held - working - buffered - coming) > 0:  # their acks have not reached the broker yet
+        busy = {copy[1:] for what in ("handling", "buffered", "in flight") for copy in state.copies[what, at]}
+        waiting = [("unacked", copy.message) for copy in state.copies["held", at] if copy[1:] not in busy]
+        chips = waiting[: min(finished, most - 3 if total and total + finished > most else most)] + chips
+        total += finished
+    cells = _cells(stage, room, y + LINE, min(most, max(slots, total)) if slots else most)
+    yield from (Sprite(stage.chip(centre), "free") for centre in cells[:slots])
+    yield from _filled(stage, cells, chips, total)
+
+    y += LINE + stage.slot_rows * (CHIP_HEIGHT + GAP)
+    if stage.simulated:
+        doing = [f"{n:,} {what}" for n, what in ((working, "working"), (buffered, "buffered")) if n]
+        yield _line(room, y, "note", " · ".join(doing) or ("idle" if subscriptions else ""))
+        y += LINE
+    inbox = f" · {counts['inbox', at]:,} in inbox" * bool(counts["inbox", at])
+    yield _line(room, y, "note", f"{counts['done', at]:,} {'done' if stage.simulated else 'acked'}{inbox}")
