@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rabbitsim.render.details import binding_label
-from rabbitsim.render.geometry import Point
+from rabbitsim.render.geometry import Box, Point
 from rabbitsim.render.player.gauges import badge, chip
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.state import SENDS, Part, State
@@ -19,14 +19,14 @@ OUTCOMES = {
     Kind.COMPLETED: ("good", "✓ {}"),
     Kind.APPLIED: ("good", "✓ {}"),
     Kind.ANSWERED: ("good", "✓ {}"),
-    Kind.STORED: ("good", "{} to inbox"),
+    Kind.STORED: ("good", "#{} to inbox"),
     Kind.FAILED: ("bad", "✕ {}"),
     Kind.DEFERRED: ("bad", "✕ {}"),
     Kind.ABANDONED: ("bad", "✕ {}"),
-    Kind.GAVE_UP: ("bad", "gave up on {}"),
-    Kind.TIMED_OUT: ("bad", "{} timed out"),
-    Kind.LOST: ("bad", "{} lost"),
-    Kind.DROPPED: ("bad", "{} dropped"),
+    Kind.GAVE_UP: ("bad", "gave up on #{}"),
+    Kind.TIMED_OUT: ("bad", "#{} timed out"),
+    Kind.LOST: ("bad", "#{} lost"),
+    Kind.DROPPED: ("bad", "#{} dropped"),
 }
 
 
@@ -44,12 +44,17 @@ class Action:
         self.lit: set[Part] = set()
         self.matched: dict[int, set[str]] = {}  # by the edge of each binding that was tried: the labels that matched
         self._marks: dict[object, Sprite] = {}  # they stay for this step only. One to a spot
+        self._reached: int | None = None  # the last node that the message came to
         messages = list(dict.fromkeys(row.message for row in step))
         self.many = len(messages) if len(messages) > 1 else 0
         for row in step:
             if row.message in messages[:MOST_MOVING]:
                 self._show(row, step)
         self._slide()
+        for sprite in (sprite for sprites in after.values() for sprite in sprites):
+            if sprite.message and [sprite.message] == messages:
+                ring = Box.around(sprite.box.centre, sprite.box.width + 3.6, sprite.box.height + 3.6)
+                self._marks[sprite] = Sprite(ring, "focus")
 
     @property
     def marks(self) -> list[Sprite]:
@@ -73,7 +78,10 @@ class Action:
             if self.state.counts["on edge", edge]:
                 self._travel(message, origin, track[: rest + 1], None)
             else:
-                self._travel(message, origin, track, self._find(self.after, holder, message, "unacked"), stays=True)
+                reader = stage.nodes[stage.edges[edge].target]
+                slot = self._find(self.after, holder, message, "unacked")
+                inside = [reader.room.centre] if reader.kind == "consumer" and not slot else []
+                self._travel(message, origin, track + inside, slot, stays=True)
         elif kind is Kind.RECEIVED and edge is not None:
             self._light(holder)
             origin = next((each for each in self.before.get(("edge", edge), ()) if each.message == message), None)
@@ -92,12 +100,13 @@ class Action:
             self.lit.update(self.state.parts(detail) if kind is Kind.DECLARED else ())
         elif kind is Kind.DEAD_LETTERED:
             self._light(queue)
+            self._reached = queue
         elif kind in (Kind.DROPPED, Kind.ENQUEUED):
             self._outcome(row, queue)
         elif kind is not Kind.ACKED and client:
             self._outcome(row, holder if name else sender)
-        elif kind is Kind.LOST and self.trips:  # in the exchanges: where its trip ended
-            self._marks["lost"] = badge(self.trips[-1].path[-1], "bad", f"{message} lost", message)
+        elif kind is Kind.LOST:  # in the exchanges
+            self._outcome(row, self._reached)
 
     def _light(self, node: int | None) -> None:
         if node is not None:
@@ -136,7 +145,9 @@ class Action:
         self._light(node)
         if node is not None and (look := OUTCOMES.get(row.fact.kind) or ANSWERS.get(row.fact.kind)):
             box = self.stage.nodes[node].box
-            text = look[1].format(f"{self.many:,} messages" if self.many else row.message)
+            text = (
+                look[1].replace("#", "").format(f"{self.many:,} messages") if self.many else look[1].format(row.message)
+            )
             self._marks["outcome", node] = badge((box.centre[0], box.bottom + 4), look[0], text, row.message)
 
     def _route(self, row: Row, joined: set[int | None]) -> None:
@@ -154,6 +165,7 @@ class Action:
                     self.matched.setdefault(edge, set()).add(binding_label(binding, visit.exchange))
         ends = [node for node in ways if node in joined] or list(ways)[-1:]
         for node in ends[:MOST_MOVING]:
+            self._reached = node
             first, *others = ways[node]
             source = stage.edges[first].source
             waited = bool(client) and len(stage.leaving[source]) == 1

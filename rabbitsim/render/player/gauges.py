@@ -54,7 +54,7 @@ def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprit
         text = FAULT_NAMES.get(fault, fault)
         if client and len(node.members) > 1:
             text = f"{len({who for who, what in faults if what == fault}):,} {text}"
-        yield badge((node.box.centre[0], node.box.y - 3), "bad", text)
+        yield badge((node.box.centre[0], node.box.y - 5), "bad", text)
 
 
 def of_edge(state: State, at: int) -> Iterator[Sprite]:

@@ -19,6 +19,7 @@ from rabbitsim.render.player.film import Film, Frame, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.window import seconds
 from rabbitsim.render.themes import Theme
+from rabbitsim.trace import Kind
 
 MOST_PIXELS = 1_500_000
 MOST_FRAMES = 700  # of a GIF, which Pillow holds in memory. A longer one moves in fewer stages
@@ -96,18 +97,15 @@ class Painter:
             pen.text((size, top + size * (0.1 + 1.3 * number)), line, self.theme.ink, font)
 
 
-def _reduced(picture: Image.Image, colours: int) -> Image.Image:
-    return picture.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-
-
 def poster(film: Film, theme: Theme, width: int) -> bytes:
     """A PNG of the step that shows most: the fault, if the window is about one, or else the fullest."""
-    faults = [frame for frame in film.frames if frame.step and frame.step[0].fact.kind == "fault"]
+    faults = [frame for frame in film.frames if frame.step and frame.step[0].fact.kind is Kind.FAULT]
     frame = (
         faults[0] if faults else max(film.frames, key=lambda f: (sum(bool(s.message) for s in f.sprites), bool(f.step)))
     )
     output = io.BytesIO()
-    _reduced(Painter(film, theme, width).paint(frame, frame.sprites), 128).save(output, "png")
+    picture = Painter(film, theme, width).paint(frame, frame.sprites)
+    picture.quantize(palette=_palette(picture), dither=Image.Dither.NONE).save(output, "png")
     return output.getvalue()
 
 
@@ -149,9 +147,9 @@ def gif(film: Film, theme: Theme, width: int, speed: float) -> bytes:
 
 def _palette(samples: Image.Image) -> Image.Image:
     """The commonest colours exactly, so that paper stays paper, and a spread of others for the edges of letters."""
-    counted = sorted(samples.getcolors(2**24) or [], reverse=True)
-    common = [channel for _, colour in counted[:24] for channel in colour]  # type: ignore[union-attr]
-    others = _reduced(samples, 64).getpalette() or []
+    counted: list[Any] = sorted(samples.getcolors(2**24) or [], reverse=True)
+    common = [channel for _, colour in counted[:24] for channel in colour]
+    others = samples.quantize(64, Image.Quantize.MAXCOVERAGE).getpalette() or []
     palette = Image.new("P", (1, 1))
     palette.putpalette(common + others[: 3 * 64])
     return palette

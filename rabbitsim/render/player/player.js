@@ -10,7 +10,9 @@ const PAGE = `
     <div id="view"><svg id="stage" role="img" aria-label="The routing graph at this step" stroke-linejoin="round">
       <g id="backdrop"></g><g id="parts"></g><g id="sprites"></g><g id="moving"></g>
     </svg></div>
-    <div id="words" aria-live="polite"><p id="caption"></p><p id="aside"></p></div>
+    <div id="words">
+      <div aria-live="polite" id="spoken"><p id="caption" class="caption"></p><p id="aside" class="aside"></p></div>
+    </div>
     <div id="controls">
       <button id="back" aria-label="Step back" title="Step back (←)">${icon("M5 5h3v14H5zM20 5v14L9 12z")}</button>
       <button id="play"></button>
@@ -26,7 +28,7 @@ const PAGE = `
         <button id="unfollow">Stop following</button></header>
       <ol id="rows"></ol>
     </section>
-    <p id="foot"><span id="note"></span> Click a message to follow it. Keys: ← → step, space plays, M follows.</p>
+    <p id="foot"><span id="note"></span><br>Click a message to follow it. Keys: ← and → step, space plays, M follows.</p>
   </div>`;
 
 async function unpack(packed) {
@@ -96,6 +98,13 @@ customElements.define(TAG, class extends HTMLElement {
     for (const [name, colour] of Object.entries(film.page)) ui.player.style.setProperty(`--${name}`, colour);
     ui.player.setAttribute("aria-label", `Player: ${film.title}`);
     ui.note.textContent = film.note;
+    // Unseen copies of the longest captions keep the buttons from moving under the pointer.
+    for (const length of [(frame) => frame.caption.length, (frame) => frame.caption.length + 3 * frame.aside.length]) {
+      const longest = film.frames.reduce((one, other) => (length(other) > length(one) ? other : one));
+      const spacer = child("div", ui.words);
+      spacer.style.visibility = "hidden";
+      for (const part of ["caption", "aside"]) child("p", spacer, longest[part]).className = part;
+    }
     ui.scrub.max = this.last;
     ui.full.hidden = !document.fullscreenEnabled;
     for (const speed of SPEEDS) ui.speed.add(new Option(`${speed}×`, speed, speed === 1, speed === 1));
@@ -191,11 +200,11 @@ customElements.define(TAG, class extends HTMLElement {
   }
 
   label(playing) {
-    const { play, words } = this.ui;
+    const { play, spoken } = this.ui;
     play.innerHTML = playing ? STOP : PLAY;
     play.setAttribute("aria-label", playing ? "Pause" : "Play");
     play.title = playing ? "Pause (space)" : "Play (space)";
-    words.setAttribute("aria-live", playing ? "off" : "polite");
+    spoken.setAttribute("aria-live", playing ? "off" : "polite");
   }
 
   // A frame lists what comes or goes, so the same list leads to it and back from it.

@@ -45,6 +45,7 @@ def styles(theme: Theme) -> dict[str, Style]:
         "legend": Style(None, None, theme.muted, size=9.5, bold=False, centred=False),
         "count": Style(None, None, theme.ink, size=10.5),
         "trouble": Style(None, None, theme.red),
+        "focus": Style(theme.ink, None, theme.ink),  # a ring behind the message that a step is about
         "more": Style(theme.paper, theme.line, theme.ink, size=8, bold=False),
         "unacked": hollow(palette.UNACKED),
         "reserved": hollow(palette.IN_FLIGHT),

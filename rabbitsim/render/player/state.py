@@ -134,6 +134,7 @@ class State:
             return
         own = np.flatnonzero(deltas[rows.fact_ids[:first]])
         own = own[np.bincount(rows.messages[own], deltas[rows.fact_ids[own]])[rows.messages[own]] > 0]
+        own = own if what == "ready" else own[::-1]  # a requeued message keeps its place; a delivery is the latest
         keys = codes[rows.fact_ids[own]] * len(rows.due) + rows.messages[own]
         found, earliest, inverse = np.unique(keys, return_index=True, return_inverse=True)
         net = np.bincount(inverse, deltas[rows.fact_ids[own]]).astype(np.int64)

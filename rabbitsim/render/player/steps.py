@@ -96,7 +96,8 @@ def caption(step: Step, trace: Trace) -> tuple[str, str]:
         subject = f"the reply to {subject}"
     obvious = (Kind.ENQUEUED, Kind.RECEIVED)
     others = dict.fromkeys(row.fact for row in step if row.fact != main and row.fact.kind not in obvious)
-    return _short(sentence(main, subject)), _short(" ".join(sentence(fact) for fact in list(others)[:3]))
+    aside = " ".join(sentence(fact, "each" if len(numbers) > 1 else "it") for fact in list(others)[:3])
+    return _short(sentence(main, subject)), _short(aside)
 
 
 def name(message: int, trace: Trace) -> str:

@@ -44,10 +44,11 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
             if life[-1] - first > MOST_STEPS and rows.facts[rows.fact_ids[life[0]]].kind is Kind.ENQUEUED:
                 first = max(first, int(life[1]) - LEAD_IN)  # deep in a backlog, it only waits until then
     elif start is None and end is None:
-        if not rows.trace.simulated and usual == USUAL_STEPS:
-            steps = MOST_STEPS // 2  # every step is a call that the user made
+        if usual == USUAL_STEPS:
+            steps = _enough(rows, first)
         if total - first > steps and len(faults := rows.where(_is_fault)):
             first, reason = max(first, int(faults[0]) - LEAD_IN), "around the first fault"
+            steps = usual
 
     begins = int(rows.times[first]) if reason and first < total else 0
     if start is not None:
@@ -57,6 +58,13 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
     if ends is not None:
         stop, steps = int(np.searchsorted(rows.times, ends, "right")), MOST_STEPS
     return Window(first, max(first, stop), steps, begins, ends, reason)
+
+
+def _enough(rows: Rows, first: int) -> int:
+    """Steps to see some work get done. Outside a simulation each step is a call of the user's, and worth more."""
+    near = np.arange(first, min(first + MOST_STEPS // 2, len(rows.times)))
+    done = np.flatnonzero(rows.lookup(lambda fact: fact.kind in rows.completions, bool, near))
+    return max(USUAL_STEPS, int(done[20]) if rows.trace.simulated and len(done) > 20 else len(near))
 
 
 def _is_fault(fact: Fact) -> bool:
@@ -91,6 +99,6 @@ def describe(window: Window, rows: Rows, reached: int | None) -> str:
         end = rows.trace.end if window.stop == len(rows.times) else int(rows.times[window.stop - 1])
     text = f"From {seconds(window.start)} to {seconds(max(end, window.start))} of a run of {seconds(rows.trace.end)}"
     text += f", {window.reason}." if window.reason else "."
-    if reached is not None and (window.squeezed or window.steps > USUAL_STEPS):
+    if reached is not None and (window.squeezed or window.steps == MOST_STEPS):
         text += " The rest has too many steps for one player."
-    return f"{text} Choose another part with player(start=…, end=…)."
+    return f"{text} Choose another part with player(start=…, end=…) or player(message=…)."
