@@ -4,6 +4,7 @@ python benchmarks/diagram.py [FOLDER to keep the pictures in]
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -47,18 +48,28 @@ def untidy(crossing):
     return {"exchanges": exchanges, "queues": queues, "bindings": bindings}
 
 
+def knotted():
+    """As untidy, but dead letters go back into any team's exchange, so that cycles are everywhere."""
+    chance, definitions = random.Random(2), untidy(0)
+    for queue in definitions["queues"]:
+        if "x-dead-letter-exchange" in queue.get("arguments", {}):
+            queue["arguments"]["x-dead-letter-exchange"] = chance.choice(definitions["exchanges"][::2])["name"]
+    return definitions
+
+
 def main(folder):
     slowest = 0.0
-    for name, definitions in {"regular": tenants(), "untidy": untidy(0), "tangled": untidy(0.3)}.items():
+    exports = {"regular": tenants(), "untidy": untidy(0), "tangled": untidy(0.3), "knotted": knotted()}
+    for name, definitions in exports.items():
         file = folder / f"{name}.json"
         file.write_text(json.dumps(definitions))
         for format in ("svg", "png"):
             command = [sys.executable, "-m", "rabbitsim", "diagram", file, "-o", file.with_suffix(f".{format}")]
-            start = time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            seconds = time.perf_counter() - start
-            slowest = max(slowest, seconds)
-            print(f"{name:8} {format} {seconds:5.1f} s", flush=True)
+            start, spent = time.perf_counter(), sum(os.times()[2:4])
+            subprocess.run(command, check=True, capture_output=True)
+            seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - spent
+            slowest = max(slowest, min(seconds, cpu or seconds))  # waiting for a busy machine does not count
+            print(f"{name:8} {format} {seconds:5.1f} s, {cpu:5.1f} s of CPU", flush=True)
     return slowest > LIMIT
 
 

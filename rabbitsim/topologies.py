@@ -12,7 +12,7 @@ from rabbitsim.routes import RouteResult, dead_letter_routes, find_route
 from rabbitsim.scenario import Source, load
 from rabbitsim.scenario.definitions import export_definitions, read_definitions
 from rabbitsim.scenario.errors import InputError
-from rabbitsim.simulation import outline
+from rabbitsim.simulation.setup import rehearse
 from rabbitsim.topology import Table, Topology
 
 if TYPE_CHECKING:
@@ -61,7 +61,9 @@ def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
 def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declared], list[str]]:
     if isinstance(file, Mapping) or not _is_export(Path(file)):
         scenario = load(file, None if vhost is None else {"vhost": vhost})
-        topologies, warnings = [outline(scenario)], []
+        rehearsal = rehearse(scenario)
+        topologies = [replace(rehearsal.outline, shovels=rehearsal.topology.shovels)]
+        warnings = list(rehearsal.warnings)
     else:
         definitions = read_definitions(Path(file))
         names: list[Any] = (definitions.in_use if every and vhost is None else []) or [vhost]

@@ -20,8 +20,9 @@ def declare_mended(node: Node, topology: Topology) -> list[str]:
     for queue in topology.queues:
         if queue.name.startswith("amq."):  # a scenario's subscribers have these, and no client may declare them
             vhost.put_queue(queue)
+    own = tuple(exchange for exchange in topology.exchanges if exchange.name not in vhost.exchanges)
     named = tuple(queue for queue in topology.queues if not queue.name.startswith("amq."))
-    for value, error in declare(node, replace(topology, queues=named, bindings=())):
+    for value, error in declare(node, replace(topology, exchanges=own, queues=named, bindings=())):
         if isinstance(value, Queue) and value.name not in vhost.queues:
             warnings.append(_mend_queue(node, value, error))
         elif isinstance(value, Exchange) and value.name not in vhost.exchanges:

@@ -4,6 +4,8 @@ import networkx as nx
 
 from rabbitsim.render.graph import Graph, Id
 
+KNOT = 30  # nodes that all reach each other
+
 
 def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
     """In each cycle, the edge that most plainly brings messages back."""
@@ -24,9 +26,12 @@ def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
         members = sorted(cycle, key=order.__getitem__)
         forward.add_nodes_from(members)
         inside = [(a, b, kind) for a, b, kind in graph.out_edges(members, keys=True) if b in cycle and a != b]
-        for source, target, _ in sorted(inside, key=returning):
-            if nx.has_path(forward, target, source):
+        for source, target, kind in sorted(inside, key=returning):
+            # In a large knot, dead letters that ran forwards would chain into hundreds of columns.
+            rather_back = len(cycle) > KNOT and kind == "dead-letter" and not nx.has_path(forward, source, target)
+            if rather_back or nx.has_path(forward, target, source):
                 backward.add((source, target))
+                forward.add_edge(target, source)
             else:
                 forward.add_edge(source, target)
     return backward

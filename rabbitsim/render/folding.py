@@ -18,7 +18,7 @@ Data = dict[str, Any]
 Likeness = Callable[[Id, Data], Hashable]  # None: it stays by itself
 
 FEWEST = 5  # fewer than this read better one by one
-ROOMY, CROWDED = 45, 160  # nodes. Past each of these, folding gives up more detail
+ROOMY, CROWDED, HUGE = 45, 160, 400  # nodes. Past each of these, folding gives up more detail
 GAP = "{…}"  # stands for the part in which names differ
 SERIAL = re.compile(r"(?<=^amq\.gen-).+|(?<![A-Za-z0-9])(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}[0-9a-f]\b|\d+")
 
@@ -41,6 +41,9 @@ def fold_graph(graph: Graph) -> Graph:
     def sibling(node: Id, data: Data) -> Hashable:
         return _neighbours(graph, node, {})
 
+    def no_exchange(node: Id, data: Data) -> Hashable:
+        return node[0] != "exchange" or None
+
     def anything(node: Id, data: Data) -> Hashable:
         return True
 
@@ -52,12 +55,15 @@ def fold_graph(graph: Graph) -> Graph:
     if len(graph) <= CROWDED:
         return graph
     for fewest in (FEWEST, 2):
-        if len(folded := _merge(graph, _wired_alike(graph, anything, fewest))) <= CROWDED:
+        if len(folded := _merge(graph, _wired_alike(graph, no_exchange, fewest))) <= CROWDED:
             return folded
     # An overview is all that is left: queues in the same place fold whatever their settings.
     queues = (node for node, data in graph.nodes(data=True) if node[0] == "queue" and "members" not in data)
     places = ((node, (_neighbours(graph, node, {}), graph.nodes[node].get("emphasis"))) for node in queues)
-    return min(folded, _merge(graph, _collect(places, 2)), key=len)
+    folded = min(folded, _merge(graph, _collect(places, 2)), key=len)
+    if len(folded) <= HUGE:
+        return folded
+    return min(folded, _merge(graph, _wired_alike(graph, anything, 2)), key=len)  # exchanges are the last to go
 
 
 def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:

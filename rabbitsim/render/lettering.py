@@ -21,12 +21,8 @@ def _font(bold: bool) -> FT2Font:
     return font
 
 
-def has_glyph(character: str) -> bool:
-    return bool(_font(False).get_char_index(ord(character)))
-
-
 @cache
-def _advance(character: str, bold: bool) -> float:
+def advance(character: str, bold: bool) -> float:
     """In ems."""
     font = _font(bold)
     if not font.get_char_index(ord(character)):
@@ -36,7 +32,7 @@ def _advance(character: str, bold: bool) -> float:
 
 def width(text: str, style: str) -> float:
     size, bold = TYPES[style]
-    return size * sum(_advance(character, bold) for character in text)
+    return size * sum(advance(character, bold) for character in text)
 
 
 def extent(lines: Sequence[Line]) -> tuple[float, float]:

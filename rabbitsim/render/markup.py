@@ -60,7 +60,8 @@ def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
             title = _mermaid_text(printable(f"vhost {graph.graph['vhost']}"))
             lines += [f'  subgraph v{group}["{title}"]', "  direction LR"]
         # Mermaid starts its left-to-right order from the node that comes first.
-        for node, data in sorted(graph.nodes(data=True), key=lambda each: each[0][0] != "publisher"):
+        for node in sorted(graph, key=lambda each: each[0] != "publisher"):
+            data = graph.nodes[node]
             before, after = MERMAID_SHAPES.get(data["kind"], ("([", "])"))
             lines.append(f"  {ids[node]}{before}{_mermaid_label(data['lines'])}{after}:::{data['kind']}")
             extra = ["stroke-dasharray:4 3"] * bool(data["state"])

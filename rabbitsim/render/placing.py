@@ -8,6 +8,7 @@ import atexit
 import json
 import math
 import threading
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
@@ -88,7 +89,7 @@ def _through(*points: Point) -> list[Point]:
     """A curve that is level at each of these points."""
     curve = [points[0]]
     for x, y in points[1:]:
-        if (x, y) != curve[-1]:
+        if math.dist((x, y), curve[-1]) > 0.1:
             middle = (curve[-1][0] + x) / 2
             curve += [(middle, curve[-1][1]), (middle, y), (x, y)]
     return curve
@@ -96,78 +97,101 @@ def _through(*points: Point) -> list[Point]:
 
 def place(boxes: Sequence[Size], links: Sequence[Link]) -> Placement:
     """The origin is at the top left."""
-    sizes = [*boxes, *(link.label or NO_LABEL for link in links)]
-    drawn = json.loads(graphviz(_source(sizes, links)))
-    _, _, width, height = map(float, drawn["bb"].split(","))
+    grid = _Grid([*boxes, *(link.label or NO_LABEL for link in links)], links)
+    curves = [grid.curve(link, label) for label, link in enumerate(links, len(boxes))]
+    return Placement(grid.width, grid.height, grid.centres[: len(boxes)], grid.centres[len(boxes) :], curves)
 
-    def point(text: str) -> Point:
+
+class _Grid:
+    """Graphviz's columns of boxes and labels, and curves between them."""
+
+    def __init__(self, sizes: list[Size], links: Sequence[Link]) -> None:
+        drawn = json.loads(graphviz(_source(sizes, links)))
+        self.sizes, self.first_label = sizes, len(sizes) - len(links)
+        _, _, self.width, self.height = map(float, drawn["bb"].split(","))
+        self.centres = [self.point(box["pos"]) for box in drawn["objects"]]
+        self.splines = {(edge["tail"], edge["head"]): edge.get("pos", "") for edge in drawn["edges"]}
+        self.in_main_flow = {link.target for link in links if not link.aside}
+
+        middles = sorted({round(x) for x, _ in self.centres})
+        self.columns = [bisect_left(middles, round(x)) for x, _ in self.centres]
+        self.halves = [0.0] * len(middles)  # of each column's width
+        for column, (width, _) in zip(self.columns, sizes, strict=True):
+            self.halves[column] = max(self.halves[column], width / 2)
+        self.outside: dict[int, float] = {}  # by label: far above or far below the edge that it answers
+        self.uncross(links)
+
+        # Graphviz has one gap for all columns. Each is widened here by how far its edges must climb.
+        extra = [0.0] * len(middles)
+        for label, link in enumerate(links, self.first_label):
+            if link.source == link.target:
+                extra[self.columns[label]] = 20
+        for left, right in filter(self.is_short, self.splines):
+            climb = abs(self.centres[left][1] - self.centres[right][1])
+            extra[self.columns[right]] = max(extra[self.columns[right]], min(2.6 * climb**0.5, 150))
+        self.sides = [x + side * half for x, half in zip(middles, self.halves, strict=True) for side in (-1, 1)]
+        self.shifts = [shift for shift in accumulate(extra) for _ in "lr"]
+        self.centres = self.stretched(self.centres)
+        self.width += sum(extra)
+
+    def point(self, text: str) -> Point:
         x, y = text.split(",")
-        return float(x), height - float(y)
+        return float(x), self.height - float(y)
 
-    centres = [point(box["pos"]) for box in drawn["objects"]]
-    column_at = {x: number for number, x in enumerate(sorted({round(x) for x, _ in centres}))}
-    columns = [column_at[round(x)] for x, _ in centres]
-    half_widths = [0.0] * len(column_at)
-    for column, (box_width, _) in zip(columns, sizes, strict=True):
-        half_widths[column] = max(half_widths[column], box_width / 2)
+    def stretched(self, points: list[Point]) -> list[Point]:
+        shifts = np.interp([x for x, _ in points], self.sides, self.shifts).tolist()
+        return [(round(x + shift, 2), y) for (x, y), shift in zip(points, shifts, strict=True)]
 
-    # Graphviz has one gap for all columns. Each is widened here by how far its edges must climb.
-    extra = [0.0] * len(column_at)
-    for label, link in enumerate(links, len(boxes)):
-        if link.source == link.target:
-            extra[columns[label]] = 20
-    for edge in drawn["edges"]:
-        left, right = edge["tail"], edge["head"]
-        if columns[right] - columns[left] == 1:
-            climb = abs(centres[left][1] - centres[right][1])
-            extra[columns[right]] = max(extra[columns[right]], min(2.6 * climb**0.5, 150))
-    before, after = list[float](), list[float]()
-    for x, half, shift in zip(column_at, half_widths, accumulate(extra), strict=True):
-        before += [x - half - 99 * (not before), x + half + 99 * (x == max(column_at))]
-        after += [before[-2] + shift, before[-1] + shift]
+    def is_short(self, hop: tuple[int, int]) -> bool:
+        return self.columns[hop[1]] - self.columns[hop[0]] == 1
 
-    def stretched(points: list[Point]) -> list[Point]:
-        xs, ys = zip(*points, strict=True)
-        return list(zip(np.interp(xs, before, after).round(2).tolist(), ys, strict=True))
+    def uncross(self, links: Sequence[Link]) -> None:
+        """Of an edge there and an edge back, the one back goes on the outside, where it crosses nothing."""
+        labels = {(link.ends, link.backward): label for label, link in enumerate(links, self.first_label)}
+        for ((left, right), backward), back in labels.items():
+            there = labels.get(((left, right), False))
+            if backward and there and self.sizes[there][1] == self.sizes[back][1]:
+                level = self.centres[left][1]
+                is_inside = abs(self.centres[back][1] - level) < abs(self.centres[there][1] - level)
+                if is_inside and self.columns[right] - self.columns[left] == 2:
+                    self.centres[back], self.centres[there] = self.centres[there], self.centres[back]
+                self.outside[back] = math.copysign(math.inf, self.centres[back][1] - self.centres[there][1])
 
-    centres = stretched(centres)
-    splines = {(edge["tail"], edge["head"]): edge["pos"] for edge in drawn["edges"] if "pos" in edge}
-    in_main_flow = {link.target for link in links if not link.aside}
-
-    def hop(left: int, right: int, link: Link) -> list[Point]:
-        """Between neighbouring columns, like curves make a cleaner fan than Graphviz's, which cross each other."""
-        (x1, y1), (x2, y2) = centres[left], centres[right]
-        if (left, right) in splines and (link.backward or columns[right] - columns[left] > 1):
-            return stretched([point(each) for each in splines[left, right].split()])
-        if link.aside and right in in_main_flow:
-            y2 += sizes[right][1] * (0.3 if y1 > y2 else -0.3)
-        leave, arrive = x1 + half_widths[columns[left]], x2 - half_widths[columns[right]] - 9 * (right < len(boxes))
-        return _through((x1 + sizes[left][0] / 2, y1), (leave, y1), (arrive, y2), (x2 - sizes[right][0] / 2, y2))
-
-    def loop(box: int, label: int) -> list[Point]:
-        """Out to its label and back."""
-        (x1, y1), (x2, y2), (box_width, box_height) = centres[box], centres[label], sizes[box]
-        start, leave = x1 + box_width / 2, x1 + half_widths[columns[box]] + 9
-        turn = x2 - half_widths[columns[label]] - 7
-        out, back = (
-            _through(
-                (start, y1 + side * box_height * 0.33), (leave, y1 + side * box_height * 0.33), (turn, y2 + side * 6)
-            )
-            for side in (-1, 1)
-        )
-        return [*out, (turn + 8, y2 - 6), (turn + 8, y2 + 6), *back[::-1]]
-
-    curves = []
-    for label, link in enumerate(links, len(boxes)):
+    def curve(self, link: Link, label: int) -> list[Point]:
         left, right = link.ends
         if left == right:
-            curves.append(loop(left, label))
-            continue
-        first, second = hop(left, label, link), hop(label, right, link)
-        if link.backward and abs(off := first[0][1] - centres[left][1]) < sizes[left][1] * 0.3:
-            # Its arrowhead would lie on the edges that leave from the middle of that side.
-            shift = math.copysign(sizes[left][1] * 0.36, off) - off
-            first[:2] = [(x, y + shift) for x, y in first[:2]]
+            return self.loop(left, label)
+        first, second = self.hop(left, label, link), self.hop(label, right, link)
         curve = [*first, first[-1], second[0], *second]
-        curves.append(curve[::-1] if link.backward else curve)
-    return Placement(width + sum(extra), height, centres[: len(boxes)], centres[len(boxes) :], curves)
+        return curve[::-1] if link.backward else curve
+
+    def port(self, box: int, towards: float, off_centre: bool) -> float:
+        """The height at which an edge meets a box. The middle is kept for the main flow."""
+        y = self.centres[box][1]
+        return y + math.copysign(self.sizes[box][1] * 0.33, towards - y) * (off_centre and box < self.first_label)
+
+    def hop(self, left: int, right: int, link: Link) -> list[Point]:
+        """Between neighbouring columns, like curves make a cleaner fan than Graphviz's, which cross each other."""
+        (x1, y1), (x2, y2) = self.centres[left], self.centres[right]
+        is_long_way_back = link.backward and self.columns[link.source] - self.columns[link.target] > 2
+        if self.splines[left, right] and (is_long_way_back or not self.is_short((left, right))):
+            return self.stretched([self.point(each) for each in self.splines[left, right].split()])
+        y1, y2 = (
+            self.port(left, y2, link.backward),
+            self.port(right, self.outside.get(left, y1), link.backward or (link.aside and right in self.in_main_flow)),
+        )
+        # The last stretch is straight, for the arrowhead.
+        leave = x1 + self.halves[self.columns[left]] + 9 * (link.backward and left < self.first_label)
+        arrive = x2 - self.halves[self.columns[right]] - 9 * (not link.backward and right < self.first_label)
+        start, end = x1 + self.sizes[left][0] / 2, x2 - self.sizes[right][0] / 2
+        return _through((start, y1), (leave, y1), (arrive, y2), (end, y2))
+
+    def loop(self, box: int, label: int) -> list[Point]:
+        """Out to its label and back."""
+        (x1, y1), (x2, y2) = self.centres[box], self.centres[label]
+        start, leave = x1 + self.sizes[box][0] / 2, x1 + self.halves[self.columns[box]] + 9
+        turn = x2 - self.halves[self.columns[label]] - 7
+        above, below = (self.port(box, y1 + side, True) for side in (-1, 1))
+        out = _through((start, above), (leave, above), (turn, y2 - 6))
+        back = _through((start, below), (leave, below), (turn, y2 + 6))
+        return [*out, (turn + 8, y2 - 6), (turn + 8, y2 + 6), *back[::-1]]

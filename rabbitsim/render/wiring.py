@@ -9,11 +9,13 @@ from rabbitsim.render.geometry import STACK, Box, Edge, Node, Point, Sheet, cont
 from rabbitsim.render.graph import Graph, Id
 from rabbitsim.render.placing import LARGE, Link, Size, place
 
+ASIDE = ("dead-letter", "alternate")
+
 
 def wire(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
     """`nodes` are whole connected parts of the graph, with their boxes at the origin."""
     index = {node: number for number, node in enumerate(nodes)}
-    edges = list(graph.out_edges(list(nodes), data=True))
+    edges = sorted(graph.out_edges(list(nodes), data=True), key=lambda edge: edge[2]["kind"] in ASIDE)  # those below
     backward = backward_edges(graph, list(nodes))
     links = []
     for source, target, edge in edges:
@@ -22,7 +24,7 @@ def wire(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
         back = (source, target) in backward
         # A key reads best beside the queue that it selects. Other labels go where edges are fewer.
         label_first = kind not in ("binding", "consume") and graph.out_degree(source) <= graph.in_degree(target)
-        aside = back or kind in ("dead-letter", "alternate")
+        aside = back or kind in ASIDE
         links.append(
             Link(index[source], index[target], label, back, aside, label_first and not (back and kind == "reply"))
         )

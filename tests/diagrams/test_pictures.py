@@ -19,7 +19,9 @@ def sizes(layout, kind):
 
 @pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_scenario_is_laid_out_cleanly(name):
-    check_layout(diagram(name).layout)
+    picture = diagram(name)
+    check_layout(picture.layout)
+    assert not picture.warnings
 
 
 @pytest.mark.parametrize("seed", range(25))
