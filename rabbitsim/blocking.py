@@ -10,13 +10,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rabbitsim.broker.classic import ClassicQueue
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.broker.events import Cancel, Confirm, Event, Return
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
+from rabbitsim.broker.stream import Stream
 from rabbitsim.result import Result
+from rabbitsim.routes import RouteResult, find_route
+from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.topology import Policy, Table
 from rabbitsim.trace import SECOND
 
@@ -89,6 +93,11 @@ class BlockingChannel(AmqpChannel):
         self.on_return: list[OnMessage] = []
         self.on_cancel: list[Callable[[Cancel], object]] = []
         self._getter = ""
+
+    @property
+    def received(self) -> list[str]:
+        """The bodies of `deliveries`, as text."""
+        return [delivery.body.decode(errors="replace") for delivery in self.deliveries]
 
     def after_method(self) -> None:
         self.broker.dispatch()
@@ -232,6 +241,22 @@ class Broker:
     def clear_policy(self, name: str, operator: bool = False) -> None:
         self.node.vhost.clear_policy(name, operator)
         self.dispatch()
+
+    # Looking, which a real client cannot do. None of it changes anything.
+
+    def waiting(self, queue: str) -> list[str]:
+        """The bodies of a queue's ready messages as text, the next to leave first. For a stream, all of its log."""
+        match self.node.vhost.queues.get(queue):
+            case ClassicQueue(ready=ready):
+                return [entry.message.body.decode(errors="replace") for entry in ready]
+            case Stream(log=log):
+                return [record.message.body.decode(errors="replace") for record in log]
+        raise InputError(f"there is no queue '{queue}'. {suggest(queue, self.node.vhost.queues)}")
+
+    def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
+        """The queues that such a message would reach, and why each binding does or does not match."""
+        topology = self.node.trace.topology(live=True)
+        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), [], None)
 
     def result(self) -> Result:
         """What has happened so far. An ack counts as a completion."""

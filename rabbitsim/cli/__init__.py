@@ -6,7 +6,7 @@ import sys
 import typer
 
 from rabbitsim.broker.errors import BrokerError
-from rabbitsim.cli import output, scenarios, serve, topology
+from rabbitsim.cli import course, output, scenarios, serve, topology
 from rabbitsim.scenario.errors import InputError
 
 BAD_INPUT = 2
@@ -23,6 +23,7 @@ app.command()(scenarios.compare)
 app.command()(topology.diagram)
 app.command()(topology.route)
 app.command()(topology.export)
+app.command()(course.course)
 app.command()(serve.serve)
 app.command("list")(scenarios.list_scenarios)
 app.command()(scenarios.schema)

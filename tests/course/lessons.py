@@ -1,0 +1,69 @@
+"""Running the notebooks. As a command, it runs them all (or those named) and saves the outputs in place:
+
+python -m tests.course.lessons [NOTEBOOK...]
+"""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from rabbitsim import files
+
+FOLDER = files.bundled("notebooks")
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+WIDGET = "application/vnd.jupyter.widget-view+json"
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+}
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def execute(notebook):
+    """In a scratch folder, since lessons write files. Nothing is kept that differs between runs or machines."""
+    search = os.pathsep.join(filter(None, [str(FOLDER.parent), os.environ.get("PYTHONPATH")]))
+    with tempfile.TemporaryDirectory() as folder:
+        for data in FOLDER.glob("*.json"):
+            shutil.copy(data, folder)
+        client = NotebookClient(notebook, timeout=60, record_timing=False, store_widget_state=False)
+        client.coalesce_streams, client.extra_arguments = True, ["--log-level=ERROR"]
+        client.execute(cwd=folder, env={**os.environ, "PYTHONPATH": search})
+    notebook.metadata = nbformat.from_dict(METADATA)
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not _needs_a_kernel(output)]
+    return notebook
+
+
+def _needs_a_kernel(output):
+    """A slider, a progress bar, or the blank that a progress bar leaves."""
+    return "data" in output and (WIDGET in output.data or not output.data.get("text/plain", "").strip())
+
+
+def text_of(cell):
+    outputs = cell.get("outputs", [])
+    return "\n".join(output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs)
+
+
+def exercises(notebook):
+    """Each exercise's cell, with the code that is folded away below it."""
+    for cell, below in zip(notebook.cells, notebook.cells[1:], strict=False):
+        if "exercise" in cell.metadata.get("tags", ()):
+            solution = re.match(r"<details>\s*<summary>Solution</summary>.*?```python\n(.*?)\n```", below.source, re.S)
+            yield cell, solution[1]
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:] or NOTEBOOKS):
+        files.write(path, nbformat.writes(execute(read(path))) + "\n")
+        print(f"{path.name}: {path.stat().st_size // 1000} kB")

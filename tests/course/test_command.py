@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import typer
+
+from rabbitsim import InputError, files
+from rabbitsim.cli import course as command
+
+
+def test_the_default_folder_gets_lessons_and_scenarios(tmp_path):
+    start = f"import sys; sys.path.insert(0, {str(files.bundled('notebooks').parent)!r}); import rabbitsim.__main__"
+    subprocess.run([sys.executable, "-c", start, "course", "--no-open"], cwd=tmp_path, check=True)
+    folder = tmp_path / "rabbitsim-course"
+    assert len(list(folder.glob("*.ipynb"))) == 13
+    assert (folder / "shop-definitions.json").is_file()
+    assert (folder / "scenarios/worker.yaml").read_bytes() == (files.bundled("scenarios") / "worker.yaml").read_bytes()
+
+
+def test_a_learners_copy_gives_no_answer_away(tmp_path):
+    command.course(tmp_path, open_lab=False)
+    for path in tmp_path.glob("*.ipynb"):
+        assert not any(cell.get("outputs") for cell in json.loads(path.read_bytes())["cells"])
+        assert b"<details open>" not in path.read_bytes()
+
+
+def test_with_answers_the_copy_is_exact(tmp_path):
+    command.course(tmp_path, open_lab=False, answers=True)
+    for path in files.bundled("notebooks").glob("*.ipynb"):
+        assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("answers", [False, True])
+def test_edits_stay_and_deleted_files_come_back(tmp_path, answers):
+    command.course(tmp_path, open_lab=False)
+    edited = [tmp_path / "01-simple-queue.ipynb", tmp_path / "scenarios/worker.yaml"]
+    for path in edited:
+        path.write_text("mine")
+    (tmp_path / "06-rpc.ipynb").unlink()
+    command.course(tmp_path, open_lab=False, answers=answers)
+    assert [path.read_text() for path in edited] == ["mine", "mine"]
+    assert (tmp_path / "06-rpc.ipynb").is_file()
+
+
+def test_a_file_is_no_folder(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="needs a folder"):
+        command.course(tmp_path / "notes", open_lab=False)
+
+
+def test_without_jupyter_it_copies_and_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jupyterlab", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[course\]"'):
+        command.course(tmp_path)
+    assert (tmp_path / "00-start.ipynb").is_file()
+
+
+def test_jupyter_lab_starts_in_the_folder_on_the_start_page(tmp_path, monkeypatch, capfd):
+    (tmp_path / "jupyterlab.py").write_text("import os, sys; print(os.path.abspath(sys.argv[1])); sys.exit(3)")
+    monkeypatch.setattr(command, "find_spec", lambda name: True)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(typer.Exit) as ended:
+        command.course(tmp_path / "mine")
+    assert ended.value.exit_code == 3
+    assert capfd.readouterr().out.strip() == str((tmp_path / "mine/00-start.ipynb").resolve())

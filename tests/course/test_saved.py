@@ -1,0 +1,89 @@
+"""The notebooks as they are committed. Nothing here needs Jupyter."""
+
+import ast
+import json
+import re
+
+import pytest
+
+from rabbitsim import files
+from rabbitsim.course.checking import EXERCISES
+
+FOLDER = files.bundled("notebooks")
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+every_lesson = pytest.mark.parametrize("path", NOTEBOOKS[1:], ids=lambda path: path.stem)
+
+
+def cells(path, kind=None):
+    found = json.loads(path.read_bytes())["cells"]
+    return [{**cell, "source": "".join(cell["source"])} for cell in found if kind in (None, cell["cell_type"])]
+
+
+def prose(path):
+    return "\n".join(cell["source"] for cell in cells(path, "markdown"))
+
+
+def numbers(text):
+    return {each.replace(",", "") for each in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)}
+
+
+def test_the_start_page_links_to_twelve_lessons():
+    assert re.findall(r"\]\((.*?)\)", prose(NOTEBOOKS[0])) == [path.name for path in NOTEBOOKS[1:]]
+    assert len(NOTEBOOKS) == 13
+
+
+@every_notebook
+def test_it_is_small_and_saved_with_a_picture(path):
+    assert path.stat().st_size < 1_000_000
+    code = cells(path, "code")
+    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
+    outputs = [output for cell in code for output in cell["outputs"]]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not [output for output in outputs if output["output_type"] == "error"]
+
+
+@every_notebook
+def test_nothing_of_one_run_or_machine_is_saved(path):
+    text = path.read_text(encoding="utf-8")
+    for trace in ("iopub.", "vnd.jupyter.widget", "site-packages", " at 0x"):
+        assert trace not in text
+
+
+@every_notebook
+def test_figures_in_bold_stand_in_the_output_above(path):
+    """A figure that the prose quotes from a run is bold, and is printed by the code cells directly above it."""
+    printed = ""
+    for cell in cells(path):
+        if cell["cell_type"] == "code":
+            for output in cell["outputs"]:
+                printed += " " + "".join(output.get("text") or output["data"]["text/plain"])
+        else:
+            assert numbers(" ".join(re.findall(r"\*\*(.+?)\*\*", cell["source"]))) <= numbers(printed), cell["source"]
+            printed = ""
+
+
+@every_notebook
+def test_cells_are_short_and_use_the_public_api(path):
+    for cell in cells(path, "code"):
+        assert len(cell["source"].splitlines()) <= 20
+        assert set(re.findall(r"^(?:from|import) (\S+)", cell["source"], re.M)) <= {"rabbitsim", "rabbitsim.course"}
+        assert not re.search(r"\.(_|node\b|trace\b)", cell["source"])
+
+
+@every_lesson
+def test_a_lesson_has_all_its_parts(path):
+    text = prose(path)
+    for part in ("**Predict.**", "<summary>Why</summary>", "## Change one thing", "## Recap", "```csharp"):
+        assert part in text
+    assert all((FOLDER / link).exists() for link in re.findall(r"\]\((.*?\.ipynb)\)", text))
+    assert ast.parse(re.findall(r"```python\n(.*?)```", text, re.S)[-1]).body, "the recap in pika"
+
+
+@every_lesson
+def test_a_lesson_has_two_exercises_with_folded_solutions(path):
+    exercises = [cell for cell in cells(path) if "exercise" in cell["metadata"].get("tags", ())]
+    names = [re.search(r'check\("(\w+)"', cell["source"])[1] for cell in exercises]
+    assert names == [f"{int(path.name[:2])}{letter}" for letter in "ab"]
+    assert set(names) <= set(EXERCISES)
+    assert prose(path).count("<details>\n<summary>Solution</summary>") == 2
