@@ -153,3 +153,14 @@ def test_what_cannot_be_saved_is_refused(name, words, tmp_path):
     with pytest.raises(rabbitsim.InputError, match=words):
         rabbitsim.run("simple").player(0, 8).save(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_followed_message_is_marked_while_it_waits_out_of_sight(crash):
+    last = crash.summary["published"] - 1
+    film = film_of(crash, 0.599, message=last)
+    assert chips(film, film.frames[-1], "queue", "tasks", "more")[0] == last
+
+
+def test_nothing_stays_in_flight_after_a_restart():
+    last = film_of(rabbitsim.run("restart"), 20).frames[-1]
+    assert [sprite for sprite in last.sprites if sprite.message] == []

@@ -49,7 +49,7 @@ class Player:
         while True:
             film = shoot(self._rows, self._diagram.graph, window)
             picture = poster(film, THEMES["light"], min(1400, round(film.layout.width * 1.5)))
-            html = element(film, picture, self._name, self._asked[2])
+            html = element(film, picture, self._name)
             if len(html) + len(picture) * 4 / 3 <= MOST_BYTES or len(film.frames) <= 2:
                 return film, picture, html
             window = window._replace(steps=len(film.frames) // 2, squeezed=True)

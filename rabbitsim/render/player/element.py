@@ -42,10 +42,10 @@ class _Table(Generic[T]):
         return [write(value) for value in self.numbers]
 
 
-def element(film: Film, poster: bytes, title: str, follow: int | None) -> str:
+def element(film: Film, poster: bytes, title: str) -> str:
     """The poster shows until the script has run, and where it cannot."""
     tag, script = _script()
-    text = json.dumps(_data(film, title, follow), separators=(",", ":"))
+    text = json.dumps(_data(film, title), separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
     width = min(round(film.layout.width * 1.25), 1100)
     return (
@@ -69,9 +69,9 @@ def _script() -> tuple[str, str]:
     return tag, f"((TAG, STYLE) => {{\n{script}\n}})({json.dumps(tag)}, {json.dumps(style)})"
 
 
-def _data(film: Film, title: str, follow: int | None) -> dict[str, Any]:
+def _data(film: Film, title: str) -> dict[str, Any]:
     """A frame holds only what comes or goes, so the same list takes the player a step forward or a step back."""
-    layout, trace = film.layout, film.rows.trace
+    layout, trace, follow = film.layout, film.rows.trace, film.window.follow
     sprites, looks, texts = _Table[Sprite](), _Table[Look](), _Table[str]()
     paths, colours = _Table[tuple[Point, ...]](), _Table[tuple[str, str]]()
 

@@ -63,7 +63,7 @@ class Film:
 def shoot(rows: Rows, graph: Graph, window: Window) -> Film:
     steps, complete = gather(rows, window)
     stage = Stage(rows, graph, steps)
-    state = State(rows, stage, window.first, steps)
+    state = State(rows, stage, window, steps)
     peaks = _peaks(state, steps)
     declarable = {part for fact in rows.facts if fact.kind is Kind.DECLARED for part in state.parts(fact.detail)}
     everything = [("node", at) for at in range(len(stage.nodes))] + [("edge", at) for at in range(len(stage.edges))]

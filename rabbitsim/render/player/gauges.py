@@ -107,7 +107,9 @@ def _queue(state: State, at: int, peak: int) -> Iterator[Sprite]:
     yield _line(room, y, "count" if ready else "note", f"{ready:,} {'stored' if is_stream else 'ready'}")
     cells = _cells(stage, room, y + LINE, COLUMNS)[::-1]  # the head is at the right
     yield from (Sprite(stage.chip(centre), "free") for centre in cells)
-    yield from _filled(stage, cells, _first(state, "ready", at), ready)
+    for sprite in _filled(stage, cells, _first(state, "ready", at), ready):
+        behind = state.copies["ready", at][COLUMNS - 1 :] if state.follow and sprite.style == "more" else ()
+        yield next((sprite._replace(message=c.message) for c in behind if c.message == state.follow), sprite)
     y += LINE + CHIP_HEIGHT + GAP
     if peak > COLUMNS and ready:  # the cells are soon full, and the bar goes on growing
         right = cells[0][0] + stage.chip_width / 2

@@ -98,11 +98,14 @@ class Painter:
 
 
 def poster(film: Film, theme: Theme, width: int) -> bytes:
-    """A PNG of the step that shows most: the fault, if the window is about one, or else the fullest."""
-    faults = [frame for frame in film.frames if frame.step and frame.step[0].fact.kind is Kind.FAULT]
-    frame = (
-        faults[0] if faults else max(film.frames, key=lambda f: (sum(bool(s.message) for s in f.sprites), bool(f.step)))
-    )
+    """A PNG of the step that shows most: one of the followed message, the first fault, or the fullest."""
+
+    def interest(frame: Frame) -> tuple[bool, bool, int, bool]:
+        followed = any(row.message == film.window.follow for row in frame.step)
+        fault = any(row.fact.kind is Kind.FAULT for row in frame.step)
+        return followed, fault, 0 if fault else sum(bool(each.message) for each in frame.sprites), bool(frame.step)
+
+    frame = max(film.frames, key=interest)
     output = io.BytesIO()
     picture = Painter(film, theme, width).paint(frame, frame.sprites)
     picture.quantize(palette=_palette(picture), dither=Image.Dither.NONE).save(output, "png")

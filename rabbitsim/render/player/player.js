@@ -59,6 +59,12 @@ function isDark(element) {
   return red + green + blue > 384;
 }
 
+// Jupyter sees a key before the player does. It is told to leave the plain ones, and keeps Shift+Enter and Ctrl+S.
+const isShortcut = (event) => event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+addEventListener("keydown", (event) => {
+  if (event.target.localName === TAG) event.target.toggleAttribute("data-lm-suppress-shortcuts", !isShortcut(event));
+}, true);
+
 customElements.define(TAG, class extends HTMLElement {
   async connectedCallback() {
     await (this.ready ??= this.build());
@@ -119,8 +125,6 @@ customElements.define(TAG, class extends HTMLElement {
       const message = event.target.closest("[data-message]")?.dataset.message;
       if (message) this.follow(Number(message));
     };
-    // Jupyter moves the focus to the cell on a click, and reads keys unless it is told to leave them.
-    this.setAttribute("data-lm-suppress-shortcuts", "true");
     ui.player.addEventListener("click", () => root.activeElement || ui.player.focus({ preventScroll: true }));
     ui.player.addEventListener("keydown", (event) => this.press(event));
 
@@ -139,7 +143,7 @@ customElements.define(TAG, class extends HTMLElement {
 
   press(event) {
     const { ui } = this, target = event.target;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (isShortcut(event)) return;
     const faster = (by) => (ui.speed.selectedIndex = Math.min(Math.max(ui.speed.selectedIndex + by, 0), SPEEDS.length - 1));
     const action = {
       ArrowRight: () => this.move(1),

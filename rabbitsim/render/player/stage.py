@@ -23,7 +23,7 @@ READABLE, MOST_NODES = 30, 80  # past the first, only the nodes that take part a
 class Stage:
     def __init__(self, rows: Rows, graph: Graph, steps: Sequence[Step]) -> None:
         self.simulated = rows.trace.simulated
-        self.chip_width = 25.0 if len(rows.due) <= 1000 else 31.0
+        self.chip_width = 25.0 if len(rows.due) <= 1000 else 31.0 if len(rows.due) <= 10_000 else 35.0
         subscriptions = [fact.detail for fact in rows.facts if isinstance(fact.detail, Subscription)]
         totals = rows.tally(lambda fact: "auto-ack" if fact.kind is Kind.ACKED and fact.detail else fact.kind)
         self.acks = totals[Kind.DELIVERED] > totals["auto-ack"]

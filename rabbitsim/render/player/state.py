@@ -13,6 +13,7 @@ from rabbitsim.analysis.series import change
 from rabbitsim.render.graph import target_of
 from rabbitsim.render.player.stage import Stage
 from rabbitsim.render.player.steps import Row, Step
+from rabbitsim.render.player.window import Window
 from rabbitsim.topology import Binding, Exchange, Queue, Subscription
 from rabbitsim.trace import Fact, Kind
 
@@ -41,14 +42,16 @@ class Copy(NamedTuple):
 
 
 class State:
-    def __init__(self, rows: Rows, stage: Stage, first: int, steps: Sequence[Step]) -> None:
-        """As it is before row `first`. `steps` are those that will be applied."""
-        self.rows, self.stage = rows, stage
+    def __init__(self, rows: Rows, stage: Stage, window: Window, steps: Sequence[Step]) -> None:
+        """As it is when the window opens. `steps` are those that will be applied."""
+        self.rows, self.stage, self.follow, first = rows, stage, window.follow, window.first
         self.counts = Counter[Place]()
         self.copies: dict[Place, list[Copy]] = defaultdict(list)
         self.declared: dict[Part, dict[Any, Any]] = defaultdict(dict)
         self.faults: dict[int | None, dict[tuple[str, str], None]] = defaultdict(dict)  # None: the broker's
         self._effects: dict[Fact, list[tuple[Place, int]]] = {}
+        # No row tells when a try of theirs died on the way, so it would seem to be in flight for ever.
+        self._resenders = {fact.client for fact in rows.facts if fact.kind is Kind.RESENT}
         self._joined: dict[tuple[int, str], int] = {}
 
         # A queue is drawn in the order in which messages do leave it, so priorities need no rule here.
@@ -65,7 +68,7 @@ class State:
         changes = rows.where(lambda fact: fact.kind in CHANGES)
         for index in rows.fact_ids[changes[changes < first]].tolist():
             self._note(rows.facts[index])
-        moving = np.array([row.message for step in steps for row in step], np.int64)
+        moving = np.array([row.message for step in steps for row in step] + [window.follow or 0], np.int64)
         for what in HOLDING:
             self._find_copies(what, first, happened, moving)
 
@@ -87,7 +90,7 @@ class State:
         yield "sent", stage.sender(fact.client), kind is Kind.PUBLISHED
         if kind is Kind.ROUTED and fact.detail.visits and not fact.detail.queues:
             yield "lost", stage.index.get(("lost", fact.detail.visits[-1].exchange.name)), 1
-        if stage.simulated:  # otherwise the broker sees a message only once it has arrived
+        if stage.simulated and fact.client not in self._resenders:  # a real client's send is seen only as it arrives
             arrives = kind is Kind.ROUTED or (kind is Kind.LOST and not fact.queue)
             yield "outbound", stage.sender(fact.client), (kind in SENDS) - arrives
         if fact.client in self.rows.trace.consumers:

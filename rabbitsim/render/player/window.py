@@ -21,6 +21,7 @@ class Window(NamedTuple):
     start: int  # nanoseconds
     end: int | None  # if the user chose it
     reason: str = ""
+    follow: int | None = None  # a message
     squeezed: bool = False  # it has fewer steps than it might, to stay small
 
 
@@ -37,6 +38,8 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
     first, stop, steps, reason = _after_setup(rows), total, usual, ""
     if message is not None:
         life = np.flatnonzero(rows.messages == message)
+        if not len(life):
+            raise InputError(f"nothing was recorded of message {message}.")
         if start is None:
             first = max(first, int(life[0]))
         if start is None and end is None:
@@ -49,6 +52,8 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
         if total - first > steps and len(faults := rows.where(_is_fault)):
             first, reason = max(first, int(faults[0]) - LEAD_IN), "around the first fault"
             steps = usual
+        elif total - first > steps and (earliest := int((rows.messages[first:] > 0).argmax())) > steps // 2:
+            first, reason = first + earliest, "from the first message on"
 
     begins = int(rows.times[first]) if reason and first < total else 0
     if start is not None:
@@ -57,7 +62,7 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
     ends = None if end is None else min(round(end * SECOND), length)
     if ends is not None:
         stop, steps = int(np.searchsorted(rows.times, ends, "right")), MOST_STEPS
-    return Window(first, max(first, stop), steps, begins, ends, reason)
+    return Window(first, max(first, stop), steps, begins, ends, reason, message and int(message))
 
 
 def _enough(rows: Rows, first: int) -> int:
@@ -98,7 +103,8 @@ def describe(window: Window, rows: Rows, reached: int | None) -> str:
     else:
         end = rows.trace.end if window.stop == len(rows.times) else int(rows.times[window.stop - 1])
     text = f"From {seconds(window.start)} to {seconds(max(end, window.start))} of a run of {seconds(rows.trace.end)}"
+    text = text if rows.trace.end else "A part of the run"
     text += f", {window.reason}." if window.reason else "."
     if reached is not None and (window.squeezed or window.steps == MOST_STEPS):
         text += " The rest has too many steps for one player."
-    return f"{text} Choose another part with player(start=…, end=…) or player(message=…)."
+    return f"{text} Choose another part with {'player(start=…, end=…) or ' * bool(rows.trace.end)}player(message=…)."
