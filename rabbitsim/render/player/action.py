@@ -16,13 +16,13 @@ Sprites = Mapping[Part, frozenset[Sprite]]
 
 ANSWERS = {Kind.CONFIRMED: ("good", "confirm"), Kind.NACKED: ("bad", "nack"), Kind.RETURNED: ("bad", "return")}
 OUTCOMES = {
-    Kind.COMPLETED: ("good", "✓ {}"),
-    Kind.APPLIED: ("good", "✓ {}"),
-    Kind.ANSWERED: ("good", "✓ {}"),
+    Kind.COMPLETED: ("good", "✓ #{}"),
+    Kind.APPLIED: ("good", "✓ #{}"),
+    Kind.ANSWERED: ("good", "✓ #{}"),
     Kind.STORED: ("good", "#{} to inbox"),
-    Kind.FAILED: ("bad", "✕ {}"),
-    Kind.DEFERRED: ("bad", "✕ {}"),
-    Kind.ABANDONED: ("bad", "✕ {}"),
+    Kind.FAILED: ("bad", "#{} failed"),
+    Kind.DEFERRED: ("bad", "#{} failed"),
+    Kind.ABANDONED: ("bad", "#{} abandoned"),
     Kind.GAVE_UP: ("bad", "gave up on #{}"),
     Kind.TIMED_OUT: ("bad", "#{} timed out"),
     Kind.LOST: ("bad", "#{} lost"),

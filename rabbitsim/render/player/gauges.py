@@ -47,7 +47,7 @@ def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprit
         what = "sent" if node.kind == "publisher" else "lost"
         yield _line(node.room, node.room.y - 1, "note", f"{state.counts[what, at]:,} {what}")
     if node.kind in ("publisher", "consumer"):
-        yield from _in_flight(state, ("outbound", at), state.stage.doorstep(at)[1])
+        yield from _in_flight(state, ("outbound", at), state.stage.doorstep(at)[1], node.box)
     faults = state.faults[at if node.kind in ("publisher", "consumer") else None]
     if faults and node.kind != "lost":
         client, fault = next(reversed(faults))
@@ -58,15 +58,19 @@ def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprit
 
 
 def of_edge(state: State, at: int) -> Iterator[Sprite]:
-    return _in_flight(state, ("on edge", at), state.stage.tracks[at][state.stage.rests[at]])
+    stage = state.stage
+    return _in_flight(
+        state, ("on edge", at), stage.tracks[at][stage.rests[at]], stage.nodes[stage.edges[at].target].box
+    )
 
 
-def _in_flight(state: State, place: Place, centre: Point) -> Iterator[Sprite]:
+def _in_flight(state: State, place: Place, centre: Point, client: Box) -> Iterator[Sprite]:
     """The latest to set out, and how many are ahead of it."""
     if copies := state.copies[place]:
         yield chip(state.stage, centre, "in flight", copies[-1].message)
         if (more := state.counts[place] - 1) > 0:
-            yield Sprite(Box.around((centre[0], centre[1] - 15), state.stage.chip_width, 12), "more", _plus(more))
+            side = 15 if client.centre[1] > centre[1] + 1 else -15  # away from the edges that this one joins
+            yield Sprite(Box.around((centre[0], centre[1] + side), state.stage.chip_width, 12), "more", _plus(more))
 
 
 def _plus(count: int) -> str:
