@@ -51,7 +51,7 @@ class Kind(StrEnum):
     APPLIED = "applied"  # COMPLETED, by the inbox's poller
     DEFERRED = "deferred"  # FAILED, likewise
     GAVE_UP = "gave up"  # detail: whether it is kept in the dead_letters table
-    ABANDONED = "abandoned"  # detail: where it was: "in flight", "buffered" or "handling"
+    ABANDONED = "abandoned"  # detail: where it was: "in flight", "buffered", "handling" or "outbound"
 
     LOST = "lost"  # outside any queue; detail: the cause. It names a queue if a consumer had it from there
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import is_about_reply, sentence
+from rabbitsim.analysis.series import change
 from rabbitsim.analysis.words import printable, span
 from rabbitsim.trace import MILLISECOND, SECOND, Fact, Kind
 
@@ -15,8 +16,6 @@ MOST_LINES = 80
 # A row that ends a wait, and what the wait was. It began with the previous row about the same queue.
 WAITS = {
     Kind.DELIVERED: "after {} in the queue",
-    Kind.DEAD_LETTERED: "after {}",
-    Kind.DROPPED: "after {}",
     Kind.STARTED: "after {} in its buffer",
     Kind.COMPLETED: "after {} of work",
 }
@@ -60,6 +59,8 @@ def explain(rows: Rows, number: int, unfinished: bool) -> Story:
             text = sentence(fact, "the reply" if is_about_reply(fact, rows.trace) else "it")
             if fact.kind in WAITS and (waited := time - previous.get(fact.queue, time)):
                 text = f"{text[:-1]}, {WAITS[fact.kind].format(span(waited))}."
+            elif change("ready", fact, rows.streams) < 0 and (waited := time - previous.get(fact.queue, time)):
+                text += f" It had waited {span(waited)}."
         previous[fact.queue] = time
         lines.append(f"{time / SECOND:10.4f} s  {text}")
     if len(lines) > MOST_LINES:

@@ -54,6 +54,7 @@ CAUSES = {
     "auto-ack crash": "{client} went down with it, and with auto-ack the broker had kept no copy",
     "auto-ack failure": "the handler failed, and with auto-ack the broker had kept no copy",
     "given up": "{client} has nowhere to park it",
+    "rolled back": "its transaction was rolled back",
     "purged": "the queue was purged",
     "queue deleted": "the queue was deleted",
     "queue expired": "the queue went unused for longer than x-expires",
@@ -66,6 +67,7 @@ WITH_CAUSE = {
 }
 
 ABANDONED = {
+    "outbound": "{It} never reaches the broker: the connection of {client} is gone.",
     "in flight": "{It} was on its way to {client}, and never arrives.",
     "buffered": "{client} loses {it} from its buffer.",
     "handling": "{client} stops in the middle of {it}.",

@@ -75,7 +75,7 @@ def levels(rows: Rows, stage: str, key: Callable[[Fact], str | None]) -> Iterato
 
 def bin_edges(end: int, events: int) -> Array:
     """Round steps from 0 to `end`: wide enough that rates are not noise, and at most about 100."""
-    wanted = max(end, 1) / min(100, max(10, events / 25))
+    wanted = max(end, 1) / min(100, max(25, events / 25))
     magnitude = 10 ** math.floor(math.log10(max(wanted, 1)))
     width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= wanted)
     # A sliver at the end would give a wild rate, so the last bin takes it in.

@@ -73,7 +73,7 @@ class ClassicQueue(BaseQueue):
                 self.trace.record(self.enqueued, number)
                 self._discard(entry, "overflow")
             else:
-                self.trace.note(Kind.LOST, number, detail="overflow")
+                self.trace.note(Kind.LOST, number, self.name, detail="overflow")
             return False
 
         self.trace.record(self.enqueued, number)

@@ -1,6 +1,8 @@
 """The figure of a comparison: four panels over the settings."""
 
+import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,19 +24,22 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
     if all("stored" in row for row in rows):
         _bars(first, rows, "Outcome", "messages", {"stored": "stored", "given_up": "given up"})
         _bars(second, rows, "Effort", "count", {"attempts": "attempts", "database_writes": "database writes"})
-        _bars(third, rows, "Latency", "due to stored (ms)", {"dependent_p50_ms": "p50", "dependent_p99_ms": "p99"})
+        _bars(third, rows, "Latency", "latency (ms)", {"dependent_p50_ms": "p50", "dependent_p99_ms": "p99"})
         _bars(fourth, rows, "Delay to healthy messages", "p50 latency (ms)", {"healthy_p50_ms": ""})
     else:
         _bars(first, rows, "Throughput", "messages per second", {"throughput_per_s": ""}, from_zero=True)
         # Latency covers only what finished, and must not look good because little did.
         partial = any(row["unfinished"] > 0.05 * row["completed"] for row in rows)
         title = "Latency, without unfinished messages" if partial else "Latency"
-        _bars(second, rows, title, "due to completed (ms)", {"p50_ms": "p50", "p99_ms": "p99"})
+        _bars(second, rows, title, "latency (ms)", {"p50_ms": "p50", "p99_ms": "p99"})
         _shares(third, rows)
         _bars(fourth, rows, "Most unacked by one consumer", "messages", {"max_unacked": ""})
 
-    labels = [literal(row["label"], 26) for row in rows]
-    slanted: dict[str, Any] = {"rotation": 35, "ha": "right"} if len(rows) * max(map(len, labels)) > 64 else {}
+    shared = os.path.commonprefix([row["label"] for row in rows]).rpartition("-")[0] if len(rows) > 1 else ""
+    labels = [literal(row["label"].removeprefix(f"{shared}-" if shared else ""), 26) for row in rows]
+    slanted: dict[str, Any] = (
+        {"rotation": 35, "ha": "right"} if any(len(rows) * (len(a) + len(b)) > 92 for a, b in pairwise(labels)) else {}
+    )
     for ax in axes.flat:
         ax.set_xticks(range(len(rows)), labels, **slanted)
         ax.set(xlabel=literal(x_label, 60), xlim=(-0.6, len(rows) - 0.4))

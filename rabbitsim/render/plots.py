@@ -69,7 +69,11 @@ def throughput(ax: Axes, rows: Rows) -> None:
     if total.any() and published.max() > 4 * total.max() and np.count_nonzero(published) <= 2:
         entries[0] = entries[0][0], f"published (peak {published.max():,.0f})"
         published = total
-    ax.set_ylim(0, max(total.max(), published.max()) * 1.2 or 1)
+    lost = series.per_second(rows, rows.where(lambda fact: fact.kind in (Kind.LOST, Kind.DROPPED)), edges)
+    if lost.any():
+        line = ax.stairs(lost, edges / time_unit(rows)[0], baseline=None, color=palette.FAULT, linewidth=1.8, ls="--")
+        entries.insert(bool(len(sent)), (line, "dropped or lost"))
+    ax.set_ylim(0, max(total.max(), published.max(), lost.max()) * 1.2 or 1)
     _finish(ax, rows, entries)
 
 
@@ -79,7 +83,11 @@ def queues(ax: Axes, rows: Rows) -> None:
     ready, unacked = (dict(series.levels(rows, stage, lambda f: names.get(f.queue))) for stage in ("ready", "unacked"))
     edges = _level_edges(rows, [*ready.values(), *unacked.values()])
     style(ax, "Queue depth", "messages", "")
-    if len(ready) == 1:
+    if not any(level.peak for level in (*ready.values(), *unacked.values())):
+        entries: Entries = []
+        highest = 0
+        say_empty(ax, "no message ever waited in a queue")
+    elif len(ready) == 1:
         [name] = ready
         parts = {"unacked": unacked.get(name, series.NOTHING).mean(edges), "ready": ready[name].mean(edges)}
         entries, total = _stack(ax, rows, edges, parts, {"ready": palette.READY, "unacked": palette.UNACKED})
@@ -132,7 +140,7 @@ def latency(ax: Axes, rows: Rows) -> None:
             [handle] = ax.plot(middles, values[:, 0], ".-", color=colour, linewidth=1.6, markersize=3)
         entries.append((handle, literal(name)))
         extremes += [np.nanmin(values), np.nanmax(values)]
-    style(ax, "Latency of each message" if few else "Latency: median, shaded up to p99", "due to completed (ms)", "")
+    style(ax, "Latency of each message" if few else "Latency: median, shaded up to p99", "latency (ms)", "")
     scale_to(ax, extremes)
     if not done:
         say_empty(ax, "nothing was completed")
@@ -147,8 +155,20 @@ def churn(ax: Axes, rows: Rows) -> None:
         rates = series.per_second(rows, opened.get(what, np.empty(0, np.uint32)), edges)
         line = ax.stairs(rates, edges / time_unit(rows)[0], baseline=None, color=colour, linestyle=dashes, lw=1.8)
         entries.append((line, f"{what}s"))
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, ax.get_ylim()[1] * 1.15)
+    _name_phases(ax, rows)
     _finish(ax, rows, entries)
+
+
+def _name_phases(ax: Axes, rows: Rows) -> None:
+    """Where publishers take turns, write each one's name over its turn."""
+    sent = rows.grouped(lambda fact: rows.group_of(fact.client) if fact.kind is Kind.PUBLISHED else None)
+    spans = sorted((rows.times[own[0]], rows.times[own[-1]], name) for name, own in sent)
+    end, taken = rows.trace.end, 0
+    for first, last, name in spans:
+        if 0.2 * end < last - first < 0.6 * end and first > taken - 0.05 * end:
+            ax.text((first + last) / 2 / end, 0.98, literal(name, 18), transform=ax.transAxes, ha="center", va="top")
+            taken = last
 
 
 def cpu(ax: Axes, rows: Rows) -> None:
@@ -224,7 +244,7 @@ def _edges(rows: Rows) -> Array:
 def _level_edges(rows: Rows, levels: list[Level]) -> Array:
     """Every change if there are few, or else bins, so that short blips do not become a barcode."""
     if sum(len(level.times) for level in levels) > 300:
-        return series.bin_edges(rows.trace.end, len(rows.due) * 10)
+        return series.bin_edges(rows.trace.end, len(rows.due) * 4)
     return np.unique(np.concatenate([[0, max(rows.trace.end, 1)], *(level.times for level in levels)]))
 
 

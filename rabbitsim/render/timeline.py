@@ -12,7 +12,8 @@ from rabbitsim.render.plots import mark_faults
 from rabbitsim.trace import MILLISECOND, SECOND, Kind
 
 MOST_LANES = 12
-MESSAGES_SHOWN = 60  # of the busiest consumer, unless an end is given
+WHOLE_RUN = 400  # messages. A longer run is cut, unless an end is given,
+MESSAGES_SHOWN = 30  # after this many for the busiest consumer
 MOST_STEPS = 1500
 WAITING = "#E4E7EB"
 STRIP, PILE = 0.28, 0.52  # heights within a lane
@@ -27,7 +28,8 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     starts = dict(rows.grouped(lambda f: f.client if f.kind is Kind.STARTED and f.client in names else None))
     began = {name: rows.times[own][rows.times[own] >= start] for name, own in starts.items()}
     if end is None:
-        end = int(min([rows.trace.end, *(t[MESSAGES_SHOWN] for t in began.values() if len(t) > MESSAGES_SHOWN)]))
+        cuts = [each[MESSAGES_SHOWN] for each in began.values() if len(each) > MESSAGES_SHOWN]
+        end = int(min(cuts)) if cuts and sum(map(len, began.values())) > WHOLE_RUN else rows.trace.end
     end = max(end, start + 1)
     unit, label = (SECOND, "time (s)") if end >= 2 * SECOND else (MILLISECOND, "time (ms)")
 
@@ -45,17 +47,18 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     def level(stage: str, name: str) -> np.ndarray:
         return levels[stage].get(name, series.NOTHING).mean(edges)
 
-    # One scale for all piles, so that a hoard looks like one.
-    tallest = max([1, level("ready", "").max(), *((level("buffered", n) + level("in flight", n)).max() for n in names)])
+    # One scale for all consumers' piles, so that a hoard looks like one.
+    tallest = max([1, *((level("buffered", n) + level("in flight", n)).max() for n in names)])
 
     def pile(values: np.ndarray, base: np.ndarray | float, colour: str) -> np.ndarray:
         top: np.ndarray = base + values / tallest * PILE
         ax.stairs(top, x, baseline=base, fill=True, color=colour, linewidth=0)
         return top
 
-    pile(level("ready", ""), 0.0, palette.READY)
+    ready = level("ready", "")
+    pile(ready * tallest / max(tallest, ready.max()), 0.0, palette.READY)
     ax.axhline(0, color=palette.GREY, linewidth=0.6)
-    ticks = {PILE / 2: f"queue\nup to {level('ready', '').max():,.0f} ready"}
+    ticks = {PILE / 2: f"queue\nup to {ready.max():,.0f} ready"}
     for index, name in enumerate(names):
         floor = -(index + 1.0)
         ax.axhspan(floor, floor + STRIP, color=WAITING, linewidth=0, zorder=0)
@@ -64,7 +67,8 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
         buffered = level("buffered", name)
         pile(level("in flight", name), pile(buffered, floor + STRIP + 0.03, palette.BUFFERED), palette.IN_FLIGHT)
         own = began.get(name, np.empty(0))
-        if len(own := own[own <= end]) <= 2 * MESSAGES_SHOWN:
+        own = own[(own <= end) & (levels["handling"].get(name, series.NOTHING).at(own - 1) > 0)]
+        if len(own) > 1 and np.median(np.diff(own)) > (end - start) / 120:  # cuts between back-to-back messages
             ax.vlines(own / unit, floor, floor + STRIP, color="white", linewidth=0.8)
         busy = np.average(working, weights=np.diff(edges))
         ticks[floor + 0.3] = f"{literal(name)}\n{busy:.0%} busy, up to {buffered.max():,.0f} buffered"

@@ -9,9 +9,8 @@ from rabbitsim.scenario.schema import Scenario
 from rabbitsim.topology import Binding, Exchange, Policy, Queue, Topology
 
 
-def declared(scenario: Scenario) -> tuple[Topology, dict[object, KeyPath], list[str]]:
-    """The topology, where in the scenario each of its own values stands, and the definitions file's warnings."""
-    base, warnings = _imported(scenario)
+def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object, KeyPath]]:
+    """The whole topology, and where in the scenario each of its own values stands."""
     paths: dict[object, KeyPath] = {}
 
     exchanges = {exchange.name: exchange for exchange in base.exchanges}
@@ -40,11 +39,12 @@ def declared(scenario: Scenario) -> tuple[Topology, dict[object, KeyPath], list[
         policies.append(Policy(name, p.pattern, p.definition, p.apply_to.replace("-", "_"), p.priority, p.operator))
         paths[policies[-1]] = ["policies", name]
 
-    topology = Topology(base.vhost, tuple(exchanges.values()), tuple(queues.values()), tuple(bindings), tuple(policies))
-    return topology, paths, warnings
+    topology = replace(base, exchanges=tuple(exchanges.values()), queues=tuple(queues.values()))
+    return replace(topology, bindings=tuple(bindings), policies=tuple(policies)), paths
 
 
-def _imported(scenario: Scenario) -> tuple[Topology, list[str]]:
+def imported(scenario: Scenario) -> tuple[Topology, list[str]]:
+    """What `definitions:` holds, and the warnings from reading it."""
     if scenario.definitions is None:
         return Topology(scenario.vhost or "/"), []
     path = scenario.origin.resolve(scenario.definitions)

@@ -30,6 +30,7 @@ class Client(ABC):
         self.reconnect = spec.reconnect
         self.running = self.crashed = False
         self.online = False  # it has a link, as far as it knows
+        self.back_at = 0  # when it will next try to connect
         self._process: simpy.Process | None = None
 
     @abstractmethod
@@ -102,7 +103,7 @@ class Client(ABC):
                     return
                 # It tries at every interval, and only the first try after the downtime matters.
                 wait = self.reconnect * max(1, -((self.clock.now - self.world.back_at) // self.reconnect))
-                self.world.last_plan = max(self.world.last_plan, self.clock.now + wait)
+                self.back_at = self.clock.now + wait
                 yield self.clock.timeout(wait)
                 first = failed = False
             yield from self.session(first)

@@ -25,7 +25,7 @@ class Consumer(Client):
         self.to_ack: list[Entry] = []
         self.held_bytes = 0
         self.channel: AmqpChannel | None = None  # while it believes it open
-        self._last_start = 0
+        self._latest: Entry | None = None  # to be started
         self._facts: dict[str, tuple[int, int, int]] = {}  # by queue, which for a subscriber changes as it reconnects
         # Read on every message, and a pydantic model's attributes are slower than these.
         self.concurrency, self.auto_ack, self.memory_limit = spec.concurrency, spec.auto_ack, spec.memory_limit
@@ -82,8 +82,8 @@ class Consumer(Client):
     def _start(self, entry: Entry) -> None:
         self.trace.record(self._facts[entry.consumer.queue.name][1], entry.number)
         self.handling[entry] = None
-        self._last_start = now = self.clock.now
-        self.clock.call(now + self.handler.time(entry), self._finish, entry)
+        self._latest = entry
+        self.clock.call(self.clock.now + self.handler.time(entry), self._finish, entry)
 
     def _finish(self, call: Call) -> None:
         entry = call.load
@@ -100,7 +100,7 @@ class Consumer(Client):
         if self.buffer:
             self._start(self.buffer.popleft())
         elif self.to_ack:
-            self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._last_start)
+            self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._latest)
 
     def can_settle(self, entry: Entry) -> bool:
         """A delivery tag means nothing on any channel but its own."""
@@ -121,7 +121,7 @@ class Consumer(Client):
             self.link.send(self._nack, (entry, requeue))
 
     def _flush_if_idle(self, call: Call) -> None:
-        if self.to_ack and not self.handling and self._last_start == call.load:
+        if self.to_ack and not self.handling and self._latest is call.load:
             self._flush()
 
     def _flush(self) -> None:
@@ -155,16 +155,16 @@ class Consumer(Client):
 
     def forget(self, crashed: bool) -> None:
         """With only the connection lost, handlers run on, though their acks will go nowhere."""
+        if self._latest and self.channel and self.channel.closed_because == "ack timeout":
+            self.handler.overran(list(self.handling) or [self._latest])
         self.to_ack, self.channel = [], None
         if crashed or not self.auto_ack:
             while self.buffer:
                 self.abandon(self.buffer.popleft(), "buffered")
-        for entry in list(self.handling):
-            if crashed:
-                del self.handling[entry]
+        if crashed:
+            for entry in self.handling:
                 self.abandon(entry, "handling")
-            elif entry.consumer.channel.closed_because == "ack timeout":
-                self.handler.overran(entry)
+            self.handling.clear()
 
 
 def subscribe(channel: AmqpChannel, spec: ConsumerSpec) -> str:

@@ -112,11 +112,13 @@ class Handler:
                 mend += ", use `on_failure: reject` with a dead-letter exchange, or a quorum queue's delivery limit"
             self.world.watchdog.loop(entry.number, f"it keeps failing in queue '{queue.name}' ({why}). {mend}.")
 
-    def overran(self, entry: Entry) -> None:
-        self.failures[entry.number] = self.failures.get(entry.number, 0) + 1
-        self.world.watchdog.loop(
-            entry.number, "its ack keeps coming too late. Shorten the work, or raise `broker.consumer_timeout`."
-        )
+    def overran(self, entries: list[Entry]) -> None:
+        """The broker's ack timeout closed the channel."""
+        mend = "End the alarm" if self.world.node.alarms else "Shorten the work, or raise `broker.consumer_timeout`"
+        for entry in entries:
+            self.failures[entry.number] = self.failures.get(entry.number, 0) + 1
+            if self.failures[entry.number] > 1:
+                self.world.watchdog.loop(entry.number, f"its ack keeps coming too late. {mend}.")
 
     def _readdress(self, message: Message, exchange: str, key: str | None) -> Message:
         properties = replace(message.properties, reply_to=None)

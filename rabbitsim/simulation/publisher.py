@@ -43,6 +43,7 @@ class Publisher(Client):
         self.messages = [replace(each, source=self.source) for each in messages]
         self.published = self.trace.fact(Kind.PUBLISHED, client=name)
         self.unconfirmed: dict[int, Message] = {}
+        self.to_resend: dict[int, Message] = {}
         self._all_confirmed: simpy.Event | None = None
         self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
 
@@ -91,10 +92,10 @@ class Publisher(Client):
         if self.lifecycle == "long-lived":
             yield from self.prepare_channel(already_open=first)
 
-        for number, message in list(self.unconfirmed.items()):
+        for number in sorted(self.to_resend):
             yield from self.before()
             self.trace.note(Kind.RESENT, number, client=self.name)
-            yield from self.exchange(message, number)
+            yield from self.exchange(self.to_resend.pop(number), number)
             yield from self._after()
 
         # Most publishers wait for nothing, and skip the generators that the others need.
@@ -188,10 +189,13 @@ class Publisher(Client):
         """Only an RPC client consumes."""
 
     def undelivered(self, number: int) -> None:
-        if not self.spec.resend or self.reconnect is None:
+        if self.spec.resend and self.reconnect is not None:
+            self.trace.note(Kind.ABANDONED, number, client=self.name, detail="outbound")
+        else:
             super().undelivered(number)
 
     def forget(self, crashed: bool) -> None:
         self._all_confirmed = None
-        if not self.spec.resend:
-            self.unconfirmed.clear()
+        if self.spec.resend:
+            self.to_resend |= self.unconfirmed
+        self.unconfirmed = {}

@@ -1,18 +1,22 @@
 """Declares a scenario into a broker. Whatever the broker refuses is reported at its line, before any time passes."""
 
+import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from rabbitsim.broker.arguments import CONSUMER_ARGUMENTS, QUEUE_ARGUMENTS
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError, Code, NotModelled
 from rabbitsim.broker.importing import declare
+from rabbitsim.broker.mending import declare_mended
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
+from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
 from rabbitsim.scenario import Scenario
-from rabbitsim.scenario.declared import declared
+from rabbitsim.scenario.declared import declared, imported
 from rabbitsim.scenario.errors import suggest
 from rabbitsim.scenario.origin import KeyPath
 from rabbitsim.simulation.consumer import subscribe
@@ -34,7 +38,13 @@ def outline(scenario: Scenario) -> Topology:
 
 def rehearse(scenario: Scenario) -> Rehearsal:
     """On a scratch broker, declare everything, subscribe every consumer and route one message for each key."""
-    topology, paths, warnings = declared(scenario)
+    _check_spelling(scenario)
+    base, warnings = imported(scenario)
+    if scenario.definitions:  # a real export may hold what RabbitMQ 4.0 refuses, and the rest is still of use
+        warnings += declare_mended(scratch := Node(base.vhost), base)
+        base = replace(scratch.trace.topology(), vhost=base.vhost, shovels=base.shovels)
+        base = replace(base, exchanges=tuple(each for each in base.exchanges if each not in BUILT_IN_EXCHANGES))
+    topology, paths = declared(scenario, base)
     node = Node(topology.vhost)
 
     @contextmanager
@@ -49,12 +59,10 @@ def rehearse(scenario: Scenario) -> Rehearsal:
     def channel_of(name: str) -> AmqpChannel:
         return AmqpChannel(Connection(node, name, lambda event: None))
 
-    for value, error in declare(node, topology):
-        if value in paths:
-            named = [key for key in getattr(value, "arguments", ()) if f"'{key}'" in error.reason]
-            with blame([*paths[value], *(["arguments", named[0]] if named else [])]):
-                raise error
-        warnings.append(f"RabbitMQ would refuse part of {scenario.definitions}: {error.reason}")
+    for value, error in declare(node, topology):  # what is left to refuse is the scenario's own
+        named = [key for key in getattr(value, "arguments", ()) if f"'{key}'" in error.reason]
+        with blame([*paths.get(value, ["definitions"]), *(["arguments", named[0]] if named else [])]):
+            raise error
 
     publications: list[Publication] = []
     for group, consumer in scenario.consumers.items():
@@ -95,6 +103,23 @@ def rehearse(scenario: Scenario) -> Rehearsal:
         replicas={name: group for group, each in clients.items() if each.replicas > 1 for name in each.names(group)},
     )
     return Rehearsal(topology, drawn, messages, warnings)
+
+
+def _check_spelling(scenario: Scenario) -> None:
+    """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
+    sections = (
+        ("queues", scenario.queues, [*QUEUE_ARGUMENTS, "x-queue-type", "x-consumer-timeout"]),
+        ("exchanges", scenario.exchanges, ["alternate-exchange"]),
+        ("consumers", scenario.consumers, list(CONSUMER_ARGUMENTS)),
+    )
+    for section, specs, known in sections:
+        for name, spec in specs.items():
+            for key in spec.arguments:
+                if key not in known and (
+                    close := difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
+                ):
+                    problem = f"RabbitMQ would ignore this argument. Did you mean '{close[0]}'?"
+                    raise scenario.origin.error([section, name, "arguments", key], problem)
 
 
 def _reply_queue(channel: AmqpChannel, style: str) -> str:

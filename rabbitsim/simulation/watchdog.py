@@ -49,8 +49,8 @@ class Watchdog:
         world = self.world
         heads = (q.ready.head() for q in world.node.vhost.queues.values() if isinstance(q, ClassicQueue) and q.ready)
         return (
-            world.last_plan >= self._since
-            or any(each.has_plans() for each in world.clients)
+            world.last_plan > self.clock.now - SECOND
+            or any(each.has_plans() or each.back_at > self.clock.now for each in world.clients)
             or any(each.has_plans() for each in world.inboxes.values())
             or any(head.expires is not None and head.number not in self.loops for head in heads)
         )

@@ -50,7 +50,7 @@ class World:
         self.sequences = array("I", [0])  # by message number: its place among its source's messages, from 0
         self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
         self.back_at = 0  # when the broker's downtime ends
-        self.last_plan = 0  # the latest time at which a fault, a start or a reconnect is due
+        self.last_plan = 0  # the latest time at which a fault or a start is due
 
     def new_message(self, due: int, sequence: int) -> int:
         self.sequences.append(sequence)

@@ -105,8 +105,8 @@ class Action:
             self._outcome(row, queue)
         elif kind is not Kind.ACKED and client:
             self._outcome(row, holder if name else sender)
-        elif kind is Kind.LOST:  # in the exchanges
-            self._outcome(row, self._reached)
+        elif kind is Kind.LOST:  # refused by a queue, or in the exchanges
+            self._outcome(row, queue if name else self._reached)
 
     def _light(self, node: int | None) -> None:
         if node is not None:

@@ -50,8 +50,6 @@ class State:
         self.declared: dict[Part, dict[Any, Any]] = defaultdict(dict)
         self.faults: dict[int | None, dict[tuple[str, str], None]] = defaultdict(dict)  # None: the broker's
         self._effects: dict[Fact, list[tuple[Place, int]]] = {}
-        # No row tells when a try of theirs died on the way, so it would seem to be in flight for ever.
-        self._resenders = {fact.client for fact in rows.facts if fact.kind is Kind.RESENT}
         self._joined: dict[tuple[int, str], int] = {}
 
         # A queue is drawn in the order in which messages do leave it, so priorities need no rule here.
@@ -90,8 +88,8 @@ class State:
         yield "sent", stage.sender(fact.client), kind is Kind.PUBLISHED
         if kind is Kind.ROUTED and fact.detail.visits and not fact.detail.queues:
             yield "lost", stage.index.get(("lost", fact.detail.visits[-1].exchange.name)), 1
-        if stage.simulated and fact.client not in self._resenders:  # a real client's send is seen only as it arrives
-            arrives = kind is Kind.ROUTED or (kind is Kind.LOST and not fact.queue)
+        if stage.simulated:  # a real client's send is seen only as it arrives
+            arrives = kind is Kind.ROUTED or (kind in (Kind.LOST, Kind.ABANDONED) and not fact.queue)
             yield "outbound", stage.sender(fact.client), (kind in SENDS) - arrives
         if fact.client in self.rows.trace.consumers:
             for what in ("in flight", "buffered", "handling"):

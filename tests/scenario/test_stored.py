@@ -1,0 +1,36 @@
+"""Scenario files that users stored with a release must open, whole, in every later one."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+import rabbitsim
+from rabbitsim.files import bundled
+from rabbitsim.scenario import load
+from rabbitsim.scenario.json_schema import json_schema
+
+FORMAT_1 = Path(__file__).parent / "stored" / "format-1.yaml"
+
+
+def test_format_1_opens_and_runs():
+    scenario = load(FORMAT_1)
+    shop, biller = scenario.publishers["shop"], scenario.consumers["biller"]
+    assert (shop.rate, shop.size, shop.expiration, shop.poison, shop.confirm) == (20, 1024, 60 * 10**9, 0.01, 1)
+    assert (biller.memory_limit, biller.work.times) == (64 * 2**20, (20_000_000, 10_000_000))
+    summary = rabbitsim.run(FORMAT_1).summary
+    assert (summary["published"], summary["database"]["stored"], summary["window_s"]) == (70, 20, [1, 6])
+    assert summary["queues"]["imported"]["enqueued"] > 0
+
+
+@pytest.mark.parametrize("path", [FORMAT_1, *sorted(bundled("scenarios").glob("*.yaml"))], ids=lambda path: path.stem)
+def test_the_json_schema_accepts_what_we_do(path):
+    jsonschema.validate(YAML(typ="safe").load(path), json_schema())
+
+
+def test_the_json_schema_refuses_a_misspelt_key_and_is_the_one_in_the_docs():
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"consumers": {"c": {"queue": "q", "prefech": 1}}}, json_schema())
+    assert json.loads((Path(__file__).parents[2] / "docs" / "scenario.schema.json").read_bytes()) == json_schema()
