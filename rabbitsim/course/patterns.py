@@ -9,7 +9,7 @@ from rabbitsim.topology import Table
 def reach_a_queue(broker: Broker) -> str | None:
     if broker.waiting("invoices"):
         return None
-    return "Queue 'invoices' is empty. The default exchange, '', looks at one thing to choose a queue. Which?"
+    return "Queue 'invoices' is empty. The default exchange looks at one thing to choose a queue. Which?"
 
 
 def two_streams(broker: Broker) -> str | None:
@@ -27,7 +27,7 @@ def survive_a_crash(broker: Broker) -> str | None:
         return None
     if "t1" in left:
         return "t1 is back too, and would be done twice. Ack it before the crash: its delivery tag is 1."
-    return f"After the crash the queue holds {left}. With auto-ack, or after an ack, the broker forgets a task."
+    return f"The queue holds {', '.join(left) or 'nothing'}. With auto-ack, or after an ack, the broker forgets a task."
 
 
 def share_fairly(result: Result) -> str | None:

@@ -8,6 +8,8 @@ from typing import Any
 
 from rabbitsim.scenario.errors import InputError
 
+LONGEST_READOUT = 12  # characters. A slider would cut off more, and the caption has the value too
+
 
 def sliders(draw: Callable[..., object], **choices: Sequence[Any]) -> None:
     """Show what `draw` returns, with a slider for each argument named. A slider starts at its argument's default."""
@@ -38,6 +40,7 @@ def sliders(draw: Callable[..., object], **choices: Sequence[Any]) -> None:
             for name, value in values.items()
         ]
         for control in controls:
+            control.readout = all(len(str(each)) <= LONGEST_READOUT for each in control.options)
             control.observe(moved, "value")
         display(widgets.VBox(controls))
     else:

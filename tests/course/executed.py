@@ -59,3 +59,15 @@ def test_the_saved_text_is_what_a_run_prints(run):
     now = {cell.id: lessons.text_of(cell) for cell in fresh.cells}
     for cell in saved.cells:
         assert lessons.text_of(cell) == now[cell.id], "Save new outputs: python -m tests.course.lessons"
+
+
+def test_moving_a_slider_replaces_the_picture():
+    show = "from rabbitsim.course import sliders\nsliders(lambda n=2: 60 // n, n=[0, 2, 3])"
+    move = """
+import gc, ipywidgets
+next(each for each in gc.get_objects() if type(each) is ipywidgets.SelectionSlider).value = {}
+"""
+    for value, shown in ((3, "n = 3\n20"), (0, "n = 0\nZeroDivisionError")):
+        cells = [nbformat.v4.new_code_cell(source) for source in (show, move.format(value))]
+        notebook = lessons.execute(nbformat.v4.new_notebook(cells=cells))
+        assert lessons.text_of(notebook.cells[0]).startswith(shown)
