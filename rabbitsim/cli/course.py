@@ -19,7 +19,7 @@ START_PAGE = "00-start.ipynb"
 
 
 def course(
-    folder: Annotated[Path, typer.Argument(help="Where your copy goes.", metavar="[DIR]")] = Path("rabbitsim-course"),
+    folder: Annotated[Path, typer.Argument(help="Where your copy goes.", metavar="DIR")] = Path("rabbitsim-course"),
     open_lab: Annotated[bool, typer.Option("--open/--no-open", help="Start JupyterLab there.")] = True,
     answers: Annotated[
         bool, typer.Option("--answers", help="Keep the saved outputs and unfold the explanations, as for handouts.")
