@@ -81,8 +81,8 @@ class Trace:
         self.clock = clock
         self.facts: list[Fact] = []
         self._index: dict[Fact, int] = {}
-        self.times, self.messages, self.fact_ids = array("q"), array("I"), array("I")
-        self.due = array("q", [0])  # by message number: when it should have been sent
+        self.times, self.messages, self.fact_ids = array("Q"), array("I"), array("I")  # "Q" appends faster than "q"
+        self.due = array("Q", [0])  # by message number: when it should have been sent
         self.labels: dict[int, str] = {}  # the start of a message's body, where it has a real one
         self.reply_queues: set[str] = set()
         self.warnings: list[str] = []

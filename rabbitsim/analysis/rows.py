@@ -14,8 +14,13 @@ from rabbitsim.trace import Fact, Kind, Trace
 Array = NDArray[Any]
 K = TypeVar("K", bound=Hashable)
 
-CHUNK = 2**18
+CHUNK = 2**16
 NOT_WORK = {Kind.ACKED, Kind.REQUEUED}  # bookkeeping that may follow the last piece of work
+
+
+def _chunks(fact_ids: Array) -> list[Array]:
+    """numpy copies an array of indices at twice the width, so it gets a piece at a time."""
+    return np.split(fact_ids, range(CHUNK, len(fact_ids), CHUNK))
 
 
 class Rows:
@@ -32,8 +37,8 @@ class Rows:
     def counts(self) -> list[tuple[Fact, int]]:
         """Each fact that happened, and how often."""
         totals = np.zeros(len(self.facts), np.int64)
-        for start in range(0, len(self.fact_ids), CHUNK):  # bincount copies its input at twice the width
-            totals += np.bincount(self.fact_ids[start : start + CHUNK], minlength=len(self.facts))
+        for part in _chunks(self.fact_ids):
+            totals += np.bincount(part, minlength=len(self.facts))
         return [(fact, count) for fact, count in zip(self.facts, totals.tolist(), strict=True) if count]
 
     @cached_property
@@ -82,7 +87,8 @@ class Rows:
     def lookup(self, value: Callable[[Fact], Any], dtype: type, rows: Array | None = None) -> Array:
         """A column: the value of each row's fact."""
         table: Array = np.array([value(fact) for fact in self.facts], dtype)
-        return table[self.fact_ids if rows is None else self.fact_ids[rows]]
+        fact_ids = self.fact_ids if rows is None else self.fact_ids[rows]
+        return np.concatenate([table.take(part) for part in _chunks(fact_ids)])
 
     def where(self, test: Callable[[Fact], Any]) -> Array:
         """Row numbers."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from heapq import heappush
-from operator import attrgetter
 from typing import Any
 
 import simpy
@@ -12,13 +11,15 @@ from simpy.events import NORMAL
 class Call(simpy.Event):
     """A timeout cut down to one callback and what it needs. No process can wait for it."""
 
+    __slots__ = ("callbacks", "load")
     __init__ = object.__init__
     _ok = True
     load: Any
 
 
 class Clock(simpy.Environment):
-    now: int = property(attrgetter("_now"))  # type: ignore[assignment]
+    __slots__ = ("_now",)
+    now: int
 
     def call(self, time: int, callback: Callable[[Call], None], load: Any = None) -> None:
         """The per-message path uses this, at less than half the cost of a process that waits for a timeout."""
@@ -35,3 +36,7 @@ class Clock(simpy.Environment):
         self.timeout(time - self.now)
         while self.peek() <= time:
             self.step()
+
+
+# The time is read some fifteen times a message. As a second name for SimPy's own field it costs a fifth of a property.
+Clock.now = vars(Clock)["_now"]

@@ -1,6 +1,5 @@
 """The figure of a comparison: four panels over the settings."""
 
-import os
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -35,8 +34,10 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
         _shares(third, rows)
         _bars(fourth, rows, "Most unacked by one consumer", "messages", {"max_unacked": ""})
 
-    shared = os.path.commonprefix([row["label"] for row in rows]).rpartition("-")[0] if len(rows) > 1 else ""
-    labels = [literal(row["label"].removeprefix(f"{shared}-" if shared else ""), 26) for row in rows]
+    labels = [row["label"] for row in rows]
+    if all("-" in label[1:-1] for label in labels) and len({label.partition("-")[0] for label in labels}) == 1:
+        labels = [label.partition("-")[2] for label in labels]  # "dependent-inbox" and its kin
+    labels = [literal(label, 26) for label in labels]
     slanted: dict[str, Any] = (
         {"rotation": 35, "ha": "right"} if any(len(rows) * (len(a) + len(b)) > 92 for a, b in pairwise(labels)) else {}
     )

@@ -29,7 +29,7 @@ class Consumer(Client):
         self._facts: dict[str, tuple[int, int, int]] = {}  # by queue, which for a subscriber changes as it reconnects
         # Read on every message, and a pydantic model's attributes are slower than these.
         self.concurrency, self.auto_ack, self.memory_limit = spec.concurrency, spec.auto_ack, spec.memory_limit
-        self.ack_every = spec.ack_every
+        self.ack_every, self.write = spec.ack_every, spec.inbox.write if spec.inbox else None
 
     def session(self, first: bool) -> Steps:
         spec = self.spec
@@ -83,7 +83,9 @@ class Consumer(Client):
         self.trace.record(self._facts[entry.consumer.queue.name][1], entry.number)
         self.handling[entry] = None
         self._latest = entry
-        self.clock.call(self.clock.now + self.handler.time(entry), self._finish, entry)
+        self.clock.call(
+            self.clock.now + (self.handler.work_time(entry) if self.write is None else self.write), self._finish, entry
+        )
 
     def _finish(self, call: Call) -> None:
         entry = call.load
@@ -102,12 +104,8 @@ class Consumer(Client):
         elif self.to_ack:
             self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._latest)
 
-    def can_settle(self, entry: Entry) -> bool:
-        """A delivery tag means nothing on any channel but its own."""
-        return not self.auto_ack and entry.consumer.channel is self.channel
-
     def ack(self, entry: Entry) -> None:
-        if not self.can_settle(entry):
+        if self.auto_ack or entry.consumer.channel is not self.channel:  # a tag means nothing on another channel
             return
         if self.ack_every == 1:
             self.link.send(self._ack, entry)
@@ -117,7 +115,7 @@ class Consumer(Client):
             self._flush()
 
     def nack(self, entry: Entry, requeue: bool) -> None:
-        if self.can_settle(entry):
+        if entry.consumer.channel is self.channel:
             self.link.send(self._nack, (entry, requeue))
 
     def _flush_if_idle(self, call: Call) -> None:

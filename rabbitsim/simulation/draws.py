@@ -5,37 +5,38 @@ traffic, and any difference between them is due to the setting.
 """
 
 import hashlib
+import itertools
 import math
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from rabbitsim.scenario.values import Work
 
-BLOCK = 256
-
-
-@lru_cache(4096)
-def _block(key: int, index: int, attempt: int) -> list[float]:
-    """SplitMix64 over a block of counters. numpy's own generators may change their streams between versions."""
-    start = (key + attempt * 0xD1B54A32D192ED03 + index * BLOCK * 0x9E3779B97F4A7C15) % 2**64
-    x = np.arange(BLOCK, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(start)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    x ^= x >> np.uint64(31)
-    uniform: list[float] = (((x >> np.uint64(12)) + 0.5) / 2**52).tolist()
-    return uniform
+BITS = 2**64 - 1
 
 
 def key(*purpose: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(purpose).encode(), digest_size=8).digest())
 
 
-def uniform(key: int, sequence: int, attempt: int = 0) -> float:
-    """Strictly between 0 and 1."""
-    return _block(key, sequence // BLOCK, attempt)[sequence % BLOCK]
+def uniform(key: int, sequence: Any, attempt: int = 0) -> Any:
+    """Strictly between 0 and 1, by SplitMix64. `sequence` is a number, or an array of them."""
+    x = (sequence * 0x9E3779B97F4A7C15 + (key + attempt * 0xD1B54A32D192ED03 & BITS if attempt else key)) & BITS
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & BITS
+    x = (x ^ x >> 27) * 0x94D049BB133111EB & BITS
+    return (((x ^ x >> 31) >> 12) + 0.5) * 2.0**-52
+
+
+def poisson_times(key: int, start: int, mean_gap: float) -> Iterator[int]:
+    """Drawn in blocks, since arrivals are needed in order."""
+    for first in itertools.count(0, 128):
+        gaps = -mean_gap * np.log(uniform(key, np.arange(first, first + 128, dtype=np.uint64)))
+        for gap in gaps.astype(np.int64).tolist():
+            start += gap
+            yield start
 
 
 def work_time(work: Work) -> Callable[[int, int, int], int]:

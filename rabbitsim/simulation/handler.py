@@ -26,17 +26,13 @@ class Handler:
         self.failures = self.world.failures[stage]
         self._work_key, self._fail_key = draws.key("work", stage), draws.key("fail", stage)
         self._work = draws.work_time(spec.work)
-        self._write = spec.inbox.write if spec.inbox else None
+        self._sequences = self.world.sequences
         self._readdressed = lru_cache(256)(self._readdress)
-
-    def time(self, entry: Entry) -> int:
-        """How long a delivery keeps a handler busy."""
-        return self.work_time(entry) if self._write is None else self._write
 
     def work_time(self, entry: Entry) -> int:
         number = entry.number
         key = entry.message.source.key ^ self._work_key
-        return self._work(key, self.world.sequences[number], self.failures.get(number, 0))
+        return self._work(key, self._sequences[number], self.failures.get(number, 0))
 
     def conclude(self, entry: Entry) -> None:
         queue = entry.consumer.queue.name

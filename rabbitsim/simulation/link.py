@@ -127,7 +127,11 @@ class Link:
                 self._wait_for_core()
             return
         operation, load = call.load
-        self._finish(now, operation(load), call.load)
+        cost = operation(load)
+        if cost is None or self.inbox:
+            self._finish(now, cost, call.load)
+        else:
+            self._busy_until = cpu.spend(now, cost)
 
     def _wait_for_core(self, _: object = None) -> None:
         if self.clock.now < self._busy_until:

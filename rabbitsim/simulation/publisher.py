@@ -1,9 +1,10 @@
 """A publisher: when it sends, what it waits for, and what it opens and closes on the way."""
 
+import itertools
 import math
 from bisect import bisect
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
 
 import simpy
 
@@ -13,6 +14,7 @@ from rabbitsim.scenario.schema import PublisherSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.client import OPENING, Client, Steps
 from rabbitsim.simulation.cpu import QUEUEING, RECEIVING
+from rabbitsim.simulation.link import Link
 from rabbitsim.simulation.world import Source, World
 from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND, Kind
 
@@ -52,27 +54,28 @@ class Publisher(Client):
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
         self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))
-        self.pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))
 
         self.sequence = 0
         self.count = math.inf if spec.count is None else spec.count
         self.stop = math.inf if spec.stop is None else spec.stop
         self.interval = SECOND / spec.rate if spec.rate else 0.0
-        self._offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
-        self._poisson = spec.arrivals == "poisson"
-        self._gaps, self._keys = self.source.key ^ draws.key("gap"), self.source.key ^ draws.key("routing key")
-        self._weights = list(accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
-        self.due = spec.start
-        self._schedule()
+        self._keys = self.source.key ^ draws.key("routing key")
+        self._weights = (
+            list(itertools.accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
+        )
+        self._schedule = self._due_times(replica)
+        self.due = next(self._schedule)
 
-    def _schedule(self) -> None:
-        """When the next message is due. The schedule does not slip when the publisher does."""
-        if self._poisson:
-            self.due -= int(self.interval * math.log(draws.uniform(self._gaps, self.sequence)))
-        elif self.interval:
-            self.due = self.spec.start + round((self.sequence + self._offset) * self.interval)
-        else:
-            self.due = max(self.spec.start, self.clock.now + (self.pace if self.sequence else 0))
+    def _due_times(self, replica: int) -> Iterator[int]:
+        """When each message should go. With a rate, the schedule does not slip when the publisher does."""
+        spec = self.spec
+        if spec.arrivals == "poisson":
+            return draws.poisson_times(self.source.key ^ draws.key("gap"), spec.start, self.interval)
+        if spec.rate:
+            offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
+            return (spec.start + round((sequence + offset) * self.interval) for sequence in itertools.count())
+        pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))  # what the broker can take in
+        return itertools.chain([spec.start], iter(lambda: self.clock.now + pace, None))
 
     def has_plans(self) -> bool:
         return self.running and self.sequence < self.count and self.clock.now <= self.due < self.stop
@@ -98,8 +101,9 @@ class Publisher(Client):
             yield from self.exchange(self.to_resend.pop(number), number)
             yield from self._after()
 
-        # Most publishers wait for nothing, and skip the generators that the others need.
-        plain = self.spec.lifecycle == "long-lived" and not self.batch and not self.spec.rpc
+        if self.spec.lifecycle == "long-lived" and not self.batch and not self.spec.rpc:
+            self._fire_and_forget(self.link)
+            return
         clock = self.clock
         while self.sequence < self.count and self.due < self.stop:
             if self.due > clock.now:
@@ -107,15 +111,28 @@ class Publisher(Client):
             if clock.now >= self.stop:
                 break
             due = self.due if self.interval else clock.now
-            if plain:
-                while len(self.link.inbox) >= self.room:
-                    yield self._drained()
-                self.link.send(self.link.publish, self._next_message(due))
-            else:
-                yield from self.before()
-                yield from self.exchange(*self._next_message(due))
-                yield from self._after()
+            yield from self.before()
+            yield from self.exchange(*self._next_message(due))
+            yield from self._after()
         yield from self._confirms()
+
+    def _fire_and_forget(self, link: Link) -> None:
+        """The loop above for a publisher that waits for no answer. Most are such, and callbacks are quicker."""
+        clock, publish = self.clock, link.publish
+
+        def send_next(_: object) -> None:
+            now = clock.now
+            if not self.online or link is not self.link or now >= self.stop:
+                return
+            if len(link.inbox) >= self.room:
+                self._drained().callbacks.append(send_next)
+                return
+            link.send(publish, self._next_message(self.due if self.interval else now))
+            if self.sequence < self.count and self.due < self.stop:
+                clock.call(self.due if self.due > now else now, send_next)
+
+        if self.sequence < self.count and self.due < self.stop:
+            clock.call(max(self.due, clock.now), send_next)
 
     def _writes_to_disk(self) -> bool:
         vhost = self.world.node.vhost
@@ -131,7 +148,7 @@ class Publisher(Client):
         number = self.world.new_message(due, sequence)
         self.trace.record(self.published, number)
         self.sequence += 1
-        self._schedule()
+        self.due = next(self._schedule)
         return message, number
 
     def prepare_channel(self, already_open: bool = False) -> Steps:

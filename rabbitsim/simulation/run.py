@@ -36,7 +36,8 @@ def simulate(scenario: Scenario, progress: Progress | None = None) -> tuple[Trac
     trace.warnings += rehearsal.warnings
     declare(node, rehearsal.topology)
 
-    # What is due at one instant happens in the order scheduled: faults, then subscriptions, then publishing.
+    # What is due at one instant happens in the order scheduled: the end, faults, subscriptions, publishing.
+    world.clock.at(scenario.duration or LAST_INSTANT, _end)
     for event in scenario.events:
         _plan(world, event.at, partial(_happen, world, event))
     _add_backlogs(world)
@@ -44,16 +45,24 @@ def simulate(scenario: Scenario, progress: Progress | None = None) -> tuple[Trac
     _turn_clock(world, progress)
 
     if trace.stopped:
-        trace.end = world.clock.now
+        trace.end = trace.times[-1]
         trace.window = scenario.warmup, trace.end
     else:
         trace.end = scenario.duration or trace.times[-1]
-    world.cpu.sample(max(trace.end, world.clock.now))
+    world.cpu.sample(max([trace.end, *trace.cpu_times[-1:]]) + 1)
     world.watchdog.warn()
     _warn_of_delays(world)
     if world.store:
         trace.database_writes = world.store.database.total_changes
     return trace.finish(), world.store.database if world.store else None
+
+
+class _End(Exception):
+    pass
+
+
+def _end() -> None:
+    raise _End
 
 
 def _plan(world: World, time: int, action: Callable[[], None]) -> None:
@@ -108,17 +117,17 @@ def _add_clients(world: World, rehearsal: Rehearsal) -> None:
 
 
 def _turn_clock(world: World, progress: Progress | None) -> None:
-    scenario, trace = world.scenario, world.trace
-    step, peek, end = world.clock.step, world.clock.peek, scenario.duration or LAST_INSTANT
+    scenario, trace, step = world.scenario, world.trace, world.clock.step
     expected = sum(queue.backlog for queue in scenario.queues.values())
     expected += sum((each.count or 0) * each.replicas for each in scenario.publishers.values())
     while True:
-        for _ in range(STEPS_BETWEEN_CHECKS):
-            if peek() >= end:
-                if peek() < math.inf and not scenario.duration:
-                    trace.stopped = "The run was stopped after 146 simulated years, where its clock ends."
-                return
-            step()
+        try:
+            for _ in range(STEPS_BETWEEN_CHECKS):
+                step()
+        except _End:
+            if world.clock.peek() < math.inf and not scenario.duration:
+                trace.stopped = "The run was stopped after 146 simulated years, where its clock ends."
+            return
         if len(trace.times) > scenario.max_events or len(trace.due) > MAX_MESSAGES + 1:
             trace.stopped = (
                 f"The run was stopped before its end, at the limit of {scenario.max_events:,} events or "
@@ -129,7 +138,7 @@ def _turn_clock(world: World, progress: Progress | None) -> None:
         if progress:
             # The latest row's message is about as far as the work has come.
             by_message = trace.messages[-1] / expected if expected else None
-            progress(world.clock.now / end if scenario.duration else by_message)
+            progress(world.clock.now / scenario.duration if scenario.duration else by_message)
 
 
 def _warn_of_delays(world: World) -> None:

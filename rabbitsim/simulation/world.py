@@ -28,7 +28,7 @@ class Source:
     ids: int | None = None
 
     def is_poison(self, sequence: int) -> bool:
-        return self.poison > 0 and draws.uniform(self.key ^ POISON, sequence) < self.poison
+        return bool(self.poison and draws.uniform(self.key ^ POISON, sequence) < self.poison)
 
     def entity(self, sequence: int) -> int:
         return sequence % self.ids if self.ids else sequence
