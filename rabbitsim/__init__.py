@@ -5,8 +5,8 @@ from rabbitsim.blocking import Broker, NackError, UnroutableError
 from rabbitsim.broker.errors import AmqpError, BrokerError
 from rabbitsim.broker.message import BasicProperties
 from rabbitsim.comparison import Comparison, compare
+from rabbitsim.errors import InputError
 from rabbitsim.result import Result
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.topologies import diagram, export, route
 
 __all__ = [

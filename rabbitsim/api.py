@@ -8,8 +8,6 @@ from rabbitsim.result import Result
 from rabbitsim.scenario import Source, load
 from rabbitsim.simulation import simulate
 
-__all__ = ["load", "run"]
-
 
 def run(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Result:
     """Simulate a scenario: a bundled name, a path or a dict.

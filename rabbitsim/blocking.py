@@ -18,9 +18,9 @@ from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.stream import Stream
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.result import Result
 from rabbitsim.routes import RouteResult, find_route
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.topology import Policy, Table
 from rabbitsim.trace import SECOND
 

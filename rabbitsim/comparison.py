@@ -16,9 +16,9 @@ from rabbitsim.analysis.compared import row_of, tables_of
 from rabbitsim.analysis.recommend import recommend_any, recommend_prefetch
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import Table
+from rabbitsim.errors import InputError
 from rabbitsim.render import pages
 from rabbitsim.scenario import Scenario, Source, load
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.simulation import outline
 from rabbitsim.sweep import summaries
 
@@ -177,4 +177,4 @@ class Comparison:
         return pages.tables_html([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)
 
     def __repr__(self) -> str:
-        return pages.tables_text([self.recommendation, *self.headline()], self.tables(), self.warnings)
+        return pages.tables_text([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)

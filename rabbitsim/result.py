@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
-from rabbitsim.analysis import explain, tables
+from rabbitsim.analysis import explain
 from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
+from rabbitsim.analysis.tables import Table, headline, tables
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import pages
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.trace import SECOND, Trace
 
 if TYPE_CHECKING:
@@ -149,6 +150,9 @@ class Result:
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json."""
+        from rabbitsim.render.placing import warm_up
+
+        warm_up()  # while matplotlib loads and plots
         from rabbitsim.render import plots
         from rabbitsim.render.player import Player
 
@@ -169,8 +173,14 @@ class Result:
         }
         return files.write_all(Path(directory), contents)
 
+    def tables(self) -> list[Table]:
+        """The summary's publishers, queues and consumers, as text."""
+        owners = self._rows.owners
+        queues = {f"{n} ({owners[n]})" if n in owners else n: queue for n, queue in self.summary["queues"].items()}
+        return tables({**self.summary, "queues": queues})
+
     def _repr_html_(self) -> str:
-        return pages.tables_html(tables.headline(self.summary), tables.tables(self.summary), self.summary["warnings"])
+        return pages.tables_html(headline(self.summary), self.tables(), self.summary["warnings"])
 
     def __repr__(self) -> str:
-        return pages.tables_text(tables.headline(self.summary), tables.tables(self.summary), self.summary["warnings"])
+        return pages.tables_text(headline(self.summary), self.tables(), self.summary["warnings"])

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.broker.mending import declare_mended
 from rabbitsim.broker.node import Node
+from rabbitsim.errors import InputError
 from rabbitsim.routes import RouteResult, dead_letter_routes, find_route
 from rabbitsim.scenario import Source, load
 from rabbitsim.scenario.definitions import export_definitions, read_definitions
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.simulation.setup import rehearse
 from rabbitsim.topology import Table, Topology
 

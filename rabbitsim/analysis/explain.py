@@ -62,12 +62,12 @@ def explain(rows: Rows, number: int, unfinished: bool) -> Story:
             elif change("ready", fact, rows.streams) < 0 and (waited := time - previous.get(fact.queue, time)):
                 text += f" It had waited {span(waited)}."
         previous[fact.queue] = time
-        lines.append(f"{time / SECOND:10.4f} s  {text}")
+        lines.append(f"{time / SECOND:10.4f} s  " + printable(text).replace("; no match", f";\n{'':14}no match"))
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 20 : -19] = [f"{'':14}... {len(lines) - MOST_LINES + 1:,} more steps ..."]
     if unfinished:
-        lines.append(f"At the end it is unfinished, {_whereabouts(facts)}.")
-    return Story(printable("\n".join([f"{title}:", *lines])))
+        lines.append(printable(f"At the end it is still {_whereabouts(facts)}."))
+    return Story("\n".join([f"{title}:", *lines]))
 
 
 def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:

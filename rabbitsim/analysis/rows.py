@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rabbitsim.topology import DIRECT_REPLY_TO, Queue
+from rabbitsim.topology import DIRECT_REPLY_TO, Queue, Subscription
 from rabbitsim.trace import Fact, Kind, Trace
 
 Array = NDArray[Any]
@@ -53,6 +53,12 @@ class Rows:
     @cached_property
     def streams(self) -> set[str]:
         return {name for name, queue in self.queues.items() if queue.type == "stream"}
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """A server-made name says nothing, so tell such a queue by its consumer."""
+        subscriptions = (fact.detail for fact in self.facts if isinstance(fact.detail, Subscription))
+        return {each.queue: each.client for each in subscriptions if each.queue.startswith("amq.gen-")}
 
     @cached_property
     def consumers(self) -> list[str]:

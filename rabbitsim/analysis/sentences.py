@@ -43,7 +43,7 @@ CAUSES = {
     "overflow": "the queue is at its length limit",
     "delivery limit": "it came back more often than the delivery limit allows",
     "restart": "the broker went down",
-    "connection lost": "the connection of {client} was lost",
+    "connection lost": "the connection of {client} broke",
     "connection closed": "the connection of {client} closed",
     "channel closed": "the channel of {client} closed",
     "ack timeout": "{client} did not ack in time, and the broker closed its channel",

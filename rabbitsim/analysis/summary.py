@@ -164,8 +164,8 @@ def _warnings(rows: Rows, summary: Json) -> list[str]:
     found = [summary["stopped"]] if summary["stopped"] else []
     if summary["growth_per_s"]:
         found.append(
-            f"Work arrives faster than it is done, and piles up by about {number(summary['growth_per_s'])} messages a "
-            "second. Latency would keep rising in a longer run."
+            f"Overloaded: while the publishers ran, work piled up by about {number(summary['growth_per_s'])} messages "
+            "a second. Latency grows for as long as that lasts."
         )
     for name in rows.tally(lambda f: f.client if f.kind is Kind.FAULT and f.detail == "out of memory" else None):
         found.append(f"{name} ran out of memory and crashed. A prefetch limit with manual acks bounds its buffer.")

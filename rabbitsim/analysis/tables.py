@@ -1,5 +1,6 @@
 """The summary as a few small tables of text, for the terminal, the notebook and the report alike."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ def table(title: str, entries: dict[str, Json], columns: list[Column], most: int
     shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
     families: dict[str, list[str]] = {}
     for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
-        families.setdefault(name.rstrip("0123456789") if len(entries) > most else name, []).append(name)
+        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > most else name, []).append(name)
     rows = []
     for first, *others in list(families.values())[:most]:
         rows.append([first, *(column.show(column.value(entries[first])) for column in shown)])

@@ -1,5 +1,6 @@
 """Numbers and lists as people write them."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND
@@ -30,5 +31,8 @@ def listing(items: Sequence[str], most: int = 4) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters in a name must not act on a terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
+    if text.isprintable():
+        return text
+    hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)

@@ -7,7 +7,7 @@ import typer
 
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.cli import course, output, scenarios, serve, topology
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 
 BAD_INPUT = 2
 

@@ -13,7 +13,7 @@ import typer
 
 from rabbitsim import files
 from rabbitsim.cli.output import tell
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 
 START_PAGE = "00-start.ipynb"
 

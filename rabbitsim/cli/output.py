@@ -1,25 +1,30 @@
 """What the commands print. Results go to stdout, and everything else to stderr."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rabbitsim.analysis import tables
 from rabbitsim.analysis.words import printable
 from rabbitsim.result import Result
 
+MOST_WARNINGS = 30
+
 
 def tell(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings[:MOST_WARNINGS]:
         tell(f"Warning: {warning}")
+    if len(warnings) > MOST_WARNINGS:
+        tell(f"And {len(warnings) - MOST_WARNINGS:,} more warnings.")
 
 
 def tell_written(paths: Sequence[Path]) -> None:
-    tell(f"\nWrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
+    tell("")
+    tell(f"Wrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
 
 
 def print_tables(lines: Sequence[str], all_tables: Sequence[tables.Table]) -> None:
@@ -51,5 +56,5 @@ def print_tables(lines: Sequence[str], all_tables: Sequence[tables.Table]) -> No
 
 
 def print_result(result: Result) -> None:
-    print_tables([result.name, *tables.headline(result.summary)], tables.tables(result.summary))
+    print_tables([result.name, *tables.headline(result.summary)], result.tables())
     warn(result.summary["warnings"])

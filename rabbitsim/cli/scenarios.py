@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +12,8 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.analysis.words import printable
 from rabbitsim.cli import output
+from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.scenario.overrides import parse_value
 
 STOPPED_EARLY = 1  # the exit code of a run that did not reach its end
@@ -47,7 +48,7 @@ def run(
     else:
         output.print_result(result)
     for story in stories:
-        (output.tell if as_json else print)(f"\n{story}")
+        print(f"\n{story}", file=sys.stderr if as_json else sys.stdout)
     if written:
         output.tell_written(written)
     if result.summary["stopped"]:
@@ -82,7 +83,7 @@ def compare(
         print(comparison.to_json())
     else:
         output.print_tables(comparison.headline(), comparison.tables())
-        output.print_tables(["", comparison.recommendation], [])
+        output.print_tables(["", *comparison.recommendation.splitlines()], [])
     output.warn(comparison.warnings)
     if written:
         output.tell_written(written)

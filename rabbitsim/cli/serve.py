@@ -4,12 +4,15 @@ import errno
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from rabbitsim.trace import Trace
+from rabbitsim.analysis.hints import hints
+from rabbitsim.cli.output import print_result, tell_written
+from rabbitsim.errors import InputError
+from rabbitsim.result import Result
+from rabbitsim.trace import Kind, Trace
 
 
 def serve(
@@ -20,11 +23,6 @@ def serve(
     import asyncio
 
     trace = asyncio.run(_until_stopped(port, out))
-
-    from rabbitsim.analysis.hints import hints
-    from rabbitsim.cli.output import print_result, tell_written
-    from rabbitsim.result import Result
-    from rabbitsim.trace import Kind
 
     if not any(fact.kind is Kind.OPENED for fact in trace.facts):
         _show("No client connected, so there is no report.")
@@ -37,11 +35,10 @@ def serve(
     tell_written(paths)
 
 
-async def _until_stopped(port: int, out: Path) -> "Trace":
+async def _until_stopped(port: int, out: Path) -> Trace:
     import asyncio
     import tempfile
 
-    from rabbitsim.scenario.errors import InputError
     from rabbitsim.server.service import Server
 
     server, stop, loop = Server(_show), asyncio.Event(), asyncio.get_running_loop()

@@ -3,17 +3,17 @@
 import json
 import os
 import re
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from rabbitsim import topologies
+from rabbitsim.cli import output
+from rabbitsim.errors import InputError
+
 if TYPE_CHECKING:
     from rabbitsim.render.diagram import Diagram
-
-MOST_WARNINGS = 30
 
 File = Annotated[str, Argument(metavar="FILE", help="A definitions export, a scenario file or a bundled scenario.")]
 Vhost = Annotated[str | None, Option(help="The virtual host.")]
@@ -35,8 +35,6 @@ def diagram(
     out = out or Path("out", f"{Path(file).stem}.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
-    from rabbitsim import topologies
-
     _save(topologies.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), file, out)
     print(f"Wrote {out}")
 
@@ -55,14 +53,12 @@ def route(
     theme: Theme = "light",
 ) -> None:
     """Show which queues a message reaches, and why each binding does or does not match."""
-    from rabbitsim import topologies
-
     result = topologies.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
     if out:
         _save(result.diagram(theme=theme), file, out)
-        print(f"Wrote {out}", file=sys.stderr)
+        output.tell(f"Wrote {out}")
     else:
-        _warn(result.warnings)
+        output.warn(result.warnings)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
 
@@ -72,7 +68,6 @@ def export(
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
     from rabbitsim import files, topologies
-    from rabbitsim.scenario.errors import InputError
 
     definitions = topologies.export(scenario)
     if out is None:
@@ -87,8 +82,6 @@ def export(
 
 def parse_header(text: str) -> tuple[str, Any]:
     """A value is a number only if it is written as one would be printed, so 007 and 1.10 stay text."""
-    from rabbitsim.scenario.errors import InputError
-
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise InputError(f"--header {text}: write it as NAME=VALUE, such as format=pdf.")
@@ -102,8 +95,6 @@ def parse_header(text: str) -> tuple[str, Any]:
 
 
 def _spare_input(file: str, out: Path) -> None:
-    from rabbitsim.scenario.errors import InputError
-
     if out.is_dir():
         raise InputError("is a folder. Name the file to write.", out)
     if os.path.exists(file) and out.exists() and out.samefile(file):
@@ -113,14 +104,4 @@ def _spare_input(file: str, out: Path) -> None:
 def _save(picture: "Diagram", file: str, out: Path) -> None:
     _spare_input(file, out)
     picture.save(out)
-    _warn(picture.warnings)
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    from rabbitsim.render.details import printable
-
-    warnings = list(warnings)
-    for text in warnings[:MOST_WARNINGS]:
-        print(f"Warning: {printable(text)}", file=sys.stderr)
-    if len(warnings) > MOST_WARNINGS:
-        print(f"And {len(warnings) - MOST_WARNINGS:,} more warnings.", file=sys.stderr)
+    output.warn(picture.warnings)

@@ -6,9 +6,9 @@ from html import escape
 from rabbitsim.blocking import Broker
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.course import operations, patterns
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.result import Result
 from rabbitsim.routes import RouteResult
-from rabbitsim.scenario.errors import InputError, suggest
 
 EXERCISES = patterns.EXERCISES | operations.EXERCISES
 KINDS = {

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from inspect import signature
 from typing import Any
 
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 
 LONGEST_READOUT = 12  # characters. A slider would cut off more, and the caption has the value too
 

@@ -41,7 +41,7 @@ def figure_of(ax: Axes) -> Figure:
 
 def literal(name: str, longest: int = LONGEST_LABEL) -> str:
     """A user's text, short enough for a legend, and safe from being read as mathematics."""
-    name = printable(name).replace("\n", " ")
+    name = printable(name)
     if len(name) > longest:
         name = f"{name[: longest // 2 - 1]}…{name[-longest // 2 :]}"
     return name.replace("$", r"\$")

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from rabbitsim.render.details import printable
+from rabbitsim.analysis.words import printable
 from rabbitsim.render.graph import Graph
 
 WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
@@ -80,12 +80,12 @@ def is_gauged(node: dict[str, Any]) -> bool:
     return node["kind"] == "queue" and not node["state"] and bool(node["counts"])
 
 
-def edge_lines(edge: dict[str, Any], live: bool, name_path: bool, most: int) -> list[Line]:
+def edge_lines(edge: dict[str, Any], live: bool, path: str, most: int) -> list[Line]:
     missed = edge.get("missed", ())
     lines = _first_few(tuple(label for label in edge["labels"] if label not in missed), "key", most, WIDEST_LABEL)
     lines += _first_few(missed, "missed", most, WIDEST_LABEL)
-    if name_path:
-        lines.insert(0, Line(PATH_NAMES[edge["kind"]], "note"))
+    if path:
+        lines.insert(0, Line(path, "note"))
     count = edge["messages"]
     if count or (count == 0 and not live):
         unit = "delivered" if edge["kind"] == "consume" else f"msg{'s' * (count != 1)}"  # some more than once
@@ -100,6 +100,17 @@ def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
         node["lines"] = node_lines(node, live)
     kinds = [kind for _, _, kind in graph.edges(keys=True)]
     named = {kind for kind in PATH_NAMES if kinds.count(kind) <= MOST_NAMED_PATHS}  # for more, the legend does
-    for _, _, edge in graph.edges(data=True):
-        edge["lines"] = edge_lines(edge, live, edge["kind"] in named, MOST_LABELS if fold else len(edge["labels"]))
+    for source, _, edge in graph.edges(data=True):
+        path = PATH_NAMES[edge["kind"]] if edge["kind"] in named else ""
+        details = graph.nodes[source]["details"]
+        unread = all(kind != "consume" for _, _, kind in graph.out_edges(source, keys=True))
+        # A definitions file names no consumers, so there every queue would seem unread.
+        if (
+            path == PATH_NAMES["dead-letter"]
+            and "consume" in kinds
+            and unread
+            and any(each.startswith("TTL") for each in details)
+        ):
+            path = "after the TTL"  # a wait queue, whose arrow would otherwise read like the one that leads to it
+        edge["lines"] = edge_lines(edge, live, path, MOST_LABELS if fold else len(edge["labels"]))
     return graph

@@ -63,7 +63,7 @@ def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], fro
         ax.bar(x, values, width * 0.94, color=COLOURS[index], label=label)
         if errors.any():
             ax.errorbar(x, values, [np.minimum(errors, values), errors], fmt="none", ecolor=palette.INK, elinewidth=1)
-        if len(rows) * len(keys) <= 1.4 * MOST_VALUE_LABELS:
+        if len(rows) * len(keys) <= MOST_VALUE_LABELS:
             for at, value, error in zip(x, values, errors, strict=True):
                 if not np.isnan(value):
                     where: dict[str, Any] = {"xytext": (0, 2), "textcoords": "offset points", "ha": "center"}

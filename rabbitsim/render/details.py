@@ -1,7 +1,6 @@
 """Settings and bindings in a few words each, as a diagram shows them."""
 
 import json
-import unicodedata
 from typing import Any
 
 from rabbitsim.topology import Binding, Exchange, Queue, Subscription
@@ -9,14 +8,6 @@ from rabbitsim.topology import Binding, Exchange, Queue, Subscription
 DURATIONS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1))
 SIZES = (("GiB", 2**30), ("GB", 10**9), ("MiB", 2**20), ("MB", 10**6), ("KiB", 2**10), ("kB", 1000), ("B", 1))
 EMPTY_KEY = "(empty key)"
-
-
-def printable(text: str) -> str:
-    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
-    if text.isprintable():
-        return text
-    hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
-    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)
 
 
 def _in_units(value: Any, units: tuple[tuple[str, int], ...]) -> str:

@@ -12,6 +12,7 @@ import networkx as nx
 
 from rabbitsim import files
 from rabbitsim.analysis.flows import count_flows, waiting_bodies
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import markup, placing
 from rabbitsim.render.captions import captioned
 from rabbitsim.render.focus import focus_on, named
@@ -19,7 +20,6 @@ from rabbitsim.render.folding import fold_graph
 from rabbitsim.render.geometry import Layout
 from rabbitsim.render.graph import Graph, build_graph
 from rabbitsim.render.themes import THEMES
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.trace import Trace
 
 if TYPE_CHECKING:

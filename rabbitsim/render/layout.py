@@ -7,9 +7,9 @@ from typing import Any
 
 import networkx as nx
 
+from rabbitsim.analysis.words import printable
 from rabbitsim.render import lettering
 from rabbitsim.render.captions import is_gauged
-from rabbitsim.render.details import printable
 from rabbitsim.render.geometry import (
     CELL_GAP,
     CELL_HEIGHT,

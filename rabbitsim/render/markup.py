@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from rabbitsim.analysis.words import printable
 from rabbitsim.render.captions import PATH_NAMES, Line
-from rabbitsim.render.details import printable
 from rabbitsim.render.direction import backward_edges
 from rabbitsim.render.graph import Graph
 from rabbitsim.render.themes import EDGE_STYLES, NODE_COLOURS, Theme

@@ -41,13 +41,13 @@ def tables_html(lines: Sequence[str], tables: Sequence[Table], warnings: Sequenc
 
 
 def tables_text(lines: Sequence[str], tables: Sequence[Table], warnings: Sequence[str]) -> str:
-    parts = ["\n".join(lines)]
+    parts = ["\n".join(map(printable, lines))]
     for table in tables:
         rows = [[printable(cell) for cell in cells] for cells in (table.header, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         padded = ([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for name, *rest in rows)
         parts.append("\n".join("  ".join(cells).rstrip() for cells in padded))
-    return printable("\n\n".join(filter(None, [*parts, "\n".join(warnings)])))
+    return "\n\n".join(filter(None, [*parts, "\n".join(map(printable, warnings))]))
 
 
 def image(content: bytes, media_type: str, description: str) -> str:

@@ -57,10 +57,7 @@ def throughput(ax: Axes, rows: Rows) -> None:
         name: series.per_second(rows, done[name], edges) for name in dict.fromkeys(names.values()) if name in done
     }
     entries, total = _stack(ax, rows, edges, shares, _colours(names))
-    if len(shares) == 1:
-        entries = [(handle, f"completed by {label}") for handle, label in entries]
-    elif shares:
-        entries.insert(0, (Patch(visible=False), "completed by"))
+    entries = [(handle, f"completed by {label}") for handle, label in entries]
     published = series.per_second(rows, sent, edges)
     if len(sent):
         line = ax.stairs(published, edges / time_unit(rows)[0], baseline=None, color=palette.INK, linewidth=1.8)
@@ -152,7 +149,10 @@ def churn(ax: Axes, rows: Rows) -> None:
     opened = dict(rows.grouped(lambda fact: fact.detail if fact.kind is Kind.OPENED else None))
     style(ax, "Churn", "opened per second", "")
     for what, colour, dashes in (("channel", palette.SKY, "-"), ("connection", palette.VERMILION, "--")):
-        rates = series.per_second(rows, opened.get(what, np.empty(0, np.uint32)), edges)
+        own = opened.get(what, np.empty(0, np.uint32))
+        if rows.trace.simulated:  # a client's first is no churn: it is open before its start
+            own = np.delete(own, np.unique(rows.fact_ids[own], return_index=True)[1])
+        rates = series.per_second(rows, own, edges)
         line = ax.stairs(rates, edges / time_unit(rows)[0], baseline=None, color=colour, linestyle=dashes, lw=1.8)
         entries.append((line, f"{what}s"))
     ax.set_ylim(0, ax.get_ylim()[1] * 1.15)
@@ -214,13 +214,9 @@ def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
 
 
 def _queue_label(rows: Rows, name: str) -> str:
-    """A server-made name says nothing, so name the queue after what it is for."""
-    if name in rows.trace.reply_queues and name.startswith("amq.gen-"):
-        return "reply queues"
-    readers = (
-        {f.client for f in rows.facts if f.kind is Kind.DELIVERED and f.queue == name} if "amq.gen-" in name else ()
-    )
-    return f"queue of {min(readers)}" if len(readers) == 1 else name
+    if name not in rows.owners:
+        return name
+    return "reply queues" if name in rows.trace.reply_queues else f"queue of {rows.owners[name]}"
 
 
 def _few(labels: dict[str, str], sizes: Counter[str], most: int) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from rabbitsim.render.details import printable
+from rabbitsim.analysis.words import printable
 from rabbitsim.render.geometry import Layout
 from rabbitsim.render.lettering import FAMILY
 from rabbitsim.render.scene import Shape, Text, scene

@@ -58,7 +58,7 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     ready = level("ready", "")
     pile(ready * tallest / max(tallest, ready.max()), 0.0, palette.READY)
     ax.axhline(0, color=palette.GREY, linewidth=0.6)
-    ticks = {PILE / 2: f"queue\nup to {ready.max():,.0f} ready"}
+    ticks = {PILE / 2: f"queue\nup to {ready.max():,.0f} ready" if ready.any() else "queue\nempty"}
     for index, name in enumerate(names):
         floor = -(index + 1.0)
         ax.axhspan(floor, floor + STRIP, color=WAITING, linewidth=0, zorder=0)
@@ -70,8 +70,10 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
         own = own[(own <= end) & (levels["handling"].get(name, series.NOTHING).at(own - 1) > 0)]
         if len(own) > 1 and np.median(np.diff(own)) > (end - start) / 120:  # cuts between back-to-back messages
             ax.vlines(own / unit, floor, floor + STRIP, color="white", linewidth=0.8)
-        busy = np.average(working, weights=np.diff(edges))
-        ticks[floor + 0.3] = f"{literal(name)}\n{busy:.0%} busy, up to {buffered.max():,.0f} buffered"
+        first = int(np.argmax(working > 0))  # the wait for the very first message says nothing about prefetch
+        busy = np.average(working[first:], weights=np.diff(edges)[first:])
+        held = f", up to {buffered.max():,.0f} buffered" if buffered.max() >= 0.5 else ""
+        ticks[floor + 0.3] = f"{literal(name)}\n{busy:.0%} busy{held}"
 
     more = f" (the first {MOST_LANES} of {len(rows.consumers):,})" if len(rows.consumers) > MOST_LANES else ""
     style(ax, f"What each consumer does{more}", "", label)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from rabbitsim.errors import InputError
 from rabbitsim.scenario.definitions import read_definitions
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.scenario.origin import KeyPath
 from rabbitsim.scenario.schema import Scenario
 from rabbitsim.topology import Binding, Exchange, Policy, Queue, Topology

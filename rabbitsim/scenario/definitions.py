@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario.entries import TYPE_NAMES, Entry, read_json
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.scenario.shovels import read_shovel
 from rabbitsim.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
 

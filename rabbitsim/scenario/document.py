@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 20

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 
 LARGEST_FILE = 20 * 2**20
 DEEPEST_TABLE = 20

@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
 from rabbitsim.scenario import checks, document, overrides, values
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.scenario.origin import KeyPath, Origin
 from rabbitsim.scenario.schema import Scenario, Spec
 

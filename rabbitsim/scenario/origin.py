@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rabbitsim.errors import InputError
 from rabbitsim.scenario.document import Map, Place, Seq
-from rabbitsim.scenario.errors import InputError
 
 KeyPath = Sequence[str | int]
 
@@ -36,11 +36,11 @@ class Origin:
         return self.folder / name
 
     def error(self, path: KeyPath, problem: str) -> InputError:
-        if path:
-            problem = f"{'.'.join(map(str, path))}: {problem}"
-        place = self._place(path)
+        dotted, place = ".".join(map(str, path)), self._place(path)
+        if path and not str(place).startswith(f"{dotted}="):
+            problem = f"{dotted}: {problem}"
         if isinstance(place, str):
-            return InputError(problem, f"{self.file}, with {place}" if self.file else place)
+            return InputError(problem, f"{self.file.name}, with {place}" if self.file else place)
         return InputError(problem, self.file, place)
 
     def _place(self, path: KeyPath) -> Place:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario import document
 from rabbitsim.scenario.document import Bare, Map, Seq
-from rabbitsim.scenario.errors import InputError, suggest
 from rabbitsim.scenario.origin import find_key, plain_key
 
 NAMED = ("exchanges", "queues", "policies", "publishers", "consumers")  # sections whose keys are the user's names

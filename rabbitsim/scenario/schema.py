@@ -66,14 +66,14 @@ class Costs(Spec):
     # CPU time.
     connection: Duration = 1_060_000  # to open and close one
     channel: Duration = 260_000
-    queue: Duration = 3_800_000  # to declare and delete one
+    queue: Duration = 3_500_000  # to declare and delete one
     message: Duration = 31_000  # to take in, queue, deliver and ack one
     topic: Duration = 6_000  # more, for a topic exchange with one binding; twice that with 100
     headers: Duration = 1_100  # more, for each binding of a headers exchange
     confirm: Duration = 9_000
     persistence: Duration = 5_000
     # Waiting time, in which the CPU is free.
-    turnaround: Duration = 140_000  # from a publish or an ack to the delivery that it sets off
+    turnaround: Duration = 140_000  # for one Erlang process to wake another: before a delivery, an open or a close
     quorum: Duration = 350_000  # more, for a quorum queue to commit that to its log
     disk: Duration = 130_000  # before a message that goes to disk is confirmed
 

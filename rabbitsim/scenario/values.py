@@ -10,8 +10,8 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 
+from rabbitsim.errors import suggest
 from rabbitsim.scenario.document import QUOTE_IT, Bare
-from rabbitsim.scenario.errors import suggest
 
 NANOSECONDS = {
     name: factor

@@ -65,7 +65,8 @@ class Link:
                 return step
             try:
                 result = action() if action else None
-                self.clock.at(self.clock.now + step + self.down, lambda: self.listening and answer.succeed(result))
+                delay = step + self.world.costs.turnaround * bool(cost)  # real work is handed to another process
+                self.clock.at(self.clock.now + delay + self.down, lambda: self.listening and answer.succeed(result))
             except AmqpError as error:
                 self.outbox(Close(self.channel, error))
             except WrongState:

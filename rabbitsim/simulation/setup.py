@@ -15,9 +15,9 @@ from rabbitsim.broker.message import Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
+from rabbitsim.errors import suggest
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
-from rabbitsim.scenario.errors import suggest
 from rabbitsim.scenario.origin import KeyPath
 from rabbitsim.simulation.consumer import subscribe
 from rabbitsim.simulation.publisher import messages_of

@@ -3,10 +3,10 @@ import json
 
 import pytest
 
+from rabbitsim.errors import InputError
 from rabbitsim.render.diagram import FORMATS
 from rabbitsim.scenario import bundled_names, entries, load
 from rabbitsim.scenario.definitions import read_definitions
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.simulation import outline
 from rabbitsim.topologies import diagram, export, route
 from tests.diagrams.helpers import binding, exchange, queue, texts, write

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.text import Text
 
+from rabbitsim.errors import InputError
 from rabbitsim.render.diagram import FORMATS
 from rabbitsim.render.placing import graphviz
 from rabbitsim.scenario import bundled_names
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.topologies import diagram, route
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 import rabbitsim
+from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names
-from rabbitsim.scenario.errors import InputError
 from rabbitsim.topologies import diagram
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, texts, write
 

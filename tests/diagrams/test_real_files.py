@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 from rabbitsim.topologies import diagram, route
 from tests.diagrams.helpers import check_layout
 

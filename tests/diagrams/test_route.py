@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.cli import app
 from rabbitsim.cli.topology import parse_header
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 from rabbitsim.topologies import route
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write
 

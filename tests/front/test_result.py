@@ -86,7 +86,14 @@ def test_a_long_loop_is_folded():
 
 def test_events_are_flat_rows():
     rows = run({"count": 1}, {}).events(1)
-    assert [
-        row["event"] for row in rows
-    ] == ["published", "routed", "enqueued", "delivered", "received", "started", "completed", "acked"]
+    assert [row["event"] for row in rows] == [
+        "published",
+        "routed",
+        "enqueued",
+        "delivered",
+        "received",
+        "started",
+        "completed",
+        "acked",
+    ]
     assert all(isinstance(value, str | int | float | None) for row in rows for value in row.values())

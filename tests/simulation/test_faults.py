@@ -122,7 +122,7 @@ def test_a_retry_loop_waits_its_ttl_and_then_parks():
     result = rabbitsim.run("retry", changes)
     assert times(result, "failed") == pytest.approx([0.02, 1.04, 2.06], abs=0.01)
     assert (result.summary["queues"]["parked"]["ready"], result.summary["lost"]) == (1, {})
-    assert "unfinished, in queue 'parked'" in result.explain(1)
+    assert "still in queue 'parked'" in result.explain(1)
 
 
 def test_a_pipeline_publishes_before_it_acks_and_latency_spans_it():

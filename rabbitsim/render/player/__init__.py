@@ -13,12 +13,12 @@ from typing import Any
 
 from rabbitsim import files
 from rabbitsim.analysis.rows import Rows
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import pages
 from rabbitsim.render.diagram import Diagram
 from rabbitsim.render.player.film import Film, shoot
 from rabbitsim.render.player.window import choose, seconds
 from rabbitsim.render.themes import THEMES
-from rabbitsim.scenario.errors import InputError, suggest
 
 MOST_BYTES = 850_000  # leaves room under 1 MB for the page or notebook around it
 USUAL_GIF_STEPS, MOST_GIF_STEPS = 48, 300

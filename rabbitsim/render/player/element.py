@@ -11,7 +11,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
-from rabbitsim.render.details import printable
+from rabbitsim.analysis.words import printable
 from rabbitsim.render.geometry import Layout, Node, Point
 from rabbitsim.render.lettering import FAMILY
 from rabbitsim.render.player.film import Film, Look

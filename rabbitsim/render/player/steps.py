@@ -7,8 +7,7 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import is_about_reply, sentence
-from rabbitsim.analysis.words import listing
-from rabbitsim.render.details import printable
+from rabbitsim.analysis.words import listing, printable
 from rabbitsim.render.player.window import MOST_ROWS, Window
 from rabbitsim.trace import Fact, Kind, Trace
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.scenario.errors import InputError
+from rabbitsim.errors import InputError
 from rabbitsim.trace import SECOND, Fact, Kind
 
 USUAL_STEPS, MOST_STEPS = 400, 3000
