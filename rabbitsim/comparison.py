@@ -16,6 +16,7 @@ from rabbitsim.analysis.compared import row_of, tables_of
 from rabbitsim.analysis.recommend import recommend_any, recommend_prefetch
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import Table
+from rabbitsim.analysis.words import listing
 from rabbitsim.errors import InputError
 from rabbitsim.render import pages
 from rabbitsim.scenario import Scenario, Source, load
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from rabbitsim.render.axes import Plot
 
 DEFAULT_PREFETCH = (1, 2, 5, 10, 30, 100, 0)
+EVERY_PREFETCH = "consumers.*.prefetch"
 RANDOM_RUNS = 5
 MOST_SETTINGS = 200
 MOST_RUNS = 100
@@ -34,6 +36,13 @@ MOST_RUNS = 100
 class Setting(NamedTuple):
     values: dict[str, Any]  # by what is varied: "scenario", a path, or "prefetch"
     scenario: Scenario
+
+
+class Sweep(NamedTuple):
+    """Prefetch values, which are ordered and judged in their own way."""
+
+    path: str
+    values: list[Any]
 
 
 def compare(
@@ -51,40 +60,49 @@ def compare(
     """
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
     axes = {path: list(values) for path, values in (vary or {}).items()}
-    if prefetch is not None or (not axes and len(sources) == 1):
-        axes["prefetch"] = list(DEFAULT_PREFETCH if prefetch is None else prefetch)
-    if not 1 <= (size := len(sources) * prod(map(len, axes.values()))) <= MOST_SETTINGS:
+    own_prefetch = [path for path in axes if path.endswith(".prefetch")]
+    sweep = None
+    if prefetch is not None:
+        if own_prefetch:
+            raise InputError(f"prefetch sets every consumer's, so {own_prefetch[0]} cannot vary too. Drop one.")
+        sweep = Sweep(EVERY_PREFETCH, list(prefetch))
+    elif len(own_prefetch) == 1:
+        sweep = Sweep(own_prefetch[0], axes.pop(own_prefetch[0]))
+    elif not axes and len(sources) == 1:
+        sweep = Sweep(EVERY_PREFETCH, _default_prefetch(load(sources[0], {**(overrides or {}), EVERY_PREFETCH: 0})))
+    size = len(sources) * prod(map(len, axes.values())) * (len(sweep.values) if sweep else 1)
+    if not 1 <= size <= MOST_SETTINGS:
         raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
     if runs is not None and not 1 <= runs <= MOST_RUNS:
         raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
 
-    settings = [each for source in sources for each in _settings(source, overrides or {}, axes, len(sources) > 1)]
+    settings = []
+    for source, values in product(sources, product(*axes.values())):
+        varied = dict(zip(axes, values, strict=True))
+        for shown, loaded in _settings(source, {**(overrides or {}), **varied}, sweep):
+            outline(loaded)  # so that a refusal comes before any run
+            settings.append(Setting(({"scenario": loaded.title} if len(sources) > 1 else {}) | varied | shown, loaded))
     runs = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
     seeded = [each.model_copy(update={"seed": each.seed + run}) for _, each in settings for run in range(runs)]
     results = summaries(seeded, executor)
     return Comparison(settings, [results[start : start + runs] for start in range(0, len(results), runs)])
 
 
-def _settings(source: Source, overrides: Mapping[str, Any], axes: dict[str, list[Any]], named: bool) -> list[Setting]:
-    paths = {path: values for path, values in axes.items() if path != "prefetch"}
-    settings = []
-    for values in product(*paths.values()):
-        changes = {**overrides, **dict(zip(paths, values, strict=True))}
-        base = load(source, changes)
-        shown = ({"scenario": base.title} if named else {}) | dict(zip(paths, values, strict=True))
-        if "prefetch" not in axes:
-            settings.append(Setting(shown, base))
-            continue
-        if not base.consumers:
-            raise base.origin.error([], "there is no consumer whose prefetch could vary. Add one, or use --vary.")
-        by_count = {}
-        for count in axes["prefetch"]:
-            each = load(source, changes | {f"consumers.{name}.prefetch": count for name in base.consumers})
-            by_count[next(iter(each.consumers.values())).prefetch] = each
-        settings += [Setting(shown | {"prefetch": n}, by_count[n]) for n in sorted(by_count, key=lambda n: (not n, n))]
-    for setting in settings:
-        outline(setting.scenario)  # so that a refusal comes before any run
-    return settings
+def _default_prefetch(scenario: Scenario) -> list[int]:
+    """Those that can work: a window must hold a batch of acks, and a stream needs a limit."""
+    batch = max(each.ack_every for each in scenario.consumers.values())
+    has_stream = any(queue.type == "stream" for queue in scenario.queues.values())
+    return [count for count in (batch, *DEFAULT_PREFETCH) if count >= batch or not (count or has_stream)]
+
+
+def _settings(source: Source, changes: dict[str, Any], sweep: Sweep | None) -> list[Setting]:
+    if sweep is None:
+        return [Setting({}, load(source, changes))]
+    by_count = {}
+    for value in sweep.values:
+        loaded = load(source, changes | {sweep.path: value})
+        by_count[0 if str(value).strip().lower() == "unlimited" else int(float(value))] = loaded
+    return [Setting({"prefetch": count}, by_count[count]) for count in sorted(by_count, key=lambda n: (not n, n))]
 
 
 def _label(path: str, value: Any) -> str:
@@ -106,22 +124,25 @@ class Comparison:
             self.rows.append(
                 {"label": f"{label} #{twins + 1}" if twins else label, **values, "runs": len(runs), **row_of(runs)}
             )
-        firsts = {row["label"]: runs[0] for row, runs in zip(self.rows, summaries, strict=True)}
-        self.warnings = [f"{label}: {run['stopped']}" for label, run in firsts.items() if run["stopped"]]
-        common = (text for text in summaries[0][0]["warnings"] if text != summaries[0][0]["stopped"])
-        self.warnings += [text for text in common if all(text in run["warnings"] for run in firsts.values())]
+        labels_by_warning: dict[str, list[str]] = {}
+        for row, runs in zip(self.rows, summaries, strict=True):
+            for text in runs[0]["warnings"]:
+                labels_by_warning.setdefault(text, []).append(row["label"])
+        self.warnings = [
+            text if len(labels) == len(self.rows) else f"With {self._prefix}{listing(labels)}: {text}"
+            for text, labels in labels_by_warning.items()
+        ]
         self.recommended, self.recommendation = self._recommend(scenarios)
 
     def _recommend(self, scenarios: list[Scenario]) -> tuple[list[Json], str]:
         if self.varied[-1] != "prefetch":
-            choice, text = recommend_any(self.rows)
+            choice, text = recommend_any(self.rows, self._prefix)
             return [choice] if choice else [], text
         scheduled = any(publisher.rate for each in scenarios for publisher in each.publishers.values())
         groups: dict[str, list[Json]] = {}
         for row in self.rows:
-            groups.setdefault(", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1]), []).append(
-                row
-            )
+            given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
+            groups.setdefault(given, []).append(row)
         verdicts = {given: recommend_prefetch(rows, scheduled) for given, rows in groups.items()}
         lines = [f"{given}: {text}" if given else text for given, (_, text) in verdicts.items()]
         if any(consumer.auto_ack for each in scenarios for consumer in each.consumers.values()):
@@ -131,6 +152,11 @@ class Comparison:
     @property
     def _heading(self) -> str:
         return ", ".join(path.rpartition(".")[2] for path in self.varied)
+
+    @property
+    def _prefix(self) -> str:
+        """What a label needs before it in a sentence."""
+        return "" if self.varied == ["scenario"] else f"{self._heading} = "
 
     def headline(self) -> list[str]:
         runs = self.rows[0]["runs"]

@@ -38,7 +38,7 @@ class Kind(StrEnum):
     ENQUEUED = "enqueued"  # with no ROUTED before it for a backlog
     DELIVERED = "delivered"  # detail: whether it is a redelivery. A stream keeps the message as well
     ACKED = "acked"  # detail: whether by auto-ack, at the instant of delivery
-    REQUEUED = "requeued"  # detail: why
+    REQUEUED = "requeued"  # detail: why; or "stream", which never gave it up and takes nothing back
     DEAD_LETTERED = "dead-lettered"  # detail: the cause
     DROPPED = "dropped"  # detail: the cause
 

@@ -1,4 +1,4 @@
-"""Redraws the pictures of docs/diagrams.md: python docs/gallery/draw.py"""
+"""Redraws the pictures of docs/diagrams.md and the README: python docs/gallery/draw.py"""
 
 from pathlib import Path
 
@@ -32,3 +32,4 @@ def pictures():
 if __name__ == "__main__":
     for name, picture in pictures().items():
         print(picture.save(HERE / name))
+    print(rabbitsim.run("worker").player(10.1, 10.135).save(HERE.parent / "worker.gif", width=880))

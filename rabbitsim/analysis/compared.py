@@ -19,6 +19,7 @@ FIGURES: dict[str, Callable[[Json], float | None]] = {
     "unfinished": lambda run: run["unfinished"],
     "duplicates": lambda run: run["duplicates"],
     "lost": lambda run: sum(run["lost"].values()),
+    "busy": lambda run: max((each["busy"] or 0 for each in run["consumers"].values()), default=0),
     "max_unacked": lambda run: max((each["max_unacked"] for each in run["consumers"].values()), default=0),
 }
 DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {

@@ -66,7 +66,7 @@ def explain(rows: Rows, number: int, unfinished: bool) -> Story:
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 20 : -19] = [f"{'':14}... {len(lines) - MOST_LINES + 1:,} more steps ..."]
     if unfinished:
-        lines.append(printable(f"At the end it is still {_whereabouts(facts)}."))
+        lines.append(printable(f"At the end it is still {_whereabouts(facts, rows.streams)}."))
     return Story("\n".join([f"{title}:", *lines]))
 
 
@@ -91,14 +91,17 @@ def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
     return told
 
 
-def _whereabouts(facts: list[Fact]) -> str:
+def _whereabouts(facts: list[Fact], streams: set[str]) -> str:
     last = {fact.queue: fact for fact in facts if fact.queue and fact.kind not in (Kind.ACKED, Kind.ABANDONED)}
+    last |= {name: Fact(Kind.ENQUEUED, name) for name in last if name in streams}
     places = [
         "in the dead_letters table" if fact.kind is Kind.GAVE_UP else WHEREABOUTS[fact.kind].format(**fact._asdict())
         for fact in last.values()
         if fact.kind in WHEREABOUTS or (fact.kind is Kind.GAVE_UP and fact.detail)
     ]
-    return " and ".join(places) or "on its way to the broker"
+    if not places and facts[-1].kind is Kind.ABANDONED:
+        return f"with {facts[-1].client}, which has not resent it"
+    return " and ".join(places) or "on its way to the broker, which has not read it"
 
 
 def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:

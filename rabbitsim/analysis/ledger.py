@@ -4,7 +4,7 @@ The unit is a message's copy in one queue, so a fanout to three queues makes thr
 is never lost or unfinished too, whatever became of its ack.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,20 +82,21 @@ def ledger(rows: Rows) -> Ledger:
         return _without(missing, found)
 
     # In queues. In a simulation a reply has its request's number, and is not a second piece of work.
-    replies = rows.trace.reply_queues if rows.trace.simulated else set()
+    elsewhere = rows.streams | (rows.trace.reply_queues if rows.trace.simulated else set())
     copies = _Keys(rows, lambda fact: fact.queue)
     done = copies.sorted(lambda fact: fact.kind in rows.completions or fact.kind is Kind.ANSWERED)
-    entered = copies.sorted(lambda fact: fact.kind is Kind.ENQUEUED and fact.queue not in replies)
+    entered = copies.sorted(lambda fact: fact.kind is Kind.ENQUEUED and fact.queue not in elsewhere)
     waiting = _without(_distinct(entered), done)
     waiting = waiting[_count(waiting, entered) > _count(waiting, copies.sorted(_is_gone))]
     troubled = _distinct(copies.sorted(lambda fact: _is_loss(fact) and fact.queue))
     settle(copies, _without(_without(troubled, done), waiting), lambda fact: _is_loss(fact) and fact.queue)
-    unfinished = [copies.numbers(waiting)]
+    unfinished = [copies.numbers(waiting), *_unread(rows)]
     del done, waiting
 
     # In exchanges. Where a message was sent twice, one try that reached a queue is enough.
     routed = _Keys(rows, lambda fact: fact.detail if fact.kind is Kind.LOST else None)
-    missed = _distinct(routed.sorted(_lost_in_routing))
+    own_message = not rows.trace.simulated  # a simulated reply is not one, and the caller's timeout tells of it
+    missed = _distinct(routed.sorted(lambda f: _lost_in_routing(f) and (own_message or f.detail != "unroutable reply")))
     if len(missed) and Kind.RESENT in rows.kinds:
         resent = np.intersect1d(rows.messages[rows.where(lambda f: f.kind is Kind.RESENT)], copies.numbers(entered))
         unroutable = routed.sorted(lambda fact: _lost_in_routing(fact) and fact.detail == "unroutable")
@@ -117,6 +118,21 @@ def ledger(rows: Rows) -> Ledger:
         unfinished=np.sort(np.concatenate(unfinished)),
         lost={cause: np.sort(np.concatenate(parts)) for cause, parts in sorted(lost.items())},
     )
+
+
+def _unread(rows: Rows) -> Iterator[Array]:
+    """A stream owes each reader all from where it began. What no reader is owed waits there once."""
+    by_reader = dict(rows.grouped(lambda f: (f.queue, f.client, f.kind) if f.queue in rows.streams else None))
+    for stream in rows.streams:
+        log = rows.messages[by_reader.get((stream, "", Kind.ENQUEUED), [])]
+        owed_from = len(log)
+        for (queue, client, kind), own in by_reader.items():
+            if (queue, kind) == (stream, Kind.DELIVERED):
+                start = int(np.isin(log, rows.messages[own]).argmax())
+                ends = [by_reader.get((queue, client, end), own[:0]) for end in (*rows.completions, Kind.GAVE_UP)]
+                yield np.setdiff1d(log[start:], rows.messages[np.concatenate(ends)])
+                owed_from = min(owed_from, start)
+        yield np.setdiff1d(log[:owed_from], log[owed_from:])
 
 
 def _lost_in_routing(fact: Fact) -> bool:

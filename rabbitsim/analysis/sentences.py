@@ -49,6 +49,7 @@ CAUSES = {
     "ack timeout": "{client} did not ack in time, and the broker closed its channel",
     "recover": "{client} asked for that with basic.recover",
     "unroutable": "it reached no queue, and an exchange stores nothing",
+    "unroutable reply": "the caller's reply queue is gone",
     "unroutable dead letter": "the dead-letter exchange is missing or has no route for it",
     "dead-letter cycle": "it would come back to a queue with no rejection on the way",
     "auto-ack crash": "{client} went down with it, and with auto-ack the broker had kept no copy",
@@ -90,7 +91,9 @@ def sentence(fact: Fact, it: str = "it") -> str:
         return _routing(detail, it)
     if kind in (Kind.DECLARED, Kind.DELETED):
         return _topology_change(detail, kind is Kind.DECLARED)
-    if kind in EITHER:
+    if kind is Kind.REQUEUED and detail == "stream":
+        template = "{client} lets go of {it} without an ack. A stream keeps it, but does not send it again."
+    elif kind in EITHER:
         template = EITHER[kind][bool(detail)]
     elif kind in (Kind.FAULT, Kind.RECOVERED):
         template = FAULTS.get(detail, ALARM)[kind is Kind.RECOVERED]
@@ -105,6 +108,8 @@ def sentence(fact: Fact, it: str = "it") -> str:
 
 def is_about_reply(fact: Fact, trace: Trace) -> bool:
     """In a simulation a reply travels under its request's number."""
+    if fact.kind is Kind.LOST:
+        return trace.simulated and fact.detail == "unroutable reply"
     queue = fact.detail.key if fact.kind is Kind.ROUTED and not fact.detail.exchange else fact.queue
     return trace.simulated and queue in trace.reply_queues and fact.kind is not Kind.ANSWERED
 

@@ -25,9 +25,9 @@ def change(stage: str, fact: Fact, streams: set[str]) -> int:
         return -1 if fact.detail == stage else 0
     match stage:
         case "ready":
-            leaves = (kind is Kind.DELIVERED and fact.queue not in streams) or (
-                kind in LEAVES_QUEUE and not fact.client
-            )
+            if fact.queue in streams:
+                return int(kind is Kind.ENQUEUED)
+            leaves = kind is Kind.DELIVERED or (kind in LEAVES_QUEUE and not fact.client)
             return (kind in (Kind.ENQUEUED, Kind.REQUEUED)) - leaves
         case "unacked":
             return (kind is Kind.DELIVERED) - (kind in (Kind.ACKED, Kind.REQUEUED, *LEAVES_QUEUE) and bool(fact.client))

@@ -146,11 +146,15 @@ def _growth(rows: Rows) -> float:
     if not len(sent) or (elapsed := int(rows.times[sent[-1]] - rows.times[sent[0]])) < 4:
         return 0
     served = {fact.queue for fact in rows.facts if fact.kind is Kind.RECEIVED} - rows.streams
-    leaving = {*rows.completions, Kind.GAVE_UP, Kind.DEAD_LETTERED, Kind.DROPPED}
 
     def step(fact: Fact) -> int:
-        with_consumer = fact.kind is Kind.LOST and bool(fact.client) and fact.detail != "given up"
-        return (fact.kind is Kind.ENQUEUED) - (fact.kind in leaving or with_consumer) if fact.queue in served else 0
+        if fact.queue not in served:
+            return 0
+        if fact.kind in (Kind.DEAD_LETTERED, Kind.DROPPED, Kind.LOST):
+            if fact.detail in ("overflow", "expired"):  # shedding load hides an overload, and does not end it
+                return fact.kind is Kind.LOST
+            return 0 if fact.detail == "given up" else -1
+        return (fact.kind is Kind.ENQUEUED) - (fact.kind in (*rows.completions, Kind.GAVE_UP))
 
     half, late, end = np.searchsorted(rows.times, rows.times[sent[-1]] - np.array([elapsed // 2, elapsed // 4, 0]))
     steps = rows.lookup(step, np.int8)
@@ -164,11 +168,11 @@ def _warnings(rows: Rows, summary: Json) -> list[str]:
     found = [summary["stopped"]] if summary["stopped"] else []
     if summary["growth_per_s"]:
         found.append(
-            f"Overloaded: while the publishers ran, work piled up by about {number(summary['growth_per_s'])} messages "
-            "a second. Latency grows for as long as that lasts."
+            f"Overloaded: while the publishers ran, about {number(summary['growth_per_s'])} more messages a second "
+            "arrived than were handled. A queue grows, or drops them, for as long as that lasts."
         )
     for name in rows.tally(lambda f: f.client if f.kind is Kind.FAULT and f.detail == "out of memory" else None):
         found.append(f"{name} ran out of memory and crashed. A prefetch limit with manual acks bounds its buffer.")
-    if rows.window[0] > rows.trace.end:
-        found.append("The run ended within its warmup, so it has no rates or latencies.")
+    if 0 < rows.window[0] == rows.window[1]:
+        found.append("The work ended within the warmup, so the run has no rates or latencies.")
     return found + rows.trace.warnings

@@ -118,7 +118,8 @@ class Channel:
             accepted &= self.vhost.queues[name].enqueue(message, number)
         self.last_accepted = accepted
         if not route.queues:
-            self.trace.note(Kind.LOST, number, detail="unroutable")
+            is_reply = not route.exchange and route.key in self.trace.reply_queues
+            self.trace.note(Kind.LOST, number, detail="unroutable reply" if is_reply else "unroutable")
         # A direct reply reaches no real queue, so a mandatory one comes back even though it was delivered.
         if mandatory and (not route.queues or route.queues[0].startswith(DIRECT_REPLY_TO)):
             self._answer(Kind.RETURNED, Return(self, message, number))
@@ -152,7 +153,7 @@ class Channel:
         return len(self.unacked) - len(self._fetched) < self.global_prefetch
 
     @amqp_method
-    def consume(
+    def subscribe(
         self,
         queue: str,
         auto_ack: bool = False,

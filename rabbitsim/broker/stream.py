@@ -12,7 +12,7 @@ from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
 from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message
 from rabbitsim.broker.queue import BaseQueue
 from rabbitsim.topology import Queue
-from rabbitsim.trace import SECOND
+from rabbitsim.trace import SECOND, Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -113,7 +113,7 @@ class Stream(BaseQueue):
     def requeue(self, entries: list[Entry], why: str) -> None:
         """Nothing was taken out, so nothing comes back or is sent again."""
         for entry in entries:
-            self.trace.record(entry.consumer.acked, entry.number)
+            self.trace.note(Kind.REQUEUED, entry.number, self.name, entry.consumer.name, "stream")
 
     def reject(self, entries: list[Entry]) -> None:
         self.requeue(entries, "rejected")

@@ -109,7 +109,10 @@ def _pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str
     for each in given or []:
         if "=" not in each:
             raise InputError(f"this has no '='. Write it like {option} {example}.", f"{option} {each}")
-    return [(path, value) for path, _, value in (each.partition("=") for each in given or [])]
+    pairs = [(path, value) for path, _, value in (each.partition("=") for each in given or [])]
+    if option == "--vary" and len(dict(pairs)) < len(pairs):
+        raise InputError("one path is varied twice. List all its values at once.", option)
+    return pairs
 
 
 def _changes(given: list[str] | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Rules that span several keys. Whatever RabbitMQ itself would refuse is left to the broker."""
 
+import difflib
 import re
 from collections.abc import Iterator
 
@@ -109,15 +110,16 @@ def _tables(scenario: Scenario) -> Problems:
     provided = {each.provides for each in scenario.consumers.values() if each.provides}
     tables: dict[str, str] = {}  # SQLite ignores case
     for name, each in scenario.consumers.items():
+        others = sorted(provided - {each.provides})
         for need in each.needs:
-            if need not in provided - {each.provides}:
-                others = sorted(provided - {each.provides})
-                yield ["consumers", name, "needs"], f"no other consumer provides '{need}'. {suggest(need, others)}"
-        if each.provides or each.needs:
-            table = each.provides or name
+            if need == (each.provides or name):
+                yield ["consumers", name, "needs"], f"'{need}' is this consumer's own table. Name another's."
+            if need not in provided and difflib.get_close_matches(need.lower(), map(str.lower, others), cutoff=0.8):
+                yield ["consumers", name, "needs"], f"no consumer provides '{need}'. {suggest(need, others)}"
+        for table in [each.provides or name, *each.needs] if each.provides or each.needs else []:
             reserved = re.fullmatch(r"inbox|dead_letters|sqlite_.*|.*\0.*", table.lower(), re.DOTALL)
             if reserved or tables.setdefault(table.lower(), table) != table:
-                yield ["consumers", name, "provides"], f"the table name '{table}' is taken. Choose another."
+                yield ["consumers", name], f"the table name '{table}' is taken. Choose another."
 
 
 def _events(scenario: Scenario) -> Problems:

@@ -77,6 +77,8 @@ def _hint(line: str) -> str | None:
         return "this is a Markdown code fence. Delete the lines with ```."
     if re.search(r"[\[,{]\s*#|[\[{][^\]}]*:\s+#|(^|[\[,{:-])\s*\*", line):
         return QUOTE_IT
+    if "\u00a0" in line:
+        return "there is a no-break space here, as pasted text often has. Type an ordinary space."
     return "YAML does not allow a tab here. Indent with spaces." if "\t" in line else None
 
 

@@ -17,9 +17,22 @@ def parse_value(text: str) -> Any:
 
 
 def apply(data: Map, path: str, value: Any) -> None:
+    """`consumers.*.prefetch` reaches every consumer."""
     place = f"{path}={value}"
+    section, *rest = path.strip().split(".")
+    if rest[:1] != ["*"] or plain_key(section) not in NAMED:
+        _set(data, [section, *rest], value, place)
+        return
+    names = data.get(find_key(data, section) or section)
+    if not isinstance(names, Map) or not names:
+        raise InputError(f"the scenario has no {section}. Add one, or change something else.", place)
+    for name in names:
+        _set(data, [section, name, *rest[1:]], value, place)
+
+
+def _set(data: Map, steps: list[str], value: Any, place: str) -> None:
     node: Any = data
-    steps, section = path.strip().split("."), ""
+    section = ""
     while True:
         key, steps = _next_key(node, steps, section, place)
         if not steps:

@@ -54,7 +54,7 @@ class Calls:
                 reply(*pick(result))
         elif name == "Basic.Consume":
             before_deliveries = len(self.outbox.items)
-            reply(channel.consume(**fields), position=before_deliveries)
+            reply(channel.subscribe(**fields), position=before_deliveries)
         elif name == "Basic.Cancel":
             channel.basic_cancel(**fields)
             reply(fields["consumer_tag"])

@@ -6,7 +6,8 @@ from typing import Any
 
 import simpy
 
-from rabbitsim.broker.events import Event
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.broker.events import Close, Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.scenario.schema import ClientSpec
 from rabbitsim.simulation.link import Link
@@ -126,7 +127,11 @@ class Client(ABC):
     def ask(self, action: Any, cost: float = 0, already_done: bool = False) -> Generator[simpy.Event, Any, Any]:
         """A method with a reply, or one that was part of the set-up before the client's `start`."""
         if already_done:
-            return action()
+            try:
+                return action()
+            except AmqpError as error:
+                self.link.outbox(Close(self.link.channel, error))
+                yield self.clock.event()  # until that word arrives, and ends this session
         return (yield self.link.round_trip(action, cost))
 
     def open_channel(self, already_open: bool = False) -> Steps:

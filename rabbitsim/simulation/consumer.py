@@ -41,7 +41,7 @@ class Consumer(Client):
         queue = spec.queue or ""
         if spec.subscribe:
             self.world.redeclare()
-            queue = yield from self.ask(lambda: subscribe(channel, spec), self.costs.queue * OPENING, first)
+            queue = yield from self.ask(lambda: own_queue(channel, spec), self.costs.queue * OPENING, first)
         self._facts[queue] = (
             self.trace.fact(Kind.RECEIVED, queue, self.name),
             self.trace.fact(Kind.STARTED, queue, self.name),
@@ -51,14 +51,16 @@ class Consumer(Client):
         def consume() -> None:
             if not first or queue not in channel.vhost.queues:
                 self.world.redeclare()
-            if channel.vhost.queue(queue, channel.connection).definition.type == "quorum":
+            if queue in channel.vhost.queues and channel.vhost.queues[queue].definition.type == "quorum":
                 link.turnaround += self.costs.quorum
-            channel.consume(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
+            if first:  # it misses nothing that is published from its start on, but hears nothing before consume-ok
+                link.hold_until(self.clock.now + self.rtt + link.turnaround)
+            channel.subscribe(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
 
-        yield link.round_trip(consume)
+        yield from self.ask(consume, already_done=first)
 
     def has_plans(self) -> bool:
-        return any(entry.number not in self.handler.failures for entry in self.handling)
+        return any(not self.world.watchdog.is_hopeless(entry) for entry in self.handling)
 
     def notify(self, event: Event) -> None:
         if isinstance(event, Cancel):
@@ -165,7 +167,7 @@ class Consumer(Client):
             self.handling.clear()
 
 
-def subscribe(channel: AmqpChannel, spec: ConsumerSpec) -> str:
+def own_queue(channel: AmqpChannel, spec: ConsumerSpec) -> str:
     """Declare and bind a subscriber's own queue."""
     assert spec.subscribe
     queue = channel.queue_declare(exclusive=True).queue

@@ -8,6 +8,7 @@ from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.quorum import QuorumQueue
 from rabbitsim.scenario.schema import ForwardSpec
 from rabbitsim.simulation import draws
+from rabbitsim.simulation.inbox import Inbox
 from rabbitsim.trace import Kind
 
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ class Handler:
         self._work_key, self._fail_key = draws.key("work", stage), draws.key("fail", stage)
         self._work = draws.work_time(spec.work)
         self._sequences = self.world.sequences
+        self.table = spec.provides or consumer.group
+        self.inbox: Inbox | None = None
+        if spec.inbox:  # consumers that write related tables share a poller, which is how it can order their rows
+            owner = spec.inbox.poll if spec.provides or spec.needs else consumer.group
+            self.inbox = self.world.inboxes.setdefault(owner, Inbox(self.world, spec.inbox.poll))
         self._readdressed = lru_cache(256)(self._readdress)
 
     def work_time(self, entry: Entry) -> int:
@@ -36,8 +42,8 @@ class Handler:
 
     def conclude(self, entry: Entry) -> None:
         queue = entry.consumer.queue.name
-        if self.spec.inbox:
-            is_new = self.world.inboxes[self.spec.inbox.poll].add(self, entry)
+        if self.inbox:
+            is_new = self.inbox.add(self, entry)
             self.trace.note(Kind.STORED, entry.number, queue, self.name, not is_new)
             self.consumer.ack(entry)
             return
@@ -48,7 +54,7 @@ class Handler:
             assert self.spec.give_up
             self.trace.note(Kind.GAVE_UP, entry.number, queue, self.name, False)
             if self.spec.give_up.parks:
-                self._pass_on(entry, self.spec.give_up)
+                self._pass_on(entry, self.spec.give_up, why != BAD_LUCK)
             else:
                 self.trace.note(Kind.LOST, entry.number, queue, self.name, "given up")
             self.consumer.ack(entry)
@@ -69,7 +75,7 @@ class Handler:
             why = BAD_LUCK if self.spec.fail < 1 else "every attempt fails"
         elif store and (self.spec.provides or self.spec.needs):
             entity, needs = source.entity(sequence), self.spec.needs
-            why = store.insert(self.spec.provides or self.consumer.group, entity, number, needs)
+            why = store.insert(self.table, entity, number, needs)
             if needs and not why:
                 healthy = store.had(needs, entity, self.trace.due[number])
         if why:
@@ -80,7 +86,9 @@ class Handler:
         self.trace.note(success, number, queue, self.name, healthy)
         properties = entry.message.properties
         if self.spec.forward:
-            self._pass_on(entry, self.spec.forward)
+            self._pass_on(entry, self.spec.forward, True)
+        else:
+            self.world.watchdog.circling.discard(number)
         if properties.reply_to:
             answer = BasicProperties(correlation_id=properties.correlation_id)
             self._publish(Kind.REPLIED, Message("", properties.reply_to, b"", answer, 100, source=source), entry)
@@ -100,6 +108,8 @@ class Handler:
         queue = entry.consumer.queue
         limited = isinstance(queue, QuorumQueue) and queue.delivery_limit >= 0
         requeued = self.spec.on_failure == "requeue" and not self.spec.inbox
+        if entry.number in self.world.watchdog.circling:
+            return
         if why == BAD_LUCK or self.spec.give_up or (requeued and (limited or entry.expires is not None)):
             self.world.watchdog.hope()
         elif self.failures[entry.number] > 1:
@@ -119,9 +129,14 @@ class Handler:
     def _readdress(self, message: Message, exchange: str, key: str | None) -> Message:
         properties = replace(message.properties, reply_to=None)
         key = message.routing_key if key is None else key
-        return Message(exchange, key, b"", properties, message.size, source=message.source)
+        source = replace(message.source, hops=min(message.source.hops + 1, len(self.world.scenario.consumers)))
+        return Message(exchange, key, b"", properties, message.size, source=source)
 
-    def _pass_on(self, entry: Entry, to: ForwardSpec) -> None:
+    def _pass_on(self, entry: Entry, to: ForwardSpec, every_time: bool) -> None:
+        if every_time and entry.message.source.hops >= len(self.world.scenario.consumers):  # so it has been here before
+            self.world.watchdog.circling.add(entry.number)
+            cause = f"{self.consumer.group} keeps publishing it back to itself. Send it to another queue."
+            self.world.watchdog.loop(entry.number, cause)
         self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, to.routing_key), entry)
 
     def _publish(self, kind: Kind, message: Message, cause: Entry) -> None:

@@ -24,7 +24,7 @@ class Inbox:
 
     def add(self, handler: "Handler", entry: Entry) -> bool:
         """False for a duplicate, which the table's primary key drops."""
-        key = entry.number, handler.consumer.group
+        key = entry.number, handler.name if handler.spec.subscribe else handler.consumer.group
         entity = entry.message.source.entity(self.world.sequences[entry.number])
         insert = "INSERT OR IGNORE INTO inbox (message, consumer, entity, received_s) VALUES (?, ?, ?, ?)"
         if not self.execute(insert, (*key, entity, self.store.seconds)).rowcount:
@@ -35,7 +35,7 @@ class Inbox:
         return True
 
     def has_plans(self) -> bool:
-        return any(entry.number not in handler.failures for handler, entry in self.waiting.values())
+        return any(not self.world.watchdog.is_hopeless(entry) for _, entry in self.waiting.values())
 
     def _work(self) -> Steps:
         clock = self.world.clock
@@ -47,7 +47,7 @@ class Inbox:
                 self._attempt(key, handler, entry)
 
     def _dependency_order(self, key: tuple[int, str]) -> tuple[int, int]:
-        return self.store.depth(self.waiting[key][0].spec.provides or key[1]), key[0]
+        return self.store.depth(self.waiting[key][0].table), key[0]
 
     def _attempt(self, key: tuple[int, str], handler: "Handler", entry: Entry) -> None:
         why = handler.attempt(entry, Kind.APPLIED, Kind.DEFERRED)

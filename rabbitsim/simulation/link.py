@@ -158,10 +158,15 @@ class Link:
 
     # From the broker.
 
+    def hold_until(self, time: int) -> None:
+        """Nothing reaches the client sooner."""
+        self._batch, self._batch_arrives = [], time
+        self.clock.call(time, self._receive, self._batch)
+
     def outbox(self, event: Event) -> None:
         arrives = self.clock.now + self.down
         arrives += self.turnaround if type(event) is Entry else self._delay_of(event)
-        if arrives <= self._batch_arrives and self._batch:
+        if arrives <= self._batch_arrives:
             self._batch.append(event)  # it cannot overtake, and a million deliveries at once need only one timer
         else:
             self._batch, self._batch_arrives = [event], arrives
@@ -182,7 +187,7 @@ class Link:
     def _receive(self, call: Call) -> None:
         events: list[Event] = call.load
         if events is self._batch:
-            self._batch = []
+            self._batch_arrives = -1
         for event in events:
             if not self.listening:
                 if isinstance(event, Entry):

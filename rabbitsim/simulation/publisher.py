@@ -87,6 +87,16 @@ class Publisher(Client):
             return 0
         return int(min(self.count - self.sequence, math.ceil((min(now, self.stop) - self.due) / self.interval)))
 
+    def stranded(self) -> str | None:
+        """Why it never sent all that it should have, in a run that ended for lack of work."""
+        if self.sequence >= self.count or self.due >= self.stop:
+            return None
+        if not self.running:
+            return "it crashed and was not started again" if self.crashed else "it does not reconnect"
+        if self.world.node.alarms:
+            return "an alarm that never clears blocks it"
+        return "it waits for a reply that never comes. Give it a `timeout`" if self.spec.rpc else None
+
     def session(self, first: bool) -> Steps:
         if not first:
             self.world.redeclare()
@@ -171,8 +181,12 @@ class Publisher(Client):
         self.link.send(self.link.publish, (message, number))
         if self.batch:
             self.unconfirmed[number] = message
-            if len(self.unconfirmed) >= self.batch:
-                yield from self._confirms()
+        yield from self.await_reply(number)
+        if self.batch and len(self.unconfirmed) >= self.batch:
+            yield from self._confirms()
+
+    def await_reply(self, number: int) -> Steps:
+        yield from ()
 
     def _after(self) -> Steps:
         if self.lifecycle != "long-lived":

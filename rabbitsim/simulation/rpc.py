@@ -30,7 +30,7 @@ class RpcClient(Publisher):
                 already_done,
             )
             self.trace.reply_queues.add(self._reply_to)
-        yield from self.ask(lambda: channel.consume(self._reply_to, auto_ack=True), already_done=already_done)
+        yield from self.ask(lambda: channel.subscribe(self._reply_to, auto_ack=True), already_done=already_done)
 
     def before(self) -> Steps:
         yield from super().before()
@@ -39,11 +39,12 @@ class RpcClient(Publisher):
 
     def exchange(self, message: Message, number: int) -> Steps:
         properties = replace(message.properties, reply_to=self._reply_to, correlation_id=str(number))
+        yield from super().exchange(replace(message, properties=properties), number)
+
+    def await_reply(self, number: int) -> Steps:
         reply = self.clock.event()
         self._awaited = number, reply
-        timeout = self.clock.timeout(self.spec.timeout) if self.spec.timeout else None
-        yield from super().exchange(replace(message, properties=properties), number)
-        yield reply | timeout if timeout else reply
+        yield reply | self.clock.timeout(self.spec.timeout) if self.spec.timeout else reply
         if not reply.triggered:
             self.trace.note(Kind.TIMED_OUT, number, client=self.name)
         self._awaited = None

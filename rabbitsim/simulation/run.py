@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -12,7 +13,6 @@ from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import MAX_MESSAGES, EventSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.consumer import Consumer
-from rabbitsim.simulation.inbox import Inbox
 from rabbitsim.simulation.publisher import Publisher
 from rabbitsim.simulation.rpc import RpcClient
 from rabbitsim.simulation.setup import Rehearsal, rehearse
@@ -51,7 +51,7 @@ def simulate(scenario: Scenario, progress: Progress | None = None) -> tuple[Trac
         trace.end = scenario.duration or trace.times[-1]
     world.cpu.sample(max([trace.end, *trace.cpu_times[-1:]]) + 1)
     world.watchdog.warn()
-    _warn_of_delays(world)
+    _warn_of_unsent(world)
     if world.store:
         trace.database_writes = world.store.database.total_changes
     return trace.finish(), world.store.database if world.store else None
@@ -99,8 +99,6 @@ def _add_backlogs(world: World) -> None:
 def _add_clients(world: World, rehearsal: Rehearsal) -> None:
     trace = world.trace
     for group, consumer in world.scenario.consumers.items():
-        if consumer.inbox:
-            world.inboxes.setdefault(consumer.inbox.poll, Inbox(world, consumer.inbox.poll))
         for name in consumer.names(group):
             world.clients.append(Consumer(world, name, group, consumer))
             _plan(world, consumer.start, world.clients[-1].boot)
@@ -141,11 +139,17 @@ def _turn_clock(world: World, progress: Progress | None) -> None:
             progress(world.clock.now / scenario.duration if scenario.duration else by_message)
 
 
-def _warn_of_delays(world: World) -> None:
+def _warn_of_unsent(world: World) -> None:
     """What a publisher never got to send is in no count, so say it."""
-    behind: dict[str, int] = {}
+    behind = Counter[str]()
+    ran_dry = not world.scenario.duration and not world.trace.stopped
     for client in world.clients:
-        if isinstance(client, Publisher) and (unsent := client.overdue(world.trace.end)):
-            behind[client.group] = behind.get(client.group, 0) + unsent
+        if not isinstance(client, Publisher):
+            continue
+        if ran_dry and (why := client.stranded()):
+            of = f" of its {client.spec.count:,}" if client.spec.count else ""
+            world.trace.warn(f"{client.name} published only {client.sequence:,}{of} messages: {why}.")
+        elif unsent := client.overdue(world.trace.end):
+            behind[client.group] += unsent
     for name, unsent in behind.items():
         world.trace.warn(f"{name} fell behind its schedule: about {unsent:,} messages were due but never published.")

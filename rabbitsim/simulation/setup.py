@@ -19,7 +19,7 @@ from rabbitsim.errors import suggest
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
 from rabbitsim.scenario.origin import KeyPath
-from rabbitsim.simulation.consumer import subscribe
+from rabbitsim.simulation.consumer import own_queue
 from rabbitsim.simulation.publisher import messages_of
 from rabbitsim.topology import DIRECT_REPLY_TO, Publication, Topology
 
@@ -70,15 +70,23 @@ def rehearse(scenario: Scenario) -> Rehearsal:
         for name in consumer.names(group):
             channel = channel_of(name)
             with blame([*path, "subscribe" if consumer.subscribe else "queue"]):
-                queue = subscribe(channel, consumer) if consumer.subscribe else consumer.queue or ""
+                queue = own_queue(channel, consumer) if consumer.subscribe else consumer.queue or ""
                 channel.basic_qos(prefetch_count=consumer.prefetch)
-                channel.consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
+                channel.subscribe(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
+            definition = node.vhost.queues[queue].definition
+            backlog = scenario.queues[queue].backlog if queue in scenario.queues else 0
+            if definition.type == "stream" and backlog and "x-stream-offset" not in consumer.arguments:
+                warnings.append(f"{name} reads only new messages. For the backlog, give it `x-stream-offset: first`.")
             parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
             for key, to in (("forward", consumer.forward), ("give_up", parking)):
                 if to:
                     with blame([*path, key]):
                         node.vhost.router.route(channel.accept(Message(to.exchange, to.routing_key or "")))
                     publications.append(Publication(name, to.exchange, to.routing_key or ""))
+
+    provided = {each.provides for each in scenario.consumers.values()}
+    missing = dict.fromkeys(need for each in scenario.consumers.values() for need in each.needs if need not in provided)
+    warnings += [f"No consumer provides '{need}', so whatever needs it always fails." for need in missing]
 
     messages = {}
     reply_queues: set[str] = set()
@@ -124,7 +132,7 @@ def _check_spelling(scenario: Scenario) -> None:
 
 def _reply_queue(channel: AmqpChannel, style: str) -> str:
     queue = DIRECT_REPLY_TO if style == "direct-reply-to" else channel.queue_declare(exclusive=True).queue
-    return channel.consumers[channel.consume(queue, auto_ack=True)].queue.name
+    return channel.consumers[channel.subscribe(queue, auto_ack=True)].queue.name
 
 
 def _explain(error: AmqpError, node: Node) -> str:

@@ -36,6 +36,8 @@ class Store:
         for name, spec in scenario.consumers.items():
             if spec.provides or spec.needs:
                 self.needs.setdefault(spec.provides or name, {}).update(dict.fromkeys(spec.needs))
+            for need in spec.needs:
+                self.needs.setdefault(need, {})
         for table, needs in self.needs.items():
             keys = "".join(f", {quoted(need + '_id')} INTEGER REFERENCES {quoted(need)} (id)" for need in needs)
             columns = f"id INTEGER PRIMARY KEY, message INTEGER, stored_s REAL{keys}"

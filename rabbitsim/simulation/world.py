@@ -26,6 +26,7 @@ class Source:
     key: int  # for its random draws
     poison: float = 0
     ids: int | None = None
+    hops: int = 0  # how often consumers have published it onward
 
     def is_poison(self, sequence: int) -> bool:
         return bool(self.poison and draws.uniform(self.key ^ POISON, sequence) < self.poison)
@@ -43,7 +44,7 @@ class World:
         self.clock, self.trace, self.costs = node.env, node.trace, scenario.broker.costs
         self.cpu = Cpu(self.clock, self.trace, scenario.broker.cores)
         self.store = Store(scenario, self.clock) if Store.is_needed(scenario) else None
-        self.inboxes: dict[int, Inbox] = {}  # by their poll interval
+        self.inboxes: dict[object, Inbox] = {}
         self.watchdog = Watchdog(self)
         self.delivery_cost = round(self.costs.message * DELIVERING)
         self.clients: list[Client] = []

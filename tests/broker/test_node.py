@@ -32,7 +32,7 @@ def test_a_stream_keeps_everything(node, client):
     put_each_mode(client)
     reader = restarted(node)
     reader.basic_qos(prefetch_count=9)
-    reader.consume("q", arguments={"x-stream-offset": "first"})
+    reader.subscribe("q", arguments={"x-stream-offset": "first"})
     assert b"".join(entry.message.body for entry in reader.inbox) == b"abcd"
 
 
@@ -82,8 +82,8 @@ def test_a_timeout_of_five_seconds_closes_the_channel_after_a_minute(node, clien
         node.consumer_timeout = 5 * SECOND
     client.queue_declare("q", durable=True, arguments={**kind, "x-consumer-timeout": 5000} if by_argument else kind)
     client.queue_declare("other")
-    client.consume("q")
-    client.consume("other")
+    client.subscribe("q")
+    client.subscribe("other")
     client.put("q", "a")
     node.env.advance_to(59 * SECOND)
     assert client.is_open

@@ -127,11 +127,11 @@ def test_an_invalid_policy_is_refused(node, policy):
 
 def test_what_is_not_modelled_is_reported(node, client):
     client.queue_declare("plain", arguments={"x-max-length": 5, "x-queue-type": "classic"})
-    client.consume("plain", arguments={"x-priority": 1})
+    client.subscribe("plain", arguments={"x-priority": 1})
     assert node.trace.warnings == []
     client.queue_declare("log", durable=True, arguments={**STREAM, "x-max-age": "1h"})
     client.exchange_declare("x", arguments={"hash-header": "id"})
-    client.consume("plain", arguments={"x-cancel-on-ha-failover": True})
+    client.subscribe("plain", arguments={"x-cancel-on-ha-failover": True})
     apply(node, {"federation-upstream-set": "all"}, pattern="^x$")
     apply(node, {"queue-mode": "lazy"}, "lazy", pattern="plain")
     keys = ["max-age", "hash-header", "x-cancel-on-ha-failover", "federation-upstream-set", "queue-mode"]

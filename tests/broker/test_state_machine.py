@@ -65,7 +65,7 @@ class Clients(RuleBasedStateMachine):
         worker.shared = shared if self.arguments["x-queue-type"] == "classic" and not worker.windows else 0
         worker.basic_qos(prefetch_count=prefetch)
         worker.basic_qos(prefetch_count=worker.shared, global_qos=True)
-        worker.windows[worker.consume("q", auto_ack, arguments={"x-priority": priority})] = prefetch
+        worker.windows[worker.subscribe("q", auto_ack, arguments={"x-priority": priority})] = prefetch
 
     @rule(index=who, which=pick)
     def cancel(self, index, which):

@@ -73,7 +73,7 @@ class Player:
             channel.send(message, args.get("mandatory", False))
             return None
         if verb == "basic.consume":
-            tag = channel.consume(**args)
+            tag = channel.subscribe(**args)
             return None if tag == args.get("consumer_tag") else {"consumer_tag": tag}
         if verb == "channel.close":
             return channel.close()

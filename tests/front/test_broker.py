@@ -83,3 +83,32 @@ def test_a_callback_that_requeues_forever_is_stopped(channel):
 def test_what_is_not_modelled_is_reported(channel):
     with pytest.warns(UserWarning, match="not modelled"):
         channel.queue_declare("lazy", arguments={"x-queue-mode": "lazy"})
+
+
+def test_a_callback_that_publishes_to_its_own_queue_is_stopped(channel, monkeypatch):
+    monkeypatch.setattr("rabbitsim.blocking.broker.MOST_OFFSPRING", 100)
+    channel.basic_consume("q", lambda own, *_: own.basic_publish("", "q", "again"), auto_ack=True)
+    with pytest.raises(rabbitsim.BrokerError, match="without time passing"):
+        channel.basic_publish("", "q", "first")
+
+
+def test_what_arrives_after_stop_consuming_goes_back(broker, channel):
+    def once(own, method, *_):
+        own.basic_ack(method.delivery_tag)
+        own.stop_consuming()
+
+    for body in "abc":
+        channel.basic_publish("", "q", body)
+    channel.basic_consume("q", once)
+    assert broker.waiting("q") == ["b", "c"]
+
+
+def test_consume_as_a_generator(broker, channel):
+    for body in "ab":
+        channel.basic_publish("", "q", body, {"headers": {"n": 1}})
+    _, properties, body = next(channel.consume("q"))
+    properties.headers["n"] = 2
+    channel.cancel()
+    assert (body, broker.waiting("q")) == (b"a", ["b"])
+    assert channel.basic_get("q")[1].headers == {"n": 1}
+    assert (next(channel.consume("q", inactivity_timeout=3)), broker.now) == ((None, None, None), 3)

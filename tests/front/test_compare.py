@@ -69,3 +69,36 @@ def test_worker_processes_need_no_main_guard(tmp_path):
 def test_confidence_intervals_follow_the_t_table(size, t):
     values = [1, -1] * (size // 2)
     assert half_width(values) == pytest.approx(t / (size - 1) ** 0.5, rel=0.002)
+
+
+def test_throughput_bought_with_lost_messages_is_not_recommended():
+    changes = {**SHORT, "events": [{"at": "1s", "crash": "worker"}, {"at": "1.1s", "start": "worker"}]}
+    comparison = rabbitsim.compare("prefetch", changes, vary={"consumers.worker.auto_ack": [True, False]})
+    assert [row["label"] for row in comparison.recommended] == ["false"]
+    assert "auto_ack = true, but that loses" in comparison.recommendation
+
+
+@pytest.mark.parametrize("overflow", ["drop-head", "reject-publish"])
+def test_a_length_limit_does_not_hide_an_overload(overflow):
+    limited = {"arguments": {"x-max-length": 50, "x-overflow": overflow}}
+    shedding = scenario({"rate": "200/s"}, {"work": "10ms"}, limited, duration="5s")
+    assert "Every prefetch tried is overloaded" in rabbitsim.compare(shedding, prefetch=[1, 5]).recommendation
+
+
+def test_idle_consumers_under_overload_call_for_a_larger_prefetch_and_a_crash_is_reported():
+    tight = scenario({"rate": "300/s"}, {"work": "10ms", "memory_limit": "5000B"}, duration="3s", rtt="20ms")
+    comparison = rabbitsim.compare(tight, prefetch=[1, 2, 100])
+    assert "try a larger one" in comparison.recommendation
+    assert any(text.startswith("With prefetch = 100: c ran out of memory") for text in comparison.warnings)
+
+
+def test_default_values_respect_a_batch_of_acks():
+    comparison = rabbitsim.compare("prefetch", {**SHORT, "consumers.*.ack_every": 8})
+    assert [row["prefetch"] for row in comparison.rows] == [8, 10, 30, 100, 0]
+
+
+def test_one_consumers_prefetch_is_judged_as_a_prefetch_and_a_plain_tie_has_no_winner():
+    one = {**SHORT, "consumers.worker.replicas": 1}
+    comparison = rabbitsim.compare("prefetch", one, vary={"consumers.worker.prefetch": [0, 100, 10]})
+    assert comparison.recommended[0]["prefetch"] == 10
+    assert rabbitsim.compare("prefetch", one, vary={"broker.cores": [8, 4]}).recommended == []

@@ -47,10 +47,11 @@ def test_the_areas_of_the_throughput_plot_are_the_counts():
 
 
 def test_the_four_stages_are_told_apart():
-    # Two of three messages go out at 0.5 s and arrive at 1 s. The first ack is back at 2.5 s, and lets the third go.
+    # Two of three messages go out at the start and arrive with consume-ok, at 1 s.
+    # The first ack is back at 2.5 s, and lets the third go.
     result = run(None, {"prefetch": 2, "work": "1s"}, {"backlog": 3}, rtt="1s", broker=FREE)
     handling, buffered, in_flight, ready = areas(result.plot_stages().axes[0])
-    assert (handling, buffered, in_flight, ready) == pytest.approx((3, 1, 1.5, 0.5 + 0.5 + 2.5))
+    assert (handling, buffered, in_flight, ready) == pytest.approx((3, 1, 1 + 1 + 0.5, 2.5))
 
 
 def test_the_timeline_shows_idling_and_hoarding():

@@ -46,3 +46,14 @@ def test_the_poller_takes_parents_first_and_names_stay_names():
     result = run({"count": 3}, {"needs": parent, "inbox": {}}, queues={"s": {}}, publishers=feed, consumers=parents)
     assert (result.summary["database"]["stored"], result.summary["database"]["attempts"]) == (3, 3)
     assert len(result.query("SELECT * FROM inbox")) == 6
+
+
+def test_unrelated_inboxes_do_not_wait_for_each_other():
+    inbox = {"inbox": {"poll": "100ms"}, "work": "100ms"}
+    result = run(None, inbox, {"backlog": 5}, queues={"r": {"backlog": 5}}, consumers={"d": {"queue": "r", **inbox}})
+    assert result.summary["window_s"][1] == pytest.approx(0.1 + 5 * 0.1)
+
+
+def test_a_table_that_nobody_provides_stays_empty():
+    got = run({"count": 2}, {"needs": "supplier", "give_up": {"attempts": 2}}).summary
+    assert (got["lost"], "No consumer provides 'supplier'" in got["warnings"][0]) == ({"given up": 2}, True)

@@ -213,3 +213,65 @@ def test_a_run_that_reaches_the_event_limit_says_so():
     got = summary({"count": 10_000}, {}, max_events=1000)
     assert "limit of 1,000 events" in got["stopped"]
     assert got["published"] < 10_000
+
+
+@pytest.mark.parametrize(
+    "consumer",
+    [
+        {"forward": {"routing_key": "q"}},
+        {"forward": {"routing_key": "q"}, "fail": "10%"},
+        {"fail": "100%", "give_up": {"attempts": 3, "routing_key": "q"}},
+    ],
+)
+def test_a_consumer_that_feeds_itself_is_an_endless_loop(consumer):
+    assert "back to itself" in summary(None, consumer, {"backlog": 1})["stopped"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_unlucky_supplier_is_waited_for(seed):
+    supplier = {"s": {"queue": "s", "provides": "supplier", "work": "3s", "fail": "50%"}}
+    consumer = {"needs": "supplier", "work": "2ms"}
+    got = summary(None, consumer, {"backlog": 2}, queues={"s": {"backlog": 2}}, consumers=supplier, seed=seed)
+    assert (got["completed"], got["stopped"]) == (4, None)
+
+
+@pytest.mark.parametrize(
+    ("publisher", "event", "why"),
+    [
+        ({"rpc": "direct-reply-to"}, {"crash": "c"}, "Give it a `timeout`"),
+        ({"confirm": "each"}, {"alarm": "disk"}, "never clears"),
+        ({}, {"crash": "p"}, "crashed"),
+    ],
+)
+def test_a_publisher_that_never_finishes_is_named(publisher, event, why):
+    [warning] = summary({"count": 100, "rate": "10/s", **publisher}, {}, events=[{"at": "0.95s", **event}])["warnings"]
+    assert warning.startswith("p published only 1")
+    assert why in warning
+
+
+def test_an_rpc_timeout_does_not_wait_for_the_confirm():
+    publisher = {"rpc": "queue-per-client", "confirm": "each", "timeout": "1s", "count": 1}
+    assert times(run(publisher, {}, events=[{"at": "0s", "alarm": "disk", "duration": "5s"}]), "timed out") == [1]
+
+
+def test_a_reply_that_comes_too_late_does_not_make_its_request_lost():
+    result = run({"rpc": "queue-per-call", "timeout": "10ms", "count": 2}, {"work": "1s"})
+    assert (result.summary["completed"], result.summary["lost"]) == (2, {})
+    assert "The reply is lost: the caller's reply queue is gone" in result.explain(1)
+
+
+def test_a_far_consumer_misses_nothing_from_its_start_on():
+    assert summary({"count": 100}, {"rtt": "50ms", "prefetch": 10}, {"type": "stream"})["completed"] == 100
+
+
+def test_a_stream_owes_each_reader_its_own_copy():
+    slow = {"slow": {"queue": "q", "prefetch": 1, "work": "1s"}}
+    got = summary({"count": 10}, {"prefetch": 1}, {"type": "stream"}, consumers=slow, duration="3.5s")
+    assert (got["completed"], got["unfinished"]) == (13, 7)
+
+
+def test_a_crash_is_no_ack_and_a_stream_does_not_redeliver():
+    result = run({"count": 4}, {"prefetch": 4, "work": "100ms"}, {"type": "stream"}, events=CRASH)
+    assert (result.summary["queues"]["q"]["acked"], result.summary["queues"]["q"]["unacked"]) == (2, 0)
+    assert result.unfinished() == [3, 4]
+    assert result.explain(3).endswith("still in queue 'q'.")

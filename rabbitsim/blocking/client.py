@@ -1,33 +1,19 @@
-"""`rabbitsim.Broker`: the broker called directly, the way pika's BlockingConnection calls a real one.
-
-Time stands still until `advance`. Callbacks run as soon as the call that caused them has finished.
-"""
+"""Connections and channels as pika's users know them."""
 
 import copy
-import warnings
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rabbitsim.broker.classic import ClassicQueue
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.broker.events import Cancel, Confirm, Event, Return
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.methods import AmqpChannel
-from rabbitsim.broker.node import Node
-from rabbitsim.broker.stream import Stream
-from rabbitsim.errors import InputError, suggest
-from rabbitsim.result import Result
-from rabbitsim.routes import RouteResult, find_route
-from rabbitsim.topology import Policy, Table
-from rabbitsim.trace import SECOND
+from rabbitsim.topology import Table
 
 if TYPE_CHECKING:
-    from rabbitsim.render.diagram import Diagram
-
-MOST_REDELIVERIES = 10_000  # of one message within one call
+    from rabbitsim.blocking.broker import Broker
 
 
 class UnroutableError(BrokerError):
@@ -36,10 +22,6 @@ class UnroutableError(BrokerError):
 
 class NackError(BrokerError):
     """With confirms on, a queue refused the message."""
-
-
-class EndlessLoop(BrokerError):
-    """A callback keeps sending the same message round, and time never moves."""
 
 
 class Deliver(NamedTuple):
@@ -71,7 +53,7 @@ def _delivery(entry: Entry, remaining: int | None = None) -> Delivery:
     message = entry.message
     tag = entry.consumer.tag
     method = Deliver(entry.delivery_tag, message.exchange, message.routing_key, entry.redelivered, tag, remaining)
-    return Delivery(method, entry.properties, message.body)
+    return Delivery(method, copy.deepcopy(entry.properties), message.body)
 
 
 def _properties(given: Any) -> BasicProperties:
@@ -92,7 +74,8 @@ class BlockingChannel(AmqpChannel):
         self.callbacks: dict[str, OnMessage] = {}
         self.on_return: list[OnMessage] = []
         self.on_cancel: list[Callable[[Cancel], object]] = []
-        self._getter = ""
+        self._getter = self._generator_tag = ""
+        self._generated: deque[Delivery] = deque()
 
     @property
     def received(self) -> list[str]:
@@ -134,7 +117,7 @@ class BlockingChannel(AmqpChannel):
         """Pictures call the consumer by its tag, or else by its connection's name."""
         name = consumer_tag or (self.connection.name if self._named else self.broker.new_name("consumer"))
         with self.broker.holding():
-            tag = self.consume(queue, auto_ack, exclusive, consumer_tag or "", arguments, name)
+            tag = self.subscribe(queue, auto_ack, exclusive, consumer_tag or "", arguments, name)
             self.callbacks[tag] = on_message_callback or (lambda _, *parts: self.deliveries.append(Delivery(*parts)))
         return tag
 
@@ -151,6 +134,44 @@ class BlockingChannel(AmqpChannel):
 
     def start_consuming(self) -> None:
         """Returns at once: callbacks have already run."""
+
+    def stop_consuming(self, consumer_tag: str | None = None) -> None:
+        for tag in [consumer_tag] if consumer_tag else list(self.consumers):
+            self.basic_cancel(tag)
+
+    def consume(
+        self,
+        queue: str,
+        auto_ack: bool = False,
+        exclusive: bool = False,
+        arguments: Table | None = None,
+        inactivity_timeout: float | None = None,
+    ) -> Iterator[Delivery | tuple[None, None, None]]:
+        """Deliveries one by one. Where pika would wait for ever, this ends, and a later call goes on."""
+        if self._generator_tag not in self.consumers:
+            self._generator_tag = self.basic_consume(
+                queue, lambda _, *parts: self._generated.append(Delivery(*parts)), auto_ack, exclusive, None, arguments
+            )
+        while self._generator_tag in self.consumers:
+            if not self._generated and inactivity_timeout is None:
+                return
+            if not self._generated:
+                self.broker.advance(inactivity_timeout or 0)
+            yield self._generated.popleft() if self._generated else (None, None, None)
+
+    def cancel(self) -> None:
+        """End `consume`, and requeue what it has not handed over."""
+        self.basic_cancel(self._generator_tag)
+        while self._generated:
+            if (tag := self._generated.popleft().method.delivery_tag) in self.unacked:
+                self.basic_reject(tag)
+
+    def __enter__(self) -> "BlockingChannel":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.is_open:
+            self.close()
 
     @property
     def is_closed(self) -> bool:
@@ -175,6 +196,10 @@ class BlockingConnection(Connection):
         if self.node.running:
             self.broker.dispatch()
 
+    @property
+    def is_closed(self) -> bool:
+        return not self.is_open
+
     def sleep(self, duration: float) -> None:
         self.broker.advance(duration)
 
@@ -191,138 +216,15 @@ class BlockingConnection(Connection):
         return f"<Connection {self.name}, {'open' if self.is_open else 'closed'}>"
 
 
-class Broker:
-    def __init__(self) -> None:
-        self.node = Node()
-        self.events: deque[Event] = deque()
-        self._held = False
-        self._warned = 0
-
-    def connect(self, name: str | None = None) -> BlockingConnection:
-        """`name` is what pictures call this client."""
-        return BlockingConnection(self, name)
-
-    @property
-    def now(self) -> float:
-        """Seconds of virtual time."""
-        return self.node.env.now / SECOND
-
-    def advance(self, seconds: float) -> None:
-        """Let time pass. What falls due at the very end happens too."""
-        if not 0 <= seconds < 10**9:
-            raise ValueError(f"cannot advance by {seconds} seconds")
-        clock = self.node.env
-        end = clock.now + round(seconds * SECOND)
-        while clock.peek() <= end:
-            clock.step()
-            self.dispatch()
-        clock.advance_to(max(end, clock.now))
-
-    def restart(self, downtime: float = 0) -> None:
-        """Every connection closes, and only what is on disk comes back."""
-        self.node.stop()
-        self.advance(downtime)
-        self.node.start()
-        self.dispatch()
-
-    def set_policy(
-        self,
-        name: str,
-        pattern: str,
-        definition: Table,
-        priority: int = 0,
-        apply_to: str = "all",
-        operator: bool = False,
-    ) -> None:
-        """As `rabbitmqctl set_policy`, or with `operator` as `set_operator_policy`."""
-        self.node.vhost.set_policy(Policy(name, pattern, dict(definition), apply_to, priority, operator))
-        self.dispatch()
-
-    def clear_policy(self, name: str, operator: bool = False) -> None:
-        self.node.vhost.clear_policy(name, operator)
-        self.dispatch()
-
-    # Looking, which a real client cannot do. None of it changes anything.
-
-    def waiting(self, queue: str) -> list[str]:
-        """The bodies of a queue's ready messages as text, the next to leave first. For a stream, all of its log."""
-        match self.node.vhost.queues.get(queue):
-            case ClassicQueue(ready=ready):
-                return [entry.message.body.decode(errors="replace") for entry in ready]
-            case Stream(log=log):
-                return [record.message.body.decode(errors="replace") for record in log]
-        raise InputError(f"there is no queue '{queue}'. {suggest(queue, self.node.vhost.queues)}")
-
-    def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
-        """The queues that such a message would reach, and why each binding does or does not match."""
-        topology = self.node.trace.topology(live=True)
-        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), [], None)
-
-    def result(self) -> Result:
-        """What has happened so far. An ack counts as a completion."""
-        return Result(self.node.trace.snapshot(), "broker")
-
-    def diagram(self, focus: str | None = None, theme: str = "light") -> "Diagram":
-        """What exists now, and what waits where."""
-        from rabbitsim.render.diagram import Diagram
-
-        return Diagram.of_trace(self.node.trace.snapshot(), live=True, focus=focus, theme=theme)
-
-    def _repr_png_(self) -> Any:
-        return self.diagram()._repr_png_()
-
-    def __repr__(self) -> str:
-        queues = self.result().summary["queues"]
-        live = (
-            f"{n}: {q['ready']} ready, {q['unacked']} unacked" for n, q in queues.items() if n in self.node.vhost.queues
-        )
-        return f"<Broker at {self.now:g} s; {'; '.join(live) or 'no queues'}>"
-
-    # For its connections and channels.
-
-    def new_name(self, role: str) -> str:
-        return self.node.new_name(f"{role}-").removesuffix("-1")
-
-    @contextmanager
-    def holding(self) -> Iterator[deque[Event]]:
-        """No callback runs until the end of this block."""
-        held, self._held = self._held, True
-        try:
-            yield self.events
-        finally:
-            self._held = held
-        self.dispatch()
-
-    def dispatch(self) -> None:
-        """Run the callbacks for what the broker has sent. One never starts inside another."""
-        if self._held:
-            return
-        for text in self.node.trace.warnings[self._warned :]:
-            self._warned += 1
-            warnings.warn(text, stacklevel=4)
-        self._held = True
-        turns = Counter[tuple[int, str]]()
-        try:
-            while self.events:
-                event = self.events.popleft()
-                if isinstance(event, Entry):
-                    turns[event.number, event.consumer.tag] += 1
-                    if turns[event.number, event.consumer.tag] > MOST_REDELIVERIES:
-                        raise EndlessLoop(
-                            f"message {event.number} keeps coming back to queue '{event.consumer.queue.name}' without "
-                            "time passing. Reject it with requeue=False, or use a quorum queue's delivery limit."
-                        )
-                _call_back(event)
-        finally:
-            self._held = False
-
-
-def _call_back(event: Event) -> None:
+def call_back(event: Event) -> None:
     channel = event.consumer.channel if isinstance(event, Entry) else getattr(event, "channel", None)
     if not isinstance(channel, BlockingChannel) or not channel.is_open:
         return
     if isinstance(event, Entry):
-        channel.callbacks[event.consumer.tag](channel, *_delivery(event))
+        if channel.consumers.get(event.consumer.tag) is event.consumer or event.consumer.queue.deleted:
+            channel.callbacks[event.consumer.tag](channel, *_delivery(event))
+        elif event.delivery_tag in channel.unacked:  # as pika does with what arrives for a cancelled consumer
+            channel.basic_reject(event.delivery_tag)
     elif isinstance(event, Return):
         message = event.message
         for callback in channel.on_return:
