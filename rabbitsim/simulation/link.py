@@ -187,7 +187,7 @@ class Link:
     def _receive(self, call: Call) -> None:
         events: list[Event] = call.load
         if events is self._batch:
-            self._batch_arrives = -1
+            self._batch, self._batch_arrives = [], -1
         for event in events:
             if not self.listening:
                 if isinstance(event, Entry):
