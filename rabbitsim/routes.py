@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.reasons import Reason, reasons
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.render.details import binding_label
+from rabbitsim.text import printable
 from rabbitsim.topology import Route, Table, Topology, Visit
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ import numpy as np
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import is_about_reply, sentence
 from rabbitsim.analysis.series import change
-from rabbitsim.analysis.words import printable, span
+from rabbitsim.analysis.words import span
+from rabbitsim.text import printable
 from rabbitsim.trace import MILLISECOND, SECOND, Fact, Kind
 
 LONGEST_LOOP = 40  # rows

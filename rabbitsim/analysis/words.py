@@ -1,6 +1,5 @@
 """Numbers and lists as people write them."""
 
-import unicodedata
 from collections.abc import Sequence
 
 from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND
@@ -28,11 +27,3 @@ def listing(items: Sequence[str], most: int = 4) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def printable(text: str) -> str:
-    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
-    if text.isprintable():
-        return text
-    hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
-    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)

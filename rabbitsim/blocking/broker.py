@@ -105,7 +105,14 @@ class Broker:
         """What exists now, and what waits where."""
         from rabbitsim.render.diagram import Diagram
 
-        return Diagram.of_trace(self.node.trace.snapshot(), live=True, focus=focus, theme=theme)
+        bodies: dict[str, list[tuple[str, bool]]] = {name: [] for name in self.node.vhost.queues}
+        channels = (channel for connection in self.node.connections for channel in connection.channels.values())
+        for entry in sorted((each for c in channels for each in c.unacked.values()), key=lambda each: each.position):
+            if not entry.consumer.queue.deleted:
+                bodies[entry.consumer.queue.name].append((entry.message.body.decode(errors="replace"), True))
+        for name, held in bodies.items():
+            held += [(body, False) for body in self.waiting(name)]
+        return Diagram.of_trace(self.node.trace.snapshot(), live=True, bodies=bodies, focus=focus, theme=theme)
 
     def _repr_png_(self) -> Any:
         return self.diagram()._repr_png_()

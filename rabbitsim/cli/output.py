@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rabbitsim.analysis import tables
-from rabbitsim.analysis.words import printable
 from rabbitsim.result import Result
+from rabbitsim.text import printable
 
 MOST_WARNINGS = 30
 

@@ -10,11 +10,11 @@ import typer
 
 import rabbitsim
 from rabbitsim import files
-from rabbitsim.analysis.words import printable
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
 from rabbitsim.scenario.overrides import parse_value
+from rabbitsim.text import printable
 
 STOPPED_EARLY = 1  # the exit code of a run that did not reach its end
 

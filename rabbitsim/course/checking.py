@@ -7,6 +7,7 @@ from rabbitsim.blocking import Broker
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.course import operations, patterns
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.render import palette
 from rabbitsim.result import Result
 from rabbitsim.routes import RouteResult
 
@@ -32,7 +33,7 @@ class Verdict:
         return f"{'Solved.' if self.solved else 'Not yet.'} {self.text}"
 
     def _repr_html_(self) -> str:
-        colour, word = ("#009E73", "Solved.") if self.solved else ("#E69F00", "Not yet.")
+        colour, word = (palette.GREEN, "Solved.") if self.solved else (palette.ORANGE, "Not yet.")
         style = f"border-left:4px solid {colour};background:{colour}22;padding:.5em .8em;max-width:52em"
         return f'<div style="{style}"><b>{word}</b> {escape(self.text)}</div>'
 

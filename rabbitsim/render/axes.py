@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from rabbitsim.analysis.words import number, printable
+from rabbitsim.analysis.words import number
 from rabbitsim.render import palette
+from rabbitsim.text import printable
 
 LONGEST_LABEL = 28
 WIDTH = 9.0  # inches

@@ -3,8 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.render.graph import Graph
+from rabbitsim.text import printable
 
 WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
 MOST_LABELS, MOST_MEMBERS, MOST_NAMED_PATHS = 4, 6, 4

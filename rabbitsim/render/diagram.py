@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 
 from rabbitsim import files
-from rabbitsim.analysis.flows import count_flows, waiting_bodies
+from rabbitsim.analysis.flows import count_flows
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import markup, placing
 from rabbitsim.render.captions import captioned
@@ -59,14 +59,23 @@ class Diagram:
 
     @classmethod
     def of_trace(
-        cls, trace: Trace, *, live: bool = False, focus: str | None = None, theme: str = "light", fold: bool = True
+        cls,
+        trace: Trace,
+        *,
+        live: bool = False,
+        bodies: Mapping[str, Sequence[tuple[str, bool]]] | None = None,
+        focus: str | None = None,
+        theme: str = "light",
+        fold: bool = True,
     ) -> "Diagram":
-        """All that a run declared, with message counts; or with `live`, what is there now and what waits where."""
+        """All that a run declared, with message counts; or with `live`, what is there now and what waits where.
+
+        `bodies` has, by queue and from its head, each message's body and whether it is unacked.
+        """
         graph = build_graph(trace.topology(live=live), count_flows(trace), live=live, two_sided=not trace.simulated)
-        if live:
-            for queue, bodies in waiting_bodies(trace).items():
-                if ("queue", queue) in graph:
-                    graph.nodes["queue", queue]["bodies"] = bodies
+        for queue, held in (bodies or {}).items():
+            if ("queue", queue) in graph:
+                graph.nodes["queue", queue]["bodies"] = held
         return cls([graph], live=live, focus=focus, theme=theme, fold=fold)
 
     @cached_property

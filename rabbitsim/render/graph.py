@@ -16,7 +16,7 @@ An edge's key is its kind: publish, binding, consume, dead-letter, alternate, re
     onward    the (source, target) steps that messages take after this one, or None if that depends on the message
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
@@ -36,6 +36,11 @@ DEFAULT_EXCHANGE: Id = ("exchange", "")
 
 def target_of(binding: Binding) -> Id:
     return "exchange" if binding.to_exchange else "queue", binding.destination
+
+
+def needs_frames(graphs: Sequence[Graph]) -> bool:
+    """Whether a picture must say which vhost each part is in."""
+    return len(graphs) > 1 or any(graph.graph["vhost"] != "/" for graph in graphs)
 
 
 def steps(routes: Iterable[Route]) -> frozenset[tuple[Id, Id]]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import networkx as nx
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.render import lettering
 from rabbitsim.render.captions import is_gauged
 from rabbitsim.render.geometry import (
@@ -25,10 +24,11 @@ from rabbitsim.render.geometry import (
     Node,
     Sheet,
 )
-from rabbitsim.render.graph import Graph, Id
+from rabbitsim.render.graph import Graph, Id, needs_frames
 from rabbitsim.render.placing import Size
 from rabbitsim.render.themes import EDGE_STYLES, NODE_COLOURS
 from rabbitsim.render.wiring import wire
+from rabbitsim.text import printable
 
 MARGIN, GAP, PADDING = 14.0, 16.0, 7.0
 SIDES = {"publisher": 20 + TIP, "exchange": 14 + 2 * TIP, "queue": 20 + SLATS, "consumer": 30, "lost": 24}
@@ -39,7 +39,7 @@ TALLEST = 1300.0  # a taller picture of separate parts flows into columns
 def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, Size] | None = None) -> Layout:
     """`room` is the free space wanted under the text of each kind of node, as (width, height)."""
     page, frames = Sheet(), []
-    framed = len(graphs) > 1 or any(graph.graph["vhost"] != "/" for graph in graphs)
+    framed = needs_frames(graphs)
     for graph in graphs:
         nodes = {node: _node(data, graph.graph["vhost"], live, room or {}) for node, data in graph.nodes(data=True)}
         sheet = _vhost(graph, nodes)

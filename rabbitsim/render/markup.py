@@ -4,19 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.render.captions import PATH_NAMES, Line
 from rabbitsim.render.direction import backward_edges
-from rabbitsim.render.graph import Graph
+from rabbitsim.render.graph import Graph, needs_frames
 from rabbitsim.render.themes import EDGE_STYLES, NODE_COLOURS, Theme
+from rabbitsim.text import printable
 
 MERMAID_SHAPES = {"publisher": ("[/", "/]"), "exchange": ("{{", "}}"), "queue": ("[[", "]]")}
 MERMAID_LIMITS = 500, 50_000  # edges and characters: by default, and so on GitHub, Mermaid refuses more
 DOT_SHAPES = {"publisher": "shape=parallelogram", "exchange": "shape=hexagon", "queue": "shape=box"}
-
-
-def _framed(graphs: Sequence[Graph]) -> bool:
-    return len(graphs) > 1 or any(graph.graph["vhost"] != "/" for graph in graphs)
 
 
 def _ids(graphs: Sequence[Graph]) -> list[dict[Any, str]]:
@@ -56,7 +52,7 @@ def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
     lines, styles = ["flowchart LR"], dict[str, list[str]]()
     links = 0
     for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
-        if _framed(graphs):
+        if needs_frames(graphs):
             title = _mermaid_text(printable(f"vhost {graph.graph['vhost']}"))
             lines += [f'  subgraph v{group}["{title}"]', "  direction LR"]
         # Mermaid starts its left-to-right order from the node that comes first.
@@ -81,7 +77,7 @@ def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
                 colour, width = _stroke(edge, theme)
                 styles.setdefault(f"stroke:{colour},stroke-width:{width}px", []).append(str(links))
             links += 1
-        if _framed(graphs):
+        if needs_frames(graphs):
             lines += ["  end", f"  style v{group} fill:none,stroke:{theme.dim(theme.line)}"]
     used = {kind for graph in graphs for kind, _ in graph}
     for kind in filter(used.__contains__, NODE_COLOURS):
@@ -105,7 +101,7 @@ def to_dot(graphs: Sequence[Graph], theme: Theme) -> str:
         f"  edge [{font} fontsize=10 arrowsize=0.8]",
     ]
     for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
-        if _framed(graphs):
+        if needs_frames(graphs):
             title = _dot_label([Line(printable(f"vhost {graph.graph['vhost']}"), "title")])
             lines += [f"  subgraph cluster_{group} {{", f'  graph [label={title} color="{theme.dim(theme.line)}"]']
         for node, data in graph.nodes(data=True):
@@ -123,6 +119,6 @@ def to_dot(graphs: Sequence[Graph], theme: Theme) -> str:
             if (source, target) in backward:
                 source, target, look = target, source, f"{look} dir=back"
             lines.append(f"  {ids[source]} -> {ids[target]} [{look} label={_dot_label(_edge_lines(edge))}]")
-        if _framed(graphs):
+        if needs_frames(graphs):
             lines.append("  }")
     return "\n".join([*lines, "}\n"])

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from rabbitsim.analysis.tables import Table
-from rabbitsim.analysis.words import printable
 from rabbitsim.render import palette
+from rabbitsim.text import printable
 
 STYLE = f"""
 body {{ font: 16px/1.5 system-ui, sans-serif; color: {palette.INK}; background: white; max-width: 1100px;

@@ -2,11 +2,11 @@
 
 from html import escape
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.render.geometry import Layout
 from rabbitsim.render.lettering import FAMILY
-from rabbitsim.render.scene import Shape, Text, scene
+from rabbitsim.render.scene import Mark, Shape, Text, scene
 from rabbitsim.render.themes import Theme
+from rabbitsim.text import printable
 
 MOST_IN_TOOLTIP = 200
 
@@ -19,7 +19,7 @@ def to_svg(layout: Layout, theme: Theme, description: str) -> str:
         f'role="img" aria-label="{escape(description)}" font-family="{FAMILY}, Verdana, sans-serif" '
         'stroke-linejoin="round">',
         f'<rect width="{width}" height="{height}" fill="{theme.paper}"/>',
-        *(_shape(mark) if isinstance(mark, Shape) else _text(mark) for mark in scene(layout, theme)),
+        *map(mark_to_svg, scene(layout, theme)),
     ]
     for node in layout.nodes:
         if len(node.members) > 1:  # its tooltip names what was folded
@@ -29,6 +29,10 @@ def to_svg(layout: Layout, theme: Theme, description: str) -> str:
             place = f'x="{x}" y="{y}" width="{w}" height="{h}"'
             lines.append(f'<rect {place} fill-opacity="0"><title>{names}{more}</title></rect>')
     return "\n".join([*lines, "</svg>\n"])
+
+
+def mark_to_svg(mark: Mark) -> str:
+    return _shape(mark) if isinstance(mark, Shape) else _text(mark)
 
 
 def _number(value: float) -> str:

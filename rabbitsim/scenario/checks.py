@@ -36,11 +36,6 @@ def _topology(scenario: Scenario) -> Problems:
     for index, binding in enumerate(scenario.bindings):
         if (binding.queue is None) == (binding.to_exchange is None):
             yield ["bindings", index], "a binding needs either `queue` or `to_exchange`."
-    for name, policy in scenario.policies.items():
-        try:
-            re.compile(policy.pattern)
-        except re.error as error:
-            yield ["policies", name, "pattern"], f"is not a regular expression: {error}."
 
 
 def _publisher(publisher: PublisherSpec, scenario: Scenario) -> Problems:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.scenario.document import Bare
 from rabbitsim.scenario.entries import TYPE_NAMES, Entry, read_json
 from rabbitsim.scenario.shovels import read_shovel
 from rabbitsim.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
 APPLY_TO = ("all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams")
+ARGUMENTS_OF_ONE_WORD = ("max-priority", "overflow", "queue-type", "single-active-consumer")
 POLICY_KEYS: dict[str, type] = {
     **dict.fromkeys(("message-ttl", "expires", "max-length", "max-length-bytes", "delivery-limit"), int),
     **dict.fromkeys(("max-in-memory-length", "max-in-memory-bytes", "consumer-timeout", "queue-version"), int),
@@ -97,6 +99,23 @@ class _Reader:
     def vhost(self, entry: Entry) -> str:
         return str(entry.name("vhost", self.home))
 
+    def keyword(self, text: str) -> str:
+        return str(self.as_meant(text, text.strip().lower()))
+
+    def settings(self, table: dict[str, Any]) -> dict[str, Any]:
+        """RabbitMQ's own settings have known types, so quotes and case leave no doubt of what was meant."""
+        result = dict(table)
+        for key, value in table.items():
+            name = key.removeprefix("x-")
+            if isinstance(value, str) and (POLICY_KEYS.get(name) is int or name in ARGUMENTS_OF_ONE_WORD):
+                result[key] = self.as_meant(value, Bare(value.strip().lower()).typed())
+        return result
+
+    def as_meant(self, typed: str, meant: Any) -> Any:
+        if meant != typed:
+            self.remarks["Read as meant, though RabbitMQ would refuse the quotes or the case of"].append(typed)
+        return meant
+
     def topology(self, vhost: str) -> Topology:
         def every(cls: type[T]) -> tuple[T, ...]:
             return tuple(value for value in self.held[vhost] if isinstance(value, cls))
@@ -113,10 +132,10 @@ class _Reader:
             del arguments["alternate-exchange"]
         flags = (entry.get(flag, bool, flag == "durable") for flag in ("durable", "auto_delete", "internal"))
         durable, auto_delete, internal = flags
-        return Exchange(name, entry.name("type", "direct"), durable, auto_delete, internal, arguments)
+        return Exchange(name, self.keyword(entry.name("type", "direct")), durable, auto_delete, internal, arguments)
 
     def queue(self, entry: Entry) -> Queue | None:
-        name, arguments = entry.name("name"), entry.table("arguments")
+        name, arguments = entry.name("name"), self.settings(entry.table("arguments"))
         if not name or name.startswith("amq."):
             self.remarks["Server-named queues are left out, as RabbitMQ leaves them out on import"].append(name)
             return None
@@ -134,7 +153,7 @@ class _Reader:
 
     def binding(self, entry: Entry) -> Binding | None:
         source, destination = entry.name("source"), entry.name("destination")
-        kind = entry.name("destination_type", "queue")
+        kind = self.keyword(entry.name("destination_type", "queue"))
         if kind not in ("queue", "exchange"):
             entry.fail('needs "queue" or "exchange" as its "destination_type"')
         key = entry.name("routing_key", "")
@@ -152,7 +171,8 @@ class _Reader:
         return self.policy(Entry(fields, entry.place, entry.file), operator=True)
 
     def policy(self, entry: Entry, operator: bool = False) -> Policy | None:
-        name, pattern, apply_to = entry.name("name"), entry.get("pattern", str), entry.get("apply-to", str, "all")
+        name, pattern = entry.name("name"), entry.get("pattern", str)
+        apply_to = self.keyword(entry.get("apply-to", str, "all"))
         if apply_to not in APPLY_TO:
             entry.fail(f'needs one of {", ".join(APPLY_TO)} as its "apply-to"')
         try:
@@ -162,7 +182,7 @@ class _Reader:
             self.remarks["A policy whose pattern cannot be read as a regular expression is left out"].append(name)
             return None
         definition = {}
-        for key, value in entry.table("definition").items():
+        for key, value in self.settings(entry.table("definition")).items():
             if problem := _policy_problem(key, value):
                 self.remarks[f"RabbitMQ 4.0 would refuse policy '{name}'. Left out, as {problem}"].append(key)
             else:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rabbitsim.errors import InputError
+from rabbitsim.scenario.document import Bare
 
 LARGEST_FILE = 20 * 2**20
 DEEPEST_TABLE = 20
@@ -32,8 +33,8 @@ class Entry:
         value = self.fields.get(key)
         if value is None:
             return self.fail(f'has no "{key}"') if default is REQUIRED else default
-        if wanted is bool and value in ("true", "false"):  # RabbitMQ takes these too
-            return value == "true"
+        if wanted in (bool, int) and isinstance(value, str):
+            value = Bare(value.strip()).typed()
         if wanted is dict and value == []:  # how Erlang writes an empty table
             return {}
         if type(value) is not wanted:
@@ -105,6 +106,8 @@ def _not_json(error: json.JSONDecodeError, path: Path) -> InputError:
         cause, line = "a trailing comma stands before a closing bracket. Remove it", before.count("\n") + 1
     elif any(mark in error.doc.split("\n")[line - 1] for mark in ("${", "%{", "{{", "{%", "<%")):
         cause = "it is a template, with a placeholder here. Fill it in first"
+    elif after.startswith("```"):
+        cause = "this is a Markdown code fence. Delete the lines with ```"
     elif after.startswith(("//", "/*", "#")):
         cause = "JSON has no comments. Remove this one"
     elif after.startswith(("'", "“")):

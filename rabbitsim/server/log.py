@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rabbitsim.broker.errors import AmqpError
+from rabbitsim.text import printable
 from rabbitsim.topology import Binding, Exchange, Queue, Route, Subscription
 from rabbitsim.trace import SECOND, Fact, Kind, Trace
 
@@ -62,9 +63,7 @@ class LiveLog:
 
     def _print(self, time: int, text: str) -> None:
         if not self._finished:
-            # Names and bodies come from clients, and must not be able to steer the terminal.
-            safe = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-            self.show(f"{time / SECOND:8.3f} s  {safe}")
+            self.show(f"{time / SECOND:8.3f} s  {printable(text)}")
 
     def _sentence(self, fact: Fact, number: int) -> str:
         kind, queue, client, detail = fact

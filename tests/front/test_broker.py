@@ -112,3 +112,12 @@ def test_consume_as_a_generator(broker, channel):
     assert (body, broker.waiting("q")) == (b"a", ["b"])
     assert channel.basic_get("q")[1].headers == {"n": 1}
     assert (next(channel.consume("q", inactivity_timeout=3)), broker.now) == ((None, None, None), 3)
+
+
+def test_the_picture_of_a_priority_queue_shows_what_leaves_first(broker, channel):
+    channel.queue_declare("p", arguments={"x-max-priority": 5})
+    for body, priority in (("a", 1), ("b", 5), ("c", 3)):
+        channel.basic_publish("", "p", body, {"priority": priority})
+    channel.basic_get("p")
+    [queue] = (node for node in broker.diagram().layout.nodes if node.members == ("p",))
+    assert [tuple(cell) for cell in queue.cells[:3]] == [("unacked", "b"), ("ready", "c"), ("ready", "a")]

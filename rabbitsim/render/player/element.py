@@ -11,14 +11,15 @@ from html import escape
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
-from rabbitsim.analysis.words import printable
 from rabbitsim.render.geometry import Layout, Node, Point
 from rabbitsim.render.lettering import FAMILY
 from rabbitsim.render.player.film import Film, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.steps import lives, name
 from rabbitsim.render.scene import Mark, Shape, scene
+from rabbitsim.render.svg import mark_to_svg
 from rabbitsim.render.themes import THEMES
+from rabbitsim.text import printable
 from rabbitsim.trace import SECOND
 
 T = TypeVar("T", bound=Hashable)
@@ -150,12 +151,6 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
 def _svg(mark: Mark, dark: Any, colour: Callable[[str | None, str | None], str]) -> str:
     """With its colours as CSS variables, so that one drawing serves both themes."""
     if isinstance(mark, Shape):
-        start, *rest = (f"{x:.1f},{y:.1f}" for x, y in mark.points)
-        path = f"M{start}{'C' if mark.curved else 'L'}{' '.join(rest)}{'Z' if mark.fill else ''}"
-        paint = (
-            f"fill:{colour(mark.fill, dark.fill)};stroke:{colour(mark.stroke, dark.stroke)};stroke-width:{mark.width}"
-        )
-        return f'<path d="{path}" style="{paint};stroke-dasharray:{" ".join(map(str, mark.dashes)) or "none"}"/>'
-    style = ' font-weight="bold"' * mark.type.bold + ' text-anchor="middle"' * mark.centred
-    place = f'x="{mark.x:.1f}" y="{mark.y:.1f}" font-size="{mark.type.size}"'
-    return f'<text {place}{style} style="fill:{colour(mark.colour, dark.colour)}">{escape(mark.text)}</text>'
+        fill = mark.fill and colour(mark.fill, dark.fill)
+        return mark_to_svg(mark._replace(fill=fill, stroke=mark.stroke and colour(mark.stroke, dark.stroke)))
+    return mark_to_svg(mark._replace(colour=colour(mark.colour, dark.colour)))

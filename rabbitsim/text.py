@@ -1,0 +1,11 @@
+"""Users' text on its way to a terminal or a picture."""
+
+import unicodedata
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
+    if text.isprintable():
+        return text
+    hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)
