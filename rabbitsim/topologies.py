@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rabbitsim.broker.mending import declare_mended
+from rabbitsim.broker.mending import dead_ends, declare_mended
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
 from rabbitsim.routes import RouteResult, dead_letter_routes, find_route
@@ -71,7 +71,7 @@ def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declar
     vhosts = []
     for topology in topologies:
         node = Node(topology.vhost)
-        warnings += declare_mended(node, topology)
+        warnings += declare_mended(node, topology) + dead_ends(node)
         held = node.trace.topology()
         vhosts.append(
             _Declared(
@@ -85,7 +85,7 @@ def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declar
                 ),
             )
         )
-    return vhosts, warnings
+    return vhosts, list(dict.fromkeys(warnings))
 
 
 def _is_export(path: Path) -> bool:

@@ -42,7 +42,7 @@ def declare_mended(node: Node, topology: Topology) -> list[str]:
         which = f"the binding from '{first.source}' to '{first.destination}'{more}"
         warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
     about_policies = [text for text in node.trace.warnings if "is not modelled" not in text]
-    return warnings + about_policies + _dead_ends(node)
+    return warnings + about_policies
 
 
 def _mend_queue(node: Node, queue: Queue, error: AmqpError) -> str:
@@ -65,7 +65,7 @@ def _mend_queue(node: Node, queue: Queue, error: AmqpError) -> str:
             return f"{refusal} It is kept, {' and '.join(changes)}."
 
 
-def _dead_ends(node: Node) -> list[str]:
+def dead_ends(node: Node) -> list[str]:
     """RabbitMQ accepts these, and then drops messages without a word."""
     vhost = node.vhost
     senders: dict[tuple[str, str], list[str]] = defaultdict(list)

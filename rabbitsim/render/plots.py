@@ -87,7 +87,10 @@ def queues(ax: Axes, rows: Rows) -> None:
     elif len(ready) == 1:
         [name] = ready
         parts = {"unacked": unacked.get(name, series.NOTHING).mean(edges), "ready": ready[name].mean(edges)}
-        entries, total = _stack(ax, rows, edges, parts, {"ready": palette.READY, "unacked": palette.UNACKED})
+        if name in rows.streams:  # its log holds the unacked messages too
+            parts = {"stored": parts["ready"]}
+        colours = {"ready": palette.READY, "stored": palette.READY, "unacked": palette.UNACKED}
+        entries, total = _stack(ax, rows, edges, parts, colours)
         style(ax, f"Queue depth: {literal(name, 60)}", "messages", "")
         highest = total.max()
     else:

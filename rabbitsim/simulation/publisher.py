@@ -77,8 +77,12 @@ class Publisher(Client):
         pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))  # what the broker can take in
         return itertools.chain([spec.start], iter(lambda: self.clock.now + pace, None))
 
+    @property
+    def has_more(self) -> bool:
+        return self.sequence < self.count and self.due < self.stop
+
     def has_plans(self) -> bool:
-        return self.running and self.sequence < self.count and self.clock.now <= self.due < self.stop
+        return self.running and self.has_more and self.clock.now <= self.due
 
     def overdue(self, now: int) -> int:
         """How many messages were due well before `now`, and are unsent."""
@@ -89,13 +93,11 @@ class Publisher(Client):
 
     def stranded(self) -> str | None:
         """Why it never sent all that it should have, in a run that ended for lack of work."""
-        if self.sequence >= self.count or self.due >= self.stop:
+        if not self.has_more:
             return None
         if not self.running:
             return "it crashed and was not started again" if self.crashed else "it does not reconnect"
-        if self.world.node.alarms:
-            return "an alarm that never clears blocks it"
-        return "it waits for a reply that never comes. Give it a `timeout`" if self.spec.rpc else None
+        return "an alarm that never clears blocks it" if self.world.node.alarms else None
 
     def session(self, first: bool) -> Steps:
         if not first:
@@ -115,7 +117,7 @@ class Publisher(Client):
             self._fire_and_forget(self.link)
             return
         clock = self.clock
-        while self.sequence < self.count and self.due < self.stop:
+        while self.has_more:
             if self.due > clock.now:
                 yield clock.timeout(self.due - clock.now)
             if clock.now >= self.stop:
@@ -138,10 +140,10 @@ class Publisher(Client):
                 self._drained().callbacks.append(send_next)
                 return
             link.send(publish, self._next_message(self.due if self.interval else now))
-            if self.sequence < self.count and self.due < self.stop:
+            if self.sequence < self.count and self.due < self.stop:  # has_more, without the cost of a call
                 clock.call(self.due if self.due > now else now, send_next)
 
-        if self.sequence < self.count and self.due < self.stop:
+        if self.has_more:
             clock.call(max(self.due, clock.now), send_next)
 
     def _writes_to_disk(self) -> bool:

@@ -64,6 +64,10 @@ class RpcClient(Publisher):
     def has_plans(self) -> bool:
         return bool(self.spec.timeout) if self._awaited else super().has_plans()
 
+    def stranded(self) -> str | None:
+        waiting = "it waits for a reply that never comes. Give it a `timeout`"
+        return super().stranded() or (waiting if self._awaited and self.has_more else None)
+
     def forget(self, crashed: bool) -> None:
         super().forget(crashed)
         self._awaited = None

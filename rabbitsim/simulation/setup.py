@@ -10,7 +10,7 @@ from rabbitsim.broker.arguments import CONSUMER_ARGUMENTS, QUEUE_ARGUMENTS
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError, Code, NotModelled
 from rabbitsim.broker.importing import declare
-from rabbitsim.broker.mending import declare_mended
+from rabbitsim.broker.mending import dead_ends, declare_mended
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
@@ -63,6 +63,9 @@ def rehearse(scenario: Scenario) -> Rehearsal:
         named = [key for key in getattr(value, "arguments", ()) if f"'{key}'" in error.reason]
         with blame([*paths.get(value, ["definitions"]), *(["arguments", named[0]] if named else [])]):
             raise error
+
+    if scenario.definitions:  # only now, because the scenario may declare what the export lacks
+        warnings += dead_ends(node)
 
     publications: list[Publication] = []
     for group, consumer in scenario.consumers.items():

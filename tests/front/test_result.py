@@ -98,3 +98,8 @@ def test_events_are_flat_rows():
         "acked",
     ]
     assert all(isinstance(value, str | int | float | None) for row in rows for value in row.values())
+
+
+def test_the_plot_of_a_stream_never_shrinks():
+    [area] = rabbitsim.run("stream").plot_queues().axes[0].patches
+    assert (np.diff(area.get_data().values) >= 0).all()

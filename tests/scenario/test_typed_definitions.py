@@ -28,3 +28,12 @@ def test_a_code_fence_is_named(tmp_path):
     (path := tmp_path / "d.json").write_text('```json\n{"queues": []}\n```\n')
     with pytest.raises(rabbitsim.InputError, match=r"line 1: .*code fence"):
         rabbitsim.export(path)
+
+
+def test_a_dead_end_in_an_export_is_reported_once_and_not_if_the_scenario_mends_it(tmp_path):
+    queue = {"name": "q", "arguments": {"x-dead-letter-exchange": "dlx"}}
+    (path := tmp_path / "d.json").write_text(json.dumps({"queues": [queue]}))
+    scenario = {"definitions": str(path)}
+    [warning] = rabbitsim.diagram(scenario).warnings
+    assert rabbitsim.run(scenario).summary["warnings"] == [warning]
+    assert rabbitsim.run({**scenario, "exchanges": {"dlx": {}}}).summary["warnings"] == []

@@ -275,3 +275,7 @@ def test_a_crash_is_no_ack_and_a_stream_does_not_redeliver():
     assert (result.summary["queues"]["q"]["acked"], result.summary["queues"]["q"]["unacked"]) == (2, 0)
     assert result.unfinished() == [3, 4]
     assert result.explain(3).endswith("still in queue 'q'.")
+
+
+def test_an_rpc_client_that_reaches_its_stop_is_not_stranded():
+    assert summary({"rpc": "queue-per-client", "stop": "1s"}, {"work": "20ms"})["warnings"] == []
