@@ -14,9 +14,13 @@ from rabbitsim.render.themes import TYPES
 FAMILY = "DejaVu Sans"
 
 
+def font_file(bold: bool) -> Path:
+    return Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf")
+
+
 @cache
 def _font(bold: bool) -> FT2Font:
-    font = FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf")))
+    font = FT2Font(str(font_file(bold)))
     font.set_size(100, 72)
     return font
 

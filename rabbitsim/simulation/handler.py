@@ -67,7 +67,7 @@ class Handler:
     def attempt(self, entry: Entry, success: Kind, failure: Kind) -> str | None:
         """Do the work and record how it went. Returns why it failed, if it did."""
         number, source, queue = entry.number, entry.message.source, entry.consumer.queue.name
-        sequence, failures, store = self.world.sequences[number], self.failures.get(number, 0), self.world.store
+        sequence, failures, store = self._sequences[number], self.failures.get(number, 0), self.world.store
         why = healthy = None
         if source.is_poison(sequence):
             why = "it is poison"

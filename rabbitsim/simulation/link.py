@@ -165,16 +165,20 @@ class Link:
 
     def outbox(self, event: Event) -> None:
         arrives = self.clock.now + self.down
-        arrives += self.turnaround if type(event) is Entry else self._delay_of(event)
+        if type(event) is Entry:
+            arrives += self.turnaround
+        elif isinstance(event, Confirm):
+            arrives += self.client.confirm_delay
+        else:
+            self._follow_broker(event)
         if arrives <= self._batch_arrives:
             self._batch.append(event)  # it cannot overtake, and a million deliveries at once need only one timer
         else:
             self._batch, self._batch_arrives = [event], arrives
             self.clock.call(arrives, self._receive, self._batch)
 
-    def _delay_of(self, event: Event) -> int:
-        if isinstance(event, Confirm):
-            return self.client.confirm_delay
+    def _follow_broker(self, event: Event) -> None:
+        """A shutdown cuts the link. It, or the end of an alarm, lets held operations through."""
         going_down = isinstance(event, Close) and not self.world.node.running
         if going_down:
             self.listening = False  # what is on the wire is lost with the connection
@@ -182,7 +186,6 @@ class Link:
         if self._paused and (going_down or event == Blocked(None)):
             self._paused = False
             self.clock.call(self.clock.now, self._wait_for_core)
-        return 0
 
     def _receive(self, call: Call) -> None:
         events: list[Event] = call.load

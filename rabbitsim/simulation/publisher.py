@@ -47,7 +47,8 @@ class Publisher(Client):
         self.unconfirmed: dict[int, Message] = {}
         self.to_resend: dict[int, Message] = {}
         self._all_confirmed: simpy.Event | None = None
-        self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
+        if spec.confirm:
+            self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
 
         # A proxy's own connection is long-lived, whatever its client does.
         self.lifecycle = "long-lived" if spec.proxy else spec.lifecycle

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from rabbitsim.render.drawing import to_picture
 from rabbitsim.render.geometry import Point
+from rabbitsim.render.lettering import font_file
 from rabbitsim.render.player.film import Film, Frame, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.window import seconds
@@ -29,7 +28,7 @@ TRAVEL, PAUSE = 480, 900  # milliseconds of a step
 
 @cache
 def _font(size: float, bold: bool) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' * bold}.ttf"), size)
+    return ImageFont.truetype(font_file(bold), size)
 
 
 class Painter:
