@@ -165,7 +165,7 @@ class Link:
 
     def outbox(self, event: Event) -> None:
         arrives = self.clock.now + self.down
-        if type(event) is Entry:
+        if isinstance(event, Entry):
             arrives += self.turnaround
         elif isinstance(event, Confirm):
             arrives += self.client.confirm_delay
@@ -195,7 +195,7 @@ class Link:
             if not self.listening:
                 if isinstance(event, Entry):
                     self.client.abandon(event, "in flight")
-            elif type(event) is Entry:
+            elif isinstance(event, Entry):
                 self.client.deliver(event)
             elif isinstance(event, Close):
                 self.world.trace.warn(f"The broker closed the channel of {self.client.name}: {event.error.reply_text}")
