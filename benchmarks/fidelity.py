@@ -6,7 +6,8 @@ python -m benchmarks.fidelity
 import json
 import statistics
 
-from rabbitsim.render import axes, palette
+from rabbitsim.render import palette
+from rabbitsim.render.plots import axes
 from tests.measurements import score
 from tests.measurements.test_measurements import COSTS, FOLDER, flapping
 

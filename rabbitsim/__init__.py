@@ -1,13 +1,14 @@
 """An educational simulator and visualizer of RabbitMQ."""
 
-from rabbitsim.api import run
-from rabbitsim.blocking import Broker, NackError, UnroutableError
+from rabbitsim.api.blocking import NackError, UnroutableError
+from rabbitsim.api.broker import Broker
+from rabbitsim.api.compare import Comparison, compare
+from rabbitsim.api.diagram import diagram, export, route
+from rabbitsim.api.result import Result
+from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError, BrokerError
 from rabbitsim.broker.message import BasicProperties
-from rabbitsim.comparison import Comparison, compare
 from rabbitsim.errors import InputError
-from rabbitsim.result import Result
-from rabbitsim.topologies import diagram, export, route
 
 __all__ = [
     "AmqpError",

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import rabbitsim
-from rabbitsim.topologies import diagram, route
+from rabbitsim.api.diagram import diagram, route
 
 HERE = Path(__file__).parent
 SHOP = HERE / "shop.json"

@@ -8,8 +8,8 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import is_about_reply, sentence
 from rabbitsim.analysis.series import change
 from rabbitsim.analysis.words import span
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Kind
 from rabbitsim.text import printable
-from rabbitsim.trace import MILLISECOND, SECOND, Fact, Kind
 
 LONGEST_LOOP = 40  # rows
 MOST_LINES = 80

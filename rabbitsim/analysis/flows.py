@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.series import change
-from rabbitsim.topology import Publication, Route, Subscription
-from rabbitsim.trace import Kind, Trace
+from rabbitsim.model.topology import Publication, Route, Subscription
+from rabbitsim.model.trace import Kind, Trace
 
 
 @dataclass

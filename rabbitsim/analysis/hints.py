@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from rabbitsim.trace import Kind, Trace
+from rabbitsim.model.trace import Kind, Trace
 
 MOST_OF_A_KIND = 3
 FLAPPING_OPENS, FLAPPING_MESSAGES = 10, 2  # so many connections or channels, with at most so many messages each

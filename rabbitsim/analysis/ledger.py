@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.trace import Fact, Kind
+from rabbitsim.model.trace import Fact, Kind
 
 
 class Ledger(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rabbitsim.topology import DIRECT_REPLY_TO, Queue, Subscription
-from rabbitsim.trace import Fact, Kind, Trace
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Subscription
+from rabbitsim.model.trace import Fact, Kind, Trace
 
 Array = NDArray[Any]
 K = TypeVar("K", bound=Hashable)

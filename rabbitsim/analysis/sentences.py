@@ -1,8 +1,8 @@
 """One plain sentence for each kind of row. `explain` and the player's captions both use them."""
 
 from rabbitsim.analysis.words import listing
-from rabbitsim.topology import DIRECT_REPLY_TO, Binding, Exchange, Policy, Queue, Route, Subscription, Visit
-from rabbitsim.trace import Fact, Kind, Trace
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Policy, Queue, Route, Subscription, Visit
+from rabbitsim.model.trace import Fact, Kind, Trace
 
 PLAIN = {
     Kind.PUBLISHED: "{client} publishes {it}.",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.trace import Fact, Kind
+from rabbitsim.model.trace import Fact, Kind
 
 LEAVES_QUEUE = (Kind.DEAD_LETTERED, Kind.DROPPED)
 ENDS_HANDLING = (Kind.COMPLETED, Kind.FAILED, Kind.STORED)

@@ -9,7 +9,7 @@ from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import change, levels
 from rabbitsim.analysis.words import number
-from rabbitsim.trace import MILLISECOND, SECOND, Fact, Kind
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Kind
 
 Json = dict[str, Any]
 

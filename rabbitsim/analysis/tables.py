@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import milliseconds, number, span
-from rabbitsim.trace import SECOND
+from rabbitsim.model.trace import SECOND
 
 MOST_ROWS = 12
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.trace import MICROSECOND, MILLISECOND, SECOND
+from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 
 
 def number(value: float | None) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
 from rabbitsim.broker.matching import X_MATCH, same_value
-from rabbitsim.topology import Binding, Exchange, Queue, Table
+from rabbitsim.model.topology import Binding, Exchange, Queue, Table
 
 QUEUE_TYPES = ("classic", "quorum", "stream")
 OVERFLOW_MODES = ("drop-head", "reject-publish", "reject-publish-dlx")

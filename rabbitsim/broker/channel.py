@@ -12,11 +12,11 @@ from rabbitsim.broker.consumers import Consumer, ReplyConsumer
 from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
 from rabbitsim.broker.events import Confirm, Return
 from rabbitsim.broker.message import Entry, Message
-from rabbitsim.broker.queue import BaseQueue
-from rabbitsim.broker.routing import REMEMBERED_ROUTES
+from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.broker.router import REMEMBERED_ROUTES
 from rabbitsim.broker.timeout import AckTimeout
-from rabbitsim.topology import DIRECT_REPLY_TO, Queue, Route, Subscription, Table
-from rabbitsim.trace import Kind
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Route, Subscription, Table
+from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.consumers import NO_ROOM
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Blocked, Event
-from rabbitsim.trace import Kind
+from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
     from rabbitsim.broker.node import Node
-    from rabbitsim.broker.queue import BaseQueue
+    from rabbitsim.broker.queues.base import BaseQueue
 
 
 class Connection:

@@ -5,12 +5,12 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.topology import Subscription, Table
-from rabbitsim.trace import Kind
+from rabbitsim.model.topology import Subscription, Table
+from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
-    from rabbitsim.broker.queue import BaseQueue
+    from rabbitsim.broker.queues.base import BaseQueue
 
 NO_ROOM = -1
 

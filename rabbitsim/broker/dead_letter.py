@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from rabbitsim.broker.message import Message
-from rabbitsim.topology import Queue
+from rabbitsim.model.topology import Queue
 
 # The cause as the trace words it, and the reason as x-death does.
 REASONS = {"rejected": "rejected", "expired": "expired", "overflow": "maxlen", "delivery limit": "delivery_limit"}

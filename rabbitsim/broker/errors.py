@@ -29,9 +29,10 @@ class BrokerError(Exception):
 class AmqpError(BrokerError):
     """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
 
-    def __init__(self, code: Code, reason: str) -> None:
+    def __init__(self, code: Code, reason: str, argument: str | None = None) -> None:
+        """`argument` names the x- argument that is to blame, if one is."""
         super().__init__(code, reason)
-        self.reason = reason
+        self.reason, self.argument = reason, argument
         self.reply_code = int(code)
         self.explained = f"{code.name} - {reason}"
         self.reply_text = code.name if code is Code.INTERNAL_ERROR else _short(self.explained)
@@ -39,6 +40,13 @@ class AmqpError(BrokerError):
 
     def __str__(self) -> str:
         return f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
+
+
+class NotFound(AmqpError):
+    def __init__(self, kind: str, name: str, vhost: str) -> None:
+        """`kind` is "queue" or "exchange"."""
+        super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
+        self.kind, self.name = kind, name
 
 
 class WrongState(BrokerError):
@@ -55,8 +63,8 @@ def _short(text: str) -> str:
     return text if len(data) <= 255 else data[:252].decode(errors="ignore") + "..."
 
 
-def precondition_failed(reason: str) -> AmqpError:
-    return AmqpError(Code.PRECONDITION_FAILED, reason)
+def precondition_failed(reason: str, argument: str | None = None) -> AmqpError:
+    return AmqpError(Code.PRECONDITION_FAILED, reason, argument)
 
 
 def resource(kind: str, name: str, vhost: str) -> str:

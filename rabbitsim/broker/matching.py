@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from rabbitsim.topology import Binding, Table
+from rabbitsim.model.topology import Binding, Table
 
 X_MATCH = ("all", "any", "all-with-x", "any-with-x")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from rabbitsim.topology import Table
+from rabbitsim.model.topology import Table
 
 if TYPE_CHECKING:
     from rabbitsim.broker.consumers import Consumer

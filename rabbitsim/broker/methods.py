@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rabbitsim.broker.channel import amqp_method
 from rabbitsim.broker.transactions import TransactionalChannel
 from rabbitsim.broker.vhost import refuse_default
-from rabbitsim.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Table
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Table
 
 
 class QueueOk(NamedTuple):

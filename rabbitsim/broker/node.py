@@ -11,7 +11,7 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.events import Close
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.vhost import VirtualHost
-from rabbitsim.trace import SECOND, Kind, Trace
+from rabbitsim.model.trace import SECOND, Kind, Trace
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection

@@ -6,7 +6,7 @@ from typing import Any
 
 from rabbitsim.broker.arguments import QUEUE_ARGUMENTS, QUEUE_TYPES, problem_with
 from rabbitsim.broker.errors import precondition_failed
-from rabbitsim.topology import Exchange, Policy, Queue, Table
+from rabbitsim.model.topology import Exchange, Policy, Queue, Table
 
 LOWEST_WINS = {"expires", "message-ttl", "max-length", "max-length-bytes", "delivery-limit", "consumer-timeout"}
 ONLY_ARGUMENTS = {"max-priority", "single-active-consumer", "queue-type"}

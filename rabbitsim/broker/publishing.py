@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.arguments import LONGEST_TTL, wire_type
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed, resource
 from rabbitsim.broker.message import MAX_BODY_SIZE, Message, listed_keys
-from rabbitsim.topology import DIRECT_REPLY_TO
+from rabbitsim.model.topology import DIRECT_REPLY_TO
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel

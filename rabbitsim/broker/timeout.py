@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.broker.events import Close
-from rabbitsim.trace import MILLISECOND, SECOND
+from rabbitsim.model.trace import MILLISECOND, SECOND
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from rabbitsim.broker.channel import Channel, Outcome, amqp_method
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.broker.message import Entry, Message
-from rabbitsim.broker.queue import BaseQueue
-from rabbitsim.topology import Route
-from rabbitsim.trace import Kind
+from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.model.topology import Route
+from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker import arguments, policies
-from rabbitsim.broker.classic import ClassicQueue
-from rabbitsim.broker.errors import AmqpError, Code, precondition_failed, resource
-from rabbitsim.broker.queue import BaseQueue
-from rabbitsim.broker.quorum import QuorumQueue
-from rabbitsim.broker.routing import Router
-from rabbitsim.broker.stream import Stream
-from rabbitsim.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
-from rabbitsim.trace import Kind
+from rabbitsim.broker.errors import AmqpError, Code, NotFound, precondition_failed, resource
+from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.broker.queues.classic import ClassicQueue
+from rabbitsim.broker.queues.quorum import QuorumQueue
+from rabbitsim.broker.queues.stream import Stream
+from rabbitsim.broker.router import Router
+from rabbitsim.model.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
+from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -43,7 +43,7 @@ class VirtualHost:
 
     def exchange(self, name: str) -> Exchange:
         if name not in self.exchanges:
-            raise AmqpError(Code.NOT_FOUND, f"no {resource('exchange', name, self.name)}")
+            raise NotFound("exchange", name, self.name)
         return self.exchanges[name]
 
     def declare_exchange(self, exchange: Exchange) -> None:
@@ -85,7 +85,7 @@ class VirtualHost:
 
     def queue(self, name: str, user: "Connection | None" = None) -> BaseQueue:
         if name not in self.queues or name.startswith(DIRECT_REPLY_TO):
-            raise AmqpError(Code.NOT_FOUND, f"no {resource('queue', name, self.name)}")
+            raise NotFound("queue", name, self.name)
         queue = self.queues[name]
         if queue.owner not in (None, user):
             raise _locked(queue)

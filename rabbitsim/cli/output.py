@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rabbitsim.analysis import tables
-from rabbitsim.result import Result
+from rabbitsim.api.result import Result
 from rabbitsim.text import printable
 
 MOST_WARNINGS = 30

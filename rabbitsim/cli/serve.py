@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from rabbitsim.analysis.hints import hints
+from rabbitsim.api.result import Result
 from rabbitsim.cli.output import print_result, tell_written
 from rabbitsim.errors import InputError
-from rabbitsim.result import Result
-from rabbitsim.trace import Kind, Trace
+from rabbitsim.model.trace import Kind, Trace
 
 
 def serve(

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from rabbitsim import topologies
+import rabbitsim
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
 
 if TYPE_CHECKING:
-    from rabbitsim.render.diagram import Diagram
+    from rabbitsim.render.diagram.picture import Diagram
 
 File = Annotated[str, Argument(metavar="FILE", help="A definitions export, a scenario file or a bundled scenario.")]
 Vhost = Annotated[str | None, Option(help="The virtual host.")]
@@ -30,12 +30,12 @@ def diagram(
     fold: Annotated[bool, Option(help="Draw many of a kind as one.")] = True,
 ) -> None:
     """Draw the routing graph of a definitions export or a scenario."""
-    from rabbitsim.render.placing import warm_up
+    from rabbitsim.render.diagram.graphviz import warm_up
 
     out = out or Path("out", f"{Path(file).stem}.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
-    _save(topologies.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), file, out)
+    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), file, out)
     print(f"Wrote {out}")
 
 
@@ -53,7 +53,7 @@ def route(
     theme: Theme = "light",
 ) -> None:
     """Show which queues a message reaches, and why each binding does or does not match."""
-    result = topologies.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
+    result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
     if out:
         _save(result.diagram(theme=theme), file, out)
         output.tell(f"Wrote {out}")
@@ -67,9 +67,9 @@ def export(
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
-    from rabbitsim import files, topologies
+    from rabbitsim import files
 
-    definitions = topologies.export(scenario)
+    definitions = rabbitsim.export(scenario)
     if out is None:
         print(json.dumps(definitions, indent=2))
         return

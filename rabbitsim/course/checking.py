@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from html import escape
 
-from rabbitsim.blocking import Broker
+from rabbitsim.api.broker import Broker
+from rabbitsim.api.result import Result
+from rabbitsim.api.route import RouteResult
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.course import operations, patterns
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import palette
-from rabbitsim.result import Result
-from rabbitsim.routes import RouteResult
 
 EXERCISES = patterns.EXERCISES | operations.EXERCISES
 KINDS = {

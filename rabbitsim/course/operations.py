@@ -1,10 +1,10 @@
 """The checks of lessons 7 to 12. Each returns a hint, or None if the exercise is solved."""
 
-from rabbitsim.blocking import Broker
+from rabbitsim.api.broker import Broker
+from rabbitsim.api.result import Result
+from rabbitsim.api.route import RouteResult
 from rabbitsim.course.exercise import Exercise
-from rabbitsim.result import Result
-from rabbitsim.routes import RouteResult
-from rabbitsim.trace import Kind
+from rabbitsim.model.trace import Kind
 
 
 def _opened(result: Result, what: str) -> int:

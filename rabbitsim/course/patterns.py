@@ -1,9 +1,9 @@
 """The checks of lessons 1 to 6. Each returns a hint, or None if the exercise is solved."""
 
-from rabbitsim.blocking import Broker
+from rabbitsim.api.broker import Broker
+from rabbitsim.api.result import Result
 from rabbitsim.course.exercise import Exercise
-from rabbitsim.result import Result
-from rabbitsim.topology import Table
+from rabbitsim.model.topology import Table
 
 
 def reach_a_queue(broker: Broker) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from rabbitsim.errors import suggest
-from rabbitsim.scenario.origin import KeyPath
+from rabbitsim.scenario.location import KeyPath
 from rabbitsim.scenario.schema import MAX_FAULTS, MAX_MESSAGES, MAX_REPLICAS, ConsumerSpec, PublisherSpec, Scenario
 
 Problems = Iterator[tuple[KeyPath, str]]

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from rabbitsim.errors import InputError
-from rabbitsim.scenario.definitions import read_definitions
-from rabbitsim.scenario.origin import KeyPath
+from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
+from rabbitsim.scenario.definitions.reader import read_definitions
+from rabbitsim.scenario.location import KeyPath
 from rabbitsim.scenario.schema import Scenario
-from rabbitsim.topology import Binding, Exchange, Policy, Queue, Topology
 
 
 def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object, KeyPath]]:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
 from rabbitsim.scenario import checks, document, overrides, values
-from rabbitsim.scenario.origin import KeyPath, Origin
+from rabbitsim.scenario.location import KeyPath, Origin
 from rabbitsim.scenario.schema import Scenario, Spec
 
 Source = str | os.PathLike[str] | Mapping[str, Any]

@@ -5,7 +5,7 @@ from typing import Any
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario import document
 from rabbitsim.scenario.document import Bare, Map, Seq
-from rabbitsim.scenario.origin import find_key, plain_key
+from rabbitsim.scenario.location import find_key, plain_key
 
 NAMED = ("exchanges", "queues", "policies", "publishers", "consumers")  # sections whose keys are the user's names
 

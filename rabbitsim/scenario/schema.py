@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
+from rabbitsim.model.topology import EXCHANGE_TYPES
 from rabbitsim.scenario import values
-from rabbitsim.scenario.origin import Origin, plain_key
+from rabbitsim.scenario.location import Origin, plain_key
 from rabbitsim.scenario.values import (
     Duration,
     Name,
@@ -24,7 +25,6 @@ from rabbitsim.scenario.values import (
     keyword,
     whole,
 )
-from rabbitsim.topology import EXCHANGE_TYPES
 
 MAX_MESSAGES = 5_000_000
 MAX_REPLICAS = 2_000

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rabbitsim.trace import Clock, Kind, Trace
+from rabbitsim.model.trace import Clock, Kind, Trace
 
 MEMORY_LIMIT = 512 * 2**20  # of messages; past it the memory alarm blocks publishers
 MESSAGE_OVERHEAD, COPY_OVERHEAD = 1500, 200  # bytes that Python spends on a message, and on each queue's copy

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from rabbitsim.broker.errors import AmqpError
+from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
+from rabbitsim.model.trace import SECOND, Fact, Kind, Trace
 from rabbitsim.text import printable
-from rabbitsim.topology import Binding, Exchange, Queue, Route, Subscription
-from rabbitsim.trace import SECOND, Fact, Kind, Trace
 
 CALM = 25  # events in a second
 LINES_AFTER_BUSY_SECONDS = (150, CALM, 0)  # a short burst is shown whole, and steady load is only counted

@@ -12,10 +12,10 @@ from typing import Any, cast
 
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.node import Node
+from rabbitsim.model.trace import SECOND, Trace
 from rabbitsim.server.limits import BoundedTrace, Memory
 from rabbitsim.server.log import LiveLog
 from rabbitsim.server.session import Session
-from rabbitsim.trace import SECOND, Trace
 
 TICK_SECONDS = 0.25
 ALARM_ENDS_AT = 0.9  # of the memory limit

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from heapq import heapreplace
 
 from rabbitsim.broker.clock import Call, Clock
+from rabbitsim.model.topology import Route
+from rabbitsim.model.trace import MICROSECOND, MILLISECOND, Trace
 from rabbitsim.scenario.schema import Costs
-from rabbitsim.topology import Route
-from rabbitsim.trace import MICROSECOND, MILLISECOND, Trace
 
 # Erlang switches processes after a few thousand function calls, so a short job never waits for all of a long one.
 TIME_SLICE = 75 * MICROSECOND

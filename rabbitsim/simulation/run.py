@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from rabbitsim.broker.importing import declare
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.trace import Trace
+from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import MAX_MESSAGES, EventSpec
 from rabbitsim.simulation import draws
-from rabbitsim.simulation.consumer import Consumer
-from rabbitsim.simulation.publisher import Publisher
-from rabbitsim.simulation.rpc import RpcClient
-from rabbitsim.simulation.setup import Rehearsal, rehearse
+from rabbitsim.simulation.clients.consumer import Consumer
+from rabbitsim.simulation.clients.publisher import Publisher
+from rabbitsim.simulation.clients.rpc import RpcClient
 from rabbitsim.simulation.world import Source, World
-from rabbitsim.trace import Trace
 
 Progress = Callable[[float | None], None]  # takes the share that is done, if that can be told
 

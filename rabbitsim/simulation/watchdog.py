@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.classic import ClassicQueue
 from rabbitsim.broker.message import Entry
-from rabbitsim.trace import SECOND, Kind
+from rabbitsim.broker.queues.classic import ClassicQueue
+from rabbitsim.model.trace import SECOND, Kind
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.world import World

@@ -5,18 +5,18 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.importing import declare
 from rabbitsim.broker.node import Node
+from rabbitsim.model.topology import Topology
+from rabbitsim.preflight.declaring import declare
 from rabbitsim.scenario import Scenario
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.cpu import DELIVERING, Cpu
-from rabbitsim.simulation.store import Store
+from rabbitsim.simulation.database import Store
 from rabbitsim.simulation.watchdog import Watchdog
-from rabbitsim.topology import Topology
 
 if TYPE_CHECKING:
-    from rabbitsim.simulation.client import Client
-    from rabbitsim.simulation.inbox import Inbox
+    from rabbitsim.simulation.clients.client import Client
+    from rabbitsim.simulation.clients.inbox import Inbox
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@ from collections import Counter
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.methods import AmqpChannel
-from rabbitsim.trace import Kind
+from rabbitsim.model.trace import Kind
 
 QUORUM, STREAM = {"x-queue-type": "quorum"}, {"x-queue-type": "stream"}
 

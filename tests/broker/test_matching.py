@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rabbitsim.broker.matching import TopicTrie
-from rabbitsim.topology import Binding
+from rabbitsim.model.topology import Binding
 
 
 def naive(pattern, key):

@@ -4,7 +4,7 @@ import pytest
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Blocked, Close
-from rabbitsim.trace import SECOND
+from rabbitsim.model.trace import SECOND
 from tests.broker.helpers import QUORUM, STREAM, Client, books
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.topology import Policy
-from rabbitsim.trace import MILLISECOND
+from rabbitsim.model.topology import Policy
+from rabbitsim.model.trace import MILLISECOND
 from tests.broker.helpers import QUORUM, STREAM
 
 

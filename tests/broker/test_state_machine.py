@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from rabbitsim.broker.node import Node
-from rabbitsim.trace import MILLISECOND
+from rabbitsim.model.trace import MILLISECOND
 from tests.broker.helpers import Client, books
 
 who, pick = st.integers(0, 2), st.integers(0, 50)

@@ -6,7 +6,7 @@ from rabbitsim.broker.events import Cancel, Close, Confirm, Return
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
-from rabbitsim.trace import MILLISECOND
+from rabbitsim.model.trace import MILLISECOND
 
 
 def describe(message, properties, **fields):

@@ -3,12 +3,13 @@ import json
 
 import pytest
 
+from rabbitsim.api.diagram import diagram, export, route
 from rabbitsim.errors import InputError
-from rabbitsim.render.diagram import FORMATS
-from rabbitsim.scenario import bundled_names, entries, load
-from rabbitsim.scenario.definitions import read_definitions
-from rabbitsim.simulation import outline
-from rabbitsim.topologies import diagram, export, route
+from rabbitsim.preflight.rehearsal import outline
+from rabbitsim.render.diagram.picture import FORMATS
+from rabbitsim.scenario import bundled_names, load
+from rabbitsim.scenario.definitions import entries
+from rabbitsim.scenario.definitions.reader import read_definitions
 from tests.diagrams.helpers import binding, exchange, queue, texts, write
 
 

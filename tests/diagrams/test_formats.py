@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.text import Text
 
+from rabbitsim.api.diagram import diagram, route
 from rabbitsim.errors import InputError
-from rabbitsim.render.diagram import FORMATS
-from rabbitsim.render.placing import graphviz
+from rabbitsim.render.diagram.graphviz import graphviz
+from rabbitsim.render.diagram.picture import FORMATS
 from rabbitsim.scenario import bundled_names
-from rabbitsim.topologies import diagram, route
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write
 
 NAMES = ["заказы", 'say "hi"', "it's", "<b>bold</b>", "$x$", "$$\\frac$$", "a|b", "#", "#35;", "a&amp;b", "\\N", "end"]
@@ -68,7 +68,7 @@ def test_mermaids_own_parser_reads_it(awkward):
 def test_another_process_gives_the_same_bytes(tmp_path):
     script = f"""
 import sys
-from rabbitsim.topologies import diagram
+from rabbitsim.api.diagram import diagram
 for format in {FORMATS}:
     diagram("retry", focus="tasks").save(f"{{sys.argv[1]}}/there.{{format}}")
 """
@@ -92,5 +92,5 @@ def test_an_unknown_ending_writes_nothing(tmp_path):
 
 
 def test_the_graph_needs_no_matplotlib():
-    script = "import sys, rabbitsim.topologies as t; t.diagram('rpc').graph; sys.exit('matplotlib' in sys.modules)"
+    script = "import sys, rabbitsim as t; t.diagram('rpc').graph; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -3,9 +3,9 @@ import random
 import pytest
 
 import rabbitsim
+from rabbitsim.api.diagram import diagram
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names
-from rabbitsim.topologies import diagram
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, texts, write
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rabbitsim.api.diagram import diagram, route
 from rabbitsim.errors import InputError
-from rabbitsim.topologies import diagram, route
 from tests.diagrams.helpers import check_layout
 
 FOLDER = Path(os.environ.get("RABBITSIM_DEFINITIONS", ""))

@@ -4,11 +4,11 @@ from itertools import product
 import pytest
 from typer.testing import CliRunner
 
+from rabbitsim.api.diagram import route
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.cli import app
 from rabbitsim.cli.topology import parse_header
 from rabbitsim.errors import InputError
-from rabbitsim.topologies import route
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write
 
 

@@ -86,7 +86,7 @@ def test_what_is_not_modelled_is_reported(channel):
 
 
 def test_a_callback_that_publishes_to_its_own_queue_is_stopped(channel, monkeypatch):
-    monkeypatch.setattr("rabbitsim.blocking.broker.MOST_OFFSPRING", 100)
+    monkeypatch.setattr("rabbitsim.api.broker.MOST_OFFSPRING", 100)
     channel.basic_consume("q", lambda own, *_: own.basic_publish("", "q", "again"), auto_ack=True)
     with pytest.raises(rabbitsim.BrokerError, match="without time passing"):
         channel.basic_publish("", "q", "first")

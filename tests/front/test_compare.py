@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rabbitsim
-from rabbitsim.analysis.compared import half_width
+from rabbitsim.analysis.means import half_width
 from tests.simulation.builders import scenario
 
 SHORT = {"queues.tasks.backlog": 1000}
@@ -56,9 +56,9 @@ def test_random_scenarios_get_paired_runs_on_any_executor():
 def test_worker_processes_need_no_main_guard(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import multiprocessing, rabbitsim, rabbitsim.sweep\n"
+        "import multiprocessing, rabbitsim, rabbitsim.api.parallel\n"
         "multiprocessing.set_start_method('spawn')\n"
-        "rabbitsim.sweep.WORTH_PROCESSES = 0\n"
+        "rabbitsim.api.parallel.WORTH_PROCESSES = 0\n"
         "print(rabbitsim.compare('prefetch', prefetch=[1, 5]).to_json())\n"
     )
     out = subprocess.check_output([sys.executable, script], text=True)

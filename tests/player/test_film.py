@@ -3,7 +3,7 @@ from PIL import Image
 
 import rabbitsim
 from rabbitsim import files
-from rabbitsim.render.player.film import shoot
+from rabbitsim.render.player.frames import shoot
 from rabbitsim.render.player.window import choose
 
 SCENARIOS = sorted(path.stem for path in files.bundled("scenarios").glob("*.yaml"))

@@ -14,11 +14,11 @@ from typing import Any
 from rabbitsim import files
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError, suggest
-from rabbitsim.render import pages
-from rabbitsim.render.diagram import Diagram
-from rabbitsim.render.player.film import Film, shoot
+from rabbitsim.render import report
+from rabbitsim.render.diagram.picture import Diagram
+from rabbitsim.render.diagram.themes import THEMES
+from rabbitsim.render.player.frames import Film, shoot
 from rabbitsim.render.player.window import choose, seconds
-from rabbitsim.render.themes import THEMES
 
 MOST_BYTES = 850_000  # leaves room under 1 MB for the page or notebook around it
 USUAL_GIF_STEPS, MOST_GIF_STEPS = 48, 300
@@ -62,7 +62,7 @@ class Player:
         """As .html or .gif. The theme, the width in pixels and the speed are a GIF's: a page adapts to its reader."""
         path = Path(path)
         if path.suffix.lower() == ".html":
-            files.write(path, pages.page(self._name, "", {"Step by step": self.html()}))
+            files.write(path, report.page(self._name, "", {"Step by step": self.html()}))
         elif path.suffix.lower() == ".gif":
             files.write(path, self._gif(theme, width, speed))
         else:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rabbitsim.render.details import binding_label
-from rabbitsim.render.geometry import Box, Point
+from rabbitsim.model.trace import Kind
+from rabbitsim.render.diagram.details import binding_label
+from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.player.gauges import badge, chip
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.state import SENDS, Part, State
 from rabbitsim.render.player.steps import Row, Step
-from rabbitsim.trace import Kind
 
 MOST_MOVING = 12  # messages in one step
 Sprites = Mapping[Part, frozenset[Sprite]]

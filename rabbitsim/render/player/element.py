@@ -11,16 +11,16 @@ from html import escape
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
-from rabbitsim.render.geometry import Layout, Node, Point
-from rabbitsim.render.lettering import FAMILY
-from rabbitsim.render.player.film import Film, Look
+from rabbitsim.model.trace import SECOND
+from rabbitsim.render.diagram.geometry import Layout, Node, Point
+from rabbitsim.render.diagram.lettering import FAMILY
+from rabbitsim.render.diagram.scene import Mark, Shape, scene
+from rabbitsim.render.diagram.svg import mark_to_svg
+from rabbitsim.render.diagram.themes import THEMES
+from rabbitsim.render.player.frames import Film, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.steps import lives, name
-from rabbitsim.render.scene import Mark, Shape, scene
-from rabbitsim.render.svg import mark_to_svg
-from rabbitsim.render.themes import THEMES
 from rabbitsim.text import printable
-from rabbitsim.trace import SECOND
 
 T = TypeVar("T", bound=Hashable)
 LIGHT, DARK = THEMES["light"], THEMES["dark"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rabbitsim.render import lettering
-from rabbitsim.render.geometry import Box, Point
+from rabbitsim.render.diagram import lettering
+from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.stage import BAR, CHIP_HEIGHT, COLUMNS, GAP, LINE, Stage
 from rabbitsim.render.player.state import Place, State

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rabbitsim.render.drawing import to_picture
-from rabbitsim.render.geometry import Point
-from rabbitsim.render.lettering import font_file
-from rabbitsim.render.player.film import Film, Frame, Look
+from rabbitsim.model.trace import Kind
+from rabbitsim.render.diagram.drawing import to_picture
+from rabbitsim.render.diagram.geometry import Point
+from rabbitsim.render.diagram.lettering import font_file
+from rabbitsim.render.diagram.themes import Theme
+from rabbitsim.render.player.frames import Film, Frame, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.window import seconds
-from rabbitsim.render.themes import Theme
-from rabbitsim.trace import Kind
 
 MOST_PIXELS = 1_500_000
 MOST_FRAMES = 700  # of a GIF, which Pillow holds in memory. A longer one moves in fewer stages

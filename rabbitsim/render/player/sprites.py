@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from rabbitsim.render import palette
-from rabbitsim.render.geometry import Box, Point
-from rabbitsim.render.themes import Theme, mix
+from rabbitsim.render.diagram.geometry import Box, Point
+from rabbitsim.render.diagram.themes import Theme, mix
 
 RADIUS = 3.0
 

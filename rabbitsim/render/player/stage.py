@@ -7,14 +7,14 @@ from dataclasses import replace
 from itertools import islice
 
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.render import graph as graphs
-from rabbitsim.render.diagram import Diagram
-from rabbitsim.render.folding import fold_graph
-from rabbitsim.render.geometry import Box, Edge, Point
-from rabbitsim.render.graph import Graph, Id
+from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
+from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.render.diagram import graph as graphs
+from rabbitsim.render.diagram.folding import fold_graph
+from rabbitsim.render.diagram.geometry import Box, Edge, Point
+from rabbitsim.render.diagram.graph import Graph, Id
+from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.player.steps import Step
-from rabbitsim.topology import Binding, Exchange, Queue, Route, Subscription
-from rabbitsim.trace import Fact, Kind
 
 COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17.0, 2.0, 14.0, 6.0
 READABLE, MOST_NODES = 30, 80  # past the first, only the nodes that take part are shown

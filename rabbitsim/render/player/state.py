@@ -10,12 +10,12 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import change
-from rabbitsim.render.graph import target_of
+from rabbitsim.model.topology import Binding, Exchange, Queue, Subscription
+from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.render.diagram.graph import target_of
 from rabbitsim.render.player.stage import Stage
 from rabbitsim.render.player.steps import Row, Step
 from rabbitsim.render.player.window import Window
-from rabbitsim.topology import Binding, Exchange, Queue, Subscription
-from rabbitsim.trace import Fact, Kind
 
 SENDS = (Kind.PUBLISHED, Kind.RESENT, Kind.FORWARDED, Kind.REPLIED)
 CHANGES = (Kind.DECLARED, Kind.DELETED, Kind.FAULT, Kind.RECOVERED)

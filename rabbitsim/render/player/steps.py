@@ -8,9 +8,9 @@ import numpy as np
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import is_about_reply, sentence
 from rabbitsim.analysis.words import listing
+from rabbitsim.model.trace import Fact, Kind, Trace
 from rabbitsim.render.player.window import MOST_ROWS, Window
 from rabbitsim.text import printable
-from rabbitsim.trace import Fact, Kind, Trace
 
 LONGEST_LIFE, LONGEST_SENTENCE = 60, 400  # rows, characters
 

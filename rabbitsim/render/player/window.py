@@ -7,7 +7,7 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError
-from rabbitsim.trace import SECOND, Fact, Kind
+from rabbitsim.model.trace import SECOND, Fact, Kind
 
 USUAL_STEPS, MOST_STEPS = 400, 3000
 MOST_ROWS = 30_000  # one step can hold many, as when a queue is purged

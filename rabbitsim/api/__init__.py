@@ -1,0 +1,1 @@
+"""What `import rabbitsim` offers: thin front doors to the other folders."""

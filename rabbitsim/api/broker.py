@@ -1,0 +1,168 @@
+"""The broker object of a notebook: its clock, its pictures, and when callbacks run."""
+
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rabbitsim.api.blocking import BlockingConnection, call_back
+from rabbitsim.api.result import Result
+from rabbitsim.api.route import RouteResult, find_route
+from rabbitsim.broker.errors import BrokerError
+from rabbitsim.broker.events import Event
+from rabbitsim.broker.message import Entry
+from rabbitsim.broker.node import Node
+from rabbitsim.broker.queues.classic import ClassicQueue
+from rabbitsim.broker.queues.stream import Stream
+from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.topology import Policy, Table
+from rabbitsim.model.trace import SECOND
+
+if TYPE_CHECKING:
+    from rabbitsim.render.diagram.picture import Diagram
+
+MOST_REDELIVERIES = 10_000  # of one message within one call
+MOST_OFFSPRING = 100_000  # messages that callbacks publish within one call
+
+
+class EndlessLoop(BrokerError):
+    """A callback keeps sending the same message round, and time never moves."""
+
+
+class Broker:
+    def __init__(self) -> None:
+        self.node = Node()
+        self.events: deque[Event] = deque()
+        self._held = False
+        self._warned = 0
+
+    def connect(self, name: str | None = None) -> BlockingConnection:
+        """`name` is what pictures call this client."""
+        return BlockingConnection(self, name)
+
+    @property
+    def now(self) -> float:
+        """Seconds of virtual time."""
+        return self.node.env.now / SECOND
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass. What falls due at the very end happens too."""
+        if not 0 <= seconds < 10**9:
+            raise ValueError(f"cannot advance by {seconds} seconds")
+        clock = self.node.env
+        end = clock.now + round(seconds * SECOND)
+        while clock.peek() <= end:
+            clock.step()
+            self.dispatch()
+        clock.advance_to(max(end, clock.now))
+
+    def restart(self, downtime: float = 0) -> None:
+        """Every connection closes, and only what is on disk comes back."""
+        self.node.stop()
+        self.advance(downtime)
+        self.node.start()
+        self.dispatch()
+
+    def set_policy(
+        self,
+        name: str,
+        pattern: str,
+        definition: Table,
+        priority: int = 0,
+        apply_to: str = "all",
+        operator: bool = False,
+    ) -> None:
+        """As `rabbitmqctl set_policy`, or with `operator` as `set_operator_policy`."""
+        self.node.vhost.set_policy(Policy(name, pattern, dict(definition), apply_to, priority, operator))
+        self.dispatch()
+
+    def clear_policy(self, name: str, operator: bool = False) -> None:
+        self.node.vhost.clear_policy(name, operator)
+        self.dispatch()
+
+    # Looking, which a real client cannot do. None of it changes anything.
+
+    def waiting(self, queue: str) -> list[str]:
+        """The bodies of a queue's ready messages as text, the next to leave first. For a stream, all of its log."""
+        match self.node.vhost.queues.get(queue):
+            case ClassicQueue(ready=ready):
+                return [entry.message.body.decode(errors="replace") for entry in ready]
+            case Stream(log=log):
+                return [record.message.body.decode(errors="replace") for record in log]
+        raise InputError(f"there is no queue '{queue}'. {suggest(queue, self.node.vhost.queues)}")
+
+    def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
+        """The queues that such a message would reach, and why each binding does or does not match."""
+        topology = self.node.trace.topology(live=True)
+        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), [], None)
+
+    def result(self) -> Result:
+        """What has happened so far. An ack counts as a completion."""
+        return Result(self.node.trace.snapshot(), "broker")
+
+    def diagram(self, focus: str | None = None, theme: str = "light") -> "Diagram":
+        """What exists now, and what waits where."""
+        from rabbitsim.render.diagram.picture import Diagram
+
+        bodies: dict[str, list[tuple[str, bool]]] = {name: [] for name in self.node.vhost.queues}
+        channels = (channel for connection in self.node.connections for channel in connection.channels.values())
+        for entry in sorted((each for c in channels for each in c.unacked.values()), key=lambda each: each.position):
+            if not entry.consumer.queue.deleted:
+                bodies[entry.consumer.queue.name].append((entry.message.body.decode(errors="replace"), True))
+        for name, held in bodies.items():
+            held += [(body, False) for body in self.waiting(name)]
+        return Diagram.of_trace(self.node.trace.snapshot(), live=True, bodies=bodies, focus=focus, theme=theme)
+
+    def _repr_png_(self) -> Any:
+        return self.diagram()._repr_png_()
+
+    def __repr__(self) -> str:
+        queues = self.result().summary["queues"]
+        live = (
+            f"{n}: {q['ready']} ready, {q['unacked']} unacked" for n, q in queues.items() if n in self.node.vhost.queues
+        )
+        return f"<Broker at {self.now:g} s; {'; '.join(live) or 'no queues'}>"
+
+    # For its connections and channels.
+
+    def new_name(self, role: str) -> str:
+        return self.node.new_name(f"{role}-").removesuffix("-1")
+
+    @contextmanager
+    def holding(self) -> Iterator[deque[Event]]:
+        """No callback runs until the end of this block."""
+        held, self._held = self._held, True
+        try:
+            yield self.events
+        finally:
+            self._held = held
+        self.dispatch()
+
+    def dispatch(self) -> None:
+        """Run the callbacks for what the broker has sent. One never starts inside another."""
+        if self._held:
+            return
+        for text in self.node.trace.warnings[self._warned :]:
+            self._warned += 1
+            warnings.warn(text, stacklevel=4)
+        self._held = True
+        turns, published = Counter[tuple[int, str]](), len(self.node.trace.due)
+        try:
+            while self.events:
+                event = self.events.popleft()
+                if isinstance(event, Entry):
+                    turns[event.number, event.consumer.tag] += 1
+                    if turns[event.number, event.consumer.tag] > MOST_REDELIVERIES:
+                        raise EndlessLoop(
+                            f"message {event.number} keeps coming back to queue '{event.consumer.queue.name}' without "
+                            "time passing. Reject it with requeue=False, or use a quorum queue's delivery limit."
+                        )
+                if len(self.node.trace.due) - published > MOST_OFFSPRING:
+                    raise EndlessLoop(
+                        f"callbacks have published {MOST_OFFSPRING:,} messages without time passing. "
+                        "Does one publish to the queue that it consumes?"
+                    )
+                call_back(event)
+        finally:
+            self._held = False

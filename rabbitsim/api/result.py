@@ -1,0 +1,186 @@
+"""What a run gives back. Everything is read from its trace, and drawing libraries load only when asked to draw."""
+
+import json
+import os
+import sqlite3
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rabbitsim import files
+from rabbitsim.analysis import explain
+from rabbitsim.analysis.ledger import Ledger, ledger
+from rabbitsim.analysis.rows import Rows
+from rabbitsim.analysis.summary import Json, summarize
+from rabbitsim.analysis.tables import Table, headline, tables
+from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.trace import SECOND, Trace
+from rabbitsim.render import report
+
+if TYPE_CHECKING:
+    import networkx
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from rabbitsim.render.diagram.picture import Diagram
+    from rabbitsim.render.player import Player
+
+
+class Result:
+    def __init__(self, trace: Trace, name: str, description: str = "", database: sqlite3.Connection | None = None):
+        self.trace, self.name, self.description = trace, name, description
+        self.database = database  # of a scenario with provides, needs or inbox
+        self._rows = Rows(trace)
+
+    # Numbers and sentences.
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return ledger(self._rows)
+
+    @cached_property
+    def summary(self) -> Json:
+        return summarize(self._rows, self._ledger)
+
+    def explain(self, message: int) -> explain.Story:
+        """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
+        self._needs_message(message)
+        return explain.explain(self._rows, message, message in self._ledger.unfinished)
+
+    def _needs_message(self, message: int) -> None:
+        last = len(self.trace.due) - 1
+        if not 1 <= message <= last:
+            known = f"This run has messages 1 to {last}." if last else "This run has none."
+            raise InputError(f"there is no message {message}. {known}")
+
+    def lost(self, cause: str | None = None) -> list[int]:
+        """The numbers of the messages behind one cause in `summary["lost"]`, or behind all of them."""
+        lost = self._ledger.lost
+        if cause is not None and cause not in lost:
+            raise InputError(f"nothing was lost with the cause '{cause}'. {suggest(cause, lost)}")
+        return sorted({n for each, numbers in lost.items() if cause in (None, each) for n in numbers.tolist()})
+
+    def unfinished(self) -> list[int]:
+        """The numbers of the messages that are still somewhere."""
+        return sorted(set(self._ledger.unfinished.tolist()))
+
+    def events(self, message: int | None = None) -> list[dict[str, Any]]:
+        """What happened, to one message or in all, as rows for `pandas.DataFrame`."""
+        return explain.events(self._rows, message)
+
+    def query(self, sql: str) -> list[dict[str, Any]]:
+        """Ask the consumers' SQLite database: `inbox`, `dead_letters`, and a table for each `provides` and `needs`."""
+        if self.database is None:
+            raise InputError("this run has no database. Give a consumer `provides`, `needs` or `inbox`.")
+        cursor = self.database.execute(sql)
+        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor]
+
+    # Plots. Each returns a matplotlib Figure, and draws into `ax` if one is given.
+
+    def plot(self) -> "Figure":
+        """Throughput, queue depth and latency. Where clients flap, churn and broker CPU too."""
+        from rabbitsim.render.plots import over_time
+
+        return over_time.stacked(self._rows, over_time.overview(self._rows))
+
+    def plot_throughput(self, ax: "Axes | None" = None) -> "Figure":
+        return self._panel("throughput", ax)
+
+    def plot_queues(self, ax: "Axes | None" = None) -> "Figure":
+        return self._panel("queues", ax)
+
+    def plot_latency(self, ax: "Axes | None" = None) -> "Figure":
+        return self._panel("latency", ax)
+
+    def plot_stages(self, ax: "Axes | None" = None) -> "Figure":
+        """How many messages are ready, in flight, buffered and being handled."""
+        self._needs_simulation()
+        return self._panel("stages", ax)
+
+    def plot_churn(self, ax: "Axes | None" = None) -> "Figure":
+        return self._panel("churn", ax)
+
+    def plot_cpu(self, ax: "Axes | None" = None) -> "Figure":
+        self._needs_simulation()
+        return self._panel("cpu", ax)
+
+    def plot_timeline(self, ax: "Axes | None" = None, start: float = 0, end: float | None = None) -> "Figure":
+        """A lane per consumer, from `start` to `end` in seconds. By default, for as long as messages stay visible."""
+        from rabbitsim.render.plots import axes, timeline
+
+        self._needs_simulation()
+        ax = ax or axes.new_plot(timeline.height(self._rows)).add_subplot()
+        timeline.timeline(ax, self._rows, round(start * SECOND), None if end is None else round(end * SECOND))
+        return axes.figure_of(ax)
+
+    def _panel(self, name: str, ax: "Axes | None") -> "Figure":
+        from rabbitsim.render.plots import axes, over_time
+
+        ax = ax or axes.new_plot(3.4).add_subplot()
+        getattr(over_time, name)(ax, self._rows)
+        return axes.figure_of(ax)
+
+    def _needs_simulation(self) -> None:
+        if not self.trace.simulated:
+            raise InputError("only a simulated run knows this: the broker cannot see inside its clients.")
+
+    # The routing graph.
+
+    def diagram(self, focus: str | None = None, theme: str = "light", fold: bool = True) -> "Diagram":
+        from rabbitsim.render.diagram.picture import Diagram
+
+        return Diagram.of_trace(self.trace, focus=focus, theme=theme, fold=fold)
+
+    @property
+    def graph(self) -> "networkx.MultiDiGraph[Any]":
+        return self.diagram(fold=False).graph
+
+    # Showing and saving.
+
+    def player(self, start: float | None = None, end: float | None = None, message: int | None = None) -> "Player":
+        """Step through the run from `start` to `end`, in seconds, or through the life of one message.
+
+        By default a long run shows its first steps, or those around its first fault.
+        """
+        from rabbitsim.render.player import Player
+
+        if message is not None:
+            self._needs_message(message)
+        return Player(self._rows, self.diagram(), self.name, start, end, message)
+
+    def save(self, directory: str | os.PathLike[str]) -> list[Path]:
+        """Write report.html, throughput.png, routing.svg and summary.json."""
+        from rabbitsim.render.diagram.graphviz import warm_up
+
+        warm_up()  # while matplotlib loads and plots
+        from rabbitsim.render.player import Player
+        from rabbitsim.render.plots import over_time
+
+        plot = over_time.stacked(self._rows, over_time.overview(self._rows)).png()
+        diagram = self.diagram()
+        routing = diagram.to_bytes("svg")
+        sections = {
+            "Summary": self._repr_html_(),
+            "Step by step": Player(self._rows, diagram, self.name).html(),
+            "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),
+            "Over time": report.image(plot, "image/png", "Plots of the run over time"),
+        }
+        contents: dict[str, bytes | str] = {
+            "report.html": report.page(self.name, self.description, sections),
+            "throughput.png": plot,
+            "routing.svg": routing,
+            "summary.json": json.dumps(self.summary, indent=2) + "\n",
+        }
+        return files.write_all(Path(directory), contents)
+
+    def tables(self) -> list[Table]:
+        """The summary's publishers, queues and consumers, as text."""
+        owners = self._rows.owners
+        queues = {f"{n} ({owners[n]})" if n in owners else n: queue for n, queue in self.summary["queues"].items()}
+        return tables({**self.summary, "queues": queues})
+
+    def _repr_html_(self) -> str:
+        return report.tables_html(headline(self.summary), self.tables(), self.summary["warnings"])
+
+    def __repr__(self) -> str:
+        return report.tables_text(headline(self.summary), self.tables(), self.summary["warnings"])

@@ -1,0 +1,129 @@
+"""Where a message would go, asked of a broker without sending it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rabbitsim.broker.message import BasicProperties, Message
+from rabbitsim.broker.node import Node
+from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.topology import Route, Table, Topology, Visit
+from rabbitsim.preflight.reasons import Reason, reasons
+from rabbitsim.render.diagram.details import binding_label
+from rabbitsim.text import printable
+
+if TYPE_CHECKING:
+    from rabbitsim.render.diagram.picture import Diagram
+
+MOST_MISSES = 20  # shown for one exchange
+WIDEST_COLUMN = 36
+
+
+@dataclass(frozen=True, repr=False)
+class RouteResult:
+    queues: list[str]  # sorted
+    reasons: list[Reason]  # one for each binding that was tried
+    warnings: list[str]
+    route: Route
+    headers: Table
+    topology: Topology
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "vhost": self.topology.vhost,
+            "exchange": self.route.exchange,
+            "key": self.route.key,
+            "headers": dict(self.headers),
+            "queues": self.queues,
+            "bindings": [
+                {
+                    "source": binding.source,
+                    "destination": binding.destination,
+                    "destination_type": "exchange" if binding.to_exchange else "queue",
+                    "routing_key": binding.key,
+                    "arguments": dict(binding.arguments),
+                    "matched": matched,
+                    "reason": why,
+                }
+                for binding, matched, why in self.reasons
+            ],
+            "alternates": {v.exchange.name: v.alternate for v in self.route.visits if v.alternate is not None},
+            "warnings": self.warnings,
+        }
+
+    def diagram(self, *, theme: str = "light", fold: bool = True) -> "Diagram":
+        """The routing graph with this message's way lit."""
+        from rabbitsim.render.diagram.focus import highlight
+        from rabbitsim.render.diagram.picture import Diagram
+
+        graph = highlight(self.topology, self.route, self.headers)
+        return Diagram([graph], theme=theme, fold=fold, warnings=self.warnings)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        route, count = self.route, len(self.queues)
+        where = f" in vhost '{self.topology.vhost}'" * (self.topology.vhost != "/")
+        sent = f"A message to {_called(route.exchange)}{where} with key '{route.key}'"
+        if count:
+            yield f"{sent} reaches {count} queue{'s' * (count > 1)}: {', '.join(map(self._queue, self.queues))}."
+        else:
+            yield f"{sent} reaches no queue. It is dropped, or returned if it is mandatory."
+        for visit in route.visits:
+            yield ""
+            yield f"{_called(visit.exchange.name)} ({visit.exchange.type})"
+            yield from self._verdicts(visit)
+
+    def _queue(self, name: str) -> str:
+        """A server-named queue is better known by its consumer."""
+        readers = [each.client for each in self.topology.subscriptions if each.queue == name]
+        return f"{name} (read by {readers[0]})" if readers and name.startswith("amq.gen-") else name
+
+    def _verdicts(self, visit: Visit) -> Iterator[str]:
+        tried = [each for each in self.reasons if each.binding.source == visit.exchange.name]
+        misses = [each for each in tried if not each.matched]
+        rows = [
+            (
+                "match" if matched else "no",
+                printable(binding_label(binding, visit.exchange) or "(any key)"),
+                printable(f"exchange {binding.destination}" if binding.to_exchange else binding.destination),
+                why,
+            )
+            for binding, matched, why in [*(each for each in tried if each.matched), *misses[:MOST_MISSES]]
+        ]
+        keys, targets = (min(WIDEST_COLUMN, max((len(row[n]) for row in rows), default=0)) for n in (1, 2))
+        for verdict, key, target, why in rows:
+            yield f"  {verdict:5}  {key:{keys}} -> {target:{targets}}  {why}"
+        if len(misses) > MOST_MISSES:
+            yield f"  and {len(misses) - MOST_MISSES:,} more that do not match"
+        if not rows:
+            yield "  It has no bindings." if visit.exchange.name else f"  No queue is named '{self.route.key}'."
+        if visit.alternate is not None:
+            defined = any(exchange.name == visit.alternate for exchange in self.topology.exchanges)
+            ending = "" if defined else ", which is not defined"
+            yield f"  Nothing matches, so it goes to the alternate exchange '{visit.alternate}'{ending}."
+
+
+def _called(exchange: str) -> str:
+    return f"exchange '{exchange}'" if exchange else "the default exchange"
+
+
+def find_route(
+    node: Node, topology: Topology, exchange: str, key: str, headers: Table, warnings: list[str], file: object
+) -> RouteResult:
+    exchanges = node.vhost.exchanges
+    if exchange in ("amq.default", "(default)") and exchange not in exchanges:  # as pictures of it are labelled
+        exchange = ""
+    if exchange not in exchanges:
+        known = sorted(filter(None, exchanges), key=lambda name: name.startswith("amq."))
+        mend = suggest(exchange, known)
+        if exchange in node.vhost.queues:
+            mend = f"That is a queue: use the default exchange, '', with the key '{exchange}'."
+        raise InputError(f"vhost '{topology.vhost}' has no exchange '{exchange}'. {mend}", file)
+    if len(key.encode(errors="replace")) > 255 or key != key.encode(errors="replace").decode():
+        raise InputError("A routing key holds at most 255 bytes of UTF-8.")
+    if exchanges[exchange].internal:
+        warnings = [*warnings, f"'{exchange}' is internal: other exchanges can send to it, but no client may."]
+    route = node.vhost.router.route(Message(exchange, key, properties=BasicProperties(headers=headers)))
+    return RouteResult(sorted(route.queues), reasons(route, headers), warnings, route, headers, topology)

@@ -1,0 +1,20 @@
+"""Running one scenario."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rabbitsim.api.result import Result
+from rabbitsim.progress import progress_bar
+from rabbitsim.scenario import Source, load
+from rabbitsim.simulation import simulate
+
+
+def run(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Result:
+    """Simulate a scenario: a bundled name, a path or a dict.
+
+    `overrides` changes single values, as in `{"consumers.worker.prefetch": 1}`.
+    """
+    loaded = load(scenario, overrides)
+    with progress_bar("Simulating") as progress:
+        trace, database = simulate(loaded, progress)
+    return Result(trace, loaded.title, loaded.description, database)

@@ -1,0 +1,1 @@
+"""The three queue types."""

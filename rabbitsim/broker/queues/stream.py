@@ -1,0 +1,138 @@
+"""A stream: a log that only grows. Each consumer has its own offset, and an ack only makes room for the next."""
+
+import re
+from bisect import bisect_left
+from dataclasses import replace
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rabbitsim.broker.consumers import Consumer
+from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
+from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message
+from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.model.topology import Queue
+from rabbitsim.model.trace import SECOND, Kind
+
+if TYPE_CHECKING:
+    from rabbitsim.broker.connection import Connection
+    from rabbitsim.broker.node import Node
+
+COUNT_INTERVAL = 5 * SECOND
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "D": 86_400, "M": 30 * 86_400, "Y": 365 * 86_400}
+
+
+class Record(NamedTuple):
+    message: Message
+    number: int
+    time: int
+
+
+class Stream(BaseQueue):
+    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
+        super().__init__(node, definition, owner)
+        self.log: list[Record] = []
+        self.offsets: dict[Consumer, int] = {}
+        self._declared_at = self.env.now
+
+    @property
+    def message_count(self) -> int:
+        return len(self.log)
+
+    def reported_counts(self) -> tuple[int, int]:
+        """The messages are counted every few seconds, and the consumers never."""
+        counted_at = self.env.now - (self.env.now - self._declared_at) % COUNT_INTERVAL
+        return bisect_left(self.log, counted_at, key=attrgetter("time")), 0
+
+    def check_delete(self, if_unused: bool, if_empty: bool) -> None:
+        """Neither condition is looked at."""
+
+    def enqueue(self, message: Message, number: int) -> bool:
+        self.log.append(Record(message, number, self.env.now))
+        self.trace.record(self.enqueued, number)
+        for consumer in self.consumers:
+            self.offer(consumer)
+        return True
+
+    def check_consumer(self, consumer: Consumer) -> None:
+        if not consumer.subscription.prefetch:
+            raise precondition_failed(f"consumer prefetch count is not set for stream {self.what}")
+        if consumer.auto_ack:
+            raise AmqpError(Code.NOT_IMPLEMENTED, f"automatic acknowledgement not supported by stream {self.what}")
+        if consumer.channel.global_prefetch:
+            raise AmqpError(Code.NOT_IMPLEMENTED, f"{self.what} does not support global qos")
+
+    def add_consumer(self, consumer: Consumer) -> None:
+        self.check_consumer(consumer)
+        start = self._offset(consumer.arguments.get("x-stream-offset", "next"))
+        super().add_consumer(consumer)
+        self.offsets[consumer] = start
+
+    def _offset(self, where: Any) -> int:
+        """A name, an offset, a date, or an age such as "10m"."""
+        named = {"first": 0, "last": max(0, len(self.log) - 1), "next": len(self.log)}
+        if isinstance(where, str) and where in named:
+            return named[where]
+        if isinstance(where, int) and not isinstance(where, bool):
+            return max(0, where)
+        if isinstance(where, datetime):
+            date = where if where.tzinfo else where.replace(tzinfo=UTC)
+            return bisect_left(self.log, date, key=lambda record: self.node.date(record.time))
+        if isinstance(where, str) and (age := re.fullmatch(r"([0-9]{1,20})([smhDMY])", where)):
+            since = self.env.now - int(age[1]) * SECONDS_IN[age[2]] * SECOND
+            return bisect_left(self.log, since, key=attrgetter("time"))
+        raise AmqpError(Code.INTERNAL_ERROR, f"x-stream-offset {where!r} is not first, last, next, a number or a time")
+
+    def remove_consumer(self, consumer: Consumer) -> None:
+        super().remove_consumer(consumer)
+        del self.offsets[consumer]
+
+    def offer(self, consumer: Consumer) -> None:
+        while (offset := self.offsets.get(consumer, len(self.log))) < len(self.log) and consumer.has_room():
+            self.offsets[consumer] += 1
+            message, number, _ = self.log[offset]
+            if _passes_filter(message, consumer):
+                consumer.take(Entry(message, number, offset, None, 0))
+
+    def rejoin(self, consumer: Consumer) -> None:
+        """Consumers of a stream take no turns."""
+
+    def properties_of(self, entry: Entry) -> BasicProperties:
+        """A stream stores AMQP 1.0, whose application headers cannot be lists or tables."""
+        properties = entry.message.properties
+        headers = {
+            name: value
+            for name, value in (properties.headers or {}).items()
+            if name.startswith("x-") or name == "CC" or not isinstance(value, list | dict)
+        }
+        headers["x-stream-offset"] = entry.position
+        return replace(
+            properties, headers=headers, delivery_mode=properties.delivery_mode or TRANSIENT, cluster_id=None
+        )
+
+    def requeue(self, entries: list[Entry], why: str) -> None:
+        """Nothing was taken out, so nothing comes back or is sent again."""
+        for entry in entries:
+            self.trace.note(Kind.REQUEUED, entry.number, self.name, entry.consumer.name, "stream")
+
+    def reject(self, entries: list[Entry]) -> None:
+        self.requeue(entries, "rejected")
+
+    def delete(self, cause: str) -> None:
+        self.log.clear()
+        super().delete(cause)
+
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
+        raise AmqpError(Code.NOT_IMPLEMENTED, f"basic.get not supported by stream queues {self.what}")
+
+    def purge(self, cause: str = "purged") -> int:
+        raise AmqpError(Code.NOT_IMPLEMENTED, f"queue.purge not supported by stream queues {self.what}")
+
+
+def _passes_filter(message: Message, consumer: Consumer) -> bool:
+    if (wanted := consumer.arguments.get("x-stream-filter")) is None:
+        return True
+    value = (message.properties.headers or {}).get("x-stream-filter-value")
+    if value is None:
+        return bool(consumer.arguments.get("x-stream-match-unfiltered"))
+    return value in (wanted if isinstance(wanted, list) else [wanted])

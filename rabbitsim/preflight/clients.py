@@ -1,0 +1,26 @@
+"""What a scenario's clients declare and publish, in the rehearsal and in the run alike."""
+
+from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
+from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
+
+
+def messages_of(spec: PublisherSpec) -> list[Message]:
+    """One for each routing key."""
+    properties = BasicProperties(
+        headers=spec.headers or None,
+        delivery_mode=PERSISTENT if spec.persistent else None,
+        priority=spec.priority,
+        expiration=None if spec.expiration is None else str(spec.expiration // MILLISECOND),
+    )
+    return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_key]
+
+
+def own_queue(channel: AmqpChannel, spec: ConsumerSpec) -> str:
+    """Declare and bind a subscriber's own queue."""
+    assert spec.subscribe
+    queue = channel.queue_declare(exclusive=True).queue
+    for key in spec.subscribe.keys:
+        channel.queue_bind(queue, spec.subscribe.exchange, key, spec.subscribe.arguments)
+    return queue

@@ -1,0 +1,115 @@
+"""Why a binding did or did not match, in words. The verdict itself always comes from `matching`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rabbitsim.broker.matching import TopicTrie, header_conditions, header_holds, words
+from rabbitsim.broker.message import listed_keys
+from rabbitsim.model.topology import Binding, Route, Table
+
+
+class Reason(NamedTuple):
+    binding: Binding
+    matched: bool
+    why: str
+
+
+def reasons(route: Route, headers: Table | None = None) -> list[Reason]:
+    """One for each binding of each exchange that the message came to, in order."""
+    headers = headers or {}
+    keys = (route.key, *listed_keys(headers, "CC"), *listed_keys(headers, "BCC"))
+    found = []
+    for visit in route.visits:
+        matches = {id(binding) for binding in visit.matched}
+        for binding in visit.bindings:
+            matched = id(binding) in matches
+            found.append(Reason(binding, matched, why(visit.exchange.type, binding, matched, keys, headers)))
+    return found
+
+
+def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str], headers: Table) -> str:
+    """`keys` is the routing key, followed by any in CC and BCC."""
+    key, *copies = keys
+    if not binding.source:
+        return "the default exchange delivers to the queue that the key names"
+    if exchange_type == "fanout":
+        return "a fanout exchange ignores the key"
+    if exchange_type == "headers":
+        return _headers(binding.arguments, headers, matched)
+    is_topic = exchange_type == "topic"
+    if matched and copies and not (_fits(words(binding.key), words(key)) if is_topic else binding.key == key):
+        return "a key in the CC or BCC header matches"
+    if is_topic:
+        return (_topic_match if matched else _topic_miss)(words(binding.key), words(key))
+    if matched:
+        return "the keys are equal"
+    if {"*", "#"} & set(words(binding.key)):
+        return "the keys differ: a direct exchange has no wildcards"
+    return "the keys differ in case" if binding.key.casefold() == key.casefold() else "the keys differ"
+
+
+def _fits(pattern: list[str], key: list[str]) -> bool:
+    # A word put in front of both keeps a lone empty word apart from no words.
+    return bool(TopicTrie([Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key])))
+
+
+def _topic_match(pattern: list[str], key: list[str]) -> str:
+    taken = []
+    for index, word in enumerate(pattern):
+        count = 1
+        if word == "#":
+            count = next(n for n in range(len(key) + 1) if _fits(pattern[index + 1 :], key[n:]))
+        if word in ("*", "#"):
+            taken.append(f"{word} takes '{'.'.join(key[:count])}'" if count else "# takes no word")
+        key = key[count:]
+    return ", ".join(taken) or "the keys are equal"
+
+
+def _topic_miss(pattern: list[str], key: list[str]) -> str:
+    needed = len(pattern) - pattern.count("#")
+    if len(key) < needed or ("#" not in pattern and len(key) > needed):
+        at_least = "at least " if "#" in pattern else ""
+        return f"it needs {at_least}{needed} word{'s' * (needed != 1)}, and the key has {len(key)}"
+    for number, (wanted, word) in enumerate(zip(pattern, key, strict=False), 1):
+        if wanted == "#":
+            break
+        if wanted not in ("*", word):
+            return f"word {number} is '{word}', not '{wanted}'{_wildcard_hint(wanted)}"
+    for back, (wanted, word) in enumerate(zip(reversed(pattern), reversed(key), strict=False)):
+        if wanted == "#":
+            break
+        if wanted not in ("*", word):
+            place = f"word {len(key) - back}" if back else "the last word"
+            return f"{place} is '{word}', not '{wanted}'{_wildcard_hint(wanted)}"
+    middle = pattern[pattern.index("#") + 1 : len(pattern) - pattern[::-1].index("#") - 1]
+    return f"the key has no '{'.'.join(middle)}' where the pattern needs it"
+
+
+def _wildcard_hint(word: str) -> str:
+    return " (* and # are wildcards only as whole words)" if "*" in word or "#" in word else ""
+
+
+def _headers(arguments: Table, headers: Table, matched: bool) -> str:
+    conditions = header_conditions(arguments)
+    needs_any = str(arguments.get("x-match")).startswith("any")
+    ignored = [name for name in arguments if name != "x-match" and name not in conditions]
+    aside = f" ({', '.join(ignored)} is ignored: it begins with x-)" if ignored else ""
+    if not conditions:
+        return f"with no conditions, {'x-match any never' if needs_any else 'x-match all always'} matches{aside}"
+    deciding = (name for name, wanted in conditions.items() if header_holds(name, wanted, headers) == matched)
+    return "; ".join(_header(name, conditions[name], headers, matched) for name in deciding) + aside
+
+
+def _header(name: str, wanted: Any, headers: Table, holds: bool) -> str:
+    if name not in headers:
+        return f"header {name} is missing"
+    actual = headers[name]
+    if holds:
+        return f"header {name} is {_show(actual)}"
+    alike = _show(actual).strip('"') == _show(wanted).strip('"')
+    return f"header {name} is {_show(actual)}, not {_show(wanted)}{' (only one of them is text)' if alike else ''}"
+
+
+def _show(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

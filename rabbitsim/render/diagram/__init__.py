@@ -1,0 +1,1 @@
+"""The routing graph as a picture."""

@@ -1,0 +1,107 @@
+"""A diagram as a matplotlib Figure, and from that as PNG or PDF."""
+
+import io
+import math
+import warnings
+from functools import cache
+from itertools import accumulate, groupby
+
+import matplotlib
+import numpy as np
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.path import Path
+from matplotlib.text import Text as Lettering
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
+
+from rabbitsim.render.diagram.geometry import Layout
+from rabbitsim.render.diagram.lettering import FAMILY, advance
+from rabbitsim.render.diagram.scene import Shape, Text, scene
+from rabbitsim.render.diagram.themes import Theme, Type
+
+MANY_TEXTS = 600
+MOST_PIXELS, LONGEST_SIDE = 24e6, 16_000
+# For the scripts that DejaVu Sans lacks, where the machine has one of these.
+OTHER_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Malgun Gothic")
+
+
+def to_figure(layout: Layout, theme: Theme, *, outline_many: bool = False) -> Figure:
+    """With `outline_many`, the letters of a large picture become shapes, which draw several times faster."""
+    figure = Figure((layout.width / 72, layout.height / 72), facecolor=theme.paper)
+    figure.set_layout_engine("none")
+    to_page = Affine2D().scale(1 / layout.width, -1 / layout.height).translate(0, 1) + figure.transFigure
+    marks = list(scene(layout, theme))
+    # Runs of shapes are drawn as one collection, which is many times faster than a patch each.
+    for dashed, run in groupby((mark for mark in marks if isinstance(mark, Shape)), lambda s: (s.dashes, s.width)):
+        shapes, (dashes, width) = list(run), dashed
+        collection = PathCollection(
+            [_path(shape) for shape in shapes],
+            facecolors=[shape.fill or "none" for shape in shapes],
+            edgecolors=[shape.stroke or "none" for shape in shapes],
+            linewidths=width,
+            linestyles=[(0, [dash / width for dash in dashes])] if dashes else "solid",
+            joinstyle="round",
+            transform=to_page,
+        )
+        figure.add_artist(collection)
+    installed = {font.name for font in fontManager.ttflist}
+    families = [FAMILY, *(family for family in OTHER_FAMILIES if family in installed)]
+    texts = [mark for mark in marks if isinstance(mark, Text)]
+    if outline_many and len(texts) > MANY_TEXTS:
+        colours = [text.colour for text in texts]
+        figure.add_artist(
+            PathCollection(_outlines(texts, families), facecolors=colours, linewidths=0, transform=to_page)
+        )
+        return figure
+    for x, y, text, type, colour, centred in texts:
+        font = _font(families, type)
+        lettering = Lettering(x, y, text, color=colour, fontproperties=font, usetex=False, parse_math=False)
+        lettering.set_horizontalalignment("center" if centred else "left")
+        lettering.set_transform(to_page)
+        figure.add_artist(lettering)
+    return figure
+
+
+def _font(families: list[str], type: Type) -> FontProperties:
+    return FontProperties(family=families, style="normal", weight="bold" if type.bold else "normal", size=type.size)
+
+
+def _outlines(texts: list[Text], families: list[str]) -> list[Path]:
+    @cache
+    def letter(character: str, type: Type) -> Path:
+        return TextPath((0, 0), character, prop=_font(families, type), usetex=False)
+
+    paths = []
+    for x, y, text, type, _, centred in texts:
+        starts = [0, *accumulate(type.size * advance(character, type.bold) for character in text)]
+        left = x - centred * starts[-1] / 2
+        inked = [(letter(c, type), left + start) for c, start in zip(text, starts, strict=False) if not c.isspace()]
+        moved = [Path(np.multiply(path.vertices, (1, -1)) + np.array((at, y)), path.codes) for path, at in inked]
+        paths.append(Path.make_compound_path(*moved))
+    return paths
+
+
+def _path(shape: Shape) -> Path:
+    points = list(shape.points)
+    codes = [Path.MOVETO] + [Path.CURVE4 if shape.curved else Path.LINETO] * (len(points) - 1)
+    return Path([*points, points[0]], [*codes, Path.CLOSEPOLY]) if shape.fill else Path(points, codes)
+
+
+def to_picture(layout: Layout, theme: Theme, format: str, scale: float = 2) -> tuple[bytes, bool]:
+    """PNG or PDF with no date or version in it, and whether every character could be drawn.
+
+    A PNG has `scale` pixels to the point, or fewer if it would be huge.
+    """
+    area, side = layout.width * layout.height, max(layout.width, layout.height)
+    scale = min(scale, math.sqrt(MOST_PIXELS / area), LONGEST_SIDE / side)
+    unstamped = {"Software": None} if format == "png" else {"Creator": None, "Producer": None, "CreationDate": None}
+    output = io.BytesIO()
+    with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
+        matplotlib.rcdefaults()  # the user's own settings would change the bytes
+        matplotlib.rcParams.update({"pdf.fonttype": 42, "text.hinting": "no_hinting"})
+        figure = to_figure(layout, theme, outline_many=format == "png")
+        figure.savefig(output, format=format, dpi=72 * scale, metadata=unstamped)
+    return output.getvalue(), not any("Glyph" in str(warning.message) for warning in caught)

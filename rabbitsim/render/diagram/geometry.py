@@ -1,0 +1,142 @@
+"""A laid-out diagram as plain frozen values, in points from the top left. Every picture is drawn from these."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from rabbitsim.model.topology import Binding
+from rabbitsim.render.diagram.captions import Line
+
+Point = tuple[float, float]
+
+TIP = 11.0  # how far the point of a publisher or an exchange sticks out
+SLATS = 14.0  # the width of the bars at a queue's head
+STACK = 6.0  # how far the copies behind a folded node show
+CELLS, CELL_WIDTH, CELL_HEIGHT, CELL_GAP = 6, 36.0, 17.0, 2.0  # the places for messages in a live queue
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, centre: Point, width: float, height: float) -> "Box":
+        return cls(centre[0] - width / 2, centre[1] - height / 2, width, height)
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.y + self.height
+
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def moved(self, dx: float, dy: float) -> "Box":
+        return Box(self.x + dx, self.y + dy, self.width, self.height)
+
+
+class Cell(NamedTuple):
+    """One place in a live queue, counted from its head."""
+
+    state: str  # ready, unacked, more or free
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    kind: str  # publisher, exchange, queue, consumer or lost
+    members: tuple[str, ...]  # its name in the trace, or several if it is folded. For lost: the exchange
+    vhost: str
+    box: Box
+    lines: tuple[Line, ...]  # at the top of the box
+    room: Box  # the free space below the lines
+    state: str = ""  # missing, elsewhere or pseudo
+    emphasis: str = ""  # lit or dim
+    cells: tuple[Cell, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    kind: str  # publish, binding, consume, dead-letter, alternate, reply, shovel or lost
+    source: int  # an index into the nodes
+    target: int
+    curve: tuple[Point, ...]  # from source to arrow tip: a start, then three points to each cubic Bézier
+    lines: tuple[Line, ...]
+    label: Box | None  # it sits on the curve, and hides that part of it
+    bindings: tuple[Binding, ...] = ()
+    messages: int | None = None
+    emphasis: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Caption:
+    """A vhost's frame, or an entry in the legend."""
+
+    kind: str
+    text: str
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    width: float
+    height: float
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...]
+    frames: tuple[Caption, ...]
+    legend: tuple[Caption, ...]
+
+
+@dataclass
+class Sheet:
+    """A part of the picture, which can be pasted into a larger one."""
+
+    width: float = 0
+    height: float = 0
+    nodes: list[Node] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+
+    def paste(self, part: "Sheet", x: float, y: float) -> None:
+        first = len(self.nodes)
+        self.nodes += [replace(node, box=node.box.moved(x, y), room=node.room.moved(x, y)) for node in part.nodes]
+        for edge in part.edges:
+            curve = tuple((px + x, py + y) for px, py in edge.curve)
+            label = edge.label and edge.label.moved(x, y)
+            source, target = edge.source + first, edge.target + first
+            self.edges.append(replace(edge, source=source, target=target, curve=curve, label=label))
+        self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
+
+
+def outline(kind: str, box: Box) -> list[Point]:
+    """The corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""
+    x, y, right, bottom, middle = box.x, box.y, box.right, box.bottom, box.centre[1]
+    tip = min(TIP, box.height / 2.4)
+    if kind == "publisher":
+        return [(x, y), (right - tip, y), (right, middle), (right - tip, bottom), (x, bottom)]
+    if kind == "exchange":
+        top = [(x, middle), (x + tip, y), (right - tip, y)]
+        return [*top, (right, middle), (right - tip, bottom), (x + tip, bottom)]
+    if kind == "lost":  # a stop sign
+        top = [(x, y + 8), (x + 8, y), (right - 8, y), (right, y + 8)]
+        return [*top, (right, bottom - 8), (right - 8, bottom), (x + 8, bottom), (x, bottom - 8)]
+    return [(x, y), (right, y), (right, bottom), (x, bottom)]
+
+
+def corner_radius(kind: str, box: Box) -> float:
+    return min(box.height / 2, 18) if kind == "consumer" else 0
+
+
+def contains(kind: str, box: Box, point: Point) -> bool:
+    x, y = point
+    if radius := corner_radius(kind, box):
+        nearest = min(max(x, box.x + radius), box.right - radius), min(max(y, box.y + radius), box.bottom - radius)
+        return math.dist(point, nearest) <= radius
+    corners = outline(kind, box)
+    sides = zip(corners, [*corners[1:], corners[0]], strict=True)
+    return all((x2 - x1) * (y - y1) >= (y2 - y1) * (x - x1) for (x1, y1), (x2, y2) in sides)

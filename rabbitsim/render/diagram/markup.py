@@ -1,0 +1,124 @@
+"""A diagram as Mermaid or DOT source, for tools that do their own layout."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rabbitsim.render.diagram.captions import PATH_NAMES, Line
+from rabbitsim.render.diagram.direction import backward_edges
+from rabbitsim.render.diagram.graph import Graph, needs_frames
+from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS, Theme
+from rabbitsim.text import printable
+
+MERMAID_SHAPES = {"publisher": ("[/", "/]"), "exchange": ("{{", "}}"), "queue": ("[[", "]]")}
+MERMAID_LIMITS = 500, 50_000  # edges and characters: by default, and so on GitHub, Mermaid refuses more
+DOT_SHAPES = {"publisher": "shape=parallelogram", "exchange": "shape=hexagon", "queue": "shape=box"}
+
+
+def _ids(graphs: Sequence[Graph]) -> list[dict[Any, str]]:
+    """Ids are numbers, since a name may hold anything."""
+    return [
+        {node: f"{node[0][0]}{f'{group}_' if group else ''}{number}" for number, node in enumerate(graph)}
+        for group, graph in enumerate(graphs)
+    ]
+
+
+def _edge_lines(edge: dict[str, Any]) -> list[Line]:
+    """These formats have no legend, so every special path is named."""
+    name = [Line(PATH_NAMES[edge["kind"]], "note")] if edge["kind"] in PATH_NAMES else []
+    return [*name, *(line for line in edge["lines"] if line not in name)]
+
+
+def _stroke(edge: dict[str, Any], theme: Theme) -> tuple[str, float]:
+    colour, emphasis = theme.stroke(edge["kind"]), edge.get("emphasis")
+    if emphasis == "lit":
+        return colour if edge["kind"] in EDGE_STYLES else theme.blue, 2.5
+    return theme.dim(colour) if emphasis else colour, 1.2
+
+
+def _mermaid_text(text: str) -> str:
+    """Mermaid reads HTML, Markdown and directives in a label, but not if they are written as entities."""
+    text = re.sub(r"[^\w .,()=/·…←–-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)](?= )|^-", lambda m: f"#{ord(m[0])};", text)
+    # It looks for $$maths$$, fa:fa-icons and \n after it has decoded the entities. An empty tag parts those.
+    return re.sub(r"#36;(?=#36;)|#58;(?=fa-)|#92;(?=n)", r"\g<0><i></i>", text)
+
+
+def _mermaid_label(lines: Sequence[Line]) -> str:
+    tags = {"title": "<b>{}</b>", "detail": "<small>{}</small>", "missed": "<s>{}</s>"}
+    return '"' + "<br>".join(tags.get(style, "{}").format(_mermaid_text(text)) for text, style in lines) + '"'
+
+
+def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
+    lines, styles = ["flowchart LR"], dict[str, list[str]]()
+    links = 0
+    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+        if needs_frames(graphs):
+            title = _mermaid_text(printable(f"vhost {graph.graph['vhost']}"))
+            lines += [f'  subgraph v{group}["{title}"]', "  direction LR"]
+        # Mermaid starts its left-to-right order from the node that comes first.
+        for node in sorted(graph, key=lambda each: each[0] != "publisher"):
+            data = graph.nodes[node]
+            before, after = MERMAID_SHAPES.get(data["kind"], ("([", "])"))
+            lines.append(f"  {ids[node]}{before}{_mermaid_label(data['lines'])}{after}:::{data['kind']}")
+            extra = ["stroke-dasharray:4 3"] * bool(data["state"])
+            extra += {"lit": ["stroke-width:3px"], "dim": ["opacity:0.45"]}.get(data.get("emphasis", ""), [])
+            if extra:
+                lines.append(f"  style {ids[node]} {','.join(extra)}")
+        callers = {target for _, target in graph.edges() if target[0] == "publisher"}
+        for source, target, edge in graph.edges(data=True):
+            words, special = _edge_lines(edge), edge["kind"] in EDGE_STYLES
+            arrow = "-.->" if special else "-->"
+            if target[0] == "publisher" and len(callers) > 1:
+                # Mermaid has no arrow that points back, and a forward one would move this caller to the far right.
+                source, target, arrow, words = target, source, "-.-", [Line("← reply", "note"), *words[1:]]
+            label = f"|{_mermaid_label(words)}|" if words else ""
+            lines.append(f"  {ids[source]} {arrow}{label} {ids[target]}")
+            if special or edge.get("emphasis"):
+                colour, width = _stroke(edge, theme)
+                styles.setdefault(f"stroke:{colour},stroke-width:{width}px", []).append(str(links))
+            links += 1
+        if needs_frames(graphs):
+            lines += ["  end", f"  style v{group} fill:none,stroke:{theme.dim(theme.line)}"]
+    used = {kind for graph in graphs for kind, _ in graph}
+    for kind in filter(used.__contains__, NODE_COLOURS):
+        lines.append(f"  classDef {kind} fill:{theme.fill(kind)},stroke:{theme.outline(kind)},color:{theme.ink}")
+    lines += [f"  linkStyle {','.join(numbers)} {style}" for style, numbers in styles.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _dot_label(lines: Sequence[Line]) -> str:
+    """Graphviz reads entities and backslash codes even in a plain label."""
+    escaped = (text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for text, _ in lines)
+    return '"' + "\\n".join(escaped) + '"'
+
+
+def to_dot(graphs: Sequence[Graph], theme: Theme) -> str:
+    font = f'fontname="Helvetica" fontcolor="{theme.ink}"'
+    lines = [
+        "digraph routing {",
+        f'  graph [rankdir=LR {font} bgcolor="{theme.paper}" labeljust=l]',
+        f"  node [{font} fontsize=12]",
+        f"  edge [{font} fontsize=10 arrowsize=0.8]",
+    ]
+    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+        if needs_frames(graphs):
+            title = _dot_label([Line(printable(f"vhost {graph.graph['vhost']}"), "title")])
+            lines += [f"  subgraph cluster_{group} {{", f'  graph [label={title} color="{theme.dim(theme.line)}"]']
+        for node, data in graph.nodes(data=True):
+            kind = data["kind"]
+            style = "filled" + ",rounded" * (kind not in DOT_SHAPES) + ",dashed" * bool(data["state"])
+            look = f'style="{style}" fillcolor="{theme.fill(kind)}" color="{theme.outline(kind)}"'
+            look += " penwidth=2.5" * (data.get("emphasis") == "lit")
+            label = _dot_label(data["lines"])
+            lines.append(f"  {ids[node]} [{DOT_SHAPES.get(kind, 'shape=box')} {look} label={label}]")
+        backward = backward_edges(graph, list(graph))
+        for source, target, edge in graph.edges(data=True):
+            colour, width = _stroke(edge, theme)
+            style = "solid" if edge["kind"] not in EDGE_STYLES else "dotted" if edge["kind"] == "reply" else "dashed"
+            look = f'color="{colour}" penwidth={width} style={style}'
+            if (source, target) in backward:
+                source, target, look = target, source, f"{look} dir=back"
+            lines.append(f"  {ids[source]} -> {ids[target]} [{look} label={_dot_label(_edge_lines(edge))}]")
+        if needs_frames(graphs):
+            lines.append("  }")
+    return "\n".join([*lines, "}\n"])

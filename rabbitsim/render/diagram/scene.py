@@ -1,0 +1,165 @@
+"""A layout and a theme as a flat list of shapes and texts, which SVG and matplotlib both only have to copy."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rabbitsim.render import palette
+from rabbitsim.render.diagram.captions import Line
+from rabbitsim.render.diagram.geometry import (
+    CELL_GAP,
+    CELL_WIDTH,
+    SLATS,
+    STACK,
+    Box,
+    Caption,
+    Edge,
+    Layout,
+    Node,
+    Point,
+    corner_radius,
+    outline,
+)
+from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS, TYPES, Theme, Type, mix
+
+ARROW = 8.0
+CELL_COLOURS = {"ready": palette.READY, "unacked": palette.UNACKED}
+
+
+class Shape(NamedTuple):
+    points: Sequence[Point]
+    curved: bool  # cubic Béziers, as in an edge's curve; otherwise straight lines
+    fill: str | None  # a shape with a fill is closed
+    stroke: str | None = None
+    width: float = 1.2
+    dashes: tuple[float, ...] = ()
+
+
+class Text(NamedTuple):
+    x: float
+    y: float  # of the baseline
+    text: str
+    type: Type
+    colour: str
+    centred: bool = True
+
+
+Mark = Shape | Text
+
+
+def scene(layout: Layout, theme: Theme) -> Iterator[Mark]:
+    """Back to front."""
+    for frame in layout.frames:
+        yield Shape(_rounded(frame.box, 8), True, theme.paper, mix(theme.line, theme.paper, 0.4), 1)
+        yield Text(frame.box.x + 16, frame.box.y + 21, frame.text, TYPES["title"], theme.muted, False)
+    for edge in sorted(layout.edges, key=lambda edge: (edge.emphasis == "lit", edge.kind not in EDGE_STYLES)):
+        yield from _arrow(edge.curve, edge.kind, edge.emphasis, theme)
+    for edge in layout.edges:
+        yield from _label(edge, theme)
+    for node in layout.nodes:
+        yield from _node(node, theme)
+    for entry in layout.legend:
+        yield from _legend_entry(entry, theme)
+
+
+def _rounded(box: Box, radius: float) -> list[Point]:
+    points: list[Point] = [(box.x + radius, box.y)]
+    corners = (box.right, box.y), (box.right, box.bottom), (box.x, box.bottom), (box.x, box.y)
+    handle = radius * 0.448  # from the corner, for a Bézier that follows a circle
+    for (x, y), (dx, dy) in zip(corners, ((1, 0), (0, 1), (-1, 0), (0, -1)), strict=True):
+        start = x - dx * radius, y - dy * radius
+        points += [points[-1], start, start]
+        points += [(x - dx * handle, y - dy * handle), (x - dy * handle, y + dx * handle)]
+        points.append((x - dy * radius, y + dx * radius))
+    return points
+
+
+def _body(kind: str, box: Box, fill: str, stroke: str, width: float = 1.3, dashes: tuple[float, ...] = ()) -> Shape:
+    radius = corner_radius(kind, box)
+    return Shape(_rounded(box, radius) if radius else outline(kind, box), bool(radius), fill, stroke, width, dashes)
+
+
+def _slats(box: Box, span: float, stroke: str) -> Iterator[Shape]:
+    for x in (box.right - span * 0.8, box.right - span * 0.4):
+        yield Shape([(x, box.y), (x, box.bottom)], False, None, stroke, 1)
+
+
+def _lines(lines: Sequence[Line], x: float, top: float, colours: Sequence[str]) -> Iterator[Text]:
+    for (text, style), colour in zip(lines, colours, strict=True):
+        yield Text(x, top + TYPES[style].size, text, TYPES[style], colour)
+        top += TYPES[style].height
+
+
+def _node(node: Node, theme: Theme) -> Iterator[Mark]:
+    fill, stroke = theme.paper if node.state else theme.fill(node.kind), theme.outline(node.kind)
+    colours = [theme.ink if line.style == "count" else theme.text(line.style) for line in node.lines]
+    if node.emphasis == "dim":
+        fill, stroke, colours = theme.dim(fill), theme.dim(stroke), [theme.dim(colour) for colour in colours]
+    if len(node.members) > 1:
+        for offset in (STACK, STACK / 2):
+            yield _body(node.kind, node.box.moved(offset, offset), fill, stroke, 1, (4, 3) * bool(node.state))
+    yield _body(node.kind, node.box, fill, stroke, 2.6 if node.emphasis == "lit" else 1.3, (4, 3) * bool(node.state))
+    if node.kind == "queue" and not node.state:
+        yield from _slats(node.box, SLATS, stroke)
+    x = node.box.centre[0] if node.state else node.room.centre[0]
+    yield from _lines(node.lines, x, node.box.y + 6.5, colours)
+    head = node.room.centre[0] + len(node.cells) * (CELL_WIDTH + CELL_GAP) / 2 - CELL_GAP / 2
+    for place, (state, text) in enumerate(node.cells):
+        box = Box(head - CELL_WIDTH - place * (CELL_WIDTH + CELL_GAP), node.room.y, CELL_WIDTH, node.room.height)
+        yield _cell(state, box, theme)
+        if text:
+            ink = palette.INK if state in CELL_COLOURS else theme.ink
+            yield Text(box.centre[0], box.centre[1] + 3, text, TYPES["cell"], ink)
+
+
+def _cell(state: str, box: Box, theme: Theme) -> Shape:
+    if state not in CELL_COLOURS:
+        return Shape(_rounded(box, 2), True, theme.paper, mix(palette.QUEUE, theme.paper, 0.4), 0.7)
+    fill = mix(CELL_COLOURS[state], "#FFFFFF", 0.75)
+    return Shape(_rounded(box, 2), True, fill, theme.ink, 0.8, (2, 1.5) * (state == "unacked"))
+
+
+def _arrow(curve: Sequence[Point], kind: str, emphasis: str, theme: Theme) -> Iterator[Shape]:
+    colour, width = theme.stroke(kind), 1.2
+    if emphasis == "dim":
+        colour = theme.dim(colour)
+    elif emphasis == "lit":
+        colour, width = colour if kind in EDGE_STYLES else theme.blue, 2.4
+    tip = curve[-1]
+    behind = next((point for point in reversed(curve) if math.dist(point, tip) > 4), curve[0])
+    length = math.dist(behind, tip) or 1
+    dx, dy = ((end - start) / length * (ARROW + width - 1.2) for start, end in zip(behind, tip, strict=True))
+    x, y = tip[0] - dx, tip[1] - dy
+    handle = curve[-2][0] - dx * 0.9, curve[-2][1] - dy * 0.9
+    dashes = EDGE_STYLES[kind][1] if kind in EDGE_STYLES else ()
+    yield Shape([*curve[:-2], handle, (x, y)], True, None, colour, width, dashes)
+    yield Shape([tip, (x - dy * 0.42, y + dx * 0.42), (x + dy * 0.42, y - dx * 0.42)], False, colour)
+
+
+def _label(edge: Edge, theme: Theme) -> Iterator[Mark]:
+    if not edge.label:
+        return
+    special = edge.kind in EDGE_STYLES
+    tinted = mix(theme.stroke(edge.kind), theme.ink, 0.8)
+    colours = [tinted if special else theme.text(line.style) for line in edge.lines]
+    if edge.emphasis == "dim":
+        colours = [theme.dim(colour) for colour in colours]
+    yield Shape(outline("label", edge.label), False, theme.paper)
+    yield from _lines(edge.lines, edge.label.centre[0], edge.label.y + 0.8, colours)
+
+
+def _legend_entry(entry: Caption, theme: Theme) -> Iterator[Mark]:
+    x, y, kind = entry.box.x, entry.box.centre[1], entry.kind
+    sample = entry.box._replace(width=30)
+    if kind == "empty":
+        yield Text(x, y + 3.5, entry.text, TYPES["member"], theme.muted, False)
+        return
+    if kind in NODE_COLOURS:
+        yield _body(kind, sample, theme.fill(kind), theme.outline(kind), 1)
+        if kind == "queue":
+            yield from _slats(sample, 9, theme.outline(kind))
+    elif kind in CELL_COLOURS:
+        yield _cell(kind, sample, theme)
+    else:
+        yield from _arrow([(x, y), (x, y), (x + 30, y), (x + 30, y)], kind, "", theme)
+    yield Text(x + 36, y + 3.3, entry.text, TYPES["note"], theme.muted, False)

@@ -1,0 +1,54 @@
+"""A diagram as SVG in which text is text: it can be searched, copied and read aloud."""
+
+from html import escape
+
+from rabbitsim.render.diagram.geometry import Layout
+from rabbitsim.render.diagram.lettering import FAMILY
+from rabbitsim.render.diagram.scene import Mark, Shape, Text, scene
+from rabbitsim.render.diagram.themes import Theme
+from rabbitsim.text import printable
+
+MOST_IN_TOOLTIP = 200
+
+
+def to_svg(layout: Layout, theme: Theme, description: str) -> str:
+    width, height = layout.width, layout.height
+    # Verdana has nearly the widths of DejaVu Sans, by which the boxes were measured.
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+        f'role="img" aria-label="{escape(description)}" font-family="{FAMILY}, Verdana, sans-serif" '
+        'stroke-linejoin="round">',
+        f'<rect width="{width}" height="{height}" fill="{theme.paper}"/>',
+        *map(mark_to_svg, scene(layout, theme)),
+    ]
+    for node in layout.nodes:
+        if len(node.members) > 1:  # its tooltip names what was folded
+            x, y, w, h = map(_number, node.box)
+            names = escape(printable(", ".join(node.members[:MOST_IN_TOOLTIP])))
+            more = ", …" * (len(node.members) > MOST_IN_TOOLTIP)
+            place = f'x="{x}" y="{y}" width="{w}" height="{h}"'
+            lines.append(f'<rect {place} fill-opacity="0"><title>{names}{more}</title></rect>')
+    return "\n".join([*lines, "</svg>\n"])
+
+
+def mark_to_svg(mark: Mark) -> str:
+    return _shape(mark) if isinstance(mark, Shape) else _text(mark)
+
+
+def _number(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0")
+
+
+def _shape(shape: Shape) -> str:
+    start, *rest = (f"{_number(x)},{_number(y)}" for x, y in shape.points)
+    path = f"M{start}{'C' if shape.curved else 'L'}{' '.join(rest)}{'Z' if shape.fill else ''}"
+    stroke = f' stroke="{shape.stroke}" stroke-width="{shape.width}"' if shape.stroke else ""
+    dashes = f' stroke-dasharray="{" ".join(map(str, shape.dashes))}"' if shape.dashes else ""
+    return f'<path d="{path}" fill="{shape.fill or "none"}"{stroke}{dashes}/>'
+
+
+def _text(text: Text) -> str:
+    style = ' font-weight="bold"' * text.type.bold + ' text-anchor="middle"' * text.centred
+    style += ' xml:space="preserve"' * ("  " in text.text)
+    place = f'x="{_number(text.x)}" y="{_number(text.y)}" font-size="{text.type.size}"'
+    return f'<text {place} fill="{text.colour}"{style}>{escape(text.text, quote=False)}</text>'

@@ -1,0 +1,1 @@
+"""Definitions files, as RabbitMQ exports and imports them."""

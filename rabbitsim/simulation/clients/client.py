@@ -1,0 +1,138 @@
+"""What publishers and consumers share: a life of connecting, losing the connection, crashing and coming back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from typing import Any
+
+import simpy
+
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.broker.events import Close, Event
+from rabbitsim.broker.message import Entry
+from rabbitsim.model.trace import Kind
+from rabbitsim.scenario.schema import ClientSpec
+from rabbitsim.simulation.network import Link
+from rabbitsim.simulation.world import World
+
+Steps = Generator[simpy.Event, Any, None]
+
+OPENING = 0.8  # of the cost of a connection, channel or queue; the rest is for closing it
+
+
+class Client(ABC):
+    link: Link
+    mandatory = False
+    confirm_delay = 0
+
+    def __init__(self, world: World, name: str, group: str, spec: ClientSpec) -> None:
+        self.world, self.clock, self.trace, self.costs = world, world.clock, world.trace, world.costs
+        self.name, self.group = name, group
+        self.rtt = world.scenario.rtt if spec.rtt is None else spec.rtt
+        self.reconnect = spec.reconnect
+        self.running = self.crashed = False
+        self.online = False  # it has a link, as far as it knows
+        self.back_at = 0  # when it will next try to connect
+        self._process: simpy.Process | None = None
+
+    @abstractmethod
+    def session(self, first: bool) -> Steps:
+        """Connect and work. In the `first` session the connection is already open."""
+
+    @abstractmethod
+    def deliver(self, entry: Entry) -> None: ...
+
+    @abstractmethod
+    def has_plans(self) -> bool:
+        """Whether it will do something new even if no message reaches it."""
+
+    def notify(self, event: Event) -> None:  # noqa: B027
+        """Anything from the broker but a delivery or a close."""
+
+    def abandon(self, entry: Entry, where: str) -> None:  # noqa: B027
+        """A delivery will never be handled."""
+
+    def undelivered(self, number: int) -> None:
+        """A publish met a closed connection."""
+        self.trace.note(Kind.LOST, number, client=self.name, detail="connection lost")
+
+    def forget(self, crashed: bool) -> None:  # noqa: B027
+        """Let go of what belonged to the connection or, after a crash, to the process."""
+
+    # Its life.
+
+    def boot(self) -> None:
+        if not self.running and not self.crashed:
+            self.running = True
+            self._begin(first=True)
+
+    def crash(self, why: str = "crash") -> None:
+        if not self.crashed:
+            self.trace.note(Kind.FAULT, client=self.name, detail=why)
+            self.running, self.crashed, self._fault = False, True, why
+            self._end()
+            self.forget(crashed=True)
+
+    def start(self) -> None:
+        if self.crashed:
+            self.trace.note(Kind.RECOVERED, client=self.name, detail=self._fault)
+        if not self.running:
+            self.running, self.crashed = True, False
+            self._begin(first=False)
+
+    def disconnected(self, link: Link) -> None:
+        if self.online and link is self.link:
+            self._end()
+            self.forget(crashed=False)
+            self._begin(first=False, failed=True)
+
+    def _begin(self, first: bool, failed: bool = False) -> None:
+        self._process = self.clock.process(self._live(first, failed))
+
+    def _end(self) -> None:
+        if self.online:
+            self.online = False
+            self.link.drop()
+        if self._process and self._process.is_alive:
+            self._process.interrupt()
+        self._process = None
+
+    def _live(self, first: bool, failed: bool) -> Steps:
+        try:
+            while failed or not self.world.node.running:
+                if self.reconnect is None:
+                    self.running = False
+                    return
+                # It tries at every interval, and only the first try after the downtime matters.
+                wait = self.reconnect * max(1, -((self.clock.now - self.world.back_at) // self.reconnect))
+                self.back_at = self.clock.now + wait
+                yield self.clock.timeout(wait)
+                first = failed = False
+            yield from self.session(first)
+        except simpy.Interrupt:
+            pass
+
+    # Its steps.
+
+    def connect(self, already_open: bool = False) -> Steps:
+        self.link, self.online = Link(self, self.rtt), True
+        if already_open:
+            self.link.connect()
+            return
+        step = self.costs.connection * OPENING / 3
+        yield self.link.round_trip()  # TCP's handshake
+        yield self.link.round_trip(cost=step)  # the protocol header, and connection.start
+        yield self.link.round_trip(cost=step)  # start-ok, and tune
+        yield self.link.round_trip(self.link.connect, step)  # open, and open-ok
+
+    def ask(self, action: Any, cost: float = 0, already_done: bool = False) -> Generator[simpy.Event, Any, Any]:
+        """A method with a reply, or one that was part of the set-up before the client's `start`."""
+        if already_done:
+            try:
+                return action()
+            except AmqpError as error:
+                self.link.outbox(Close(self.link.channel, error))
+                yield self.clock.event()  # until that word arrives, and ends this session
+        return (yield self.link.round_trip(action, cost))
+
+    def open_channel(self, already_open: bool = False) -> Steps:
+        yield from self.ask(self.link.open_channel, self.costs.channel * OPENING, already_open)

@@ -1,0 +1,224 @@
+"""A publisher: when it sends, what it waits for, and what it opens and closes on the way."""
+
+import itertools
+import math
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+
+import simpy
+
+from rabbitsim.broker.events import Confirm, Event, Return
+from rabbitsim.broker.message import Entry, Message
+from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND, Kind
+from rabbitsim.scenario.schema import PublisherSpec
+from rabbitsim.simulation import draws
+from rabbitsim.simulation.clients.client import OPENING, Client, Steps
+from rabbitsim.simulation.cpu import QUEUEING, RECEIVING
+from rabbitsim.simulation.network import Link
+from rabbitsim.simulation.world import Source, World
+
+SOCKET_BUFFERS = 2_500_000  # bytes that both ends' kernels take before a write blocks
+FRAMING = 100  # bytes around each body
+LOCAL_ROUND_TRIPS = {"long-lived": (0, 0), "channel-per-message": (1, 1), "connection-per-message": (5, 2)}
+
+
+class Publisher(Client):
+    def __init__(
+        self, world: World, name: str, group: str, spec: PublisherSpec, replica: int, messages: list[Message]
+    ) -> None:
+        super().__init__(world, name, group, spec)
+        self.spec, self.mandatory = spec, spec.mandatory
+        # Keyed by replica number, not name, so that adding replicas leaves the first one's traffic as it was.
+        self.source = Source(draws.key(world.scenario.seed, "publisher", group, replica), spec.poison, spec.ids)
+        self.messages = [replace(each, source=self.source) for each in messages]
+        self.published = self.trace.fact(Kind.PUBLISHED, client=name)
+        self.unconfirmed: dict[int, Message] = {}
+        self.to_resend: dict[int, Message] = {}
+        self._all_confirmed: simpy.Event | None = None
+        if spec.confirm:
+            self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
+
+        # A proxy's own connection is long-lived, whatever its client does.
+        self.lifecycle = "long-lived" if spec.proxy else spec.lifecycle
+        self.rtt += spec.proxy.rtt if spec.proxy else 0
+        self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
+        self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))
+
+        self.sequence = 0
+        self.count = math.inf if spec.count is None else spec.count
+        self.stop = math.inf if spec.stop is None else spec.stop
+        self.interval = SECOND / spec.rate if spec.rate else 0.0
+        self._keys = self.source.key ^ draws.key("routing key")
+        self._weights = (
+            list(itertools.accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
+        )
+        self._schedule = self._due_times(replica)
+        self.due = next(self._schedule)
+
+    def _due_times(self, replica: int) -> Iterator[int]:
+        """When each message should go. With a rate, the schedule does not slip when the publisher does."""
+        spec = self.spec
+        if spec.arrivals == "poisson":
+            return draws.poisson_times(self.source.key ^ draws.key("gap"), spec.start, self.interval)
+        if spec.rate:
+            offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
+            return (spec.start + round((sequence + offset) * self.interval) for sequence in itertools.count())
+        pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))  # what the broker can take in
+        return itertools.chain([spec.start], iter(lambda: self.clock.now + pace, None))
+
+    @property
+    def has_more(self) -> bool:
+        return self.sequence < self.count and self.due < self.stop
+
+    def has_plans(self) -> bool:
+        return self.running and self.has_more and self.clock.now <= self.due
+
+    def overdue(self, now: int) -> int:
+        """How many messages were due well before `now`, and are unsent."""
+        late = min(now, self.stop) - self.due - 20 * self.rtt - 100 * MILLISECOND
+        if late <= 0 or not self.interval:
+            return 0
+        return int(min(self.count - self.sequence, math.ceil((min(now, self.stop) - self.due) / self.interval)))
+
+    def stranded(self) -> str | None:
+        """Why it never sent all that it should have, in a run that ended for lack of work."""
+        if not self.has_more:
+            return None
+        if not self.running:
+            return "it crashed and was not started again" if self.crashed else "it does not reconnect"
+        return "an alarm that never clears blocks it" if self.world.node.alarms else None
+
+    def session(self, first: bool) -> Steps:
+        if not first:
+            self.world.redeclare()
+        if self.lifecycle != "connection-per-message":
+            yield from self.connect(already_open=first)
+        if self.lifecycle == "long-lived":
+            yield from self.prepare_channel(already_open=first)
+
+        for number in sorted(self.to_resend):
+            yield from self.before()
+            self.trace.note(Kind.RESENT, number, client=self.name)
+            yield from self.exchange(self.to_resend.pop(number), number)
+            yield from self._after()
+
+        if self.spec.lifecycle == "long-lived" and not self.batch and not self.spec.rpc:
+            self._fire_and_forget(self.link)
+            return
+        clock = self.clock
+        while self.has_more:
+            if self.due > clock.now:
+                yield clock.timeout(self.due - clock.now)
+            if clock.now >= self.stop:
+                break
+            due = self.due if self.interval else clock.now
+            yield from self.before()
+            yield from self.exchange(*self._next_message(due))
+            yield from self._after()
+        yield from self._confirms()
+
+    def _fire_and_forget(self, link: Link) -> None:
+        """The loop above for a publisher that waits for no answer. Most are such, and callbacks are quicker."""
+        clock, publish = self.clock, link.publish
+
+        def send_next(_: object) -> None:
+            now = clock.now
+            if not self.online or link is not self.link or now >= self.stop:
+                return
+            if len(link.inbox) >= self.room:
+                self._drained().callbacks.append(send_next)
+                return
+            link.send(publish, self._next_message(self.due if self.interval else now))
+            if self.sequence < self.count and self.due < self.stop:  # has_more, without the cost of a call
+                clock.call(self.due if self.due > now else now, send_next)
+
+        if self.has_more:
+            clock.call(max(self.due, clock.now), send_next)
+
+    def _writes_to_disk(self) -> bool:
+        vhost = self.world.node.vhost
+        queues = (vhost.queues[name] for each in self.messages for name in vhost.router.route(each).queues)
+        return self.spec.persistent or any(queue.definition.type != "classic" for queue in queues)
+
+    def _next_message(self, due: int) -> tuple[Message, int]:
+        sequence = self.sequence
+        if self._weights:
+            message = self.messages[bisect(self._weights, draws.uniform(self._keys, sequence) * self._weights[-1])]
+        else:
+            message = self.messages[sequence % len(self.messages)]
+        number = self.world.new_message(due, sequence)
+        self.trace.record(self.published, number)
+        self.sequence += 1
+        self.due = next(self._schedule)
+        return message, number
+
+    def prepare_channel(self, already_open: bool = False) -> Steps:
+        yield from self.open_channel(already_open)
+        if self.spec.confirm:
+            yield from self.ask(lambda: self.link.channel.confirm_select(), already_done=already_open)
+
+    def before(self) -> Steps:
+        if self.lifecycle == "connection-per-message":
+            yield from self.connect()
+        if self.lifecycle != "long-lived":
+            yield from self.prepare_channel()
+        elif self.spec.proxy and (trips := LOCAL_ROUND_TRIPS[self.spec.lifecycle][0]):
+            yield self.clock.timeout((trips + bool(self.spec.confirm)) * self.spec.proxy.rtt)
+        while len(self.link.inbox) >= self.room:
+            yield self._drained()
+
+    def exchange(self, message: Message, number: int) -> Steps:
+        """Send one message, and wait for whatever this publisher waits for."""
+        self.link.send(self.link.publish, (message, number))
+        if self.batch:
+            self.unconfirmed[number] = message
+        yield from self.await_reply(number)
+        if self.batch and len(self.unconfirmed) >= self.batch:
+            yield from self._confirms()
+
+    def await_reply(self, number: int) -> Steps:
+        yield from ()
+
+    def _after(self) -> Steps:
+        if self.lifecycle != "long-lived":
+            yield from self.ask(self.link.channel.close, self.costs.channel * (1 - OPENING))
+        if self.lifecycle == "connection-per-message":
+            yield from self.ask(self.link.channel.connection.close, self.costs.connection * (1 - OPENING))
+            self.online = False
+        elif self.spec.proxy:
+            yield self.clock.timeout(LOCAL_ROUND_TRIPS[self.spec.lifecycle][1] * self.spec.proxy.rtt)
+
+    def _drained(self) -> simpy.Event:
+        self.link.drained = self.clock.event()
+        return self.link.drained
+
+    def _confirms(self) -> Steps:
+        if self.unconfirmed:
+            self._all_confirmed = self.clock.event()
+            yield self._all_confirmed
+
+    def notify(self, event: Event) -> None:
+        if isinstance(event, Return):
+            self.trace.note(Kind.RETURNED, event.number, client=self.name)
+        elif isinstance(event, Confirm):
+            self.trace.note(Kind.CONFIRMED if event.accepted else Kind.NACKED, event.number, client=self.name)
+            self.unconfirmed.pop(event.number, None)
+            if not self.unconfirmed and self._all_confirmed:
+                self._all_confirmed.succeed()
+                self._all_confirmed = None
+
+    def deliver(self, entry: Entry) -> None:
+        """Only an RPC client consumes."""
+
+    def undelivered(self, number: int) -> None:
+        if self.spec.resend and self.reconnect is not None:
+            self.trace.note(Kind.ABANDONED, number, client=self.name, detail="outbound")
+        else:
+            super().undelivered(number)
+
+    def forget(self, crashed: bool) -> None:
+        self._all_confirmed = None
+        if self.spec.resend:
+            self.to_resend |= self.unconfirmed
+        self.unconfirmed = {}
