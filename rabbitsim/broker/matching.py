@@ -15,7 +15,7 @@ def matcher(exchange_type: str, bindings: Sequence[Binding]) -> Matcher:
     if exchange_type == "fanout":
         return lambda key, headers: bindings
     if exchange_type == "headers":
-        return lambda key, headers: [binding for binding in bindings if headers_match(binding.arguments, headers)]
+        return lambda key, headers: [binding for binding in bindings if headers_match(binding, headers)]
     if exchange_type == "topic":
         trie = TopicTrie(bindings)
         return lambda key, headers: trie.match(key)
@@ -72,20 +72,14 @@ def _past_hashes(nodes: list[_Node]) -> set[_Node]:
     return reached
 
 
-def header_conditions(arguments: Table) -> Table:
-    """Names that begin with x- count only under all-with-x and any-with-x."""
-    with_x = str(arguments.get("x-match")).endswith("-with-x")
-    return {k: v for k, v in arguments.items() if k != "x-match" and (with_x or not k.startswith("x-"))}
-
-
 def header_holds(name: str, wanted: Any, headers: Table) -> bool:
     """A void value asks only that the header be there."""
     return name in headers and (wanted is None or same_value(wanted, headers[name]))
 
 
-def headers_match(arguments: Table, headers: Table) -> bool:
-    combine = any if str(arguments.get("x-match")).startswith("any") else all
-    return combine(header_holds(name, wanted, headers) for name, wanted in header_conditions(arguments).items())
+def headers_match(binding: Binding, headers: Table) -> bool:
+    combine = any if binding.needs_any else all
+    return combine(header_holds(name, wanted, headers) for name, wanted in binding.conditions.items())
 
 
 def same_value(one: Any, other: Any) -> bool:

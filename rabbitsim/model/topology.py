@@ -41,8 +41,28 @@ class Binding:
     source: str
     destination: str
     key: str = ""
-    arguments: Table = field(default_factory=dict, hash=False)
+    arguments: Table = field(default_factory=dict, compare=False)
     to_exchange: bool = False
+    # Bindings are compared by this, because Python holds {"v": 1} and {"v": True} equal and RabbitMQ does not.
+    _typed_arguments: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_typed_arguments", repr(sorted(self.arguments.items())))
+
+    @property
+    def conditions(self) -> Table:
+        """What a headers exchange asks of a message. A value of None asks only that the header be there.
+
+        Names that begin with x- count only if x-match is all-with-x or any-with-x.
+        """
+        with_x = str(self.arguments.get("x-match")).endswith("-with-x")
+        counted = (name for name in self.arguments if name != "x-match" and (with_x or not name.startswith("x-")))
+        return {name: self.arguments[name] for name in counted}
+
+    @property
+    def needs_any(self) -> bool:
+        """Whether one of the conditions is enough."""
+        return str(self.arguments.get("x-match")).startswith("any")
 
 
 @dataclass(frozen=True, slots=True)

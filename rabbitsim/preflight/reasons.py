@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rabbitsim.broker.matching import TopicTrie, header_conditions, header_holds, words
+from rabbitsim.broker.matching import TopicTrie, header_holds, words
 from rabbitsim.broker.message import listed_keys
 from rabbitsim.model.topology import Binding, Route, Table
 
@@ -36,7 +36,7 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
     if exchange_type == "fanout":
         return "a fanout exchange ignores the key"
     if exchange_type == "headers":
-        return _headers(binding.arguments, headers, matched)
+        return _headers(binding, headers, matched)
     is_topic = exchange_type == "topic"
     if matched and copies and not (_fits(words(binding.key), words(key)) if is_topic else binding.key == key):
         return "a key in the CC or BCC header matches"
@@ -90,10 +90,9 @@ def _wildcard_hint(word: str) -> str:
     return " (* and # are wildcards only as whole words)" if "*" in word or "#" in word else ""
 
 
-def _headers(arguments: Table, headers: Table, matched: bool) -> str:
-    conditions = header_conditions(arguments)
-    needs_any = str(arguments.get("x-match")).startswith("any")
-    ignored = [name for name in arguments if name != "x-match" and name not in conditions]
+def _headers(binding: Binding, headers: Table, matched: bool) -> str:
+    conditions, needs_any = binding.conditions, binding.needs_any
+    ignored = [name for name in binding.arguments if name != "x-match" and name not in conditions]
     aside = f" ({', '.join(ignored)} is ignored: it begins with x-)" if ignored else ""
     if not conditions:
         return f"with no conditions, {'x-match any never' if needs_any else 'x-match all always'} matches{aside}"
