@@ -65,7 +65,7 @@ def check_queue(queue: Queue, what: str) -> None:
         if name in arguments:
             orphan = name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments
             if problem := problem_with(name, arguments[name]) or orphan * "routing_key_but_no_dlx_defined":
-                raise precondition_failed(f"invalid arg '{name}' for {what}: {problem}")
+                raise precondition_failed(f"invalid arg '{name}' for {what}: {problem}", name)
     for name in arguments:
         if name in QUEUE_ARGUMENTS and name not in own:
             raise _not_for_type(name, queue, what)
@@ -81,7 +81,7 @@ def check_consumer(arguments: Table, queue: Queue, what: str) -> None:
         if queue.type not in CONSUMER_ARGUMENTS.get(name, QUEUE_TYPES):
             raise _not_for_type(name, queue, what)
     if problem := _not_an_integer(arguments.get("x-priority", 0)):
-        raise precondition_failed(f"invalid arg 'x-priority' for {what}: {problem}")
+        raise precondition_failed(f"invalid arg 'x-priority' for {what}: {problem}", "x-priority")
 
 
 def check_exchange(exchange: Exchange, what: str) -> None:
@@ -94,12 +94,12 @@ def _arguments_of(queue_type: str) -> list[str]:
 
 
 def _not_for_type(name: str, queue: Queue, what: str) -> AmqpError:
-    return precondition_failed(f"invalid arg '{name}' for {what} of queue type rabbit_{queue.type}_queue")
+    return precondition_failed(f"invalid arg '{name}' for {what} of queue type rabbit_{queue.type}_queue", name)
 
 
 def _check_exchange_name(name: str, arguments: Table, what: str) -> None:
     if not isinstance(value := arguments.get(name, ""), str):
-        raise precondition_failed(f"invalid type '{wire_type(value)}' for arg '{name}' in {what}")
+        raise precondition_failed(f"invalid type '{wire_type(value)}' for arg '{name}' in {what}", name)
 
 
 def _not_an_integer(value: Any) -> str | None:
@@ -135,9 +135,11 @@ def check_binding(binding: Binding, source: Exchange) -> None:
         return
     if not isinstance(x_match, str):
         value = "undefined" if x_match is None else str(x_match).lower()
-        raise precondition_failed(f"Invalid x-match field type {wire_type(x_match)} (value {value}); expected longstr")
-    shown = f'<<"{x_match}">>' if x_match else "<<>>"
-    raise precondition_failed(f"Invalid x-match field value {shown}; expected all, any, all-with-x, or any-with-x")
+        problem = f"type {wire_type(x_match)} (value {value}); expected longstr"
+    else:
+        shown = f'<<"{x_match}">>' if x_match else "<<>>"
+        problem = f"value {shown}; expected all, any, all-with-x, or any-with-x"
+    raise precondition_failed(f"Invalid x-match field {problem}", "x-match")
 
 
 def check_name(kind: str, name: str) -> None:
@@ -170,7 +172,8 @@ def _check_same(name: str, received: Any, current: Any, what: str) -> None:
 
     if not same_value(received, current):
         raise precondition_failed(
-            f"inequivalent arg '{name}' for {what}: received {show(received)} but current is {show(current)}"
+            f"inequivalent arg '{name}' for {what}: received {show(received)} but current is {show(current)}",
+            name if name.startswith("x-") or name == "alternate-exchange" else None,
         )
 
 
