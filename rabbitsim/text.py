@@ -1,4 +1,4 @@
-"""Users' text on its way to a terminal or a picture."""
+"""Text on its way to a terminal or a picture."""
 
 import unicodedata
 
@@ -9,3 +9,8 @@ def printable(text: str) -> str:
         return text
     hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
     return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)
+
+
+def plural(count: int, noun: str) -> str:
+    """A count with its noun: "1 queue", "1,200 queues"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
