@@ -31,6 +31,7 @@ EVERY_PREFETCH = "consumers.*.prefetch"
 RANDOM_RUNS = 5
 MOST_SETTINGS = 200
 MOST_RUNS = 100
+COMPARISON_FILES = ("compare.png", "compare.csv", "compare.json")
 
 
 class Setting(NamedTuple):
@@ -192,12 +193,8 @@ class Comparison:
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write compare.png, compare.csv and compare.json."""
-        contents: dict[str, bytes | str] = {
-            "compare.png": self.plot().png(),
-            "compare.csv": self.to_csv(),
-            "compare.json": self.to_json() + "\n",
-        }
-        return files.write_all(Path(directory), contents)
+        contents: list[bytes | str] = [self.plot().png(), self.to_csv(), self.to_json() + "\n"]
+        return files.write_all(Path(directory), dict(zip(COMPARISON_FILES, contents, strict=True)))
 
     def _repr_html_(self) -> str:
         return report.tables_html([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)

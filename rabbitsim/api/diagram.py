@@ -59,6 +59,15 @@ def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
     return export_definitions(vhosts[0].topology)
 
 
+def inputs_of(file: str) -> list[Path]:
+    """The files that are read for this scenario or export."""
+    if _is_export(Path(file)):
+        return [Path(file)]
+    scenario = load(file)
+    imported = scenario.origin.resolve(scenario.definitions) if scenario.definitions else None
+    return [path for path in (scenario.origin.file, imported) if path]
+
+
 def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declared], list[str]]:
     if isinstance(file, Mapping) or not _is_export(Path(file)):
         scenario = load(file, None if vhost is None else {"vhost": vhost})

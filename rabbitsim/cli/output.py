@@ -9,6 +9,7 @@ from rabbitsim.api.result import Result
 from rabbitsim.text import printable
 
 MOST_WARNINGS = 30
+REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")  # what `Result.save` writes
 
 
 def tell(text: str) -> None:

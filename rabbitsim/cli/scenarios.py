@@ -10,6 +10,7 @@ import typer
 
 import rabbitsim
 from rabbitsim import files
+from rabbitsim.api.compare import COMPARISON_FILES
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
@@ -37,6 +38,8 @@ def run(
     lost: Annotated[str | None, typer.Option(metavar="CAUSE", help="List the messages lost for this cause.")] = None,
 ) -> None:
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
+    if out:
+        files.check_all(out, output.REPORT_FILES)
     result = rabbitsim.run(scenario, _changes(changes))
     stories: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
@@ -71,6 +74,8 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario under several settings, on the same messages, and recommend one."""
+    if out:
+        files.check_all(out, COMPARISON_FILES)
     comparison = rabbitsim.compare(
         scenarios,
         _changes(changes),

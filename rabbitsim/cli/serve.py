@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
+from rabbitsim import files
 from rabbitsim.analysis.hints import hints
 from rabbitsim.api.result import Result
-from rabbitsim.cli.output import print_result, tell_written
+from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
 from rabbitsim.errors import InputError
 from rabbitsim.model.trace import Kind, Trace
 
@@ -22,7 +23,8 @@ def serve(
     """Run your own AMQP client code against the simulated broker, and get a report of what it did."""
     import asyncio
 
-    trace = asyncio.run(_until_stopped(port, out))
+    files.check_all(out, REPORT_FILES)  # before there is a recording to lose
+    trace = asyncio.run(_until_stopped(port))
 
     if not any(fact.kind is Kind.OPENED for fact in trace.facts):
         _show("No client connected, so there is no report.")
@@ -35,9 +37,8 @@ def serve(
     tell_written(paths)
 
 
-async def _until_stopped(port: int, out: Path) -> Trace:
+async def _until_stopped(port: int) -> Trace:
     import asyncio
-    import tempfile
 
     from rabbitsim.server.service import Server
 
@@ -47,12 +48,6 @@ async def _until_stopped(port: int, out: Path) -> Trace:
     except OSError as error:
         cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
         raise InputError(f"port {port} {cause}. Free it, or give another with --port and tell your client.") from None
-    try:  # now, and not when there is a recording to lose
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        await server.stop()
-        raise InputError(f"cannot write the report here ({error.strerror}). Give another --out.", out) from None
 
     signals = (signal.SIGINT, signal.SIGTERM)
     before = [signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set)) for each in signals]

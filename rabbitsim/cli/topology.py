@@ -1,7 +1,6 @@
 """The commands `diagram`, `route` and `export`."""
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import rabbitsim
+from rabbitsim import files
+from rabbitsim.api.diagram import inputs_of
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
 
@@ -35,8 +36,8 @@ def diagram(
     out = out or Path("out", f"{Path(file).stem}.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
-    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), file, out)
-    print(f"Wrote {out}")
+    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), out)
+    _say_written(out)
 
 
 def route(
@@ -55,7 +56,7 @@ def route(
     """Show which queues a message reaches, and why each binding does or does not match."""
     result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
     if out:
-        _save(result.diagram(theme=theme), file, out)
+        _save(result.diagram(theme=theme), out)
         output.tell(f"Wrote {out}")
     else:
         output.warn(result.warnings)
@@ -67,17 +68,13 @@ def export(
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
-    from rabbitsim import files
-
     definitions = rabbitsim.export(scenario)
     if out is None:
         print(json.dumps(definitions, indent=2))
         return
-    _spare_input(scenario, out)
-    if out.is_file() and b'"users"' in out.read_bytes():
-        raise InputError("holds a broker's own export, with its users. Write to another file.", out)
-    files.write(out, json.dumps(definitions, indent=2, ensure_ascii=False) + "\n")
-    print(f"Wrote {out}")
+    text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
+    files.write(out, text, kind="definitions", inputs=inputs_of(scenario))
+    _say_written(out)
 
 
 def parse_header(text: str) -> tuple[str, Any]:
@@ -94,14 +91,11 @@ def parse_header(text: str) -> tuple[str, Any]:
     return name, value
 
 
-def _spare_input(file: str, out: Path) -> None:
-    if out.is_dir():
-        raise InputError("is a folder. Name the file to write.", out)
-    if os.path.exists(file) and out.exists() and out.samefile(file):
-        raise InputError("is the input. Write to another file.", out)
-
-
-def _save(picture: "Diagram", file: str, out: Path) -> None:
-    _spare_input(file, out)
+def _save(picture: "Diagram", out: Path) -> None:
     picture.save(out)
     output.warn(picture.warnings)
+
+
+def _say_written(out: Path) -> None:
+    if not files.is_standard_output(out):  # there, the line would become part of the file
+        print(f"Wrote {out}")

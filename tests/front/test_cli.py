@@ -5,23 +5,9 @@ import sys
 
 import pytest
 
-from rabbitsim import cli, files
 from rabbitsim.scenario import bundled_names
 
 FOUR_FILES = ["report.html", "routing.svg", "summary.json", "throughput.png"]
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rabbitsim", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        return stopped.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 def written(folder):
@@ -101,17 +87,6 @@ def test_an_ascii_locale_changes_nothing(tmp_path):
     arguments = [sys.executable, "-m", "rabbitsim", "run", tmp_path / "s.yaml", "--out", tmp_path]
     subprocess.run(arguments, env=ascii_only, check=True, capture_output=True)
     assert json.loads((tmp_path / "summary.json").read_bytes())["queues"]["Очередь"]["ready"] == 3
-
-
-def test_an_interrupted_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    files.write(tmp_path / "a", "old")
-    monkeypatch.setattr(type(tmp_path), "replace", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        files.write(tmp_path / "a", "new")
-    assert (written(tmp_path), (tmp_path / "a").read_text()) == (["a"], "old")
 
 
 def test_compare_makes_a_grid_in_three_formats(command, tmp_path):

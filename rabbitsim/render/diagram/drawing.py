@@ -20,6 +20,7 @@ from rabbitsim.render.diagram.geometry import Layout
 from rabbitsim.render.diagram.lettering import FAMILY, advance
 from rabbitsim.render.diagram.scene import Shape, Text, scene
 from rabbitsim.render.diagram.themes import Theme, Type
+from rabbitsim.signatures import MAKER
 
 MANY_TEXTS = 600
 MOST_PIXELS, LONGEST_SIDE = 24e6, 16_000
@@ -96,7 +97,7 @@ def to_picture(layout: Layout, theme: Theme, format: str, scale: float = 2) -> t
     """
     area, side = layout.width * layout.height, max(layout.width, layout.height)
     scale = min(scale, math.sqrt(MOST_PIXELS / area), LONGEST_SIDE / side)
-    unstamped = {"Software": None} if format == "png" else {"Creator": None, "Producer": None, "CreationDate": None}
+    unstamped = {"Software": MAKER} if format == "png" else {"Creator": MAKER, "Producer": None, "CreationDate": None}
     output = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")

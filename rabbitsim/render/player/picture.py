@@ -19,6 +19,7 @@ from rabbitsim.render.diagram.themes import Theme
 from rabbitsim.render.player.frames import Film, Frame, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.window import seconds
+from rabbitsim.signatures import MAKER
 
 MOST_PIXELS = 1_500_000
 MOST_FRAMES = 700  # of a GIF, which Pillow holds in memory. A longer one moves in fewer stages
@@ -143,7 +144,7 @@ def gif(film: Film, theme: Theme, width: int, speed: float) -> bytes:
         images.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
         durations.append(max(20, round(duration / speed, -1)))
     output = io.BytesIO()
-    images[0].save(output, "gif", save_all=True, append_images=images[1:], duration=durations, loop=0)
+    images[0].save(output, "gif", save_all=True, append_images=images[1:], duration=durations, loop=0, comment=MAKER)
     return output.getvalue()
 
 

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from rabbitsim.analysis.words import number
 from rabbitsim.render import palette
+from rabbitsim.signatures import MAKER
 from rabbitsim.text import printable
 
 LONGEST_LABEL = 28
@@ -22,7 +23,7 @@ class Plot(Figure):
 
     def png(self, dpi: int = 110) -> bytes:
         buffer = BytesIO()
-        self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+        self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": MAKER})
         return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:
