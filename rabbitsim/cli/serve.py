@@ -1,7 +1,9 @@
 """`rabbitsim serve`."""
 
 import errno
+import os
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +17,8 @@ from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
 from rabbitsim.errors import InputError
 from rabbitsim.model.trace import Kind, Trace
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The AMQP port. 0 picks a free one.")] = 5672,
@@ -24,16 +28,26 @@ def serve(
     import asyncio
 
     files.check_all(out, REPORT_FILES)  # before there is a recording to lose
-    trace = asyncio.run(_until_stopped(port))
+    handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
+    try:
+        _report(asyncio.run(_until_stopped(port)), out)
+    finally:
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
 
+
+def _report(trace: Trace, out: Path) -> None:
     if not any(fact.kind is Kind.OPENED for fact in trace.facts):
         _show("No client connected, so there is no report.")
         return
+    _show(f"Writing the report to {out} ...")
     for hint in hints(trace):
         trace.warn(hint)
     result = Result(trace, name="serve")
-    paths = result.save(out)
-    print_result(result)
+    try:
+        paths = result.save(out)
+    finally:  # if the files cannot be written, the summary is all that the user gets
+        print_result(result)
     tell_written(paths)
 
 
@@ -49,15 +63,24 @@ async def _until_stopped(port: int) -> Trace:
         cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
         raise InputError(f"port {port} {cause}. Free it, or give another with --port and tell your client.") from None
 
-    signals = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set)) for each in signals]
+    def on_signal(*_: object) -> None:
+        """The recording is only in memory, so no further signal ends the program before the report is written."""
+        for each in STOP_SIGNALS:
+            signal.signal(each, _ask_to_wait)
+        loop.call_soon_threadsafe(stop.set)
+
+    for each in STOP_SIGNALS:
+        signal.signal(each, on_signal)
     _show(f"Listening on amqp://127.0.0.1:{port}/ (loopback only; any user name and password will do).")
     _show("This is a classroom tool that keeps nothing: every queue and message is gone when it stops.")
     _show("Press Ctrl-C to stop it and get the report.")
     await stop.wait()
-    for each, handler in zip(signals, before, strict=True):
-        signal.signal(each, handler)
     return await server.stop()
+
+
+def _ask_to_wait(*_: object) -> None:
+    with suppress(OSError):  # not with print, which fails if the signal came in the middle of another print
+        os.write(sys.stderr.fileno(), b"Still writing the report. It stops by itself when that is done.\n")
 
 
 def _show(line: str) -> None:

@@ -12,8 +12,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection")
 SERVE = [sys.executable, "-m", "rabbitsim", "serve"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_it_gives_the_report(tmp_path, stop):
+@pytest.mark.parametrize(("stop", "twice"), [(signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGINT, True)])
+def test_stopping_it_gives_the_report(tmp_path, stop, twice):
     with subprocess.Popen([*SERVE, "--port", "0", "--out", tmp_path], stdout=subprocess.PIPE, text=True) as server:
         try:
             banner = "".join(server.stdout.readline() for _ in range(3))
@@ -24,6 +24,9 @@ def test_stopping_it_gives_the_report(tmp_path, stop):
             channel.basic_publish("", "orders", "tea")
             channel.basic_get("orders")
             server.send_signal(stop)
+            assert any(line.startswith("Writing the report") for line in server.stdout)
+            if twice:
+                server.send_signal(stop)
             server.communicate(timeout=60)
         finally:
             server.kill()
