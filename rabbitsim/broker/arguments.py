@@ -7,50 +7,17 @@ from typing import Any
 
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
 from rabbitsim.broker.matching import X_MATCH, same_value
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, Setting
 from rabbitsim.model.topology import Binding, Exchange, Queue, Table
 
-QUEUE_TYPES = ("classic", "quorum", "stream")
-OVERFLOW_MODES = ("drop-head", "reject-publish", "reject-publish-dlx")
-LONGEST_TTL = 315_360_000_000  # ten years, in milliseconds
-
-# Argument: its type, and the queue types that take it.
-QUEUE_ARGUMENTS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "x-expires": (int, ("classic", "quorum")),
-    "x-message-ttl": (int, ("classic", "quorum")),
-    "x-dead-letter-exchange": (str, ("classic", "quorum")),
-    "x-dead-letter-routing-key": (str, ("classic", "quorum")),
-    "x-dead-letter-strategy": (str, ("quorum",)),
-    "x-max-length": (int, ("classic", "quorum")),
-    "x-max-length-bytes": (int, QUEUE_TYPES),
-    "x-max-in-memory-length": (int, ("quorum",)),
-    "x-max-in-memory-bytes": (int, ("quorum",)),
-    "x-max-priority": (int, ("classic",)),
-    "x-overflow": (str, ("classic", "quorum")),
-    "x-queue-mode": (str, ("classic",)),
-    "x-queue-version": (int, ("classic",)),
-    "x-single-active-consumer": (bool, ("classic", "quorum")),
-    "x-quorum-initial-group-size": (int, ("quorum",)),
-    "x-delivery-limit": (int, ("quorum",)),
-    "x-max-age": (str, ("stream",)),
-    "x-stream-max-segment-size-bytes": (int, ("stream",)),
-    "x-initial-cluster-size": (int, ("stream",)),
-    "x-queue-leader-locator": (str, QUEUE_TYPES),
-    "x-queue-master-locator": (str, ("classic",)),
-}
-# Argument: the values it can have, and RabbitMQ's complaint about any other.
-CHOICES: dict[str, tuple[tuple[Any, ...], str]] = {
-    "x-queue-type": (QUEUE_TYPES, "\"unsupported queue type '{}'\""),
-    "x-overflow": (OVERFLOW_MODES, "invalid_overflow"),
-    "x-dead-letter-strategy": (("at-most-once", "at-least-once"), "invalid_dlx_strategy"),
-    "x-queue-mode": (("default", "lazy"), "\"unsupported queue mode '{}'\""),
-    "x-queue-version": ((1, 2), "\"unsupported queue version '{}'\""),
-    "x-queue-leader-locator": (("client-local", "balanced", "random", "least-leaders"), "invalid_queue_locator_arg"),
-}
-CONSUMER_ARGUMENTS = {
-    "x-priority": ("classic", "quorum"),
-    "x-stream-offset": ("stream",),
-    "x-stream-filter": ("stream",),
-    "x-stream-match-unfiltered": ("stream",),
+# RabbitMQ's complaint about a value that is not one of the choices.
+NOT_A_CHOICE = {
+    "queue-type": "\"unsupported queue type '{}'\"",
+    "overflow": "invalid_overflow",
+    "dead-letter-strategy": "invalid_dlx_strategy",
+    "queue-mode": "\"unsupported queue mode '{}'\"",
+    "queue-version": "\"unsupported queue version '{}'\"",
+    "queue-leader-locator": "invalid_queue_locator_arg",
 }
 
 
@@ -61,13 +28,13 @@ def check_queue(queue: Queue, what: str) -> None:
     if not queue.name and queue.type in ("quorum", "stream"):
         raise precondition_failed(f"Cannot declare a server-named queue for type rabbit_{queue.type}_queue")
     own = _arguments_of(queue.type)
-    for name in ("x-queue-type", *own):
+    for name in own or ["x-queue-type"]:  # an unknown type has no arguments, and is itself the mistake
         if name in arguments:
-            orphan = name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments
-            if problem := problem_with(name, arguments[name]) or orphan * "routing_key_but_no_dlx_defined":
-                raise precondition_failed(f"invalid arg '{name}' for {what}: {problem}", name)
+            _check_value(name, QUEUE_ARGUMENTS[name], arguments[name], what)
+            if name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments:
+                raise precondition_failed(f"invalid arg '{name}' for {what}: routing_key_but_no_dlx_defined", name)
     for name in arguments:
-        if name in QUEUE_ARGUMENTS and name not in own:
+        if name in QUEUE_ARGUMENTS and QUEUE_ARGUMENTS[name].checked and name not in own:
             raise _not_for_type(name, queue, what)
     if queue.type != "classic":
         flags = {"auto-delete": queue.auto_delete, "exclusive-owner": queue.exclusive, "non-durable": not queue.durable}
@@ -77,11 +44,12 @@ def check_queue(queue: Queue, what: str) -> None:
 
 
 def check_consumer(arguments: Table, queue: Queue, what: str) -> None:
-    for name in arguments:
-        if queue.type not in CONSUMER_ARGUMENTS.get(name, QUEUE_TYPES):
+    known = {name: CONSUMER_ARGUMENTS[name] for name in arguments if name in CONSUMER_ARGUMENTS}
+    for name, setting in known.items():
+        if queue.type not in setting.queue_types:
             raise _not_for_type(name, queue, what)
-    if problem := _not_an_integer(arguments.get("x-priority", 0)):
-        raise precondition_failed(f"invalid arg 'x-priority' for {what}: {problem}", "x-priority")
+    for name, setting in known.items():
+        _check_value(name, setting, arguments[name], what)
 
 
 def check_exchange(exchange: Exchange, what: str) -> None:
@@ -90,7 +58,8 @@ def check_exchange(exchange: Exchange, what: str) -> None:
 
 
 def _arguments_of(queue_type: str) -> list[str]:
-    return [name for name, (_, types) in QUEUE_ARGUMENTS.items() if queue_type in types]
+    """Those that RabbitMQ checks, and compares, for this type of queue."""
+    return [name for name, setting in QUEUE_ARGUMENTS.items() if setting.checked and queue_type in setting.queue_types]
 
 
 def _not_for_type(name: str, queue: Queue, what: str) -> AmqpError:
@@ -102,31 +71,28 @@ def _check_exchange_name(name: str, arguments: Table, what: str) -> None:
         raise precondition_failed(f"invalid type '{wire_type(value)}' for arg '{name}' in {what}", name)
 
 
-def _not_an_integer(value: Any) -> str | None:
-    return None if wire_type(value) in ("signedint", "long") else f'"expected integer, got {wire_type(value)}"'
+def _check_value(name: str, setting: Setting, value: Any, what: str) -> None:
+    if flaw := setting.flaw(value):
+        raise precondition_failed(f"invalid arg '{name}' for {what}: {_complaint(setting, flaw, value)}", name)
 
 
-def problem_with(name: str, value: Any) -> str | None:
-    """What is wrong with the value of a queue argument, in RabbitMQ's words."""
-    wanted = str if name == "x-queue-type" else QUEUE_ARGUMENTS[name][0]
-    if wanted is int:
-        if problem := _not_an_integer(value):
-            return problem
-        if value < 0 and name != "x-delivery-limit":
-            return f"{{value_negative,{value}}}"
-    elif wire_type(value) != wire_type(wanted()):
-        return f"{{unacceptable_type,{wire_type(value)}}}"
-    if name in CHOICES and value not in CHOICES[name][0]:
-        return CHOICES[name][1].format(value)
-    if name in ("x-expires", "x-quorum-initial-group-size", "x-initial-cluster-size") and value == 0:
-        return "{value_zero,0}"
-    if name in ("x-expires", "x-message-ttl") and value > LONGEST_TTL:
-        return f"{{value_too_large,{value}}}"
-    if name == "x-max-priority" and value > 255:
-        return f"{{max_value_exceeded,{value}}}"
-    if name == "x-dead-letter-routing-key" and len(value.encode()) > 255:
-        return "longer than a routing key can be"
-    return None
+def _complaint(setting: Setting, flaw: Flaw, value: Any) -> str:
+    """In RabbitMQ's words."""
+    match flaw:
+        case Flaw.TYPE if setting.type is int:
+            return f'"expected integer, got {wire_type(value)}"'
+        case Flaw.TYPE:
+            return f"{{unacceptable_type,{wire_type(value)}}}"
+        case Flaw.TOO_LOW:
+            return f"{{value_negative,{value}}}" if value < 0 else "{value_zero,0}"
+        case Flaw.TOO_HIGH if setting.type is str:
+            return "longer than a routing key can be"
+        case Flaw.TOO_HIGH if setting.name == "max-priority":
+            return f"{{max_value_exceeded,{value}}}"
+        case Flaw.TOO_HIGH:
+            return f"{{value_too_large,{value}}}"
+        case Flaw.NOT_A_CHOICE:
+            return NOT_A_CHOICE[setting.name].format(value)
 
 
 def check_binding(binding: Binding, source: Exchange) -> None:
@@ -152,7 +118,8 @@ def check_same_queue(new: Queue, old: Queue, what: str) -> None:
         _check_same("durable", new.durable, old.durable, what)
     _check_same("auto_delete", new.auto_delete, old.auto_delete, what)
     for name in _arguments_of(old.type):
-        _check_same(name, new.arguments.get(name), old.arguments.get(name), what)
+        if name != "x-queue-type":  # compared below, where none is the same as classic
+            _check_same(name, new.arguments.get(name), old.arguments.get(name), what)
     _check_same("x-queue-type", new.type, old.type, what)
 
 
@@ -173,7 +140,7 @@ def _check_same(name: str, received: Any, current: Any, what: str) -> None:
     if not same_value(received, current):
         raise precondition_failed(
             f"inequivalent arg '{name}' for {what}: received {show(received)} but current is {show(current)}",
-            name if name.startswith("x-") or name == "alternate-exchange" else None,
+            name if name in QUEUE_ARGUMENTS | EXCHANGE_ARGUMENTS else None,
         )
 
 

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
 
 from rabbitsim.broker import publishing
-from rabbitsim.broker.arguments import CONSUMER_ARGUMENTS, check_consumer
+from rabbitsim.broker.arguments import check_consumer
 from rabbitsim.broker.consumers import Consumer, ReplyConsumer
 from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
 from rabbitsim.broker.events import Confirm, Return
@@ -15,6 +15,7 @@ from rabbitsim.broker.message import Entry, Message
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.broker.router import REMEMBERED_ROUTES
 from rabbitsim.broker.timeout import AckTimeout
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Route, Subscription, Table
 from rabbitsim.model.trace import Kind
 

@@ -1,96 +1,161 @@
 """The settings in effect on a queue or exchange: its arguments, one policy and one operator policy together."""
 
-import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
-from rabbitsim.broker.arguments import QUEUE_ARGUMENTS, QUEUE_TYPES, problem_with
 from rabbitsim.broker.errors import precondition_failed
+from rabbitsim.errors import InputError
+from rabbitsim.model import patterns
+from rabbitsim.model.settings import APPLY_TO, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, SETTINGS, Wins, problem_in_policy
 from rabbitsim.model.topology import Exchange, Policy, Queue, Table
 
-LOWEST_WINS = {"expires", "message-ttl", "max-length", "max-length-bytes", "delivery-limit", "consumer-timeout"}
-ONLY_ARGUMENTS = {"max-priority", "single-active-consumer", "queue-type"}
-QUEUE_KEYS = LOWEST_WINS | {"overflow", "dead-letter-exchange", "dead-letter-routing-key"}
-NOT_FOR_OPERATORS = {"dead-letter-exchange", "dead-letter-routing-key", "alternate-exchange", "consumer-timeout"}
-APPLY_TO = {
-    "exchange": ("all", "exchanges"),
-    "classic": ("all", "queues", "classic_queues"),
-    "quorum": ("all", "queues", "quorum_queues"),
-    "stream": ("all", "queues", "streams"),
-}
-# The queue types that can have a key, where that is not all of them.
-TYPES_WITH_KEY = {name.removeprefix("x-"): types for name, (_, types) in QUEUE_ARGUMENTS.items()} | {
-    "target-group-size": ("quorum",),
-    "queue-version": QUEUE_TYPES,
-}
+MAX_SLOW_STEPS = 25_000_000  # for all patterns of a virtual host: about a third of a second
+
+PolicyId = tuple[str, bool]  # its name, and whether it is an operator policy
+Target = tuple[str, str]  # a kind ("exchange" or a queue type) and a name
 
 
-def check(policy: Policy) -> None:
-    """A key that is unknown here may be a plugin's, so it is reported and not refused."""
-    try:
-        re.compile(policy.pattern)
-    except re.error as error:
-        raise precondition_failed(f"the pattern of policy '{policy.name}' is no regular expression: {error}") from None
-    if not any(policy.apply_to in targets for targets in APPLY_TO.values()):
+class Policies:
+    """A virtual host's policies, and which of them match what. Each pattern meets each name once."""
+
+    def __init__(self) -> None:
+        self._policies: dict[PolicyId, Policy] = {}
+        self._matching: dict[Target, dict[PolicyId, Policy]] = {}
+        self._slow_steps: Counter[PolicyId] = Counter()
+
+    def __len__(self) -> int:
+        return len(self._policies)
+
+    def get(self, name: str, operator: bool) -> Policy | None:
+        return self._policies.get((name, operator))
+
+    def set(self, policy: Policy) -> list[Target]:
+        """Returns what the policy matches, or matched before."""
+        key = policy.name, policy.operator
+        self._slow_steps.pop(key, None)
+        verdicts = {target: self._matches(policy, target) for target in self._matching}
+        affected = [target for target, matches in verdicts.items() if matches or key in self._matching[target]]
+        self._policies[key] = policy
+        for target in affected:
+            if verdicts[target]:
+                self._matching[target][key] = policy
+            else:
+                del self._matching[target][key]
+        return affected
+
+    def clear(self, policy: Policy) -> list[Target]:
+        """Returns what the policy matched."""
+        key = policy.name, policy.operator
+        del self._policies[key], self._slow_steps[key]
+        return [target for target, matching in self._matching.items() if matching.pop(key, None)]
+
+    def forget(self, kind: str, name: str) -> None:
+        """A queue or exchange is deleted."""
+        del self._matching[kind, name]
+
+    def queue_settings(self, queue: Queue) -> Table:
+        arguments = {
+            name.removeprefix("x-"): value
+            for name, value in queue.arguments.items()
+            if name.startswith("x-") and not _is_ignored(name, value)
+        }
+        policy, operator = (self._definition(queue.type, queue.name, operator=each) for each in (False, True))
+        from_policies = _merge(policy, operator)
+        settings = _merge(from_policies, arguments)
+        for key, value in from_policies.items():
+            if key in SETTINGS and SETTINGS[key].policy_wins(queue.type):
+                settings[key] = value
+        return {key: value for key, value in settings.items() if key not in ("queue-type", *EXCHANGE_ARGUMENTS)}
+
+    def ruled_out(self, queue: Queue) -> Iterator[tuple[Policy, str]]:
+        """The policies that match a queue and still do not apply, each with a key that its type lacks."""
+        for policy in self._matching_policies(queue.type, queue.name):
+            if key := _key_lacking(queue.type, policy):
+                yield policy, key
+
+    def alternate_exchange(self, exchange: Exchange) -> str | None:
+        """The default exchange can neither have an alternate exchange nor be one."""
+        from_policy = self._definition("exchange", exchange.name, operator=False).get("alternate-exchange")
+        alternate: str | None = exchange.arguments.get("alternate-exchange", from_policy)
+        return alternate if exchange.name and alternate else None
+
+    def not_modelled_for_exchange(self, exchange: Exchange) -> list[str]:
+        definition = self._definition("exchange", exchange.name, operator=False)
+        from_policy = [key for key in definition if key not in SETTINGS or SETTINGS[key].for_exchanges]
+        return [key for key in (*exchange.arguments, *from_policy) if not _is_modelled(key, "exchange")]
+
+    def _definition(self, kind: str, name: str, *, operator: bool) -> Table:
+        """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
+        ranked = sorted(self._matching_policies(kind, name), key=lambda policy: -policy.priority)
+        fitting = (policy for policy in ranked if policy.operator == operator and not _key_lacking(kind, policy))
+        return next((policy.definition for policy in fitting), {})
+
+    def _matching_policies(self, kind: str, name: str) -> list[Policy]:
+        if (target := (kind, name)) not in self._matching:
+            self._matching[target] = {key: each for key, each in self._policies.items() if self._matches(each, target)}
+        return list(self._matching[target].values())
+
+    def _matches(self, policy: Policy, target: Target) -> bool:
+        kind, name = target
+        if kind not in APPLY_TO[policy.apply_to]:
+            return False
+        matches, slow_steps = patterns.search(policy.pattern, name)
+        if slow_steps:
+            if self._slow_steps.total() + slow_steps > MAX_SLOW_STEPS:
+                raise InputError(
+                    f"the pattern of policy '{policy.name}' backtracks on names such as '{name}', past the limit of "
+                    f"{MAX_SLOW_STEPS:,} steps for all names. Avoid a repeat inside a repeat, as in (a+)+."
+                )
+            self._slow_steps[policy.name, policy.operator] += slow_steps
+        return matches
+
+
+def check(policy: Policy) -> list[str]:
+    """Refuses what RabbitMQ refuses. A bad key that would change nothing here is only returned as a warning."""
+    if problem := patterns.problem_with_pattern(policy.pattern):
+        raise precondition_failed(f"the pattern of policy '{policy.name}' is no regular expression: {problem}")
+    if policy.apply_to not in APPLY_TO:
         raise precondition_failed(f"policy '{policy.name}' cannot apply to '{policy.apply_to}'")
     if not policy.definition:
         raise precondition_failed(f"policy '{policy.name}' sets nothing")
+    warnings = []
     for key, value in policy.definition.items():
-        if key in ONLY_ARGUMENTS or (policy.operator and key in NOT_FOR_OPERATORS):
-            raise precondition_failed(f"'{key}' is not a recognised {'operator ' * policy.operator}policy setting")
-        checked_as = {"alternate-exchange": "dead-letter-exchange", "consumer-timeout": "message-ttl"}.get(key, key)
-        if checked_as in QUEUE_KEYS and problem_with(f"x-{checked_as}", value):
-            raise precondition_failed(f"{value!r} is not a valid {key} in policy '{policy.name}'")
-
-
-def unsupported(policy: Policy, name: str, kind: str) -> list[str] | None:
-    """None if the policy does not match. Else its keys that this type of queue lacks: one is enough to rule it out."""
-    if policy.apply_to not in APPLY_TO[kind] or not re.search(policy.pattern, name):
-        return None
-    return [key for key in policy.definition if kind not in ("exchange", *TYPES_WITH_KEY.get(key, QUEUE_TYPES))]
-
-
-def _definition(policies: Iterable[Policy], name: str, kind: str, *, operator: bool) -> Table:
-    """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
-    fitting = [policy for policy in policies if policy.operator == operator and unsupported(policy, name, kind) == []]
-    return max(fitting, key=lambda policy: policy.priority).definition if fitting else {}
-
-
-def queue_settings(queue: Queue, policies: Iterable[Policy]) -> Table:
-    arguments = {
-        key: value
-        for name, value in queue.arguments.items()
-        if (key := name.removeprefix("x-")) != name and (key not in LOWEST_WINS or isinstance(value, int))
-    }
-    policy, operator = (_definition(policies, queue.name, queue.type, operator=each) for each in (False, True))
-    from_policies = _merge(policy, operator)
-    settings = _merge(from_policies, arguments)
-    if queue.type == "quorum" and "overflow" in from_policies:
-        settings["overflow"] = from_policies["overflow"]
-    return {key: value for key, value in settings.items() if key not in ("queue-type", "alternate-exchange")}
-
-
-def _merge(weaker: Table, stronger: Table) -> dict[str, Any]:
-    merged = {**weaker, **stronger}
-    for key in LOWEST_WINS & weaker.keys() & stronger.keys():
-        merged[key] = min(weaker[key], stronger[key], key=lambda limit: (limit < 0, limit))  # negative: no limit
-    return merged
+        if problem := problem_in_policy(key, value, operator=policy.operator):
+            if key in SETTINGS and SETTINGS[key].modelled:
+                raise precondition_failed(f"invalid '{key}' in policy '{policy.name}': {problem}", key)
+            warnings.append(f"RabbitMQ would refuse policy '{policy.name}' for its '{key}', as {problem}.")
+    return warnings
 
 
 def not_modelled(queue: Queue) -> list[str]:
     """The settings of a queue that change nothing here."""
-    modelled = {"consumer-timeout"} if queue.type == "stream" else QUEUE_KEYS | ONLY_ARGUMENTS
-    return [key for key in queue.settings if key not in modelled]
+    return [key for key in queue.settings if not _is_modelled(key, queue.type)]
 
 
-def not_modelled_for_exchange(exchange: Exchange, policies: Iterable[Policy]) -> list[str]:
-    from_policy = _definition(policies, exchange.name, "exchange", operator=False)
-    keys = [*exchange.arguments, *(key for key in from_policy if key not in QUEUE_KEYS and key not in TYPES_WITH_KEY)]
-    return [key for key in keys if key != "alternate-exchange"]
+def _is_modelled(key: str, kind: str) -> bool:
+    return key in SETTINGS and kind in SETTINGS[key].modelled
 
 
-def alternate_exchange(exchange: Exchange, policies: Iterable[Policy]) -> str | None:
-    """The default exchange can neither have one nor be one."""
-    from_policy = _definition(policies, exchange.name, "exchange", operator=False).get("alternate-exchange")
-    alternate: str | None = exchange.arguments.get("alternate-exchange", from_policy)
-    return alternate if exchange.name and alternate else None
+def _is_ignored(argument: str, value: Any) -> bool:
+    """An argument that RabbitMQ does not check can have any type, and then it has no effect."""
+    return argument in QUEUE_ARGUMENTS and not isinstance(value, QUEUE_ARGUMENTS[argument].type)
+
+
+def _key_lacking(kind: str, policy: Policy) -> str | None:
+    """One key that a type of queue lacks is enough to rule out the whole policy."""
+    if kind != "exchange":
+        for key in policy.definition:
+            setting = SETTINGS.get(key)
+            if setting and kind not in setting.queue_types and not setting.policy_fits_any_type:
+                return key
+    return None
+
+
+def _merge(weaker: Table, stronger: Table) -> dict[str, Any]:
+    merged = {**weaker, **stronger}
+    for key in weaker.keys() & stronger.keys() & SETTINGS.keys():
+        limits = weaker[key], stronger[key]
+        if SETTINGS[key].wins is Wins.LOWEST and all(isinstance(limit, int) for limit in limits):
+            merged[key] = min(limits, key=lambda limit: (limit < 0, limit))  # a negative limit means none
+    return merged

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.arguments import LONGEST_TTL, wire_type
+from rabbitsim.broker.arguments import wire_type
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed, resource
 from rabbitsim.broker.message import MAX_BODY_SIZE, Message, listed_keys
+from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import DIRECT_REPLY_TO
 
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ class VirtualHost:
         self.queues: dict[str, BaseQueue] = {}
         self.router = Router(self.queues)
         self.exchanges = self.router.exchanges
-        self.policies: dict[tuple[str, bool], Policy] = {}
+        self.policies = policies.Policies()
         for exchange in BUILT_IN_EXCHANGES:
             self.put_exchange(exchange)
 
@@ -59,9 +59,9 @@ class VirtualHost:
 
     def put_exchange(self, exchange: Exchange) -> None:
         """With no checks, which is how an exchange of a plugin's type gets in."""
-        exchange = replace(exchange, alternate=policies.alternate_exchange(exchange, self.policies.values()))
+        exchange = replace(exchange, alternate=self.policies.alternate_exchange(exchange))
         if exchange.type in EXCHANGE_TYPES:
-            for key in policies.not_modelled_for_exchange(exchange, self.policies.values()):
+            for key in self.policies.not_modelled_for_exchange(exchange):
                 self.warn_not_modelled(f"exchange setting '{key}'")
         if exchange != self.exchanges.get(exchange.name):
             self.exchanges[exchange.name] = exchange
@@ -76,6 +76,7 @@ class VirtualHost:
         if if_unused and self.router.is_used(name):
             raise precondition_failed(f"{what} in use")
         if exchange := self.exchanges.pop(name, None):
+            self.policies.forget("exchange", name)
             for binding in self.router.bindings_from(name) + self.router.bindings_to(name, to_exchange=True):
                 self._remove_binding(binding)
             self.router.changed(name)
@@ -114,13 +115,12 @@ class VirtualHost:
         return queue
 
     def _with_settings(self, definition: Queue) -> Queue:
-        for policy in self.policies.values():
-            if keys := policies.unsupported(policy, definition.name, definition.type):
-                self.trace.warn(
-                    f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
-                    f"because they have no '{keys[0]}'."
-                )
-        return replace(definition, settings=policies.queue_settings(definition, self.policies.values()))
+        for policy, key in self.policies.ruled_out(definition):
+            self.trace.warn(
+                f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
+                f"because they have no '{key}'."
+            )
+        return replace(definition, settings=self.policies.queue_settings(definition))
 
     def _configure(self, queue: BaseQueue, definition: Queue) -> None:
         self.trace.note(Kind.DECLARED, detail=definition)
@@ -142,6 +142,7 @@ class VirtualHost:
 
     def remove_queue(self, queue: BaseQueue, cause: str) -> None:
         del self.queues[queue.name]
+        self.policies.forget(queue.definition.type, queue.name)
         if queue.owner:
             del queue.owner.exclusive_queues[queue]
         queue.delete(cause)
@@ -179,20 +180,21 @@ class VirtualHost:
     # Policies. They apply at once, to what exists and to what comes later.
 
     def set_policy(self, policy: Policy) -> None:
-        policies.check(policy)
-        self.policies[policy.name, policy.operator] = policy
+        for warning in policies.check(policy):
+            self.trace.warn(warning)
+        affected = self.policies.set(policy)
         self.trace.note(Kind.DECLARED, detail=policy)
-        self._apply_policies()
+        self._apply_policies(affected)
 
     def clear_policy(self, name: str, operator: bool = False) -> None:
-        if policy := self.policies.pop((name, operator), None):
+        if policy := self.policies.get(name, operator):
             self.trace.note(Kind.DELETED, detail=policy)
-            self._apply_policies()
+            self._apply_policies(self.policies.clear(policy))
 
-    def _apply_policies(self) -> None:
-        for exchange in list(self.exchanges.values()):
-            self.put_exchange(exchange)
-        for queue in list(self.queues.values()):
+    def _apply_policies(self, affected: list[policies.Target]) -> None:
+        for name in (name for kind, name in affected if kind == "exchange"):
+            self.put_exchange(self.exchanges[name])
+        for queue in [self.queues[name] for kind, name in affected if kind != "exchange"]:
             if (definition := self._with_settings(queue.definition)) != queue.definition:
                 self._configure(queue, definition)
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from rabbitsim.broker.arguments import CONSUMER_ARGUMENTS, QUEUE_ARGUMENTS
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError, Code, NotModelled
 from rabbitsim.broker.message import Message
@@ -14,6 +13,7 @@ from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
 from rabbitsim.errors import suggest
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication, Topology
 from rabbitsim.preflight.clients import messages_of, own_queue
 from rabbitsim.preflight.declaring import declare
@@ -118,8 +118,8 @@ def rehearse(scenario: Scenario) -> Rehearsal:
 def _check_spelling(scenario: Scenario) -> None:
     """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
     sections = (
-        ("queues", scenario.queues, [*QUEUE_ARGUMENTS, "x-queue-type", "x-consumer-timeout"]),
-        ("exchanges", scenario.exchanges, ["alternate-exchange"]),
+        ("queues", scenario.queues, list(QUEUE_ARGUMENTS)),
+        ("exchanges", scenario.exchanges, list(EXCHANGE_ARGUMENTS)),
         ("consumers", scenario.consumers, list(CONSUMER_ARGUMENTS)),
     )
     for section, specs, known in sections:

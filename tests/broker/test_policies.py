@@ -1,9 +1,13 @@
 """Precedence and applicability as observed on RabbitMQ 4.0.5."""
 
+from collections import Counter
+
 import pytest
 
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.model.topology import Policy
+from rabbitsim.errors import InputError
+from rabbitsim.model import patterns
+from rabbitsim.model.topology import Policy, Queue
 from rabbitsim.model.trace import MILLISECOND
 from tests.broker.helpers import QUORUM, STREAM
 
@@ -136,3 +140,68 @@ def test_what_is_not_modelled_is_reported(node, client):
     apply(node, {"queue-mode": "lazy"}, "lazy", pattern="plain")
     keys = ["max-age", "hash-header", "x-cancel-on-ha-failover", "federation-upstream-set", "queue-mode"]
     assert [warning.split("'")[1] for warning in node.trace.warnings] == keys
+
+
+def matches(node, pattern, name):
+    apply(node, {"max-length": 1}, pattern=pattern)
+    return "max-length" in node.vhost.declare_queue(Queue(name)).definition.settings
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "on_rabbitmq"),
+    [
+        ("^q[[:digit:]]$", "q1", True),
+        (r"^\Qa.b\E$", "a.b", True),
+        (r"^(?<n>a)\k<n>$", "aa", True),
+        (r"^a\z", "a", True),
+        ("a(?i)b", "aB", True),
+        (r"[\w-.]+$", "a-b", True),
+        (r"^[a-z\d-_]+$", "a-b", True),
+        ("^заказ", "заказы", True),
+        (r"^\w+$", "заказ", False),
+        ("^..$", "é", True),
+        ("(*UTF8)^.$", "é", True),
+        ("(?i)^É", "é", False),
+        (r"^([a-z]+\.?)+$", "orderprocessingservicepaym-dlq", False),
+        (r"^([a-z]+\.?)+$|dlq", "orderprocessingservi-dlq", True),
+        (r"^([a-z]+\.?)+$|dlq", "orderprocessingservicepaym-dlq", False),  # it gives up before the second branch
+    ],
+)
+def test_a_pattern_is_read_as_rabbitmq_reads_it(node, pattern, name, on_rabbitmq):
+    assert matches(node, pattern, name) == on_rabbitmq
+
+
+def test_a_pattern_that_is_slow_on_many_names_is_refused_and_changes_nothing(node):
+    for number in range(500):
+        node.vhost.declare_queue(Queue(f"orderprocessingservicepayments-{number}"))
+    with pytest.raises(InputError, match="policy 'p' backtracks"):
+        apply(node, {"max-length": 1}, pattern=r"^([a-z]+\.?)+$")
+    assert not node.vhost.policies
+    assert matches(node, "^[a-z.]+$", "orders")
+
+
+def test_each_pattern_meets_each_name_once(node, monkeypatch):
+    searches, search = Counter(), patterns.search
+    monkeypatch.setattr(patterns, "search", lambda *pair: searches.update([pair]) or search(*pair))
+    node.vhost.declare_queue(Queue("q519"))
+    for number in range(520):
+        apply(node, {"max-length": number}, f"p{number}", f"^q{number}$")
+    node.vhost.declare_queue(Queue("q7"))
+    assert [queue.definition.settings["max-length"] for queue in node.vhost.queues.values()] == [519, 7]
+    assert set(searches.values()) == {1}
+
+
+def test_a_replaced_policy_lets_go_of_what_it_matched(node, client):
+    for name in ("q", "r", "deleted"):
+        client.queue_declare(name)
+    apply(node, {"max-length": 1}, pattern="q|deleted")
+    client.queue_delete("deleted")
+    apply(node, {"max-length": 2}, pattern="r")
+    assert [queue.definition.settings for queue in node.vhost.queues.values()] == [{}, {"max-length": 2}]
+
+
+@pytest.mark.parametrize("key", ["ha-mode", "x-max-length", "queue-mode"])
+def test_a_bad_key_with_no_effect_here_is_a_warning(node, key):
+    apply(node, {key: "all"})
+    [warning] = node.trace.warnings
+    assert f"would refuse policy 'p' for its '{key}'" in warning

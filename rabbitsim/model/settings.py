@@ -1,0 +1,180 @@
+"""RabbitMQ's settings for queues, exchanges and consumers, in one table.
+
+A client gives a setting as an argument, such as `x-message-ttl`. An administrator gives it in a policy or an operator
+policy, without the `x-`. The broker, scenario files and definitions files all go by this table.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+from typing import Any
+
+CLASSIC, QUORUM, STREAM = ("classic",), ("quorum",), ("stream",)
+QUEUE_TYPES = CLASSIC + QUORUM + STREAM
+NO_STREAM = CLASSIC + QUORUM
+LONGEST_TTL = 315_360_000_000  # ten years, in milliseconds
+
+
+class Given(Flag):
+    """Where a setting can be given."""
+
+    QUEUE_ARGUMENT = auto()
+    EXCHANGE_ARGUMENT = auto()
+    CONSUMER_ARGUMENT = auto()
+    POLICY = auto()
+    OPERATOR_POLICY = auto()
+
+
+class Wins(Enum):
+    """Which value counts when a queue has a setting both as an argument and from a policy."""
+
+    ARGUMENT = auto()
+    POLICY = auto()
+    LOWEST = auto()  # also between a policy and an operator policy, where otherwise the operator's wins
+
+
+class Flaw(Enum):
+    """What can be wrong with a value."""
+
+    TYPE = auto()
+    TOO_LOW = auto()
+    TOO_HIGH = auto()
+    NOT_A_CHOICE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    name: str  # as a policy spells it
+    type: type[Any]
+    given: Given
+    queue_types: tuple[str, ...] = QUEUE_TYPES  # the others refuse the argument, and ignore a whole policy that has it
+    wins: Wins = Wins.ARGUMENT
+    modelled: tuple[str, ...] = ()  # the queue types, or "exchange", on which it has its effect in rabbitsim
+    choices: tuple[Any, ...] = ()
+    lowest: int | None = 0
+    highest: int | None = None  # of text: its length in bytes
+    is_name: bool = False  # of an exchange, say: text even if it looks like a number
+    for_exchanges: bool = False
+    checked: bool = True  # whether RabbitMQ looks at the argument when a queue is declared
+    policy_wins_on: tuple[str, ...] = ()  # the queue types that are an exception to `wins`
+    policy_fits_any_type: bool = False  # an exception to `queue_types`
+
+    def flaw(self, value: Any) -> Flaw | None:
+        if not isinstance(value, self.type) or (self.type is int and isinstance(value, bool)):
+            return Flaw.TYPE
+        if self.type is int and self.lowest is not None and value < self.lowest:
+            return Flaw.TOO_LOW
+        if self.highest is not None and (len(value.encode()) if self.type is str else value) > self.highest:
+            return Flaw.TOO_HIGH
+        return Flaw.NOT_A_CHOICE if self.choices and value not in self.choices else None
+
+    def policy_wins(self, queue_type: str) -> bool:
+        return self.wins is Wins.POLICY or queue_type in self.policy_wins_on
+
+
+ARGUMENT, POLICY, CONSUMER = Given.QUEUE_ARGUMENT, Given.POLICY, Given.CONSUMER_ARGUMENT
+EITHER = ARGUMENT | POLICY
+ANYWHERE = ARGUMENT | POLICY | Given.OPERATOR_POLICY
+
+# Of several bad arguments, the broker reports the one that comes first here.
+# fmt: off
+_ROWS = (
+    Setting("queue-type",                    str,  ARGUMENT, modelled=QUEUE_TYPES, choices=QUEUE_TYPES),
+
+    # Time, in milliseconds.
+    Setting("expires",                       int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM,
+            lowest=1, highest=LONGEST_TTL),
+    Setting("message-ttl",                   int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM,
+            highest=LONGEST_TTL),
+    Setting("consumer-timeout",              int,  EITHER,   QUEUE_TYPES, Wins.LOWEST, modelled=QUEUE_TYPES,
+            highest=LONGEST_TTL, checked=False),
+
+    # Where rejected, expired and surplus messages go.
+    Setting("dead-letter-exchange",          str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True),
+    Setting("dead-letter-routing-key",       str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True,
+            highest=255),
+    Setting("dead-letter-strategy",          str,  EITHER,   QUORUM,      choices=("at-most-once", "at-least-once")),
+
+    # Limits. A negative delivery limit means no limit.
+    Setting("max-length",                    int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM),
+    Setting("max-length-bytes",              int,  ANYWHERE, QUEUE_TYPES, Wins.LOWEST, modelled=NO_STREAM,
+            policy_wins_on=STREAM),
+    Setting("max-in-memory-length",          int,  ANYWHERE, QUORUM,      Wins.LOWEST),
+    Setting("max-in-memory-bytes",           int,  ANYWHERE, QUORUM,      Wins.LOWEST),
+    Setting("delivery-limit",                int,  ANYWHERE, QUORUM,      Wins.LOWEST, modelled=QUORUM, lowest=None),
+    Setting("overflow",                      str,  ANYWHERE, NO_STREAM,   modelled=NO_STREAM, policy_wins_on=QUORUM,
+            choices=("drop-head", "reject-publish", "reject-publish-dlx")),
+
+    # Who gets which message first.
+    Setting("max-priority",                  int,  ARGUMENT, CLASSIC,     modelled=CLASSIC, highest=255),
+    Setting("single-active-consumer",        bool, ARGUMENT, NO_STREAM,   modelled=NO_STREAM),
+
+    # Storage.
+    Setting("queue-mode",                    str,  EITHER,   CLASSIC,     choices=("default", "lazy")),
+    Setting("queue-version",                 int,  ANYWHERE, CLASSIC,     choices=(1, 2), policy_fits_any_type=True),
+    Setting("max-age",                       str,  EITHER,   STREAM,      Wins.POLICY),
+    Setting("stream-max-segment-size-bytes", int,  EITHER,   STREAM,      Wins.POLICY),
+    Setting("stream-filter-size-bytes",      int,  EITHER,   STREAM,      Wins.POLICY,
+            lowest=16, highest=255, checked=False, policy_fits_any_type=True),
+
+    # Clusters.
+    Setting("quorum-initial-group-size",     int,  ARGUMENT, QUORUM,      lowest=1),
+    Setting("target-group-size",             int,  POLICY | Given.OPERATOR_POLICY, QUORUM, lowest=1),
+    Setting("initial-cluster-size",          int,  EITHER,   STREAM,      Wins.POLICY, lowest=1),
+    Setting("queue-leader-locator",          str,  EITHER,   QUEUE_TYPES, Wins.POLICY,
+            choices=("client-local", "balanced", "random", "least-leaders")),
+    Setting("queue-master-locator",          str,  ANYWHERE, CLASSIC,     Wins.POLICY),
+
+    # Exchanges. This argument alone is spelt without `x-`.
+    Setting("alternate-exchange",            str,  Given.EXCHANGE_ARGUMENT | POLICY, modelled=("exchange",),
+            is_name=True, for_exchanges=True),
+
+    # The federation and sharding plugins.
+    Setting("federation-upstream",           str,  POLICY,   is_name=True, for_exchanges=True),
+    Setting("federation-upstream-set",       str,  POLICY,   is_name=True, for_exchanges=True),
+    Setting("federation-upstream-pattern",   str,  POLICY,   for_exchanges=True),
+    Setting("shards-per-node",               int,  POLICY,   for_exchanges=True),
+    Setting("routing-key",                   str,  POLICY,   is_name=True, for_exchanges=True),
+
+    # Consumers. A stream checks the values of its own three.
+    Setting("priority",                      int,    CONSUMER, NO_STREAM, modelled=NO_STREAM, lowest=None),
+    Setting("stream-offset",                 object, CONSUMER, STREAM,    modelled=STREAM),
+    Setting("stream-filter",                 object, CONSUMER, STREAM),
+    Setting("stream-match-unfiltered",       object, CONSUMER, STREAM),
+)
+# fmt: on
+
+SETTINGS = {row.name: row for row in _ROWS if Given.CONSUMER_ARGUMENT not in row.given}  # of queues and exchanges
+QUEUE_ARGUMENTS = {f"x-{row.name}": row for row in _ROWS if Given.QUEUE_ARGUMENT in row.given}
+CONSUMER_ARGUMENTS = {f"x-{row.name}": row for row in _ROWS if Given.CONSUMER_ARGUMENT in row.given}
+EXCHANGE_ARGUMENTS = {row.name: row for row in _ROWS if Given.EXCHANGE_ARGUMENT in row.given}
+
+# A policy's "apply-to", and the kinds that it reaches. A kind is "exchange" or a queue type.
+APPLY_TO = {
+    "all": ("exchange", *QUEUE_TYPES),
+    "exchanges": ("exchange",),
+    "queues": QUEUE_TYPES,
+    "classic_queues": CLASSIC,
+    "quorum_queues": QUORUM,
+    "streams": STREAM,
+}
+TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number"}
+
+
+def problem_in_policy(key: str, value: Any, *, operator: bool) -> str | None:
+    """Why RabbitMQ refuses a policy that has this key and value. The reason never quotes the value."""
+    if key.startswith("ha-"):
+        return "mirroring is obsolete"
+    setting = SETTINGS.get(key)
+    if setting is None or Given.POLICY not in setting.given:
+        return "no policy has such a key"
+    if operator and Given.OPERATOR_POLICY not in setting.given:
+        return "no operator policy has such a key"
+    match setting.flaw(value):
+        case Flaw.TYPE:
+            return f"the value must be {TYPE_NAMES[setting.type]}"
+        case Flaw.TOO_LOW | Flaw.TOO_HIGH:
+            return "the value is out of range"
+        case Flaw.NOT_A_CHOICE:
+            *others, last = map(str, setting.choices)
+            return f"the value must be {', '.join(others)} or {last}"
+    return None
