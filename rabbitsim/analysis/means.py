@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.tables import Column, Table, percent, table
+from rabbitsim.analysis.tables import Column, TextTable, percent, table
 from rabbitsim.analysis.words import milliseconds, number
 
-# Student's t for 95%, by degrees of freedom. Past the table, the formula below is within 0.2%.
+# Student's t for 95%, by degrees of freedom. Past the table, the formula in half_width is within 0.2%.
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
 
 FIGURES: dict[str, Callable[[Json], float | None]] = {
@@ -35,7 +35,7 @@ WITH_INTERVAL = ("throughput_per_s", "p50_ms", "p99_ms")
 
 
 def half_width(values: Sequence[float]) -> float | None:
-    """Of the 95% confidence interval of the mean."""
+    """Half the width of the 95% confidence interval of the mean."""
     if (freedom := len(values) - 1) < 1:
         return None
     t = STUDENT.get(freedom, 1.96 + 2.37 / freedom + 3.2 / freedom**2)
@@ -43,7 +43,7 @@ def half_width(values: Sequence[float]) -> float | None:
 
 
 def row_of(runs: Sequence[Json]) -> Json:
-    """Means over the runs."""
+    """The mean of each figure over the runs of one setting."""
     row: Json = {}
     databases = [run["database"] for run in runs if "database" in run]
     for figures, sources in ((FIGURES, runs), (DATABASE_FIGURES if databases else {}, databases)):
@@ -60,7 +60,7 @@ def row_of(runs: Sequence[Json]) -> Json:
     return row
 
 
-def tables_of(title: str, rows: Sequence[Json]) -> list[Table]:
+def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
     def column(heading: str, key: str, show: Callable[[float | None], str] = number, always: bool = True) -> Column:
         return Column(heading, lambda row: row.get(key), show, always)
 

@@ -11,7 +11,7 @@ from rabbitsim.model.trace import SECOND
 MOST_ROWS = 12
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]  # the first cell is a name, the others are figures
 
@@ -20,7 +20,7 @@ class Column(NamedTuple):
     title: str
     value: Callable[[Json], float | None]
     show: Callable[[float | None], str] = number
-    always: bool = False  # or else only if some row has something to say
+    always: bool = False  # otherwise the column is shown only if some row has a value other than zero
 
 
 def _count(key: str, always: bool = False) -> Column:
@@ -55,7 +55,7 @@ SECTIONS = {
 }
 
 
-def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> Table:
+def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> TextTable:
     shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
     families: dict[str, list[str]] = {}
     for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
@@ -67,10 +67,10 @@ def table(title: str, entries: dict[str, Json], columns: list[Column], most: int
             rows.append([f"  and {len(others):,} more like it", *[""] * len(shown)])
     if hidden := sum(map(len, list(families.values())[most:])):
         rows.append([f"and {hidden:,} others", *[""] * len(shown)])
-    return Table([title, *(column.title for column in shown)], rows)
+    return TextTable([title, *(column.title for column in shown)], rows)
 
 
-def tables(summary: Json) -> list[Table]:
+def tables(summary: Json) -> list[TextTable]:
     return [table(name, summary[f"{name}s"], columns) for name, columns in SECTIONS.items() if summary[f"{name}s"]]
 
 

@@ -15,7 +15,7 @@ from rabbitsim import files
 from rabbitsim.analysis.advice import recommend_any, recommend_prefetch
 from rabbitsim.analysis.means import row_of, tables_of
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.tables import Table
+from rabbitsim.analysis.tables import TextTable
 from rabbitsim.analysis.words import listing
 from rabbitsim.api.parallel import summaries
 from rabbitsim.errors import InputError
@@ -163,7 +163,7 @@ class Comparison:
         runs = self.rows[0]["runs"]
         return [f"Means of {runs} paired runs; ± is a 95% confidence interval."] if runs > 1 else []
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         return tables_of(self._heading, self.rows)
 
     def plot(self) -> "Plot":

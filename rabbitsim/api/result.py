@@ -12,7 +12,7 @@ from rabbitsim.analysis import explain
 from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
-from rabbitsim.analysis.tables import Table, headline, tables
+from rabbitsim.analysis.tables import TextTable, headline, tables
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.trace import SECOND, Trace
 from rabbitsim.render import report
@@ -173,7 +173,7 @@ class Result:
         }
         return files.write_all(Path(directory), contents)
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         """The summary's publishers, queues and consumers, as text."""
         owners = self._rows.owners
         queues = {f"{n} ({owners[n]})" if n in owners else n: queue for n, queue in self.summary["queues"].items()}

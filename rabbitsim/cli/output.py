@@ -28,7 +28,7 @@ def tell_written(paths: Sequence[Path]) -> None:
     tell(f"Wrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
 
 
-def print_tables(lines: Sequence[str], all_tables: Sequence[tables.Table]) -> None:
+def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

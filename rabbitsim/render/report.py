@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from rabbitsim.analysis.tables import Table
+from rabbitsim.analysis.tables import TextTable
 from rabbitsim.render import palette
 from rabbitsim.text import printable
 
@@ -23,7 +23,7 @@ def paragraphs(lines: Iterable[str]) -> str:
     return "".join(f'<p style="margin:.3em 0">{escape(line)}</p>' for line in lines)
 
 
-def tables_html(lines: Sequence[str], tables: Sequence[Table], warnings: Sequence[str]) -> str:
+def tables_html(lines: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str]) -> str:
     def row(tag: str, cells: list[str]) -> str:
         aligned = (
             f'<{tag} style="text-align:{"right" if i else "left"}">{escape(c)}</{tag}>' for i, c in enumerate(cells)
@@ -40,7 +40,7 @@ def tables_html(lines: Sequence[str], tables: Sequence[Table], warnings: Sequenc
     return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs(lines)}{bodies}{note if warnings else ""}</div>'
 
 
-def tables_text(lines: Sequence[str], tables: Sequence[Table], warnings: Sequence[str]) -> str:
+def tables_text(lines: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str]) -> str:
     parts = ["\n".join(map(printable, lines))]
     for table in tables:
         rows = [[printable(cell) for cell in cells] for cells in (table.header, *table.rows)]
@@ -55,7 +55,7 @@ def image(content: bytes, media_type: str, description: str) -> str:
 
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:
-    """One file that needs no other, and no network."""
+    """A whole HTML page, which needs no other file and no network."""
     body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items())
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
