@@ -19,7 +19,7 @@ BASIC_CLASS = 60
 HEADER_START = struct.Struct(">HHQH")  # class, weight (unused), body size, property flags
 PROPERTIES = [
     (field.name, Basic.Properties.amqp_type(name), Basic.Properties.flags[name])
-    for field, name in zip(dataclasses.fields(BasicProperties), Basic.Properties.__slots__, strict=True)
+    for field, name in zip(dataclasses.fields(BasicProperties), Basic.Properties.attributes(), strict=True)
 ]
 
 Spelling = dict[str, tuple[Any, bytes]]

@@ -31,7 +31,7 @@ SPECS: dict[str, Any] = {spec.name: spec for spec in BY_ID.values()}
 
 class Method(NamedTuple):
     name: str  # such as "Queue.Declare"
-    id: int  # of the class and the method, two bytes each
+    id: int  # the ids of the class and the method, two bytes each
     fields: dict[str, Any]
 
 
@@ -77,7 +77,7 @@ class Reader:
         return Reader(self.sized(4), self.depth + 1).entries()
 
     def entries(self) -> Iterator[tuple[str, Any, bytes]]:
-        """Each name and value in a table, and the bytes that spelt the two."""
+        """Each name and value in a table, and the bytes that the two came in."""
         while not self.done:
             start = self.at
             yield self.value("shortstr", "replace"), self.field(), self.data[start : self.at]
@@ -110,7 +110,7 @@ def read_method(payload: bytes) -> Method:
         raise AmqpError(Code.NOT_IMPLEMENTED, f"unknown method {index >> 16}.{index & 0xFFFF}")
     fields: dict[str, Any] = {}
     bits = bit = 0
-    for name in spec.__slots__:
+    for name in spec.attributes():
         if (kind := spec.amqp_type(name)) != "bit":
             fields[name], bit = reader.value(kind), 0
             continue
@@ -128,7 +128,7 @@ def method(channel: int, name: str, *values: Any) -> bytes:
     """A method frame, with its fields in the order of the specification."""
     spec = SPECS[name]
     payload, bit = bytearray(spec.index.to_bytes(4)), 0
-    for field, value in zip(spec.__slots__, values, strict=True):
+    for field, value in zip(spec.attributes(), values, strict=True):
         if (kind := spec.amqp_type(field)) != "bit":
             payload += write(value, kind)
         elif bit:
@@ -155,7 +155,7 @@ def entry(name: str, value: Any) -> bytes:
 
 
 def _field(value: Any) -> bytes:
-    """RabbitMQ's own counts and offsets are always 64 bits wide, and typed clients cast them so."""
+    """A table's value. Integers take 64 bits, as RabbitMQ's counts and offsets do, since typed clients expect it."""
     if isinstance(value, dict):
         return b"F" + write(value, "table")
     if isinstance(value, list):
