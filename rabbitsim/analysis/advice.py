@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import listing, milliseconds, number
 
-NEARLY = 0.95  # of the best throughput
-MORE_LOSS = 0.01  # of the messages
-SATURATED = 0.9  # of the time at work
-MUCH_SLOWER = 1.25  # times the best p99
-FEW_UNFINISHED = 0.05  # of the messages. With more, latency describes only the lucky ones
+NEARLY = 0.95  # a setting with this share of the best throughput ties with the best
+MORE_LOSS = 0.01  # a setting is ruled out if it loses this share of the messages more than another does
+SATURATED = 0.9  # a consumer that works for this share of the time cannot do much more
+MUCH_SLOWER = 1.25  # a p99 of over this many times another is clearly worse
+FEW_UNFINISHED = 0.05  # with more unfinished or lost messages per completed one, latency describes only the lucky
 
 
 def _throughput(row: Json) -> float:
@@ -22,7 +22,7 @@ def _latency_counts(row: Json) -> bool:
 
 
 def _quick(rows: Sequence[Json]) -> list[Json]:
-    """Those whose p99 is near the best, or cannot be told from it by this many runs."""
+    """The rows whose p99 is near the best, or cannot be told from it by this many runs."""
     best = min(rows, key=lambda row: row["p99_ms"])
     bound = max(MUCH_SLOWER * best["p99_ms"], best["p99_ms"] + (best["p99_ms_ci95"] or 0))
     return [row for row in rows if row["p99_ms"] <= bound]
@@ -33,7 +33,10 @@ def _loss(row: Json) -> float:
 
 
 def _contenders(rows: Sequence[Json]) -> list[Json]:
-    """Throughput is no good if it loses messages, or lets a queue grow without end, where another setting does not."""
+    """The rows that tie for the best throughput.
+
+    A setting that never ends, is overloaded or loses more messages is ruled out first, if another does better.
+    """
     usable = [row for row in rows if not row["stopped"]] or list(rows)
     usable = [row for row in usable if not row["overloaded"]] or usable
     if not usable[0]["overloaded"]:
@@ -51,7 +54,7 @@ def _passed_over(choice: Json, rows: Sequence[Json], name: Callable[[Json], str]
 
 
 def recommend_prefetch(rows: Sequence[Json], scheduled: bool) -> tuple[Json | None, str]:
-    """`rows` go from the smallest prefetch to unlimited. `scheduled`: publishers set the pace, not a backlog."""
+    """`rows` go from the smallest prefetch to unlimited. With `scheduled`, publishers set the pace."""
     if not any(map(_throughput, rows)):
         return None, "Nothing was completed with any prefetch, so there is nothing to choose."
     good = _contenders(rows)
@@ -90,6 +93,7 @@ def _name(row: Json) -> str:
 
 
 def _cost_of_more(choice: Json, rows: Sequence[Json]) -> str:
+    """A sentence on what the largest prefetch costs, against the chosen one."""
     largest = rows[-1]
     if largest is choice:
         return ""
@@ -107,7 +111,7 @@ def _cost_of_more(choice: Json, rows: Sequence[Json]) -> str:
 
 
 def recommend_any(rows: Sequence[Json], prefix: str) -> tuple[Json | None, str]:
-    """`prefix` says what the labels are values of."""
+    """`prefix` goes before a row's label in a sentence, and names what was varied."""
 
     def name(row: Json) -> str:
         return f"{prefix}{row['label']}"

@@ -6,7 +6,7 @@ from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 
 
 def number(value: float | None) -> str:
-    """Three significant digits, but never fewer than a whole number has."""
+    """A figure to three significant digits. The digits before the point are all kept."""
     if value is None:
         return "–"
     return f"{value:,.0f}" if abs(value) >= 99.95 or value == int(value) else f"{value:.3g}"

@@ -1,5 +1,6 @@
 """The look that all plots share."""
 
+import math
 from collections.abc import Iterable, Sequence
 from io import BytesIO
 from typing import Any
@@ -62,8 +63,8 @@ def style(ax: Axes, title: str, y_label: str, x_label: str) -> None:
 
 
 def scale_to(ax: Axes, values: Iterable[float]) -> None:
-    """From zero, unless the values span so much that only a logarithmic axis shows the small ones."""
-    values = [value for value in values if value == value]  # not NaN
+    """Starts the y axis at zero, unless the values span so much that only a logarithmic axis shows the small ones."""
+    values = [value for value in values if not math.isnan(value)]
     if values and min(values) > 0 and max(values) > 40 * min(values):
         ax.set_yscale("log")
         ax.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 500 * min(values) else (1, 3)))
@@ -75,7 +76,7 @@ def scale_to(ax: Axes, values: Iterable[float]) -> None:
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist | Any, str]]) -> None:
-    """Beside the plot, where it hides no data."""
+    """Puts the legend beside the plot, where it hides no data."""
     if entries:
         handles, labels = zip(*entries, strict=True)
         ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.005, 1), frameon=False, fontsize=9, borderpad=0)

@@ -36,7 +36,7 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
 
     labels = [row["label"] for row in rows]
     if all("-" in label[1:-1] for label in labels) and len({label.partition("-")[0] for label in labels}) == 1:
-        labels = [label.partition("-")[2] for label in labels]  # "dependent-inbox" and its kin
+        labels = [label.partition("-")[2] for label in labels]  # a first word that all share is left out
     labels = [literal(label, 26) for label in labels]
     slanted: dict[str, Any] = (
         {"rotation": 35, "ha": "right"} if any(len(rows) * (len(a) + len(b)) > 92 for a, b in pairwise(labels)) else {}
@@ -48,7 +48,9 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
             if row in chosen:
                 ax.get_xticklabels()[index].set_fontweight("bold")
                 ax.axvspan(index - 0.5, index + 0.5, color=palette.YELLOW, alpha=0.25, linewidth=0, zorder=0)
-    notes = ["Shaded: recommended."] * bool(chosen) + ["Whiskers: 95% confidence."] * (rows[0]["runs"] > 1)
+    notes = ["Shaded: recommended."] if chosen else []
+    if rows[0]["runs"] > 1:
+        notes.append("Whiskers: 95% confidence.")
     plot.supxlabel(" ".join(notes), fontsize=9, color=palette.GREY)
     return plot
 
@@ -80,12 +82,13 @@ def _shares(ax: Axes, rows: Rows) -> None:
     style(ax, "Each consumer's share", "% of completed", "")
     names = list(dict.fromkeys(name for row in rows for name in row["shares"]))
     base = np.zeros(len(rows))
+    most_named = len(COLOURS) if len(names) <= len(COLOURS) else len(COLOURS) - 1  # the rest are grey
     for index, name in enumerate(names):
         values = np.array([100 * row["shares"].get(name, 0) for row in rows])
-        named = index < len(COLOURS) - (len(names) > len(COLOURS))
+        named = index < most_named
         bars = ax.bar(range(len(rows)), values, 0.75, base, color=COLOURS[index] if named else palette.GREY)
         if named or name == names[-1]:
-            bars.set_label(f" {literal(name, 14)}" if named else OTHERS)  # a leading _ would hide it
+            bars.set_label(f" {literal(name, 14)}" if named else OTHERS)  # matplotlib hides a label that starts with _
         for bar in bars if len(names) <= 40 else ():
             bar.set(edgecolor="white", linewidth=0.5)
         base += values
@@ -95,7 +98,7 @@ def _shares(ax: Axes, rows: Rows) -> None:
 
 
 def _legend_above(ax: Axes) -> None:
-    """Between the title and the plot."""
+    """Puts the legend between the title and the plot."""
     lines = -(-len(ax.get_legend_handles_labels()[1]) // 3)
     ax.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=9, borderpad=0, borderaxespad=0.3
