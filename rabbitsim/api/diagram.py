@@ -32,7 +32,7 @@ def diagram(
 
     `focus` keeps only what feeds that exchange, queue or client, and what it feeds.
     """
-    from rabbitsim.render.diagram.graph import build_graph
+    from rabbitsim.render.diagram.build import build_graph
     from rabbitsim.render.diagram.picture import Diagram
 
     vhosts, warnings = _open(file, vhost, every=True)

@@ -1,9 +1,10 @@
 import random
 
+import networkx as nx
 import pytest
 
 import rabbitsim
-from rabbitsim.api.diagram import diagram
+from rabbitsim.api.diagram import diagram, route
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, texts, write
@@ -132,3 +133,44 @@ def test_vhosts_are_groups(tmp_path):
     assert [frame.text for frame in diagram(path).layout.frames] == ["vhost a", "vhost b"]
     assert set(diagram(path).graph) == {("queue", "q", "a"), ("queue", "q", "b")}
     assert [node.vhost for node in diagram(path, vhost="b").layout.nodes] == ["b"]
+
+
+def test_the_networkx_graph_carries_what_was_declared():
+    scenario = {
+        "exchanges": {"logs": {"type": "topic"}},
+        "queues": {"kernel": {"type": "quorum"}},
+        "bindings": [{"exchange": "logs", "queue": "kernel", "key": "kern.*"}],
+        "consumers": {"reader": {"queue": "kernel", "prefetch": 7}},
+    }
+    graph = diagram(scenario).graph
+    logs, kernel, reader = ("exchange", "logs"), ("queue", "kernel"), ("consumer", "reader")
+    assert type(graph) is nx.MultiDiGraph and repr(list(graph)) == repr([logs, kernel, reader])
+    assert (graph.nodes[logs]["exchange"].type, graph.nodes[kernel]["queue"].type) == ("topic", "quorum")
+    assert [each.key for each in graph.edges[logs, kernel, "binding"]["bindings"]] == ["kern.*"]
+    assert [each.prefetch for each in graph.edges[kernel, reader, "consume"]["subscriptions"]] == [7]
+
+
+def styled(edge, style):
+    return [line.text for line in edge.lines if line.style == style]
+
+
+def test_a_route_into_a_fold_marks_every_key_that_missed(tmp_path):
+    bindings = [binding("e", f"q{n}", key) for n in range(5) for key in ("all", f"only.{n}")]
+    path = write(tmp_path, exchanges=[exchange("e")], queues=[queue(f"q{n}") for n in range(5)], bindings=bindings)
+    [edge] = (edge for edge in route(path, "e", "all").diagram().layout.edges if edge.kind == "binding")
+    assert (styled(edge, "key"), styled(edge, "missed")) == (["all"], ["only.{…}"])
+
+
+def test_the_player_finds_a_matched_key_that_is_broken_over_lines():
+    key = ".".join(["a-long-word"] * 7)
+    scenario = {
+        "exchanges": {"e": {"type": "direct"}},
+        "queues": {"q": {}},
+        "bindings": [{"exchange": "e", "queue": "q", "key": each} for each in (key, "other")],
+        "publishers": {"app": {"exchange": "e", "routing_key": key, "count": 1}},
+    }
+    animation = rabbitsim.run(scenario).player()._shown[0]
+    [look] = {look for frame in animation.frames for look in frame.looks if look.missed}
+    edge = animation.drawn(look)
+    assert len(styled(edge, "key")) > 1 and "".join(styled(edge, "key")) == key
+    assert styled(edge, "missed") == ["other"]

@@ -3,14 +3,14 @@ from PIL import Image
 
 import rabbitsim
 from rabbitsim import files
-from rabbitsim.render.player.frames import shoot
+from rabbitsim.render.player.frames import animate
 from rabbitsim.render.player.window import choose
 
 SCENARIOS = sorted(path.stem for path in files.bundled("scenarios").glob("*.yaml"))
 
 
 def film_of(result, start=None, end=None, message=None):
-    return shoot(result._rows, result.diagram().graph, choose(result._rows, start, end, message))
+    return animate(result._rows, result.diagram().graphs[0], choose(result._rows, start, end, message))
 
 
 def inside(film, frame, kind, name):

@@ -1,22 +1,93 @@
 """The lines of text on each node and edge. Every format shows the same ones."""
 
 import re
-from typing import Any, NamedTuple
+from collections import Counter
+from dataclasses import replace
 
-from rabbitsim.render.diagram.graph import Graph
-from rabbitsim.text import printable
+from rabbitsim.render.diagram.graph import (
+    Counts,
+    EdgeKind,
+    Graph,
+    GraphEdge,
+    GraphNode,
+    Label,
+    Line,
+    NodeKind,
+    NodeState,
+    TextStyle,
+)
+from rabbitsim.text import plural, printable
 
 WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
-MOST_LABELS, MOST_MEMBERS, MOST_NAMED_PATHS = 4, 6, 4
-PATH_NAMES = {"dead-letter": "dead letters", "alternate": "no match", "reply": "reply", "shovel": "shovel"}
+MOST_LABELS = 4  # on one edge
+MOST_MEMBER_LINES = 6
+MOST_NAMED_PATHS = 4  # edges of one kind. If there are more, only the legend names the kind
+PATH_NAMES = {
+    EdgeKind.DEAD_LETTER: "dead letters",
+    EdgeKind.ALTERNATE: "no match",
+    EdgeKind.REPLY: "reply",
+    EdgeKind.SHOVEL: "shovel",
+}
 
 
-class Line(NamedTuple):
-    text: str
-    style: str  # title, member, detail, key, note, count or missed
+def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
+    """A copy of the graph in which every node and edge has its `lines`."""
+    kinds = Counter(edge.kind for edge in graph.edge_records())
+    read = {edge.source for edge in graph.edge_records() if edge.kind is EdgeKind.CONSUME}
+
+    def heading(edge: GraphEdge) -> list[Line]:
+        if edge.kind not in PATH_NAMES or kinds[edge.kind] > MOST_NAMED_PATHS:
+            return []
+        # A wait queue has a TTL and no consumer. That can be told only where consumers are known at all, and a
+        # definitions file names none.
+        is_unread = bool(read) and edge.source not in read
+        if edge.kind is EdgeKind.DEAD_LETTER and is_unread and graph.record(edge.source).has_ttl:
+            return [Line("after the TTL", TextStyle.NOTE)]
+        return [Line(PATH_NAMES[edge.kind], TextStyle.PATH)]
+
+    nodes = (replace(node, lines=tuple(_node_lines(node, live))) for node in graph.node_records())
+    edges = (replace(edge, lines=(*heading(edge), *_edge_lines(edge, live, fold))) for edge in graph.edge_records())
+    return Graph.of(graph.vhost, nodes, edges)
 
 
-def _wrapped(text: str, style: str, width: int) -> list[Line]:
+def live_counts(node: GraphNode) -> Counts | None:
+    """The counts by which a live picture shows a queue filling. Other nodes have none."""
+    return node.counts if node.kind is NodeKind.QUEUE and node.state is NodeState.REAL else None
+
+
+def _node_lines(node: GraphNode, live: bool) -> list[Line]:
+    title, words = node.title, list(node.details)
+    if node.state is NodeState.PSEUDO:
+        title = "direct reply-to"
+    elif node.members:
+        how_many = plural(len(node.members), f"reply {node.kind}" if node.takes_replies else node.kind)
+        if title:
+            words.insert(0, how_many)
+        else:
+            title = how_many
+    lines = _wrapped(title, TextStyle.TITLE, WIDEST_NAME) + _listing(node.differences)
+    lines += _joined(words, TextStyle.DETAIL, max(WIDEST_DETAILS, len(lines[0].text)))
+    ready, unacked, dropped = node.counts or Counts()
+    counts = {"stored" if node.is_stream else "ready": ready, "unacked": unacked, "dropped": dropped}
+    waiting = [f"{count:,} {what}" for what, count in counts.items() if count]
+    if live and live_counts(node) is not None and not (ready or unacked):
+        waiting.insert(0, "empty")
+    return lines + _joined(waiting, TextStyle.COUNT, WIDEST_DETAILS + 8)
+
+
+def _edge_lines(edge: GraphEdge, live: bool, fold: bool) -> list[Line]:
+    most = MOST_LABELS if fold else len(edge.labels)
+    lines = _first_few([label for label in edge.labels if not label.missed], TextStyle.KEY, most)
+    lines += _first_few([label for label in edge.labels if label.missed], TextStyle.MISSED, most)
+    count = edge.messages
+    if count is not None and (count or not live):
+        # A message may be delivered more than once, so deliveries are not called messages.
+        text = f"{count:,} delivered" if edge.kind is EdgeKind.CONSUME else plural(count, "msg")
+        lines.append(Line(text, TextStyle.COUNT))
+    return lines
+
+
+def _wrapped(text: str, style: TextStyle, width: int) -> list[Line]:
     """A name stays whole, and so searchable, unless it is very long. Then it breaks after a dot or the like."""
     text = printable(text)
     if len(text) <= width * 1.4:
@@ -29,7 +100,7 @@ def _wrapped(text: str, style: str, width: int) -> list[Line]:
     return [Line(line, style) for line in (lines if len(lines) < 10 else [*lines[:8], "…"])]
 
 
-def _joined(phrases: list[str], style: str, width: int) -> list[Line]:
+def _joined(phrases: list[str], style: TextStyle, width: int) -> list[Line]:
     lines: list[str] = []
     for phrase in phrases:
         if lines and len(lines[-1]) + len(phrase) + 3 <= width:
@@ -39,10 +110,13 @@ def _joined(phrases: list[str], style: str, width: int) -> list[Line]:
     return [piece for line in lines for piece in _wrapped(line, style, width)]
 
 
-def _first_few(texts: tuple[str, ...], style: str, most: int, width: int) -> list[Line]:
-    shown = texts if len(texts) <= most + 1 else texts[:most]
-    lines = [line for text in shown for line in _wrapped(text, style, width)]
-    return lines + [Line(f"and {len(texts) - most:,} more", "note")] * (len(shown) < len(texts))
+def _first_few(labels: list[Label], style: TextStyle, most: int) -> list[Line]:
+    """One label over `most` is still shown, since "and 1 more" would take the same room."""
+    if len(labels) > most + 1:
+        return [*_first_few(labels[:most], style, most), Line(f"and {len(labels) - most:,} more", TextStyle.NOTE)]
+    return [
+        line._replace(bindings=label.bindings) for label in labels for line in _wrapped(label.text, style, WIDEST_LABEL)
+    ]
 
 
 def _listing(names: tuple[str, ...]) -> list[Line]:
@@ -50,67 +124,8 @@ def _listing(names: tuple[str, ...]) -> list[Line]:
     for shown, name in enumerate(map(printable, names)):
         if lines and len(lines[-1]) + len(name) + 2 <= WIDEST_LABEL:
             lines[-1] += f", {name}"
-        elif len(lines) < MOST_MEMBERS:
+        elif len(lines) < MOST_MEMBER_LINES:
             lines.append(name)
         else:
-            return [*_listing(names[:shown]), Line(f"and {len(names) - shown:,} more", "note")]
-    return [piece for line in lines for piece in _wrapped(line, "member", WIDEST_LABEL)]
-
-
-def node_lines(node: dict[str, Any], live: bool) -> list[Line]:
-    kind, members, counts = node["kind"], node.get("members", ()), node["counts"]
-    title = "direct reply-to" if node["state"] == "pseudo" else node.get("title", node["name"] or "(default)")
-    words = list(node["details"])
-    many = f"{len(members):,} {'reply ' * node.get('reply', False)}{kind}s"
-    lines = _wrapped(title or many, "title", WIDEST_NAME)
-    if members and title and node["state"] != "pseudo":
-        words.insert(0, many)
-    lines += _listing(node.get("differences", ()))
-    lines += _joined(words, "detail", max(WIDEST_DETAILS, len(lines[0].text)))
-    waiting = [f"{count:,} {what}" for what, count in counts.items() if count]
-    if "stream" in node["details"]:
-        waiting = [each.replace("ready", "stored") for each in waiting]
-    if live and is_gauged(node) and not (counts["ready"] or counts["unacked"]):
-        waiting.insert(0, "empty")
-    return lines + _joined(waiting, "count", WIDEST_DETAILS + 8)
-
-
-def is_gauged(node: dict[str, Any]) -> bool:
-    """Whether a live picture shows it filling."""
-    return node["kind"] == "queue" and not node["state"] and bool(node["counts"])
-
-
-def edge_lines(edge: dict[str, Any], live: bool, path: str, most: int) -> list[Line]:
-    missed = edge.get("missed", ())
-    lines = _first_few(tuple(label for label in edge["labels"] if label not in missed), "key", most, WIDEST_LABEL)
-    lines += _first_few(missed, "missed", most, WIDEST_LABEL)
-    if path:
-        lines.insert(0, Line(path, "note"))
-    count = edge["messages"]
-    if count or (count == 0 and not live):
-        unit = "delivered" if edge["kind"] == "consume" else f"msg{'s' * (count != 1)}"  # some more than once
-        lines.append(Line(f"{count:,} {unit}", "count"))
-    return lines
-
-
-def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
-    """A copy in which every node and edge has `lines`."""
-    graph = graph.copy()
-    for _, node in graph.nodes(data=True):
-        node["lines"] = node_lines(node, live)
-    kinds = [kind for _, _, kind in graph.edges(keys=True)]
-    named = {kind for kind in PATH_NAMES if kinds.count(kind) <= MOST_NAMED_PATHS}  # for more, the legend does
-    for source, _, edge in graph.edges(data=True):
-        path = PATH_NAMES[edge["kind"]] if edge["kind"] in named else ""
-        details = graph.nodes[source]["details"]
-        unread = all(kind != "consume" for _, _, kind in graph.out_edges(source, keys=True))
-        # A definitions file names no consumers, so there every queue would seem unread.
-        if (
-            path == PATH_NAMES["dead-letter"]
-            and "consume" in kinds
-            and unread
-            and any(each.startswith("TTL") for each in details)
-        ):
-            path = "after the TTL"  # a wait queue, whose arrow would otherwise read like the one that leads to it
-        edge["lines"] = edge_lines(edge, live, path, MOST_LABELS if fold else len(edge["labels"]))
-    return graph
+            return [*_listing(names[:shown]), Line(f"and {len(names) - shown:,} more", TextStyle.NOTE)]
+    return [piece for line in lines for piece in _wrapped(line, TextStyle.MEMBER, WIDEST_LABEL)]

@@ -5,47 +5,53 @@ from dataclasses import replace
 
 from rabbitsim.render.diagram import lettering
 from rabbitsim.render.diagram.direction import backward_edges
-from rabbitsim.render.diagram.geometry import STACK, Box, Edge, Node, Point, Sheet, contains
-from rabbitsim.render.diagram.graph import Graph, Id
-from rabbitsim.render.diagram.graphviz import LARGE, Link, Size, place
+from rabbitsim.render.diagram.geometry import Box, PlacedEdge, PlacedNode, Point, Sheet, contains
+from rabbitsim.render.diagram.graph import EdgeKind, Graph, Id
+from rabbitsim.render.diagram.graphviz import LARGE, EdgeSpec, Size, place
 
-ASIDE = ("dead-letter", "alternate")
+ASIDE = (EdgeKind.DEAD_LETTER, EdgeKind.ALTERNATE)  # these edges are off the main flow
 
 
-def wire(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
+def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
     """`nodes` are whole connected parts of the graph, with their boxes at the origin."""
     index = {node: number for number, node in enumerate(nodes)}
-    edges = sorted(graph.out_edges(list(nodes), data=True), key=lambda edge: edge[2]["kind"] in ASIDE)  # those below
+    # Graphviz puts later edges lower, so those off the main flow come last.
+    edges = sorted(graph.edge_records(list(nodes)), key=lambda edge: edge.kind in ASIDE)
     backward = backward_edges(graph, list(nodes))
-    links = []
-    for source, target, edge in edges:
-        kind, (width, height) = edge["kind"], lettering.extent(edge["lines"])
-        label = (width + 8, height + 2) if edge["lines"] else None
-        back = (source, target) in backward
-        # A key reads best beside the queue that it selects. Other labels go where edges are fewer.
-        label_first = kind not in ("binding", "consume") and graph.out_degree(source) <= graph.in_degree(target)
-        aside = back or kind in ASIDE
-        links.append(
-            Link(index[source], index[target], label, back, aside, label_first and not (back and kind == "reply"))
-        )
+    specs = []
+    for edge in edges:
+        width, height = lettering.extent(edge.lines)
+        label = (width + 8, height + 2) if edge.lines else None
+        back = edge.hop in backward
+        # A key reads best beside the queue that it selects, and a prefetch or a reply beside its client.
+        # Other labels go to the end that has fewer edges.
+        if edge.kind in (EdgeKind.BINDING, EdgeKind.CONSUME) or (back and edge.kind is EdgeKind.REPLY):
+            label_first = False
+        else:
+            label_first = graph.out_degree(edge.source) <= graph.in_degree(edge.target)
+        aside = back or edge.kind in ASIDE
+        specs.append(EdgeSpec(index[edge.source], index[edge.target], label, back, aside, label_first))
 
     boxes = list(nodes.values())
-    placed = place(list(map(_size, boxes)), links)
-    if len(boxes) + len(links) <= LARGE and (evened := _evened(boxes, placed.centres)) != boxes:
+    placed = place(list(map(_size, boxes)), specs)
+    if len(boxes) + len(specs) <= LARGE and (evened := _evened(boxes, placed.centres)) != boxes:
         boxes = evened
-        placed = place(list(map(_size, boxes)), links)
+        placed = place(list(map(_size, boxes)), specs)
 
     sheet = Sheet(placed.width, placed.height)
     for node, centre in zip(boxes, placed.centres, strict=True):
         box = Box.around(centre, node.box.width, node.box.height)
         sheet.nodes.append(replace(node, box=box, room=node.room.moved(box.x, box.y)))
-    for (source, target, edge), link, curve, at in zip(edges, links, placed.curves, placed.labels, strict=True):
-        ends = index[source], index[target]
-        start, end = (sheet.nodes[each] for each in ends)
-        tag = link.label and Box.around(at, *link.label)
+    for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
+        start, end = sheet.nodes[spec.source], sheet.nodes[spec.target]
+        tag = spec.label and Box.around(at, *spec.label)
         points = (_touching(start, curve[0]), *curve[1:-1], _touching(end, curve[-1]))
-        facts = edge["bindings"], edge["messages"], edge.get("emphasis", "")
-        sheet.edges.append(Edge(edge["kind"], *ends, points, tuple(edge["lines"]), tag, *facts))
+        bindings = tuple(edge.bindings)
+        sheet.edges.append(
+            PlacedEdge(
+                edge.kind, spec.source, spec.target, points, edge.lines, tag, bindings, edge.messages, edge.emphasis
+            )
+        )
 
     # Graphviz's own bounds leave out the bulge of some curves.
     heights = [y for edge in sheet.edges for _, y in edge.curve[::3]]
@@ -55,26 +61,27 @@ def wire(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
     return whole
 
 
-def _size(node: Node) -> Size:
+def _size(node: PlacedNode) -> Size:
     """A folded node's copies show below it. Room is kept on both sides, so that edges still meet its middle."""
-    return node.box.width, node.box.height + 2 * STACK * (len(node.members) > 1)
+    return node.box.width, node.box.height + 2 * node.stack
 
 
-def _evened(nodes: list[Node], centres: list[Point]) -> list[Node]:
+def _evened(nodes: list[PlacedNode], centres: list[Point]) -> list[PlacedNode]:
+    """The nodes, each as wide as the widest of its kind in its column."""
     places = [(round(x), node.kind) for node, (x, _) in zip(nodes, centres, strict=True)]
     widest: dict[tuple[int, str], float] = defaultdict(float)
     for node, where in zip(nodes, places, strict=True):
         widest[where] = max(widest[where], node.box.width)
 
-    def widened(node: Node, width: float) -> Node:
+    def widened(node: PlacedNode, width: float) -> PlacedNode:
         room = node.room._replace(width=node.room.width + width - node.box.width)
         return node if width == node.box.width else replace(node, box=node.box._replace(width=width), room=room)
 
     return [widened(node, widest[where]) for node, where in zip(nodes, places, strict=True)]
 
 
-def _touching(node: Node, point: Point) -> Point:
-    """Graphviz stops at the box. This goes on to the shape inside it."""
+def _touching(node: PlacedNode, point: Point) -> Point:
+    """Graphviz ends a curve at a node's box. This moves the end on until it touches the shape inside the box."""
     (x, y), (centre_x, centre_y) = point, node.box.centre
     reach = max(0, node.box.width - node.box.height) / 2
     aim_x = min(max(x, centre_x - reach), centre_x + reach)

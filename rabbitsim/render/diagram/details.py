@@ -1,9 +1,11 @@
 """Settings and bindings in a few words each, as a diagram shows them."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from rabbitsim.model.topology import Binding, Exchange, Queue, Subscription
+from rabbitsim.text import plural
 
 DURATIONS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1))
 SIZES = (("GiB", 2**30), ("GB", 10**9), ("MiB", 2**20), ("MB", 10**6), ("KiB", 2**10), ("kB", 1000), ("B", 1))
@@ -11,46 +13,48 @@ EMPTY_KEY = "(empty key)"
 
 
 def _in_units(value: Any, units: tuple[tuple[str, int], ...]) -> str:
-    """In the largest unit that keeps it exact."""
+    """A duration or a size, in the largest unit that keeps it exact."""
     if not isinstance(value, int):
         return str(value)
     unit, size = next((each for each in units if value and value % each[1] == 0), units[-1])
     return f"{value // size:,} {unit}"
 
 
-def _number(value: Any) -> str:
-    return f"{value:,}" if isinstance(value, int) else str(value)
+SETTING_PHRASES: dict[str, Callable[[Any], str]] = {  # a value that changes nothing has an empty phrase
+    "message-ttl": lambda value: f"TTL {_in_units(value, DURATIONS)}",
+    "max-length": lambda value: f"max {plural(value, 'msg')}" if isinstance(value, int) else f"max {value} msgs",
+    "max-length-bytes": lambda value: f"max {_in_units(value, SIZES)}",
+    "overflow": lambda value: value if value != "drop-head" else "",
+    "max-age": lambda value: f"max age {value}",
+    "delivery-limit": lambda value: f"delivery limit {value}" if value >= 0 else "no delivery limit",
+    "max-priority": lambda value: f"priority 0–{value}" if value else "",
+    "single-active-consumer": lambda value: "single active consumer" if value else "",
+    "expires": lambda value: f"expires {_in_units(value, DURATIONS)}",
+}
 
 
-def queue_details(queue: Queue) -> tuple[str, ...]:
-    phrases = {
-        "message-ttl": lambda value: f"TTL {_in_units(value, DURATIONS)}",
-        "max-length": lambda value: f"max {_number(value)} msg{'s' * (value != 1)}",
-        "max-length-bytes": lambda value: f"max {_in_units(value, SIZES)}",
-        "overflow": lambda value: value if value != "drop-head" else "",
-        "max-age": lambda value: f"max age {value}",
-        "delivery-limit": lambda value: f"delivery limit {value}" if value >= 0 else "no delivery limit",
-        "max-priority": lambda value: f"priority 0–{value}" if value else "",
-        "single-active-consumer": lambda value: "single active consumer" if value else "",
-        "expires": lambda value: f"expires {_in_units(value, DURATIONS)}",
-    }
-    details = [phrase(queue.settings[key]) for key, phrase in phrases.items() if key in queue.settings]  # type: ignore[no-untyped-call]
+def queue_details(queue: Queue, *, with_type: bool) -> list[str]:
+    details = [queue.type] if with_type else []
+    details += ["exclusive"] if queue.exclusive else _lifetime(queue)
+    details += [phrase(queue.settings[key]) for key, phrase in SETTING_PHRASES.items() if key in queue.settings]
     if any(key.startswith("federation-upstream") for key in queue.settings):
         details.append("federated")
-    lifetime = ["exclusive"] if queue.exclusive else _lifetime(queue)
-    return tuple(filter(None, [queue.type if queue.type != "classic" else "", *lifetime, *details]))
+    return [phrase for phrase in details if phrase]
 
 
-def _lifetime(value: Queue | Exchange) -> list[str]:
-    return ["transient"] * (not value.durable) + ["auto-delete"] * value.auto_delete
+def _lifetime(declared: Queue | Exchange) -> list[str]:
+    words = [] if declared.durable else ["transient"]
+    return [*words, "auto-delete"] if declared.auto_delete else words
 
 
-def exchange_details(exchange: Exchange) -> tuple[str, ...]:
+def exchange_details(exchange: Exchange) -> list[str]:
     details = [exchange.type]
     if routes_as := exchange.arguments.get("x-delayed-type"):
         details.append(f"as {routes_as}")
     details += [f"hashes {exchange.arguments[k]}" for k in ("hash-header", "hash-property") if k in exchange.arguments]
-    return (*details, *["internal"] * exchange.internal, *_lifetime(exchange))
+    if exchange.internal:
+        details.append("internal")
+    return details + _lifetime(exchange)
 
 
 def subscription_label(subscription: Subscription, queue_type: str) -> str:
@@ -62,7 +66,7 @@ def subscription_label(subscription: Subscription, queue_type: str) -> str:
 
 
 def binding_label(binding: Binding, source: Exchange) -> str:
-    """What the exchange looks at, and nothing that it ignores."""
+    """The part of a binding that its exchange looks at: the key, a weight, header conditions or nothing."""
     routes_as = source.arguments.get("x-delayed-type") if source.type == "x-delayed-message" else source.type
     if routes_as == "fanout":
         return ""
@@ -70,19 +74,17 @@ def binding_label(binding: Binding, source: Exchange) -> str:
         return f"weight {binding.key}"
     if routes_as != "headers":
         return binding.key or EMPTY_KEY
-    x_match = str(binding.arguments.get("x-match", "all"))
     conditions = [
         f"has {name}" if value is None else header_label(name, value)
-        for name, value in sorted(binding.arguments.items())
-        if name != "x-match" and (x_match.endswith("-with-x") or not name.startswith("x-"))
+        for name, value in sorted(binding.conditions.items())
     ]
-    if x_match.startswith("any"):
+    if binding.needs_any:
         return " or ".join(conditions) or "(no message)"
     return " and ".join(conditions) or "(every message)"
 
 
 def header_label(name: str, value: Any) -> str:
-    """Text goes in quotes where it could be taken for something else."""
+    """Text goes in quotes where it could be taken for a number, a boolean or several words."""
     if isinstance(value, str) and value[:1].isalpha() and " " not in value and value not in ("true", "false"):
         return f"{name} = {value}"
     return f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}"

@@ -2,19 +2,26 @@
 
 import networkx as nx
 
-from rabbitsim.render.diagram.graph import Graph, Id
+from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, Hop, Id, NodeKind
 
-KNOT = 30  # nodes that all reach each other
+KNOT = 30  # a cycle of more nodes than this is a knot
 
 
-def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
+def backward_edges(graph: Graph, part: list[Id]) -> set[Hop]:
     """In each cycle, the edge that most plainly brings messages back."""
 
-    def returning(edge: tuple[Id, Id, str]) -> int:
-        source, target, kind = edge
-        if kind == "dead-letter":  # a queue with a TTL is where messages wait to be tried again
-            return 3 if any(word.startswith("TTL") for word in graph.nodes[source]["details"]) else 2
-        return {"reply": 1 if target[0] == "queue" else 5, "publish": 4, "shovel": 1, "alternate": 1}.get(kind, 0)
+    def returning(edge: GraphEdge) -> int:
+        """How plainly an edge brings messages back. The highest in a cycle is turned round."""
+        match edge.kind:
+            case EdgeKind.REPLY:
+                return 1 if edge.target[0] is NodeKind.QUEUE else 5
+            case EdgeKind.PUBLISH:
+                return 4
+            case EdgeKind.DEAD_LETTER:  # a queue with a TTL is where messages wait to be tried again
+                return 3 if graph.record(edge.source).has_ttl else 2
+            case EdgeKind.SHOVEL | EdgeKind.ALTERNATE:
+                return 1
+        return 0
 
     backward = set()
     plain = nx.DiGraph(list(graph.out_edges(part)))
@@ -25,11 +32,12 @@ def backward_edges(graph: Graph, part: list[Id]) -> set[tuple[Id, Id]]:
         forward: nx.DiGraph[Id] = nx.DiGraph()
         members = sorted(cycle, key=order.__getitem__)
         forward.add_nodes_from(members)
-        inside = [(a, b, kind) for a, b, kind in graph.out_edges(members, keys=True) if b in cycle and a != b]
-        for source, target, kind in sorted(inside, key=returning):
-            # In a large knot, dead letters that ran forwards would chain into hundreds of columns.
-            rather_back = len(cycle) > KNOT and kind == "dead-letter" and not nx.has_path(forward, source, target)
-            if rather_back or nx.has_path(forward, target, source):
+        inside = [edge for edge in graph.edge_records(members) if edge.target in cycle and edge.source != edge.target]
+        for edge in sorted(inside, key=returning):
+            source, target = edge.hop
+            # In a knot, dead letters that ran forwards would chain into hundreds of columns.
+            knotted = len(cycle) > KNOT and edge.kind is EdgeKind.DEAD_LETTER
+            if (knotted and not nx.has_path(forward, source, target)) or nx.has_path(forward, target, source):
                 backward.add((source, target))
                 forward.add_edge(target, source)
             else:

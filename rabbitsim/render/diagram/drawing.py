@@ -19,12 +19,12 @@ from matplotlib.transforms import Affine2D
 from rabbitsim.render.diagram.geometry import Layout
 from rabbitsim.render.diagram.lettering import FAMILY, advance
 from rabbitsim.render.diagram.scene import Shape, Text, scene
-from rabbitsim.render.diagram.themes import Theme, Type
+from rabbitsim.render.diagram.themes import Font, Theme
 from rabbitsim.signatures import MAKER
 
 MANY_TEXTS = 600
 MOST_PIXELS, LONGEST_SIDE = 24e6, 16_000
-# For the scripts that DejaVu Sans lacks, where the machine has one of these.
+# Fonts for the scripts that DejaVu Sans lacks. Those that are installed are used.
 OTHER_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Malgun Gothic")
 
 
@@ -56,29 +56,29 @@ def to_figure(layout: Layout, theme: Theme, *, outline_many: bool = False) -> Fi
             PathCollection(_outlines(texts, families), facecolors=colours, linewidths=0, transform=to_page)
         )
         return figure
-    for x, y, text, type, colour, centred in texts:
-        font = _font(families, type)
-        lettering = Lettering(x, y, text, color=colour, fontproperties=font, usetex=False, parse_math=False)
+    for x, y, text, font, colour, centred in texts:
+        properties = _properties(families, font)
+        lettering = Lettering(x, y, text, color=colour, fontproperties=properties, usetex=False, parse_math=False)
         lettering.set_horizontalalignment("center" if centred else "left")
         lettering.set_transform(to_page)
         figure.add_artist(lettering)
     return figure
 
 
-def _font(families: list[str], type: Type) -> FontProperties:
-    return FontProperties(family=families, style="normal", weight="bold" if type.bold else "normal", size=type.size)
+def _properties(families: list[str], font: Font) -> FontProperties:
+    return FontProperties(family=families, style="normal", weight="bold" if font.bold else "normal", size=font.size)
 
 
 def _outlines(texts: list[Text], families: list[str]) -> list[Path]:
     @cache
-    def letter(character: str, type: Type) -> Path:
-        return TextPath((0, 0), character, prop=_font(families, type), usetex=False)
+    def letter(character: str, font: Font) -> Path:
+        return TextPath((0, 0), character, prop=_properties(families, font), usetex=False)
 
     paths = []
-    for x, y, text, type, _, centred in texts:
-        starts = [0, *accumulate(type.size * advance(character, type.bold) for character in text)]
-        left = x - centred * starts[-1] / 2
-        inked = [(letter(c, type), left + start) for c, start in zip(text, starts, strict=False) if not c.isspace()]
+    for x, y, text, font, _, centred in texts:
+        starts = [0, *accumulate(font.size * advance(character, font.bold) for character in text)]
+        left = x - starts[-1] / 2 if centred else x
+        inked = [(letter(c, font), left + start) for c, start in zip(text, starts, strict=False) if not c.isspace()]
         moved = [Path(np.multiply(path.vertices, (1, -1)) + np.array((at, y)), path.codes) for path, at in inked]
         paths.append(Path.make_compound_path(*moved))
     return paths

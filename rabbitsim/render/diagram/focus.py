@@ -6,97 +6,108 @@ from dataclasses import replace
 import networkx as nx
 
 from rabbitsim.model.topology import Publication, Route, Table, Topology
-from rabbitsim.render.diagram.details import binding_label, header_label
-from rabbitsim.render.diagram.graph import Graph, Id, add_unroutable, build_graph, steps, target_of
+from rabbitsim.render.diagram.build import build_graph, unroutable
+from rabbitsim.render.diagram.details import header_label
+from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Graph, GraphEdge, Hop, Id, NodeKind, hops_of
 
-Step = tuple[Id, Id]
 WHOLE_PICTURE = 30  # nodes. A route through a larger graph shows only the exchanges that the message came to
 
 
 def named(graph: Graph, name: str) -> list[Id]:
     """`name` may be a name, a group of replicas, or KIND:NAME where a queue and an exchange share one."""
     return [
-        node
-        for node, data in graph.nodes(data=True)
-        if data["kind"] != "lost" and name in (data["name"], data.get("replica_of"), f"{data['kind']}:{data['name']}")
+        node.id
+        for node in graph.node_records()
+        if node.kind is not NodeKind.LOST and name in (node.name, node.replica_of, f"{node.kind}:{node.name}")
     ]
 
 
 def focus_on(graph: Graph, centres: list[Id]) -> Graph:
     part = _part(graph, centres, _downstream(graph, centres) | _upstream(graph, centres))
-    for centre in centres:
-        part.nodes[centre]["emphasis"] = "lit"
-    return part
+    nodes = (replace(node, emphasis=Emphasis.LIT) if node.id in centres else node for node in part.node_records())
+    return Graph.of(graph.vhost, nodes, part.edge_records())
 
 
-def _downstream(graph: Graph, centres: list[Id]) -> set[Step]:
-    kept: set[Step] = set()
+def _ends_at_caller(edge: GraphEdge) -> bool:
+    """A reply goes no further than its caller: it does not feed what the caller publishes."""
+    return edge.kind is EdgeKind.REPLY and edge.target[0] is not NodeKind.QUEUE
+
+
+def _downstream(graph: Graph, centres: list[Id]) -> set[Hop]:
+    kept: set[Hop] = set()
     seen, ahead = set(centres), list(centres)
     while ahead:
-        for source, target, edge in graph.out_edges(ahead.pop(), data=True):
-            onward = edge["onward"]
-            kept |= {(source, target), *(onward or ())}
-            reached = {target} if onward is None else {end for _, end in onward if end[0] == "queue"}
-            if edge["kind"] == "reply" and target[0] != "queue":
-                continue  # a reply ends at its caller
+        for edge in graph.edge_records([ahead.pop()]):
+            kept |= {edge.hop, *(edge.onward or ())}
+            if _ends_at_caller(edge):
+                continue
+            reached = {edge.target}
+            if edge.onward is not None:  # the way through the exchanges is known, so the search goes on at its queues
+                reached = {end for _, end in edge.onward if end[0] is NodeKind.QUEUE}
             ahead += reached - seen
             seen |= reached
     return kept
 
 
-def _upstream(graph: Graph, centres: list[Id]) -> set[Step]:
-    kept: set[Step] = set()
+def _upstream(graph: Graph, centres: list[Id]) -> set[Hop]:
+    kept: set[Hop] = set()
     seen, ahead = set(centres), list(centres)
-    doubtful: list[tuple[Step, frozenset[Step]]] = []  # they count only if their messages come this way
+    doubtful: list[GraphEdge] = []  # such an edge is kept only once one of its onward hops is
     while ahead:
-        for source, target, edge in graph.in_edges(ahead.pop(), data=True):
-            if edge["kind"] == "reply" and target[0] != "queue" and target not in centres:
-                continue
-            sure = edge["onward"] is None or target in centres
-            doubtful.append(((source, target), frozenset() if sure else edge["onward"]))
-            if sure:
-                kept.add((source, target))
+        for edge in graph.edges_into(ahead.pop()):
+            if edge.target in centres or (edge.onward is None and not _ends_at_caller(edge)):
+                kept.add(edge.hop)
+            elif edge.onward:
+                doubtful.append(edge)
         if not ahead:
-            kept |= {step for step, onward in doubtful if not kept.isdisjoint(onward)}
-            doubtful = [each for each in doubtful if each[0] not in kept]
+            kept |= {edge.hop for edge in doubtful if not kept.isdisjoint(edge.onward or ())}
+            doubtful = [edge for edge in doubtful if edge.hop not in kept]
             ahead = list({source for source, _ in kept} - seen)
             seen.update(ahead)
     return kept
 
 
-def _part(graph: Graph, nodes: Iterable[Id], kept: set[Step]) -> Graph:
-    wanted = {*nodes, *(end for step in kept for end in step)}
-    part = graph.copy()
-    part.remove_nodes_from([node for node in graph if node not in wanted])
-    part.remove_edges_from([edge for edge in part.edges(keys=True) if edge[:2] not in kept])
-    return part
+def _part(graph: Graph, ids: Iterable[Id], hops: set[Hop]) -> Graph:
+    """Only these nodes and hops, and the ends of the hops."""
+    wanted = {*ids, *(end for hop in hops for end in hop)}
+    nodes = (node for node in graph.node_records() if node.id in wanted)
+    return Graph.of(graph.vhost, nodes, (edge for edge in graph.edge_records() if edge.hop in hops))
 
 
 def highlight(topology: Topology, route: Route, headers: Table) -> Graph:
-    """The way of one message is lit, and all else is dim."""
-    sender = "publisher", ""  # no client has this name
+    """The graph with the way of one message lit, and all else dim."""
+    sender = NodeKind.PUBLISHER, ""  # no client has this name
     sent = Publication("", route.exchange, route.key)
     graph = build_graph(replace(topology, publications=(sent,), reply_queues=frozenset()))
-    graph.nodes[sender].update(title="message", details=tuple(header_label(*each) for each in headers.items()))
+    nodes, edges = {node.id: node for node in graph.node_records()}, graph.edge_records()
+    words = tuple(header_label(name, value) for name, value in headers.items())
+    nodes[sender] = replace(nodes[sender], title="message", details=words)
+    taken = hops_of([route]) | {(sender, (NodeKind.EXCHANGE, route.exchange))}
     if not route.queues:
-        add_unroutable(graph, route.visits[-1].exchange.name, None)
-    taken = steps([route]) | {(sender, ("exchange", route.exchange))}
-    visited = {("exchange", visit.exchange.name) for visit in route.visits}
-    taken |= {(source, target) for source, target in graph.out_edges(visited) if target[0] == "lost"}
-    beyond = nx.descendants(graph, sender)
-    graph = _part(graph, [], {*taken, *graph.out_edges(beyond if len(beyond) <= WHOLE_PICTURE else visited)})
-    on_the_way = {end for step in taken for end in step}
-    matched: dict[Step, set[str]] = {}
-    for visit in route.visits:
-        for binding in visit.matched:
-            step = ("exchange", binding.source), target_of(binding)
-            matched.setdefault(step, set()).add(binding_label(binding, visit.exchange))
-    for node, data in graph.nodes(data=True):
-        data["emphasis"] = "lit" if node in on_the_way else "dim"
-    for source, target, edge in graph.edges(data=True):
-        step = source, target
-        lit = step in taken and edge["kind"] != "shovel" and (edge["kind"] == "binding") == (step in matched)
-        edge["emphasis"] = "lit" if lit else "dim"
-        if lit and step in matched:
-            edge["missed"] = tuple(label for label in edge["labels"] if label not in matched[step])
-    return graph
+        stop, last_edge = unroutable(route.visits[-1].exchange.name, None)
+        nodes[stop.id] = stop
+        edges.append(last_edge)
+        taken.add(last_edge.hop)
+    on_the_way = {end for hop in taken for end in hop}
+    matched = {binding for visit in route.visits for binding in visit.matched}
+    passed_on = {(NodeKind.EXCHANGE, visit.exchange.name) for visit in route.visits if visit.alternate is not None}
+
+    def emphasised(edge: GraphEdge) -> GraphEdge:
+        if not matched.isdisjoint(edge.bindings):
+            labels = [label._replace(missed=matched.isdisjoint(label.bindings)) for label in edge.labels]
+            return replace(edge, emphasis=Emphasis.LIT, labels=labels)
+        if edge.kind is EdgeKind.ALTERNATE:
+            lit = edge.source in passed_on
+        else:
+            lit = edge.kind in (EdgeKind.PUBLISH, EdgeKind.LOST)  # the only such edges are this message's
+        return replace(edge, emphasis=Emphasis.LIT if lit else Emphasis.DIM)
+
+    graph = Graph.of(
+        graph.vhost,
+        (replace(node, emphasis=Emphasis.LIT if id in on_the_way else Emphasis.DIM) for id, node in nodes.items()),
+        map(emphasised, edges),
+    )
+    shown = nx.descendants(graph, sender)
+    if len(shown) > WHOLE_PICTURE:
+        shown = {(NodeKind.EXCHANGE, visit.exchange.name) for visit in route.visits}
+    return _part(graph, [], taken | {edge.hop for edge in graph.edge_records(shown)})

@@ -1,23 +1,30 @@
 """Many of a kind become one node, so that a large graph stays readable.
 
 Each pass says which nodes are alike. They fold only if they are also wired alike, so a folded picture claims no
-path that does not exist. A folded node has `members`, the names that it stands for.
+path that does not exist. A folded node has `members`, the nodes that it stands for.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
-import networkx as nx
+from rabbitsim.render.diagram.graph import (
+    Counts,
+    Graph,
+    GraphEdge,
+    GraphNode,
+    Id,
+    Label,
+    NodeKind,
+    distinct_labels,
+    joined_label,
+)
 
-from rabbitsim.render.diagram.graph import Graph, Id
+Likeness = Callable[[GraphNode], Hashable]  # nodes with equal results are alike. One with None stays by itself
 
-Data = dict[str, Any]
-Likeness = Callable[[Id, Data], Hashable]  # None: it stays by itself
-
-FEWEST = 5  # fewer than this read better one by one
+FEWEST = 5  # nodes or labels in a fold. Fewer read better one by one
 ROOMY, CROWDED, HUGE = 45, 160, 400  # nodes. Past each of these, folding gives up more detail
 GAP = "{…}"  # stands for the part in which names differ
 SERIAL = re.compile(r"(?<=^amq\.gen-).+|(?<![A-Za-z0-9])(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}[0-9a-f]\b|\d+")
@@ -29,23 +36,23 @@ def stem(name: str) -> str:
 
 
 def fold_graph(graph: Graph) -> Graph:
-    def replica(node: Id, data: Data) -> Hashable:
-        return data.get("replica_of")
+    def replica(node: GraphNode) -> Hashable:
+        return node.replica_of
 
-    def reply_queue(node: Id, data: Data) -> Hashable:
-        return (frozenset(graph.successors(node)), data["state"]) if data.get("reply") else None
+    def reply_queue(node: GraphNode) -> Hashable:
+        return (frozenset(graph.successors(node.id)), node.state) if node.takes_replies else None
 
-    def numbered(node: Id, data: Data) -> Hashable:
-        return stem(data["name"])
+    def numbered(node: GraphNode) -> Hashable:
+        return stem(node.name)
 
-    def sibling(node: Id, data: Data) -> Hashable:
-        return _neighbours(graph, node, {})
+    def sibling(node: GraphNode) -> Hashable:
+        return _neighbours(graph, node.id, {})
 
-    def no_exchange(node: Id, data: Data) -> Hashable:
-        return node[0] != "exchange" or None
+    def no_exchange(node: GraphNode) -> Hashable:
+        return None if node.kind is NodeKind.EXCHANGE else node.kind
 
-    def anything(node: Id, data: Data) -> Hashable:
-        return True
+    def anything(node: GraphNode) -> Hashable:
+        return node.kind
 
     graph = _merge(graph, _groups(graph, replica, FEWEST))
     graph = _merge(graph, _groups(graph, reply_queue, 2))
@@ -57,9 +64,9 @@ def fold_graph(graph: Graph) -> Graph:
     for fewest in (FEWEST, 2):
         if len(folded := _merge(graph, _wired_alike(graph, no_exchange, fewest))) <= CROWDED:
             return folded
-    # An overview is all that is left: queues in the same place fold whatever their settings.
-    queues = (node for node, data in graph.nodes(data=True) if node[0] == "queue" and "members" not in data)
-    places = ((node, (_neighbours(graph, node, {}), graph.nodes[node].get("emphasis"))) for node in queues)
+    # Only an overview can be read at this size, so queues with the same neighbours fold whatever their settings.
+    queues = (node for node in graph.node_records() if node.kind is NodeKind.QUEUE and not node.members)
+    places = ((node.id, (_neighbours(graph, node.id, {}), node.emphasis)) for node in queues)
     folded = min(folded, _merge(graph, _collect(places, 2)), key=len)
     if len(folded) <= HUGE:
         return folded
@@ -67,15 +74,17 @@ def fold_graph(graph: Graph) -> Graph:
 
 
 def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
+    """The edges into a node and out of it. A neighbour that is in a group counts as that group."""
     return tuple(
         frozenset((kind, group_of.get(end, end)) for end, kinds in side[node].items() for kind in kinds)
         for side in (graph.pred, graph.succ)
     )
 
 
-def _look(node: Id, data: Data, alike: Likeness) -> Hashable:
-    likeness = None if data["kind"] == "lost" or "members" in data else alike(node, data)
-    return node if likeness is None else (likeness, data["kind"], data["details"], data.get("emphasis"))
+def _look(node: GraphNode, alike: Likeness) -> Hashable:
+    """What nodes must have in common to fold. For a node that cannot fold it is its id, which no other has."""
+    likeness = None if node.kind is NodeKind.LOST or node.members else alike(node)
+    return node.id if likeness is None else (likeness, node.kind, node.details, node.emphasis)
 
 
 def _collect(classes: Iterable[tuple[Id, Hashable]], fewest: int) -> list[list[Id]]:
@@ -86,7 +95,7 @@ def _collect(classes: Iterable[tuple[Id, Hashable]], fewest: int) -> list[list[I
 
 
 def _groups(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
-    return _collect(((node, _look(node, data, alike)) for node, data in graph.nodes(data=True)), fewest)
+    return _collect(((node.id, _look(node, alike)) for node in graph.node_records()), fewest)
 
 
 def _wired_alike(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
@@ -105,65 +114,76 @@ def _merge(graph: Graph, groups: list[list[Id]]) -> Graph:
     if not groups:
         return graph
     first = {node: group[0] for group in groups for node in group}
-    merged = {group[0]: _merged_node([graph.nodes[node] for node in group]) for group in groups}
-    folded: Graph = nx.MultiDiGraph(**graph.graph)
-    folded.add_nodes_from((n, merged.get(n, data)) for n, data in graph.nodes(data=True) if first.get(n, n) == n)
+    merged = {group[0]: _merged_node([graph.record(node) for node in group]) for group in groups}
+    nodes = (merged.get(node.id, node) for node in graph.node_records() if first.get(node.id, node.id) == node.id)
     bundles = defaultdict(list)
-    for source, target, kind, edge in graph.edges(keys=True, data=True):
-        bundles[first.get(source, source), first.get(target, target), kind].append(edge)
-    for (source, target, kind), edges in bundles.items():
-        folded.add_edge(source, target, kind, **_merged_edge(edges))
-    return folded
+    for edge in graph.edge_records():
+        bundles[first.get(edge.source, edge.source), first.get(edge.target, edge.target), edge.kind].append(edge)
+    edges = (replace(_merged_edge(each), source=source, target=target) for (source, target, _), each in bundles.items())
+    return Graph.of(graph.vhost, nodes, edges)
 
 
-def _merged_node(nodes: list[Data]) -> Data:
-    names = tuple(node["name"] for node in nodes)
-    counts = Counter[str]()
-    for node in nodes:
-        counts.update(node["counts"])
-    groups = {node.get("replica_of") for node in nodes}
-    shared = tuple(word for word in nodes[0]["details"] if all(word in node["details"] for node in nodes))
-    details = shared + ("mixed settings",) * any(node["details"] != shared for node in nodes)
-    merged = {**nodes[0], "members": names, "counts": dict(counts), "details": details}
-    if len(groups) == 1 and None not in groups:
-        return {**merged, "title": groups.pop()}
+def _merged_node(nodes: list[GraphNode]) -> GraphNode:
+    """The fold takes the id of its first member."""
+    names, first = [node.name for node in nodes], nodes[0]
+    counted = [node.counts for node in nodes if node.counts is not None]
+    counts = Counts(*map(sum, zip(*counted, strict=True))) if counted else None
+    details = tuple(word for word in first.details if all(word in node.details for node in nodes))
+    if any(node.details != details for node in nodes):
+        details += ("mixed settings",)
+    merged = replace(first, members=tuple(nodes), counts=counts, details=details, bodies=())
+    if first.replica_of is not None and all(node.replica_of == first.replica_of for node in nodes):
+        return replace(merged, title=first.replica_of)
     if len({stem(name) for name in names}) == 1:
-        return {**merged, "title": _without_serials(names)}
+        return replace(merged, title=_without_serials(names))
     title, differences = _shared_words(names)
-    return {**merged, "title": title, "differences": differences}
+    return replace(merged, title=title, differences=differences)
 
 
 def _without_serials(names: Sequence[str]) -> str:
-    """For names with one stem: a name with only the numbers that differ left out."""
+    """For shard-1.v2 and shard-7.v2: shard-{…}.v2. The names must have one stem."""
     columns = zip(*(SERIAL.findall(name) for name in names), strict=False)
     serials = (column[0] if len(set(column)) == 1 else GAP for column in columns)
     return SERIAL.sub(lambda _: next(serials, GAP), names[0])
 
 
-def _shared_words(names: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
-    """For a.x.dlq and a.y.dlq: a.{…}.dlq, and (x, y). None if they share no word at either end."""
+def _shared_words(names: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """For a.x.dlq and a.y.dlq: a.{…}.dlq, and (x, y). The first is empty if they share no word at either end."""
     split = [re.split(r"([._:/-])", name) for name in names]
     most = min(map(len, split)) - 1
     start = len(list(takewhile(lambda n: len({words[n] for words in split}) == 1, range(most))))
     end = len(list(takewhile(lambda n: len({words[-1 - n] for words in split}) == 1, range(most - start))))
     before, after = "".join(split[0][:start]), "".join(split[0][len(split[0]) - end :])
     differences = tuple("".join(words[start : len(words) - end]) for words in split)
-    return (before + GAP + after if before or after else None), differences
+    return (before + GAP + after if before or after else ""), differences
 
 
-def _merged_edge(edges: list[Data]) -> Data:
+def _merged_edge(edges: list[GraphEdge]) -> GraphEdge:
     if len(edges) == 1:
         return edges[0]
+    counts = [edge.messages for edge in edges if edge.messages is not None]
+    return replace(
+        edges[0],
+        labels=_merged_labels(edges),
+        messages=sum(counts) if counts else None,
+        bindings=[binding for edge in edges for binding in edge.bindings],
+        subscriptions=[subscription for edge in edges for subscription in edge.subscriptions],
+    )
+
+
+def _merged_labels(edges: list[GraphEdge]) -> list[Label]:
+    """Labels fold as names do: by their stem or, if each edge brings its own, by the words that they share."""
     by_stem = defaultdict(list)
-    for label in dict.fromkeys(label for edge in edges for label in edge["labels"]):
-        by_stem[stem(label)].append(label)
-    labels = [one for many in by_stem.values() for one in (many if len(many) < FEWEST else [_without_serials(many)])]
-    if len(labels) > FEWEST and len(labels) == len(edges) and (shared := _shared_words(labels)[0]):
-        labels = [shared]
-    counts = [edge["messages"] for edge in edges if edge["messages"] is not None]
-    return {
-        **edges[0],
-        "labels": tuple(labels),
-        "messages": sum(counts) if counts else None,
-        "bindings": tuple(binding for edge in edges for binding in edge["bindings"]),
-    }
+    for label in distinct_labels(label for edge in edges for label in edge.labels):
+        by_stem[stem(label.text), label.missed].append(label)
+    labels = []
+    for alike in by_stem.values():
+        if len(alike) < FEWEST:
+            labels += alike
+        else:
+            labels.append(joined_label(_without_serials([label.text for label in alike]), alike))
+    if len(labels) > FEWEST and len(labels) == len(edges):
+        shared, _ = _shared_words([label.text for label in labels])
+        if shared:
+            return [joined_label(shared, labels)]
+    return labels

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rabbitsim.model.topology import Binding
-from rabbitsim.render.diagram.captions import Line
+from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Line, NodeKind, NodeState, Word
 
 Point = tuple[float, float]
 
@@ -37,48 +37,64 @@ class Box(NamedTuple):
     def centre(self) -> Point:
         return self.x + self.width / 2, self.y + self.height / 2
 
+    @property
+    def corners(self) -> list[Point]:
+        return [(self.x, self.y), (self.right, self.y), (self.right, self.bottom), (self.x, self.bottom)]
+
     def moved(self, dx: float, dy: float) -> "Box":
         return Box(self.x + dx, self.y + dy, self.width, self.height)
+
+
+class CellState(Word):
+    READY = "ready"
+    UNACKED = "unacked"
+    MORE = "more"  # stands for the messages that have no cell
+    FREE = "free"
 
 
 class Cell(NamedTuple):
     """One place in a live queue, counted from its head."""
 
-    state: str  # ready, unacked, more or free
+    state: CellState
     text: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
-    kind: str  # publisher, exchange, queue, consumer or lost
-    members: tuple[str, ...]  # its name in the trace, or several if it is folded. For lost: the exchange
+class PlacedNode:
+    kind: NodeKind
+    members: tuple[str, ...]  # its name, or several names if it is folded
     vhost: str
     box: Box
     lines: tuple[Line, ...]  # at the top of the box
     room: Box  # the free space below the lines
-    state: str = ""  # missing, elsewhere or pseudo
-    emphasis: str = ""  # lit or dim
+    state: NodeState = NodeState.REAL
+    emphasis: Emphasis = Emphasis.PLAIN
     cells: tuple[Cell, ...] = ()
+
+    @property
+    def stack(self) -> float:
+        """How far the copies behind the node stick out, to the right and below."""
+        return STACK if len(self.members) > 1 else 0
 
 
 @dataclass(frozen=True, slots=True)
-class Edge:
-    kind: str  # publish, binding, consume, dead-letter, alternate, reply, shovel or lost
+class PlacedEdge:
+    kind: EdgeKind
     source: int  # an index into the nodes
     target: int
     curve: tuple[Point, ...]  # from source to arrow tip: a start, then three points to each cubic Bézier
     lines: tuple[Line, ...]
-    label: Box | None  # it sits on the curve, and hides that part of it
+    label: Box | None  # the label sits on the curve, and hides that part of it
     bindings: tuple[Binding, ...] = ()
     messages: int | None = None
-    emphasis: str = ""
+    emphasis: Emphasis = Emphasis.PLAIN
 
 
 @dataclass(frozen=True, slots=True)
 class Caption:
     """A vhost's frame, or an entry in the legend."""
 
-    kind: str
+    kind: NodeKind | EdgeKind | CellState | None  # what a legend entry shows a sample of
     text: str
     box: Box
 
@@ -87,8 +103,8 @@ class Caption:
 class Layout:
     width: float
     height: float
-    nodes: tuple[Node, ...]
-    edges: tuple[Edge, ...]
+    nodes: tuple[PlacedNode, ...]
+    edges: tuple[PlacedEdge, ...]
     frames: tuple[Caption, ...]
     legend: tuple[Caption, ...]
 
@@ -99,8 +115,8 @@ class Sheet:
 
     width: float = 0
     height: float = 0
-    nodes: list[Node] = field(default_factory=list)
-    edges: list[Edge] = field(default_factory=list)
+    nodes: list[PlacedNode] = field(default_factory=list)
+    edges: list[PlacedEdge] = field(default_factory=list)
 
     def paste(self, part: "Sheet", x: float, y: float) -> None:
         first = len(self.nodes)
@@ -113,26 +129,26 @@ class Sheet:
         self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
 
 
-def outline(kind: str, box: Box) -> list[Point]:
+def outline(kind: NodeKind, box: Box) -> list[Point]:
     """The corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""
     x, y, right, bottom, middle = box.x, box.y, box.right, box.bottom, box.centre[1]
     tip = min(TIP, box.height / 2.4)
-    if kind == "publisher":
+    if kind is NodeKind.PUBLISHER:
         return [(x, y), (right - tip, y), (right, middle), (right - tip, bottom), (x, bottom)]
-    if kind == "exchange":
+    if kind is NodeKind.EXCHANGE:
         top = [(x, middle), (x + tip, y), (right - tip, y)]
         return [*top, (right, middle), (right - tip, bottom), (x + tip, bottom)]
-    if kind == "lost":  # a stop sign
+    if kind is NodeKind.LOST:  # a stop sign
         top = [(x, y + 8), (x + 8, y), (right - 8, y), (right, y + 8)]
         return [*top, (right, bottom - 8), (right - 8, bottom), (x + 8, bottom), (x, bottom - 8)]
-    return [(x, y), (right, y), (right, bottom), (x, bottom)]
+    return box.corners
 
 
-def corner_radius(kind: str, box: Box) -> float:
-    return min(box.height / 2, 18) if kind == "consumer" else 0
+def corner_radius(kind: NodeKind, box: Box) -> float:
+    return min(box.height / 2, 18) if kind is NodeKind.CONSUMER else 0
 
 
-def contains(kind: str, box: Box, point: Point) -> bool:
+def contains(kind: NodeKind, box: Box, point: Point) -> bool:
     x, y = point
     if radius := corner_radius(kind, box):
         nearest = min(max(x, box.x + radius), box.right - radius), min(max(y, box.y + radius), box.bottom - radius)

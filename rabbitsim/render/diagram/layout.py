@@ -3,35 +3,41 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import networkx as nx
 
 from rabbitsim.render.diagram import lettering
-from rabbitsim.render.diagram.captions import is_gauged
-from rabbitsim.render.diagram.connected import wire
+from rabbitsim.render.diagram.captions import live_counts
+from rabbitsim.render.diagram.connected import lay_out_connected
 from rabbitsim.render.diagram.geometry import (
     CELL_GAP,
     CELL_HEIGHT,
     CELL_WIDTH,
     CELLS,
     SLATS,
-    STACK,
     TIP,
     Box,
     Caption,
     Cell,
+    CellState,
     Layout,
-    Node,
+    PlacedNode,
     Sheet,
 )
-from rabbitsim.render.diagram.graph import Graph, Id, needs_frames
+from rabbitsim.render.diagram.graph import Counts, EdgeKind, Graph, GraphNode, Id, NodeKind, TextStyle, needs_frames
 from rabbitsim.render.diagram.graphviz import Size
 from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS
 from rabbitsim.text import printable
 
 MARGIN, GAP, PADDING = 14.0, 16.0, 7.0
-SIDES = {"publisher": 20 + TIP, "exchange": 14 + 2 * TIP, "queue": 20 + SLATS, "consumer": 30, "lost": 24}
+# How much wider than its text each kind of node is.
+SIDES = {
+    NodeKind.PUBLISHER: 20 + TIP,
+    NodeKind.EXCHANGE: 14 + 2 * TIP,
+    NodeKind.QUEUE: 20 + SLATS,
+    NodeKind.CONSUMER: 30,
+    NodeKind.LOST: 24,
+}
 SAMPLE = 30.0  # the width of a sample in the legend
 TALLEST = 1300.0  # a taller picture of separate parts flows into columns
 
@@ -41,13 +47,13 @@ def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, S
     page, frames = Sheet(), []
     framed = needs_frames(graphs)
     for graph in graphs:
-        nodes = {node: _node(data, graph.graph["vhost"], live, room or {}) for node, data in graph.nodes(data=True)}
+        nodes = {node.id: _node(node, graph.vhost, live, room or {}) for node in graph.node_records()}
         sheet = _vhost(graph, nodes)
         top = page.height + (GAP if page.height else MARGIN)
         if framed:
-            title = printable(f"vhost {graph.graph['vhost']}")
-            width = max(sheet.width, lettering.width(title, "title")) + 2 * GAP
-            frames.append(Caption("vhost", title, Box(MARGIN, top, width, sheet.height + 34 + GAP)))
+            title = printable(f"vhost {graph.vhost}")
+            width = max(sheet.width, lettering.width(title, TextStyle.TITLE)) + 2 * GAP
+            frames.append(Caption(None, title, Box(MARGIN, top, width, sheet.height + 34 + GAP)))
             page.paste(sheet, MARGIN + GAP, top + 34)
             page.width, page.height = max(page.width, frames[-1].box.right), frames[-1].box.bottom
         else:
@@ -59,56 +65,56 @@ def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, S
     return Layout(math.ceil(width), math.ceil(height), tuple(page.nodes), tuple(page.edges), tuple(frames), legend)
 
 
-def _node(data: dict[str, Any], vhost: str, live: bool, room: Mapping[str, Size]) -> Node:
-    """With its top left corner at the origin."""
-    kind, lines = data["kind"], tuple(data["lines"])
-    cells = _cells(data) if live and is_gauged(data) else ()
+def _node(node: GraphNode, vhost: str, live: bool, room: Mapping[str, Size]) -> PlacedNode:
+    """The node at its size, with its top left corner at the origin."""
+    kind, lines = node.kind, node.lines
+    counts = live_counts(node) if live else None
+    cells = () if counts is None else _cells(counts, node.bodies)
     free = room.get(kind) or ((CELLS * (CELL_WIDTH + CELL_GAP) - CELL_GAP, CELL_HEIGHT) if cells else (0, 0))
     text_width, text_height = lettering.extent(lines)
     inner = max(text_width, free[0], 30)
-    box = Box(0, 0, inner + SIDES[kind], text_height + 2 * PADDING + (free[1] and free[1] + 4))
-    left = SIDES[kind] / 2 - {"queue": SLATS / 2, "publisher": TIP / 3}.get(kind, 0)
+    box = Box(0, 0, inner + SIDES[kind], text_height + 2 * PADDING + (free[1] + 4 if free[1] else 0))
+    left = SIDES[kind] / 2 - {NodeKind.QUEUE: SLATS / 2, NodeKind.PUBLISHER: TIP / 3}.get(kind, 0)
     space = Box(left, box.height - PADDING - free[1], inner, free[1])
-    members = data.get("members", (data["name"],))
-    return Node(kind, members, vhost, box, lines, space, data["state"], data.get("emphasis", ""), cells)
+    members = tuple(member.name for member in node.unfolded)
+    return PlacedNode(kind, members, vhost, box, lines, space, node.state, node.emphasis, cells)
 
 
-def _cells(queue: dict[str, Any]) -> tuple[Cell, ...]:
-    ready, unacked = queue["counts"]["ready"], queue["counts"]["unacked"]
-    bodies = queue.get("bodies", ())
-    if "members" in queue or len(bodies) != ready + unacked:
+def _cells(counts: Counts, bodies: Sequence[tuple[str, bool]]) -> tuple[Cell, ...]:
+    ready, unacked = counts.ready, counts.unacked
+    if len(bodies) != ready + unacked:  # the bodies are not known, so the cells stay blank
         bodies = [("", True)] * min(unacked, CELLS) + [("", False)] * min(ready, CELLS)
     # Unacked messages are nearest the consumer, but never crowd out all the ready ones.
-    held = [Cell("unacked", _short(body)) for body, is_unacked in bodies if is_unacked]
-    waiting = [Cell("ready", _short(body)) for body, is_unacked in bodies if not is_unacked]
+    held = [Cell(CellState.UNACKED, _short(body)) for body, is_unacked in bodies if is_unacked]
+    waiting = [Cell(CellState.READY, _short(body)) for body, is_unacked in bodies if not is_unacked]
     if ready + unacked <= CELLS:
-        return (*held, *waiting, *[Cell("free")] * (CELLS - ready - unacked))
+        return (*held, *waiting, *[Cell(CellState.FREE)] * (CELLS - ready - unacked))
     shown = [*held[: CELLS - 1 - min(ready, 2)], *waiting][: CELLS - 1]
     more = ready + unacked - len(shown)
-    return (*shown, Cell("more", f"+{more}" if more < 10_000 else "…"))
+    return (*shown, Cell(CellState.MORE, f"+{more}" if more < 10_000 else "…"))
 
 
 def _short(body: str) -> str:
-    """As much as fits in a cell. The end is kept where it is a number, since that tells messages apart."""
+    """As much of a body as fits in a cell. A number at its end is kept, since that tells messages apart."""
     body = printable(body[:40])
     start = body.rstrip("0123456789")
     number = body[len(start) :][-3:]
-    while lettering.width(body, "cell") > CELL_WIDTH - 2 and start:
+    while lettering.width(body, TextStyle.CELL) > CELL_WIDTH - 2 and start:
         start = start[:-1]
         body = f"{start.rstrip()}…{number}"
-    return body if lettering.width(body, "cell") <= CELL_WIDTH - 2 else f"…{number}"
+    return body if lettering.width(body, TextStyle.CELL) <= CELL_WIDTH - 2 else f"…{number}"
 
 
-def _vhost(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
-    """Wired parts first, in columns if they are many, and below them a grid of what is wired to nothing."""
+def _vhost(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
+    """The connected parts, in columns if they are many, and below them a grid of the nodes that have no edge."""
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.weakly_connected_components(graph)]
     wired = [part for part in parts if graph.degree(part[0])]
     sheet = Sheet()
     if len(graph) <= 25 and wired:  # placed together, so that exchanges and queues line up
-        sheet = wire(graph, {node: nodes[node] for node in graph if graph.degree(node)})
+        sheet = lay_out_connected(graph, {node: nodes[node] for node in graph if graph.degree(node)})
     elif wired:
-        placed = [wire(graph, {node: nodes[node] for node in part}) for part in wired]
+        placed = [lay_out_connected(graph, {node: nodes[node] for node in part}) for part in wired]
         total = sum(part.height + 2 * GAP for part in placed)
         area = sum((part.height + 2 * GAP) * part.width for part in placed)
         columns = max(1, round(total / max(TALLEST, 1.3 * math.sqrt(area))))
@@ -120,11 +126,11 @@ def _vhost(graph: Graph, nodes: dict[Id, Node]) -> Sheet:
             y += part.height + 2 * GAP
     lone = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
     if lone:
-        sheet.paste(_grid(lone, sheet.width), 0, sheet.height and sheet.height + 2 * GAP)
+        sheet.paste(_grid(lone, sheet.width), 0, sheet.height + 2 * GAP if sheet.height else 0)
     return sheet
 
 
-def _grid(nodes: list[Node], width: float) -> Sheet:
+def _grid(nodes: list[PlacedNode], width: float) -> Sheet:
     area = sum((node.box.width + GAP) * (node.box.height + GAP) for node in nodes)
     width = max(width, 640, 1.4 * math.sqrt(area))
     sheet, x, y = Sheet(), 0.0, 0.0
@@ -132,24 +138,24 @@ def _grid(nodes: list[Node], width: float) -> Sheet:
     for node in sorted(nodes, key=lambda node: (node.kind, len(node.lines) > 4, node.members[0].casefold())):
         if x and (x + node.box.width > width or (node.kind != previous and len(nodes) > 4)):
             x, y = 0, sheet.height + GAP * 0.75
-        stack = STACK * (len(node.members) > 1)
-        sheet.paste(Sheet(node.box.width + stack, node.box.height + stack, [node]), x, y)
-        x, previous = x + node.box.width + stack + GAP * 0.75, node.kind
+        sheet.paste(Sheet(node.box.width + node.stack, node.box.height + node.stack, [node]), x, y)
+        x, previous = x + node.box.width + node.stack + GAP * 0.75, node.kind
     return sheet
 
 
 def _legend(page: Sheet) -> tuple[Caption, ...]:
     kinds = {node.kind for node in page.nodes} | {edge.kind for edge in page.edges}
-    entries = [(kind, kind) for kind in NODE_COLOURS if kind in kinds and kind != "lost"]
+    entries: list[tuple[NodeKind | EdgeKind | CellState, str]] = []
+    entries += [(kind, kind.value) for kind in NODE_COLOURS if kind in kinds and kind is not NodeKind.LOST]
     entries += [(kind, name) for kind, (name, _) in EDGE_STYLES.items() if kind in kinds and name]
     states = {cell.state for node in page.nodes for cell in node.cells}
-    entries += [(state, state) for state in ("ready", "unacked") if state in states]
+    entries += [(state, state.value) for state in (CellState.READY, CellState.UNACKED) if state in states]
     if not entries:
         text = "An empty broker: no queues or exchanges have been declared."
-        return (Caption("empty", text, Box(MARGIN, page.height or MARGIN, lettering.width(text, "member"), 14)),)
+        return (Caption(None, text, Box(MARGIN, page.height or MARGIN, lettering.width(text, TextStyle.MEMBER), 14)),)
     legend, x, y = [], MARGIN, page.height + GAP + 2
     for kind, text in entries:
-        width = SAMPLE + 6 + lettering.width(text, "note")
+        width = SAMPLE + 6 + lettering.width(text, TextStyle.NOTE)
         if x + width > max(page.width, 560):
             x, y = MARGIN, y + 20
         legend.append(Caption(kind, text, Box(x, y, width, 14)))

@@ -15,12 +15,14 @@ from rabbitsim.analysis.flows import count_flows
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.trace import Trace
 from rabbitsim.render.diagram import graphviz, markup
+from rabbitsim.render.diagram.build import build_graph
 from rabbitsim.render.diagram.captions import captioned
 from rabbitsim.render.diagram.focus import focus_on, named
 from rabbitsim.render.diagram.folding import fold_graph
 from rabbitsim.render.diagram.geometry import Layout
-from rabbitsim.render.diagram.graph import Graph, build_graph
+from rabbitsim.render.diagram.graph import Graph, NodeKind, to_networkx
 from rabbitsim.render.diagram.themes import THEMES
+from rabbitsim.text import plural
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +55,7 @@ class Diagram:
         """`graphs` has one graph for each vhost."""
         if theme not in THEMES:
             raise InputError(f"There is no theme '{theme}'. {suggest(theme, THEMES)}")
-        self._graphs = list(graphs) if focus is None else _focused(graphs, focus)
+        self.graphs = list(graphs) if focus is None else _focused(graphs, focus)
         self._live, self._theme, self._fold = live, THEMES[theme], fold
         self.warnings = list(warnings)
 
@@ -74,31 +76,27 @@ class Diagram:
         """
         graph = build_graph(trace.topology(live=live), count_flows(trace), live=live, two_sided=not trace.simulated)
         for queue, held in (bodies or {}).items():
-            if ("queue", queue) in graph:
-                graph.nodes["queue", queue]["bodies"] = held
+            if (NodeKind.QUEUE, queue) in graph:
+                graph.record((NodeKind.QUEUE, queue)).bodies = held
         return cls([graph], live=live, focus=focus, theme=theme, fold=fold)
 
     @cached_property
     def graph(self) -> "nx.MultiDiGraph[Any]":
-        """Unfolded. A node is (kind, name), or (kind, name, vhost) if there are several vhosts."""
-        if len(self._graphs) == 1:
-            return self._graphs[0]
-        whole: nx.MultiDiGraph[Any] = nx.MultiDiGraph()
-        for graph in self._graphs:
-            whole.update(nx.relabel_nodes(graph, {node: (*node, graph.graph["vhost"]) for node in graph}))
-        return whole
+        """The unfolded graph. A node is (kind, name), or (kind, name, vhost) if there are several vhosts."""
+        return to_networkx(self.graphs)
 
     @cached_property
     def _shown(self) -> list[Graph]:
-        graphs = map(fold_graph, self._graphs) if self._fold else self._graphs
+        graphs = map(fold_graph, self.graphs) if self._fold else self.graphs
         return [captioned(graph, live=self._live, fold=self._fold) for graph in graphs]
 
     @cached_property
     def layout(self) -> Layout:
+        """Boxes, curves and labels, as frozen values."""
         return self.layout_with_room({})
 
     def layout_with_room(self, room: Mapping[str, tuple[float, float]]) -> Layout:
-        """With free space under the text of some kinds of node: {"queue": (120, 24)} is 120 wide and 24 high."""
+        """The layout with free space under the text of some kinds of node: {"queue": (120, 24)} is width, height."""
         size = sum(len(graph) + graph.number_of_edges() for graph in self._shown)
         if size > MOST_DRAWN:
             raise InputError(
@@ -107,7 +105,7 @@ class Diagram:
             )
         if size > MOST_READABLE:
             self._warn(f"The picture has {size:,} boxes and arrows. Choose a part with focus or vhost.")
-        graphviz.warm_up()  # while matplotlib loads
+        graphviz.warm_up()  # Graphviz compiles while matplotlib loads
         from rabbitsim.render.diagram.layout import lay_out
 
         return lay_out(self._shown, live=self._live, room=room)
@@ -166,9 +164,9 @@ class Diagram:
         return output.getvalue(), {"width": width}
 
     def _contents(self) -> str:
-        kinds = Counter(kind for graph in self._graphs for kind, _ in graph)
-        order = ("publisher", "exchange", "queue", "consumer")
-        return ", ".join(f"{kinds[k]:,} {k}{'s' * (kinds[k] > 1)}" for k in order if kinds[k]) or "empty"
+        kinds = Counter(kind for graph in self.graphs for kind, _ in graph)
+        counts = [plural(kinds[kind], kind) for kind in NodeKind if kinds[kind] and kind is not NodeKind.LOST]
+        return ", ".join(counts) or "empty"
 
     def __repr__(self) -> str:
         return f"<Diagram: {self._contents()}>"

@@ -5,25 +5,25 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rabbitsim.render import palette
-from rabbitsim.render.diagram.captions import Line
 from rabbitsim.render.diagram.geometry import (
     CELL_GAP,
     CELL_WIDTH,
     SLATS,
-    STACK,
     Box,
     Caption,
-    Edge,
+    CellState,
     Layout,
-    Node,
+    PlacedEdge,
+    PlacedNode,
     Point,
     corner_radius,
     outline,
 )
-from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS, TYPES, Theme, Type, mix
+from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Line, NodeKind, NodeState, TextStyle
+from rabbitsim.render.diagram.themes import EDGE_STYLES, FONTS, Font, Theme, mix
 
 ARROW = 8.0
-CELL_COLOURS = {"ready": palette.READY, "unacked": palette.UNACKED}
+CELL_COLOURS = {CellState.READY: palette.READY, CellState.UNACKED: palette.UNACKED}
 
 
 class Shape(NamedTuple):
@@ -39,7 +39,7 @@ class Text(NamedTuple):
     x: float
     y: float  # of the baseline
     text: str
-    type: Type
+    font: Font
     colour: str
     centred: bool = True
 
@@ -48,11 +48,11 @@ Mark = Shape | Text
 
 
 def scene(layout: Layout, theme: Theme) -> Iterator[Mark]:
-    """Back to front."""
+    """Every mark of the picture, from back to front."""
     for frame in layout.frames:
         yield Shape(_rounded(frame.box, 8), True, theme.paper, mix(theme.line, theme.paper, 0.4), 1)
-        yield Text(frame.box.x + 16, frame.box.y + 21, frame.text, TYPES["title"], theme.muted, False)
-    for edge in sorted(layout.edges, key=lambda edge: (edge.emphasis == "lit", edge.kind not in EDGE_STYLES)):
+        yield Text(frame.box.x + 16, frame.box.y + 21, frame.text, FONTS[TextStyle.TITLE], theme.muted, False)
+    for edge in sorted(layout.edges, key=lambda edge: (edge.emphasis is Emphasis.LIT, edge.kind not in EDGE_STYLES)):
         yield from _arrow(edge.curve, edge.kind, edge.emphasis, theme)
     for edge in layout.edges:
         yield from _label(edge, theme)
@@ -74,7 +74,9 @@ def _rounded(box: Box, radius: float) -> list[Point]:
     return points
 
 
-def _body(kind: str, box: Box, fill: str, stroke: str, width: float = 1.3, dashes: tuple[float, ...] = ()) -> Shape:
+def _body(
+    kind: NodeKind, box: Box, fill: str, stroke: str, width: float = 1.3, dashes: tuple[float, ...] = ()
+) -> Shape:
     radius = corner_radius(kind, box)
     return Shape(_rounded(box, radius) if radius else outline(kind, box), bool(radius), fill, stroke, width, dashes)
 
@@ -85,23 +87,25 @@ def _slats(box: Box, span: float, stroke: str) -> Iterator[Shape]:
 
 
 def _lines(lines: Sequence[Line], x: float, top: float, colours: Sequence[str]) -> Iterator[Text]:
-    for (text, style), colour in zip(lines, colours, strict=True):
-        yield Text(x, top + TYPES[style].size, text, TYPES[style], colour)
-        top += TYPES[style].height
+    for (text, style, _), colour in zip(lines, colours, strict=True):
+        yield Text(x, top + FONTS[style].size, text, FONTS[style], colour)
+        top += FONTS[style].height
 
 
-def _node(node: Node, theme: Theme) -> Iterator[Mark]:
-    fill, stroke = theme.paper if node.state else theme.fill(node.kind), theme.outline(node.kind)
-    colours = [theme.ink if line.style == "count" else theme.text(line.style) for line in node.lines]
-    if node.emphasis == "dim":
+def _node(node: PlacedNode, theme: Theme) -> Iterator[Mark]:
+    is_real = node.state is NodeState.REAL
+    dashes = () if is_real else (4, 3)
+    fill, stroke = theme.fill(node.kind) if is_real else theme.paper, theme.outline(node.kind)
+    colours = [theme.ink if line.style is TextStyle.COUNT else theme.text(line.style) for line in node.lines]
+    if node.emphasis is Emphasis.DIM:
         fill, stroke, colours = theme.dim(fill), theme.dim(stroke), [theme.dim(colour) for colour in colours]
-    if len(node.members) > 1:
-        for offset in (STACK, STACK / 2):
-            yield _body(node.kind, node.box.moved(offset, offset), fill, stroke, 1, (4, 3) * bool(node.state))
-    yield _body(node.kind, node.box, fill, stroke, 2.6 if node.emphasis == "lit" else 1.3, (4, 3) * bool(node.state))
-    if node.kind == "queue" and not node.state:
+    if node.stack:
+        for offset in (node.stack, node.stack / 2):
+            yield _body(node.kind, node.box.moved(offset, offset), fill, stroke, 1, dashes)
+    yield _body(node.kind, node.box, fill, stroke, 2.6 if node.emphasis is Emphasis.LIT else 1.3, dashes)
+    if node.kind is NodeKind.QUEUE and is_real:
         yield from _slats(node.box, SLATS, stroke)
-    x = node.box.centre[0] if node.state else node.room.centre[0]
+    x = node.room.centre[0] if is_real else node.box.centre[0]
     yield from _lines(node.lines, x, node.box.y + 6.5, colours)
     head = node.room.centre[0] + len(node.cells) * (CELL_WIDTH + CELL_GAP) / 2 - CELL_GAP / 2
     for place, (state, text) in enumerate(node.cells):
@@ -109,22 +113,18 @@ def _node(node: Node, theme: Theme) -> Iterator[Mark]:
         yield _cell(state, box, theme)
         if text:
             ink = palette.INK if state in CELL_COLOURS else theme.ink
-            yield Text(box.centre[0], box.centre[1] + 3, text, TYPES["cell"], ink)
+            yield Text(box.centre[0], box.centre[1] + 3, text, FONTS[TextStyle.CELL], ink)
 
 
-def _cell(state: str, box: Box, theme: Theme) -> Shape:
+def _cell(state: CellState, box: Box, theme: Theme) -> Shape:
     if state not in CELL_COLOURS:
         return Shape(_rounded(box, 2), True, theme.paper, mix(palette.QUEUE, theme.paper, 0.4), 0.7)
     fill = mix(CELL_COLOURS[state], "#FFFFFF", 0.75)
-    return Shape(_rounded(box, 2), True, fill, theme.ink, 0.8, (2, 1.5) * (state == "unacked"))
+    return Shape(_rounded(box, 2), True, fill, theme.ink, 0.8, (2, 1.5) if state is CellState.UNACKED else ())
 
 
-def _arrow(curve: Sequence[Point], kind: str, emphasis: str, theme: Theme) -> Iterator[Shape]:
-    colour, width = theme.stroke(kind), 1.2
-    if emphasis == "dim":
-        colour = theme.dim(colour)
-    elif emphasis == "lit":
-        colour, width = colour if kind in EDGE_STYLES else theme.blue, 2.4
+def _arrow(curve: Sequence[Point], kind: EdgeKind, emphasis: Emphasis, theme: Theme) -> Iterator[Shape]:
+    colour, width = theme.stroke(kind, emphasis), 2.4 if emphasis is Emphasis.LIT else 1.2
     tip = curve[-1]
     behind = next((point for point in reversed(curve) if math.dist(point, tip) > 4), curve[0])
     length = math.dist(behind, tip) or 1
@@ -136,30 +136,30 @@ def _arrow(curve: Sequence[Point], kind: str, emphasis: str, theme: Theme) -> It
     yield Shape([tip, (x - dy * 0.42, y + dx * 0.42), (x + dy * 0.42, y - dx * 0.42)], False, colour)
 
 
-def _label(edge: Edge, theme: Theme) -> Iterator[Mark]:
+def _label(edge: PlacedEdge, theme: Theme) -> Iterator[Mark]:
     if not edge.label:
         return
     special = edge.kind in EDGE_STYLES
     tinted = mix(theme.stroke(edge.kind), theme.ink, 0.8)
     colours = [tinted if special else theme.text(line.style) for line in edge.lines]
-    if edge.emphasis == "dim":
+    if edge.emphasis is Emphasis.DIM:
         colours = [theme.dim(colour) for colour in colours]
-    yield Shape(outline("label", edge.label), False, theme.paper)
+    yield Shape(edge.label.corners, False, theme.paper)
     yield from _lines(edge.lines, edge.label.centre[0], edge.label.y + 0.8, colours)
 
 
 def _legend_entry(entry: Caption, theme: Theme) -> Iterator[Mark]:
     x, y, kind = entry.box.x, entry.box.centre[1], entry.kind
     sample = entry.box._replace(width=30)
-    if kind == "empty":
-        yield Text(x, y + 3.5, entry.text, TYPES["member"], theme.muted, False)
+    if kind is None:
+        yield Text(x, y + 3.5, entry.text, FONTS[TextStyle.MEMBER], theme.muted, False)
         return
-    if kind in NODE_COLOURS:
+    if isinstance(kind, NodeKind):
         yield _body(kind, sample, theme.fill(kind), theme.outline(kind), 1)
-        if kind == "queue":
+        if kind is NodeKind.QUEUE:
             yield from _slats(sample, 9, theme.outline(kind))
-    elif kind in CELL_COLOURS:
+    elif isinstance(kind, CellState):
         yield _cell(kind, sample, theme)
     else:
-        yield from _arrow([(x, y), (x, y), (x + 30, y), (x + 30, y)], kind, "", theme)
-    yield Text(x + 36, y + 3.3, entry.text, TYPES["note"], theme.muted, False)
+        yield from _arrow([(x, y), (x, y), (x + 30, y), (x + 30, y)], kind, Emphasis.PLAIN, theme)
+    yield Text(x + 36, y + 3.3, entry.text, FONTS[TextStyle.NOTE], theme.muted, False)

@@ -25,7 +25,7 @@ def to_svg(layout: Layout, theme: Theme, description: str) -> str:
         if len(node.members) > 1:  # its tooltip names what was folded
             x, y, w, h = map(_number, node.box)
             names = escape(printable(", ".join(node.members[:MOST_IN_TOOLTIP])))
-            more = ", …" * (len(node.members) > MOST_IN_TOOLTIP)
+            more = ", …" if len(node.members) > MOST_IN_TOOLTIP else ""
             place = f'x="{x}" y="{y}" width="{w}" height="{h}"'
             lines.append(f'<rect {place} fill-opacity="0"><title>{names}{more}</title></rect>')
     return "\n".join([*lines, "</svg>\n"])
@@ -48,7 +48,10 @@ def _shape(shape: Shape) -> str:
 
 
 def _text(text: Text) -> str:
-    style = ' font-weight="bold"' * text.type.bold + ' text-anchor="middle"' * text.centred
-    style += ' xml:space="preserve"' * ("  " in text.text)
-    place = f'x="{_number(text.x)}" y="{_number(text.y)}" font-size="{text.type.size}"'
+    style = ' font-weight="bold"' if text.font.bold else ""
+    if text.centred:
+        style += ' text-anchor="middle"'
+    if "  " in text.text:
+        style += ' xml:space="preserve"'
+    place = f'x="{_number(text.x)}" y="{_number(text.y)}" font-size="{text.font.size}"'
     return f'<text {place} fill="{text.colour}"{style}>{escape(text.text, quote=False)}</text>'

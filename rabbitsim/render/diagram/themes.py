@@ -1,28 +1,29 @@
-"""How a diagram looks: colours for light and dark pages, type sizes, and the stroke of each kind of edge."""
+"""How a diagram looks: colours for light and dark pages, fonts, and the stroke of each kind of edge."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rabbitsim.render import palette
+from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, NodeKind, TextStyle
 
 NODE_COLOURS = {
-    "publisher": palette.PUBLISHER,
-    "exchange": palette.EXCHANGE,
-    "queue": palette.QUEUE,
-    "consumer": palette.CONSUMER,
-    "lost": palette.FAULT,
+    NodeKind.PUBLISHER: palette.PUBLISHER,
+    NodeKind.EXCHANGE: palette.EXCHANGE,
+    NodeKind.QUEUE: palette.QUEUE,
+    NodeKind.CONSUMER: palette.CONSUMER,
+    NodeKind.LOST: palette.FAULT,
 }
 # What the legend calls each kind of edge, and its dashes. The pattern alone tells them apart, for print in grey.
-EDGE_STYLES: dict[str, tuple[str, tuple[float, ...]]] = {
-    "dead-letter": ("dead letters", (5, 3)),
-    "alternate": ("alternate exchange", (7, 2.5, 1.5, 2.5)),
-    "reply": ("reply", (1.5, 2.5)),
-    "shovel": ("shovel", (11, 3)),
-    "lost": ("", (1.5, 2.5)),
+EDGE_STYLES: dict[EdgeKind, tuple[str, tuple[float, ...]]] = {
+    EdgeKind.DEAD_LETTER: ("dead letters", (5, 3)),
+    EdgeKind.ALTERNATE: ("alternate exchange", (7, 2.5, 1.5, 2.5)),
+    EdgeKind.REPLY: ("reply", (1.5, 2.5)),
+    EdgeKind.SHOVEL: ("shovel", (11, 3)),
+    EdgeKind.LOST: ("", (1.5, 2.5)),
 }
 
 
-class Type(NamedTuple):
+class Font(NamedTuple):
     size: float
     bold: bool = False
 
@@ -31,20 +32,21 @@ class Type(NamedTuple):
         return self.size * 1.3
 
 
-TYPES = {
-    "title": Type(12, bold=True),
-    "member": Type(10.5),
-    "key": Type(10.5),
-    "missed": Type(10.5),
-    "detail": Type(9.5),
-    "note": Type(9.5),
-    "count": Type(9.5, bold=True),
-    "cell": Type(8.5),
+FONTS = {
+    TextStyle.TITLE: Font(12, bold=True),
+    TextStyle.MEMBER: Font(10.5),
+    TextStyle.KEY: Font(10.5),
+    TextStyle.MISSED: Font(10.5),
+    TextStyle.DETAIL: Font(9.5),
+    TextStyle.NOTE: Font(9.5),
+    TextStyle.PATH: Font(9.5),
+    TextStyle.COUNT: Font(9.5, bold=True),
+    TextStyle.CELL: Font(8.5),
 }
 
 
 def mix(colour: str, other: str, share: float) -> str:
-    """`share` of the first colour, and the rest of the other."""
+    """A blend in which `colour` has this share, from 0 to 1."""
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(one * share + two * (1 - share)) for one, two in channels).hex().upper()
 
@@ -57,22 +59,31 @@ class Theme:
     line: str
     blue: str
     red: str
-    tint: float  # how much of its colour fills a node
+    tint: float  # the share of a node's colour in its fill
 
-    def outline(self, kind: str) -> str:
-        return self.blue if kind == "publisher" else NODE_COLOURS[kind]
+    def outline(self, kind: NodeKind) -> str:
+        return self.blue if kind is NodeKind.PUBLISHER else NODE_COLOURS[kind]
 
-    def fill(self, kind: str) -> str:
-        return self.paper if kind == "lost" else mix(self.outline(kind), self.paper, self.tint)
+    def fill(self, kind: NodeKind) -> str:
+        return self.paper if kind is NodeKind.LOST else mix(self.outline(kind), self.paper, self.tint)
 
-    def stroke(self, edge_kind: str) -> str:
-        special = {"dead-letter": self.red, "lost": self.red, "reply": self.blue, "shovel": palette.GREEN}
-        return {**special, "alternate": mix(palette.ORANGE, self.ink, 0.75)}.get(edge_kind, self.line)
+    def stroke(self, kind: EdgeKind, emphasis: Emphasis = Emphasis.PLAIN) -> str:
+        special = {
+            EdgeKind.DEAD_LETTER: self.red,
+            EdgeKind.LOST: self.red,
+            EdgeKind.REPLY: self.blue,
+            EdgeKind.SHOVEL: palette.GREEN,
+            EdgeKind.ALTERNATE: mix(palette.ORANGE, self.ink, 0.75),
+        }
+        colour = special.get(kind, self.blue if emphasis is Emphasis.LIT else self.line)
+        return self.dim(colour) if emphasis is Emphasis.DIM else colour
 
-    def text(self, style: str) -> str:
-        if style == "missed":
+    def text(self, style: TextStyle) -> str:
+        if style is TextStyle.MISSED:
             return self.dim(self.ink)
-        return {"detail": self.muted, "note": self.muted, "count": self.blue}.get(style, self.ink)
+        if style in (TextStyle.DETAIL, TextStyle.NOTE, TextStyle.PATH):
+            return self.muted
+        return self.blue if style is TextStyle.COUNT else self.ink
 
     def dim(self, colour: str) -> str:
         return mix(colour, self.paper, 0.5)

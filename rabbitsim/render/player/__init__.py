@@ -1,6 +1,6 @@
 """Step through a run, in a notebook, in a page or as a GIF.
 
-window → steps → state → gauges and action → film → element (HTML) or picture (poster, GIF). All of it is read from
+window → steps → state → gauges and action → frames → element (HTML) or picture (poster, GIF). All of it is read from
 the trace, and none of it knows a rule of routing.
 """
 
@@ -17,7 +17,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import report
 from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.diagram.themes import THEMES
-from rabbitsim.render.player.frames import Film, shoot
+from rabbitsim.render.player.frames import Animation, animate
 from rabbitsim.render.player.window import choose, seconds
 
 MOST_BYTES = 850_000  # leaves room under 1 MB for the page or notebook around it
@@ -40,19 +40,19 @@ class Player:
         self._asked, self._window = (start, end, message), choose(rows, start, end, message)
 
     @cached_property
-    def _shown(self) -> tuple[Film, bytes, str]:
-        """The film, its poster and its HTML, cut down until they fit."""
+    def _shown(self) -> tuple[Animation, bytes, str]:
+        """The animation, its poster and its HTML, cut down until they fit."""
         from rabbitsim.render.player.element import element
         from rabbitsim.render.player.picture import poster
 
         window = self._window
         while True:
-            film = shoot(self._rows, self._diagram.graph, window)
-            picture = poster(film, THEMES["light"], min(1400, round(film.layout.width * 1.5)))
-            html = element(film, picture, self._name)
-            if len(html) + len(picture) * 4 / 3 <= MOST_BYTES or len(film.frames) <= 2:
-                return film, picture, html
-            window = window._replace(steps=len(film.frames) // 2, squeezed=True)
+            animation = animate(self._rows, self._diagram.graphs[0], window)
+            picture = poster(animation, THEMES["light"], min(1400, round(animation.layout.width * 1.5)))
+            html = element(animation, picture, self._name)
+            if len(html) + len(picture) * 4 / 3 <= MOST_BYTES or len(animation.frames) <= 2:
+                return animation, picture, html
+            window = window._replace(steps=len(animation.frames) // 2, squeezed=True)
 
     def html(self) -> str:
         """An element to put into any page. It brings its own script and style."""
@@ -77,13 +77,15 @@ class Player:
         if not (200 <= width <= 2000 and 0 < speed < math.inf):
             raise InputError("a GIF needs a width of 200 to 2000 pixels, and a speed above 0.")
         window = choose(self._rows, *self._asked, USUAL_GIF_STEPS)
-        film = shoot(self._rows, self._diagram.graph, window._replace(steps=min(window.steps, MOST_GIF_STEPS + 1)))
-        if len(film.frames) - 1 > MOST_GIF_STEPS:
+        animation = animate(
+            self._rows, self._diagram.graphs[0], window._replace(steps=min(window.steps, MOST_GIF_STEPS + 1))
+        )
+        if len(animation.frames) - 1 > MOST_GIF_STEPS:
             raise InputError(
                 f"a GIF holds at most {MOST_GIF_STEPS} steps, and from {seconds(window.start)} those reach only to "
-                f"{seconds(film.frames[-2].time)}. Choose a shorter part with player(start=…, end=…)."
+                f"{seconds(animation.frames[-2].time)}. Choose a shorter part with player(start=…, end=…)."
             )
-        return gif(film, THEMES[theme], width, speed)
+        return gif(animation, THEMES[theme], width, speed)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """The PNG is for viewers that show no HTML at all."""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rabbitsim.model.topology import Binding
 from rabbitsim.model.trace import Kind
-from rabbitsim.render.diagram.details import binding_label
 from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.player.gauges import badge, chip
 from rabbitsim.render.player.sprites import Sprite
@@ -42,7 +42,7 @@ class Action:
         self.state, self.stage, self.before, self.after = state, state.stage, before, after
         self.trips: list[Trip] = []
         self.lit: set[Part] = set()
-        self.matched: dict[int, set[str]] = {}  # by the edge of each binding that was tried: the labels that matched
+        self.matched: dict[int, set[Binding]] = {}  # by each edge that was tried: its bindings that matched
         self._marks: dict[object, Sprite] = {}  # they stay for this step only. One to a spot
         self._reached: int | None = None  # the last node that the message came to
         messages = list(dict.fromkeys(row.message for row in step))
@@ -162,7 +162,7 @@ class Action:
             for binding in visit.matched:
                 for _, edge in self.state.parts(binding):
                     self.lit.update([("edge", edge)] if exchange in ways else [])
-                    self.matched.setdefault(edge, set()).add(binding_label(binding, visit.exchange))
+                    self.matched.setdefault(edge, set()).add(binding)
         ends = [node for node in ways if node in joined] or list(ways)[-1:]
         for node in ends[:MOST_MOVING]:
             self._reached = node

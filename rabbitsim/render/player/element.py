@@ -1,4 +1,4 @@
-"""A film as one HTML custom element that needs nothing else. `player.js` shows it."""
+"""An animation as one HTML custom element that needs nothing else. `player.js` shows it."""
 
 import base64
 import gzip
@@ -12,22 +12,23 @@ from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
 from rabbitsim.model.trace import SECOND
-from rabbitsim.render.diagram.geometry import Layout, Node, Point
+from rabbitsim.render.diagram.geometry import Layout, PlacedNode, Point
+from rabbitsim.render.diagram.graph import Emphasis
 from rabbitsim.render.diagram.lettering import FAMILY
 from rabbitsim.render.diagram.scene import Mark, Shape, scene
 from rabbitsim.render.diagram.svg import mark_to_svg
 from rabbitsim.render.diagram.themes import THEMES
-from rabbitsim.render.player.frames import Film, Look
+from rabbitsim.render.player.frames import Animation, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.steps import lives, name
 from rabbitsim.text import printable
 
 T = TypeVar("T", bound=Hashable)
 LIGHT, DARK = THEMES["light"], THEMES["dark"]
-MOST_FOLLOWED = 40  # of the messages of one step
+MOST_FOLLOWED = 40  # messages of one step that the reader can choose to follow
 
 
-class _Table(Generic[T]):
+class _Numbering(Generic[T]):
     """Each value is stored once, and referred to by its number."""
 
     def __init__(self) -> None:
@@ -43,12 +44,12 @@ class _Table(Generic[T]):
         return [write(value) for value in self.numbers]
 
 
-def element(film: Film, poster: bytes, title: str) -> str:
+def element(animation: Animation, poster: bytes, title: str) -> str:
     """The poster shows until the script has run, and where it cannot."""
     tag, script = _script()
-    text = json.dumps(_data(film, title), separators=(",", ":"))
+    text = json.dumps(_data(animation, title), separators=(",", ":"))
     packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
-    width = min(round(film.layout.width * 1.25), 1100)
+    width = min(round(animation.layout.width * 1.25), 1100)
     return (
         f'<{tag} class="rabbitsim-player" style="display:block" data-film="{packed}">'
         f'<img alt="One step of the run {escape(printable(title))}" width="{width}" style="max-width:100%;height:auto" '
@@ -60,7 +61,7 @@ def element(film: Film, poster: bytes, title: str) -> str:
 
 @cache
 def _script() -> tuple[str, str]:
-    """An element's name can be defined only once on a page, so each version of the script has its own."""
+    """The element's tag and its script. A page defines a tag only once, so each version of the script has its own."""
     folder = files(__package__)
     script, style = (
         "\n".join(map(str.strip, (folder / name).read_text("utf-8").splitlines()))
@@ -70,11 +71,11 @@ def _script() -> tuple[str, str]:
     return tag, f"((TAG, STYLE) => {{\n{script}\n}})({json.dumps(tag)}, {json.dumps(style)})"
 
 
-def _data(film: Film, title: str) -> dict[str, Any]:
-    """A frame holds only what comes or goes, so the same list takes the player a step forward or a step back."""
-    layout, trace, follow = film.layout, film.rows.trace, film.window.follow
-    sprites, looks, texts = _Table[Sprite](), _Table[Look](), _Table[str]()
-    paths, colours = _Table[tuple[Point, ...]](), _Table[tuple[str, str]]()
+def _data(animation: Animation, title: str) -> dict[str, Any]:
+    """What `player.js` reads. A frame lists only what comes or goes, so it serves a step forward or a step back."""
+    layout, trace, follow = animation.layout, animation.rows.trace, animation.window.follow
+    sprites, looks, texts = _Numbering[Sprite](), _Numbering[Look](), _Numbering[str]()
+    paths, colours = _Numbering[tuple[Point, ...]](), _Numbering[tuple[str, str]]()
 
     def colour(light: str | None, dark: str | None) -> str:
         return f"var(--c{colours((light, dark))})" if light and dark else "none"
@@ -83,11 +84,11 @@ def _data(film: Film, title: str) -> dict[str, Any]:
         return "".join(_svg(one, two, colour) for one, two in zip(scene(part, LIGHT), scene(part, DARK), strict=True))
 
     def drawn(look: Look) -> str:
-        part, bare = film.drawn(look), replace(layout, nodes=(), edges=(), frames=(), legend=())
-        return svg(replace(bare, nodes=(part,)) if isinstance(part, Node) else replace(bare, edges=(part,)))
+        part, bare = animation.drawn(look), replace(layout, nodes=(), edges=(), frames=(), legend=())
+        return svg(replace(bare, nodes=(part,)) if isinstance(part, PlacedNode) else replace(bare, edges=(part,)))
 
-    frames, steps, previous = [], {}, film.frames[0]._replace(sprites=frozenset(), looks=frozenset())
-    for number, frame in enumerate(film.frames):
+    frames, steps, previous = [], {}, animation.frames[0]._replace(sprites=frozenset(), looks=frozenset())
+    for number, frame in enumerate(animation.frames):
         steps.update({row.number: number for row in frame.step})
         messages = [each for each in dict.fromkeys(row.message for row in frame.step) if each]
         trips = [[sprites(t.sprite), paths(tuple(t.path)), sprites(t.origin) if t.origin else -1] for t in frame.trips]
@@ -100,7 +101,7 @@ def _data(film: Film, title: str) -> dict[str, Any]:
                 "looks": looks.all(frame.looks ^ previous.looks),
                 "marks": sprites.all(frame.marks),
                 "trips": trips,
-                "messages": messages[:MOST_FOLLOWED] + [follow] * (follow in messages[MOST_FOLLOWED:]),
+                "messages": [each for n, each in enumerate(messages) if n < MOST_FOLLOWED or each == follow],
                 "trouble": frame.is_trouble,
             }
         )
@@ -112,20 +113,20 @@ def _data(film: Film, title: str) -> dict[str, Any]:
             "name": printable(name(message, trace)),
             "rows": [[t if t is None else t / SECOND, texts(text), steps.get(row)] for row, t, text in life],
         }
-        for message, life in lives(film.rows, sorted((seen | {follow or 0}) - {0}), film.window.first)
+        for message, life in lives(animation.rows, sorted((seen | {follow or 0}) - {0}), animation.window.first)
     }
     parts = [("edge", at) for at in range(len(layout.edges))] + [("node", at) for at in range(len(layout.nodes))]
     light, dark = styles(LIGHT), styles(DARK)
     layers = list(light)
     data = {
         "title": printable(title),
-        "note": film.note,
+        "note": animation.note,
         "follow": follow,
         "size": [layout.width, layout.height],
         "font": f"{FAMILY}, Verdana, sans-serif",
         "radius": RADIUS,
         "backdrop": svg(replace(layout, nodes=(), edges=())),
-        "parts": [drawn(Look(part, "")) for part in parts],
+        "parts": [drawn(Look(part, Emphasis.PLAIN)) for part in parts],
         "looks": looks.written(lambda look: [parts.index(look.part), drawn(look)]),
         "styles": [
             {**one._asdict(), "name": key}
@@ -149,7 +150,7 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
 
 
 def _svg(mark: Mark, dark: Any, colour: Callable[[str | None, str | None], str]) -> str:
-    """With its colours as CSS variables, so that one drawing serves both themes."""
+    """A mark as SVG, with its colours as CSS variables, so that one drawing serves both themes."""
     if isinstance(mark, Shape):
         fill = mark.fill and colour(mark.fill, dark.fill)
         return mark_to_svg(mark._replace(fill=fill, stroke=mark.stroke and colour(mark.stroke, dark.stroke)))

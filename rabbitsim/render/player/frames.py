@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.trace import Kind
-from rabbitsim.render.diagram.geometry import Edge, Layout, Node
-from rabbitsim.render.diagram.graph import Graph
+from rabbitsim.render.diagram.geometry import Layout, PlacedEdge, PlacedNode
+from rabbitsim.render.diagram.graph import Emphasis, Graph, NodeKind, TextStyle
 from rabbitsim.render.player import gauges
 from rabbitsim.render.player.action import Action, Trip
 from rabbitsim.render.player.sprites import Sprite
@@ -24,7 +24,7 @@ class Look(NamedTuple):
     """How a node or an edge differs from the plain diagram."""
 
     part: Part
-    emphasis: str  # lit, dim or neither
+    emphasis: Emphasis
     missed: tuple[int, ...] = ()  # the lines of its label whose bindings did not match
 
 
@@ -34,7 +34,7 @@ class Frame(NamedTuple):
     aside: str
     sprites: frozenset[Sprite]
     looks: frozenset[Look]
-    trips: Sequence[Trip] = ()  # from the frame before
+    trips: Sequence[Trip] = ()  # what travels between the frame before and this one
     step: Sequence[Row] = ()
     marks: frozenset[Sprite] = frozenset()  # those of its sprites that are there for this step only
 
@@ -44,23 +44,28 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Film:
+class Animation:
+    """The frames of a window of a run, and the diagram on which they are drawn."""
+
     rows: Rows
     window: Window
     layout: Layout
     frames: list[Frame]  # the opening, and one for each step
     note: str
 
-    def drawn(self, look: Look) -> Node | Edge:
+    def drawn(self, look: Look) -> PlacedNode | PlacedEdge:
+        """The node or edge as it is drawn with this look."""
         kind, at = look.part
         if kind == "node":
             return replace(self.layout.nodes[at], emphasis=look.emphasis)
         edge = self.layout.edges[at]
-        lines = (line._replace(style="missed") if n in look.missed else line for n, line in enumerate(edge.lines))
+        lines = (
+            line._replace(style=TextStyle.MISSED) if n in look.missed else line for n, line in enumerate(edge.lines)
+        )
         return replace(edge, emphasis=look.emphasis, lines=tuple(lines))
 
 
-def shoot(rows: Rows, graph: Graph, window: Window) -> Film:
+def animate(rows: Rows, graph: Graph, window: Window) -> Animation:
     steps, complete = gather(rows, window)
     stage = Stage(rows, graph, steps)
     state = State(rows, stage, window, steps)
@@ -96,10 +101,11 @@ def shoot(rows: Rows, graph: Graph, window: Window) -> Film:
     note = describe(window, rows, None if complete else frames[-1].time)
     if stage.left_out:
         note += f" {stage.left_out:,} more boxes of the routing graph are not shown."
-    return Film(rows, window, stage.layout, frames, note)
+    return Animation(rows, window, stage.layout, frames, note)
 
 
 def _peaks(state: State, steps: Sequence[Step]) -> Counter[Place]:
+    """The most messages that each place holds during these steps."""
     counts, peaks = state.counts.copy(), state.counts.copy()
     for row in (row for step in steps for row in step):
         for place, delta in state.effects(row.fact):
@@ -109,11 +115,11 @@ def _peaks(state: State, steps: Sequence[Step]) -> Counter[Place]:
 
 
 def _absent(state: State, declarable: set[Part]) -> Iterator[Part]:
-    """What is not declared yet, was deleted, or is down."""
+    """The nodes and edges that are drawn dim: not declared yet, deleted, or down."""
     stage = state.stage
     gone = {part for part in declarable if not state.declared[part]}
     for at, node in enumerate(stage.nodes):
-        if node.kind in ("exchange", "queue"):
+        if node.kind in (NodeKind.EXCHANGE, NodeKind.QUEUE):
             down = ("", "restart") in state.faults[None]
         else:
             down = len({client for client, fault in state.faults[at] if fault != "blocked"}) == len(node.members)
@@ -126,14 +132,15 @@ def _absent(state: State, declarable: set[Part]) -> Iterator[Part]:
 
 
 def _looks(stage: Stage, absent: set[Part], action: Action | None) -> frozenset[Look]:
-    looks = {part: Look(part, "dim") for part in absent}
+    looks = {part: Look(part, Emphasis.DIM) for part in absent}
     if action:
-        looks |= {part: Look(part, "lit") for part in action.lit if part[0] == "edge" or part not in absent}
-        for at, labels in action.matched.items():
-            part, lines = ("edge", at), stage.edges[at].lines
-            missed = tuple(n for n, line in enumerate(lines) if line.style == "key" and line.text not in labels)
+        looks |= {part: Look(part, Emphasis.LIT) for part in action.lit if part[0] == "edge" or part not in absent}
+        for at, matched in action.matched.items():
+            part = "edge", at
+            keys = {n: line.bindings for n, line in enumerate(stage.edges[at].lines) if line.style is TextStyle.KEY}
+            missed = tuple(n for n, bindings in keys.items() if matched.isdisjoint(bindings))
             if part not in action.lit:
-                looks[part] = Look(part, "dim")
-            elif len(missed) < sum(line.style == "key" for line in lines):  # a folded label names no one binding
-                looks[part] = Look(part, "lit", missed)
+                looks[part] = Look(part, Emphasis.DIM)
+            elif len(missed) < len(keys):  # otherwise the key that matched is hidden behind "and 6 more"
+                looks[part] = Look(part, Emphasis.LIT, missed)
     return frozenset(looks.values())

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rabbitsim.render.diagram import lettering
 from rabbitsim.render.diagram.geometry import Box, Point
+from rabbitsim.render.diagram.graph import NodeKind, NodeState, TextStyle
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.stage import BAR, CHIP_HEIGHT, COLUMNS, GAP, LINE, Stage
 from rabbitsim.render.player.state import Place, State
+from rabbitsim.text import plural
 
 FAULT_NAMES = {"crash": "crashed", "restart": "broker down"}
 LEGEND = {
@@ -23,7 +25,7 @@ def chip(stage: Stage, centre: Point, style: str, message: int) -> Sprite:
 
 
 def badge(centre: Point, style: str, text: str, message: int = 0) -> Sprite:
-    width = max(CHIP_HEIGHT, lettering.width(text, "count") * 1.06 + 9)
+    width = max(CHIP_HEIGHT, lettering.width(text, TextStyle.COUNT) * 1.06 + 9)
     return Sprite(Box.around(centre, width, CHIP_HEIGHT), style, text, message)
 
 
@@ -34,22 +36,22 @@ def legend(stage: Stage) -> Iterator[Sprite]:
         if style in ("ready", "in flight") or (stage.acks if style == "unacked" else stage.simulated):
             yield Sprite(Box(x, y, 30, 14), style)
             yield Sprite(Box(x + 36, y, 60, 14), "legend", text)
-            x += 52 + lettering.width(text, "note")
+            x += 52 + lettering.width(text, TextStyle.NOTE)
 
 
 def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprite]:
     node = state.stage.nodes[at]
-    if node.kind == "queue" and not node.state and state.declared["node", at]:
+    if node.kind is NodeKind.QUEUE and node.state is NodeState.REAL and state.declared["node", at]:
         yield from _queue(state, at, peaks.get(("ready", at), 0))
-    elif node.kind == "consumer":
+    elif node.kind is NodeKind.CONSUMER:
         yield from _consumer(state, at)
-    elif node.kind in ("publisher", "lost"):
-        what = "sent" if node.kind == "publisher" else "lost"
+    elif node.kind in (NodeKind.PUBLISHER, NodeKind.LOST):
+        what = "sent" if node.kind is NodeKind.PUBLISHER else "lost"
         yield _line(node.room, node.room.y - 1, "note", f"{state.counts[what, at]:,} {what}")
-    if node.kind in ("publisher", "consumer"):
+    if node.kind in (NodeKind.PUBLISHER, NodeKind.CONSUMER):
         yield from _in_flight(state, ("outbound", at), state.stage.doorstep(at)[1], node.box)
-    faults = state.faults[at if node.kind in ("publisher", "consumer") else None]
-    if faults and node.kind != "lost":
+    faults = state.faults[at if node.kind in (NodeKind.PUBLISHER, NodeKind.CONSUMER) else None]
+    if faults and node.kind is not NodeKind.LOST:
         client, fault = next(reversed(faults))
         text = FAULT_NAMES.get(fault, fault)
         if client and len(node.members) > 1:
@@ -65,7 +67,7 @@ def of_edge(state: State, at: int) -> Iterator[Sprite]:
 
 
 def _in_flight(state: State, place: Place, centre: Point, client: Box) -> Iterator[Sprite]:
-    """The latest to set out, and how many are ahead of it."""
+    """The message that set out last, and a count of those ahead of it."""
     if copies := state.copies[place]:
         yield chip(state.stage, centre, "in flight", copies[-1].message)
         if (more := state.counts[place] - 1) > 0:
@@ -93,7 +95,8 @@ def _cells(stage: Stage, room: Box, y: float, count: int) -> list[Point]:
 
 
 def _filled(stage: Stage, cells: Sequence[Point], chips: Sequence[tuple[str, int]], total: int) -> Iterator[Sprite]:
-    shown = chips[: min(total, len(cells) - (total > len(cells)))]
+    """The first of `total` messages in these cells. If not all fit, the last cell counts the rest."""
+    shown = chips[: total if total <= len(cells) else len(cells) - 1]
     for centre, (style, message) in zip(cells, shown, strict=False):
         yield chip(stage, centre, style, message)
     if len(shown) < min(total, len(cells)):
@@ -134,12 +137,15 @@ def _consumer(state: State, at: int) -> Iterator[Sprite]:
     stage, counts, room = state.stage, state.counts, state.stage.nodes[at].room
     subscriptions = state.declared["node", at]
     manual = {each: times for each, times in subscriptions.items() if not each.auto_ack}
-    slots = sum(each.prefetch * times for each, times in manual.items()) * all(each.prefetch for each in manual)
+    is_limited = all(each.prefetch for each in manual)
+    slots = sum(each.prefetch * times for each, times in manual.items()) if is_limited else 0
     held, working, buffered, coming = (counts[what, at] for what in ("held", "handling", "buffered", "in flight"))
     if slots:
-        text = f"{held:,} of {slots:,} slot{'s' * (slots > 1)} used"
-    elif manual or held:
-        text = f"{held:,} unacked" + ", no limit" * bool(manual)
+        text = f"{held:,} of {plural(slots, 'slot')} used"
+    elif manual:
+        text = f"{held:,} unacked, no limit"
+    elif held:
+        text = f"{held:,} unacked"
     else:
         text = "auto-ack" if subscriptions else "not subscribed"
     y = room.y - 2
@@ -147,7 +153,7 @@ def _consumer(state: State, at: int) -> Iterator[Sprite]:
 
     chips = [*_first(state, "handling", at), *_first(state, "buffered", at)]
     chips += [("reserved", message) for _, message in _first(state, "in flight", at)] if manual else []
-    total = working + buffered + coming * bool(manual)
+    total = working + buffered + (coming if manual else 0)
     most = COLUMNS * stage.slot_rows
     if (finished := held - working - buffered - coming) > 0:  # their acks have not reached the broker yet
         busy = {copy[1:] for what in ("handling", "buffered", "in flight") for copy in state.copies[what, at]}
@@ -163,5 +169,5 @@ def _consumer(state: State, at: int) -> Iterator[Sprite]:
         doing = [f"{n:,} {what}" for n, what in ((working, "working"), (buffered, "buffered")) if n]
         yield _line(room, y, "note", " · ".join(doing) or ("idle" if subscriptions else ""))
         y += LINE
-    inbox = f" · {counts['inbox', at]:,} in inbox" * bool(counts["inbox", at])
+    inbox = f" · {counts['inbox', at]:,} in inbox" if counts["inbox", at] else ""
     yield _line(room, y, "note", f"{counts['done', at]:,} {'done' if stage.simulated else 'acked'}{inbox}")

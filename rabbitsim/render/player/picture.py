@@ -16,15 +16,15 @@ from rabbitsim.render.diagram.drawing import to_picture
 from rabbitsim.render.diagram.geometry import Point
 from rabbitsim.render.diagram.lettering import font_file
 from rabbitsim.render.diagram.themes import Theme
-from rabbitsim.render.player.frames import Film, Frame, Look
+from rabbitsim.render.player.frames import Animation, Frame, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
 from rabbitsim.render.player.window import seconds
 from rabbitsim.signatures import MAKER
 
 MOST_PIXELS = 1_500_000
-MOST_FRAMES = 700  # of a GIF, which Pillow holds in memory. A longer one moves in fewer stages
+MOST_FRAMES = 700  # Pillow holds all of a GIF in memory, so in a long one messages travel in fewer frames
 FINE = 3  # boxes are drawn this many times larger and then reduced, for smooth corners
-TRAVEL, PAUSE = 480, 900  # milliseconds of a step
+TRAVEL, PAUSE = 480, 900  # milliseconds for which a step moves, and then stands still
 
 
 @cache
@@ -33,19 +33,19 @@ def _font(size: float, bold: bool) -> ImageFont.FreeTypeFont:
 
 
 class Painter:
-    def __init__(self, film: Film, theme: Theme, width: int) -> None:
-        self.film, self.theme, self.styles = film, theme, styles(theme)
+    def __init__(self, animation: Animation, theme: Theme, width: int) -> None:
+        self.animation, self.theme, self.styles = animation, theme, styles(theme)
         self.layers = {name: layer for layer, name in enumerate(self.styles)}
-        layout = film.layout
+        layout = animation.layout
         self.scale = min(width / layout.width, math.sqrt(MOST_PIXELS / (layout.width * layout.height)))
-        self.type = max(11, round(layout.width * self.scale / 54))  # the caption's size, in pixels
+        self.caption_size = max(11, round(layout.width * self.scale / 54))  # pixels
         self._diagram, self._tile = cache(self._draw_diagram), cache(self._draw_tile)
 
     def _draw_diagram(self, looks: frozenset[Look]) -> Image.Image:
-        layout = self.film.layout
+        layout = self.animation.layout
         parts: dict[str, list[Any]] = {"node": list(layout.nodes), "edge": list(layout.edges)}
         for look in looks:
-            parts[look.part[0]][look.part[1]] = self.film.drawn(look)
+            parts[look.part[0]][look.part[1]] = self.animation.drawn(look)
         layout = replace(layout, nodes=tuple(parts["node"]), edges=tuple(parts["edge"]))
         return Image.open(io.BytesIO(to_picture(layout, self.theme, "png", self.scale)[0])).convert("RGB")
 
@@ -64,7 +64,7 @@ class Painter:
 
     def paint(self, frame: Frame, sprites: Iterable[Sprite], travellers: Iterable[Sprite] = ()) -> Image.Image:
         diagram = self._diagram(frame.looks)
-        picture = Image.new("RGB", (diagram.width, diagram.height + round(self.type * 4.4)), self.theme.paper)
+        picture = Image.new("RGB", (diagram.width, diagram.height + round(self.caption_size * 4.4)), self.theme.paper)
         picture.paste(diagram)
         self._caption(picture, frame, diagram.height)
         self._sprites(picture, [*sorted(sprites, key=lambda each: (self.layers[each.style], each)), *travellers])
@@ -84,7 +84,7 @@ class Painter:
             )
 
     def _caption(self, picture: Image.Image, frame: Frame, top: int) -> None:
-        pen, size = ImageDraw.Draw(picture), self.type
+        pen, size = ImageDraw.Draw(picture), self.caption_size
         clock = seconds(frame.time)
         pen.text((picture.width - size, top + size * 0.3), clock, self.theme.muted, _font(size * 0.8, False), "ra")
         lines, font = [""], _font(size, False)
@@ -97,17 +97,17 @@ class Painter:
             pen.text((size, top + size * (0.1 + 1.3 * number)), line, self.theme.ink, font)
 
 
-def poster(film: Film, theme: Theme, width: int) -> bytes:
+def poster(animation: Animation, theme: Theme, width: int) -> bytes:
     """A PNG of the step that shows most: one of the followed message, the first fault, or the fullest."""
 
     def interest(frame: Frame) -> tuple[bool, bool, int, bool]:
-        followed = any(row.message == film.window.follow for row in frame.step)
+        followed = any(row.message == animation.window.follow for row in frame.step)
         fault = any(row.fact.kind is Kind.FAULT for row in frame.step)
         return followed, fault, 0 if fault else sum(bool(each.message) for each in frame.sprites), bool(frame.step)
 
-    frame = max(film.frames, key=interest)
+    frame = max(animation.frames, key=interest)
     output = io.BytesIO()
-    picture = Painter(film, theme, width).paint(frame, frame.sprites)
+    picture = Painter(animation, theme, width).paint(frame, frame.sprites)
     picture.quantize(palette=_palette(picture), dither=Image.Dither.NONE).save(output, "png")
     return output.getvalue()
 
@@ -118,8 +118,8 @@ def _along(path: Sequence[Point], share: float) -> Point:
     return x, y
 
 
-def gif(film: Film, theme: Theme, width: int, speed: float) -> bytes:
-    painter, frames = Painter(film, theme, width), film.frames
+def gif(animation: Animation, theme: Theme, width: int, speed: float) -> bytes:
+    painter, frames = Painter(animation, theme, width), animation.frames
     stages = min(MOST_FRAMES // len(frames) - 1, round(TRAVEL / speed / 60))
 
     def pictures() -> Iterator[tuple[Image.Image, float]]:

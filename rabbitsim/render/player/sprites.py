@@ -13,7 +13,7 @@ class Sprite(NamedTuple):
     box: Box
     style: str
     text: str = ""
-    message: int = 0  # the one that a click on it follows
+    message: int = 0  # the message that a click on the sprite follows
 
     def at(self, centre: Point) -> "Sprite":
         return self._replace(box=Box.around(centre, self.box.width, self.box.height))
@@ -30,7 +30,7 @@ class Style(NamedTuple):
 
 
 def styles(theme: Theme) -> dict[str, Style]:
-    """Back to front."""
+    """Every style by name, in the order in which sprites are drawn: from back to front."""
 
     def solid(colour: str) -> Style:
         return Style(mix(colour, "#FFFFFF", 0.62), mix(colour, palette.INK, 0.6), palette.INK)

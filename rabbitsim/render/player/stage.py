@@ -9,15 +9,16 @@ from itertools import islice
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
 from rabbitsim.model.trace import Fact, Kind
-from rabbitsim.render.diagram import graph as graphs
 from rabbitsim.render.diagram.folding import fold_graph
-from rabbitsim.render.diagram.geometry import Box, Edge, Point
-from rabbitsim.render.diagram.graph import Graph, Id
+from rabbitsim.render.diagram.geometry import Box, PlacedEdge, Point
+from rabbitsim.render.diagram.graph import Graph, Id, NodeKind, hops_of, target_of
 from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.player.steps import Step
 
 COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17.0, 2.0, 14.0, 6.0
-READABLE, MOST_NODES = 30, 80  # past the first, only the nodes that take part are shown
+READABLE = 30  # nodes. Of a larger graph, only the nodes that take part in the steps are shown
+MOST_NODES = 80
+Name = tuple[str, str]  # a node's kind, and one of the names that it stands for
 
 
 class Stage:
@@ -34,16 +35,23 @@ class Stage:
         shown = _taking_part(folded, steps) if len(folded) > READABLE else folded
         self.left_out = len(folded) - len(shown)
         width, chips = COLUMNS * (self.chip_width + GAP) - GAP, CHIP_HEIGHT + GAP
-        room = {
-            "publisher": (62.0, LINE - 3),
-            "lost": (40.0, LINE - 3),
-            "queue": (width, LINE + chips + BAR + self.acks * (LINE + chips) + self.drops * LINE - 2),
-            "consumer": (width, LINE + self.slot_rows * chips + LINE * (1 + self.simulated) - 2),
+        queue_height = LINE + chips + BAR - 2
+        if self.acks:
+            queue_height += LINE + chips
+        if self.drops:
+            queue_height += LINE
+        room: dict[str, tuple[float, float]] = {
+            NodeKind.PUBLISHER: (62.0, LINE - 3),
+            NodeKind.LOST: (40.0, LINE - 3),
+            NodeKind.QUEUE: (width, queue_height),
+            NodeKind.CONSUMER: (width, LINE + self.slot_rows * chips + LINE * (1 + self.simulated) - 2),
         }
         layout = Diagram([shown]).layout_with_room(room)
         self.layout = replace(layout, width=max(layout.width, 560), height=layout.height + 24)
         self.nodes, self.edges = layout.nodes, layout.edges
-        self.index = {(node.kind, name): at for at, node in enumerate(self.nodes) for name in node.members}
+        self.index: dict[Name, int] = {
+            (node.kind, name): at for at, node in enumerate(self.nodes) for name in node.members
+        }
         self.between = {(edge.source, edge.target): at for at, edge in enumerate(self.edges)}
         self.leaving: dict[int, list[int]] = defaultdict(list)
         for at, edge in enumerate(self.edges):
@@ -52,13 +60,13 @@ class Stage:
         self.rests = [self._rest(edge, track) for edge, track in zip(self.edges, self.tracks, strict=True)]
 
     def queue(self, name: str) -> int | None:
-        return self.index.get(("queue", name))
+        return self.index.get((NodeKind.QUEUE, name))
 
     def sender(self, client: str) -> int | None:
-        return self.index.get(("publisher", client), self.index.get(("consumer", client)))
+        return self.index.get((NodeKind.PUBLISHER, client), self.index.get((NodeKind.CONSUMER, client)))
 
     def receiver(self, client: str) -> int | None:
-        return self.index.get(("consumer", client), self.index.get(("publisher", client)))
+        return self.index.get((NodeKind.CONSUMER, client), self.index.get((NodeKind.PUBLISHER, client)))
 
     def edge(self, source: int | None, target: int | None) -> int | None:
         return None if source is None or target is None else self.between.get((source, target))
@@ -72,12 +80,12 @@ class Stage:
         """For a routed message: by each node that it reached, the edges that took it there."""
         route: Route = fact.detail
         senders = [("publisher", fact.client), ("consumer", fact.client)] if fact.client else [("queue", fact.queue)]
-        hops: list[tuple[Id, Id]] = [(sender, ("queue", route.key)) for sender in senders]
+        hops: list[tuple[Name, Name]] = [(sender, ("queue", route.key)) for sender in senders]
         # Some edges stand for the way through the default exchange, and leave it out.
         if route.exchange or all(self.edge(*map(self.index.get, hop)) is None for hop in hops):
             hops = [(sender, ("exchange", route.exchange)) for sender in senders]
             for visit in route.visits:
-                hops += sorted(graphs.steps([replace(route, visits=(visit,))]))
+                hops += sorted(hops_of([replace(route, visits=(visit,))]))
             if route.visits and not route.queues:
                 last = route.visits[-1].exchange.name
                 hops.append((("exchange", last), ("lost", last)))
@@ -99,7 +107,7 @@ class Stage:
     def chip(self, centre: Point) -> Box:
         return Box.around(centre, self.chip_width, CHIP_HEIGHT)
 
-    def _rest(self, edge: Edge, track: list[Point]) -> int:
+    def _rest(self, edge: PlacedEdge, track: list[Point]) -> int:
         """The point of a track where a message in flight is shown: just past the label, or else in the middle."""
         if not edge.label:
             return len(track) // 2
@@ -109,27 +117,22 @@ class Stage:
 
 
 def _without_counts(graph: Graph) -> Graph:
-    """The totals of the whole run would be wrong at every step but the last."""
-    graph = graph.copy()
-    for _, node in graph.nodes(data=True):
-        node["counts"] = {}
-    for _, _, edge in graph.edges(data=True):
-        edge["messages"] = None
-    return graph
+    """The graph without the totals of the whole run, which would be wrong at every step but the last."""
+    nodes = (replace(node, counts=None) for node in graph.node_records())
+    return Graph.of(graph.vhost, nodes, (replace(edge, messages=None) for edge in graph.edge_records()))
 
 
 def _taking_part(graph: Graph, steps: Sequence[Step]) -> Graph:
-    nodes = {(node[0], name): node for node, data in graph.nodes(data=True) for name in data.get("members", node[1:])}
+    """The part of the graph that these steps touch."""
+    nodes: dict[Name, Id] = {member.id: node.id for node in graph.node_records() for member in node.unfolded}
     facts = dict.fromkeys(row.fact for step in steps for row in step)
     ordered = sorted(facts, key=lambda fact: fact.kind is Kind.DECLARED)  # traffic comes first
     wanted = dict.fromkeys(nodes[name] for fact in ordered for name in _names(fact) if name in nodes)
     kept = set(islice(wanted or graph, MOST_NODES))
-    part = graph.copy()
-    part.remove_nodes_from([node for node in graph if node not in kept])
-    return part
+    return Graph.of(graph.vhost, (node for node in graph.node_records() if node.id in kept), graph.edge_records())
 
 
-def _names(fact: Fact) -> Iterator[Id]:
+def _names(fact: Fact) -> Iterator[Name]:
     yield from (("queue", fact.queue), ("publisher", fact.client), ("consumer", fact.client))
     match fact.detail:
         case Route(visits=visits, queues=queues):
@@ -140,12 +143,12 @@ def _names(fact: Fact) -> Iterator[Id]:
         case Exchange(name=name):
             yield "exchange", name
         case Binding(source=source):
-            yield from (("exchange", source), graphs.target_of(fact.detail))
+            yield from (("exchange", source), target_of(fact.detail))
         case Subscription(client=client, queue=queue):
             yield from (("queue", queue), ("consumer", client))
 
 
-def _track(edge: Edge) -> list[Point]:
+def _track(edge: PlacedEdge) -> list[Point]:
     """An edge's curve as points a few units apart."""
     points = [edge.curve[0]]
     for at in range(0, len(edge.curve) - 1, 3):

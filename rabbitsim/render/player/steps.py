@@ -119,7 +119,7 @@ def lives(rows: Rows, messages: Sequence[int], first: int) -> Iterator[tuple[int
     for life in np.split(own, np.flatnonzero(np.diff(rows.messages[own])) + 1) if len(own) else ():
         skipped = max(0, min(int(np.searchsorted(life, first)) - LONGEST_LIFE // 4, len(life) - LONGEST_LIFE))
         part = life[skipped : skipped + LONGEST_LIFE]
-        lines: list[tuple[int, int | None, str]] = [(0, None, f"… {skipped:,} earlier steps")] * bool(skipped)
+        lines: list[tuple[int, int | None, str]] = [(0, None, f"… {skipped:,} earlier steps")] if skipped else []
         for row, time, index in zip(
             part.tolist(), rows.times[part].tolist(), rows.fact_ids[part].tolist(), strict=True
         ):

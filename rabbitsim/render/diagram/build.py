@@ -1,0 +1,255 @@
+"""From a topology, and the traffic through it, to a routing graph."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import networkx as nx
+
+from rabbitsim.analysis.flows import Flows
+from rabbitsim.model.topology import (
+    DIRECT_REPLY_TO,
+    Binding,
+    Publication,
+    Queue,
+    Route,
+    ShovelEnd,
+    Subscription,
+    Topology,
+)
+from rabbitsim.render.diagram import details
+from rabbitsim.render.diagram.graph import (
+    Counts,
+    EdgeKind,
+    Graph,
+    GraphEdge,
+    GraphNode,
+    Id,
+    Label,
+    NodeKind,
+    NodeState,
+    distinct_labels,
+    hops_of,
+)
+
+
+def build_graph(
+    topology: Topology,
+    flows: Flows | None = None,
+    *,
+    live: bool = False,
+    two_sided: bool = False,
+    dead_letter_routes: Mapping[str, Iterable[Route]] | None = None,
+) -> Graph:
+    """With `live`, what was published to an exchange that has since been deleted is not shown.
+
+    With `two_sided`, a client that receives its own messages appears twice, as publisher and as consumer. That is
+    how a notebook's single connection reads best.
+    """
+    builder = _Builder(topology, flows, live)
+    builder.add_broker(dead_letter_routes or {})
+    builder.add_clients(two_sided)
+    if flows is not None:
+        builder.add_counts()
+    for edge in builder.edges.values():
+        edge.labels = distinct_labels(edge.labels)
+    return Graph.of(topology.vhost, builder.nodes.values(), builder.edges.values())
+
+
+def unroutable(exchange: str, messages: int | None) -> tuple[GraphNode, GraphEdge]:
+    """The stop sign behind an exchange that found no queue, and the edge that leads to it."""
+    node = GraphNode(NodeKind.LOST, exchange, "unroutable")
+    return node, GraphEdge((NodeKind.EXCHANGE, exchange), node.id, EdgeKind.LOST, messages=messages)
+
+
+class _Builder:
+    """A node or an edge is added when it is first asked for."""
+
+    def __init__(self, topology: Topology, flows: Flows | None, live: bool) -> None:
+        self.topology, self.live = topology, live
+        self.counted, self.flows = flows is not None, flows or Flows()
+        self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
+        self.queues = {queue.name: queue for queue in topology.queues}
+        self.mixed_types = any(queue.type != "classic" for queue in topology.queues)
+        self.nodes: dict[Id, GraphNode] = {}
+        self.edges: dict[tuple[Id, Id, EdgeKind], GraphEdge] = {}
+
+    def node(self, kind: NodeKind, name: str, *words: str, title: str | None = None, **fields: Any) -> Id:
+        if (kind, name) not in self.nodes:
+            title = name if title is None else title
+            self.nodes[kind, name] = GraphNode(kind, name, title or "(default)", words, **fields)
+        return kind, name
+
+    def exchange(self, name: str) -> Id:
+        exchange = self.exchanges.get(name)
+        if not name:
+            return self.node(NodeKind.EXCHANGE, "", "by queue name", exchange=exchange)
+        if exchange is None:
+            return self.node(NodeKind.EXCHANGE, name, "not defined", state=NodeState.MISSING)
+        return self.node(NodeKind.EXCHANGE, name, *details.exchange_details(exchange), exchange=exchange)
+
+    def queue(self, name: str) -> Id:
+        if (NodeKind.QUEUE, name) in self.nodes:
+            return NodeKind.QUEUE, name
+        if name not in self.queues:
+            return self.node(NodeKind.QUEUE, name, "not defined", state=NodeState.MISSING)
+        if name.startswith(DIRECT_REPLY_TO):
+            return self.node(NodeKind.QUEUE, name, "no real queue", state=NodeState.PSEUDO, takes_replies=True)
+        queue = self.queues[name]
+        words = details.queue_details(queue, with_type=self.mixed_types)
+        return self.node(NodeKind.QUEUE, name, *words, queue=queue, takes_replies=name in self.topology.reply_queues)
+
+    def client(self, kind: NodeKind, name: str) -> Id:
+        return self.node(kind, name, replica_of=self.topology.replicas.get(name))
+
+    def edge(self, source: Id, target: Id, kind: EdgeKind, label: str = "", messages: int = 0) -> GraphEdge:
+        if (source, target, kind) not in self.edges:
+            count = 0 if self.counted and kind is not EdgeKind.SHOVEL else None
+            self.edges[source, target, kind] = GraphEdge(source, target, kind, messages=count)
+        edge = self.edges[source, target, kind]
+        if label:
+            edge.labels.append(Label(label))
+        if edge.messages is not None:
+            edge.messages += messages
+        return edge
+
+    def bind(self, binding: Binding, label: str) -> GraphEdge:
+        target = (self.exchange if binding.to_exchange else self.queue)(binding.destination)
+        edge = self.edge(self.exchange(binding.source), target, EdgeKind.BINDING)
+        edge.bindings.append(binding)
+        if label:
+            edge.labels.append(Label(label, (binding,)))
+        if self.counted:
+            edge.messages = self.flows.routed[binding.source, binding.destination, binding.to_exchange]
+        return edge
+
+    def add_broker(self, dead_letter_routes: Mapping[str, Iterable[Route]]) -> None:
+        for name in self.exchanges:
+            if name and not name.startswith("amq."):  # built-in exchanges appear only if they are used
+                self.exchange(name)
+        for name in self.queues:
+            self.queue(name)
+        for binding in self.topology.bindings:
+            self.bind(binding, details.binding_label(binding, self.exchanges[binding.source]))
+        for queue in self.topology.queues:
+            self.add_dead_letters(queue, dead_letter_routes.get(queue.name))
+        for shovel in self.topology.shovels:
+            source, target = self.shovel_end(shovel.source), self.shovel_end(shovel.destination)
+            edge = self.edge(source, target, EdgeKind.SHOVEL, shovel.name)
+            edge.labels += [Label(f"key {end.key}") for end in (shovel.source, shovel.destination) if end.key]
+        published_to = {publication.exchange for publication in self.topology.publications}
+        for name, exchange in self.exchanges.items():
+            if exchange.alternate is not None and ((NodeKind.EXCHANGE, name) in self.nodes or name in published_to):
+                count = self.flows.alternated[name]
+                self.edge(self.exchange(name), self.exchange(exchange.alternate), EdgeKind.ALTERNATE, "", count)
+
+    def add_dead_letters(self, queue: Queue, routes: Iterable[Route] | None) -> None:
+        exchange, key = queue.settings.get("dead-letter-exchange"), queue.settings.get("dead-letter-routing-key")
+        source, count = self.queue(queue.name), self.flows.dead_lettered[queue.name]
+        if exchange == "" and key is not None:  # drawn straight, or the default exchange would be a knot of lines
+            self.edge(source, self.queue(key), EdgeKind.DEAD_LETTER, "", count)
+        elif exchange is not None:
+            label = "" if key is None else f"key {key}" if key else details.EMPTY_KEY
+            edge = self.edge(source, self.exchange(exchange), EdgeKind.DEAD_LETTER, label, count)
+            edge.onward = None if routes is None else hops_of(routes)
+            if not exchange:
+                for from_queue, name in self.flows.dead_lettered_to:
+                    if from_queue == queue.name and name in self.queues:
+                        self.bind(Binding("", name, name), "").messages = None
+
+    def shovel_end(self, end: ShovelEnd) -> Id:
+        if end.elsewhere:
+            kind = NodeKind.EXCHANGE if end.is_exchange else NodeKind.QUEUE
+            name = f"{end.name} {end.elsewhere}"  # this vhost may have something of the same name
+            return self.node(kind, name, end.elsewhere, title=end.name, state=NodeState.ELSEWHERE)
+        if not end.is_exchange and end.name not in self.queues:
+            return self.node(NodeKind.QUEUE, end.name, "declared by the shovel")
+        return self.exchange(end.name) if end.is_exchange else self.queue(end.name)
+
+    def readers(self) -> dict[tuple[str, str], list[Subscription]]:
+        """The subscriptions of each (queue, client). A client that polls, or has cancelled, reads without one."""
+        readers: dict[tuple[str, str], list[Subscription]] = {}
+        for each in self.topology.subscriptions:
+            readers.setdefault((each.queue, each.client), []).append(each)
+        for pair in self.flows.delivered:
+            if pair[0] in self.queues and (pair not in self.flows.subscribed or self.flows.unacked[pair]):
+                readers.setdefault(pair, [])
+        return readers
+
+    def add_clients(self, two_sided: bool) -> None:
+        readers = self.readers()
+        senders = {each.client for each in self.topology.publications if not self.is_reply(each)}
+        callers = dict.fromkeys(
+            pair for pair in readers if pair[0] in self.topology.reply_queues and pair[1] in senders
+        )
+        for (queue, client), subscriptions in readers.items():
+            if (queue, client) not in callers:
+                self.add_reader(queue, client, subscriptions)
+
+        # A client that both consumes and publishes is drawn once, as a consumer that forwards.
+        forwarders = {client for client in senders if (NodeKind.CONSUMER, client) in self.nodes}
+        if two_sided:
+            forwarders -= {client for client in forwarders if self.hears_itself(client)}
+        for publication in self.topology.publications:
+            answers = (NodeKind.CONSUMER, publication.client) in self.nodes and self.is_reply(publication)
+            kind = NodeKind.CONSUMER if answers or publication.client in forwarders else NodeKind.PUBLISHER
+            self.add_publication(publication, kind)
+
+        for queue, client in callers:
+            caller = self.client(NodeKind.CONSUMER if client in forwarders else NodeKind.PUBLISHER, client)
+            edge = self.edge(self.queue(queue), caller, EdgeKind.REPLY, "", self.flows.delivered[queue, client])
+            edge.subscriptions = readers[queue, client]
+
+    def add_reader(self, queue: str, client: str, subscriptions: list[Subscription]) -> None:
+        count = self.flows.delivered[queue, client]
+        edge = self.edge(self.queue(queue), self.client(NodeKind.CONSUMER, client), EdgeKind.CONSUME, "", count)
+        edge.subscriptions = subscriptions
+        edge.labels = [Label(details.subscription_label(each, self.queues[queue].type)) for each in subscriptions]
+        if not subscriptions:
+            edge.labels = [Label("cancelled" if (queue, client) in self.flows.subscribed else "basic.get")]
+
+    def is_reply(self, publication: Publication) -> bool:
+        return not publication.exchange and publication.key in self.topology.reply_queues
+
+    def hears_itself(self, client: str) -> bool:
+        """Whether something that this consumer publishes can come back to it."""
+        feeders = nx.ancestors(nx.DiGraph([edge.hop for edge in self.edges.values()]), (NodeKind.CONSUMER, client))
+        return any(
+            ((NodeKind.EXCHANGE, each.exchange) if each.exchange else (NodeKind.QUEUE, each.key)) in feeders
+            for each in self.topology.publications
+            if each.client == client
+        )
+
+    def add_publication(self, publication: Publication, kind: NodeKind) -> None:
+        exchange, key, count = publication.exchange, publication.key, self.flows.published[publication]
+        sender = self.client(kind, publication.client)
+        if self.is_reply(publication):
+            if key in self.queues:
+                self.edge(sender, self.queue(key), EdgeKind.REPLY, "", count)
+        elif not exchange and kind is NodeKind.CONSUMER and key in self.queues:
+            self.edge(sender, self.queue(key), EdgeKind.PUBLISH, "via default exchange", count)
+        elif not exchange:
+            edge = self.edge(sender, self.exchange(""), EdgeKind.PUBLISH, key or details.EMPTY_KEY, count)
+            edge.onward = edge.onward or set()
+            if key in self.queues:
+                implied = self.edge(self.exchange(""), self.queue(key), EdgeKind.BINDING)
+                implied.bindings = [Binding("", key, key)]
+                edge.onward.add(implied.hop)
+                if implied.messages is not None:
+                    # A live queue may be younger than some of what was sent to its name.
+                    implied.messages = min(implied.messages + count, self.flows.routed["", key, False])
+        elif exchange in self.exchanges or not self.live:
+            self.edge(sender, self.exchange(exchange), EdgeKind.PUBLISH, key, count)
+
+    def add_counts(self) -> None:
+        flows = self.flows
+        for name in self.queues:
+            self.nodes[NodeKind.QUEUE, name].counts = Counts(ready=flows.ready[name], dropped=flows.dropped[name])
+        for (queue, client), count in flows.unacked.items():
+            for holder in (self.nodes.get((NodeKind.QUEUE, queue)), self.nodes.get((NodeKind.CONSUMER, client))):
+                if count and holder and queue in self.queues:
+                    counts = holder.counts or Counts()
+                    holder.counts = counts._replace(unacked=counts.unacked + count)
+        for name, count in flows.unroutable.items():
+            if (NodeKind.EXCHANGE, name) in self.nodes:
+                node, edge = unroutable(name, count)
+                self.nodes[node.id], self.edges[edge.source, edge.target, edge.kind] = node, edge
