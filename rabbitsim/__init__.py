@@ -1,14 +1,18 @@
 """An educational simulator and visualizer of RabbitMQ."""
 
-from rabbitsim.api.blocking import NackError, UnroutableError
-from rabbitsim.api.broker import Broker
-from rabbitsim.api.compare import Comparison, compare
-from rabbitsim.api.diagram import diagram, export, route
-from rabbitsim.api.result import Result
-from rabbitsim.api.run import run
-from rabbitsim.broker.errors import AmqpError, BrokerError
-from rabbitsim.broker.message import BasicProperties
-from rabbitsim.errors import InputError
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rabbitsim.api.blocking import NackError, UnroutableError
+    from rabbitsim.api.broker import Broker
+    from rabbitsim.api.compare import Comparison, compare
+    from rabbitsim.api.diagram import diagram, export, route
+    from rabbitsim.api.result import Result
+    from rabbitsim.api.run import run
+    from rabbitsim.broker.errors import AmqpError, BrokerError
+    from rabbitsim.broker.message import BasicProperties
+    from rabbitsim.errors import InputError
 
 __all__ = [
     "AmqpError",
@@ -26,3 +30,28 @@ __all__ = [
     "route",
     "run",
 ]
+
+# A name is imported when it is first used. Importing all takes long enough for a Ctrl-C to land in it, before the
+# command line could catch that.
+_MODULES = {
+    "api.blocking": ("NackError", "UnroutableError"),
+    "api.broker": ("Broker",),
+    "api.compare": ("Comparison", "compare"),
+    "api.diagram": ("diagram", "export", "route"),
+    "api.result": ("Result",),
+    "api.run": ("run",),
+    "broker.errors": ("AmqpError", "BrokerError"),
+    "broker.message": ("BasicProperties",),
+    "errors": ("InputError",),
+}
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for granted
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"rabbitsim.{module}"), name)
+        raise AttributeError(f"module 'rabbitsim' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from rabbitsim.api.diagram import route
 from rabbitsim.broker.errors import NotModelled
-from rabbitsim.cli import app
+from rabbitsim.cli.commands import app
 from rabbitsim.cli.topology import parse_header
 from rabbitsim.errors import InputError
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write

@@ -1,0 +1,56 @@
+"""The list of commands, and how their errors reach the user."""
+
+import io
+import os
+import sys
+
+import typer
+
+from rabbitsim.broker.errors import BrokerError
+from rabbitsim.cli import course, output, scenarios, serve, topology
+from rabbitsim.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Simulate and draw RabbitMQ.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(scenarios.run)
+app.command()(scenarios.compare)
+app.command()(topology.diagram)
+app.command()(topology.route)
+app.command()(topology.export)
+app.command()(course.course)
+app.command()(serve.serve)
+app.command("list")(scenarios.list_scenarios)
+app.command()(scenarios.schema)
+
+
+def run_command() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name may hold what the locale cannot print. Each line goes out at once, so that a failure is seen here.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        app(prog_name="rabbitsim")
+    except (InputError, BrokerError) as error:
+        output.tell(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        output.tell(f"Error: {_failure(error)}")
+        sys.exit(BAD_INPUT)
+
+
+def _failure(error: OSError) -> str:
+    if error.filename is not None:
+        return f"{error.filename}: {error.strerror}. Check the path, or choose another."
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again as it exits, and report the failure a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return f"standard output: {error.strerror}."
+    return f"{error.strerror or error}."
