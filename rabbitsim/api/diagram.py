@@ -1,6 +1,5 @@
 """Front door for questions about a topology that need no run: `diagram`, `route` and `export`."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from rabbitsim.preflight.repairs import dead_ends, declare_mended
 from rabbitsim.preflight.routes import dead_letter_routes
 from rabbitsim.scenario import Source, load
 from rabbitsim.scenario.definitions.reader import export_definitions, read_definitions
+from rabbitsim.scenario.recognition import is_export_file
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
@@ -61,7 +61,7 @@ def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
 
 def inputs_of(file: str) -> list[Path]:
     """The files that are read for this scenario or export."""
-    if _is_export(Path(file)):
+    if is_export_file(Path(file)):
         return [Path(file)]
     scenario = load(file)
     imported = scenario.origin.resolve(scenario.definitions) if scenario.definitions else None
@@ -69,7 +69,7 @@ def inputs_of(file: str) -> list[Path]:
 
 
 def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declared], list[str]]:
-    if isinstance(file, Mapping) or not _is_export(Path(file)):
+    if isinstance(file, Mapping) or not is_export_file(Path(file)):
         scenario = load(file, None if vhost is None else {"vhost": vhost})
         rehearsal = rehearse(scenario)
         topologies = [replace(rehearsal.outline, shovels=rehearsal.topology.shovels)]
@@ -96,8 +96,3 @@ def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declar
             )
         )
     return vhosts, list(dict.fromkeys(warnings))
-
-
-def _is_export(path: Path) -> bool:
-    """A name with no ending that is no file may be a bundled scenario."""
-    return path.suffix.lower() not in (".yaml", ".yml") and (bool(path.suffix) or os.path.isfile(path))

@@ -11,6 +11,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
 from rabbitsim.scenario import checks, document, overrides, values
 from rabbitsim.scenario.location import KeyPath, Origin
+from rabbitsim.scenario.recognition import is_export
 from rabbitsim.scenario.schema import Scenario, Spec
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -28,7 +29,7 @@ def load(source: Source, changes: Mapping[str, Any] | None = None) -> Scenario:
         raise InputError("the scenario is empty. It needs at least a queue; `rabbitsim list` names examples.", file, 1)
     if not isinstance(data, document.Map):
         raise InputError("a scenario is a mapping of keys such as `queues:` and `publishers:`.", file, 1)
-    if "rabbit_version" in data or (isinstance(data.get("queues"), list) and "users" in data):
+    if is_export(data):
         raise InputError("this is a definitions export. Name it under `definitions:` in a scenario.", file, 1)
     for path, value in (changes or {}).items():
         overrides.apply(data, path, value)
