@@ -17,9 +17,9 @@ from rabbitsim.analysis.means import row_of, tables_of
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.analysis.words import listing
-from rabbitsim.api.parallel import summaries
+from rabbitsim.api.parallel import Job, summaries
 from rabbitsim.errors import InputError
-from rabbitsim.preflight.rehearsal import outline
+from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render import report
 from rabbitsim.scenario import Scenario, Source, load
 
@@ -81,11 +81,13 @@ def compare(
     for source, values in product(sources, product(*axes.values())):
         varied = dict(zip(axes, values, strict=True))
         for shown, loaded in _settings(source, {**(overrides or {}), **varied}, sweep):
-            outline(loaded)  # so that a refusal comes before any run
             settings.append(Setting(({"scenario": loaded.title} if len(sources) > 1 else {}) | varied | shown, loaded))
     runs = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
-    seeded = [each.model_copy(update={"seed": each.seed + run}) for _, each in settings for run in range(runs)]
-    results = summaries(seeded, executor)
+    jobs = []
+    for _, each in settings:
+        rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
+        jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(runs)]
+    results = summaries(jobs, executor)
     return Comparison(settings, [results[start : start + runs] for start in range(0, len(results), runs)])
 
 

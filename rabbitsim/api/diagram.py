@@ -1,16 +1,14 @@
 """Front door for questions about a topology that need no run: `diagram`, `route` and `export`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.api.route import RouteResult, find_route
-from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
-from rabbitsim.model.topology import Table, Topology
-from rabbitsim.preflight.rehearsal import rehearse
-from rabbitsim.preflight.repairs import dead_ends, declare_mended
+from rabbitsim.model.topology import Table
+from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
+from rabbitsim.preflight.repairs import dead_ends, unused_policies
 from rabbitsim.preflight.routes import dead_letter_routes
 from rabbitsim.scenario import Source, load
 from rabbitsim.scenario.definitions.reader import export_definitions, read_definitions
@@ -20,9 +18,10 @@ if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
 
 
-class _Declared(NamedTuple):
-    node: Node
-    topology: Topology  # what the broker took, with effective settings
+class _Opened(NamedTuple):
+    vhosts: list[Rehearsal]
+    warnings: list[str]
+    inputs: list[Path]  # the files that were read
 
 
 def diagram(
@@ -35,64 +34,50 @@ def diagram(
     from rabbitsim.render.diagram.build import build_graph
     from rabbitsim.render.diagram.picture import Diagram
 
-    vhosts, warnings = _open(file, vhost, every=True)
-    graphs = [build_graph(topology, dead_letter_routes=dead_letter_routes(node)) for node, topology in vhosts]
+    vhosts, warnings, _ = _open(file, vhost, every_vhost=True)
+    graphs = [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in vhosts]
     return Diagram(graphs, focus=focus, theme=theme, fold=fold, warnings=warnings)
 
 
 def route(file: Source, exchange: str, key: str, headers: Table | None = None, vhost: str | None = None) -> RouteResult:
     """The queues that such a message reaches, and why each binding did or did not match."""
-    vhosts, warnings = _open(file, vhost, every=True)
+    vhosts, warnings, _ = _open(file, vhost, every_vhost=True)
     # The exchange says which vhost is meant, where only one has it.
     holders = [each for each in vhosts if exchange in each.node.vhost.exchanges] or vhosts
-    chosen = [each for each in holders if each.topology.vhost == "/"] or holders
+    chosen = [each for each in holders if each.outline.vhost == "/"] or holders
     place = None if isinstance(file, Mapping) else file
     if len(chosen) > 1:
-        names = ", ".join(each.topology.vhost for each in chosen)
+        names = ", ".join(each.outline.vhost for each in chosen)
         raise InputError(f"has several virtual hosts. Name one as vhost: {names}.", place)
-    return find_route(*chosen[0], exchange, key, dict(headers or {}), warnings, place)
+    return find_route(chosen[0].node, chosen[0].outline, exchange, key, dict(headers or {}), warnings, place)
 
 
 def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
     """A scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
-    vhosts, _ = _open(scenario, vhost, every=False)
-    return export_definitions(vhosts[0].topology)
+    return export_with_inputs(scenario, vhost)[0]
 
 
-def inputs_of(file: str) -> list[Path]:
-    """The files that are read for this scenario or export."""
-    if is_export_file(Path(file)):
-        return [Path(file)]
-    scenario = load(file)
-    imported = scenario.origin.resolve(scenario.definitions) if scenario.definitions else None
-    return [path for path in (scenario.origin.file, imported) if path]
+def export_with_inputs(scenario: Source, vhost: str | None = None) -> tuple[dict[str, Any], list[Path]]:
+    """The definitions, and the files that they were made from and must not be written over."""
+    opened = _open(scenario, vhost, every_vhost=False)
+    return export_definitions(opened.vhosts[0].outline), opened.inputs
 
 
-def _open(file: Source, vhost: str | None, *, every: bool) -> tuple[list[_Declared], list[str]]:
+def _open(file: Source, vhost: str | None, *, every_vhost: bool) -> _Opened:
+    """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
+    warnings: list[str] = []
     if isinstance(file, Mapping) or not is_export_file(Path(file)):
         scenario = load(file, None if vhost is None else {"vhost": vhost})
-        rehearsal = rehearse(scenario)
-        topologies = [replace(rehearsal.outline, shovels=rehearsal.topology.shovels)]
-        warnings = list(rehearsal.warnings)
+        vhosts = [rehearse(scenario)]
+        inputs = [scenario.origin.file] if scenario.origin.file else []
+        if scenario.definitions:
+            inputs.append(scenario.origin.resolve(scenario.definitions))
     else:
         definitions = read_definitions(Path(file))
-        names: list[Any] = (definitions.in_use if every and vhost is None else []) or [vhost]
-        topologies, warnings = [definitions.select(name) for name in names], list(definitions.warnings)
-    vhosts = []
-    for topology in topologies:
-        node = Node(topology.vhost)
-        warnings += declare_mended(node, topology) + dead_ends(node)
-        held = node.trace.topology()
-        vhosts.append(
-            _Declared(
-                node,
-                replace(
-                    topology,
-                    exchanges=held.exchanges,
-                    queues=held.queues,
-                    bindings=held.bindings,
-                    policies=held.policies,
-                ),
-            )
-        )
-    return vhosts, list(dict.fromkeys(warnings))
+        names = definitions.in_use if every_vhost and vhost is None else []
+        topologies = [definitions.select(name) for name in names] or [definitions.select(vhost)]
+        vhosts, inputs = [rehearse_definitions(topology) for topology in topologies], [Path(file)]
+        warnings += definitions.warnings
+    for each in vhosts:  # a run would show what these do to its messages, but here only a warning can
+        warnings += each.warnings + unused_policies(each.node) + dead_ends(each.node)
+    return _Opened(vhosts, list(dict.fromkeys(warnings)), inputs)

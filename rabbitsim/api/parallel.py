@@ -4,58 +4,67 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Executor, wait
 from contextlib import suppress
+from typing import NamedTuple
 
 from rabbitsim.analysis.summary import Json
 from rabbitsim.api.result import Result
+from rabbitsim.preflight.rehearsal import Rehearsal
 from rabbitsim.progress import progress_bar
 from rabbitsim.scenario import Scenario
 from rabbitsim.simulation import Progress, simulate
 
-WORTH_PROCESSES = 1.5  # seconds of work. Less is done before they have started
+WORTH_PROCESSES = 1.5  # seconds of work. A shorter comparison is over before other processes have started
 
 
-def summary_of(scenario: Scenario, progress: Progress | None = None) -> Json:
-    return Result(simulate(scenario, progress)[0], scenario.title).summary
+class Job(NamedTuple):
+    """One run of a comparison."""
+
+    scenario: Scenario
+    rehearsal: Rehearsal
+
+
+def summary_of(job: Job, progress: Progress | None = None) -> Json:
+    return Result(simulate(job.scenario, progress, job.rehearsal)[0], job.scenario.title).summary
 
 
 class _TooLong(Exception):
     pass
 
 
-def summaries(scenarios: Sequence[Scenario], executor: Executor | None) -> list[Json]:
+def summaries(jobs: Sequence[Job], executor: Executor | None) -> list[Json]:
     with progress_bar("Comparing") as progress:
-        done = [] if executor else _while_quick(scenarios)
-        if len(done) == len(scenarios):
+        done = [] if executor else _while_quick(jobs)
+        if len(done) == len(jobs):
             return done
         if executor:
-            return _spread(scenarios, executor, progress)
+            return _spread(jobs, executor, progress)
 
         # Unlike the standard pool, loky needs no `if __name__ == "__main__"` on Windows and macOS.
         import loky
 
-        pool = loky.ProcessPoolExecutor(min(loky.cpu_count(), len(scenarios) - len(done)))
+        pool = loky.ProcessPoolExecutor(min(loky.cpu_count(), len(jobs) - len(done)))
         try:
-            return done + _spread(scenarios[len(done) :], pool, progress)
+            return done + _spread(jobs[len(done) :], pool, progress)
         finally:
             pool.shutdown(kill_workers=True)
 
 
-def _while_quick(scenarios: Sequence[Scenario]) -> list[Json]:
+def _while_quick(jobs: Sequence[Job]) -> list[Json]:
     """Run them here, for as long as it looks as if all will soon be done."""
     began, done = time.monotonic(), list[Json]()
 
     def check(_: float | None) -> None:
-        if (time.monotonic() - began) / (len(done) + 1) * (len(scenarios) - len(done)) > WORTH_PROCESSES:
+        if (time.monotonic() - began) / (len(done) + 1) * (len(jobs) - len(done)) > WORTH_PROCESSES:
             raise _TooLong
 
     with suppress(_TooLong):
-        for scenario in scenarios:
-            done.append(summary_of(scenario, check))
+        for job in jobs:
+            done.append(summary_of(job, check))
     return done
 
 
-def _spread(scenarios: Sequence[Scenario], executor: Executor, progress: Progress) -> list[Json]:
-    futures = [executor.submit(summary_of, scenario) for scenario in scenarios]
+def _spread(jobs: Sequence[Job], executor: Executor, progress: Progress) -> list[Json]:
+    futures = [executor.submit(summary_of, job) for job in jobs]
     pending = set(futures)
     while pending:
         pending = wait(pending, timeout=0.2).not_done

@@ -10,7 +10,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Route, Table, Topology, Visit
 from rabbitsim.preflight.reasons import Reason, reasons
 from rabbitsim.render.diagram.details import binding_label
-from rabbitsim.text import printable
+from rabbitsim.text import plural, printable
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
@@ -64,10 +64,10 @@ class RouteResult:
 
     def _lines(self) -> Iterator[str]:
         route, count = self.route, len(self.queues)
-        where = f" in vhost '{self.topology.vhost}'" * (self.topology.vhost != "/")
+        where = "" if self.topology.vhost == "/" else f" in vhost '{self.topology.vhost}'"
         sent = f"A message to {_called(route.exchange)}{where} with key '{route.key}'"
         if count:
-            yield f"{sent} reaches {count} queue{'s' * (count > 1)}: {', '.join(map(self._queue, self.queues))}."
+            yield f"{sent} reaches {plural(count, 'queue')}: {', '.join(map(self._queue, self.queues))}."
         else:
             yield f"{sent} reaches no queue. It is dropped, or returned if it is mandatory."
         for visit in route.visits:

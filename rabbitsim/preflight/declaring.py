@@ -1,40 +1,33 @@
-"""Declare a whole topology at once, as importing a definitions file does."""
+"""Declares a whole topology into a broker, in the order in which RabbitMQ imports a definitions file."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
-
-from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue, Topology
 
-T = TypeVar("T", Policy, Exchange, Queue, Binding)
+Declaration = Policy | Exchange | Queue | Binding
 
 
-class Refusal(NamedTuple):
-    value: Policy | Exchange | Queue | Binding
-    error: AmqpError
+def declarations(topology: Topology) -> list[Declaration]:
+    return [*topology.policies, *topology.exchanges, *topology.queues, *topology.bindings]
 
 
-def declare(node: Node, topology: Topology) -> list[Refusal]:
-    """RabbitMQ stops at the first refusal. This goes on, so that the rest can still be drawn and used."""
-    vhost = node.vhost
-    refusals: list[Refusal] = []
+def declare_one(node: Node, value: Declaration) -> None:
+    match value:
+        case Policy():
+            node.vhost.set_policy(value)
+        case Exchange() if value.type not in EXCHANGE_TYPES and value.type.startswith("x-"):
+            node.vhost.put_exchange(value)  # as if its plugin were enabled
+        case Exchange():
+            node.vhost.declare_exchange(value)
+        case Queue():
+            node.vhost.declare_queue(value)
+        case Binding():
+            node.vhost.bind(value)
 
-    def each(values: Iterable[T], action: Callable[[T], object]) -> None:
-        for value in values:
-            try:
-                action(value)
-            except AmqpError as error:
-                refusals.append(Refusal(value, error))
 
-    def exchange(value: Exchange) -> None:
-        if value.type not in EXCHANGE_TYPES and value.type.startswith("x-"):
-            vhost.put_exchange(value)  # as if its plugin were enabled
+def declare(node: Node, topology: Topology) -> None:
+    """Declare the topology of a rehearsal, in which nothing is left that the broker refuses."""
+    for value in declarations(topology):
+        if isinstance(value, Exchange) and value.type not in EXCHANGE_TYPES:
+            node.vhost.put_exchange(value)  # the rehearsal has kept it, whatever plugin it needs
         else:
-            vhost.declare_exchange(value)
-
-    each(topology.policies, vhost.set_policy)
-    each(topology.exchanges, exchange)
-    each(topology.queues, vhost.declare_queue)
-    each(topology.bindings, vhost.bind)
-    return refusals
+            declare_one(node, value)

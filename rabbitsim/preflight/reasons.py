@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from rabbitsim.broker.matching import TopicTrie, header_holds, words
 from rabbitsim.broker.message import listed_keys
 from rabbitsim.model.topology import Binding, Route, Table
+from rabbitsim.text import plural
 
 
 class Reason(NamedTuple):
@@ -70,7 +71,7 @@ def _topic_miss(pattern: list[str], key: list[str]) -> str:
     needed = len(pattern) - pattern.count("#")
     if len(key) < needed or ("#" not in pattern and len(key) > needed):
         at_least = "at least " if "#" in pattern else ""
-        return f"it needs {at_least}{needed} word{'s' * (needed != 1)}, and the key has {len(key)}"
+        return f"it needs {at_least}{plural(needed, 'word')}, and the key has {len(key)}"
     for number, (wanted, word) in enumerate(zip(pattern, key, strict=False), 1):
         if wanted == "#":
             break

@@ -1,147 +1,117 @@
-"""Declares a scenario into a broker. Whatever the broker refuses is reported at its line, before any time passes."""
+"""Tries a scenario or a definitions file on a scratch broker, once, before any run or picture.
 
-import difflib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import NamedTuple
+What the broker refuses of a scenario is an error at its line. What it refuses of a definitions file is repaired.
+"""
 
-from rabbitsim.broker.connection import Connection
-from rabbitsim.broker.errors import AmqpError, Code, NotModelled
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import Message
-from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
-from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
-from rabbitsim.errors import suggest
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
-from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication, Topology
-from rabbitsim.preflight.clients import messages_of, own_queue
-from rabbitsim.preflight.declaring import declare
-from rabbitsim.preflight.repairs import dead_ends, declare_mended
+from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
+from rabbitsim.preflight.client_trial import ClientTrial
+from rabbitsim.preflight.declaring import Declaration, declarations, declare_one
+from rabbitsim.preflight.mistakes import blame, check_spelling
+from rabbitsim.preflight.repairs import Repairs, dead_ends
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
-from rabbitsim.scenario.location import KeyPath
+
+Named = TypeVar("Named", Exchange, Queue)
 
 
-class Rehearsal(NamedTuple):
-    topology: Topology  # as declared
-    outline: Topology  # with effective settings, and the clients
-    messages: dict[str, list[Message]]  # each publisher's, as the broker accepted them
+@dataclass(frozen=True)
+class Rehearsal:
+    topology: Topology  # as declared, after any repairs: a run declares this
+    outline: Topology  # as the broker holds it, with effective settings and a scenario's clients
+    node: Node  # the scratch broker, which can be asked for routes
     warnings: list[str]
+    messages: dict[str, list[Message]] = field(default_factory=dict)  # by publisher, as the broker accepted them
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A broker cannot be sent to another process, and a run there starts its own."""
+        return {name: value for name, value in vars(self).items() if name != "node"}
 
 
-def outline(scenario: Scenario) -> Topology:
-    """What a diagram needs, without a run."""
-    return rehearse(scenario).outline
+def rehearse_definitions(topology: Topology) -> Rehearsal:
+    """Declare one virtual host of a definitions file."""
+    node = Node(topology.vhost)
+    repairs = Repairs(node)
+    accepted = _declare(node, topology, repairs.mend)
+    return Rehearsal(accepted, _outline(node, accepted), node, repairs.warnings())
 
 
 def rehearse(scenario: Scenario) -> Rehearsal:
-    """On a scratch broker, declare everything, subscribe every consumer and route one message for each key."""
-    _check_spelling(scenario)
+    """Declare a scenario on top of its definitions file, subscribe every consumer and route a message for each key."""
+    check_spelling(scenario)
     base, warnings = imported(scenario)
-    if scenario.definitions:  # a real export may hold what RabbitMQ 4.0 refuses, and the rest is still of use
-        warnings += declare_mended(scratch := Node(base.vhost), base)
-        base = replace(scratch.trace.topology(), vhost=base.vhost, shovels=base.shovels)
-        base = replace(base, exchanges=tuple(each for each in base.exchanges if each not in BUILT_IN_EXCHANGES))
-    topology, paths = declared(scenario, base)
-    node = Node(topology.vhost)
-
-    @contextmanager
-    def blame(path: KeyPath) -> Iterator[None]:
-        try:
-            yield
-        except AmqpError as error:
-            raise scenario.origin.error(path, _explain(error, node)) from None
-        except NotModelled as error:
-            raise scenario.origin.error(path, f"{error}.") from None
-
-    def channel_of(name: str) -> AmqpChannel:
-        return AmqpChannel(Connection(node, name, lambda event: None))
-
-    for value, error in declare(node, topology):  # what is left to refuse is the scenario's own
-        named = [key for key in getattr(value, "arguments", ()) if f"'{key}'" in error.reason]
-        with blame([*paths.get(value, ["definitions"]), *(["arguments", named[0]] if named else [])]):
-            raise error
-
-    if scenario.definitions:  # only now, because the scenario may declare what the export lacks
+    node = Node(base.vhost)
+    repairs = Repairs(node)
+    accepted = _declare_scenario(node, scenario, base, repairs)
+    warnings += repairs.warnings()
+    if scenario.definitions:  # in a scenario's own topology, a dead end may be the lesson
         warnings += dead_ends(node)
-
-    publications: list[Publication] = []
-    for group, consumer in scenario.consumers.items():
-        path = ["consumers", group]
-        for name in consumer.names(group):
-            channel = channel_of(name)
-            with blame([*path, "subscribe" if consumer.subscribe else "queue"]):
-                queue = own_queue(channel, consumer) if consumer.subscribe else consumer.queue or ""
-                channel.basic_qos(prefetch_count=consumer.prefetch)
-                channel.subscribe(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
-            definition = node.vhost.queues[queue].definition
-            backlog = scenario.queues[queue].backlog if queue in scenario.queues else 0
-            if definition.type == "stream" and backlog and "x-stream-offset" not in consumer.arguments:
-                warnings.append(f"{name} reads only new messages. For the backlog, give it `x-stream-offset: first`.")
-            parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
-            for key, to in (("forward", consumer.forward), ("give_up", parking)):
-                if to:
-                    with blame([*path, key]):
-                        node.vhost.router.route(channel.accept(Message(to.exchange, to.routing_key or "")))
-                    publications.append(Publication(name, to.exchange, to.routing_key or ""))
-
-    provided = {each.provides for each in scenario.consumers.values()}
-    missing = dict.fromkeys(need for each in scenario.consumers.values() for need in each.needs if need not in provided)
-    warnings += [f"No consumer provides '{need}', so whatever needs it always fails." for need in missing]
-
-    messages = {}
-    reply_queues: set[str] = set()
-    for group, publisher in scenario.publishers.items():
-        channel = channel_of(group)
-        with blame(["publishers", group, "size" if publisher.size > 2**24 else "exchange"]):
-            messages[group] = [channel.accept(message) for message in messages_of(publisher)]
-            reached = {queue for each in messages[group] for queue in node.vhost.router.route(each).queues}
-        for name in publisher.names(group):
-            publications += [Publication(name, publisher.exchange, key) for key in publisher.routing_key]
-            if publisher.rpc:
-                reply_queues.add(reply_to := _reply_queue(channel_of(name), publisher.rpc))
-                servers = (each.name for queue in sorted(reached) for each in node.vhost.queues[queue].consumers)
-                publications += [Publication(server, "", reply_to) for server in servers]
-
-    clients = {**scenario.publishers, **scenario.consumers}
-    drawn = replace(
-        node.trace.topology(),
-        vhost=topology.vhost,
-        publications=tuple(publications),
-        reply_queues=frozenset(reply_queues),
-        replicas={name: group for group, each in clients.items() if each.replicas > 1 for name in each.names(group)},
+    clients = ClientTrial(scenario, node)
+    clients.try_all()
+    outline = replace(
+        _outline(node, accepted),
+        publications=tuple(clients.publications),
+        reply_queues=frozenset(clients.reply_queues),
+        replicas=clients.replicas(),
     )
-    return Rehearsal(topology, drawn, messages, warnings)
+    return Rehearsal(accepted, outline, node, warnings + clients.warnings, clients.messages)
 
 
-def _check_spelling(scenario: Scenario) -> None:
-    """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
-    sections = (
-        ("queues", scenario.queues, list(QUEUE_ARGUMENTS)),
-        ("exchanges", scenario.exchanges, list(EXCHANGE_ARGUMENTS)),
-        ("consumers", scenario.consumers, list(CONSUMER_ARGUMENTS)),
+def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
+    # If the file defines a name twice, the first counts and the scenario may change it. The broker judges the others.
+    (exchanges, exchanges_again), (queues, queues_again) = _firsts(base.exchanges), _firsts(base.queues)
+    merged, paths = declared(scenario, replace(base, exchanges=exchanges, queues=queues))
+    merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
+    imported_queues = {queue.name for queue in queues}
+
+    def on_refusal(value: Declaration, error: AmqpError) -> Declaration | None:
+        if value not in paths:
+            return repairs.mend(value, error)
+        with blame(scenario, node, paths[value], () if isinstance(value, Policy) else value.arguments):
+            if not (isinstance(value, Queue) and value.name in imported_queues):
+                raise error
+            # The scenario changes an imported queue, so only what it leaves as imported may be repaired.
+            spec = scenario.queues[value.name]
+            sets_flags = spec.auto_delete or not spec.durable
+            return repairs.mend_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
+
+    return _declare(node, merged, on_refusal)
+
+
+def _firsts(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
+    """The first of each name, and the others."""
+    firsts: dict[str, Named] = {}
+    others = [value for value in values if firsts.setdefault(value.name, value) != value]
+    return tuple(firsts.values()), tuple(others)
+
+
+def _declare(
+    node: Node, topology: Topology, on_refusal: Callable[[Declaration, AmqpError], Declaration | None]
+) -> Topology:
+    """Returns what the broker accepted. `on_refusal` raises, or returns what it declared instead."""
+    accepted: list[Declaration | None] = []
+    for value in declarations(topology):
+        try:
+            declare_one(node, value)
+        except AmqpError as error:
+            accepted.append(on_refusal(value, error))
+        else:
+            accepted.append(value)
+    return replace(
+        topology,
+        policies=tuple(each for each in accepted if isinstance(each, Policy)),
+        exchanges=tuple(each for each in accepted if isinstance(each, Exchange)),
+        queues=tuple(each for each in accepted if isinstance(each, Queue)),
+        bindings=tuple(each for each in accepted if isinstance(each, Binding)),
     )
-    for section, specs, known in sections:
-        for name, spec in specs.items():
-            for key in spec.arguments:
-                if key not in known and (
-                    close := difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
-                ):
-                    problem = f"RabbitMQ would ignore this argument. Did you mean '{close[0]}'?"
-                    raise scenario.origin.error([section, name, "arguments", key], problem)
 
 
-def _reply_queue(channel: AmqpChannel, style: str) -> str:
-    queue = DIRECT_REPLY_TO if style == "direct-reply-to" else channel.queue_declare(exclusive=True).queue
-    return channel.consumers[channel.subscribe(queue, auto_ack=True)].queue.name
-
-
-def _explain(error: AmqpError, node: Node) -> str:
-    refusal = f"RabbitMQ refuses this with {error.reply_code} {error.reply_text}."
-    if error.reply_code != Code.NOT_FOUND:
-        return f"{refusal} Change or remove it."
-    kind, _, rest = error.reason.removeprefix("no ").partition(" '")
-    known = [name for name in (node.vhost.queues if kind == "queue" else node.vhost.exchanges) if name]
-    mend = suggest(rest.rpartition("' in vhost")[0], known) if known else ""
-    return f"{refusal} Declare it under `{kind}s:`. {mend}".strip()
+def _outline(node: Node, topology: Topology) -> Topology:
+    """The broker knows no shovels, so they come from the file."""
+    return replace(node.trace.topology(), vhost=topology.vhost, shovels=topology.shovels)

@@ -1,72 +1,79 @@
-"""Declare as much of a topology as can be saved, and say what RabbitMQ would have refused.
+"""What becomes of the parts of a definitions file that RabbitMQ would refuse, or would accept to no use.
 
-A queue with one bad argument is kept without it: its bindings and other settings are still worth showing.
+RabbitMQ stops an import at the first refusal. Real exports hold such parts, and the rest is still worth showing.
 """
 
-import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
-from rabbitsim.model.topology import Binding, Exchange, Queue, Topology
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.model.topology import Binding, Exchange, Queue
+from rabbitsim.preflight.declaring import Declaration
 
 
-def declare_mended(node: Node, topology: Topology) -> list[str]:
-    """Returns warnings."""
-    warnings: list[str] = []
-    vhost = node.vhost
-    for queue in topology.queues:
-        if queue.name.startswith("amq."):  # a scenario's subscribers have these, and no client may declare them
-            vhost.put_queue(queue)
-    own = tuple(exchange for exchange in topology.exchanges if exchange.name not in vhost.exchanges)
-    named = tuple(queue for queue in topology.queues if not queue.name.startswith("amq."))
-    for value, error in declare(node, replace(topology, exchanges=own, queues=named, bindings=())):
-        if isinstance(value, Queue) and value.name not in vhost.queues:
-            warnings.append(_mend_queue(node, value, error))
-        elif isinstance(value, Exchange) and value.name not in vhost.exchanges:
-            vhost.put_exchange(value)
-            warnings.append(f"RabbitMQ would refuse exchange '{value.name}' without a plugin: {error.reason}.")
+class Repairs:
+    """Saves what it can of each refused declaration, and keeps a warning about it."""
+
+    def __init__(self, node: Node) -> None:
+        self._vhost = node.vhost
+        self._warnings: list[str] = []
+        self._unbound: dict[str, list[Binding]] = defaultdict(list)  # by the broker's reason, for one warning each
+
+    def mend(self, value: Declaration, error: AmqpError) -> Declaration | None:
+        """Returns what was declared in its place, if anything."""
+        if isinstance(value, Binding):
+            self._unbound[error.reason].append(value)
+        elif isinstance(value, Queue) and value.name not in self._vhost.queues:
+            try:
+                return self.mend_queue(value, error)
+            except AmqpError:
+                self._warnings.append(f"RabbitMQ would refuse a queue: {error.reason}. It is left out.")
+        elif isinstance(value, Exchange) and value.name not in self._vhost.exchanges:
+            self._vhost.put_exchange(value)
+            self._warnings.append(f"RabbitMQ would refuse exchange '{value.name}' without a plugin: {error.reason}.")
+            return value
         else:
-            warnings.append(f"Left out, as RabbitMQ would refuse it: {error.reason}.")
+            self._warnings.append(f"Left out, as RabbitMQ would refuse it: {error.reason}.")
+        return None
 
-    unbound: dict[str, list[Binding]] = defaultdict(list)
-    for binding in topology.bindings:
-        try:
-            vhost.bind(binding)
-        except AmqpError as error:
-            unbound[error.reason].append(binding)
-    for reason, (first, *others) in unbound.items():
-        more = f" and {len(others)} more" if others else ""
-        which = f"the binding from '{first.source}' to '{first.destination}'{more}"
-        warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
-    about_policies = [text for text in node.trace.warnings if "is not modelled" not in text]
-    return warnings + about_policies
+    def mend_queue(self, queue: Queue, error: AmqpError, keep: Collection[str] = (), keep_flags: bool = False) -> Queue:
+        """Drop each argument that the broker blames, except those in `keep`. A refusal with no remedy is raised."""
+        refusal, changes = f"RabbitMQ would refuse a queue: {error.reason}.", []
+        while True:
+            if error.argument in queue.arguments and error.argument not in keep:
+                queue = replace(queue, arguments={k: v for k, v in queue.arguments.items() if k != error.argument})
+                changes.append(f"without {error.argument}")
+            elif (queue.auto_delete or not queue.durable) and not keep_flags:
+                queue = replace(queue, durable=True, auto_delete=False)
+                changes.append("as durable and not auto-delete")
+            else:
+                raise error
+            try:
+                self._vhost.declare_queue(queue)
+            except AmqpError as next_error:
+                error = next_error
+            else:
+                self._warnings.append(f"{refusal} It is kept, {' and '.join(changes)}.")
+                return queue
+
+    def warnings(self) -> list[str]:
+        warnings = list(self._warnings)
+        for reason, (first, *others) in self._unbound.items():
+            more = f" and {len(others)} more" if others else ""
+            which = f"the binding from '{first.source}' to '{first.destination}'{more}"
+            warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
+        return warnings
 
 
-def _mend_queue(node: Node, queue: Queue, error: AmqpError) -> str:
-    refusal, changes = f"RabbitMQ would refuse a queue: {error.reason}.", []
-    while True:
-        blamed = re.match(r"invalid arg '(.*?)'", error.reason)
-        if blamed and blamed[1] in queue.arguments:
-            queue = replace(queue, arguments={k: v for k, v in queue.arguments.items() if k != blamed[1]})
-            changes.append(f"without {blamed[1]}")
-        elif not queue.durable or queue.auto_delete:
-            queue = replace(queue, durable=True, auto_delete=False)
-            changes.append("as durable and not auto-delete")
-        else:
-            return f"{refusal} It is left out."
-        try:
-            node.vhost.declare_queue(queue)
-        except AmqpError as next_error:
-            error = next_error
-        else:
-            return f"{refusal} It is kept, {' and '.join(changes)}."
+def unused_policies(node: Node) -> list[str]:
+    """Warnings of policies that match a queue, and that RabbitMQ does not apply to it."""
+    return [text for text in node.trace.warnings if "is not modelled" not in text]
 
 
 def dead_ends(node: Node) -> list[str]:
-    """RabbitMQ accepts these, and then drops messages without a word."""
+    """Warnings of dead-letter and alternate targets that are not defined. RabbitMQ drops what is sent there."""
     vhost = node.vhost
     senders: dict[tuple[str, str], list[str]] = defaultdict(list)
     for exchange in vhost.exchanges.values():

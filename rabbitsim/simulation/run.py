@@ -25,8 +25,10 @@ STEPS_BETWEEN_CHECKS = 1000
 LAST_INSTANT = 2**62  # the trace's times are 64-bit
 
 
-def simulate(scenario: Scenario, progress: Progress | None = None) -> tuple[Trace, sqlite3.Connection | None]:
-    rehearsal = rehearse(scenario)
+def simulate(
+    scenario: Scenario, progress: Progress | None = None, rehearsal: Rehearsal | None = None
+) -> tuple[Trace, sqlite3.Connection | None]:
+    rehearsal = rehearsal or rehearse(scenario)
     node = Node(rehearsal.topology.vhost)
     node.consumer_timeout = scenario.broker.consumer_timeout
     world, trace = World(scenario, node, rehearsal.topology), node.trace

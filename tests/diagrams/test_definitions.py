@@ -5,7 +5,7 @@ import pytest
 
 from rabbitsim.api.diagram import diagram, export, route
 from rabbitsim.errors import InputError
-from rabbitsim.preflight.rehearsal import outline
+from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render.diagram.picture import FORMATS
 from rabbitsim.scenario import bundled_names, load
 from rabbitsim.scenario.definitions import entries
@@ -136,7 +136,7 @@ def test_no_secret_reaches_any_output(tmp_path):
 @pytest.mark.parametrize("name", bundled_names())
 def test_export_then_import_gives_the_same_topology(tmp_path, name):
     definitions = read_definitions(write(tmp_path, **export(name)))
-    imported, declared = definitions.select(None), outline(load(name))
+    imported, declared = definitions.select(None), rehearse(load(name)).outline
     lasting = {q.name: (q.durable, q.auto_delete, q.arguments) for q in declared.queues if not q.exclusive}
     assert {q.name: (q.durable, q.auto_delete, q.arguments) for q in imported.queues} == lasting
     own = [e for e in declared.exchanges if e.name and not e.name.startswith("amq.")]

@@ -1,0 +1,51 @@
+"""Reports a mistake in a scenario's topology at its line, with what to do about it."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from rabbitsim.broker.errors import AmqpError, NotFound, NotModelled
+from rabbitsim.broker.node import Node
+from rabbitsim.errors import suggest
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
+from rabbitsim.scenario import Scenario
+from rabbitsim.scenario.location import KeyPath
+
+
+@contextmanager
+def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Collection[str] = ()) -> Iterator[None]:
+    """Report the broker's refusal at `path`, or at the line of the one of its `arguments` that caused it."""
+    try:
+        yield
+    except AmqpError as error:
+        if error.argument is not None and error.argument in arguments:
+            path = [*path, "arguments", error.argument]
+        raise scenario.origin.error(path, _explain(error, node)) from None
+    except NotModelled as error:
+        raise scenario.origin.error(path, f"{error}.") from None
+
+
+def _explain(error: AmqpError, node: Node) -> str:
+    refusal = f"RabbitMQ refuses this with {error.reply_code} {error.reply_text}."
+    if not isinstance(error, NotFound):
+        return f"{refusal} Change or remove it."
+    known = [name for name in (node.vhost.queues if error.kind == "queue" else node.vhost.exchanges) if name]
+    mend = suggest(error.name, known) if known else ""
+    return f"{refusal} Declare it under `{error.kind}s:`. {mend}".strip()
+
+
+def check_spelling(scenario: Scenario) -> None:
+    """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
+    sections = (
+        ("queues", scenario.queues, list(QUEUE_ARGUMENTS)),
+        ("exchanges", scenario.exchanges, list(EXCHANGE_ARGUMENTS)),
+        ("consumers", scenario.consumers, list(CONSUMER_ARGUMENTS)),
+    )
+    for section, specs, known in sections:
+        for name, spec in specs.items():
+            for key in spec.arguments:
+                if key not in known and (
+                    close := difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
+                ):
+                    problem = f"RabbitMQ would ignore this argument. Did you mean '{close[0]}'?"
+                    raise scenario.origin.error([section, name, "arguments", key], problem)
