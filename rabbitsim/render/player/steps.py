@@ -102,11 +102,13 @@ def caption(step: Step, trace: Trace) -> tuple[str, str]:
 
 def name(message: int, trace: Trace) -> str:
     label = trace.labels.get(message, "")
-    return f"message {message}" + (f" ({label[:24] + '…' * (len(label) > 24)!r})" if label else "")
+    if label and len(label) > 24:
+        label = label[:24] + "…"
+    return f"message {message} ({label!r})" if label else f"message {message}"
 
 
 def _short(text: str) -> str:
-    return printable(text[:LONGEST_SENTENCE]) + "…" * (len(text) > LONGEST_SENTENCE)
+    return printable(text[:LONGEST_SENTENCE]) + ("…" if len(text) > LONGEST_SENTENCE else "")
 
 
 def lives(rows: Rows, messages: Sequence[int], first: int) -> Iterator[tuple[int, list[tuple[int, int | None, str]]]]:
