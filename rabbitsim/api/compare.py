@@ -40,7 +40,7 @@ class Setting(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """Prefetch values, which are ordered and judged in their own way."""
+    """The prefetch values to try. Unlike other varied values they are sorted, with unlimited last."""
 
     path: str
     values: list[Any]
@@ -92,7 +92,7 @@ def compare(
 
 
 def _default_prefetch(scenario: Scenario) -> list[int]:
-    """Those that can work: a window must hold a batch of acks, and a stream needs a limit."""
+    """The default prefetch values that can work: a window must hold a batch of acks, and a stream needs a limit."""
     batch = max(each.ack_every for each in scenario.consumers.values())
     has_stream = any(queue.type == "stream" for queue in scenario.queues.values())
     return [count for count in (batch, *DEFAULT_PREFETCH) if count >= batch or not (count or has_stream)]

@@ -24,6 +24,12 @@ class _Opened(NamedTuple):
     inputs: list[Path]  # the files that were read
 
 
+class Exported(NamedTuple):
+    definitions: dict[str, Any]
+    warnings: list[str]  # among them, whatever was repaired or left out
+    inputs: list[Path]  # the files that the definitions must not be written over
+
+
 def diagram(
     file: Source, *, focus: str | None = None, vhost: str | None = None, theme: str = "light", fold: bool = True
 ) -> "Diagram":
@@ -54,13 +60,12 @@ def route(file: Source, exchange: str, key: str, headers: Table | None = None, v
 
 def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
     """A scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
-    return export_with_inputs(scenario, vhost)[0]
+    return exported(scenario, vhost).definitions
 
 
-def export_with_inputs(scenario: Source, vhost: str | None = None) -> tuple[dict[str, Any], list[Path]]:
-    """The definitions, and the files that they were made from and must not be written over."""
-    opened = _open(scenario, vhost, every_vhost=False)
-    return export_definitions(opened.vhosts[0].outline), opened.inputs
+def exported(scenario: Source, vhost: str | None = None) -> Exported:
+    vhosts, warnings, inputs = _open(scenario, vhost, every_vhost=False)
+    return Exported(export_definitions(vhosts[0].outline), warnings, inputs)
 
 
 def _open(file: Source, vhost: str | None, *, every_vhost: bool) -> _Opened:

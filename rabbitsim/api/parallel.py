@@ -50,7 +50,7 @@ def summaries(jobs: Sequence[Job], executor: Executor | None) -> list[Json]:
 
 
 def _while_quick(jobs: Sequence[Job]) -> list[Json]:
-    """Run them here, for as long as it looks as if all will soon be done."""
+    """Run jobs in this process for as long as the rest look quick. Returns the summaries of those finished."""
     began, done = time.monotonic(), list[Json]()
 
     def check(_: float | None) -> None:

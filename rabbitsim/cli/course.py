@@ -53,7 +53,7 @@ def _contents(answers: bool) -> dict[str, bytes | str]:
 
 
 def _unanswered(saved: bytes) -> str:
-    """A learner cannot predict what already stands on the page."""
+    """The notebook with outputs cleared and explanations folded, so that the learner can predict them."""
     notebook = json.loads(saved)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":

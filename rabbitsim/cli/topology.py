@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import rabbitsim
 from rabbitsim import files
-from rabbitsim.api.diagram import export_with_inputs
+from rabbitsim.api.diagram import exported
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
 
@@ -68,13 +68,14 @@ def export(
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
-    definitions, inputs = export_with_inputs(scenario)
+    definitions, warnings, inputs = exported(scenario)
     if out is None:
         print(json.dumps(definitions, indent=2))
-        return
-    text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
-    files.write(out, text, kind="definitions", inputs=inputs)
-    _say_written(out)
+    else:
+        text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
+        files.write(out, text, kind="definitions", inputs=inputs)
+        _say_written(out)
+    output.warn(warnings)
 
 
 def parse_header(text: str) -> tuple[str, Any]:

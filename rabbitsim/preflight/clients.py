@@ -7,7 +7,7 @@ from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
 
 
 def messages_of(spec: PublisherSpec) -> list[Message]:
-    """One for each routing key."""
+    """The publisher's message for each of its routing keys."""
     properties = BasicProperties(
         headers=spec.headers or None,
         delivery_mode=PERSISTENT if spec.persistent else None,

@@ -17,7 +17,7 @@ class Reason(NamedTuple):
 
 
 def reasons(route: Route, headers: Table | None = None) -> list[Reason]:
-    """One for each binding of each exchange that the message came to, in order."""
+    """A reason for each binding of each exchange that the message came to, in order."""
     headers = headers or {}
     keys = (route.key, *listed_keys(headers, "CC"), *listed_keys(headers, "BCC"))
     found = []
@@ -51,7 +51,7 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
 
 
 def _fits(pattern: list[str], key: list[str]) -> bool:
-    # A word put in front of both keeps a lone empty word apart from no words.
+    # Joined with dots, no words and one empty word both give "". A word in front of each list keeps them apart.
     return bool(TopicTrie([Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key])))
 
 

@@ -62,6 +62,11 @@ def test_a_file_is_repaired_alike_alone_and_under_a_scenario(flawed):
     assert rabbitsim.run(scenario).summary["queues"]["jobs"]["ready"] == 1
 
 
+def test_export_says_what_it_left_out(command, flawed):
+    code, out, error = command("export", flawed)
+    assert (code, "x-max-priority" in out, "It is kept, without x-max-priority" in error) == (0, False, True)
+
+
 def test_a_scenario_may_declare_what_an_imported_binding_lacks(flawed):
     assert rabbitsim.route({"definitions": flawed, "queues": {"late": {}}}, "in", "").queues == ["jobs", "late"]
 
