@@ -21,7 +21,7 @@ from rabbitsim.api.parallel import Job, summaries
 from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render import report
-from rabbitsim.scenario import Scenario, Source, load
+from rabbitsim.scenario import Scenario, ScenarioInput, load
 
 if TYPE_CHECKING:
     from rabbitsim.render.plots.axes import Plot
@@ -47,7 +47,7 @@ class Sweep(NamedTuple):
 
 
 def compare(
-    scenario: Source | Sequence[Source],
+    scenario: ScenarioInput | Sequence[ScenarioInput],
     overrides: Mapping[str, Any] | None = None,
     *,
     prefetch: Iterable[Any] | None = None,
@@ -98,7 +98,7 @@ def _default_prefetch(scenario: Scenario) -> list[int]:
     return [count for count in (batch, *DEFAULT_PREFETCH) if count >= batch or not (count or has_stream)]
 
 
-def _settings(source: Source, changes: dict[str, Any], sweep: Sweep | None) -> list[Setting]:
+def _settings(source: ScenarioInput, changes: dict[str, Any], sweep: Sweep | None) -> list[Setting]:
     if sweep is None:
         return [Setting({}, load(source, changes))]
     by_count = {}

@@ -10,8 +10,9 @@ from rabbitsim.model.topology import Table
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
 from rabbitsim.preflight.repairs import dead_ends, unused_policies
 from rabbitsim.preflight.routes import dead_letter_routes
-from rabbitsim.scenario import Source, load
-from rabbitsim.scenario.definitions.reader import export_definitions, read_definitions
+from rabbitsim.scenario import ScenarioInput, load
+from rabbitsim.scenario.definitions.exporting import export_definitions
+from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.recognition import is_export_file
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Exported(NamedTuple):
 
 
 def diagram(
-    file: Source, *, focus: str | None = None, vhost: str | None = None, theme: str = "light", fold: bool = True
+    file: ScenarioInput, *, focus: str | None = None, vhost: str | None = None, theme: str = "light", fold: bool = True
 ) -> "Diagram":
     """The routing graph of a definitions export or a scenario: of every vhost, unless one is named.
 
@@ -45,7 +46,9 @@ def diagram(
     return Diagram(graphs, focus=focus, theme=theme, fold=fold, warnings=warnings)
 
 
-def route(file: Source, exchange: str, key: str, headers: Table | None = None, vhost: str | None = None) -> RouteResult:
+def route(
+    file: ScenarioInput, exchange: str, key: str, headers: Table | None = None, vhost: str | None = None
+) -> RouteResult:
     """The queues that such a message reaches, and why each binding did or did not match."""
     vhosts, warnings, _ = _open(file, vhost, every_vhost=True)
     # The exchange says which vhost is meant, where only one has it.
@@ -58,17 +61,17 @@ def route(file: Source, exchange: str, key: str, headers: Table | None = None, v
     return find_route(chosen[0].node, chosen[0].outline, exchange, key, dict(headers or {}), warnings, place)
 
 
-def export(scenario: Source, vhost: str | None = None) -> dict[str, Any]:
+def export(scenario: ScenarioInput, vhost: str | None = None) -> dict[str, Any]:
     """A scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
     return exported(scenario, vhost).definitions
 
 
-def exported(scenario: Source, vhost: str | None = None) -> Exported:
+def exported(scenario: ScenarioInput, vhost: str | None = None) -> Exported:
     vhosts, warnings, inputs = _open(scenario, vhost, every_vhost=False)
     return Exported(export_definitions(vhosts[0].outline), warnings, inputs)
 
 
-def _open(file: Source, vhost: str | None, *, every_vhost: bool) -> _Opened:
+def _open(file: ScenarioInput, vhost: str | None, *, every_vhost: bool) -> _Opened:
     """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
     warnings: list[str] = []
     if isinstance(file, Mapping) or not is_export_file(Path(file)):

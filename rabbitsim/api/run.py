@@ -5,11 +5,11 @@ from typing import Any
 
 from rabbitsim.api.result import Result
 from rabbitsim.progress import progress_bar
-from rabbitsim.scenario import Source, load
+from rabbitsim.scenario import ScenarioInput, load
 from rabbitsim.simulation import simulate
 
 
-def run(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Result:
+def run(scenario: ScenarioInput, overrides: Mapping[str, Any] | None = None) -> Result:
     """Simulate a scenario: a bundled name, a path or a dict.
 
     `overrides` changes single values, as in `{"consumers.worker.prefetch": 1}`.

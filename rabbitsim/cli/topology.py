@@ -1,7 +1,6 @@
 """The commands `diagram`, `route` and `export`."""
 
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +11,7 @@ from rabbitsim import files
 from rabbitsim.api.diagram import exported
 from rabbitsim.cli import output
 from rabbitsim.errors import InputError
+from rabbitsim.scenario.coercion import literal
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
@@ -87,9 +87,8 @@ def parse_header(text: str) -> tuple[str, Any]:
         return name, value.split(",")
     if len(value) > 1 and value[0] == value[-1] == '"':
         return name, value[1:-1]
-    if re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", value) and json.dumps(json.loads(value)) == value:
-        return name, json.loads(value)
-    return name, value
+    typed = literal(value)
+    return name, typed if json.dumps(typed) == value else value
 
 
 def _save(picture: "Diagram", out: Path) -> None:

@@ -1,6 +1,6 @@
 """What the user asked for: scenario files and definitions exports, read into checked values."""
 
-from rabbitsim.scenario.loading import Source, bundled_names, load
+from rabbitsim.scenario.loading import ScenarioInput, bundled_names, load
 from rabbitsim.scenario.schema import Scenario
 
-__all__ = ["Scenario", "Source", "bundled_names", "load"]
+__all__ = ["Scenario", "ScenarioInput", "bundled_names", "load"]

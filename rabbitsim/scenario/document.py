@@ -1,12 +1,16 @@
 """YAML text as mappings and lists that remember their lines, and scalars that remember how they were typed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import ComposerError, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tag import Tag
 
 from rabbitsim.errors import InputError
 
@@ -16,18 +20,13 @@ MAX_VALUES = 200_000  # with aliases expanded
 
 QUOTE_IT = 'In YAML, # starts a comment and * an alias: quote the value, as in "#" or "*.error".'
 
+UNTAGGED, TEXT_TAG = "?", "tag:yaml.org,2002:str"
+
 Place = int | str | None  # a line, or the override that set a value
 
 
 class Bare(str):
     """An unquoted scalar. It stays text, so that the key 1.10 is not the number 1.1, until a type is asked for."""
-
-    def typed(self) -> Any:
-        if self.lower() in ("true", "false"):
-            return self.lower() == "true"
-        if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,18})", self):
-            return int(self)
-        return float(self) if re.fullmatch(r"[-+]?[0-9]+\.[0-9]+", self) else str(self)
 
 
 class Map(dict[str, Any]):
@@ -56,7 +55,13 @@ def read(path: Path) -> Any:
 
 def parse(text: str, file: object) -> Any:
     try:
-        return copy(_Builder(text, file).document(), file)
+        return copy(_only_document(text, file), file)
+    except MaxDepthExceededError as error:
+        problem = f"values are nested deeper than the limit of {MAX_DEPTH} levels."
+        raise InputError(problem, file, error.problem_mark.line + 1) from None
+    except ComposerError as error:  # the composer's only other complaint is an alias with no anchor
+        alias = re.split(r"[\s,\]}]", text[error.problem_mark.index :], maxsplit=1)[0]
+        raise InputError(f"{alias} is not a known alias. {QUOTE_IT}", file, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
         marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
         lines = text.split("\n")
@@ -82,72 +87,86 @@ def _hint(line: str) -> str | None:
     return "YAML does not allow a tab here. Indent with spaces." if "\t" in line else None
 
 
-class _Builder:
-    """Works on the parser's events, so that it can stop at a limit before the rest is parsed."""
+class _NoGuessing(VersionedResolver):
+    """Leaves the type of a value open, where YAML would take 1.10 for a number and 2024-01-01 for a date."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Tag:
+        return Tag(suffix=UNTAGGED)
+
+
+def _only_document(text: str, file: object) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.max_depth = _NoGuessing, MAX_DEPTH + 1
+    yaml.composer.warn_double_anchors = False
+    converter, document = _Converter(text, file), None
+    for node in yaml.compose_all(text):
+        if (value := converter.value(node)) is not None:
+            if document is not None:
+                raise converter.error("a second document starts here. Keep one scenario to a file.", node)
+            document = value
+    return document
+
+
+class _Converter:
+    """From ruamel's nodes to values. An alias is its anchor's node, which is converted only once."""
 
     def __init__(self, text: str, file: object) -> None:
-        self.events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
-        self.file = file
-        self.anchors: dict[str, Any] = {}
+        self.text, self.file = text, file
+        self.converted: dict[Any, Any] = {}
 
-    def document(self) -> Any:
-        values: list[Any] = []
-        for event in self.events:
-            if isinstance(event, events.NodeEvent) and (value := self.value(event, 0)) is not None:
-                if values:
-                    raise self.error("a second document starts here. Keep one scenario to a file.", event)
-                values.append(value)
-        return values[0] if values else None
+    def error(self, problem: str, node: Any) -> InputError:
+        return InputError(problem, self.file, _line(node))
 
-    def error(self, problem: str, event: Any) -> InputError:
-        return InputError(problem, self.file, event.start_mark.line + 1)
+    def value(self, node: Any) -> Any:
+        if node in self.converted:
+            return self.converted[node]
+        lone_mark = self.text.startswith("! ", node.start_mark.index)  # the composer drops this tag
+        if node.tag not in (UNTAGGED, TEXT_TAG) or lone_mark:
+            raise self.error("YAML tags are not supported. Quote a value that starts with !.", node)
+        if isinstance(node, ScalarNode):
+            return self.scalar(node)
+        return self.sequence(node) if isinstance(node, SequenceNode) else self.mapping(node)
 
-    def value(self, event: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise self.error(f"values are nested deeper than the limit of {MAX_DEPTH} levels.", event)
-        if isinstance(event, events.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.error(f"*{event.anchor} is not a known alias. {QUOTE_IT}", event)
-            return self.anchors[event.anchor]
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
-            raise self.error("YAML tags are not supported. Quote a value that starts with !.", event)
-        value: Any
-        if isinstance(event, events.ScalarEvent):
-            quoted = event.style or event.tag
-            value = event.value if quoted else None if event.value in ("", "~", "null") else Bare(event.value)
-        elif isinstance(event, events.SequenceStartEvent):
-            value = Seq()
-            while not isinstance(item := next(self.events), events.SequenceEndEvent):
-                value.places[len(value)] = item.start_mark.line + 1
-                value.append(self.value(item, depth + 1))
-        else:
-            value = self.mapping(depth)
-        if event.anchor:
-            self.anchors[event.anchor] = value
-        return value
+    def scalar(self, node: ScalarNode) -> str | None:
+        if not node.style and node.tag == UNTAGGED:
+            return None if node.value in ("", "~", "null") else Bare(node.value)
+        try:  # JSON escapes an emoji as two halves, which ruamel leaves apart
+            return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        except UnicodeDecodeError:
+            raise self.error("there is half of a \\u pair here. Type the character itself.", node) from None
 
-    def mapping(self, depth: int) -> Map:
-        result, merged = Map(), []
-        while not isinstance(event := next(self.events), events.MappingEndEvent):
-            key, value = self.value(event, depth + 1), self.value(next(self.events), depth + 1)
+    def sequence(self, node: SequenceNode) -> Seq:
+        self.converted[node] = result = Seq()
+        result.extend([self.value(item) for item in node.value])
+        result.places = dict(enumerate(map(_line, node.value)))
+        return result
+
+    def mapping(self, node: MappingNode) -> Map:
+        self.converted[node] = result = Map()
+        merged: list[Map] = []
+        for key_node, value_node in node.value:
+            key, value = self.value(key_node), self.value(value_node)
             if not isinstance(key, str):
-                raise self.error("a key must be plain text. Quote it.", event)
+                raise self.error("a key must be plain text. Quote it.", key_node)
             if key in result:
-                raise self.error(f"duplicate key '{key}', first on line {result.places[key]}. Remove one.", event)
+                raise self.error(f"duplicate key '{key}', first on line {result.places[key]}. Remove one.", key_node)
             sources = value if isinstance(value, Seq) else [value]
             if key == "<<" and all(isinstance(source, Map) for source in sources):
                 merged += sources
             else:
-                result[str(key)], result.places[key] = value, event.start_mark.line + 1
+                result[str(key)], result.places[key] = value, _line(key_node)
         for source in merged:
-            for key in source.keys() - result.keys():
-                result.places[key] = source.places[key]
-            result.update({key: value for key, value in source.items() if key not in result})
+            for key in [key for key in source if key not in result]:
+                result[key], result.places[key] = source[key], source.places[key]
         return result
 
 
+def _line(node: Any) -> int:
+    return int(node.start_mark.line) + 1
+
+
 def copy(data: Any, file: object) -> Any:
-    """A document of its own, from parsed YAML or Python values: an override must not reach through an alias."""
+    """Copies parsed YAML or Python values with every alias expanded, so that an override changes one place only."""
     budget = iter(range(MAX_VALUES))
 
     def walk(value: Any, depth: int, top: str) -> Any:

@@ -10,18 +10,18 @@ from pydantic import ValidationError
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
 from rabbitsim.scenario import checks, document, overrides, values
-from rabbitsim.scenario.location import KeyPath, Origin
+from rabbitsim.scenario.location import KeyPath, ScenarioDocument
 from rabbitsim.scenario.recognition import is_export
 from rabbitsim.scenario.schema import Scenario, Spec
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+ScenarioInput = str | os.PathLike[str] | Mapping[str, Any]  # a bundled name, a path or a dict
 
 
 def bundled_names() -> list[str]:
     return sorted(path.stem for path in bundled("scenarios").glob("*.yaml"))
 
 
-def load(source: Source, changes: Mapping[str, Any] | None = None) -> Scenario:
+def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None) -> Scenario:
     """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
     file = None if isinstance(source, Mapping) else _find(source)
     data = document.read(file) if file else document.copy(source, None)
@@ -34,7 +34,7 @@ def load(source: Source, changes: Mapping[str, Any] | None = None) -> Scenario:
     for path, value in (changes or {}).items():
         overrides.apply(data, path, value)
 
-    origin = Origin(data, file, (file.parent if file else Path()).absolute())
+    origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute())
     try:
         scenario = Scenario.model_validate(data)
     except ValidationError as failure:

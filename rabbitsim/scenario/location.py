@@ -22,7 +22,9 @@ def find_key(data: Map, key: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Origin:
+class ScenarioDocument:
+    """A scenario as it was written, with its lines."""
+
     data: Map
     file: Path | None
     folder: Path  # absolute, because a comparison runs in other processes
@@ -44,7 +46,7 @@ class Origin:
         return InputError(problem, self.file, place)
 
     def _place(self, path: KeyPath) -> Place:
-        """That of the deepest step of the path that the document has."""
+        """The place of the deepest step of the path that the document has."""
         node: Any = self.data
         place: Place = None
         for step in path:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rabbitsim.scenario.definitions.entries import LARGEST_FILE
+from rabbitsim.scenario.definitions.json_file import LARGEST_FILE
 from rabbitsim.scenario.location import plain_key
 
 ONLY_IN_EXPORTS = {"rabbit_version", "rabbitmq_version", "vhosts", "users", "permissions", "parameters"}

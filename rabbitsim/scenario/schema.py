@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
+from rabbitsim.model.settings import APPLY_TO, QUEUE_TYPES
 from rabbitsim.model.topology import EXCHANGE_TYPES
 from rabbitsim.scenario import values
-from rabbitsim.scenario.location import Origin, plain_key
+from rabbitsim.scenario.location import ScenarioDocument, plain_key
 from rabbitsim.scenario.values import (
     Duration,
+    Headers,
     Name,
     Names,
     Period,
@@ -18,7 +20,6 @@ from rabbitsim.scenario.values import (
     Settings,
     Share,
     Size,
-    Table,
     Text,
     Work,
     WorkTime,
@@ -37,7 +38,7 @@ Positive = Annotated[int, *whole(1, MAX_MESSAGES)]
 
 
 class Spec(BaseModel):
-    # One build, of the whole scenario, is enough, and start-up is that much quicker.
+    # With defer_build, pydantic builds one validator, for the whole scenario, which makes start-up quicker.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -54,7 +55,7 @@ class Spec(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _null_is_no_default(cls, value: Any) -> Any:
+    def _refuse_empty_values(cls, value: Any) -> Any:
         if value is None:
             raise ValueError(values.NO_VALUE)
         return value
@@ -93,7 +94,7 @@ class ExchangeSpec(Spec):
 
 
 class QueueSpec(Spec):
-    type: Annotated[str, *keyword("classic", "quorum", "stream")] | None = None
+    type: Annotated[str, *keyword(*QUEUE_TYPES)] | None = None
     durable: bool = True
     auto_delete: bool = False
     arguments: Settings = {}
@@ -107,15 +108,13 @@ class BindingSpec(Spec):
     queue: Name | None = None
     to_exchange: Name | None = None
     key: Name = ""
-    arguments: Table = {}
+    arguments: Headers = {}
 
 
 class PolicySpec(Spec):
     pattern: Text
     definition: Settings
-    apply_to: Annotated[str, *keyword("all", "exchanges", "queues", "classic-queues", "quorum-queues", "streams")] = (
-        "all"
-    )
+    apply_to: Annotated[str, *keyword(*(name.replace("_", "-") for name in APPLY_TO))] = "all"
     priority: Annotated[int, *whole(-(2**31), 2**31)] = 0
     operator: bool = False
 
@@ -146,7 +145,7 @@ class PublisherSpec(ClientSpec):
     count: Count | None = None
     stop: Duration | None = None
     persistent: bool = False
-    headers: Table = {}
+    headers: Headers = {}
     size: Size = 100
     priority: Annotated[int, *whole(0, 255)] | None = None
     expiration: Duration | None = None
@@ -166,7 +165,7 @@ class SubscribeSpec(Spec):
 
     exchange: Name
     keys: Names = ("",)
-    arguments: Table = {}
+    arguments: Headers = {}
 
 
 class ForwardSpec(Spec):
@@ -250,10 +249,10 @@ class Scenario(Spec):
     consumers: dict[Name, ConsumerSpec] = {}
     events: list[EventSpec] = []
 
-    _origin: Origin = PrivateAttr()
+    _origin: ScenarioDocument = PrivateAttr()
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> ScenarioDocument:
         return self._origin
 
     @property

@@ -11,6 +11,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 
 from rabbitsim.errors import suggest
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, SETTINGS
+from rabbitsim.scenario.coercion import UNSIGNED, as_meant, literal, refuse_ambiguous, whole_number
 from rabbitsim.scenario.document import QUOTE_IT, Bare
 
 NANOSECONDS = {
@@ -39,10 +41,11 @@ def kind(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
 def _quantity(value: Any, what: str, examples: str) -> tuple[Decimal, str]:
     if value is None:
         raise ValueError(NO_VALUE)
-    match = re.fullmatch(r"\s*((?:[0-9][0-9_]{0,30})?\.?[0-9]{1,30}(?:[eE][-+]?[0-9]{1,2})?)\s*(\D*?)\s*", str(value))
+    match = re.fullmatch(rf"({UNSIGNED})(\D*)", str(value).strip())
     if not match:
+        refuse_ambiguous(str(value))
         raise ValueError(f"'{value}' is not {what}. Write it like {examples}.")
-    return Decimal(match[1]), match[2].lower()
+    return Decimal(match[1]), match[2].strip().lower()
 
 
 def _measure(value: Any, units: dict[str, int], what: str, examples: str) -> int:
@@ -55,6 +58,7 @@ def _measure(value: Any, units: dict[str, int], what: str, examples: str) -> int
 
 
 def duration(value: Any) -> int:
+    """Nanoseconds. Times are commonly given to three decimals, so 1.500s is not ambiguous."""
     time = _measure(value, NANOSECONDS, "a duration", "20ms, 0.5s or 2m")
     if time > LONGEST:
         raise ValueError(f"{value} is past the limit of 365 days.")
@@ -68,13 +72,15 @@ def period(value: Any) -> int:
 
 
 def size(value: Any) -> int:
+    refuse_ambiguous(str(value))
     return _measure(value, BYTES, "a size", "100B, 4KiB or 64MiB")
 
 
 def rate(value: Any) -> float | None:
-    """Per second."""
+    """Messages per second, or None for unlimited."""
     if str(value).lower() == "unlimited":
         return None
+    refuse_ambiguous(str(value))
     number, unit = _quantity(value, "a rate", "200/s or 30/min")
     if not unit:
         raise ValueError(f"{value} has no unit. Write it like {value}/s.")
@@ -103,9 +109,8 @@ def whole(lowest: int, highest: int, **words: int) -> tuple[Any, Any]:
         text = str(value).strip().lower()
         if text in words:
             return words[text]
-        if not re.fullmatch(r"[-+]?[0-9][0-9_]{0,40}(\.0*|e[0-9]{1,2})?", text):
+        if (number := whole_number(text)) is None:
             raise ValueError(f"'{value}' is not {' or '.join([*words, 'a whole number'])}. Write digits, like 1000.")
-        number = int(Decimal(text))
         if not lowest <= number <= highest:
             raise ValueError(f"{number:,} is outside the limits of {lowest:,} to {highest:,}.")
         return number
@@ -139,13 +144,13 @@ def short_text(value: Any) -> str:
     return result
 
 
-def table(value: Any) -> Any:
+def field_table(value: Any) -> Any:
     """Headers and arguments have types on the wire: 1 is a number and "1" is text."""
     if isinstance(value, dict):
-        return {key: table(item) for key, item in value.items()}
+        return {key: field_table(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [table(item) for item in value]
-    return value.typed() if isinstance(value, Bare) else value
+        return [field_table(item) for item in value]
+    return literal(value) if isinstance(value, Bare) else value
 
 
 def settings(value: Any) -> Any:
@@ -154,15 +159,18 @@ def settings(value: Any) -> Any:
         return value
     result = {}
     for key, item in value.items():
-        name = key.removeprefix("x-")
         if item is None:
             raise ValueError(f"{key} {NO_VALUE}")
-        if name in ("dead-letter-exchange", "dead-letter-routing-key", "alternate-exchange"):
+        setting = SETTINGS.get(key.removeprefix("x-")) or CONSUMER_ARGUMENTS.get(key)
+        if setting is None:
+            result[key] = field_table(Bare(item) if isinstance(item, str) else item)
+        elif setting.is_name:
             result[key] = short_text(item)
-        elif name in ("overflow", "queue-type", "stream-offset") and isinstance(item, str):
-            result[key] = Bare(item.lower()).typed()
         else:
-            result[key] = table(Bare(item) if isinstance(item, str) else item)
+            try:
+                result[key] = field_table(as_meant(setting, item))
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
     return result
 
 
@@ -229,5 +237,5 @@ RoutingKeys = Annotated[
     tuple[str, ...] | dict[str, float], *kind(routing_keys, {"anyOf": [_TEXTS, {"type": "object"}]})
 ]
 WorkTime = Annotated[Work, *kind(work, {"anyOf": [_like("20ms"), {"type": "array"}, _DISTRIBUTION]})]
-Table = Annotated[dict[str, Any], BeforeValidator(table)]
+Headers = Annotated[dict[str, Any], BeforeValidator(field_table)]  # a message's, or those that a binding asks for
 Settings = Annotated[dict[str, Any], BeforeValidator(settings)]

@@ -69,6 +69,14 @@ def changed(old, new):
         changed("100/s", "6000 per minute"),
         changed("prefetch: 2", 'prefetch: "2"'),
         changed("length: 7", 'length: "7"'),
+        changed("length: 7", "length: 7.0"),
+        changed("500ms", "0.500s"),
+        changed("prefetch: 2", "prefetch: 2.0"),
+        changed("100/s", "1_00.0/s"),
+        changed("durable: true", "<<: [&a {durable: true}, *a, &a {durable: false}]"),
+        changed("routing_key: 1.10", "routing_key: !!str 1.10"),
+        changed("Очередь", '"\\u041e\\u0447\\u0435\\u0440\\u0435\\u0434\\u044c"'),
+        CLEAN + "---\n",
         changed("topic", "Topic"),
         changed("each", "EACH"),
         changed("drop-head", "Drop-Head"),
@@ -76,7 +84,7 @@ def changed(old, new):
         changed("auto_ack: false", "Auto-Ack: FALSE"),
         changed("consumers:", "Consumers:"),
     ],
-    ids=range(18),
+    ids=range(26),
 )
 def test_the_same_result(run_text, text):
     assert run_text(text).summary == run_text(CLEAN).summary
@@ -110,6 +118,18 @@ def test_names_and_keys_keep_their_spelling(run_text):
         (changed("20ms", "{gaussian: 5ms}"), 23, ["exponential"]),
         (changed("100/s", "100"), 17, ["no unit", "100/s"]),
         (changed("100/s", "0/s"), 17, ["outside the limits"]),
+        (changed("durable: true", "backlog: 10.000"), 7, ["ambiguous", "Write 10000 or 10."]),
+        (changed("durable: true", "backlog: 1,000"), 7, ["ambiguous", "Write 1000 or 1."]),
+        (changed("100/s", "1.000/s"), 17, ["ambiguous", "1000/s or 1/s"]),
+        (changed("100/s", "1,234 per minute"), 17, ["ambiguous", "1234 per minute or 1.234 per minute"]),
+        (changed("20ms", "1,500ms"), 23, ["ambiguous", "1500ms or 1.5ms"]),
+        (changed("confirm: each", "size: 2.000B"), 18, ["ambiguous"]),
+        (changed("length: 7", "length: 7.000"), 8, ["x-max-length", "ambiguous"]),
+        (changed("1.10", '"\\ud83d"'), 16, ["half of a"]),
+        (changed("1.10", "!!int 1"), 16, ["tags", "Quote"]),
+        (changed("1.10", "! urgent"), 16, ["tags", "Quote"]),
+        (changed("1.10", "[*urgent]"), 16, ["*urgent is not a known alias"]),
+        (changed("1.10", "&loop [*loop]"), 13, ["aliases", "20 levels"]),
         ("", 1, ["empty"]),
         ("# nothing\n", 1, ["empty"]),
         ("- a\n- b\n", 1, ["mapping"]),
@@ -152,6 +172,36 @@ def test_a_message_with_file_line_cause_and_mend(run_text, text, line, words):
         run_text(text)
     assert (raised.value.file.name, raised.value.line) == ("s.yaml", line)
     assert [word for word in words if word not in str(raised.value)] == []
+
+
+@pytest.mark.parametrize("typed", ["5_000", "5000.0", "5e3", '"5000"'])
+def test_a_number_is_typed_the_same_way_in_a_key_an_argument_and_a_policy(typed):
+    changes = ("queues.q.backlog", "queues.q.arguments.x-message-ttl", "policies.p.definition.max-length")
+    given = {"queues": {"q": {}}, "policies": {"p": {"pattern": "q"}}}
+    scenario = load(given, dict.fromkeys(changes, parse_value(typed)))
+    queue, policy = scenario.queues["q"], scenario.policies["p"]
+    assert repr([queue.backlog, *queue.arguments.values(), *policy.definition.values()]) == "[5000, 5000, 5000]"
+
+
+def test_fractions_with_three_decimals_are_kept_where_they_are_clear():
+    scenario = load({"duration": "1.500s", "queues": {"q": {}}, "publishers": {"p": {"rate": "33.333/s"}}})
+    assert (scenario.duration, scenario.publishers["p"].rate) == (1_500_000_000, 33.333)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("First", "first"), ("1D", "1D"), ("1M", "1M"), ("1H", "1h"), ("7", 7)])
+def test_a_stream_offset_keeps_the_case_that_tells_units_apart(typed, meant):
+    scenario = load({"consumers": {"c": {"queue": "q", "arguments": {"x-stream-offset": typed}}}})
+    assert scenario.consumers["c"].arguments == {"x-stream-offset": meant}
+
+
+def test_an_emoji_as_json_escapes_it(run_text):
+    text = r'{"queues": {"q\ud83d\ude00": {"backlog": 1}}, "consumers": {"c": {"queue": "q\ud83d\ude00"}}}'
+    assert run_text(text, "s.json").summary["queues"]["q😀"]["acked"] == 1
+
+
+def test_a_policy_with_a_posix_class_applies(run_text):
+    text = "queues: {q1: {backlog: 10}}\npolicies: {p: {pattern: '^q[[:digit:]]$', definition: {max-length: 5}}}"
+    assert run_text(text).summary["queues"]["q1"]["ready"] == 5
 
 
 def test_overrides_reach_dotted_names_and_list_items_but_not_through_an_alias():

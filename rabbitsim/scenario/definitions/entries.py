@@ -1,119 +1,200 @@
-"""The JSON of a definitions file, and its entries with their types checked.
+"""The entries of a definitions file, with their types checked.
 
-Messages quote names but no other values, and no lines of the file: those may hold passwords.
+Messages quote an entry's name and no other value, because values may be passwords.
 """
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from rabbitsim.errors import InputError
-from rabbitsim.scenario.document import Bare
+from rabbitsim.model.settings import APPLY_TO, TYPE_NAMES
+from rabbitsim.scenario.coercion import literal, whole_number
 
-LARGEST_FILE = 20 * 2**20
 DEEPEST_TABLE = 20
-REQUIRED: Any = object()
-TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", dict: "an object", list: "a list"}
+# By pydantic's name for the error.
+NEEDED = {"string_type": TYPE_NAMES[str], "bool_type": TYPE_NAMES[bool], "int_type": TYPE_NAMES[int]}
+NEEDED |= {"dict_type": "an object", "model_type": "an object", "list_type": "a list"}
 
 
-class Entry:
-    """One object of the file, such as a queue."""
-
-    def __init__(self, fields: Any, place: str, file: Path) -> None:
-        self.place, self.file = place, file
-        if not isinstance(fields, dict):
-            self.fail("must be an object, in curly brackets")
-        self.fields: dict[str, Any] = fields
-
-    def fail(self, problem: str) -> NoReturn:
-        raise InputError(f"{self.place} {problem}.", self.file)
-
-    def get(self, key: str, wanted: type, default: Any = REQUIRED) -> Any:
-        value = self.fields.get(key)
-        if value is None:
-            return self.fail(f'has no "{key}"') if default is REQUIRED else default
-        if wanted in (bool, int) and isinstance(value, str):
-            value = Bare(value.strip()).typed()
-        if wanted is dict and value == []:  # how Erlang writes an empty table
-            return {}
-        if type(value) is not wanted:
-            self.fail(f'needs {TYPE_NAMES[wanted]} as its "{key}"')
-        return value
-
-    def name(self, key: str, default: Any = REQUIRED) -> Any:
-        """Text that AMQP can carry as a name or a routing key."""
-        value = self.get(key, str, default)
-        if value is not None and len(self._encoded(key, value)) > 255:
-            self.fail(f'has more than 255 bytes in its "{key}"')
-        return value
-
-    def table(self, key: str) -> dict[str, Any]:
-        table: dict[str, Any] = self.get(key, dict, {})
-        level: list[Any] = [table]
-        for _ in range(DEEPEST_TABLE):
-            inner = (each.values() if isinstance(each, dict) else each for each in level)
-            if not (level := [value for values in inner for value in values if isinstance(value, dict | list)]):
-                self._encoded(key, json.dumps(table, ensure_ascii=False))
-                return table
-        self.fail(f'nests its "{key}" more than {DEEPEST_TABLE} deep')
-
-    def _encoded(self, key: str, text: str) -> bytes:
-        try:
-            return text.encode()
-        except UnicodeEncodeError:
-            self.fail(f'has half of a \\u pair in its "{key}"')
-
-    def inner(self, key: str) -> "Entry":
-        return Entry(self.get(key, dict, {}), self.place, self.file)
-
-    def section(self, key: str) -> Iterator["Entry"]:
-        for number, fields in enumerate(self.get(key, list, []), 1):
-            name = fields.get("name") if isinstance(fields, dict) else None
-            called = f" ({name[:80]!r})" if isinstance(name, str) else ""
-            yield Entry(fields, f'entry {number} of "{key}"{called}', self.file)
-
-
-def read_json(path: Path) -> Entry:
+def _encoded(text: str) -> bytes:
     try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}.", path) from None
-    if len(content) > LARGEST_FILE:
-        raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Export one virtual host at a time.", path)
+        return text.encode()
+    except UnicodeEncodeError:
+        raise ValueError('has half of a \\u pair in its "{key}"') from None
+
+
+def _text(text: str) -> str:
+    return _encoded(text).decode()
+
+
+def _name(text: str) -> str:
+    """Text that AMQP can carry as a name or a routing key."""
+    if len(_encoded(text)) > 255:
+        raise ValueError('has more than 255 bytes in its "{key}"')
+    return text
+
+
+def _one_of(choices: tuple[str, ...], in_words: str) -> AfterValidator:
+    """In any case, which is left as it was typed so that the reader can warn of it."""
+
+    def check(text: str) -> str:
+        if text.strip().lower() not in choices:
+            raise ValueError(f'needs {in_words} as its "{{key}}"')
+        return text
+
+    return AfterValidator(check)
+
+
+def _flag(value: Any) -> Any:
+    return literal(value.strip()) if isinstance(value, str) else value
+
+
+def _integer(value: Any) -> int | None:
     try:
-        return Entry(json.loads(content), "a definitions file", path)
-    except json.JSONDecodeError as error:
-        raise _not_json(error, path) from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text. Save the file as UTF-8.", path, line) from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        raise InputError("holds brackets too deep, or a number too long, for a definitions file.", path) from None
+        return whole_number(value)
+    except ValueError:
+        return None  # refused as no whole number, in a message that does not quote it
 
 
-def _not_json(error: json.JSONDecodeError, path: Path) -> InputError:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    line = error.lineno
-    if not error.doc.strip():
-        return InputError("is empty. Export definitions with `rabbitmqctl export_definitions FILE`.", path)
-    if "trailing comma" in error.msg:  # Python 3.13 and later point at the comma
-        cause = "a trailing comma stands before a closing bracket. Remove it"
-    elif before.endswith(",") and after.startswith(("]", "}")):
-        cause, line = "a trailing comma stands before a closing bracket. Remove it", before.count("\n") + 1
-    elif any(mark in error.doc.split("\n")[line - 1] for mark in ("${", "%{", "{{", "{%", "<%")):
-        cause = "it is a template, with a placeholder here. Fill it in first"
-    elif after.startswith("```"):
-        cause = "this is a Markdown code fence. Delete the lines with ```"
-    elif after.startswith(("//", "/*", "#")):
-        cause = "JSON has no comments. Remove this one"
-    elif after.startswith(("'", "“")):
-        cause = 'text needs straight double quotes (")'
-    elif not after.strip():
-        cause = "the file ends too early. Is it cut short, or is a bracket missing?"
-    else:
-        cause = f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at column {error.colno}"
-    return InputError(f"not valid JSON: {cause}{'' if cause.endswith('?') else '.'}", path, line)
+def _from_pairs(value: Any) -> Any:
+    """Erlang may write an object as a list of [key, value] pairs, and an empty one as []."""
+    if isinstance(value, list) and all(isinstance(p, list) and len(p) == 2 and isinstance(p[0], str) for p in value):
+        return dict(value)
+    return value
+
+
+def _table(table: dict[str, Any]) -> dict[str, Any]:
+    level: list[Any] = [table]
+    for _ in range(DEEPEST_TABLE):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [value for values in inner for value in values if isinstance(value, dict | list)]):
+            _encoded(json.dumps(table, ensure_ascii=False))
+            return table
+    raise ValueError(f'nests its "{{key}}" more than {DEEPEST_TABLE} deep')
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Flag = Annotated[bool, BeforeValidator(_flag)]
+FieldTable = Annotated[dict[str, Any], BeforeValidator(_from_pairs), AfterValidator(_table)]
+PAIRS = BeforeValidator(_from_pairs)
+
+
+class JsonObject(BaseModel):
+    """Keys that rabbitsim has no use for, such as users and their passwords, are dropped unread."""
+
+    model_config = ConfigDict(strict=True, defer_build=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_the_default(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Metadata(JsonObject):
+    default_queue_type: Any = None
+
+
+class VhostEntry(JsonObject):
+    name: Name
+    metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
+
+
+class NamedEntry(JsonObject):
+    name: Name
+    vhost: Name | None = None  # an export of one virtual host leaves it out
+
+
+class ExchangeEntry(NamedEntry):
+    type: Name = "direct"
+    durable: Flag = True
+    auto_delete: Flag = False
+    internal: Flag = False
+    arguments: FieldTable = {}
+
+
+class QueueEntry(NamedEntry):
+    type: Name | None = None
+    durable: Flag = True
+    auto_delete: Flag = False
+    arguments: FieldTable = {}
+
+
+class BindingEntry(JsonObject):
+    vhost: Name | None = None
+    source: Name
+    destination: Name
+    destination_type: Annotated[str, _one_of(("queue", "exchange"), '"queue" or "exchange"')] = "queue"
+    routing_key: Name = ""
+    arguments: FieldTable = {}
+
+
+class PolicyRule(JsonObject):
+    pattern: Annotated[str, AfterValidator(_text)]
+    apply_to: Annotated[str, _one_of(tuple(APPLY_TO), f"one of {', '.join(APPLY_TO)}")] = Field("all", alias="apply-to")
+    definition: FieldTable = {}
+    priority: Annotated[int, BeforeValidator(_integer)] = 0
+
+
+class PolicyEntry(PolicyRule, NamedEntry):
+    pass
+
+
+class OperatorPolicyEntry(NamedEntry):
+    value: Annotated[PolicyRule, PAIRS]
+
+
+class ShovelSettings(JsonObject):
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
+
+    src_uri: Any = Field(None, repr=False)
+    src_queue: Name | None = None
+    src_address: Name | None = None
+    src_exchange: Name | None = None
+    src_exchange_key: Name | None = None
+    dest_uri: Any = Field(None, repr=False)
+    dest_queue: Name | None = None
+    dest_address: Name | None = None
+    dest_exchange: Name | None = None
+    dest_exchange_key: Name | None = None
+
+
+class ShovelEntry(NamedEntry):
+    value: Annotated[ShovelSettings, PAIRS] = ShovelSettings.model_construct()
+
+
+class Sections(JsonObject):
+    """The whole file. The entries are checked one by one, so that a message can say which is wrong."""
+
+    original_vhost_name: Name = "/"  # an export of one virtual host names it nowhere else
+    metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
+    vhosts: list[Any] = []
+    exchanges: list[Any] = []
+    queues: list[Any] = []
+    bindings: list[Any] = []
+    policies: list[Any] = []
+    parameters: list[Any] = []
+
+
+Model = TypeVar("Model", bound=JsonObject)
+
+
+def checked(model: type[Model], fields: Any, place: str, file: Path) -> Model:
+    """`place` says where in the file the fields stand, as the subject of a sentence."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as failure:
+        raise InputError(f"{place} {_problem(failure.errors()[0])}.", file) from None
+
+
+def _problem(error: Any) -> str:
+    if not error["loc"]:
+        return "must be an object, in curly brackets"
+    key = error["loc"][-1]
+    if error["type"] == "missing":
+        return f'has no "{key}"'
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"]).format(key=key)
+    return f'needs {NEEDED.get(error["type"], "another value")} as its "{key}"'

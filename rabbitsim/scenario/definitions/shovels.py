@@ -2,23 +2,23 @@
 
 from collections.abc import Container
 from dataclasses import replace
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from rabbitsim.model.topology import Shovel, ShovelEnd
-from rabbitsim.scenario.definitions.entries import Entry
+from rabbitsim.scenario.definitions.entries import ShovelEntry, ShovelSettings
 
 THIS_HOST = ("", "localhost", "127.0.0.1", "::1")
 
 
-def read_shovel(entry: Entry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
-    """`defined` has (vhost, whether an exchange, name) for all in the file.
+def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
+    """`defined` has (vhost, whether it is an exchange, name) for each queue and exchange in the file.
 
     A file does not say what its own host is called. So an end with a host name counts as local if the file
     defines it, unless the other end is on another host and has the better claim.
     """
-    value = entry.inner("value")
-    source, source_host, source_vhost = _end(value, "src")
-    destination, destination_host, destination_vhost = _end(value, "dest")
+    source, source_host, source_vhost = _end(entry.value, "src")
+    destination, destination_host, destination_vhost = _end(entry.value, "dest")
     ends = (source, source_host, source_vhost), (destination, destination_host, destination_vhost)
     local = {host for _, host, _ in ends if host in THIS_HOST}
     if not local:
@@ -29,18 +29,22 @@ def read_shovel(entry: Entry, vhost: str, defined: Container[tuple[str, bool, st
             return replace(end, elsewhere="on another broker")
         return end if where == vhost else replace(end, elsewhere=f"in vhost {where}")
 
-    return Shovel(entry.name("name"), *(placed(*end) for end in ends))
+    return Shovel(entry.name, *(placed(*end) for end in ends))
 
 
-def _end(value: Entry, side: str) -> tuple[ShovelEnd, str, str]:
-    queue = value.name(f"{side}-queue", None) or value.name(f"{side}-address", None)
-    if queue is not None:
+def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str]:
+    """The "src" or "dest" end, with its host and virtual host."""
+
+    def given(key: str) -> Any:
+        return getattr(settings, f"{side}_{key}")
+
+    if (queue := given("queue") or given("address")) is not None:
         end = ShovelEnd(queue)
-    elif (exchange := value.name(f"{side}-exchange", None)) is not None:
-        end = ShovelEnd(exchange, is_exchange=True, key=value.name(f"{side}-exchange-key", None))
+    elif given("exchange") is not None:
+        end = ShovelEnd(given("exchange"), is_exchange=True, key=given("exchange_key"))
     else:
         end = ShovelEnd("(as first published)", is_exchange=True)
-    uris = value.fields.get(f"{side}-uri")
+    uris = given("uri")
     uri = uris[0] if isinstance(uris, list) and uris else uris
     try:
         # Credentials go first: an unescaped "/" in a password would pass for the start of the vhost.

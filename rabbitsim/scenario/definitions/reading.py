@@ -1,0 +1,210 @@
+"""RabbitMQ's definitions files, from 2.8 to 4.x, read into topologies.
+
+Users, permissions and URIs are never kept. What a broker would refuse to declare is for the broker to say.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.patterns import problem_with_pattern
+from rabbitsim.model.settings import QUEUE_ARGUMENTS, SETTINGS, Setting, problem_in_policy
+from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
+from rabbitsim.scenario.coercion import as_meant
+from rabbitsim.scenario.definitions.entries import (
+    BindingEntry,
+    ExchangeEntry,
+    Model,
+    NamedEntry,
+    OperatorPolicyEntry,
+    PolicyEntry,
+    PolicyRule,
+    QueueEntry,
+    Sections,
+    ShovelEntry,
+    VhostEntry,
+    checked,
+)
+from rabbitsim.scenario.definitions.json_file import read_json
+from rabbitsim.scenario.definitions.shovels import read_shovel
+
+T = TypeVar("T")
+
+SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
+
+
+@dataclass(frozen=True)
+class Definitions:
+    file: Path
+    vhosts: dict[str, Topology]
+    warnings: list[str]
+
+    @property
+    def in_use(self) -> list[str]:
+        """The virtual hosts that hold anything."""
+        return [name for name, held in self.vhosts.items() if held.exchanges or held.queues or held.shovels]
+
+    def select(self, vhost: str | None) -> Topology:
+        """With None: the only virtual host in use, or else "/"."""
+        if vhost is None:
+            choices = self.in_use or list(self.vhosts)
+            if len(choices) > 1 and "/" not in choices:
+                raise InputError(f"has several virtual hosts. Name one as vhost: {', '.join(choices)}.", self.file)
+            vhost = "/" if "/" in choices else choices[0]
+        if vhost not in self.vhosts:
+            raise InputError(f"has no virtual host '{vhost}'. {suggest(vhost, self.vhosts)}", self.file)
+        return self.vhosts[vhost]
+
+
+def read_definitions(path: Path) -> Definitions:
+    path = Path(path)
+    return _Reader(read_json(path), path).read()
+
+
+class _Reader:
+    def __init__(self, data: Any, file: Path) -> None:
+        self.file = file
+        self.sections = checked(Sections, data, "a definitions file", file)
+        self.keys: list[str] = list(data)
+        self.home = self.sections.original_vhost_name
+        self.held: dict[str, list[Any]] = defaultdict(list)  # by virtual host
+        self.default_types = {self.home: self.sections.metadata.default_queue_type}
+        self.remarks: dict[str, list[str]] = defaultdict(list)  # one warning for all the names it is about
+
+    def read(self) -> Definitions:
+        self.check_keys()
+        for vhost in self.entries("vhosts", VhostEntry):
+            self.held.setdefault(vhost.name, [])
+            self.default_types[vhost.name] = vhost.metadata.default_queue_type
+        for exchange in self.entries("exchanges", ExchangeEntry):
+            self.keep(exchange, self.exchange(exchange))
+        for queue in self.entries("queues", QueueEntry):
+            self.keep(queue, self.queue(queue))
+        for binding in self.entries("bindings", BindingEntry):
+            self.keep(binding, self.binding(binding))
+        for policy in self.entries("policies", PolicyEntry):
+            self.keep(policy, self.policy(policy.name, policy, operator=False))
+        for parameter in self.entries("parameters", OperatorPolicyEntry, component="operator_policy"):
+            self.keep(parameter, self.policy(parameter.name, parameter.value, operator=True))
+        defined = {
+            (vhost, isinstance(value, Exchange), value.name)
+            for vhost, values in self.held.items()
+            for value in values
+            if isinstance(value, Exchange | Queue)
+        }
+        for shovel in self.entries("parameters", ShovelEntry, component="shovel"):
+            self.keep(shovel, read_shovel(shovel, self.vhost(shovel), defined))
+        vhosts = {name: self.topology(name) for name in sorted(self.held) or [self.home]}
+        return Definitions(self.file, vhosts, [f"{text}: {listed(names)}." for text, names in self.remarks.items()])
+
+    def check_keys(self) -> None:
+        if not any(section in self.keys for section in (*SECTIONS, "users", "rabbit_version")):
+            raise InputError('is not a definitions file: it has no "queues", "exchanges" or "bindings".', self.file)
+        for key in self.keys:
+            if key not in SECTIONS and (meant := [s for s in SECTIONS if key.lower() in (s, s[:-1])]):
+                self.remarks[f'RabbitMQ ignores a section that is not spelt "{meant[0]}"'].append(key)
+
+    def entries(self, section: str, model: type[Model], component: str | None = None) -> Iterator[Model]:
+        """With `component`, only the parameters of that kind."""
+        for number, fields in enumerate(getattr(self.sections, section), 1):
+            place = f'entry {number} of "{section}"'
+            if isinstance(fields, dict):
+                if component and fields.get("component") != component:
+                    continue
+                if isinstance(name := fields.get("name"), str):
+                    place += f" ({name[:80]!r})"
+            yield checked(model, fields, place, self.file)
+
+    def keep(self, entry: NamedEntry | BindingEntry, value: object) -> None:
+        if value is not None:
+            self.held[self.vhost(entry)].append(value)
+
+    def vhost(self, entry: NamedEntry | BindingEntry) -> str:
+        return self.home if entry.vhost is None else entry.vhost
+
+    def keyword(self, text: str) -> str:
+        self.remark_if_changed(text, keyword := text.strip().lower())
+        return keyword
+
+    def settings(self, table: dict[str, Any], known: Mapping[str, Setting]) -> dict[str, Any]:
+        result = dict(table)
+        for key, value in table.items():
+            if key in known:
+                with suppress(ValueError):  # an ambiguous number stays text, and is left out with a warning
+                    result[key] = as_meant(known[key], value)
+                self.remark_if_changed(value, result[key])
+        return result
+
+    def remark_if_changed(self, typed: Any, meant: Any) -> None:
+        if isinstance(typed, float) and isinstance(meant, int):
+            self.remarks["Read as a whole number, though RabbitMQ would refuse the point in"].append(str(typed))
+        elif isinstance(typed, str) and meant != typed:
+            self.remarks["Read as meant, though RabbitMQ would refuse the quotes or the case of"].append(typed)
+
+    def topology(self, vhost: str) -> Topology:
+        def every(cls: type[T]) -> tuple[T, ...]:
+            return tuple(value for value in self.held[vhost] if isinstance(value, cls))
+
+        return Topology(vhost, every(Exchange), every(Queue), every(Binding), every(Policy), shovels=every(Shovel))
+
+    def exchange(self, entry: ExchangeEntry) -> Exchange | None:
+        if not entry.name or entry.name.startswith("amq."):
+            return None  # every broker has its own
+        arguments = entry.arguments
+        if SETTINGS["alternate-exchange"].flaw(arguments.get("alternate-exchange", "")):
+            self.remarks["An alternate-exchange that is not text is left out"].append(entry.name)
+            del arguments["alternate-exchange"]
+        return Exchange(
+            entry.name, self.keyword(entry.type), entry.durable, entry.auto_delete, entry.internal, arguments
+        )
+
+    def queue(self, entry: QueueEntry) -> Queue | None:
+        if not entry.name or entry.name.startswith("amq."):
+            self.remarks["Server-named queues are left out, as RabbitMQ leaves them out on import"].append(entry.name)
+            return None
+        arguments = self.settings(entry.arguments, QUEUE_ARGUMENTS)
+        if arguments.get("x-queue-type") == "undefined":  # written by some 3.13 releases
+            del arguments["x-queue-type"]
+        default = self.default_types.get(self.vhost(entry))
+        if default in ("quorum", "stream") and entry.durable and not entry.auto_delete:
+            arguments.setdefault("x-queue-type", default)
+        queue = Queue(entry.name, entry.durable, False, entry.auto_delete, arguments)
+        if entry.type not in (None, queue.type):
+            ignored = f'RabbitMQ ignores "type": "{entry.type}" and goes by x-queue-type'
+            self.remarks[f"{ignored}, so these are {queue.type} queues"].append(entry.name)
+        return queue
+
+    def binding(self, entry: BindingEntry) -> Binding | None:
+        to_exchange = self.keyword(entry.destination_type) == "exchange"
+        if not entry.source:
+            self.remarks["The default exchange takes no bindings; left out are those to"].append(entry.destination)
+            return None
+        if not to_exchange and entry.destination.startswith("amq."):
+            return None  # left out with its queue
+        return Binding(entry.source, entry.destination, entry.routing_key, entry.arguments, to_exchange)
+
+    def policy(self, name: str, rule: PolicyRule, *, operator: bool) -> Policy | None:
+        """Without the keys that RabbitMQ refuses: an old export's other keys are still worth showing."""
+        apply_to = self.keyword(rule.apply_to)
+        if problem_with_pattern(rule.pattern):
+            self.remarks["A policy whose pattern cannot be read as a regular expression is left out"].append(name)
+            return None
+        definition = {}
+        for key, value in self.settings(rule.definition, SETTINGS).items():
+            if problem := problem_in_policy(key, value, operator=operator):
+                self.remarks[f"RabbitMQ 4.0 would refuse policy '{name}'. Left out, as {problem}"].append(key)
+            else:
+                definition[key] = value
+        if rule.definition and not definition:
+            return None
+        return Policy(name, rule.pattern, definition, apply_to, rule.priority, operator)
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"'{name}'" for name in names[:most]) + more
