@@ -10,8 +10,6 @@ from rabbitsim.model import patterns
 from rabbitsim.model.settings import APPLY_TO, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, SETTINGS, Wins, problem_in_policy
 from rabbitsim.model.topology import Exchange, Policy, Queue, Table
 
-MAX_SLOW_STEPS = 25_000_000  # for all patterns of a virtual host: about a third of a second
-
 PolicyId = tuple[str, bool]  # its name, and whether it is an operator policy
 Target = tuple[str, str]  # a kind ("exchange" or a queue type) and a name
 
@@ -100,14 +98,14 @@ class Policies:
         kind, name = target
         if kind not in APPLY_TO[policy.apply_to]:
             return False
-        matches, slow_steps = patterns.search(policy.pattern, name)
-        if slow_steps:
-            if self._slow_steps.total() + slow_steps > MAX_SLOW_STEPS:
+        matches, steps = patterns.search(policy.pattern, name)
+        if steps > patterns.SLOW_STEPS:
+            if self._slow_steps.total() + steps > patterns.MAX_STEPS:
                 raise InputError(
                     f"the pattern of policy '{policy.name}' backtracks on names such as '{name}', past the limit of "
-                    f"{MAX_SLOW_STEPS:,} steps for all names. Avoid a repeat inside a repeat, as in (a+)+."
+                    f"{patterns.MAX_STEPS:,} steps for all names. Avoid a repeat inside a repeat, as in (a+)+."
                 )
-            self._slow_steps[policy.name, policy.operator] += slow_steps
+            self._slow_steps[policy.name, policy.operator] += steps
         return matches
 
 

@@ -180,6 +180,22 @@ def test_a_pattern_that_is_slow_on_many_names_is_refused_and_changes_nothing(nod
     assert matches(node, "^[a-z.]+$", "orders")
 
 
+def test_steps_count_at_every_position_of_a_name(node):
+    apply(node, {"max-length": 1}, pattern="[a-z]?" * 11 + r"\d\D")
+    with pytest.raises(InputError, match="policy 'p' backtracks"):
+        for number in range(500):
+            node.vhost.declare_queue(Queue(f"{'a' * 240}-{number}"))
+
+
+def test_ordinary_wildcards_are_never_too_slow(node):
+    apply(node, {"max-length": 1}, pattern=r".*\..*\.dlq$")
+    names = [
+        f"company.billing.invoices.europe.{number}.{end}" for number in range(1000) for end in ("dlq", "dlq.quiet")
+    ]
+    limited = [name for name in names if node.vhost.declare_queue(Queue(name)).definition.settings]
+    assert limited == names[::2]
+
+
 def test_each_pattern_meets_each_name_once(node, monkeypatch):
     searches, search = Counter(), patterns.search
     monkeypatch.setattr(patterns, "search", lambda *pair: searches.update([pair]) or search(*pair))
