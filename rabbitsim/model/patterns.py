@@ -18,7 +18,7 @@ SLOW_STEPS = 15_000  # a match that takes more is slow
 
 class Verdict(NamedTuple):
     matches: bool
-    steps: int = 0  # an upper bound, or 0 if it was quick. Past MAX_STEPS, the search was left unfinished
+    steps: int = 0  # beyond the quick limit, rounded up. Past MAX_STEPS, the search was left unfinished
 
 
 def problem_with_pattern(pattern: str) -> str | None:

@@ -19,6 +19,8 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000  # with aliases expanded
 
 QUOTE_IT = 'In YAML, # starts a comment and * an alias: quote the value, as in "#" or "*.error".'
+NO_TAGS = "YAML tags are not supported. Quote a value that starts with !."
+NO_BREAK_SPACE = "there is a no-break space here, as pasted text often has. Type an ordinary space."
 
 UNTAGGED, TEXT_TAG = "?", "tag:yaml.org,2002:str"
 
@@ -68,6 +70,9 @@ def parse(text: str, file: object) -> Any:
         for line in marks:
             if hint := _hint(lines[line] if line < len(lines) else ""):
                 raise InputError(hint, file, line + 1) from None
+        above = "\n".join(lines[: marks[0]]).rstrip("\n")  # a key that is not seen as one shows only at the next line
+        if ":\u00a0" in above.rpartition("\n")[2]:
+            raise InputError(NO_BREAK_SPACE, file, above.count("\n") + 1) from None
         mend = "Check the indentation, and that quotes and brackets are closed"
         if len(set(marks)) > 1:
             mend += f" (this part begins on line {marks[1] + 1})"
@@ -82,8 +87,10 @@ def _hint(line: str) -> str | None:
         return "this is a Markdown code fence. Delete the lines with ```."
     if re.search(r"[\[,{]\s*#|[\[{][^\]}]*:\s+#|(^|[\[,{:-])\s*\*", line):
         return QUOTE_IT
+    if re.search(r"[\[,{:-]\s*!", line):
+        return NO_TAGS
     if "\u00a0" in line:
-        return "there is a no-break space here, as pasted text often has. Type an ordinary space."
+        return NO_BREAK_SPACE
     return "YAML does not allow a tab here. Indent with spaces." if "\t" in line else None
 
 
@@ -122,7 +129,7 @@ class _Converter:
             return self.converted[node]
         lone_mark = self.text.startswith("! ", node.start_mark.index)  # the composer drops this tag
         if node.tag not in (UNTAGGED, TEXT_TAG) or lone_mark:
-            raise self.error("YAML tags are not supported. Quote a value that starts with !.", node)
+            raise self.error(NO_TAGS, node)
         if isinstance(node, ScalarNode):
             return self.scalar(node)
         return self.sequence(node) if isinstance(node, SequenceNode) else self.mapping(node)

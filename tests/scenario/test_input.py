@@ -127,6 +127,13 @@ def test_names_and_keys_keep_their_spelling(run_text):
         (changed("length: 7", "length: 7.000"), 8, ["x-max-length", "ambiguous"]),
         (changed("1.10", '"\\ud83d"'), 16, ["half of a"]),
         (changed("1.10", "!!int 1"), 16, ["tags", "Quote"]),
+        (changed("{type: topic}", "{type: !topic}"), 4, ["tags", "Quote"]),
+        (changed("name: ", "name:\u00a0"), 1, ["no-break space"]),
+        (
+            changed("    queue: Очередь\n    prefetch", "    queue:\u00a0Очередь\n\n    prefetch"),
+            21,
+            ["no-break space"],
+        ),
         (changed("1.10", "! urgent"), 16, ["tags", "Quote"]),
         (changed("1.10", "[*urgent]"), 16, ["*urgent is not a known alias"]),
         (changed("1.10", "&loop [*loop]"), 13, ["aliases", "20 levels"]),
