@@ -4,31 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.analysis.sentences import is_about_reply, sentence
-from rabbitsim.analysis.series import change
+from rabbitsim.analysis.sentences import sentence, subject, whereabouts
 from rabbitsim.analysis.words import span
-from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.text import printable
 
 LONGEST_LOOP = 40  # rows
 MOST_LINES = 80
 
-# A row that ends a wait, and what the wait was. It began with the previous row about the same queue.
+# The rows that end a wait, and what the wait was.
 WAITS = {
-    Kind.DELIVERED: "after {} in the queue",
-    Kind.STARTED: "after {} in its buffer",
-    Kind.COMPLETED: "after {} of work",
-}
-WHEREABOUTS = {
-    Kind.ENQUEUED: "in queue '{queue}'",
-    Kind.REQUEUED: "in queue '{queue}'",
-    Kind.DELIVERED: "with {client}",
-    Kind.RECEIVED: "in the buffer of {client}",
-    Kind.STARTED: "being handled by {client}",
-    Kind.FAILED: "with {client}",
-    Kind.DEFERRED: "in the inbox table",
-    Kind.STORED: "in the inbox table",
+    Kind.DELIVERED: ", after {} in the queue.",
+    Kind.STARTED: ", after {} in its buffer.",
+    Kind.COMPLETED: ", after {} of work.",
 }
 
 
@@ -39,10 +30,11 @@ class Story(str):
         return str(self)
 
 
-def explain(rows: Rows, number: int, unfinished: bool) -> Story:
-    own = np.flatnonzero(rows.messages == number)
+def explain(rows: Rows, ledger: Ledger, number: int) -> Story:
+    own = rows.of_message(number)
     facts: list[Fact] = [rows.facts[index] for index in rows.fact_ids[own]]
     times: list[int] = rows.times[own].tolist()
+    copies: list[int] = rows.copies[own].tolist()
     label = rows.trace.labels.get(number)
     title = f"Message {number}" + (f" ({label!r})" if label else "")
     if facts[0].kind is Kind.ENQUEUED:
@@ -50,25 +42,39 @@ def explain(rows: Rows, number: int, unfinished: bool) -> Story:
     elif times[0] - rows.due[number] >= MILLISECOND:
         title += f", sent {span(times[0] - rows.due[number])} behind schedule"
 
-    previous: dict[str, int] = {}
+    stays = _stays(rows, facts, times, copies)
     lines = []
     for index, repeats in _folded(facts):
-        fact, time = facts[index], times[index]
+        fact, stay = facts[index], stays[index]
+        text = sentence(fact, subject(fact, rows.replies[copies[index]]))
         if repeats:
             text = f"... the last {repeats[0]} steps repeat {repeats[1]:,} more times, until here."
-        else:
-            text = sentence(fact, "the reply" if is_about_reply(fact, rows.trace) else "it")
-            if fact.kind in WAITS and (waited := time - previous.get(fact.queue, time)):
-                text = f"{text[:-1]}, {WAITS[fact.kind].format(span(waited))}."
-            elif change("ready", fact, rows.streams) < 0 and (waited := time - previous.get(fact.queue, time)):
-                text += f" It had waited {span(waited)}."
-        previous[fact.queue] = time
-        lines.append(f"{time / SECOND:10.4f} s  " + printable(text).replace("; no match", f";\n{'':14}no match"))
+        elif stay and fact.kind in WAITS:
+            text = text.removesuffix(".") + WAITS[fact.kind].format(span(stay))
+        elif stay and fact.leaves(Place.READY):
+            text += f" It had waited {span(stay)}."
+        lines.append(
+            f"{times[index] / SECOND:10.4f} s  " + printable(text).replace("; no match", f";\n{'':14}no match")
+        )
     if len(lines) > MOST_LINES:
         lines[MOST_LINES - 20 : -19] = [f"{'':14}... {len(lines) - MOST_LINES + 1:,} more steps ..."]
-    if unfinished:
-        lines.append(printable(f"At the end it is still {_whereabouts(facts, rows.streams)}."))
+    left = ledger.unfinished[ledger.copies.numbers[ledger.unfinished] == number].tolist()
+    if places := [whereabouts(ledger.copies.place(each), rows.facts[ledger.copies.arrived[each]]) for each in left]:
+        lines.append(printable(f"At the end it is still {' and '.join(dict.fromkeys(places))}."))
     return Story("\n".join([f"{title}:", *lines]))
+
+
+def _stays(rows: Rows, facts: list[Fact], times: list[int], copies: list[int]) -> list[int]:
+    """For each row, how long its copy had been in the place that it leaves."""
+    since: dict[tuple[int, Place], int] = {}
+    stays = []
+    for fact, time, copy in zip(facts, times, copies, strict=True):
+        came_from = copy, fact.moves[0].source if fact.moves else Place.NOWHERE
+        if fact.kind is Kind.DELIVERED and fact.begins_copy:  # it is the log's copy that waited
+            came_from = int(rows.parents[copy]), Place.READY
+        stays.append(time - since.get(came_from, time))
+        since.update({(copy, move.target): time for move in fact.moves})
+    return stays
 
 
 def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
@@ -92,34 +98,29 @@ def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
     return told
 
 
-def _whereabouts(facts: list[Fact], streams: set[str]) -> str:
-    last = {fact.queue: fact for fact in facts if fact.queue and fact.kind not in (Kind.ACKED, Kind.ABANDONED)}
-    last |= {name: Fact(Kind.ENQUEUED, name) for name in last if name in streams}
-    places = [
-        "in the dead_letters table" if fact.kind is Kind.GAVE_UP else WHEREABOUTS[fact.kind].format(**fact._asdict())
-        for fact in last.values()
-        if fact.kind in WHEREABOUTS or (fact.kind is Kind.GAVE_UP and fact.detail)
-    ]
-    if not places and facts[-1].kind is Kind.ABANDONED:
-        return f"with {facts[-1].client}, which has not resent it"
-    return " and ".join(places) or "on its way to the broker, which has not read it"
-
-
 def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:
     """Flat rows that `pandas.DataFrame` takes as they are."""
-    own = slice(None) if number is None else rows.messages == number
+    own = np.arange(len(rows.times)) if number is None else rows.of_message(number)
     described = [
         {
             "event": fact.kind.value,
             "queue": fact.queue or None,
             "client": fact.client or None,
-            "detail": fact.detail if isinstance(fact.detail, str) else None,
+            "detail": _detail(fact),
             "text": sentence(fact),
         }
         for fact in rows.facts
     ]
-    columns = rows.times[own].tolist(), rows.messages[own].tolist(), rows.fact_ids[own].tolist()
+    copies = rows.copies[own]
+    columns = rows.times[own], rows.numbers[copies], copies, rows.parents[copies], rows.fact_ids[own]
     return [
         {"time_s": time / SECOND, "message": message or None, **described[fact]}
-        for time, message, fact in zip(*columns, strict=True)
+        | {"copy": copy or None, "parent": parent or None}
+        for time, message, copy, parent, fact in zip(*(column.tolist() for column in columns), strict=True)
     ]
+
+
+def _detail(fact: Fact) -> str | None:
+    if fact.kind is Kind.ABANDONED:
+        return str(fact.moves[0].source)
+    return str(fact.detail) if isinstance(fact.detail, str) else None

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.analysis.series import change
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.run import Run
 from rabbitsim.model.topology import Publication, Route, Subscription
-from rabbitsim.model.trace import Kind, Trace
 
 
 @dataclass
@@ -39,15 +39,15 @@ class Flows:
             self.unroutable[route.visits[-1].exchange.name] += count
 
 
-def count_flows(trace: Trace) -> Flows:
-    flows, rows = Flows(), Rows(trace)
-    for fact, count in rows.counts:
-        kind, queue, client, detail = fact
-        if ready := change("ready", fact, rows.streams):
+def count_flows(run: Run) -> Flows:
+    flows = Flows()
+    for fact, count in Rows(run).counts:
+        kind, queue, client, detail, _ = fact
+        if ready := fact.change(Place.READY):
             flows.ready[queue] += ready * count
-        if unacked := change("unacked", fact, rows.streams):
+        if unacked := fact.change(Place.UNACKED):
             flows.unacked[queue, client] += unacked * count
-        if kind is Kind.ROUTED:
+        if isinstance(detail, Route):
             flows.add_route(detail, count, from_queue="" if client else queue)
             if client:
                 flows.published[Publication(client, detail.exchange, detail.key)] += count

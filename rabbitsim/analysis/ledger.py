@@ -1,139 +1,87 @@
-"""Accounts for every message: it completed, it is still somewhere, or it was lost for a cause.
+"""Accounts for every job: it was completed, a copy of it is still somewhere, or it was lost for a cause.
 
-The unit is a message's copy in one queue, so a fanout to three queues makes three. A copy that a handler completed
-is never lost or unfinished too, whatever became of its ack.
+A job that was completed is never lost or unfinished too, whatever became of its ack and of its other copies.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from rabbitsim.analysis.copies import CODES, Copies, copies_of
+from rabbitsim.analysis.jobs import jobs_of
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.model.life import ENDS, Kind, Place
+from rabbitsim.model.trace import Fact
 
 
 class Ledger(NamedTuple):
-    duplicates: int  # completions beyond the first
-    unfinished: Array  # message numbers, one for each copy
-    lost: dict[str, Array]  # the same, by cause
+    copies: Copies
+    duplicates: int  # completions of a job beyond the first
+    unfinished: Array  # for each job, its newest copy that is still somewhere
+    lost: dict[str, Array]  # by cause: for each job, its newest copy
 
-
-class _Keys:
-    """A message and a place as one integer, so that numpy can treat pairs as sets."""
-
-    def __init__(self, rows: Rows, place: Callable[[Fact], Any]) -> None:
-        self.rows = rows
-        places: dict[Any, int] = {}
-        self.codes = np.array([places.setdefault(place(fact), len(places)) for fact in rows.facts], np.uint32)
-        self.width = len(places)
-        self.dtype = np.uint32 if self.width * len(rows.due) < 2**32 else np.uint64
-
-    def of(self, own: Array) -> Array:
-        keys: Array = self.rows.messages[own].astype(self.dtype)
-        keys *= self.width
-        keys += self.codes[self.rows.fact_ids[own]]
-        return keys
-
-    def sorted(self, test: Callable[[Fact], Any]) -> Array:
-        return np.sort(self.of(self.rows.where(test)))
-
-    def numbers(self, keys: Array) -> Array:
-        return keys // self.width
-
-
-def _distinct(ordered: Array) -> Array:
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])] if len(ordered) else ordered
-
-
-def _count(keys: Array, ordered: Array) -> Array:
-    """How often each key occurs in a sorted array."""
-    counts: Array = np.searchsorted(ordered, keys, "right")
-    counts -= np.searchsorted(ordered, keys)
-    return counts
-
-
-def _without(keys: Array, ordered: Array) -> Array:
-    return keys[_count(keys, ordered) == 0]  # type: ignore[no-any-return]
-
-
-def _is_loss(fact: Fact) -> bool:
-    return fact.kind in (Kind.DROPPED, Kind.LOST)
-
-
-def _is_gone(fact: Fact) -> bool:
-    """The copy is no longer in its queue, nor with a consumer."""
-    if fact.kind is Kind.LOST:  # one that names no client was refused; one given up has its own row
-        return bool(fact.queue and fact.client) and fact.detail != "given up"
-    return fact.kind in (Kind.DEAD_LETTERED, Kind.DROPPED) or (fact.kind is Kind.GAVE_UP and not fact.detail)
+    def numbers(self, copies: Array) -> list[int]:
+        """The messages of these copies, each once."""
+        return list(np.unique(self.copies.numbers[copies]).tolist())
 
 
 def ledger(rows: Rows) -> Ledger:
-    lost: dict[str, list[Array]] = {}
+    copies = _with_unread(rows, copies_of(rows))
+    jobs = jobs_of(copies)
+    counted = np.ones(len(jobs.ids), bool)
+    counted[: len(rows.replies)] = ~rows.replies  # a simulated reply is no work, and its caller's timeout tells of it
 
-    def settle(keys: _Keys, missing: Array, test: Callable[[Fact], Any]) -> Array:
-        """Book each missing copy under the last cause recorded for it, and return those that have none."""
-        own = rows.where(test)[::-1]
-        found, last = np.unique(keys.of(own), return_index=True)
-        wanted = _count(found, missing) > 0
-        facts = rows.fact_ids[own[last[wanted]]]
-        for fact in np.unique(facts):
-            lost.setdefault(rows.facts[fact].detail, []).append(keys.numbers(found[wanted][facts == fact]))
-        return _without(missing, found)
+    done = copies.at(Place.DONE)
+    settled = np.zeros(len(jobs.ids), bool)  # by job
+    settled[jobs.ids[done]] = True
+    duplicates = int(done.sum() - settled.sum())
+    settled[jobs.ids[jobs.is_publish & copies.at(Place.ROUTED)]] = True
+    counted &= ~settled[jobs.ids]
 
-    # In queues. In a simulation a reply has its request's number, and is not a second piece of work.
-    elsewhere = rows.streams | (rows.trace.reply_queues if rows.trace.simulated else set())
-    copies = _Keys(rows, lambda fact: fact.queue)
-    done = copies.sorted(lambda fact: fact.kind in rows.completions or fact.kind is Kind.ANSWERED)
-    entered = copies.sorted(lambda fact: fact.kind is Kind.ENQUEUED and fact.queue not in elsewhere)
-    waiting = _without(_distinct(entered), done)
-    waiting = waiting[_count(waiting, entered) > _count(waiting, copies.sorted(_is_gone))]
-    troubled = _distinct(copies.sorted(lambda fact: _is_loss(fact) and fact.queue))
-    settle(copies, _without(_without(troubled, done), waiting), lambda fact: _is_loss(fact) and fact.queue)
-    unfinished = [copies.numbers(waiting), *_unread(rows)]
-    del done, waiting
-
-    # In exchanges. Where a message was sent twice, one try that reached a queue is enough.
-    routed = _Keys(rows, lambda fact: fact.detail if fact.kind is Kind.LOST else None)
-    own_message = not rows.trace.simulated  # a simulated reply is not one, and the caller's timeout tells of it
-    missed = _distinct(routed.sorted(lambda f: _lost_in_routing(f) and (own_message or f.detail != "unroutable reply")))
-    if len(missed) and Kind.RESENT in rows.kinds:
-        resent = np.intersect1d(rows.messages[rows.where(lambda f: f.kind is Kind.RESENT)], copies.numbers(entered))
-        unroutable = routed.sorted(lambda fact: _lost_in_routing(fact) and fact.detail == "unroutable")
-        missed = _without(missed, unroutable[np.isin(routed.numbers(unroutable), resent)])
-    settle(routed, missed, _lost_in_routing)
-    del entered
-
-    # On the way to the broker.
-    sends = _Keys(rows, lambda fact: rows.group_of(fact.client))
-    sent = _distinct(sends.sorted(lambda fact: fact.kind in (Kind.PUBLISHED, Kind.FORWARDED)))
-    absent = _without(sent, sends.sorted(lambda fact: fact.kind is Kind.ROUTED and fact.client))
-    unfinished.append(sends.numbers(settle(sends, absent, lambda f: f.kind is Kind.LOST and f.client and not f.queue)))
-
-    # Each reader of a stream completes every message once.
-    work = _Keys(rows, lambda fact: (fact.queue, fact.client if fact.queue in rows.streams else ""))
-    completed = work.sorted(lambda fact: fact.kind in rows.completions)
-    return Ledger(
-        duplicates=len(completed) - len(_distinct(completed)),
-        unfinished=np.sort(np.concatenate(unfinished)),
-        lost={cause: np.sort(np.concatenate(parts)) for cause, parts in sorted(lost.items())},
-    )
+    unfinished = _newest(jobs.ids, counted & ~copies.at(Place.NOWHERE, *ENDS))
+    settled[jobs.ids[unfinished]] = True
+    ended = _newest(jobs.ids, counted & ~settled[jobs.ids])
+    lost = ended[copies.at(Place.LOST)[ended]]
+    causes = np.array([str(fact.detail) if fact.enters(Place.LOST) else "" for fact in copies.facts], object)
+    causes = causes[copies.arrived[lost]]
+    return Ledger(copies, duplicates, unfinished, {cause: lost[causes == cause] for cause in sorted(set(causes))})
 
 
-def _unread(rows: Rows) -> Iterator[Array]:
-    """A stream owes each reader all from where it began. What no reader is owed waits there once."""
-    by_reader = dict(rows.grouped(lambda f: (f.queue, f.client, f.kind) if f.queue in rows.streams else None))
-    for stream in rows.streams:
-        log = rows.messages[by_reader.get((stream, "", Kind.ENQUEUED), [])]
-        owed_from = len(log)
-        for (queue, client, kind), own in by_reader.items():
-            if (queue, kind) == (stream, Kind.DELIVERED):
-                start = int(np.isin(log, rows.messages[own]).argmax())
-                ends = [by_reader.get((queue, client, end), own[:0]) for end in (*rows.completions, Kind.GAVE_UP)]
-                yield np.setdiff1d(log[start:], rows.messages[np.concatenate(ends)])
-                owed_from = min(owed_from, start)
-        yield np.setdiff1d(log[:owed_from], log[owed_from:])
+def _newest(jobs: Array, mask: Array) -> Array:
+    """Of the copies in the mask, the newest of each job."""
+    own = np.flatnonzero(mask).astype(np.uint32)
+    newest = np.zeros(len(jobs), np.uint32)
+    newest[jobs[own]] = own
+    return newest[newest > 0]
 
 
-def _lost_in_routing(fact: Fact) -> bool:
-    return fact.kind is Kind.LOST and not fact.queue and not fact.client
+def _with_unread(rows: Rows, copies: Copies) -> Copies:
+    """A stream owes each reader all from where it began, so what a reader has not read is added as a copy for it.
+
+    Such a copy, like one that its reader did not finish, is wherever the log's copy is. The log's copy itself counts
+    only if no reader is owed it.
+    """
+    if not rows.streams:
+        return copies
+    logs = dict(rows.grouped(lambda f: f.queue if f.kind is Kind.ENQUEUED and f.queue in rows.streams else None))
+    readers = rows.grouped(lambda f: (f.queue, f.client) if f.kind in (Kind.DELIVERED, Kind.SKIPPED) else None)
+    facts, parents, began, owed = list(copies.facts), [copies.parents], [copies.began], []
+    for (stream, reader), own in readers:
+        if stream in logs:
+            log, read = rows.copies[logs[stream]], copies.parents[rows.copies[own]]
+            owed.append(log[log >= read.min()])
+            parents.append(np.setdiff1d(owed[-1], read))
+            began.append(np.full(len(parents[-1]), len(facts), np.uint32))
+            facts.append(Fact(Kind.DELIVERED, stream, reader))
+
+    all_parents = np.concatenate(parents)
+    # For each copy, the one whose place it has.
+    stand_ins = np.append(np.arange(len(copies.parents)), all_parents[len(copies.parents) :])
+    left = np.flatnonzero(copies.at(Place.LEFT_IN_LOG))
+    stand_ins[left] = copies.parents[left]
+    places = copies.places[stand_ins]
+    for log in owed:
+        places[log] = CODES[Place.PASSED_ON]
+    columns = {"numbers": copies.numbers[stand_ins], "arrived": copies.arrived[stand_ins], "places": places}
+    return replace(copies, facts=facts, parents=all_parents, began=np.concatenate(began), **columns)

@@ -8,36 +8,67 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.run import Run
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Subscription
-from rabbitsim.model.trace import Fact, Kind, Trace
+from rabbitsim.model.trace import Fact
 
 Array = NDArray[Any]
 K = TypeVar("K", bound=Hashable)
 
 CHUNK = 2**16
-NOT_WORK = {Kind.ACKED, Kind.REQUEUED}  # bookkeeping that may follow the last piece of work
+# Bookkeeping that may follow the last piece of work.
+NOT_WORK = {
+    Kind.ACKED,
+    Kind.REQUEUED,
+    Kind.RELEASED,
+    Kind.DISCARDED,
+}
 
 
-def _chunks(fact_ids: Array) -> list[Array]:
+def chunks(column: Array) -> list[Array]:
     """numpy copies an array of indices at twice the width, so it gets a piece at a time."""
-    return np.split(fact_ids, range(CHUNK, len(fact_ids), CHUNK))
+    return np.split(column, range(CHUNK, len(column), CHUNK))
 
 
 class Rows:
-    def __init__(self, trace: Trace) -> None:
-        self.trace, self.facts = trace, trace.facts
+    def __init__(self, run: Run) -> None:
+        trace = run.trace
+        self.run, self.trace, self.facts = run, trace, trace.facts
+        # By row.
         self.times = np.frombuffer(trace.times, np.int64)
-        self.messages = np.frombuffer(trace.messages, np.uint32)
+        self.copies = np.frombuffer(trace.copies, np.uint32)
         self.fact_ids = np.frombuffer(trace.fact_ids, np.uint32)
+        # By copy, and by message.
+        self.parents = np.frombuffer(trace.parents, np.uint32)
+        self.numbers = np.frombuffer(trace.numbers, np.uint32)
         self.due = np.frombuffer(trace.due, np.int64)
-        # Outside a simulation no handler is seen, and the ack is the only sign that work is done.
-        self.completions = {Kind.COMPLETED, Kind.APPLIED} if trace.simulated else {Kind.ACKED}
+
+    @cached_property
+    def messages(self) -> Array:
+        """By row: the number of its message, or 0."""
+        return self.numbers[self.copies]
+
+    @cached_property
+    def replies(self) -> Array:
+        """By copy: whether it is of a reply that travels under its request's number, as in a simulation."""
+        replies = np.zeros(len(self.parents), bool)
+        newer: Array = self.copies[self.where(lambda fact: fact.kind is Kind.REPLIED)]
+        while len(newer):
+            replies[newer] = True
+            newer = np.flatnonzero(replies[self.parents] & ~replies)
+        return replies
+
+    @cached_property
+    def completions(self) -> Array:
+        """The numbers of the rows in which a copy is done."""
+        return self.where(lambda fact: fact.enters(Place.DONE))
 
     @cached_property
     def counts(self) -> list[tuple[Fact, int]]:
         """Each fact that happened, and how often."""
         totals = np.zeros(len(self.facts), np.int64)
-        for part in _chunks(self.fact_ids):
+        for part in chunks(self.fact_ids):
             totals += np.bincount(part, minlength=len(self.facts))
         return [(fact, count) for fact, count in zip(self.facts, totals.tolist(), strict=True) if count]
 
@@ -62,26 +93,28 @@ class Rows:
 
     @cached_property
     def consumers(self) -> list[str]:
-        if self.trace.simulated:
-            return list(self.trace.consumers)
-        served = (fact.client for fact in self.facts if fact.kind is Kind.DELIVERED)
-        return list(dict.fromkeys(served))
+        served = self.tally(lambda fact: fact.client if fact.kind is Kind.DELIVERED else None)
+        return list(self.run.handlers) or [name for name in served if name not in self.run.publishers]
 
     @cached_property
     def publishers(self) -> list[str]:
-        return self.trace.publishers or list(self.tally(lambda f: f.client if f.kind is Kind.PUBLISHED else None))
+        return list(self.run.publishers or self.tally(lambda f: f.client if f.kind is Kind.PUBLISHED else None))
 
     @cached_property
     def window(self) -> tuple[int, int]:
         """The part of the run that rates and latencies cover."""
-        start, end = self.trace.window
-        if end is None and self.trace.simulated:
-            work = self.lookup(lambda fact: fact.kind not in NOT_WORK, bool) & (self.messages > 0)
+        start, end = self.run.window
+        if end is None:
+            work = self.lookup(lambda fact: fact.kind not in NOT_WORK, bool) & (self.copies > 0)
             end = int(self.times[len(work) - 1 - work[::-1].argmax()]) if work.any() else 0
-        return start, max(start, self.trace.end if end is None else end)
+        return start, max(start, end)
 
     def group_of(self, client: str) -> str:
-        return self.trace.replicas.get(client, client)
+        return self.run.replicas.get(client, client)
+
+    def of_message(self, number: int) -> Array:
+        """The numbers of its rows."""
+        return np.flatnonzero((self.numbers == number)[self.copies])
 
     def tally(self, key: Callable[[Fact], K | None]) -> Counter[K]:
         totals = Counter[K]()
@@ -94,10 +127,10 @@ class Rows:
         """A column: the value of each row's fact."""
         table: Array = np.array([value(fact) for fact in self.facts], dtype)
         fact_ids = self.fact_ids if rows is None else self.fact_ids[rows]
-        return np.concatenate([table.take(part) for part in _chunks(fact_ids)])
+        return np.concatenate([table.take(part) for part in chunks(fact_ids)])
 
     def where(self, test: Callable[[Fact], Any]) -> Array:
-        """Row numbers."""
+        """The numbers of the rows whose fact passes a test."""
         if not any(test(fact) for fact, _ in self.counts):
             return np.empty(0, np.uint32)
         return np.flatnonzero(self.lookup(lambda fact: bool(test(fact)), bool)).astype(np.uint32)
@@ -121,4 +154,4 @@ class Rows:
 
     def latencies(self, rows: Array) -> Array:
         """From when each row's message was due to be sent."""
-        return self.times[rows] - self.due[self.messages[rows]]
+        return self.times[rows] - self.due[self.numbers[self.copies[rows]]]

@@ -1,10 +1,24 @@
-"""One plain sentence for each kind of row. `explain` and the player's captions both use them."""
+"""One plain sentence for each kind of row, for `explain`, the player's captions and the live log alike."""
 
 from rabbitsim.analysis.words import listing
-from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Policy, Queue, Route, Subscription, Visit
-from rabbitsim.model.trace import Fact, Kind, Trace
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import (
+    DIRECT_REPLY_TO,
+    Binding,
+    Declaration,
+    Exchange,
+    Policy,
+    Queue,
+    Route,
+    Subscription,
+    Visit,
+)
+from rabbitsim.model.trace import Fact, Fault, Flag
 
-PLAIN = {
+LONGEST_LABEL = 24
+
+# By kind.
+SENTENCES = {
     Kind.PUBLISHED: "{client} publishes {it}.",
     Kind.RESENT: "{client} never got a confirm for {it}, and sends it again.",
     Kind.FORWARDED: "{client} publishes {it} onward.",
@@ -21,97 +35,114 @@ PLAIN = {
     Kind.FAILED: "{client} fails on {it}: {detail}.",
     Kind.APPLIED: "The poller takes {it} from the inbox of {client} and completes it.",
     Kind.DEFERRED: "The poller fails on {it}: {detail}.",
-    Kind.OPENED: "{client} opens a {detail}.",
-    Kind.CLOSED: "A {detail} of {client} closes.",
-}
-
-# For when the row's detail is false, and true.
-EITHER = {
-    Kind.DELIVERED: ("{Queue} delivers {it} to {client}.", "{Queue} delivers {it} again, to {client}."),
-    Kind.ACKED: ("The broker gets the ack for {it} from {client}.", "With auto-ack, {queue} forgets {it} at once."),
-    Kind.STORED: (
-        "{client} writes {it} to the inbox table.",
-        "{client} finds {it} in the inbox already, and drops it.",
-    ),
-    Kind.GAVE_UP: ("{client} gives up on {it}.", "The poller gives up on {it}, and writes it to dead_letters."),
-}
-
-CAUSES = {
-    "nack": "{client} asked for that with a nack",
-    "rejected": "{client} rejected it",
-    "expired": "its TTL ran out",
-    "overflow": "the queue is at its length limit",
-    "delivery limit": "it came back more often than the delivery limit allows",
-    "restart": "the broker went down",
-    "connection lost": "the connection of {client} broke",
-    "connection closed": "the connection of {client} closed",
-    "channel closed": "the channel of {client} closed",
-    "ack timeout": "{client} did not ack in time, and the broker closed its channel",
-    "recover": "{client} asked for that with basic.recover",
-    "unroutable": "it reached no queue, and an exchange stores nothing",
-    "unroutable reply": "the caller's reply queue is gone",
-    "unroutable dead letter": "the dead-letter exchange is missing or has no route for it",
-    "dead-letter cycle": "it would come back to a queue with no rejection on the way",
-    "auto-ack crash": "{client} went down with it, and with auto-ack the broker had kept no copy",
-    "auto-ack failure": "the handler failed, and with auto-ack the broker had kept no copy",
-    "given up": "{client} has nowhere to park it",
-    "rolled back": "its transaction was rolled back",
-    "purged": "the queue was purged",
-    "queue deleted": "the queue was deleted",
-    "queue expired": "the queue went unused for longer than x-expires",
-}
-WITH_CAUSE = {
+    Kind.DELIVERED: "{Queue} delivers {it} to {client}.",
+    Kind.SKIPPED: "The filter of {client} passes over {it}.",
+    Kind.ACKED: "The broker gets the ack for {it} from {client}.",
     Kind.REQUEUED: "{It} goes back into {queue}: {cause}.",
+    Kind.RELEASED: "{client} lets go of {it} without an ack. A stream keeps it, but does not send it again.",
     Kind.DEAD_LETTERED: "{Queue} dead-letters {it}: {cause}.",
     Kind.DROPPED: "{Queue} drops {it}: {cause}.",
     Kind.LOST: "{It} is lost: {cause}.",
+    Kind.STORED: "{client} writes {it} to the inbox table.",
+    Kind.GAVE_UP: "{client} gives up on {it}.",
+    Kind.OPENED: "{client} opens a {detail}.",
+    Kind.CLOSED: "A {detail} of {client} closes.",
+    Kind.FAULT: "The broker raises a {detail}.",
+    Kind.RECOVERED: "The {detail} clears.",
+    Kind.NOTHING: "",
 }
 
-ABANDONED = {
-    "outbound": "{It} never reaches the broker: the connection of {client} is gone.",
-    "in flight": "{It} was on its way to {client}, and never arrives.",
-    "buffered": "{client} loses {it} from its buffer.",
-    "handling": "{client} stops in the middle of {it}.",
+# Where the row's detail, or the place that the copy leaves, calls for other words.
+VARIANTS: dict[tuple[Kind, object], str] = {
+    (Kind.DELIVERED, Flag.REDELIVERED): "{Queue} delivers {it} again, to {client}.",
+    (Kind.ACKED, Flag.AUTO_ACK): "With auto-ack, {queue} forgets {it} at once.",
+    (Kind.DISCARDED, Flag.DUPLICATE): "{client} finds {it} in the inbox already, and drops it.",
+    (Kind.DISCARDED, Flag.LATE): "{client} is no longer waiting for {it}, and drops it.",
+    (Kind.DROPPED, Cause.RESTART): (
+        "{Queue} drops {it}: {cause}, and only a persistent message in a durable queue survives that."
+    ),
+    (Kind.GAVE_UP, Place.INBOX): "The poller gives up on {it}, and writes it to dead_letters.",
+    (Kind.ABANDONED, Place.OUTBOUND): "{It} never reaches the broker: the connection of {client} is gone.",
+    (Kind.ABANDONED, Place.IN_FLIGHT): "{It} was on its way to {client}, and never arrives.",
+    (Kind.ABANDONED, Place.BUFFERED): "{client} loses {it} from its buffer.",
+    (Kind.ABANDONED, Place.HANDLING): "{client} stops in the middle of {it}.",
+    (Kind.FAULT, Fault.CRASH): "{client} crashes.",
+    (Kind.FAULT, Fault.OUT_OF_MEMORY): "{client} runs out of memory and crashes.",
+    (Kind.FAULT, Fault.RESTART): "The broker goes down.",
+    (Kind.FAULT, Fault.BLOCKED): "The broker stops reading from {client}: it is blocked.",
+    (Kind.RECOVERED, Fault.CRASH): "{client} starts again.",
+    (Kind.RECOVERED, Fault.OUT_OF_MEMORY): "{client} starts again.",
+    (Kind.RECOVERED, Fault.RESTART): "The broker is back.",
+    (Kind.RECOVERED, Fault.BLOCKED): "The broker reads from {client} again.",
 }
 
-# When it begins, and when it ends.
-FAULTS = {
-    "crash": ("{client} crashes.", "{client} starts again."),
-    "out of memory": ("{client} runs out of memory and crashes.", "{client} starts again."),
-    "restart": ("The broker goes down.", "The broker is back."),
-    "blocked": ("The broker stops reading from {client}: it is blocked.", "The broker reads from {client} again."),
+CAUSES = {
+    Cause.NACK: "{client} asked for that with a nack",
+    Cause.REJECT: "{client} asked for that with basic.reject",
+    Cause.REJECTED: "{client} rejected it",
+    Cause.EXPIRED: "its TTL ran out",
+    Cause.OVERFLOW: "the queue is at its length limit",
+    Cause.DELIVERY_LIMIT: "it came back more often than the delivery limit allows",
+    Cause.RESTART: "the broker went down",
+    Cause.CONNECTION_LOST: "the connection of {client} broke",
+    Cause.CONNECTION_CLOSED: "the connection of {client} closed",
+    Cause.CHANNEL_CLOSED: "the channel of {client} closed",
+    Cause.ACK_TIMEOUT: "{client} did not ack in time, and the broker closed its channel",
+    Cause.RECOVER: "{client} asked for that with basic.recover",
+    Cause.UNROUTABLE: "it reached no queue, and an exchange stores nothing",
+    Cause.UNROUTABLE_REPLY: "the caller's reply queue is gone",
+    Cause.UNROUTABLE_DEAD_LETTER: "the dead-letter exchange is missing or has no route for it",
+    Cause.DEAD_LETTER_CYCLE: "it would come back to a queue with no rejection on the way",
+    Cause.AUTO_ACK_CRASH: "{client} went down with it, and with auto-ack the broker had kept no copy",
+    Cause.AUTO_ACK_FAILURE: "the handler failed, and with auto-ack the broker had kept no copy",
+    Cause.GIVEN_UP: "{client} has nowhere to park it",
+    Cause.ROLLED_BACK: "its transaction was rolled back",
+    Cause.PURGED: "the queue was purged",
+    Cause.QUEUE_DELETED: "the queue was deleted",
+    Cause.QUEUE_EXPIRED: "the queue went unused for longer than x-expires",
 }
-ALARM = ("The broker raises a {detail}.", "The {detail} clears.")
+
+WHEREABOUTS = {
+    Place.OUTBOUND: "on its way to the broker, which has not read it",
+    Place.WITH_PUBLISHER: "with {client}, which has not resent it",
+    Place.READY: "in {queue}",
+    Place.UNACKED: "with {client}",
+    Place.IN_FLIGHT: "on its way to {client}",
+    Place.BUFFERED: "in the buffer of {client}",
+    Place.HANDLING: "being handled by {client}",
+    Place.INBOX: "in the inbox table",
+    Place.DEAD_LETTERS_TABLE: "in the dead_letters table",
+}
 
 
 def sentence(fact: Fact, it: str = "it") -> str:
     """`it` stands for the message: "it", or "message 17"."""
-    kind, queue, client, detail = fact
-    if kind is Kind.ROUTED:
+    kind, queue, client, detail, moves = fact
+    if isinstance(detail, Route):
         return _routing(detail, it)
-    if kind in (Kind.DECLARED, Kind.DELETED):
+    if isinstance(detail, Declaration):
         return _topology_change(detail, kind is Kind.DECLARED)
-    if kind is Kind.REQUEUED and detail == "stream":
-        template = "{client} lets go of {it} without an ack. A stream keeps it, but does not send it again."
-    elif kind in EITHER:
-        template = EITHER[kind][bool(detail)]
-    elif kind in (Kind.FAULT, Kind.RECOVERED):
-        template = FAULTS.get(detail, ALARM)[kind is Kind.RECOVERED]
-    else:
-        template = ABANDONED[detail] if kind is Kind.ABANDONED else PLAIN.get(kind) or WITH_CAUSE[kind]
-    cause = CAUSES.get(detail, str(detail)).format(client=client) if kind in WITH_CAUSE else ""
-    if kind is Kind.DROPPED and detail == "restart":
-        cause += ", and only a persistent message in a durable queue survives that"
+    template = VARIANTS.get((kind, detail or (moves[0].source if moves else None))) or SENTENCES[kind]
+    cause = CAUSES[detail].format(client=client) if isinstance(detail, Cause) else ""
     where = _queue(queue)
     return template.format(client=client, detail=detail, cause=cause, it=it, It=_up(it), queue=where, Queue=_up(where))
 
 
-def is_about_reply(fact: Fact, trace: Trace) -> bool:
-    """In a simulation a reply travels under its request's number."""
-    if fact.kind is Kind.LOST:
-        return trace.simulated and fact.detail == "unroutable reply"
-    queue = fact.detail.key if fact.kind is Kind.ROUTED and not fact.detail.exchange else fact.queue
-    return trace.simulated and queue in trace.reply_queues and fact.kind is not Kind.ANSWERED
+def subject(fact: Fact, is_reply: bool, message: str = "it") -> str:
+    """What to call the copy that a row is about. The sentences of REPLIED and ANSWERED name the reply themselves."""
+    if not is_reply or fact.kind in (Kind.REPLIED, Kind.ANSWERED):
+        return message
+    return "the reply" if message == "it" else f"the reply to {message}"
+
+
+def message_name(number: int, label: str | None) -> str:
+    if not label:
+        return f"message {number}"
+    return f"message {number} ({label if len(label) <= LONGEST_LABEL else label[:LONGEST_LABEL] + '…'!r})"
+
+
+def whereabouts(place: Place, arrival: Fact) -> str:
+    return WHEREABOUTS[place].format(queue=_queue(arrival.queue), client=arrival.client)
 
 
 def _up(text: str) -> str:
@@ -166,7 +197,7 @@ def _visit(visit: Visit, key: str, it: str) -> str:
     )
 
 
-def _topology_change(value: object, appears: bool) -> str:
+def _topology_change(value: Declaration, appears: bool) -> str:
     verb = "is declared" if appears else "is deleted"
     match value:
         case Exchange():
@@ -176,7 +207,10 @@ def _topology_change(value: object, appears: bool) -> str:
         case Binding():
             key = f" with key '{value.key}'" if value.key else ""
             return f"{_up(_destination(value))} is {'bound to' if appears else 'unbound from'} '{value.source}'{key}."
+        case Subscription() if appears:
+            terms = "auto-ack" if value.auto_ack else f"prefetch {value.prefetch:,}" if value.prefetch else ""
+            return f"{value.client} subscribes to {_queue(value.queue)}{f', with {terms}' if terms else ''}."
         case Subscription():
-            return f"{value.client} {'subscribes to' if appears else 'leaves'} {_queue(value.queue)}."
-    assert isinstance(value, Policy)
-    return f"Policy '{value.name}' is {'set' if appears else 'cleared'}."
+            return f"{value.client} leaves {_queue(value.queue)}."
+        case Policy():
+            return f"Policy '{value.name}' is {'set' if appears else 'cleared'}."

@@ -7,35 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import Fact, Fault
 
-LEAVES_QUEUE = (Kind.DEAD_LETTERED, Kind.DROPPED)
-ENDS_HANDLING = (Kind.COMPLETED, Kind.FAILED, Kind.STORED)
-STAGES = ("ready", "in flight", "buffered", "handling")
-
-
-def change(stage: str, fact: Fact, streams: set[str]) -> int:
-    """What one row does to the number of messages at a stage.
-
-    The broker knows "ready" and "unacked". A simulated consumer also knows where its deliveries are: "in flight",
-    "buffered" or "handling".
-    """
-    kind = fact.kind
-    if kind is Kind.ABANDONED:
-        return -1 if fact.detail == stage else 0
-    match stage:
-        case "ready":
-            if fact.queue in streams:
-                return int(kind is Kind.ENQUEUED)
-            leaves = kind is Kind.DELIVERED or (kind in LEAVES_QUEUE and not fact.client)
-            return (kind in (Kind.ENQUEUED, Kind.REQUEUED)) - leaves
-        case "unacked":
-            return (kind is Kind.DELIVERED) - (kind in (Kind.ACKED, Kind.REQUEUED, *LEAVES_QUEUE) and bool(fact.client))
-        case "in flight":
-            return (kind is Kind.DELIVERED) - (kind is Kind.RECEIVED)
-        case "buffered":
-            return (kind is Kind.RECEIVED) - (kind is Kind.STARTED)
-    return (kind is Kind.STARTED) - (kind in ENDS_HANDLING)
+STAGES = (Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
 
 
 class Level(NamedTuple):
@@ -64,12 +39,14 @@ class Level(NamedTuple):
 NOTHING = Level(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
-def levels(rows: Rows, stage: str, key: Callable[[Fact], str | None]) -> Iterator[tuple[str, Level]]:
-    """The number of messages at a stage, for each key. What comes and goes within one instant does not show."""
-    changes = np.array([change(stage, fact, rows.streams) for fact in rows.facts], np.int8)
-    for name, own in rows.grouped(lambda fact: key(fact) if change(stage, fact, rows.streams) else None):
+def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Iterator[tuple[str, Level]]:
+    """The number of copies in a place, for each key. What comes and goes between two pauses does not show."""
+    changes = np.array([fact.change(place) for fact in rows.facts], np.int8)
+    for name, own in rows.grouped(lambda fact: key(fact) if fact.change(place) else None):
         times, values = rows.times[own], np.cumsum(changes[rows.fact_ids[own]], dtype=np.int32)
         settled = np.append(times[1:] != times[:-1], True)
+        before_pauses = np.searchsorted(own, rows.trace.pauses) - 1
+        settled[before_pauses] = True
         yield name, Level(times[settled], values[settled])
 
 
@@ -87,24 +64,25 @@ def per_second(rows: Rows, own: Array, edges: Array) -> Array:
 
 
 def cores_in_use(rows: Rows, edges: Array) -> Array:
-    return np.diff(np.interp(edges, rows.trace.cpu_times, rows.trace.cpu_spent)) / np.diff(edges)
+    assert rows.run.cpu
+    return np.diff(np.interp(edges, rows.run.cpu.times, rows.run.cpu.spent)) / np.diff(edges)
 
 
-class Fault(NamedTuple):
+class Outage(NamedTuple):
     label: str
     start: int
     end: int
 
 
-def faults(rows: Rows) -> list[Fault]:
-    began: dict[tuple[str, str], int] = {}
+def faults(rows: Rows) -> list[Outage]:
+    began: dict[tuple[str, object], int] = {}
     spans = []
-    for row in rows.where(lambda fact: fact.kind in (Kind.FAULT, Kind.RECOVERED) and fact.detail != "blocked"):
+    for row in rows.where(lambda fact: fact.kind in (Kind.FAULT, Kind.RECOVERED) and fact.detail is not Fault.BLOCKED):
         fact, time = rows.facts[rows.fact_ids[row]], int(rows.times[row])
         if fact.kind is Kind.FAULT:
             began.setdefault((fact.client, fact.detail), time)
         elif (fact.client, fact.detail) in began:
             spans.append((fact.client, fact.detail, began.pop((fact.client, fact.detail)), time))
-    spans += [(*key, time, rows.trace.end) for key, time in began.items()]
-    named = (Fault(f"{who or 'broker'}: {what}", start, end) for who, what, start, end in spans)
+    spans += [(*key, time, rows.run.end) for key, time in began.items()]
+    named = (Outage(f"{who or 'broker'}: {what}", start, end) for who, what, start, end in spans)
     return sorted(named, key=lambda fault: fault.start)

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rabbitsim.api.blocking import BlockingConnection, call_back
+from rabbitsim.api.blocking import BlockingConnection
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.broker.errors import BrokerError
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
-from rabbitsim.broker.queues.classic import ClassicQueue
-from rabbitsim.broker.queues.stream import Stream
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
@@ -26,6 +24,9 @@ MOST_REDELIVERIES = 10_000  # of one message within one call
 MOST_OFFSPRING = 100_000  # messages that callbacks publish within one call
 
 
+Sent = tuple[BlockingConnection, Event]
+
+
 class EndlessLoop(BrokerError):
     """A callback keeps sending the same message round, and time never moves."""
 
@@ -33,9 +34,9 @@ class EndlessLoop(BrokerError):
 class Broker:
     def __init__(self) -> None:
         self.node = Node()
-        self.events: deque[Event] = deque()
+        self.events = deque[Sent]()
         self._held = False
-        self._warned = 0
+        self._warned: set[str] = set()
 
     def connect(self, name: str | None = None) -> BlockingConnection:
         """`name` is what pictures call this client."""
@@ -44,13 +45,13 @@ class Broker:
     @property
     def now(self) -> float:
         """Seconds of virtual time."""
-        return self.node.env.now / SECOND
+        return self.node.clock.now / SECOND
 
     def advance(self, seconds: float) -> None:
         """Let time pass. What falls due at the very end happens too."""
         if not 0 <= seconds < 10**9:
             raise ValueError(f"cannot advance by {seconds} seconds")
-        clock = self.node.env
+        clock = self.node.clock
         end = clock.now + round(seconds * SECOND)
         while clock.peek() <= end:
             clock.step()
@@ -85,21 +86,19 @@ class Broker:
 
     def waiting(self, queue: str) -> list[str]:
         """The bodies of a queue's ready messages as text, the next to leave first. For a stream, all of its log."""
-        match self.node.vhost.queues.get(queue):
-            case ClassicQueue(ready=ready):
-                return [entry.message.body.decode(errors="replace") for entry in ready]
-            case Stream(log=log):
-                return [record.message.body.decode(errors="replace") for record in log]
-        raise InputError(f"there is no queue '{queue}'. {suggest(queue, self.node.vhost.queues)}")
+        queues = self.node.vhost.queues
+        if queue not in queues:
+            raise InputError(f"there is no queue '{queue}'. {suggest(queue, queues)}")
+        return [message.body.decode(errors="replace") for message in queues[queue].waiting()]
 
     def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
         """The queues that such a message would reach, and why each binding does or does not match."""
-        topology = self.node.trace.topology(live=True)
+        topology = self.node.topology()
         return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), [], None)
 
     def result(self) -> Result:
         """What has happened so far. An ack counts as a completion."""
-        return Result(self.node.trace.snapshot(), "broker")
+        return Result(self.node.run_so_far(), "broker")
 
     def diagram(self, focus: str | None = None, theme: str = "light") -> "Diagram":
         """What exists now, and what waits where."""
@@ -107,12 +106,12 @@ class Broker:
 
         bodies: dict[str, list[tuple[str, bool]]] = {name: [] for name in self.node.vhost.queues}
         channels = (channel for connection in self.node.connections for channel in connection.channels.values())
-        for entry in sorted((each for c in channels for each in c.unacked.values()), key=lambda each: each.position):
+        for entry in sorted((each for c in channels for each in c.unacked), key=lambda each: each.position):
             if not entry.consumer.queue.deleted:
                 bodies[entry.consumer.queue.name].append((entry.message.body.decode(errors="replace"), True))
         for name, held in bodies.items():
             held += [(body, False) for body in self.waiting(name)]
-        return Diagram.of_trace(self.node.trace.snapshot(), live=True, bodies=bodies, focus=focus, theme=theme)
+        return Diagram.of_run(self.node.run_so_far(), now=self.node.topology(), bodies=bodies, focus=focus, theme=theme)
 
     def _repr_png_(self) -> Any:
         return self.diagram()._repr_png_()
@@ -130,32 +129,35 @@ class Broker:
         return self.node.new_name(f"{role}-").removesuffix("-1")
 
     @contextmanager
-    def holding(self) -> Iterator[deque[Event]]:
+    def holding(self) -> Iterator[deque[Sent]]:
         """No callback runs until the end of this block."""
         held, self._held = self._held, True
         try:
             yield self.events
         finally:
             self._held = held
-        self.dispatch()
+            self.dispatch()
 
     def dispatch(self) -> None:
         """Run the callbacks for what the broker has sent. One never starts inside another."""
+        self.node.trace.pause()
         if self._held:
             return
-        for text in self.node.trace.warnings[self._warned :]:
-            self._warned += 1
-            warnings.warn(text, stacklevel=4)
+        for text in (*self.node.warnings, *self.node.not_modelled):
+            if text not in self._warned:
+                self._warned.add(text)
+                warnings.warn(text, stacklevel=5)
         self._held = True
         turns, published = Counter[tuple[int, str]](), len(self.node.trace.due)
         try:
             while self.events:
-                event = self.events.popleft()
+                connection, event = self.events.popleft()
                 if isinstance(event, Entry):
-                    turns[event.number, event.consumer.tag] += 1
-                    if turns[event.number, event.consumer.tag] > MOST_REDELIVERIES:
+                    number = self.node.trace.numbers[event.copy]
+                    turns[number, event.consumer.tag] += 1
+                    if turns[number, event.consumer.tag] > MOST_REDELIVERIES:
                         raise EndlessLoop(
-                            f"message {event.number} keeps coming back to queue '{event.consumer.queue.name}' without "
+                            f"message {number} keeps coming back to queue '{event.consumer.queue.name}' without "
                             "time passing. Reject it with requeue=False, or use a quorum queue's delivery limit."
                         )
                 if len(self.node.trace.due) - published > MOST_OFFSPRING:
@@ -163,6 +165,6 @@ class Broker:
                         f"callbacks have published {MOST_OFFSPRING:,} messages without time passing. "
                         "Does one publish to the queue that it consumes?"
                     )
-                call_back(event)
+                connection.receive(event)
         finally:
             self._held = False

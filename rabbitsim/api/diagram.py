@@ -8,7 +8,7 @@ from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Table
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
-from rabbitsim.preflight.repairs import dead_ends, unused_policies
+from rabbitsim.preflight.repairs import dead_ends
 from rabbitsim.preflight.routes import dead_letter_routes
 from rabbitsim.scenario import ScenarioInput, load
 from rabbitsim.scenario.definitions.exporting import export_definitions
@@ -87,5 +87,5 @@ def _open(file: ScenarioInput, vhost: str | None, *, every_vhost: bool) -> _Open
         vhosts, inputs = [rehearse_definitions(topology) for topology in topologies], [Path(file)]
         warnings += definitions.warnings
     for each in vhosts:  # a run would show what these do to its messages, but here only a warning can
-        warnings += each.warnings + unused_policies(each.node) + dead_ends(each.node)
+        warnings += each.warnings + each.node.warnings + dead_ends(each.node)
     return _Opened(vhosts, list(dict.fromkeys(warnings)), inputs)

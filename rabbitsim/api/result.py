@@ -14,7 +14,9 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.tables import TextTable, headline, tables
 from rabbitsim.errors import InputError, suggest
-from rabbitsim.model.trace import SECOND, Trace
+from rabbitsim.model.life import Place
+from rabbitsim.model.run import Run
+from rabbitsim.model.trace import SECOND
 from rabbitsim.render import report
 
 if TYPE_CHECKING:
@@ -27,10 +29,10 @@ if TYPE_CHECKING:
 
 
 class Result:
-    def __init__(self, trace: Trace, name: str, description: str = "", database: sqlite3.Connection | None = None):
-        self.trace, self.name, self.description = trace, name, description
+    def __init__(self, run: Run, name: str, description: str = "", database: sqlite3.Connection | None = None):
+        self.run, self.name, self.description = run, name, description
         self.database = database  # of a scenario with provides, needs or inbox
-        self._rows = Rows(trace)
+        self._rows = Rows(run)
 
     # Numbers and sentences.
 
@@ -45,10 +47,10 @@ class Result:
     def explain(self, message: int) -> explain.Story:
         """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
         self._needs_message(message)
-        return explain.explain(self._rows, message, message in self._ledger.unfinished)
+        return explain.explain(self._rows, self._ledger, message)
 
     def _needs_message(self, message: int) -> None:
-        last = len(self.trace.due) - 1
+        last = len(self.run.trace.due) - 1
         if not 1 <= message <= last:
             known = f"This run has messages 1 to {last}." if last else "This run has none."
             raise InputError(f"there is no message {message}. {known}")
@@ -58,11 +60,11 @@ class Result:
         lost = self._ledger.lost
         if cause is not None and cause not in lost:
             raise InputError(f"nothing was lost with the cause '{cause}'. {suggest(cause, lost)}")
-        return sorted({n for each, numbers in lost.items() if cause in (None, each) for n in numbers.tolist()})
+        return sorted({n for each, own in lost.items() if cause in (None, each) for n in self._ledger.numbers(own)})
 
     def unfinished(self) -> list[int]:
         """The numbers of the messages that are still somewhere."""
-        return sorted(set(self._ledger.unfinished.tolist()))
+        return self._ledger.numbers(self._ledger.unfinished)
 
     def events(self, message: int | None = None) -> list[dict[str, Any]]:
         """What happened, to one message or in all, as rows for `pandas.DataFrame`."""
@@ -94,21 +96,22 @@ class Result:
 
     def plot_stages(self, ax: "Axes | None" = None) -> "Figure":
         """How many messages are ready, in flight, buffered and being handled."""
-        self._needs_simulation()
+        self._needs_handlers()
         return self._panel("stages", ax)
 
     def plot_churn(self, ax: "Axes | None" = None) -> "Figure":
         return self._panel("churn", ax)
 
     def plot_cpu(self, ax: "Axes | None" = None) -> "Figure":
-        self._needs_simulation()
+        if not self.run.cpu:
+            raise InputError("only a simulated run has a model of the broker's CPU.")
         return self._panel("cpu", ax)
 
     def plot_timeline(self, ax: "Axes | None" = None, start: float = 0, end: float | None = None) -> "Figure":
         """A lane per consumer, from `start` to `end` in seconds. By default, for as long as messages stay visible."""
         from rabbitsim.render.plots import axes, timeline
 
-        self._needs_simulation()
+        self._needs_handlers()
         ax = ax or axes.new_plot(timeline.height(self._rows)).add_subplot()
         timeline.timeline(ax, self._rows, round(start * SECOND), None if end is None else round(end * SECOND))
         return axes.figure_of(ax)
@@ -120,8 +123,8 @@ class Result:
         getattr(over_time, name)(ax, self._rows)
         return axes.figure_of(ax)
 
-    def _needs_simulation(self) -> None:
-        if not self.trace.simulated:
+    def _needs_handlers(self) -> None:
+        if not self.run.shows(Place.HANDLING):
             raise InputError("only a simulated run knows this: the broker cannot see inside its clients.")
 
     # The routing graph.
@@ -129,7 +132,7 @@ class Result:
     def diagram(self, focus: str | None = None, theme: str = "light", fold: bool = True) -> "Diagram":
         from rabbitsim.render.diagram.picture import Diagram
 
-        return Diagram.of_trace(self.trace, focus=focus, theme=theme, fold=fold)
+        return Diagram.of_run(self.run, focus=focus, theme=theme, fold=fold)
 
     @property
     def graph(self) -> "networkx.MultiDiGraph[Any]":

@@ -16,5 +16,5 @@ def run(scenario: ScenarioInput, overrides: Mapping[str, Any] | None = None) -> 
     """
     loaded = load(scenario, overrides)
     with progress_bar("Simulating") as progress:
-        trace, database = simulate(loaded, progress)
-    return Result(trace, loaded.title, loaded.description, database)
+        finished, database = simulate(loaded, progress)
+    return Result(finished, loaded.title, loaded.description, database)

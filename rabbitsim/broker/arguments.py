@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
-from rabbitsim.broker.matching import X_MATCH, same_value
+from rabbitsim.broker.exchanges.headers import X_MATCH, same_value
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, Setting
 from rabbitsim.model.topology import Binding, Exchange, Queue, Table
 

@@ -1,40 +1,50 @@
-"""A channel: publishing, consuming and acknowledging. Names are pika's."""
+"""A channel, with AMQP's methods under pika's names: `basic_publish`, `basic_consume`, `basic_ack` and the rest."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Callable
-from itertools import count, takewhile
-from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count
+from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from rabbitsim.broker import publishing
 from rabbitsim.broker.arguments import check_consumer
-from rabbitsim.broker.consumers import Consumer, ReplyConsumer
+from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
 from rabbitsim.broker.events import Confirm, Return
 from rabbitsim.broker.message import Entry, Message
 from rabbitsim.broker.queues.base import BaseQueue
-from rabbitsim.broker.router import REMEMBERED_ROUTES
 from rabbitsim.broker.timeout import AckTimeout
+from rabbitsim.broker.transaction import Publish, Settlement, Transaction
+from rabbitsim.broker.unacked import Unacked
+from rabbitsim.broker.vhost import refuse_default
+from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS
-from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Route, Subscription, Table
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Route, Subscription, Table
+from rabbitsim.model.trace import Scope
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
 
-LABEL_LENGTH = 40
-
-Outcome = Literal["ack", "nack", "reject", "recover"]  # a nack requeues and a reject does not, whatever the method
 P = ParamSpec("P")
 R = TypeVar("R")
-C = TypeVar("C", bound="Channel")
 
 
-def amqp_method(method: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[C, P], R]:
-    """A method that a client calls: it needs an open channel, and a refusal closes the channel or connection."""
+class QueueOk(NamedTuple):
+    queue: str
+    message_count: int
+    consumer_count: int
+
+    @property
+    def method(self) -> "QueueOk":
+        """pika wraps a reply in a frame, so its users write `result.method.queue`."""
+        return self
+
+
+def amqp_method(method: Callable[Concatenate["Channel", P], R]) -> Callable[Concatenate["Channel", P], R]:
+    """A method that a client calls: it needs an open channel, and a refusal closes the channel or the connection."""
 
     @functools.wraps(method)
-    def call(channel: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
+    def call(channel: "Channel", /, *args: P.args, **kwargs: P.kwargs) -> R:
         if not channel.is_open:
             raise WrongState(f"this channel is closed ({channel.closed_because}); open a new one")
         try:
@@ -42,8 +52,6 @@ def amqp_method(method: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[
         except AmqpError as error:
             channel.fail(error)
             raise
-        finally:
-            channel.after_method()
 
     return call
 
@@ -53,87 +61,73 @@ class Channel:
         if not connection.is_open:
             raise WrongState("this connection is closed; open a new one")
         self.connection, self.node = connection, connection.node
-        self.env, self.trace, self.vhost = self.node.env, self.node.trace, self.node.vhost
-        self.channel_number = number or next(n for n in count(1) if n not in connection.channels)
-        self.is_open, self.closed_because = True, ""
-        self.prefetch = self.global_prefetch = 0
+        self.trace, self.vhost = self.node.trace, self.node.vhost
+        self.number = number or next(n for n in count(1) if n not in connection.channels)
+        self.is_open = True
+        self.closed_because: Cause | str = ""  # after a refusal, its code and text
+        self.last_declared_queue = ""
+
+        self.confirming, self.publish_count = False, 0
+        self.transaction: Transaction | None = None
+
+        self.prefetch = 0  # for each consumer that starts later
+        self.global_prefetch = 0  # for all consumers together
         self.consumers: dict[str, Consumer] = {}
-        self.unacked: dict[int, Entry] = {}  # by delivery tag, oldest first
-        self.last_delivery_tag = 0
-        self.confirming, self.last_publish_tag = False, 0
-        self.last_accepted = True  # by every queue that the last publish reached
-        self.last_declared = ""
         self.reply_queue: BaseQueue | None = None  # for direct reply-to
-        self._fetched: set[int] = set()  # the unacked delivery tags that a shared limit leaves out: those of basic.get
-        self._timeout = AckTimeout(self)
-        self._routed: dict[Route, int] = {}
-        connection.channels[self.channel_number] = self
-        self.trace.note(Kind.OPENED, client=connection.name, detail="channel")
+        self.unacked = Unacked()
+        self.ack_timeout = AckTimeout(self)
+        self._fetched: set[int] = set()  # the unacked tags of basic.get, which the global prefetch leaves out
 
-    def after_method(self) -> None:
-        """For a client in the same process, the moment to look at its outbox."""
-
-    def queue_name(self, given: str) -> str:
-        """An empty name stands for the queue that this channel declared last."""
-        if not (given or self.last_declared):
-            raise AmqpError(Code.NOT_FOUND, "no previously declared queue")
-        return given or self.last_declared
+        connection.channels[self.number] = self
+        self.trace.note(Kind.OPENED, client=connection.name, detail=Scope.CHANNEL)
 
     # Publishing.
 
     @amqp_method
-    def confirm_select(self) -> None:
-        self.confirming = True
+    def basic_publish(self, message: Message, mandatory: bool = False, copy: int = 0) -> Route:
+        """Unless it asks, by `mandatory` or with confirms, the publisher never hears what became of a message.
 
-    @amqp_method
-    def send(self, message: Message, mandatory: bool = False) -> Route:
-        """basic.publish by a client that the trace knows nothing else about."""
-        message = self.accept(message)
-        number = self.trace.new_message(self.env.now)
-        if label := message.body[: 4 * LABEL_LENGTH].decode(errors="replace")[:LABEL_LENGTH]:
-            self.trace.labels[number] = label
-        self.trace.note(Kind.PUBLISHED, number, client=self.connection.name)
-        return self._sent(message, number, mandatory)
-
-    def _sent(self, message: Message, number: int, mandatory: bool) -> Route:
-        return self.publish(message, number, mandatory)
-
-    def accept(self, message: Message) -> Message:
-        """Check a message, and return it as the broker will carry it."""
+        A simulated client has recorded its publish already, and passes that `copy`.
+        """
         message = publishing.accept(message, self)
-        if message.properties.reply_to:
-            self.trace.reply_queues.add(message.properties.reply_to)
-        return message
-
-    def publish(self, message: Message, number: int, mandatory: bool, route: Route | None = None) -> Route:
-        """Route an accepted message. Unless it asked, the publisher never hears what became of it."""
-        if route is None:
-            route = self.vhost.router.route(message)
-        if route not in self._routed:
-            if len(self._routed) > REMEMBERED_ROUTES:
-                self._routed.clear()
-            self._routed[route] = self.trace.fact(Kind.ROUTED, client=self.connection.name, detail=route)
-        self.trace.record(self._routed[route], number)
-        accepted = True
-        for name in route.queues:
-            accepted &= self.vhost.queues[name].enqueue(message, number)
-        self.last_accepted = accepted
-        if not route.queues:
-            is_reply = not route.exchange and route.key in self.trace.reply_queues
-            self.trace.note(Kind.LOST, number, detail="unroutable reply" if is_reply else "unroutable")
-        # A direct reply reaches no real queue, so a mandatory one comes back even though it was delivered.
-        if mandatory and (not route.queues or route.queues[0].startswith(DIRECT_REPLY_TO)):
-            self._answer(Kind.RETURNED, Return(self, message, number))
-        if self.confirming:
-            self.last_publish_tag += 1
-            kind = Kind.CONFIRMED if accepted else Kind.NACKED
-            self._answer(kind, Confirm(self, self.last_publish_tag, accepted, number))
+        if not copy:
+            copy = self.trace.new_message(self.node.clock.now, message.label)
+            self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
+        route = self.vhost.router.route(message)
+        if self.transaction:
+            self.transaction.publishes.append(Publish(message, copy, route, mandatory))
+        else:
+            self._enqueue(message, copy, route, mandatory)
         return route
 
-    def _answer(self, kind: Kind, event: Confirm | Return) -> None:
-        if not self.trace.simulated:  # a simulated publisher records it on arrival, if it does arrive
-            self.trace.note(kind, event.number, client=self.connection.name)
-        self.connection.outbox(event)
+    def _enqueue(self, message: Message, copy: int, route: Route, mandatory: bool) -> bool:
+        """Give each queue on the route its own copy. False if one of them refuses."""
+        self.trace.note(Kind.ROUTED, copy, "", self.connection.name, route)
+        accepted = True
+        for name in route.queues:
+            accepted &= self.vhost.queues[name].enqueue(message, self.trace.new_copy(copy))
+        if not route.queues:
+            is_reply = not route.exchange and route.key in self.node.reply_queues
+            cause = Cause.UNROUTABLE_REPLY if is_reply else Cause.UNROUTABLE
+            self.trace.note(Kind.LOST, copy, detail=cause, at=Place.ROUTED)
+        # A direct reply reaches no real queue, so a mandatory one comes back even though it was delivered.
+        if mandatory and (not route.queues or route.queues[0].startswith(DIRECT_REPLY_TO)):
+            self._answer(Return(self, message, copy))
+        if self.confirming:
+            self.publish_count += 1
+            self._answer(Confirm(self, self.publish_count, accepted, copy))
+        return accepted
+
+    def _answer(self, answer: Confirm | Return) -> None:
+        if not self.trace.sees_clients:  # a simulated publisher records the answer if and when it arrives
+            self.trace.note(answer.kind, answer.copy, client=self.connection.name)
+        self.connection.outbox(answer)
+
+    @amqp_method
+    def confirm_select(self) -> None:
+        if self.transaction:
+            raise precondition_failed("cannot switch from tx to confirm mode")
+        self.confirming = True
 
     # Consuming.
 
@@ -151,10 +145,11 @@ class Channel:
             self._offer_all()
 
     def has_room(self) -> bool:
-        return len(self.unacked) - len(self._fetched) < self.global_prefetch
+        """Whether the global prefetch allows another delivery."""
+        return len(self.unacked.by_tag) - len(self._fetched) < self.global_prefetch
 
     @amqp_method
-    def subscribe(
+    def basic_consume(
         self,
         queue: str,
         auto_ack: bool = False,
@@ -163,26 +158,20 @@ class Channel:
         arguments: Table | None = None,
         name: str = "",
     ) -> str:
-        """basic.consume. `name` is the consumer's name in the trace, by default the connection's."""
+        """From here on the queue pushes messages. `name` stands for the consumer in the trace."""
         if consumer_tag in self.consumers:
             raise AmqpError(Code.NOT_ALLOWED, f"attempt to reuse consumer tag '{consumer_tag}'")
-        if queue == DIRECT_REPLY_TO:
-            source = self._new_reply_queue(auto_ack)
-        else:
-            source = self.vhost.queue(self.queue_name(queue), self.connection)
+        source = self._new_reply_queue(auto_ack) if queue == DIRECT_REPLY_TO else self._queue(queue)
         if arguments:
             check_consumer(arguments, source.definition, source.what)
             for key in arguments:
                 if key not in CONSUMER_ARGUMENTS:
-                    self.vhost.warn_not_modelled(f"consumer argument '{key}'")
+                    self.node.warn_not_modelled(f"consumer argument '{key}'")
         tag = consumer_tag or self.node.new_name("amq.ctag-")
-        subscription = Subscription(name or self.connection.name, source.name, self.prefetch, auto_ack)
-        kind = ReplyConsumer if queue == DIRECT_REPLY_TO else Consumer
-        consumer = kind(self, source, subscription, tag, exclusive, arguments)
+        terms = Subscription(name or self.connection.name, source.name, self.prefetch, auto_ack, self.number, tag)
+        consumer = Consumer(self, source, terms, exclusive, arguments)
         source.add_consumer(consumer)
         self.consumers[tag] = consumer
-        if queue == DIRECT_REPLY_TO:
-            self.reply_queue = source
         source.offer(consumer)
         return tag
 
@@ -192,88 +181,63 @@ class Channel:
             raise precondition_failed("reply consumer already set")
         if not auto_ack:
             raise precondition_failed("reply consumer cannot acknowledge")
-        return self.vhost.put_queue(Queue(self.node.new_name(f"{DIRECT_REPLY_TO}."), durable=False, auto_delete=True))
+        name = self.node.new_name(f"{DIRECT_REPLY_TO}.")
+        self.reply_queue = self.vhost.put_queue(Queue(name, durable=False, auto_delete=True))
+        return self.reply_queue
 
     @amqp_method
     def basic_cancel(self, consumer_tag: str) -> None:
         """Stop new deliveries. Those already sent stay unacked."""
         if consumer := self.consumers.pop(consumer_tag, None):
             consumer.queue.remove_consumer(consumer)
-            consumer.queue.offer(consumer)  # to a single active consumer's successor
+            consumer.queue.dispatch()  # a single active consumer has a successor
             consumer.queue.delete_if_abandoned()
 
     @amqp_method
-    def get(self, queue: str, auto_ack: bool = False, name: str = "") -> tuple[Entry | None, int]:
-        """basic.get, which ignores prefetch: a message if there is one, and how many remain."""
-        source = self.vhost.queue(self.queue_name(queue), self.connection)
-        subscription = Subscription(name or self.connection.name, source.name, 0, auto_ack)
-        entry, remaining = source.get(Consumer(self, source, subscription))
+    def basic_get(self, queue: str, auto_ack: bool = False, name: str = "") -> tuple[Entry | None, int]:
+        """Fetch one message if there is one, whatever the prefetch. Also returns how many remain."""
+        source = self._queue(queue)
+        terms = Subscription(name or self.connection.name, source.name, 0, auto_ack)
+        entry, remaining = source.get(Consumer(self, source, terms))
         if entry and not auto_ack:
             self._fetched.add(entry.delivery_tag)
         return entry, remaining
 
     # Acknowledging.
 
-    def hold(self, entry: Entry) -> None:
-        self.unacked[entry.delivery_tag] = entry
-        entry.delivered_at = self.env.now
-        if not self._timeout.watching:
-            self._timeout.watch()
-
     @amqp_method
     def basic_ack(self, delivery_tag: int = 0, multiple: bool = False) -> None:
-        self._settle(self._pick(delivery_tag, multiple), "ack")
-
-    def ack(self, entry: Entry) -> None:
-        """`basic_ack` of one delivery to a consumer that is known to be unacked, at a third of the cost."""
-        consumer = entry.consumer
-        del self.unacked[entry.delivery_tag]
-        consumer.unacked -= 1
-        self.trace.record(consumer.acked, entry.number)
-        if self.global_prefetch:
-            self._offer_all()
-        else:
-            consumer.queue.offer(consumer)
+        self._acknowledge(delivery_tag, multiple, None)
 
     @amqp_method
     def basic_nack(self, delivery_tag: int = 0, multiple: bool = False, requeue: bool = True) -> None:
-        self._settle(self._pick(delivery_tag, multiple), "nack" if requeue else "reject")
+        self._acknowledge(delivery_tag, multiple, Cause.NACK if requeue else Cause.REJECTED)
 
     @amqp_method
     def basic_reject(self, delivery_tag: int = 0, requeue: bool = True) -> None:
-        self._settle(self._pick(delivery_tag, multiple=False), "nack" if requeue else "reject")
+        self._acknowledge(delivery_tag, False, Cause.REJECT if requeue else Cause.REJECTED)
 
     @amqp_method
     def basic_recover(self, requeue: bool = False) -> None:
         """Requeue all that is unacked. RabbitMQ refuses the default, which would send it to the same consumer."""
         if not requeue:
             raise AmqpError(Code.NOT_IMPLEMENTED, "requeue=false")
-        self._settle(self._pick(0, multiple=True), "recover")
+        self._fetched.clear()
+        self._settle(self.unacked.take_all(), Cause.RECOVER)
 
-    def _pick(self, tag: int, multiple: bool) -> list[Entry]:
-        everything = multiple and tag == 0
-        if tag not in self.unacked and not everything:
-            raise precondition_failed(f"unknown delivery tag {tag}")
-        tags = list(takewhile(lambda each: everything or each <= tag, self.unacked)) if multiple else [tag]
-        self._fetched.difference_update(tags)
-        return [self.unacked.pop(each) for each in tags]
+    def _acknowledge(self, tag: int, multiple: bool, cause: Cause | None) -> None:
+        """`cause` is None for an ack."""
+        entries = self.unacked.take(tag, multiple)
+        if self._fetched:
+            self._fetched.difference_update(entry.delivery_tag for entry in entries)
+        if self.transaction:
+            self.transaction.settlements.append(Settlement(entries, cause))
+        else:
+            self._settle(entries, cause)
 
-    def _settle(self, entries: list[Entry], outcome: Outcome) -> None:
-        """The queues hear of it one consumer at a time, in the order of the consumer tags."""
-        groups = _grouped(entries, lambda entry: entry.consumer)
-        for consumer in sorted(groups, key=lambda consumer: (consumer.queue.name, consumer.tag)):
-            queue, group = consumer.queue, groups[consumer]
-            consumer.unacked -= len(group)
-            queue.rejoin(consumer)
-            if outcome == "ack":
-                for entry in group:
-                    self.trace.record(consumer.acked, entry.number)
-            elif outcome == "reject":
-                queue.reject(group)
-            else:
-                queue.requeue(group, outcome)
-            if not consumer.set_aside:  # as it is again if it got its own message back
-                queue.offer(consumer)
+    def _settle(self, entries: list[Entry], cause: Cause | None) -> None:
+        for own in _by_consumer(entries):
+            own[0].consumer.queue.settle(own, cause)
         if self.global_prefetch:
             self._offer_all()
 
@@ -281,42 +245,194 @@ class Channel:
         for consumer in list(self.consumers.values()):
             consumer.queue.offer(consumer)
 
+    # Transactions.
+
+    @amqp_method
+    def tx_select(self) -> None:
+        if self.confirming:
+            raise precondition_failed("cannot switch from confirm to tx mode")
+        self.transaction = self.transaction or Transaction()
+
+    @amqp_method
+    def tx_commit(self) -> None:
+        transaction, complete = self._end_transaction(), True
+        for message, copy, route, mandatory in transaction.publishes:
+            remaining = tuple(name for name in route.queues if name in self.vhost.queues)
+            if remaining != route.queues:
+                route, complete = replace(route, queues=remaining), False
+            complete &= self._enqueue(message, copy, route, mandatory)
+        for entries, cause in transaction.settlements:
+            self._settle(entries, cause)
+        if not complete:
+            raise precondition_failed("partial tx completion")
+
+    @amqp_method
+    def tx_rollback(self) -> None:
+        """What was acknowledged in the transaction is unacked again. It is not requeued."""
+        self._roll_back()
+
+    def _roll_back(self) -> None:
+        transaction = self._end_transaction()
+        for publish in transaction.publishes:
+            self.trace.note(Kind.LOST, publish.copy, client=self.connection.name, detail=Cause.ROLLED_BACK)
+        entries = [entry for settlement in transaction.settlements for entry in settlement.entries]
+        self.unacked.put_back(entries)
+        self._fetched.update(entry.delivery_tag for entry in entries if not entry.consumer.tag)
+
+    def _end_transaction(self) -> Transaction:
+        """The next one begins at once."""
+        if not self.transaction:
+            raise precondition_failed("channel is not transactional")
+        ended, self.transaction = self.transaction, Transaction()
+        return ended
+
+    # Exchanges, queues and bindings. Their rules are in `vhost`.
+
+    @amqp_method
+    def exchange_declare(
+        self,
+        exchange: str,
+        exchange_type: str = "direct",
+        passive: bool = False,
+        durable: bool = False,
+        auto_delete: bool = False,
+        internal: bool = False,
+        arguments: Table | None = None,
+    ) -> None:
+        if passive:
+            refuse_default(exchange)
+            self.vhost.exchange(exchange)
+            return
+        kind = getattr(exchange_type, "value", exchange_type)  # pika's ExchangeType
+        self.vhost.declare_exchange(Exchange(exchange, kind, durable, auto_delete, internal, dict(arguments or {})))
+
+    @amqp_method
+    def exchange_delete(self, exchange: str, if_unused: bool = False) -> None:
+        self.vhost.delete_exchange(exchange, if_unused)
+
+    @amqp_method
+    def exchange_bind(
+        self, destination: str, source: str, routing_key: str = "", arguments: Table | None = None
+    ) -> None:
+        self.vhost.bind(Binding(source, destination, routing_key, dict(arguments or {}), to_exchange=True))
+
+    @amqp_method
+    def exchange_unbind(
+        self, destination: str, source: str, routing_key: str = "", arguments: Table | None = None
+    ) -> None:
+        self.vhost.unbind(Binding(source, destination, routing_key, arguments or {}, to_exchange=True))
+
+    @amqp_method
+    def queue_declare(
+        self,
+        queue: str = "",
+        passive: bool = False,
+        durable: bool = False,
+        exclusive: bool = False,
+        auto_delete: bool = False,
+        arguments: Table | None = None,
+    ) -> QueueOk:
+        if queue.startswith(DIRECT_REPLY_TO):  # this is how an RPC server asks whether its caller is still there
+            if queue != DIRECT_REPLY_TO and queue not in self.vhost.queues:
+                self.vhost.queue(queue)
+            return QueueOk(queue, 0, 1)
+        if passive:
+            found = self.vhost.queue(queue, self.connection)
+            found.touch()
+        else:
+            definition = Queue(queue, durable, exclusive, auto_delete, dict(arguments or {}))
+            found = self.vhost.declare_queue(definition, self.connection)
+        self.last_declared_queue = found.name
+        return QueueOk(found.name, *found.counts())
+
+    @amqp_method
+    def queue_bind(
+        self, queue: str, exchange: str, routing_key: str | None = None, arguments: Table | None = None
+    ) -> None:
+        self.vhost.bind(self._binding(queue, exchange, routing_key, arguments), self.connection)
+
+    @amqp_method
+    def queue_unbind(
+        self, queue: str, exchange: str, routing_key: str | None = None, arguments: Table | None = None
+    ) -> None:
+        self.vhost.unbind(self._binding(queue, exchange, routing_key, arguments), self.connection)
+
+    def _binding(self, queue: str, exchange: str, key: str | None, arguments: Table | None) -> Binding:
+        """The key is the queue's name if none is given (pika's rule), or if both are empty (AMQP's)."""
+        name = self._queue_name(queue)
+        return Binding(exchange, name, name if key is None or not (key or queue) else key, dict(arguments or {}))
+
+    @amqp_method
+    def queue_purge(self, queue: str) -> QueueOk:
+        found = self._queue(queue)
+        return QueueOk(found.name, found.purge(Cause.PURGED), found.counts()[1])
+
+    @amqp_method
+    def queue_delete(self, queue: str, if_unused: bool = False, if_empty: bool = False) -> QueueOk:
+        queue = self._queue_name(queue)
+        return QueueOk(queue, self.vhost.delete_queue(queue, self.connection, if_unused, if_empty), 0)
+
+    def _queue(self, name: str) -> BaseQueue:
+        return self.vhost.queue(self._queue_name(name), self.connection)
+
+    def _queue_name(self, given: str) -> str:
+        """An empty name stands for the queue that this channel declared last."""
+        if not (given or self.last_declared_queue):
+            raise AmqpError(Code.NOT_FOUND, "no previously declared queue")
+        return given or self.last_declared_queue
+
     # Closing.
 
     @amqp_method
     def close(self) -> None:
-        self.release(self.cancel_all(), "channel closed")
+        close_channels([self], Cause.CHANNEL_CLOSED)
 
     def fail(self, error: AmqpError) -> None:
         if error.closes == "connection":
             self.connection.close()
         elif self.is_open:
-            self.release(self.cancel_all(), "channel closed")
+            self.close()
         self.closed_because = f"{error.reply_code} {error.reply_text}"
 
-    def cancel_all(self) -> list[BaseQueue]:
+    def end_subscriptions(self) -> list[BaseQueue]:
         consumers, self.consumers = self.consumers.values(), {}
         for consumer in consumers:
             consumer.queue.remove_consumer(consumer)
         return [consumer.queue for consumer in consumers]
 
-    def release(self, left: list[BaseQueue], why: str) -> None:
-        """The second half of closing: whatever is unacked goes back to its queue."""
-        self.is_open, self.closed_because = False, why
-        del self.connection.channels[self.channel_number]
-        entries = self._pick(0, multiple=True)
-        for entry in entries:
-            entry.consumer.unacked -= 1
-        unacked = _grouped(entries, lambda entry: entry.consumer.queue)
-        for queue in dict.fromkeys([*unacked, *left]):
-            queue.requeue(unacked.get(queue, []), why)
-        for queue in left:
+    def release(self, read: list[BaseQueue], cause: Cause) -> None:
+        """Whatever is unacked goes back to its queue. `read` are the queues that the channel consumed from."""
+        self.is_open, self.closed_because = False, cause
+        del self.connection.channels[self.number]
+        if self.transaction:
+            self._roll_back()
+        unacked = _grouped(self.unacked.take_all(), lambda entry: entry.consumer.queue)
+        for queue, entries in unacked.items():
+            for entry in entries:
+                entry.consumer.unacked -= 1
+            queue.requeue(entries, cause)
+        for queue in read:
+            queue.dispatch()
             queue.delete_if_abandoned()
-        self.trace.note(Kind.CLOSED, client=self.connection.name, detail="channel")
+        self.trace.note(Kind.CLOSED, client=self.connection.name, detail=Scope.CHANNEL)
+
+
+def close_channels(channels: list[Channel], cause: Cause) -> None:
+    """All their subscriptions end first, or one channel's unacked messages would be delivered to the next."""
+    for channel, read in [(channel, channel.end_subscriptions()) for channel in channels]:
+        channel.release(read, cause)
+
+
+def _by_consumer(entries: list[Entry]) -> Iterable[list[Entry]]:
+    """A queue hears of one consumer's messages at a time, in the order of the consumer tags."""
+    if len(entries) == 1:
+        return [entries]
+    groups = _grouped(entries, lambda entry: entry.consumer)
+    return [groups[consumer] for consumer in sorted(groups, key=lambda each: (each.queue.name, each.tag))]
 
 
 def _grouped(entries: list[Entry], key: Callable[[Entry], R]) -> dict[R, list[Entry]]:
-    groups = defaultdict(list)
+    groups: dict[R, list[Entry]] = {}
     for entry in entries:
-        groups[key(entry)].append(entry)
+        groups.setdefault(key(entry), []).append(entry)
     return groups

@@ -1,42 +1,69 @@
-"""SimPy's environment, counting whole nanoseconds. What is due at one instant happens in the order it was scheduled."""
+"""Virtual time, in whole nanoseconds. What is due at one instant happens in the order in which it was scheduled."""
 
+import math
 from collections.abc import Callable
-from heapq import heappush
+from heapq import heappop, heappush
+from itertools import count
 from typing import Any
 
 import simpy
-from simpy.events import NORMAL
-
-
-class Call(simpy.Event):
-    """A timeout cut down to one callback and what it needs. No process can wait for it."""
-
-    __slots__ = ("callbacks", "load")
-    __init__ = object.__init__
-    _ok = True
-    load: Any
+from simpy.events import NORMAL, EventPriority
 
 
 class Clock(simpy.Environment):
-    __slots__ = ("_now",)
-    now: int
+    """A SimPy environment whose agenda holds plain calls beside SimPy's events.
 
-    def call(self, time: int, callback: Callable[[Call], None], load: Any = None) -> None:
-        """The per-message path uses this, at less than half the cost of a process that waits for a timeout."""
-        event = Call()
-        event.callbacks = [callback]
-        event.load = load
-        heappush(self._queue, (time, NORMAL, next(self._eid), event))
+    A message needs five timers, and a call costs a third of a timeout. Only public methods are overridden.
+    """
+
+    now = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = 0
+        self._agenda: list[tuple[int, int, int, Callable[[Any], object], Any]] = []
+        self._order = count()
+
+    def call(self, time: int, action: Callable[[Any], object], argument: Any = None) -> None:
+        heappush(self._agenda, (time, NORMAL, next(self._order), action, argument))
 
     def at(self, time: int, action: Callable[[], object]) -> None:
-        self.call(time, lambda _: action())  # type: ignore[arg-type]
+        self.call(time, lambda _: action())
+
+    def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
+        heappush(self._agenda, (self.now + int(delay), priority, next(self._order), _trigger, event))
+
+    def peek(self) -> float:
+        return self._agenda[0][0] if self._agenda else math.inf
+
+    def step(self) -> None:
+        self.now, _, _, action, argument = heappop(self._agenda)
+        action(argument)
 
     def advance_to(self, time: int) -> None:
         """Move on, and do what falls due on the way or at that very time."""
-        self.timeout(time - self.now)
         while self.peek() <= time:
             self.step()
+        self.now = time
 
 
-# The time is read some fifteen times a message. As a second name for SimPy's own field it costs a fifth of a property.
-Clock.now = vars(Clock)["_now"]
+def _trigger(event: Any) -> None:
+    """Wake whatever waits for a SimPy event. An error that nobody handled ends the run."""
+    callbacks, event.callbacks = event.callbacks, None
+    for callback in callbacks:
+        callback(event)
+    if not event.ok and not event.defused:
+        raise event.value
+
+
+class Timer:
+    """Calls an action that looks for itself whether anything is due, so ringing too early does no harm."""
+
+    def __init__(self, clock: Clock, action: Callable[[], object]) -> None:
+        self.clock, self.action = clock, action
+        self._rings_at = 0
+
+    def ring_by(self, time: int) -> None:
+        if not self.clock.now < self._rings_at <= time:
+            self._rings_at = time
+            self.clock.at(time, self.action)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.consumers import NO_ROOM
+from rabbitsim.broker.channel import Channel, close_channels
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Blocked, Event
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Cause, Kind
+from rabbitsim.model.trace import Fault, Scope
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.channel import Channel
     from rabbitsim.broker.node import Node
     from rabbitsim.broker.queues.base import BaseQueue
 
@@ -23,43 +23,44 @@ class Connection:
         self.channels: dict[int, Channel] = {}
         self.exclusive_queues: dict[BaseQueue, None] = {}
         self.is_open = True
-        self.blocked = False
+        self.blocked = False  # by an alarm
+        self.congested = False
         self.user = "guest"  # only compared with a message's user_id
         node.connections[self] = None
-        node.trace.note(Kind.OPENED, client=name, detail="connection")
+        node.trace.note(Kind.OPENED, client=name, detail=Scope.CONNECTION)
 
     def may_publish(self) -> bool:
-        """Ask before each publish. If not, the broker stops reading the socket: hold the publish and all that
-        follows it, acks included, until `Blocked(None)`. Nothing is refused and nothing is lost."""
+        """Whoever reads the socket asks this before each publish.
+
+        During an alarm the broker stops reading a connection that publishes. The publish and all that follows it, acks
+        included, then wait until `Blocked(None)`. Nothing is refused and nothing is lost.
+        """
         if self.node.alarms and not self.blocked:
             self.blocked = True
-            self.node.trace.note(Kind.FAULT, client=self.name, detail="blocked")
+            self.node.trace.note(Kind.FAULT, client=self.name, detail=Fault.BLOCKED)
             self.outbox(Blocked(self.node.alarms[0]))
         return not self.blocked
 
     def unblock(self) -> None:
         if self.blocked:
             self.blocked = False
-            self.node.trace.note(Kind.RECOVERED, client=self.name, detail="blocked")
+            self.node.trace.note(Kind.RECOVERED, client=self.name, detail=Fault.BLOCKED)
             self.outbox(Blocked(None))
 
     def set_congested(self, congested: bool) -> None:
         """While a client does not read its socket, its consumers are passed over, whatever their prefetch."""
-        for consumer in [each for channel in self.channels.values() for each in channel.consumers.values()]:
-            consumer.limit = NO_ROOM if congested else consumer.window
-            if not congested:
+        self.congested = congested
+        if not congested:
+            for consumer in [each for channel in self.channels.values() for each in channel.consumers.values()]:
                 consumer.queue.offer(consumer)
 
-    def close(self, why: str = "connection closed") -> None:
+    def close(self, cause: Cause = Cause.CONNECTION_CLOSED) -> None:
         """A clean close and a lost socket have the same effect."""
         if not self.is_open:
             return
         self.is_open = False
         del self.node.connections[self]
-        channels = list(self.channels.values())
-        # First end all its subscriptions, or one channel's unacked messages would be delivered to the next.
-        for channel, queues in [(channel, channel.cancel_all()) for channel in channels]:
-            channel.release(queues, why)
+        close_channels(list(self.channels.values()), cause)
         for queue in list(self.exclusive_queues):
-            self.node.vhost.remove_queue(queue, "queue deleted" if self.node.running else "restart")
-        self.node.trace.note(Kind.CLOSED, client=self.name, detail="connection")
+            self.node.vhost.remove_queue(queue, Cause.QUEUE_DELETED if self.node.running else Cause.RESTART)
+        self.node.trace.note(Kind.CLOSED, client=self.name, detail=Scope.CONNECTION)

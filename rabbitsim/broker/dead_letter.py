@@ -2,17 +2,29 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from rabbitsim.broker.message import Message
+from rabbitsim.model.life import Cause
 from rabbitsim.model.topology import Queue
 
-# The cause as the trace words it, and the reason as x-death does.
-REASONS = {"rejected": "rejected", "expired": "expired", "overflow": "maxlen", "delivery limit": "delivery_limit"}
+# What x-death calls each cause.
+REASONS = {
+    Cause.REJECTED: "rejected",
+    Cause.EXPIRED: "expired",
+    Cause.OVERFLOW: "maxlen",
+    Cause.DELIVERY_LIMIT: "delivery_limit",
+}
 
 
-def dead_letter(message: Message, queue: Queue, cause: str, time: datetime, failed_deliveries: int) -> Message:
+def dead_letter(message: Message, queue: Queue, cause: Cause, time: datetime, delivery_count: int) -> Message:
     """The message as it is published to the queue's dead-letter exchange."""
+    make = _dead_letter if message.body else _shared_dead_letter
+    return make(message, queue, cause, time, delivery_count)
+
+
+def _dead_letter(message: Message, queue: Queue, cause: Cause, time: datetime, delivery_count: int) -> Message:
     reason, properties = REASONS[cause], message.properties
     visible_keys = replace(message, bcc=()).routing_keys
     death: dict[str, Any] = {
@@ -49,8 +61,13 @@ def dead_letter(message: Message, queue: Queue, cause: str, time: datetime, fail
         rerouted=message.rerouted or new_key is not None,
         properties=replace(properties, headers=headers, expiration=None),  # or it would expire again at once
         deaths=deaths,
-        failed_deliveries=failed_deliveries,
+        delivery_count=delivery_count,
     )
+
+
+# Simulated messages that are alike share one object, and this lets their dead letters do so too: each has 1.5 kB of
+# headers. A message with a real body is left out, as it would be kept in memory.
+_shared_dead_letter = lru_cache(256)(_dead_letter)
 
 
 def is_cycle(message: Message, queue: str) -> bool:

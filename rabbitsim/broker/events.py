@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import Entry, Message
+from rabbitsim.model.life import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
@@ -15,7 +16,11 @@ class Confirm(NamedTuple):
     channel: "Channel"
     delivery_tag: int
     accepted: bool
-    number: int
+    copy: int
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.CONFIRMED if self.accepted else Kind.NACKED
 
 
 class Return(NamedTuple):
@@ -23,7 +28,11 @@ class Return(NamedTuple):
 
     channel: "Channel"
     message: Message
-    number: int
+    copy: int
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.RETURNED
 
 
 class Cancel(NamedTuple):

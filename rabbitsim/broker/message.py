@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from rabbitsim.model.topology import Table
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.consumers import Consumer
+    from rabbitsim.broker.consumer import Consumer
 
 MAX_BODY_SIZE = 16 * 2**20
 TRANSIENT, PERSISTENT = 1, 2
+LABEL_LENGTH = 40
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class BasicProperties:
-    """None has a default. The broker acts on headers, delivery_mode, priority, reply_to and expiration."""
+    """A message's properties. Each is unset unless the publisher sets it.
+
+    The broker acts on headers, delivery_mode, priority, reply_to, expiration and user_id, and only carries the others.
+    """
 
     content_type: str | None = None
     content_encoding: str | None = None
@@ -54,8 +58,8 @@ class Message:
     bcc: tuple[str, ...] = ()  # routing keys that consumers do not see
     rerouted: bool = False  # by a dead-letter routing key: a CC header stays, but no longer routes
     deaths: tuple[Table, ...] = ()  # the entries of x-death, newest first
-    failed_deliveries: int = 0  # counted by the quorum queues that it has been in
-    source: Any = None  # for the client's own use
+    delivery_count: int = 0  # its failed deliveries, counted by the quorum queues that it has been in
+    attachment: Any = None  # for the sender's own use; the broker only carries it
     address: tuple[Any, ...] = field(init=False)  # all that routing looks at
 
     def __post_init__(self) -> None:
@@ -63,6 +67,11 @@ class Message:
             raise ValueError("a routing key holds at most 255 bytes")  # AMQP cannot encode it, so no broker sees it
         self.size = len(self.body) or self.size
         self.address = (self.exchange, self.routing_key, self.bcc, self.rerouted, repr(self.properties.headers))
+
+    @property
+    def label(self) -> str:
+        """The start of its body, as text."""
+        return self.body[: 4 * LABEL_LENGTH].decode(errors="replace")[:LABEL_LENGTH]
 
     @property
     def routing_keys(self) -> tuple[str, ...]:
@@ -78,30 +87,32 @@ def listed_keys(headers: Table | None, name: str) -> tuple[str, ...]:
 
 
 class Entry:
-    """A queue's copy of a message. Once given to a consumer it is the delivery too, and stays as it is:
-    requeueing makes a new entry. One small object for both keeps a million unacked messages cheap."""
+    """A queue's copy of a message. Once a consumer is given it, it is the delivery too, and does not change again."""
 
-    __slots__ = ("consumer", "delivered_at", "delivery_tag", "expires", "message", "number", "position", "returns")
+    __slots__ = ("consumer", "copy", "delivered_at", "delivery_tag", "expires", "message", "position", "redelivered")
 
     consumer: "Consumer"
     delivery_tag: int
     delivered_at: int
 
-    def __init__(self, message: Message, number: int, position: int, expires: int | None, returns: int) -> None:
+    def __init__(self, message: Message, copy: int, position: int) -> None:
         self.message = message
-        self.number = number  # in the trace
-        self.position = position  # rises with the order of arrival; in a stream, the offset
-        self.expires = expires
-        self.returns = returns  # deliveries that came back
+        self.copy = copy  # its identity in the trace
+        self.position = position  # it rises with the order of arrival. In a stream it is the offset
+        self.expires: int | None = None
+        self.redelivered = False
 
-    def returned(self) -> "Entry":
-        return Entry(self.message, self.number, self.position, self.expires, self.returns + 1)
+    def clone(self) -> Self:
+        entry = type(self)(self.message, self.copy, self.position)
+        entry.consumer, entry.expires, entry.redelivered = self.consumer, self.expires, self.redelivered
+        return entry
 
     @property
-    def redelivered(self) -> bool:
-        return self.returns > 0
+    def failures(self) -> int:
+        """The count of failed deliveries that it would take along as a dead letter."""
+        return self.message.delivery_count
 
     @property
     def properties(self) -> BasicProperties:
-        """As the consumer sees them: some queue types add to what was published."""
+        """Its properties as the consumer sees them: some queue types add to what was published."""
         return self.consumer.queue.properties_of(self)

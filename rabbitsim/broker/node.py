@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -11,72 +12,108 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.events import Close
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.vhost import VirtualHost
-from rabbitsim.model.trace import SECOND, Kind, Trace
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.run import Run
+from rabbitsim.model.topology import Declaration, Topology
+from rabbitsim.model.trace import SECOND, Fault, Trace
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
 
 
+ALARMS = {"memory": Fault.MEMORY_ALARM, "disk": Fault.DISK_ALARM}
+
+
 class Node:
     def __init__(self, vhost: str = "/", new_trace: Callable[[Clock], Trace] = Trace) -> None:
-        self.env = Clock()
-        self.trace = new_trace(self.env)
+        self.clock = Clock()
+        self.trace = new_trace(self.clock)
         self.running = True
         self.connections: dict[Connection, None] = {}  # a set that keeps its order
         self.alarms: list[str] = []
         self.consumer_timeout = 30 * 60 * SECOND
         self.started = datetime(2025, 1, 1, tzinfo=UTC)  # the date at time 0, fixed so that runs repeat
+        self.reply_queues: set[str] = set()  # those that some message has named in its reply_to
+        self.warnings: list[str] = []  # of what RabbitMQ accepts, though it is hardly meant
+        self.not_modelled: list[str] = []
         self._names = Counter[str]()
         self.vhost = VirtualHost(self, vhost)
 
     def date(self, time: int | None = None) -> datetime:
-        """In whole seconds, as AMQP timestamps are."""
-        return self.started + timedelta(seconds=(self.env.now if time is None else time) // SECOND)
+        """The date at a time of the clock, in whole seconds as AMQP timestamps are."""
+        return self.started + timedelta(seconds=(self.clock.now if time is None else time) // SECOND)
 
     def new_name(self, prefix: str) -> str:
         """RabbitMQ makes random names. These count, so that runs repeat and pictures stay readable."""
         self._names[prefix] += 1
         return f"{prefix}{self._names[prefix]}"
 
-    def republish(self, message: Message, number: int, from_queue: str) -> None:
-        """Route a dead letter. Nobody is told if it has nowhere to go."""
-        route = self.vhost.router.route(message)
-        self.trace.note(Kind.ROUTED, number, from_queue, detail=route)
+    def route_dead_letter(self, message: Message, parent: int, from_queue: str) -> None:
+        """Nobody is told if a dead letter has nowhere to go."""
+        route, copy = self.vhost.router.route(message), self.trace.new_copy(parent)
+        self.trace.note(Kind.ROUTED, copy, from_queue, detail=route, at=Place.NOWHERE)
         if not route.queues:
-            self.trace.note(Kind.LOST, number, detail="unroutable dead letter")
+            self.trace.note(Kind.LOST, copy, detail=Cause.UNROUTABLE_DEAD_LETTER, at=Place.ROUTED)
         for name in route.queues:
+            own = self.trace.new_copy(copy)
             if is_cycle(message, name):
-                self.trace.note(Kind.LOST, number, detail="dead-letter cycle")
+                self.trace.note(Kind.LOST, own, name, detail=Cause.DEAD_LETTER_CYCLE, at=Place.NOWHERE)
             else:
-                self.vhost.queues[name].enqueue(message, number)
+                self.vhost.queues[name].enqueue(message, own)
+
+    # Restarts and alarms.
 
     def stop(self) -> None:
         if not self.running:
             return
         self.running = False
-        self.trace.note(Kind.FAULT, detail="restart")
+        self.trace.note(Kind.FAULT, detail=Fault.RESTART)
         error = AmqpError(Code.CONNECTION_FORCED, "broker forced connection closure with reason 'shutdown'")
         for connection in list(self.connections):
             connection.outbox(Close(None, error))
-            connection.close("restart")
+            connection.close(Cause.RESTART)
         self.vhost.forget_transient()
 
     def start(self) -> None:
         if self.running:
             return
         self.running = True
-        self.trace.note(Kind.RECOVERED, detail="restart")
+        self.trace.note(Kind.RECOVERED, detail=Fault.RESTART)
         for queue in list(self.vhost.queues.values()):
-            queue.recover()
+            queue.start()
 
     def raise_alarm(self, resource: str) -> None:
         """`resource` is "memory" or "disk". Until the alarm clears, a connection is blocked when it publishes."""
         self.alarms.append(resource)
-        self.trace.note(Kind.FAULT, detail=f"{resource} alarm")
+        self.trace.note(Kind.FAULT, detail=ALARMS[resource])
 
     def clear_alarm(self, resource: str) -> None:
         self.alarms.remove(resource)
-        self.trace.note(Kind.RECOVERED, detail=f"{resource} alarm")
+        self.trace.note(Kind.RECOVERED, detail=ALARMS[resource])
         if not self.alarms:
             for connection in list(self.connections):
                 connection.unblock()
+
+    # What it can tell of itself.
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def warn_not_modelled(self, what: str) -> None:
+        if (text := f"The {what} is not modelled and has no effect here.") not in self.not_modelled:
+            self.not_modelled.append(text)
+
+    def topology(self) -> Topology:
+        """What exists now, and who has published where."""
+        vhost, queues = self.vhost, self.vhost.queues.values()
+        held: list[Declaration] = [*vhost.exchanges.values(), *vhost.router.bindings, *vhost.policies]
+        held += [queue.definition for queue in queues]
+        held += [consumer.subscription for queue in queues for consumer in queue.consumers]
+        publications, reply_queues = self.trace.publications(), frozenset(self.reply_queues)
+        return replace(Topology.of(held, vhost.name), publications=publications, reply_queues=reply_queues)
+
+    def run_so_far(self) -> Run:
+        """It stays as it is while the broker goes on."""
+        now, warnings = self.clock.now, [*self.warnings, *self.not_modelled]
+        return Run(self.trace.snapshot(), now, (0, now), warnings, reply_queues=frozenset(self.reply_queues))

@@ -22,6 +22,9 @@ class Policies:
         self._matching: dict[Target, dict[PolicyId, Policy]] = {}
         self._slow_steps: Counter[PolicyId] = Counter()
 
+    def __iter__(self) -> Iterator[Policy]:
+        return iter(self._policies.values())
+
     def __len__(self) -> int:
         return len(self._policies)
 

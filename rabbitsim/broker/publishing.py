@@ -20,6 +20,7 @@ def check_size(size: int) -> None:
 
 
 def accept(message: Message, channel: "Channel") -> Message:
+    """Check a message, and return it as the broker will carry it."""
     check_size(message.size)
     if channel.vhost.exchange(message.exchange).internal:
         what = resource("exchange", message.exchange, channel.vhost.name)
@@ -33,11 +34,13 @@ def accept(message: Message, channel: "Channel") -> Message:
         if not channel.reply_queue or channel.reply_queue.deleted:
             raise precondition_failed("fast reply consumer does not exist")
         message = replace(message, properties=replace(properties, reply_to=channel.reply_queue.name))
+    if properties.reply_to:
+        channel.node.reply_queues.add(str(message.properties.reply_to))
     return _hide_bcc(message) if properties.headers else message
 
 
 def _check_expiration(expiration: str) -> None:
-    """It is a string that holds a number of milliseconds."""
+    """An expiration is a string that holds a number of milliseconds."""
     number = re.match(r"[+-]?[0-9]+", expiration)
     if not number:
         problem = "no_integer"

@@ -4,54 +4,48 @@ from collections import defaultdict, deque
 from collections.abc import Container, Hashable
 
 from rabbitsim.broker.errors import NotModelled
-from rabbitsim.broker.matching import Matcher, matcher
+from rabbitsim.broker.exchanges import MATCHERS, Matcher
 from rabbitsim.broker.message import Message
-from rabbitsim.model.topology import EXCHANGE_TYPES, Binding, Exchange, Route, Visit
+from rabbitsim.model.topology import Binding, Exchange, Route, Visit
 
 REMEMBERED_ROUTES = 10_000
-
-
-def _identity(binding: Binding) -> Hashable:
-    # By repr, because the arguments {"v": 1} and {"v": True} make two bindings.
-    return binding, repr(sorted(binding.arguments.items()))
 
 
 class Router:
     def __init__(self, queues: Container[str]) -> None:
         self.queues = queues
         self.exchanges: dict[str, Exchange] = {}
-        self._from: dict[str, dict[Hashable, Binding]] = defaultdict(dict)
-        self._to: dict[tuple[str, bool], dict[Hashable, Binding]] = defaultdict(dict)
-        self._matchers: dict[str, tuple[tuple[Binding, ...], Matcher]] = {}
+        # These dicts are sets that keep their order: all bindings, those from each exchange, those to each target.
+        self.bindings: dict[Binding, None] = {}
+        self._from: dict[str, dict[Binding, None]] = defaultdict(dict)
+        self._to: dict[tuple[str, bool], dict[Binding, None]] = defaultdict(dict)
+        self._matchers: dict[str, Matcher] = {}
         self._by_address: dict[Hashable, Route] = {}
         self._by_outcome: dict[Hashable, Route] = {}
 
     def bindings_from(self, exchange: str) -> list[Binding]:
-        return list(self._from.get(exchange, {}).values())
+        return list(self._from.get(exchange, ()))
 
     def bindings_to(self, name: str, *, to_exchange: bool) -> list[Binding]:
-        return list(self._to.get((name, to_exchange), {}).values())
+        return list(self._to.get((name, to_exchange), ()))
 
     def is_used(self, exchange: str) -> bool:
         return bool(self._from.get(exchange))
 
-    def has(self, binding: Binding) -> bool:
-        return _identity(binding) in self._from.get(binding.source, ())
-
     def add(self, binding: Binding) -> bool:
         """False if it was there already: binding twice makes one binding."""
-        if self.has(binding):
+        if binding in self.bindings:
             return False
-        identity = _identity(binding)
-        self._from[binding.source][identity] = self._to[binding.destination, binding.to_exchange][identity] = binding
+        target = binding.destination, binding.to_exchange
+        self.bindings[binding] = self._from[binding.source][binding] = self._to[target][binding] = None
         self.changed(binding.source)
         return True
 
     def remove(self, binding: Binding) -> bool:
-        if not self.has(binding):
+        if binding not in self.bindings:
             return False
-        identity, target = _identity(binding), (binding.destination, binding.to_exchange)
-        del self._from[binding.source][identity], self._to[target][identity]
+        target = binding.destination, binding.to_exchange
+        del self.bindings[binding], self._from[binding.source][binding], self._to[target][binding]
         if not self._from[binding.source]:
             del self._from[binding.source]
         if not self._to[target]:
@@ -68,6 +62,7 @@ class Router:
         self._by_outcome.clear()
 
     def route(self, message: Message) -> Route:
+        """The same address takes the same route, so routes are remembered until the topology changes."""
         route = self._by_address.get(message.address)
         if route is None:
             if len(self._by_address) > REMEMBERED_ROUTES:
@@ -102,15 +97,13 @@ class Router:
         if not exchange.name:
             implied = tuple(Binding("", key, key) for key in keys if key in self.queues)
             return Visit(exchange, implied, implied)
-        if exchange.type not in EXCHANGE_TYPES:
+        if exchange.type not in MATCHERS:
             raise NotModelled(
                 f"exchange '{exchange.name}' has the type {exchange.type}, which rabbitsim can draw "
                 "but not route through; publish to an exchange or queue behind it"
             )
         if exchange.name not in self._matchers:
-            bindings = tuple(self.bindings_from(exchange.name))
-            self._matchers[exchange.name] = bindings, matcher(exchange.type, bindings)
-        bindings, match = self._matchers[exchange.name]
-        headers = message.properties.headers or {}
-        matched = tuple(dict.fromkeys(binding for key in keys for binding in match(key, headers)))
-        return Visit(exchange, bindings, matched, None if matched else exchange.alternate)
+            self._matchers[exchange.name] = MATCHERS[exchange.type](tuple(self.bindings_from(exchange.name)))
+        matcher, headers = self._matchers[exchange.name], message.properties.headers or {}
+        matched = tuple(dict.fromkeys(binding for key in keys for binding in matcher.match(key, headers)))
+        return Visit(exchange, matcher.bindings, matched, None if matched else exchange.alternate)

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.broker.events import Close
+from rabbitsim.broker.message import Entry
+from rabbitsim.model.life import Cause
 from rabbitsim.model.trace import MILLISECOND, SECOND
 
 if TYPE_CHECKING:
@@ -15,30 +17,33 @@ CHECK_INTERVAL = 60 * SECOND
 class AckTimeout:
     """RabbitMQ looks for an overdue ack once a minute, counted from when the channel opened."""
 
-    __slots__ = ("channel", "opened_at", "watching")
-
     def __init__(self, channel: "Channel") -> None:
-        self.channel, self.opened_at, self.watching = channel, channel.env.now, False
+        self.channel, self.clock = channel, channel.node.clock
+        self.opened_at = self.clock.now
+        self._check_is_due = False
 
-    def watch(self) -> None:
-        self.watching = True
-        env = self.channel.env
-        env.at(env.now + CHECK_INTERVAL - (env.now - self.opened_at) % CHECK_INTERVAL, self._check)
+    def watch(self, entry: Entry) -> None:
+        entry.delivered_at = self.clock.now
+        if not self._check_is_due:
+            self._plan_check()
+
+    def _plan_check(self) -> None:
+        self._check_is_due, now = True, self.clock.now
+        self.clock.at(now + CHECK_INTERVAL - (now - self.opened_at) % CHECK_INTERVAL, self._check)
 
     def _check(self) -> None:
-        self.watching = False
-        channel = self.channel
-        oldest = next(iter(channel.unacked.values()), None)
+        self._check_is_due, channel = False, self.channel
+        oldest = next(iter(channel.unacked), None)
         if oldest is None:
             return
         default = channel.node.consumer_timeout // MILLISECOND
         limit = oldest.consumer.queue.definition.settings.get("consumer-timeout", default)
-        if channel.env.now - oldest.delivered_at <= limit * MILLISECOND:
-            self.watch()
+        if self.clock.now - oldest.delivered_at <= limit * MILLISECOND:
+            self._plan_check()
             return
         error = precondition_failed(
-            f"delivery acknowledgement on channel {channel.channel_number} timed out. Timeout value used: {limit} ms. "
+            f"delivery acknowledgement on channel {channel.number} timed out. Timeout value used: {limit} ms. "
             "This timeout value can be configured, see consumers doc guide to learn more"
         )
         channel.connection.outbox(Close(channel, error))
-        channel.release(channel.cancel_all(), "ack timeout")
+        channel.release(channel.end_subscriptions(), Cause.ACK_TIMEOUT)

@@ -10,8 +10,8 @@ from rabbitsim.broker.queues.classic import ClassicQueue
 from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.broker.queues.stream import Stream
 from rabbitsim.broker.router import Router
+from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
-from rabbitsim.model.trace import Kind
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -26,7 +26,11 @@ BUILT_IN_EXCHANGES = (
     Exchange("amq.match", "headers"),
     Exchange("amq.rabbitmq.trace", "topic", internal=True),
 )
-QUEUE_CLASSES = {"classic": ClassicQueue, "quorum": QuorumQueue, "stream": Stream}
+QUEUE_CLASSES: dict[str, type[ClassicQueue | QuorumQueue | Stream]] = {
+    "classic": ClassicQueue,
+    "quorum": QuorumQueue,
+    "stream": Stream,
+}
 
 
 class VirtualHost:
@@ -58,11 +62,11 @@ class VirtualHost:
         self.put_exchange(exchange)
 
     def put_exchange(self, exchange: Exchange) -> None:
-        """With no checks, which is how an exchange of a plugin's type gets in."""
+        """Add an exchange unchecked, which is how one of a plugin's type gets in."""
         exchange = replace(exchange, alternate=self.policies.alternate_exchange(exchange))
         if exchange.type in EXCHANGE_TYPES:
             for key in self.policies.not_modelled_for_exchange(exchange):
-                self.warn_not_modelled(f"exchange setting '{key}'")
+                self.node.warn_not_modelled(f"exchange setting '{key}'")
         if exchange != self.exchanges.get(exchange.name):
             self.exchanges[exchange.name] = exchange
             self.router.changed(exchange.name)
@@ -116,7 +120,7 @@ class VirtualHost:
 
     def _with_settings(self, definition: Queue) -> Queue:
         for policy, key in self.policies.ruled_out(definition):
-            self.trace.warn(
+            self.node.warn(
                 f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
                 f"because they have no '{key}'."
             )
@@ -126,35 +130,31 @@ class VirtualHost:
         self.trace.note(Kind.DECLARED, detail=definition)
         queue.configure(definition)
         for key in policies.not_modelled(definition):
-            self.warn_not_modelled(f"{definition.type} queue setting '{key}'")
-
-    def warn_not_modelled(self, what: str) -> None:
-        self.trace.warn(f"The {what} is not modelled and has no effect here.")
+            self.node.warn_not_modelled(f"{definition.type} queue setting '{key}'")
 
     def delete_queue(self, name: str, user: "Connection | None", if_unused: bool, if_empty: bool) -> int:
         if name not in self.queues or name.startswith(DIRECT_REPLY_TO):
             return 0
         queue = self.queue(name, user)
         queue.check_delete(if_unused, if_empty)
-        count = 0 if isinstance(queue, Stream) else queue.message_count
-        self.remove_queue(queue, "queue deleted")
-        return count
+        return self.remove_queue(queue, Cause.QUEUE_DELETED)
 
-    def remove_queue(self, queue: BaseQueue, cause: str) -> None:
+    def remove_queue(self, queue: BaseQueue, cause: Cause) -> int:
         del self.queues[queue.name]
         self.policies.forget(queue.definition.type, queue.name)
         if queue.owner:
             del queue.owner.exclusive_queues[queue]
-        queue.delete(cause)
+        count = queue.delete(cause)
         for binding in self.router.bindings_to(queue.name, to_exchange=False):
             self._remove_binding(binding)
         self.router.changed("")
         self.trace.note(Kind.DELETED, detail=queue.definition)
+        return count
 
     # Bindings.
 
     def bind(self, binding: Binding, user: "Connection | None" = None) -> None:
-        refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
+        _refuse_default_in(binding)
         source = self.exchange(binding.source)
         if binding.to_exchange:
             self.exchange(binding.destination)
@@ -165,8 +165,8 @@ class VirtualHost:
             self.trace.note(Kind.DECLARED, detail=binding)
 
     def unbind(self, binding: Binding, user: "Connection | None" = None) -> None:
-        refuse_default(binding.source, *[binding.destination] * binding.to_exchange)
-        if not binding.to_exchange and self.router.has(binding):
+        _refuse_default_in(binding)
+        if not binding.to_exchange and binding in self.router.bindings:
             self.queue(binding.destination, user)
         self._remove_binding(binding)
 
@@ -181,7 +181,7 @@ class VirtualHost:
 
     def set_policy(self, policy: Policy) -> None:
         for warning in policies.check(policy):
-            self.trace.warn(warning)
+            self.node.warn(warning)
         affected = self.policies.set(policy)
         self.trace.note(Kind.DECLARED, detail=policy)
         self._apply_policies(affected)
@@ -202,17 +202,23 @@ class VirtualHost:
         """The broker stops: what is not on disk is gone."""
         for queue in list(self.queues.values()):
             if not queue.definition.durable:
-                self.remove_queue(queue, "restart")
-            elif isinstance(queue, ClassicQueue):
-                queue.forget_transient()
+                self.remove_queue(queue, Cause.RESTART)
+            else:
+                queue.stop()
         for exchange in list(self.exchanges.values()):
             if not exchange.durable:
                 self.delete_exchange(exchange.name)
 
 
-def refuse_default(*exchanges: str) -> None:
-    if "" in exchanges:
+def refuse_default(exchange: str) -> None:
+    if not exchange:
         raise AmqpError(Code.ACCESS_REFUSED, "operation not permitted on the default exchange")
+
+
+def _refuse_default_in(binding: Binding) -> None:
+    refuse_default(binding.source)
+    if binding.to_exchange:
+        refuse_default(binding.destination)
 
 
 def _locked(queue: BaseQueue) -> AmqpError:

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,8 @@ from rabbitsim.analysis.hints import hints
 from rabbitsim.api.result import Result
 from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
 from rabbitsim.errors import InputError
-from rabbitsim.model.trace import Kind, Trace
+from rabbitsim.model.life import Kind
+from rabbitsim.model.run import Run
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -36,14 +38,12 @@ def serve(
             signal.signal(each, handler)
 
 
-def _report(trace: Trace, out: Path) -> None:
-    if not any(fact.kind is Kind.OPENED for fact in trace.facts):
+def _report(run: Run, out: Path) -> None:
+    if not any(fact.kind is Kind.OPENED for fact in run.trace.facts):
         _show("No client connected, so there is no report.")
         return
     _show(f"Writing the report to {out} ...")
-    for hint in hints(trace):
-        trace.warn(hint)
-    result = Result(trace, name="serve")
+    result = Result(replace(run, warnings=[*run.warnings, *hints(run)]), name="serve")
     try:
         paths = result.save(out)
     finally:  # if the files cannot be written, the summary is all that the user gets
@@ -51,7 +51,7 @@ def _report(trace: Trace, out: Path) -> None:
     tell_written(paths)
 
 
-async def _until_stopped(port: int) -> Trace:
+async def _until_stopped(port: int) -> Run:
     import asyncio
 
     from rabbitsim.server.service import Server

@@ -4,11 +4,11 @@ from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult
 from rabbitsim.course.exercise import Exercise
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Kind
 
 
 def _opened(result: Result, what: str) -> int:
-    return sum(fact.kind is Kind.OPENED and fact.detail == what for _, _, fact in result.trace.rows())
+    return sum(fact.kind is Kind.OPENED and fact.detail == what for _, _, fact in result.run.trace.rows())
 
 
 def just_enough_prefetch(result: Result) -> str | None:

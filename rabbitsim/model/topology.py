@@ -1,9 +1,10 @@
 """What a virtual host holds, and who is attached to it, as plain frozen values."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers")
@@ -98,6 +99,21 @@ class Subscription:
     queue: str
     prefetch: int = 0
     auto_ack: bool = False
+    channel: int = 0  # with the tag, it tells one subscription of a client from another
+    tag: str = ""
+
+
+Declaration = Exchange | Queue | Binding | Policy | Subscription
+
+
+def identity(value: Declaration) -> Hashable:
+    """What stays the same when its settings change. A policy and an operator policy may share a name."""
+    match value:
+        case Exchange() | Queue():
+            return type(value).__name__, value.name
+        case Policy():
+            return "Policy", value.name, value.operator
+    return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,13 +138,24 @@ class Topology:
     replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
     shovels: tuple[Shovel, ...] = ()
 
+    @classmethod
+    def of(cls, declarations: Iterable[Declaration], vhost: str = "/") -> "Topology":
+        """Of several with one identity, the last one counts."""
+        latest = {identity(each): each for each in declarations}.values()
+
+        def every(kind: type[T]) -> tuple[T, ...]:
+            return tuple(each for each in latest if isinstance(each, kind))
+
+        held = every(Exchange), every(Queue), every(Binding), every(Policy)
+        return cls(vhost, *held, subscriptions=every(Subscription))
+
 
 @dataclass(frozen=True, slots=True)
 class Visit:
     """One exchange's verdict on a message. Its bindings that are not in `matched` did not match."""
 
     exchange: Exchange
-    bindings: tuple[Binding, ...]
+    bindings: Sequence[Binding]
     matched: tuple[Binding, ...]
     alternate: str | None = None  # where the message went because nothing matched
 

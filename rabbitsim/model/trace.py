@@ -1,133 +1,172 @@
 """The append-only record of what happened.
 
-A row is a time, a message number and a fact. Facts repeat ("delivered from `tasks` to `worker-1`"), so each is
-stored once and rows hold its index: 16 bytes a row. Times are integer nanoseconds. Messages are numbered from 1,
-and 0 marks a row that is about no message. A simulated message keeps its number when it is copied, dead-lettered,
-resent, forwarded or answered, so one number tells one whole story.
+A row is a time, a copy of a message, and a fact. Facts repeat ("delivered from `tasks` to `worker-1`"), so each is
+stored once and rows hold its index: 16 bytes a row. Times are whole nanoseconds. Messages and copies are both
+numbered from 1, and a row with copy 0 is about no message. `life` says what a copy is.
 """
 
-import copy
 from array import array
 from collections.abc import Iterator
+from copy import copy as shallow_copy
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
-from rabbitsim.model.topology import Binding, Exchange, Policy, Publication, Queue, Subscription, Topology
+from rabbitsim.model.life import Cause, Kind, Move, Place, moves_of
+from rabbitsim.model.topology import Declaration, Publication, Route
 
 MICROSECOND = 1_000
 MILLISECOND = 1_000_000
 SECOND = 1_000_000_000
 
-T = TypeVar("T")
+
+class Flag(StrEnum):
+    REDELIVERED = "redelivered"  # of DELIVERED
+    AUTO_ACK = "auto-ack"  # of ACKED, which then follows the delivery at once
+    HEALTHY = "healthy"  # of a completion: the rows that it needs were stored before the message was due
+    DUPLICATE = "duplicate"  # of DISCARDED
+    LATE = "late"  # of DISCARDED
 
 
-class Kind(StrEnum):
-    # A client sends, and hears back.
-    PUBLISHED = "published"
-    RESENT = "resent"
-    FORWARDED = "forwarded"  # by a consumer: on to the next step, or to where it parks what it gave up on
-    REPLIED = "replied"
-    CONFIRMED = "confirmed"
-    NACKED = "nacked"
-    RETURNED = "returned"
-    ANSWERED = "answered"  # the reply reached the caller
-    TIMED_OUT = "timed out"
+class Scope(StrEnum):
+    """What was opened or closed."""
 
-    # The broker. A row that takes a message out of a queue names a client if that client held it unacked.
-    ROUTED = "routed"  # detail: the Route. It names the client that sent it, or the queue that dead-lettered it
-    ENQUEUED = "enqueued"  # with no ROUTED before it for a backlog
-    DELIVERED = "delivered"  # detail: whether it is a redelivery. A stream keeps the message as well
-    ACKED = "acked"  # detail: whether by auto-ack, at the instant of delivery
-    REQUEUED = "requeued"  # detail: why; or "stream", which never gave it up and takes nothing back
-    DEAD_LETTERED = "dead-lettered"  # detail: the cause
-    DROPPED = "dropped"  # detail: the cause
+    CONNECTION = "connection"
+    CHANNEL = "channel"
 
-    # Inside a simulated consumer.
-    RECEIVED = "received"
-    STARTED = "started"
-    COMPLETED = "completed"  # detail, if it needs other rows: whether they were there when it was due
-    FAILED = "failed"  # detail: why
-    STORED = "stored"  # the handler ended by writing it to the inbox table; detail: whether it was a duplicate
-    APPLIED = "applied"  # COMPLETED, by the inbox's poller
-    DEFERRED = "deferred"  # FAILED, likewise
-    GAVE_UP = "gave up"  # detail: whether it is kept in the dead_letters table
-    ABANDONED = "abandoned"  # detail: where it was: "in flight", "buffered", "handling" or "outbound"
 
-    LOST = "lost"  # outside any queue; detail: the cause. It names a queue if a consumer had it from there
+class Fault(StrEnum):
+    CRASH = "crash"
+    OUT_OF_MEMORY = "out of memory"
+    BLOCKED = "blocked"
+    RESTART = "restart"
+    MEMORY_ALARM = "memory alarm"
+    DISK_ALARM = "disk alarm"
 
-    # No message.
-    DECLARED = "declared"  # detail: an Exchange, Queue, Binding, Policy or Subscription; again if its settings change
-    DELETED = "deleted"  # detail: the same
-    OPENED = "opened"  # detail: "connection" or "channel"
-    CLOSED = "closed"  # detail: the same
-    FAULT = "fault"  # detail: what happened, such as "crash" or "disk alarm"; no client means the broker
-    RECOVERED = "recovered"  # detail: the fault that ended
+
+class Failure(str):
+    """Why a handler failed, in the application's own words."""
+
+
+Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | None
 
 
 class Fact(NamedTuple):
     kind: Kind
     queue: str = ""
     client: str = ""
-    detail: Any = None
+    detail: Detail = None
+    moves: tuple[Move, ...] = ()  # one for each half of the copy that it moves
+
+    @property
+    def route(self) -> Route:
+        assert isinstance(self.detail, Route)
+        return self.detail
+
+    def leaves(self, place: Place) -> bool:
+        return any(move.source is place for move in self.moves)
+
+    def enters(self, place: Place) -> bool:
+        return any(move.target is place for move in self.moves)
+
+    def change(self, place: Place) -> int:
+        """What it does to the number of copies at a place."""
+        return self.enters(place) - self.leaves(place)
+
+    @property
+    def renews(self) -> bool:
+        """Whether it is the parent that leaves, and a new copy that arrives.
+
+        So it is with a requeue, because the consumer may still be at work on the old copy.
+        """
+        return self.kind is Kind.REQUEUED
+
+    @property
+    def begins_copy(self) -> bool:
+        return self.renews or (bool(self.moves) and self.moves[0].source is Place.NOWHERE)
 
 
-class Clock(Protocol):
+NO_FACT = Fact(Kind.NOTHING)  # no row has it, so its index, 0, can stand for none
+
+
+class TimeSource(Protocol):
     @property
     def now(self) -> int: ...
 
 
 class Trace:
-    def __init__(self, clock: Clock) -> None:
-        self.clock = clock
-        self.facts: list[Fact] = []
-        self._index: dict[Fact, int] = {}
-        self.times, self.messages, self.fact_ids = array("Q"), array("I"), array("I")  # "Q" appends faster than "q"
-        self.due = array("Q", [0])  # by message number: when it should have been sent
-        self.labels: dict[int, str] = {}  # the start of a message's body, where it has a real one
-        self.reply_queues: set[str] = set()
-        self.warnings: list[str] = []
-        self.end = 0
+    def __init__(self, clock: TimeSource, sees_clients: bool = False) -> None:
+        """With `sees_clients`, clients record what they do. Without, the broker records what it can tell of them."""
+        self.clock, self.sees_clients = clock, sees_clients
+        self.facts = [NO_FACT]
+        self._fact_ids: dict[tuple[Kind, str, str, Detail, Place | None], int] = {}
+        # By row.
+        self.times, self.copies, self.fact_ids = array("Q"), array("I"), array("I")
+        # By copy: the copy that it was made from, and its message's number.
+        self.parents, self.numbers = array("I", [0]), array("I", [0])
+        # By message: when it should have been sent, and the start of its body where it has a real one.
+        self.due = array("Q", [0])
+        self.labels: dict[int, str] = {}
+        self.pauses = array("I")  # numbers of rows: see `pause`
 
-        # Only a simulation knows the rest. Without one, handlers cannot be seen, and an ack counts as completion.
-        self.simulated = False
-        self.window: tuple[int, int | None] = (0, None)  # for rates and latencies; None: to the last piece of work
-        self.stopped: str | None = None  # why the run ended early
-        self.publishers: list[str] = []
-        self.scheduled: set[str] = set()  # publishers with a rate
-        self.consumers: dict[str, int] = {}  # each one's number of handlers
-        self.replicas: dict[str, str] = {}
-        self.dependents: list[str] = []  # consumers whose rows need other rows
-        self.database_writes = 0
-        self.cores = 0
-        self.cpu_times, self.cpu_spent = array("q"), array("q")  # samples of the broker's total CPU time
-
-    def fact(self, kind: Kind, queue: str = "", client: str = "", detail: Any = None) -> int:
-        """The index of a fact. Code on the per-message path looks it up once and calls `record`."""
-        fact = Fact(kind, queue, client, detail)
-        index = self._index.setdefault(fact, len(self.facts))
-        if index == len(self.facts):
-            self.facts.append(fact)
+    def fact(
+        self, kind: Kind, queue: str = "", client: str = "", detail: Detail = None, at: Place | None = None
+    ) -> int:
+        """The index of a fact, for whoever will `record` it many times. `at` is where the copy is until then."""
+        key = kind, queue, client, detail, at
+        index = self._fact_ids.get(key)
+        if index is None:
+            index = self._fact_ids[key] = len(self.facts)
+            self.facts.append(Fact(kind, queue, client, detail, moves_of(kind, at, self.sees_clients)))
         return index
 
-    def record(self, fact: int, message: int) -> None:
+    def record(self, fact: int, copy: int) -> None:
         self.times.append(self.clock.now)
-        self.messages.append(message)
+        self.copies.append(copy)
         self.fact_ids.append(fact)
 
-    def note(self, kind: Kind, message: int = 0, queue: str = "", client: str = "", detail: Any = None) -> None:
-        self.record(self.fact(kind, queue, client, detail), message)
+    def note(
+        self,
+        kind: Kind,
+        copy: int = 0,
+        queue: str = "",
+        client: str = "",
+        detail: Detail = None,
+        at: Place | None = None,
+    ) -> None:
+        self.record(self.fact(kind, queue, client, detail, at), copy)
 
-    def new_message(self, due: int) -> int:
+    def new_message(self, due: int, label: str = "") -> int:
+        """Returns its first copy."""
+        number = len(self.due)
         self.due.append(due)
-        return len(self.due) - 1
+        if label:
+            self.labels[number] = label
+        self.parents.append(0)
+        self.numbers.append(number)
+        return len(self.parents) - 1
 
-    def warn(self, text: str) -> None:
-        if text not in self.warnings:
-            self.warnings.append(text)
+    def new_copy(self, parent: int) -> int:
+        """Identities rise, so they also tell which of two copies came first."""
+        self.parents.append(parent)
+        self.numbers.append(self.numbers[parent])
+        return len(self.parents) - 1
 
-    def rows(self) -> Iterator[tuple[int, int, Fact]]:
-        """Each row as (time, message, fact)."""
-        return zip(self.times, self.messages, map(self.facts.__getitem__, self.fact_ids), strict=True)
+    def pause(self) -> None:
+        """One call to the broker is over, and the next may come at the same instant.
+
+        What is in a queue at a pause counts towards its peak. What comes and goes within one call does not.
+        """
+        if not self.pauses or self.pauses[-1] < len(self.times):
+            self.pauses.append(len(self.times))
+
+    def rows(self, start: int = 0) -> Iterator[tuple[int, int, Fact]]:
+        """Each row from `start` on, as (time, message number, fact)."""
+        for time, copy, fact in zip(self.times[start:], self.copies[start:], self.fact_ids[start:], strict=True):
+            yield time, self.numbers[copy], self.facts[fact]
+
+    def publications(self) -> tuple[Publication, ...]:
+        routed = (fact for fact in self.facts if fact.kind is Kind.ROUTED and fact.client)
+        return tuple(dict.fromkeys(Publication(fact.client, fact.route.exchange, fact.route.key) for fact in routed))
 
     def finish(self) -> "Trace":
         """Let go of the clock, and with it of the whole broker."""
@@ -135,37 +174,7 @@ class Trace:
         return self
 
     def snapshot(self) -> "Trace":
-        """A copy that stays as it is while the broker goes on."""
-        frozen = copy.copy(self)
-        vars(frozen).update({name: copy.copy(value) for name, value in vars(self).items() if name != "clock"})
-        frozen.end = self.clock.now
+        """A trace that stays as it is while the broker goes on."""
+        frozen = shallow_copy(self)
+        vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "clock"})
         return frozen.finish()
-
-    def topology(self, *, live: bool = False) -> Topology:
-        """All that was ever declared, or with `live` only what is still there, and who published where."""
-        changes = {Kind.DECLARED, Kind.DELETED} if live else {Kind.DECLARED}
-        wanted = {index for index, fact in enumerate(self.facts) if fact.kind in changes}
-        present: dict[tuple[type, Any], Any] = {}
-        for index in filter(wanted.__contains__, self.fact_ids):
-            kind, _, _, value = self.facts[index]
-            identity = type(value), getattr(value, "name", value)
-            if kind is Kind.DECLARED:
-                present[identity] = value
-            else:
-                present.pop(identity, None)
-
-        def every(cls: type[T]) -> tuple[T, ...]:
-            return tuple(value for value in present.values() if isinstance(value, cls))
-
-        routed = (fact for fact in self.facts if fact.kind is Kind.ROUTED and fact.client)
-        publications = dict.fromkeys(Publication(f.client, f.detail.exchange, f.detail.key) for f in routed)
-        return Topology(
-            exchanges=every(Exchange),
-            queues=every(Queue),
-            bindings=every(Binding),
-            policies=every(Policy),
-            publications=tuple(publications),
-            subscriptions=every(Subscription),
-            reply_queues=frozenset(self.reply_queues),
-            replicas=self.replicas,
-        )

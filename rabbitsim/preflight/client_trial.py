@@ -1,9 +1,10 @@
 """Does on the scratch broker, once, what each of a scenario's clients will do in the run."""
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.message import MAX_BODY_SIZE, Message
-from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
+from rabbitsim.broker.publishing import accept
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication
 from rabbitsim.preflight.clients import messages_of, own_queue
 from rabbitsim.preflight.mistakes import blame
@@ -40,15 +41,15 @@ class ClientTrial:
         groups = {**self.scenario.publishers, **self.scenario.consumers}
         return {name: group for group, spec in groups.items() if spec.replicas > 1 for name in spec.names(group)}
 
-    def _channel(self, client: str) -> AmqpChannel:
-        return AmqpChannel(Connection(self.node, client, lambda event: None))
+    def _channel(self, client: str) -> Channel:
+        return Channel(Connection(self.node, client, lambda event: None))
 
-    def _subscribe(self, channel: AmqpChannel, group: str, consumer: ConsumerSpec) -> str:
+    def _subscribe(self, channel: Channel, group: str, consumer: ConsumerSpec) -> str:
         """Returns the name of the queue."""
         with blame(self.scenario, self.node, ["consumers", group, "subscribe" if consumer.subscribe else "queue"]):
             queue = own_queue(channel, consumer) if consumer.subscribe else consumer.queue or ""
             channel.basic_qos(prefetch_count=consumer.prefetch)
-            channel.subscribe(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
+            channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
         return queue
 
     def _warn_of_unread_backlog(self, name: str, queue: str, consumer: ConsumerSpec) -> None:
@@ -57,13 +58,13 @@ class ClientTrial:
         if is_stream and has_backlog and "x-stream-offset" not in consumer.arguments:
             self.warnings.append(f"{name} reads only new messages. For the backlog, give it `x-stream-offset: first`.")
 
-    def _forward(self, channel: AmqpChannel, group: str, consumer: ConsumerSpec) -> None:
+    def _forward(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
         """Route one message to where the consumer forwards its work, and one to where it parks what it gives up."""
         parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
         for key, to in (("forward", consumer.forward), ("give_up", parking)):
             if to:
                 with blame(self.scenario, self.node, ["consumers", group, key]):
-                    self.node.vhost.router.route(channel.accept(Message(to.exchange, to.routing_key or "")))
+                    self.node.vhost.router.route(accept(Message(to.exchange, to.routing_key or ""), channel))
                 self.publications.append(Publication(channel.connection.name, to.exchange, to.routing_key or ""))
 
     def _warn_of_unmet_needs(self) -> None:
@@ -77,14 +78,14 @@ class ClientTrial:
         channel, router = self._channel(group), self.node.vhost.router
         suspect = "size" if publisher.size > MAX_BODY_SIZE else "exchange"
         with blame(self.scenario, self.node, ["publishers", group, suspect]):
-            self.messages[group] = [channel.accept(message) for message in messages_of(publisher)]
+            self.messages[group] = [accept(message, channel) for message in messages_of(publisher)]
             return {queue for message in self.messages[group] for queue in router.route(message).queues}
 
     def _await_replies(self, caller: str, style: str, request_queues: set[str]) -> None:
         """Give an RPC caller its reply queue, to which every consumer of its requests will publish."""
         channel = self._channel(caller)
         queue = DIRECT_REPLY_TO if style == "direct-reply-to" else channel.queue_declare(exclusive=True).queue
-        reply_to = channel.consumers[channel.subscribe(queue, auto_ack=True)].queue.name
+        reply_to = channel.consumers[channel.basic_consume(queue, auto_ack=True)].queue.name
         self.reply_queues.add(reply_to)
         for name in sorted(request_queues):
             servers = self.node.vhost.queues[name].consumers

@@ -1,7 +1,7 @@
 """What a scenario's clients declare and publish, in the rehearsal and in the run alike."""
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
-from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
 
@@ -17,7 +17,7 @@ def messages_of(spec: PublisherSpec) -> list[Message]:
     return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_key]
 
 
-def own_queue(channel: AmqpChannel, spec: ConsumerSpec) -> str:
+def own_queue(channel: Channel, spec: ConsumerSpec) -> str:
     """Declare and bind a subscriber's own queue."""
     assert spec.subscribe
     queue = channel.queue_declare(exclusive=True).queue

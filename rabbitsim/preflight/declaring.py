@@ -3,14 +3,14 @@
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue, Topology
 
-Declaration = Policy | Exchange | Queue | Binding
+Declarable = Policy | Exchange | Queue | Binding
 
 
-def declarations(topology: Topology) -> list[Declaration]:
+def declarations(topology: Topology) -> list[Declarable]:
     return [*topology.policies, *topology.exchanges, *topology.queues, *topology.bindings]
 
 
-def declare_one(node: Node, value: Declaration) -> None:
+def declare_one(node: Node, value: Declarable) -> None:
     match value:
         case Policy():
             node.vhost.set_policy(value)

@@ -1,10 +1,11 @@
-"""Why a binding did or did not match, in words. The verdict itself always comes from `matching`."""
+"""Why a binding did or did not match, in words. The verdict itself always comes from the broker."""
 
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rabbitsim.broker.matching import TopicTrie, header_holds, words
+from rabbitsim.broker.exchanges.headers import header_holds
+from rabbitsim.broker.exchanges.topic import Topic, words
 from rabbitsim.broker.message import listed_keys
 from rabbitsim.model.topology import Binding, Route, Table
 from rabbitsim.text import plural
@@ -52,7 +53,7 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
 
 def _fits(pattern: list[str], key: list[str]) -> bool:
     # Joined with dots, no words and one empty word both give "". A word in front of each list keeps them apart.
-    return bool(TopicTrie([Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key])))
+    return bool(Topic([Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key]), {}))
 
 
 def _topic_match(pattern: list[str], key: list[str]) -> str:

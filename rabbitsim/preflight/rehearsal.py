@@ -12,7 +12,7 @@ from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.preflight.client_trial import ClientTrial
-from rabbitsim.preflight.declaring import Declaration, declarations, declare_one
+from rabbitsim.preflight.declaring import Declarable, declarations, declare_one
 from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs, dead_ends
 from rabbitsim.scenario import Scenario
@@ -70,7 +70,7 @@ def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: R
     merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
     imported_queues = {queue.name for queue in queues}
 
-    def on_refusal(value: Declaration, error: AmqpError) -> Declaration | None:
+    def on_refusal(value: Declarable, error: AmqpError) -> Declarable | None:
         if value not in paths:
             return repairs.mend(value, error)
         with blame(scenario, node, paths[value], () if isinstance(value, Policy) else value.arguments):
@@ -92,10 +92,10 @@ def _firsts(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ..
 
 
 def _declare(
-    node: Node, topology: Topology, on_refusal: Callable[[Declaration, AmqpError], Declaration | None]
+    node: Node, topology: Topology, on_refusal: Callable[[Declarable, AmqpError], Declarable | None]
 ) -> Topology:
     """Returns what the broker accepted. `on_refusal` raises, or returns what it declared instead."""
-    accepted: list[Declaration | None] = []
+    accepted: list[Declarable | None] = []
     for value in declarations(topology):
         try:
             declare_one(node, value)
@@ -114,4 +114,4 @@ def _declare(
 
 def _outline(node: Node, topology: Topology) -> Topology:
     """The broker knows no shovels, so they come from the file."""
-    return replace(node.trace.topology(), vhost=topology.vhost, shovels=topology.shovels)
+    return replace(node.topology(), shovels=topology.shovels)

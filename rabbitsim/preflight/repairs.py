@@ -10,7 +10,7 @@ from dataclasses import replace
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Binding, Exchange, Queue
-from rabbitsim.preflight.declaring import Declaration
+from rabbitsim.preflight.declaring import Declarable
 
 
 class Repairs:
@@ -21,7 +21,7 @@ class Repairs:
         self._warnings: list[str] = []
         self._unbound: dict[str, list[Binding]] = defaultdict(list)  # by the broker's reason, for one warning each
 
-    def mend(self, value: Declaration, error: AmqpError) -> Declaration | None:
+    def mend(self, value: Declarable, error: AmqpError) -> Declarable | None:
         """Returns what was declared in its place, if anything."""
         if isinstance(value, Binding):
             self._unbound[error.reason].append(value)
@@ -65,11 +65,6 @@ class Repairs:
             which = f"the binding from '{first.source}' to '{first.destination}'{more}"
             warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
         return warnings
-
-
-def unused_policies(node: Node) -> list[str]:
-    """Warnings of policies that match a queue, and that RabbitMQ does not apply to it."""
-    return [text for text in node.trace.warnings if "is not modelled" not in text]
 
 
 def dead_ends(node: Node) -> list[str]:

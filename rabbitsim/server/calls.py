@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.message import Message
-from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.publishing import check_size
 from rabbitsim.server import wire
 from rabbitsim.server.content import Original
@@ -28,7 +28,7 @@ PLAIN_METHODS: dict[str, Callable[[Any], tuple[Any, ...]] | None] = {
 
 
 class Calls:
-    def __init__(self, channel: AmqpChannel, outbox: Outbox, memory: Memory) -> None:
+    def __init__(self, channel: Channel, outbox: Outbox, memory: Memory) -> None:
         self.channel, self.outbox, self.memory = channel, outbox, memory
         self.publish: dict[str, Any] | None = None  # a basic.publish whose content has not all arrived
         self.original: Original | None = None
@@ -42,7 +42,7 @@ class Calls:
 
         def reply(*values: Any, position: int | None = None) -> None:
             if not method.fields.get("nowait"):
-                self.outbox.put(wire.method(channel.channel_number, f"{name}Ok", *values), position)
+                self.outbox.put(wire.method(channel.number, f"{name}Ok", *values), position)
 
         if name == "Basic.Publish":
             if fields["immediate"]:
@@ -54,13 +54,13 @@ class Calls:
                 reply(*pick(result))
         elif name == "Basic.Consume":
             before_deliveries = len(self.outbox.items)
-            reply(channel.subscribe(**fields), position=before_deliveries)
+            reply(channel.basic_consume(**fields), position=before_deliveries)
         elif name == "Basic.Cancel":
             channel.basic_cancel(**fields)
             reply(fields["consumer_tag"])
         elif name == "Basic.Get":
-            entry, remaining = channel.get(**fields)
-            empty = wire.method(channel.channel_number, "Basic.GetEmpty", "")
+            entry, remaining = channel.basic_get(**fields)
+            empty = wire.method(channel.number, "Basic.GetEmpty", "")
             self.outbox.put(self.outbox.delivery(entry, remaining) if entry else empty)
         elif name == "Basic.RecoverAsync":
             channel.basic_recover(**fields)
@@ -85,8 +85,8 @@ class Calls:
         if len(self.body) == self.original.body_size:
             fields, original, body = self.publish, self.original, bytes(self.body)
             self.forget_content()
-            message = Message(fields["exchange"], fields["routing_key"], body, original.properties, source=original)
-            route = self.channel.send(message, fields["mandatory"])
+            message = Message(fields["exchange"], fields["routing_key"], body, original.properties, attachment=original)
+            route = self.channel.basic_publish(message, fields["mandatory"])
             original.weigh(COPY_OVERHEAD * len(route.queues))
 
     def forget_content(self) -> None:

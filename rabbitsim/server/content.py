@@ -61,7 +61,7 @@ class Original:
 
 def frames(channel: int, message: Message, properties: BasicProperties, frame_max: int) -> bytes:
     """The header frame and the body frames, of which an empty body has none."""
-    original: Original = message.source
+    original: Original = message.attachment
     flags, parts = 0, []
     for name, kind, flag in PROPERTIES:
         if (value := getattr(properties, name)) is None:

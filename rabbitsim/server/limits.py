@@ -1,9 +1,9 @@
 """What keeps the server's memory bounded, however long it runs and whatever its clients do."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from rabbitsim.model.trace import Clock, Kind, Trace
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import Detail, TimeSource, Trace
 
 MEMORY_LIMIT = 512 * 2**20  # of messages; past it the memory alarm blocks publishers
 MESSAGE_OVERHEAD, COPY_OVERHEAD = 1500, 200  # bytes that Python spends on a message, and on each queue's copy
@@ -20,37 +20,33 @@ class Memory:
 
 
 class BoundedTrace(Trace):
-    """Once it is full it puts a snapshot by for the report, and records no more."""
+    """A trace that can be told to record no more."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: TimeSource) -> None:
         super().__init__(clock)
         self.most_rows = MOST_ROWS
+        self.is_recording = True
         self.declared = 0
-        self.final: Trace | None = None
+        self._unrecorded_copies = 0
 
-    def stop_if_full(self) -> bool:
-        """Call it between broker methods only, where every message is accounted for. True at the moment it stops."""
-        if self.final:
-            for kept in (self.labels, self.reply_queues, self.warnings):
-                kept.clear()
-        elif len(self.times) >= self.most_rows or max(len(self.facts), len(self.reply_queues)) >= MOST_FACTS:
-            self.stopped = (
-                f"The recording was full after {len(self.due) - 1:,} messages, and leaves out what came later."
-            )
-            self.final = self.snapshot()
-            return True
-        return False
+    def is_full(self) -> bool:
+        return len(self.times) >= self.most_rows or len(self.facts) >= MOST_FACTS
 
-    def for_report(self) -> Trace:
-        return self.final or self.snapshot()
-
-    def fact(self, kind: Kind, queue: str = "", client: str = "", detail: Any = None) -> int:
+    def fact(
+        self, kind: Kind, queue: str = "", client: str = "", detail: Detail = None, at: Place | None = None
+    ) -> int:
         self.declared += (kind is Kind.DECLARED) - (kind is Kind.DELETED)
-        return 0 if self.final else super().fact(kind, queue, client, detail)
+        return super().fact(kind, queue, client, detail, at) if self.is_recording else 0
 
-    def record(self, fact: int, message: int) -> None:
-        if not self.final:
-            super().record(fact, message)
+    def record(self, fact: int, copy: int) -> None:
+        if self.is_recording:
+            super().record(fact, copy)
 
-    def new_message(self, due: int) -> int:
-        return 0 if self.final else super().new_message(due)
+    def new_message(self, due: int, label: str = "") -> int:
+        return super().new_message(due, label) if self.is_recording else self.new_copy(0)
+
+    def new_copy(self, parent: int) -> int:
+        if self.is_recording:
+            return super().new_copy(parent)
+        self._unrecorded_copies += 1  # identities must go on rising, as queues order their messages by them
+        return len(self.parents) + self._unrecorded_copies

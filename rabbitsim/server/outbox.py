@@ -29,17 +29,17 @@ class Outbox:
             case Entry():
                 self.items.append(event)
             case Confirm(channel, tag, True):
-                self.put(wire.method(channel.channel_number, "Basic.Ack", tag, False))
+                self.put(wire.method(channel.number, "Basic.Ack", tag, False))
             case Confirm(channel, tag, False):
-                self.put(wire.method(channel.channel_number, "Basic.Nack", tag, False, False))
+                self.put(wire.method(channel.number, "Basic.Nack", tag, False, False))
             case Return(channel, message):
-                number = channel.channel_number
+                number = channel.number
                 start = wire.method(number, "Basic.Return", 312, "NO_ROUTE", message.exchange, message.routing_key)
                 self.put(start + content.frames(number, message, message.properties, self.frame_max))
             case Cancel(channel, tag) if self.capabilities.get("consumer_cancel_notify"):
-                self.put(wire.method(channel.channel_number, "Basic.Cancel", tag, True))
+                self.put(wire.method(channel.number, "Basic.Cancel", tag, True))
             case Close(channel, error):
-                self.put(wire.close(channel.channel_number if channel else 0, error))
+                self.put(wire.close(channel.number if channel else 0, error))
             case Blocked(None) if self.capabilities.get("connection.blocked"):
                 self.put(wire.method(0, "Connection.Unblocked"))
             case Blocked(alarm) if self.capabilities.get("connection.blocked"):
@@ -47,7 +47,7 @@ class Outbox:
 
     def delivery(self, entry: Entry, remaining: int | None = None) -> bytes:
         """basic.deliver, or with the number of messages that remain, basic.get-ok."""
-        message, number = entry.message, entry.consumer.channel.channel_number
+        message, number = entry.message, entry.consumer.channel.number
         fields = entry.delivery_tag, entry.redelivered, message.exchange, message.routing_key
         if remaining is None:
             start = wire.method(number, "Basic.Deliver", entry.consumer.tag, *fields)

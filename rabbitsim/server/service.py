@@ -6,14 +6,16 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from typing import Any, cast
 
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.node import Node
-from rabbitsim.model.trace import SECOND, Trace
-from rabbitsim.server.limits import BoundedTrace, Memory
+from rabbitsim.model.run import Run
+from rabbitsim.model.trace import SECOND
+from rabbitsim.server.limits import MOST_FACTS, BoundedTrace, Memory
 from rabbitsim.server.log import LiveLog
 from rabbitsim.server.session import Session
 
@@ -31,7 +33,8 @@ class Server:
         self.node.started = datetime.now(UTC)
         self.trace = cast(BoundedTrace, self.node.trace)
         self.memory = Memory()
-        self.log = LiveLog(self.trace, show)
+        self.log = LiveLog(self.node, show)
+        self.recording: Run | None = None  # once it is full
         self.sessions: set[Session] = set()
         self.unflushed: set[Session] = set()
         self._started = time.monotonic_ns()
@@ -53,14 +56,14 @@ class Server:
         self._ticker = loop.create_task(self._tick())
         return port
 
-    async def stop(self) -> Trace:
+    async def stop(self) -> Run:
         """Returns the recording as it stood before the clients were sent away."""
         self._ticker.cancel()
         for listener in self._listeners:
             listener.close()
         self._wake()
         self.log.finish()
-        trace = self.trace.for_report()
+        run = self.recording or self.node.run_so_far()
         for session in list(self.sessions):
             session.close(AmqpError(Code.CONNECTION_FORCED, "broker forced connection closure with reason 'shutdown'"))
             session.flush()
@@ -70,13 +73,13 @@ class Server:
         await asyncio.sleep(0)
         if self._timer:
             self._timer.cancel()
-        return trace
+        return run
 
     @contextmanager
     def turn(self, session: Session | None = None) -> Iterator[None]:
         """Around all use of the broker: first its clock catches up, and afterwards what it has to say is sent."""
-        env = self.node.env
-        env.advance_to(max(env.now, time.monotonic_ns() - self._started))
+        clock = self.node.clock
+        clock.advance_to(max(clock.now, time.monotonic_ns() - self._started))
         yield
         if session:
             self.unflushed.add(session)
@@ -86,7 +89,7 @@ class Server:
         self.log.catch_up()
         if self._timer:
             self._timer.cancel()
-        if (wait := (env.peek() - env.now) / SECOND) < TICK_SECONDS * 2:
+        if (wait := (clock.peek() - clock.now) / SECOND) < TICK_SECONDS * 2:
             self._timer = asyncio.get_running_loop().call_later(wait, self._wake)
 
     def _wake(self) -> None:
@@ -101,12 +104,19 @@ class Server:
                     session.tick()
 
     def between_frames(self) -> None:
+        """Here no method of the broker is under way, so every message is accounted for."""
+        self.trace.pause()
         if self.memory.used > self.memory.limit and not self.node.alarms:
             self.node.raise_alarm("memory")
             self.log.say(f"memory alarm: over {self.memory.limit / 2**20:g} MiB of messages; publishers wait", True)
         elif self.node.alarms and self.memory.used <= ALARM_ENDS_AT * self.memory.limit:
             self.node.clear_alarm("memory")
-        if self.trace.stop_if_full():
+        if self.recording:
+            for kept in (self.node.reply_queues, self.node.warnings, self.node.not_modelled):
+                kept.clear()
+        elif self.trace.is_full() or len(self.node.reply_queues) >= MOST_FACTS:
+            why = f"The recording was full after {len(self.trace.due) - 1:,} messages, and leaves out what came later."
+            self.recording, self.trace.is_recording = replace(self.node.run_so_far(), stopped=why), False
             self.log.say("the recording is full: the broker goes on, but this log and the report end here", True)
 
     def name_for(self, client: Mapping[str, Any]) -> str:

@@ -4,10 +4,11 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError, Code, NotModelled
 from rabbitsim.broker.events import Close, Event
-from rabbitsim.broker.methods import AmqpChannel
+from rabbitsim.model.life import Cause
 from rabbitsim.server import wire
 from rabbitsim.server.calls import PUBLISH_ID, Calls
 from rabbitsim.server.handshake import handshake
@@ -55,7 +56,7 @@ class Session(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         with self.server.turn():
             self.server.sessions.discard(self)
-            self._release("connection lost")
+            self._release(Cause.CONNECTION_LOST)
             self.outbox.items.clear()
 
     def pause_writing(self) -> None:
@@ -178,7 +179,7 @@ class Session(asyncio.Protocol):
 
     def _connection_method(self, method: wire.Method) -> None:
         if method.name == "Connection.Close":
-            self._release("connection closed")
+            self._release(Cause.CONNECTION_CLOSED)
             self.outbox.put(wire.method(0, "Connection.CloseOk"))
             self.deaf = True
         elif self.closing:
@@ -201,7 +202,7 @@ class Session(asyncio.Protocol):
             raise AmqpError(Code.CHANNEL_ERROR, "second 'channel.open' seen, or one before 'connection.open'")
         if number > self.channel_max:
             raise AmqpError(Code.NOT_ALLOWED, f"channel {number} is over the negotiated limit of {self.channel_max}")
-        self.channels[number] = Calls(AmqpChannel(self.connection, number), self.outbox, self.server.memory)
+        self.channels[number] = Calls(Channel(self.connection, number), self.outbox, self.server.memory)
         self.outbox.put(wire.method(number, "Channel.OpenOk", ""))
 
     def _channel_frame(self, calls: Calls, method: wire.Method | None, kind: int, payload: bytes) -> None:
@@ -209,11 +210,11 @@ class Session(asyncio.Protocol):
         if name == "Channel.Close" or (name == "Channel.CloseOk" and not channel.is_open):
             calls.forget_content()
             self.receiving.discard(calls)
-            del self.channels[channel.channel_number]
+            del self.channels[channel.number]
             if channel.is_open:
                 channel.close()
             if name == "Channel.Close":
-                self.outbox.put(wire.method(channel.channel_number, "Channel.CloseOk"))
+                self.outbox.put(wire.method(channel.number, "Channel.CloseOk"))
         elif channel.is_open:
             if name in DECLARING and self.server.trace.declared >= MOST_DECLARED:
                 raise AmqpError(Code.RESOURCE_ERROR, f"over {MOST_DECLARED} exchanges, queues, bindings and consumers")
@@ -228,7 +229,7 @@ class Session(asyncio.Protocol):
                     raise
                 channel.fail(error)
                 self.server.log.refusal(self.name, "channel", error)
-                self.outbox.put(wire.close(channel.channel_number, error, self.method_id))
+                self.outbox.put(wire.close(channel.number, error, self.method_id))
 
     def _check_unfinished(self, calls: Calls) -> None:
         if not calls.body:
@@ -250,13 +251,13 @@ class Session(asyncio.Protocol):
         if not self.closing:
             self.server.log.refusal(self.name, "connection", error)
             self.outbox.put(wire.close(0, error, self.method_id))
-            self._release("connection closed")
+            self._release(Cause.CONNECTION_CLOSED)
 
-    def _release(self, why: str) -> None:
+    def _release(self, cause: Cause) -> None:
         """From here on the client has a moment to read what is left and say goodbye."""
         connection, self.connection = self.connection, None
         self.closing, self.heartbeat, self.deadline = True, 0, self.now() + GOODBYE_SECONDS
         self.channels.clear()
         self.receiving.clear()
         if connection:
-            connection.close(why)
+            connection.close(cause)

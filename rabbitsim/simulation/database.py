@@ -4,14 +4,14 @@ import sqlite3
 from collections.abc import Sequence
 
 from rabbitsim.broker.clock import Clock
-from rabbitsim.model.trace import SECOND
+from rabbitsim.model.trace import SECOND, Failure
 from rabbitsim.scenario import Scenario
 
 INBOX_TABLES = """
 CREATE TABLE inbox (
     message INTEGER, consumer TEXT, entity INTEGER, received_s REAL,
-    attempts INTEGER DEFAULT 0, state TEXT DEFAULT 'waiting', last_error TEXT,
-    PRIMARY KEY (message, consumer)
+    attempts INTEGER DEFAULT 0, state TEXT DEFAULT 'waiting', last_error TEXT, via TEXT,
+    PRIMARY KEY (message, consumer, via)
 );
 CREATE TABLE dead_letters (
     message INTEGER, consumer TEXT, entity INTEGER, attempts INTEGER, last_error TEXT, given_up_s REAL
@@ -23,15 +23,15 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Store:
+class Database:
     @staticmethod
     def is_needed(scenario: Scenario) -> bool:
         return any(each.provides or each.needs or each.inbox for each in scenario.consumers.values())
 
     def __init__(self, scenario: Scenario, clock: Clock) -> None:
         self.clock = clock
-        self.database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        self.database.executescript("PRAGMA foreign_keys = ON;" + INBOX_TABLES)
+        self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self.connection.executescript("PRAGMA foreign_keys = ON;" + INBOX_TABLES)
         self.needs: dict[str, dict[str, None]] = {}  # by table
         for name, spec in scenario.consumers.items():
             if spec.provides or spec.needs:
@@ -41,30 +41,30 @@ class Store:
         for table, needs in self.needs.items():
             keys = "".join(f", {quoted(need + '_id')} INTEGER REFERENCES {quoted(need)} (id)" for need in needs)
             columns = f"id INTEGER PRIMARY KEY, message INTEGER, stored_s REAL{keys}"
-            self.database.execute(f"CREATE TABLE {quoted(table)} ({columns})")
+            self.connection.execute(f"CREATE TABLE {quoted(table)} ({columns})")
 
     @property
     def seconds(self) -> float:
         return self.clock.now / SECOND
 
-    def insert(self, table: str, entity: int, message: int, needs: Sequence[str]) -> str | None:
+    def insert(self, table: str, entity: int, message: int, needs: Sequence[str]) -> Failure | None:
         """Write the entity's row, or say what is missing."""
         keys = "".join(f", {quoted(need + '_id')}" for need in needs)
         try:
-            self.database.execute(
+            self.connection.execute(
                 f"INSERT INTO {quoted(table)} (id, message, stored_s{keys}) VALUES (?, ?, ?{', ?' * len(needs)}) "
                 "ON CONFLICT (id) DO UPDATE SET message = excluded.message",
                 (entity, message, self.seconds, *[entity] * len(needs)),
             )
         except sqlite3.IntegrityError as error:
             missing = [f"{need} {entity}" for need in needs if not self.had([need], entity, self.clock.now)]
-            return f"{error}: no {' and no '.join(missing)}"
+            return Failure(f"{error}: no {' and no '.join(missing)}")
         return None
 
     def had(self, tables: Sequence[str], entity: int, time: int) -> bool:
         """Whether the entity's rows were there by then."""
         query = "SELECT 1 FROM {} WHERE id = ? AND stored_s <= ?"
-        return all(self.database.execute(query.format(quoted(t)), (entity, time / SECOND)).fetchone() for t in tables)
+        return all(self.connection.execute(query.format(quoted(t)), (entity, time / SECOND)).fetchone() for t in tables)
 
     def depth(self, table: str) -> int:
         """How many tables this one rests on, directly or not. Sorting by it puts parents first."""

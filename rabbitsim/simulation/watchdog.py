@@ -1,11 +1,13 @@
 """Ends a run in which nothing is left but messages that will fail forever."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.broker.queues.classic import ClassicQueue
-from rabbitsim.model.trace import SECOND, Kind
+from rabbitsim.broker.queues.fifo import FifoQueue
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import SECOND
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.world import World
@@ -27,25 +29,26 @@ class Watchdog:
         self._fruitless = self._since = self._checked_at = self._checked_rows = 0
 
     def hope(self) -> None:
+        """Something has happened that may end a loop, so the count of failures starts again."""
         self._fruitless, self._since = 0, self.clock.now
         self._failed_since.clear()
 
     def is_hopeless(self, entry: Entry) -> bool:
-        """It has failed again since the last progress, so nothing has changed that could help it."""
-        return entry.number in self._failed_since
+        """Whether it has failed again since the last progress, so that nothing has changed that could help it."""
+        return self.trace.numbers[entry.copy] in self._failed_since
 
     def loop(self, number: int, cause: str) -> None:
+        """A message has failed once more, and nothing in the scenario limits its retries."""
         self.loops[number] += 1
         self.causes[number] = cause
         self._failed_since.add(number)
         self._fruitless += 1
         if self._fruitless % CHECK_EVERY:
             return
-        rows = zip(self.trace.messages[self._checked_rows :], self.trace.fact_ids[self._checked_rows :], strict=True)
-        recent = {fact for message, fact in rows if message not in self.circling}
+        recent = {fact.kind for _, message, fact in self.trace.rows(self._checked_rows) if message not in self.circling}
         frozen = self.clock.now == self._checked_at
         self._checked_at, self._checked_rows = self.clock.now, len(self.trace.fact_ids)
-        if any(self.trace.facts[fact].kind in PROGRESS for fact in recent):
+        if recent & PROGRESS:
             self.hope()
         elif frozen and self._fruitless >= 10_000:
             self._stop(number, "without simulated time passing")
@@ -53,25 +56,30 @@ class Watchdog:
             self._stop(number, "forever")
 
     def _stop(self, number: int, how: str) -> None:
-        self.trace.stopped = f"Message {number} would be retried {how}, so the run was stopped: {self.causes[number]}"
+        self.world.stopped = f"Message {number} would be retried {how}, so the run was stopped: {self.causes[number]}"
 
     def _anything_due(self) -> bool:
         world = self.world
-        heads = (q.ready.head() for q in world.node.vhost.queues.values() if isinstance(q, ClassicQueue) and q.ready)
+        queues = (queue for queue in world.node.vhost.queues.values() if isinstance(queue, FifoQueue))
+        heads = (queue.ready.head() for queue in queues if queue.ready_count)
+        # To reconnect after an ack timeout is part of the loop, and nothing new.
+        returning = (each for each in world.clients if each.back_at > self.clock.now and not each.timed_out)
         return (
             world.last_plan > self.clock.now - SECOND
-            or any(each.has_plans() or each.back_at > self.clock.now for each in world.clients)
+            or any(returning)
+            or any(each.has_plans() for each in world.clients)
             or any(each.has_plans() for each in world.inboxes.values())
             or any(head.expires is not None and not self.is_hopeless(head) for head in heads)
         )
 
-    def warn(self) -> None:
+    def warnings(self) -> Iterator[str]:
         """Name the worst loop that was still going when the run ended."""
-        if not self.loops or self.trace.stopped:
+        if not self.loops or self.world.stopped:
             return
-        ends = {i for i, fact in enumerate(self.trace.facts) if fact.kind in (Kind.COMPLETED, Kind.APPLIED)}
-        ended = {number for number, fact in zip(self.trace.messages, self.trace.fact_ids, strict=True) if fact in ends}
+        completions = {index for index, fact in enumerate(self.trace.facts) if fact.enters(Place.DONE)}
+        rows = zip(self.trace.copies, self.trace.fact_ids, strict=True)
+        done = {self.trace.numbers[copy] for copy, fact in rows if fact in completions}
         for number, count in self.loops.most_common():
-            if count >= WORTH_A_WARNING and (number in self.circling or number not in ended):
-                self.trace.warn(f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}")
+            if count >= WORTH_A_WARNING and (number in self.circling or number not in done):
+                yield f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}"
                 return

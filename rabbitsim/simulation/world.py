@@ -2,16 +2,18 @@
 
 from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Topology
+from rabbitsim.model.trace import Trace
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.scenario import Scenario
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.cpu import DELIVERING, Cpu
-from rabbitsim.simulation.database import Store
+from rabbitsim.simulation.database import Database
 from rabbitsim.simulation.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -20,16 +22,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    """Where a message comes from: a publisher, or a queue's backlog."""
+class Origin:
+    """Where a simulated message comes from: a publisher, or a queue's backlog. It travels with the message."""
 
     key: int  # for its random draws
     poison: float = 0
     ids: int | None = None
-    hops: int = 0  # how often consumers have published it onward
+    via: tuple[str, ...] = ()  # the queues whose consumers have published it onward
 
     def is_poison(self, sequence: int) -> bool:
-        return bool(self.poison and draws.uniform(self.key ^ POISON, sequence) < self.poison)
+        return bool(draws.uniform(self.key ^ POISON, sequence) < self.poison)
 
     def entity(self, sequence: int) -> int:
         return sequence % self.ids if self.ids else sequence
@@ -39,21 +41,29 @@ POISON = draws.key("poison")
 
 
 class World:
-    def __init__(self, scenario: Scenario, node: Node, topology: Topology) -> None:
-        self.scenario, self.node, self.topology = scenario, node, topology
-        self.clock, self.trace, self.costs = node.env, node.trace, scenario.broker.costs
-        self.cpu = Cpu(self.clock, self.trace, scenario.broker.cores)
-        self.store = Store(scenario, self.clock) if Store.is_needed(scenario) else None
+    def __init__(self, scenario: Scenario, topology: Topology) -> None:
+        self.scenario, self.topology, self.costs = scenario, topology, scenario.broker.costs
+        self.node = Node(topology.vhost, lambda clock: Trace(clock, sees_clients=True))
+        self.node.consumer_timeout = scenario.broker.consumer_timeout
+        self.clock, self.trace = self.node.clock, self.node.trace
+        self.cpu = Cpu(self.clock, scenario.broker.cores)
+        self.database = Database(scenario, self.clock) if Database.is_needed(scenario) else None
         self.inboxes: dict[object, Inbox] = {}
         self.watchdog = Watchdog(self)
         self.delivery_cost = round(self.costs.message * DELIVERING)
         self.clients: list[Client] = []
-        self.sequences = array("I", [0])  # by message number: its place among its source's messages, from 0
+        self.sequences = array("I", [0])  # by message number: its place among its origin's messages, from 0
         self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
         self.back_at = 0  # when the broker's downtime ends
         self.last_plan = 0  # the latest time at which a fault or a start is due
+        self.stopped: str | None = None  # why the run must end early
+
+    def plan(self, time: int, action: Callable[[], None]) -> None:
+        self.clock.at(time, action)
+        self.last_plan = max(self.last_plan, time)
 
     def new_message(self, due: int, sequence: int) -> int:
+        """Returns its first copy."""
         self.sequences.append(sequence)
         return self.trace.new_message(due)
 

@@ -1,14 +1,14 @@
 from collections import Counter
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.message import BasicProperties, Message
-from rabbitsim.broker.methods import AmqpChannel
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Kind
 
 QUORUM, STREAM = {"x-queue-type": "quorum"}, {"x-queue-type": "stream"}
 
 
-class Client(AmqpChannel):
+class Client(Channel):
     """A connection with one channel, that keeps what it is sent."""
 
     def __init__(self, node, name="client"):
@@ -17,10 +17,10 @@ class Client(AmqpChannel):
 
     def put(self, key, *bodies, exchange="", **properties):
         for body in bodies:
-            self.send(Message(exchange, key, str(body).encode(), BasicProperties(**properties)))
+            self.basic_publish(Message(exchange, key, str(body).encode(), BasicProperties(**properties)))
 
     def entries(self, queue):
-        return list(iter(lambda: self.get(queue, auto_ack=True)[0], None))
+        return list(iter(lambda: self.basic_get(queue, auto_ack=True)[0], None))
 
     def drain(self, queue):
         return "".join(entry.message.body.decode() for entry in self.entries(queue))

@@ -32,7 +32,7 @@ def test_a_stream_keeps_everything(node, client):
     put_each_mode(client)
     reader = restarted(node)
     reader.basic_qos(prefetch_count=9)
-    reader.subscribe("q", arguments={"x-stream-offset": "first"})
+    reader.basic_consume("q", arguments={"x-stream-offset": "first"})
     assert b"".join(entry.message.body for entry in reader.inbox) == b"abcd"
 
 
@@ -40,14 +40,14 @@ def test_a_transient_queue_is_gone_with_its_persistent_messages(node, client):
     client.queue_declare("q")
     put_each_mode(client)
     with pytest.raises(AmqpError, match="404"):
-        restarted(node).get("q")
+        restarted(node).basic_get("q")
 
 
 @pytest.mark.parametrize(("kind", "headers"), [({}, None), (QUORUM, {"x-delivery-count": 1})])
 def test_only_unacked_messages_come_back_redelivered_and_first(node, client, kind, headers):
     client.queue_declare("q", durable=True, arguments=kind)
     client.put("q", *"ab", delivery_mode=2)
-    client.get("q")
+    client.basic_get("q")
     seen = [(e.message.body, e.redelivered, e.properties.headers) for e in restarted(node).entries("q")]
     assert seen == [(b"a", True, headers), (b"b", False, None)]
 
@@ -82,12 +82,12 @@ def test_a_timeout_of_five_seconds_closes_the_channel_after_a_minute(node, clien
         node.consumer_timeout = 5 * SECOND
     client.queue_declare("q", durable=True, arguments={**kind, "x-consumer-timeout": 5000} if by_argument else kind)
     client.queue_declare("other")
-    client.subscribe("q")
-    client.subscribe("other")
+    client.basic_consume("q")
+    client.basic_consume("other")
     client.put("q", "a")
-    node.env.advance_to(59 * SECOND)
+    node.clock.advance_to(59 * SECOND)
     assert client.is_open
-    node.env.advance_to(60 * SECOND)
+    node.clock.advance_to(60 * SECOND)
     closed = client.inbox[-1]
     assert isinstance(closed, Close)
     assert closed.error.reply_text.startswith("PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out")
@@ -99,6 +99,6 @@ def test_a_timeout_of_five_seconds_closes_the_channel_after_a_minute(node, clien
 
 def test_a_long_reply_text_is_cut_to_what_amqp_can_carry(client):
     with pytest.raises(AmqpError) as refusal:
-        client.get("é" * 125)
+        client.basic_get("é" * 125)
     assert len(refusal.value.reply_text.encode()) <= 255
     assert refusal.value.reply_text.endswith("é...")

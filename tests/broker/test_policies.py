@@ -30,9 +30,9 @@ def test_the_lower_ttl_wins(node, client, argument, policy):
     apply(node, {"message-ttl": policy})
     client.queue_declare("q", arguments={"x-message-ttl": argument})
     client.put("q", "a")
-    node.env.advance_to(99 * MILLISECOND)
+    node.clock.advance_to(99 * MILLISECOND)
     assert client.queue_declare("q", passive=True).message_count == 1
-    node.env.advance_to(101 * MILLISECOND)
+    node.clock.advance_to(101 * MILLISECOND)
     assert client.queue_declare("q", passive=True).message_count == 0
 
 
@@ -42,7 +42,7 @@ def test_a_delivery_limit_beats_none(node, client, argument, policy):
     client.queue_declare("q", durable=True, arguments={**QUORUM, "x-delivery-limit": argument})
     client.put("q", "a")
     for _ in range(2):
-        client.basic_nack(client.get("q")[0].delivery_tag)
+        client.basic_nack(client.basic_get("q")[0].delivery_tag)
     assert client.drain("q") == ""
 
 
@@ -97,7 +97,7 @@ def test_one_key_that_a_queue_type_lacks_rules_the_policy_out(node, client, kind
     client.queue_declare("q", durable=True, arguments=kind)
     client.put("q", *"abc")
     assert client.drain("q") == left
-    assert any("'high'" in warning for warning in node.trace.warnings) == (not kind)
+    assert any("'high'" in warning for warning in node.run_so_far().warnings) == (not kind)
 
 
 def test_apply_to_picks_the_kind(node, client):
@@ -131,15 +131,15 @@ def test_an_invalid_policy_is_refused(node, policy):
 
 def test_what_is_not_modelled_is_reported(node, client):
     client.queue_declare("plain", arguments={"x-max-length": 5, "x-queue-type": "classic"})
-    client.subscribe("plain", arguments={"x-priority": 1})
-    assert node.trace.warnings == []
+    client.basic_consume("plain", arguments={"x-priority": 1})
+    assert node.run_so_far().warnings == []
     client.queue_declare("log", durable=True, arguments={**STREAM, "x-max-age": "1h"})
     client.exchange_declare("x", arguments={"hash-header": "id"})
-    client.subscribe("plain", arguments={"x-cancel-on-ha-failover": True})
+    client.basic_consume("plain", arguments={"x-cancel-on-ha-failover": True})
     apply(node, {"federation-upstream-set": "all"}, pattern="^x$")
     apply(node, {"queue-mode": "lazy"}, "lazy", pattern="plain")
     keys = ["max-age", "hash-header", "x-cancel-on-ha-failover", "federation-upstream-set", "queue-mode"]
-    assert [warning.split("'")[1] for warning in node.trace.warnings] == keys
+    assert [warning.split("'")[1] for warning in node.run_so_far().warnings] == keys
 
 
 def matches(node, pattern, name):
@@ -219,5 +219,5 @@ def test_a_replaced_policy_lets_go_of_what_it_matched(node, client):
 @pytest.mark.parametrize("key", ["ha-mode", "x-max-length", "queue-mode"])
 def test_a_bad_key_with_no_effect_here_is_a_warning(node, key):
     apply(node, {key: "all"})
-    [warning] = node.trace.warnings
+    [warning] = node.run_so_far().warnings
     assert f"would refuse policy 'p' for its '{key}'" in warning

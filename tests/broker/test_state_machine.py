@@ -65,7 +65,7 @@ class Clients(RuleBasedStateMachine):
         worker.shared = shared if self.arguments["x-queue-type"] == "classic" and not worker.windows else 0
         worker.basic_qos(prefetch_count=prefetch)
         worker.basic_qos(prefetch_count=worker.shared, global_qos=True)
-        worker.windows[worker.subscribe("q", auto_ack, arguments={"x-priority": priority})] = prefetch
+        worker.windows[worker.basic_consume("q", auto_ack, arguments={"x-priority": priority})] = prefetch
 
     @rule(index=who, which=pick)
     def cancel(self, index, which):
@@ -74,7 +74,9 @@ class Clients(RuleBasedStateMachine):
 
     @rule(index=who, auto_ack=st.booleans())
     def get(self, index, auto_ack):
-        if "x-single-active-consumer" not in self.arguments and (entry := self.workers[index].get("q", auto_ack)[0]):
+        if "x-single-active-consumer" not in self.arguments and (
+            entry := self.workers[index].basic_get("q", auto_ack)[0]
+        ):
             self.workers[index].inbox.append(entry)
 
     @rule(index=who, which=pick, multiple=st.booleans(), how=st.sampled_from(["ack", "requeue", "drop", "roll back"]))
@@ -94,7 +96,7 @@ class Clients(RuleBasedStateMachine):
             worker.basic_ack(tag, multiple)
         else:
             worker.basic_nack(tag, multiple, requeue=how == "requeue")
-        if worker.transactional:
+        if worker.transaction:
             worker.tx_commit()
 
     @rule(index=who)
@@ -109,7 +111,7 @@ class Clients(RuleBasedStateMachine):
 
     @rule()
     def wait(self):
-        self.node.env.advance_to(self.node.env.now + 6 * MILLISECOND)
+        self.node.clock.advance_to(self.node.clock.now + 6 * MILLISECOND)
 
     @invariant()
     def nothing_is_lost_doubled_or_over_the_limit(self):
@@ -127,8 +129,8 @@ class Clients(RuleBasedStateMachine):
         held = [entry for worker in self.workers for entry in worker.held.values()]
         everywhere = [*self.done, *held, *queues["q"].ready, *queues["dead"].ready]
         assert sorted(int(entry.message.body) for entry in everywhere) == list(range(self.sent))
-        assert books(self.node.trace, "q") == (queues["q"].message_count, len(held))
-        if queues["q"].message_count and "x-single-active-consumer" not in self.arguments:
+        assert books(self.node.trace, "q") == (queues["q"].ready_count, len(held))
+        if queues["q"].ready_count and "x-single-active-consumer" not in self.arguments:
             assert not any(consumer.has_room() for consumer in queues["q"].consumers), "a consumer is left idle"
 
 

@@ -1,10 +1,10 @@
 """Plays a recorded case on the broker directly, on virtual time."""
 
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Cancel, Close, Confirm, Return
 from rabbitsim.broker.message import BasicProperties, Entry, Message
-from rabbitsim.broker.methods import AmqpChannel
 from rabbitsim.broker.node import Node
 from rabbitsim.model.trace import MILLISECOND
 
@@ -41,14 +41,14 @@ class Player:
         if owner not in self.connections or not self.connections[owner].is_open:
             self.connections[owner] = Connection(self.node, owner, self.outbox.append)
         if name not in self.channels or not self.channels[name].is_open:
-            self.channels[name] = AmqpChannel(self.connections[owner])
+            self.channels[name] = Channel(self.connections[owner])
             self.names[self.channels[name]] = name
         return self.channels[name]
 
     def play(self, step):
         args = {key: value for key, value in step.items() if key not in ("do", "on", "expect")}
         if step["do"] == "wait":
-            return self.node.env.advance_to(self.node.env.now + args["ms"] * MILLISECOND)
+            return self.node.clock.advance_to(self.node.clock.now + args["ms"] * MILLISECOND)
         if step["do"] == "observe":
             return self.observe()
         try:
@@ -60,20 +60,20 @@ class Player:
 
     def act(self, channel, verb, args):
         if verb == "drain":
-            entries = iter(lambda: channel.get(args["queue"], auto_ack=True)[0], None)
+            entries = iter(lambda: channel.basic_get(args["queue"], auto_ack=True)[0], None)
             return [entry.message.body.decode() for entry in entries]
         if verb == "basic.get":
-            entry, remaining = channel.get(**args)
+            entry, remaining = channel.basic_get(**args)
             return describe_delivery(entry, message_count=remaining) if entry else {"empty": True}
         if verb == "basic.publish":
             body = args.get("body", "").encode() or b"x" * args.get("body_size", 0)
             message = Message(
                 args["exchange"], args["routing_key"], body, BasicProperties(**args.get("properties", {}))
             )
-            channel.send(message, args.get("mandatory", False))
+            channel.basic_publish(message, args.get("mandatory", False))
             return None
         if verb == "basic.consume":
-            tag = channel.subscribe(**args)
+            tag = channel.basic_consume(**args)
             return None if tag == args.get("consumer_tag") else {"consumer_tag": tag}
         if verb == "channel.close":
             return channel.close()

@@ -85,4 +85,4 @@ def test_cpu_per_message_is_as_measured(name):
             "consumers": {f"c{n}": {"queue": f"q{n}"} for n in range(count)},
         }
     )
-    assert result.trace.cpu_spent[-1] / 20 / 1000 == pytest.approx(point["broker_cpu_us_per_op"], rel=0.1)
+    assert result.run.cpu.spent[-1] / 20 / 1000 == pytest.approx(point["broker_cpu_us_per_op"], rel=0.1)

@@ -31,8 +31,8 @@ def lasting(frame):
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_every_scenario_ends_with_the_counts_of_its_summary(name):
     result = rabbitsim.run(name)
-    times = result.trace.times
-    film = film_of(result, times[-100] / 1e9, result.trace.end / 1e9)
+    times = result.run.trace.times
+    film = film_of(result, times[-100] / 1e9, result.run.end / 1e9)
     for queue, counts in result.summary["queues"].items():
         texts = {sprite.text for sprite in inside(film, film.frames[-1], "queue", queue)}
         assert texts & {f"{counts['ready']:,} ready", f"{counts['ready']:,} stored"}

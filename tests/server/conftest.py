@@ -13,7 +13,7 @@ class Running:
     """A server on a free loopback port, in a thread of its own."""
 
     def __init__(self):
-        self.lines, self.faults, self.trace = [], [], None
+        self.lines, self.faults, self.run = [], [], None
         self.loop = asyncio.new_event_loop()
         self.loop.set_exception_handler(lambda _, context: self.faults.append(context))
         self.server = Server(self.lines.append)
@@ -35,12 +35,12 @@ class Running:
         pytest.fail("it never happened")
 
     def stop(self):
-        if self.trace is None:
-            self.trace = asyncio.run_coroutine_threadsafe(self.server.stop(), self.loop).result(10)
+        if self.run is None:
+            self.run = asyncio.run_coroutine_threadsafe(self.server.stop(), self.loop).result(10)
             self.loop.call_soon_threadsafe(self.loop.stop)
             self.thread.join()
             self.loop.close()
-        return self.trace
+        return self.run
 
 
 @pytest.fixture

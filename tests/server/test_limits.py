@@ -70,8 +70,8 @@ def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
         for number in range(1000):
             channel.basic_publish("", "q", str(number))
         assert [channel.basic_get("q", auto_ack=True)[2] for _ in range(1000)] == [b"%d" % n for n in range(1000)]
-    trace = running.stop()
-    assert "recording was full" in trace.stopped
+    assert "recording was full" in running.stop().stopped
+    trace = running.stop().trace
     assert 500 <= len(trace.times) == len(running.server.trace.times) < 503
     assert books(trace, "q") == (len(trace.due) - 1, 0)
 

@@ -19,14 +19,15 @@ def test_the_log_tells_the_story_and_good_habits_get_no_hint(running):
         channel.basic_ack(next(channel.consume("orders"))[0].delivery_tag)
     assert hints(running.stop()) == []
     assert texts(running) == [
-        "shop connected",
-        "classic queue orders declared",
-        "shop published #1 \"tea\\x1b[2J\\n\" to the default exchange with key 'orders' -> orders",
-        "shop consumes from orders (prefetch 1)",
-        "orders delivered #1 to shop",
-        "shop acked #1",
-        "shop stopped consuming from orders",
-        "shop disconnected",
+        "shop opens a connection.",
+        "Queue 'orders' is declared.",
+        "shop publishes message 1 ('tea\\x1b[2J\\n'). "
+        "The default exchange sends it to queue 'orders', which its routing key names.",
+        "shop subscribes to queue 'orders', with prefetch 1.",
+        "Queue 'orders' delivers message 1 to shop.",
+        "The broker gets the ack for message 1 from shop.",
+        "shop leaves queue 'orders'.",
+        "A connection of shop closes.",
     ]
 
 

@@ -97,7 +97,7 @@ def test_the_books_balance(scenario):
     for name, q in summary["queues"].items():
         assert q["enqueued"] == q["acked"] + q["dead_lettered"] + q["dropped"] + q["ready"] + q["unacked"], name
 
-    rows = Rows(result.trace)
+    rows = Rows(result.run)
     for stage in (*STAGES, "unacked"):
         assert all(level.values.min() >= 0 for _, level in levels(rows, stage, lambda fact: fact.queue)), stage
     if prefetch := scenario["consumers"]["c"].get("prefetch"):

@@ -54,7 +54,7 @@ def test_pollaczek_khinchine(work, second_moment):
 def test_littles_law():
     consumer = {"replicas": 2, "prefetch": 3, "work": {"exponential": "15ms"}}
     result = run({"rate": "100/s", "arrivals": "poisson", "count": 5000}, consumer, rtt="6ms")
-    rows = Rows(result.trace)
+    rows = Rows(result.run)
     inside = sum(level.mean(np.array(rows.window))[0] for s in STAGES for _, level in levels(rows, s, lambda f: ""))
     seconds_inside = result.summary["latency_ms"]["mean"] / 1000 - 0.003  # less the way to the broker
     assert inside == pytest.approx(result.summary["throughput_per_s"] * seconds_inside, rel=1e-3)

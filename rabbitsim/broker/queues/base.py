@@ -1,14 +1,18 @@
 """What every queue type has: a definition, consumers, and an end."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.consumers import Consumer
-from rabbitsim.broker.errors import resource
+from rabbitsim.broker.clock import Timer
+from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.errors import AmqpError, Code, resource
 from rabbitsim.broker.events import Cancel
 from rabbitsim.broker.message import BasicProperties, Entry, Message
+from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Queue
-from rabbitsim.model.trace import MILLISECOND, Kind
+from rabbitsim.model.trace import MILLISECOND
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -16,79 +20,81 @@ if TYPE_CHECKING:
 
 
 class BaseQueue(ABC):
-    default_prefetch = 0  # for a consumer that set none
+    default_prefetch = math.inf  # of a consumer that set none
     has_global_qos = False
+    delivers_from = Place.READY
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        self.node, self.env, self.trace = node, node.env, node.trace
+        self.node, self.clock, self.trace = node, node.clock, node.trace
         self.name, self.definition = definition.name, definition
-        self.what = resource("queue", self.name, node.vhost.name)
+        self.what = resource("queue", self.name, node.vhost.name)  # as RabbitMQ's errors name it
         self.owner = owner  # of an exclusive queue
         self.consumers: list[Consumer] = []
         self.deleted = False
         self.enqueued = self.trace.fact(Kind.ENQUEUED, self.name)
-        self._last_used = self.env.now
-        self._expiry_check: int | None = None
-
-    @property
-    @abstractmethod
-    def message_count(self) -> int:
-        """Ready messages, without the unacked ones."""
-
-    @property
-    def consumer_count(self) -> int:
-        return len(self.consumers)
-
-    def reported_counts(self) -> tuple[int, int]:
-        """The messages and consumers that queue.declare tells of."""
-        return self.message_count, self.consumer_count
-
-    @abstractmethod
-    def check_consumer(self, consumer: Consumer) -> None:
-        """Refuse a consumer that this queue cannot have."""
-
-    @abstractmethod
-    def check_delete(self, if_unused: bool, if_empty: bool) -> None: ...
-
-    @abstractmethod
-    def enqueue(self, message: Message, number: int) -> bool:
-        """False if the queue refuses the message."""
-
-    @abstractmethod
-    def offer(self, consumer: Consumer) -> None:
-        """This consumer may have room again."""
-
-    @abstractmethod
-    def rejoin(self, consumer: Consumer) -> None:
-        """The same, but send nothing yet."""
-
-    @abstractmethod
-    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
-        """A message if there is one, and how many remain."""
-
-    @abstractmethod
-    def requeue(self, entries: list[Entry], why: str) -> None: ...
-
-    @abstractmethod
-    def reject(self, entries: list[Entry]) -> None: ...
-
-    @abstractmethod
-    def purge(self, cause: str = "purged") -> int: ...
-
-    def properties_of(self, entry: Entry) -> BasicProperties:
-        return entry.message.properties
+        self._last_used = self.clock.now
+        self._expiry_timer = Timer(self.clock, self._check_expiry)
 
     def configure(self, definition: Queue) -> None:
         """Take on settings, at the start and whenever a policy changes them."""
         self.definition = definition
         self.touch()
 
-    def recover(self) -> None:
-        """The broker has started again."""
-        self.touch()
+    # Messages.
+
+    @abstractmethod
+    def enqueue(self, message: Message, copy: int) -> bool:
+        """Take in a message, as this copy of it. False if the queue refuses."""
+
+    @abstractmethod
+    def waiting(self) -> Iterable[Message]:
+        """The ready messages, the next to leave first."""
+
+    @abstractmethod
+    def counts(self) -> tuple[int, int]:
+        """The numbers of ready messages and of consumers, as queue.declare reports them."""
+
+    @abstractmethod
+    def dispatch(self) -> None:
+        """Deliver ready messages for as long as a consumer has room."""
+
+    @abstractmethod
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
+        """Deliver one message if there is one. Also returns how many remain."""
+
+    def properties_of(self, entry: Entry) -> BasicProperties:
+        """A message's properties as its consumer sees them."""
+        return entry.message.properties
+
+    def settle(self, entries: list[Entry], cause: Cause | None) -> None:
+        """One consumer has acked these messages or, with a `cause`, turned them down. Either makes room for more."""
+        consumer = entries[0].consumer
+        consumer.unacked -= len(entries)
+        self.wake(consumer)
+        if cause is None:
+            for entry in entries:
+                self.trace.record(consumer.acked, entry.copy)
+        elif cause is Cause.REJECTED:
+            self.reject(entries)
+        else:
+            self.requeue(entries, cause)
+        self.dispatch()
+
+    @abstractmethod
+    def requeue(self, entries: list[Entry], cause: Cause) -> None: ...
+
+    @abstractmethod
+    def reject(self, entries: list[Entry]) -> None: ...
+
+    @abstractmethod
+    def purge(self, cause: Cause) -> int:
+        """Drop the ready messages, and return how many there were."""
+
+    # Consumers.
 
     def add_consumer(self, consumer: Consumer) -> None:
-        self.check_consumer(consumer)
+        if consumer.channel.global_prefetch and not self.has_global_qos:
+            raise AmqpError(Code.NOT_IMPLEMENTED, f"{self.what} does not support global qos")
         self.consumers.append(consumer)
         self.trace.note(Kind.DECLARED, detail=consumer.subscription)
 
@@ -97,21 +103,45 @@ class BaseQueue(ABC):
         self.trace.note(Kind.DELETED, detail=consumer.subscription)
         self.touch()
 
-    def delete_if_abandoned(self) -> None:
-        """An auto-delete queue goes with its last consumer."""
-        if self.definition.auto_delete and not self.consumers and not self.deleted and self.node.running:
-            self.node.vhost.remove_queue(self, "queue deleted")
+    @abstractmethod
+    def wake(self, consumer: Consumer) -> None:
+        """This consumer may have room again, so the next dispatch considers it."""
 
-    def delete(self, cause: str) -> None:
+    def offer(self, consumer: Consumer) -> None:
+        self.wake(consumer)
+        self.dispatch()
+
+    # The queue's own life.
+
+    def stop(self) -> None:  # noqa: B027
+        """The broker stops, and what is not on disk is gone. Most queue types write every message to disk."""
+
+    def start(self) -> None:
+        """The broker has started again."""
+        self.touch()
+        self.dispatch()
+
+    @abstractmethod
+    def check_delete(self, if_unused: bool, if_empty: bool) -> None:
+        """Refuse a queue.delete whose conditions do not hold."""
+
+    def delete(self, cause: Cause) -> int:
+        """Its consumers are cancelled. Returns the number of messages that queue.delete reports."""
         self.deleted = True
         for consumer in list(self.consumers):
             self.remove_consumer(consumer)
             del consumer.channel.consumers[consumer.tag]
             consumer.channel.connection.outbox(Cancel(consumer.channel, consumer.tag))
+        return 0
+
+    def delete_if_abandoned(self) -> None:
+        """An auto-delete queue goes with its last consumer."""
+        if self.definition.auto_delete and not self.consumers and not self.deleted and self.node.running:
+            self.node.vhost.remove_queue(self, Cause.QUEUE_DELETED)
 
     def touch(self) -> None:
         """Declaring, getting and consuming are use, and put off x-expires. Publishing is not."""
-        self._last_used = self.env.now
+        self._last_used = self.clock.now
         self._check_expiry()
 
     def _check_expiry(self) -> None:
@@ -119,8 +149,7 @@ class BaseQueue(ABC):
         if expires is None or self.consumers or self.deleted or not self.node.running:
             return
         due = self._last_used + expires * MILLISECOND
-        if due <= self.env.now:
-            self.node.vhost.remove_queue(self, "queue expired")
-        elif self._expiry_check is None or not self.env.now < self._expiry_check <= due:
-            self._expiry_check = due
-            self.env.at(due, self._check_expiry)
+        if due <= self.clock.now:
+            self.node.vhost.remove_queue(self, Cause.QUEUE_EXPIRED)
+        else:
+            self._expiry_timer.ring_by(due)

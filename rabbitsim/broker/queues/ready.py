@@ -1,100 +1,104 @@
 """The order in which a queue's ready messages leave, and where a requeued one goes."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
+from heapq import heappop, heappush
 from itertools import chain
-from operator import attrgetter
 from typing import Protocol
 
 from rabbitsim.broker.message import Entry
 
 
 class Ready(Protocol):
-    def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Entry]: ...
-    def append(self, entry: Entry, /) -> None: ...
+    def append(self, entry: Entry) -> None: ...
     def head(self) -> Entry: ...
-    def popleft(self) -> Entry: ...
-    def restore(self, entries: list[Entry]) -> None: ...
+    def pop(self) -> Entry: ...
+
+    def restore(self, entry: Entry) -> None:
+        """Put a requeued message back, ahead of those that were never delivered."""
 
 
-class Fifo(deque[Entry]):
-    """A classic queue: requeued messages go back to their old places, ahead of all newer ones."""
+class ArrivalOrder:
+    """A classic queue: a requeued message goes back to its old place, ahead of all newer ones."""
+
+    def __init__(self) -> None:
+        self.requeued: list[tuple[int, Entry]] = []  # a heap, by position
+        self.fresh = deque[Entry]()
+
+    def __bool__(self) -> bool:
+        return bool(self.requeued or self.fresh)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return chain((entry for _, entry in sorted(self.requeued)), self.fresh)
+
+    def append(self, entry: Entry) -> None:
+        self.fresh.append(entry)
+
+    def restore(self, entry: Entry) -> None:
+        heappush(self.requeued, (entry.position, entry))
 
     def head(self) -> Entry:
-        return self[0]
+        return self.requeued[0][1] if self.requeued else self.fresh[0]
 
-    def restore(self, entries: list[Entry]) -> None:
-        front, newest = list(entries), max(entry.position for entry in entries)
-        while self and self[0].position < newest:
-            front.append(self.popleft())
-        self.extendleft(sorted(front, key=attrgetter("position"), reverse=True))
+    def pop(self) -> Entry:
+        return heappop(self.requeued)[1] if self.requeued else self.fresh.popleft()
 
 
 class Priorities:
-    """A classic queue with x-max-priority: a FIFO for each priority, the highest served first."""
+    """A classic queue with x-max-priority: a line for each priority, the highest served first."""
 
     def __init__(self, highest: int) -> None:
-        self.levels = [Fifo() for _ in range(highest + 1)]
+        self.lines = [ArrivalOrder() for _ in range(highest + 1)]
 
-    def _level(self, entry: Entry) -> int:
-        return min(entry.message.properties.priority or 0, len(self.levels) - 1)
+    def _line_of(self, entry: Entry) -> ArrivalOrder:
+        return self.lines[min(entry.message.properties.priority or 0, len(self.lines) - 1)]
 
-    def _next(self) -> Fifo:
-        return next(filter(None, reversed(self.levels)))
-
-    def __len__(self) -> int:
-        return sum(map(len, self.levels))
+    def _next(self) -> ArrivalOrder:
+        return next(filter(None, reversed(self.lines)))
 
     def __iter__(self) -> Iterator[Entry]:
-        return chain.from_iterable(reversed(self.levels))
+        return chain.from_iterable(reversed(self.lines))
 
-    def append(self, entry: Entry, /) -> None:
-        self.levels[self._level(entry)].append(entry)
+    def append(self, entry: Entry) -> None:
+        self._line_of(entry).append(entry)
+
+    def restore(self, entry: Entry) -> None:
+        self._line_of(entry).restore(entry)
 
     def head(self) -> Entry:
-        return self._next()[0]
+        return self._next().head()
 
-    def popleft(self) -> Entry:
-        return self._next().popleft()
-
-    def restore(self, entries: list[Entry]) -> None:
-        by_level = defaultdict(list)
-        for entry in entries:
-            by_level[self._level(entry)].append(entry)
-        for level, group in by_level.items():
-            self.levels[level].restore(group)
+    def pop(self) -> Entry:
+        return self._next().pop()
 
 
 class TwoToOne:
-    """A quorum queue: requeued messages first, as they came back, then two high priorities to one normal."""
+    """A quorum queue: requeued messages first, as they came back, then two of high priority to one of normal."""
 
     def __init__(self) -> None:
-        self.returned, self.high, self.normal = deque[Entry](), deque[Entry](), deque[Entry]()
-        self.arrived = 0  # counted by the queue, with those that went straight to a consumer
+        self.requeued, self.high, self.normal = deque[Entry](), deque[Entry](), deque[Entry]()
+        self.arrivals = 0  # the queue counts them, as some go straight to a consumer
 
     def _next(self) -> deque[Entry]:
-        if self.returned:
-            return self.returned
-        normals_turn = (self.arrived - len(self.high) - len(self.normal)) % 3 == 2
-        if normals_turn and self.high and self.normal and self.normal[0].position < self.high[0].position:
+        if self.requeued:
+            return self.requeued
+        departures = self.arrivals - len(self.high) - len(self.normal)
+        if departures % 3 == 2 and self.high and self.normal and self.normal[0].position < self.high[0].position:
             return self.normal
         return self.high or self.normal
 
-    def __len__(self) -> int:
-        return len(self.returned) + len(self.high) + len(self.normal)
-
     def __iter__(self) -> Iterator[Entry]:
-        return chain(self.returned, self.high, self.normal)
+        return chain(self.requeued, self.high, self.normal)
 
-    def append(self, entry: Entry, /) -> None:
+    def append(self, entry: Entry) -> None:
         (self.high if (entry.message.properties.priority or 0) > 4 else self.normal).append(entry)
+
+    def restore(self, entry: Entry) -> None:
+        self.requeued.append(entry)
 
     def head(self) -> Entry:
         return self._next()[0]
 
-    def popleft(self) -> Entry:
+    def pop(self) -> Entry:
         return self._next().popleft()
-
-    def restore(self, entries: list[Entry]) -> None:
-        self.returned.extend(entries)

@@ -2,17 +2,19 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rabbitsim.broker.consumers import Consumer
+from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
 from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message
 from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Queue
-from rabbitsim.model.trace import SECOND, Kind
+from rabbitsim.model.trace import SECOND
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -24,46 +26,40 @@ SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "D": 86_400, "M": 30 * 86_400, "Y": 36
 
 class Record(NamedTuple):
     message: Message
-    number: int
+    copy: int
     time: int
 
 
 class Stream(BaseQueue):
+    delivers_from = Place.NOWHERE  # the log keeps its copy, and each reader gets a new one
+
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         super().__init__(node, definition, owner)
         self.log: list[Record] = []
-        self.offsets: dict[Consumer, int] = {}
-        self._declared_at = self.env.now
+        self.offsets: dict[Consumer, int] = {}  # of the next message for each consumer
+        self._woken: list[Consumer] = []
+        self._declared_at = self.clock.now
 
-    @property
-    def message_count(self) -> int:
-        return len(self.log)
+    def waiting(self) -> Iterator[Message]:
+        return (record.message for record in self.log)
 
-    def reported_counts(self) -> tuple[int, int]:
+    def counts(self) -> tuple[int, int]:
         """The messages are counted every few seconds, and the consumers never."""
-        counted_at = self.env.now - (self.env.now - self._declared_at) % COUNT_INTERVAL
+        counted_at = self.clock.now - (self.clock.now - self._declared_at) % COUNT_INTERVAL
         return bisect_left(self.log, counted_at, key=attrgetter("time")), 0
 
-    def check_delete(self, if_unused: bool, if_empty: bool) -> None:
-        """Neither condition is looked at."""
-
-    def enqueue(self, message: Message, number: int) -> bool:
-        self.log.append(Record(message, number, self.env.now))
-        self.trace.record(self.enqueued, number)
+    def enqueue(self, message: Message, copy: int) -> bool:
+        self.log.append(Record(message, copy, self.clock.now))
+        self.trace.record(self.enqueued, copy)
         for consumer in self.consumers:
-            self.offer(consumer)
+            self._read_on(consumer)
         return True
 
-    def check_consumer(self, consumer: Consumer) -> None:
+    def add_consumer(self, consumer: Consumer) -> None:
         if not consumer.subscription.prefetch:
             raise precondition_failed(f"consumer prefetch count is not set for stream {self.what}")
         if consumer.auto_ack:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"automatic acknowledgement not supported by stream {self.what}")
-        if consumer.channel.global_prefetch:
-            raise AmqpError(Code.NOT_IMPLEMENTED, f"{self.what} does not support global qos")
-
-    def add_consumer(self, consumer: Consumer) -> None:
-        self.check_consumer(consumer)
         start = self._offset(consumer.arguments.get("x-stream-offset", "next"))
         super().add_consumer(consumer)
         self.offsets[consumer] = start
@@ -79,7 +75,7 @@ class Stream(BaseQueue):
             date = where if where.tzinfo else where.replace(tzinfo=UTC)
             return bisect_left(self.log, date, key=lambda record: self.node.date(record.time))
         if isinstance(where, str) and (age := re.fullmatch(r"([0-9]{1,20})([smhDMY])", where)):
-            since = self.env.now - int(age[1]) * SECONDS_IN[age[2]] * SECOND
+            since = self.clock.now - int(age[1]) * SECONDS_IN[age[2]] * SECOND
             return bisect_left(self.log, since, key=attrgetter("time"))
         raise AmqpError(Code.INTERNAL_ERROR, f"x-stream-offset {where!r} is not first, last, next, a number or a time")
 
@@ -87,15 +83,23 @@ class Stream(BaseQueue):
         super().remove_consumer(consumer)
         del self.offsets[consumer]
 
-    def offer(self, consumer: Consumer) -> None:
+    def wake(self, consumer: Consumer) -> None:
+        self._woken.append(consumer)
+
+    def dispatch(self) -> None:
+        """Consumers take no turns: each one gets every message."""
+        while self._woken:
+            self._read_on(self._woken.pop())
+
+    def _read_on(self, consumer: Consumer) -> None:
         while (offset := self.offsets.get(consumer, len(self.log))) < len(self.log) and consumer.has_room():
             self.offsets[consumer] += 1
-            message, number, _ = self.log[offset]
-            if _passes_filter(message, consumer):
-                consumer.take(Entry(message, number, offset, None, 0))
-
-    def rejoin(self, consumer: Consumer) -> None:
-        """Consumers of a stream take no turns."""
+            record = self.log[offset]
+            copy = self.trace.new_copy(record.copy)
+            if _passes_filter(record.message, consumer):
+                consumer.deliver(Entry(record.message, copy, offset))
+            else:
+                self.trace.note(Kind.SKIPPED, copy, self.name, consumer.name)
 
     def properties_of(self, entry: Entry) -> BasicProperties:
         """A stream stores AMQP 1.0, whose application headers cannot be lists or tables."""
@@ -110,22 +114,27 @@ class Stream(BaseQueue):
             properties, headers=headers, delivery_mode=properties.delivery_mode or TRANSIENT, cluster_id=None
         )
 
-    def requeue(self, entries: list[Entry], why: str) -> None:
+    def requeue(self, entries: list[Entry], cause: Cause) -> None:
         """Nothing was taken out, so nothing comes back or is sent again."""
         for entry in entries:
-            self.trace.note(Kind.REQUEUED, entry.number, self.name, entry.consumer.name, "stream")
+            self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, cause)
 
     def reject(self, entries: list[Entry]) -> None:
-        self.requeue(entries, "rejected")
+        self.requeue(entries, Cause.REJECTED)
 
-    def delete(self, cause: str) -> None:
+    def check_delete(self, if_unused: bool, if_empty: bool) -> None:
+        """Neither condition is looked at."""
+
+    def delete(self, cause: Cause) -> int:
+        for record in self.log:
+            self.trace.note(Kind.DROPPED, record.copy, self.name, detail=cause)
         self.log.clear()
-        super().delete(cause)
+        return super().delete(cause)
 
     def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
         raise AmqpError(Code.NOT_IMPLEMENTED, f"basic.get not supported by stream queues {self.what}")
 
-    def purge(self, cause: str = "purged") -> int:
+    def purge(self, cause: Cause) -> int:
         raise AmqpError(Code.NOT_IMPLEMENTED, f"queue.purge not supported by stream queues {self.what}")
 
 

@@ -13,7 +13,8 @@ import networkx as nx
 from rabbitsim import files
 from rabbitsim.analysis.flows import count_flows
 from rabbitsim.errors import InputError, suggest
-from rabbitsim.model.trace import Trace
+from rabbitsim.model.run import Run
+from rabbitsim.model.topology import Topology
 from rabbitsim.render.diagram import graphviz, markup
 from rabbitsim.render.diagram.build import build_graph
 from rabbitsim.render.diagram.captions import captioned
@@ -60,21 +61,22 @@ class Diagram:
         self.warnings = list(warnings)
 
     @classmethod
-    def of_trace(
+    def of_run(
         cls,
-        trace: Trace,
+        run: Run,
         *,
-        live: bool = False,
+        now: Topology | None = None,
         bodies: Mapping[str, Sequence[tuple[str, bool]]] | None = None,
         focus: str | None = None,
         theme: str = "light",
         fold: bool = True,
     ) -> "Diagram":
-        """All that a run declared, with message counts; or with `live`, what is there now and what waits where.
+        """All that a run declared, with message counts; or, given what is there `now`, that and what waits where.
 
         `bodies` has, by queue and from its head, each message's body and whether it is unacked.
         """
-        graph = build_graph(trace.topology(live=live), count_flows(trace), live=live, two_sided=not trace.simulated)
+        live = now is not None
+        graph = build_graph(now or run.topology(), count_flows(run), live=live, two_sided=not run.clients)
         for queue, held in (bodies or {}).items():
             if (NodeKind.QUEUE, queue) in graph:
                 graph.record((NodeKind.QUEUE, queue)).bodies = held

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from rabbitsim.model.life import Kind
 from rabbitsim.model.topology import Binding
-from rabbitsim.model.trace import Kind
 from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.player.gauges import badge, chip
 from rabbitsim.render.player.sprites import Sprite
@@ -20,6 +20,7 @@ OUTCOMES = {
     Kind.APPLIED: ("good", "✓ #{}"),
     Kind.ANSWERED: ("good", "✓ #{}"),
     Kind.STORED: ("good", "#{} to inbox"),
+    Kind.DISCARDED: ("good", "#{} not needed"),
     Kind.FAILED: ("bad", "#{} failed"),
     Kind.DEFERRED: ("bad", "#{} failed"),
     Kind.ABANDONED: ("bad", "#{} abandoned"),
@@ -61,7 +62,7 @@ class Action:
         return list(self._marks.values())
 
     def _show(self, row: Row, step: Step) -> None:
-        stage, message, (kind, name, client, detail) = self.stage, row.message, row.fact
+        stage, message, (kind, name, client, detail, _) = self.stage, row.message, row.fact
         queue, edge = stage.queue(name), stage.delivery(name, client)
         holder = stage.receiver(client) if edge is None else stage.edges[edge].target
         track, rest = ([], 0) if edge is None else (stage.tracks[edge], stage.rests[edge])
@@ -89,7 +90,7 @@ class Action:
         elif kind is Kind.ACKED and not detail and edge is not None:
             self.lit.add(("edge", edge))
             self._answer(("good", "ack"), message, edge, self._find(self.before, holder, message, "unacked"))
-        elif kind is Kind.REQUEUED:
+        elif kind in (Kind.REQUEUED, Kind.RELEASED):
             self._light(queue)
             origin = self._find(self.before, holder, message, "unacked", "buffered", "handling", "reserved")
             self._travel(message, origin, track[::-1], self._find(self.after, queue, message, "ready"), "ready")
@@ -154,7 +155,7 @@ class Action:
         stage, message, client = self.stage, row.message, row.fact.client
         ways = stage.ways(row.fact)
         self.lit.update(("edge", edge) for way in ways.values() for edge in way)
-        for visit in row.fact.detail.visits:
+        for visit in row.fact.route.visits:
             exchange = stage.index.get(("exchange", visit.exchange.name))
             if exchange in ways:
                 self._light(exchange)

@@ -11,6 +11,7 @@ from html import escape
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
 
+from rabbitsim.analysis.sentences import message_name
 from rabbitsim.model.trace import SECOND
 from rabbitsim.render.diagram.geometry import Layout, PlacedNode, Point
 from rabbitsim.render.diagram.graph import Emphasis
@@ -20,7 +21,7 @@ from rabbitsim.render.diagram.svg import mark_to_svg
 from rabbitsim.render.diagram.themes import THEMES
 from rabbitsim.render.player.frames import Animation, Look
 from rabbitsim.render.player.sprites import RADIUS, Sprite, styles
-from rabbitsim.render.player.steps import lives, name
+from rabbitsim.render.player.steps import lives
 from rabbitsim.text import printable
 
 T = TypeVar("T", bound=Hashable)
@@ -110,7 +111,7 @@ def _data(animation: Animation, title: str) -> dict[str, Any]:
     seen = {sprite.message for sprite in sprites.numbers} | {n for frame in frames for n in frame["messages"]}  # type: ignore[attr-defined]
     told = {
         message: {
-            "name": printable(name(message, trace)),
+            "name": printable(message_name(message, trace.labels.get(message))),
             "rows": [[t if t is None else t / SECOND, texts(text), steps.get(row)] for row, t, text in life],
         }
         for message, life in lives(animation.rows, sorted((seen | {follow or 0}) - {0}), animation.window.first)

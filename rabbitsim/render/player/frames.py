@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Kind
 from rabbitsim.render.diagram.geometry import Layout, PlacedEdge, PlacedNode
 from rabbitsim.render.diagram.graph import Emphasis, Graph, NodeKind, TextStyle
 from rabbitsim.render.player import gauges
 from rabbitsim.render.player.action import Action, Trip
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.stage import Stage
-from rabbitsim.render.player.state import CHANGES, Part, Place, State
+from rabbitsim.render.player.state import CHANGES, Part, Spot, State
 from rabbitsim.render.player.steps import Row, Step, caption, gather
 from rabbitsim.render.player.window import Window, describe, seconds
 
@@ -95,16 +95,14 @@ def animate(rows: Rows, graph: Graph, window: Window) -> Animation:
         action = Action(state, step, before, after)
         lasting, looks = legend.union(*shown.values()), _looks(stage, absent, action)
         marks = frozenset(action.marks) - lasting
-        frames.append(
-            Frame(step[0].time, *caption(step, rows.trace), lasting | marks, looks, action.trips, step, marks)
-        )
+        frames.append(Frame(step[0].time, *caption(step, rows), lasting | marks, looks, action.trips, step, marks))
     note = describe(window, rows, None if complete else frames[-1].time)
     if stage.left_out:
         note += f" {stage.left_out:,} more boxes of the routing graph are not shown."
     return Animation(rows, window, stage.layout, frames, note)
 
 
-def _peaks(state: State, steps: Sequence[Step]) -> Counter[Place]:
+def _peaks(state: State, steps: Sequence[Step]) -> Counter[Spot]:
     """The most messages that each place holds during these steps."""
     counts, peaks = state.counts.copy(), state.counts.copy()
     for row in (row for step in steps for row in step):

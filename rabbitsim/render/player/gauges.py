@@ -7,7 +7,7 @@ from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.diagram.graph import NodeKind, NodeState, TextStyle
 from rabbitsim.render.player.sprites import Sprite
 from rabbitsim.render.player.stage import BAR, CHIP_HEIGHT, COLUMNS, GAP, LINE, Stage
-from rabbitsim.render.player.state import Place, State
+from rabbitsim.render.player.state import Spot, State
 from rabbitsim.text import plural
 
 FAULT_NAMES = {"crash": "crashed", "restart": "broker down"}
@@ -33,13 +33,13 @@ def legend(stage: Stage) -> Iterator[Sprite]:
     first, last = stage.layout.legend[0].box, stage.layout.legend[-1].box
     x, y = first.x, last.bottom + 9
     for style, text in LEGEND.items() if stage.nodes else ():
-        if style in ("ready", "in flight") or (stage.acks if style == "unacked" else stage.simulated):
+        if style in ("ready", "in flight") or (stage.acks if style == "unacked" else stage.shows_handlers):
             yield Sprite(Box(x, y, 30, 14), style)
             yield Sprite(Box(x + 36, y, 60, 14), "legend", text)
             x += 52 + lettering.width(text, TextStyle.NOTE)
 
 
-def of_node(state: State, at: int, peaks: Mapping[Place, int]) -> Iterator[Sprite]:
+def of_node(state: State, at: int, peaks: Mapping[Spot, int]) -> Iterator[Sprite]:
     node = state.stage.nodes[at]
     if node.kind is NodeKind.QUEUE and node.state is NodeState.REAL and state.declared["node", at]:
         yield from _queue(state, at, peaks.get(("ready", at), 0))
@@ -66,7 +66,7 @@ def of_edge(state: State, at: int) -> Iterator[Sprite]:
     )
 
 
-def _in_flight(state: State, place: Place, centre: Point, client: Box) -> Iterator[Sprite]:
+def _in_flight(state: State, place: Spot, centre: Point, client: Box) -> Iterator[Sprite]:
     """The message that set out last, and a count of those ahead of it."""
     if copies := state.copies[place]:
         yield chip(state.stage, centre, "in flight", copies[-1].message)
@@ -136,9 +136,9 @@ def _queue(state: State, at: int, peak: int) -> Iterator[Sprite]:
 def _consumer(state: State, at: int) -> Iterator[Sprite]:
     stage, counts, room = state.stage, state.counts, state.stage.nodes[at].room
     subscriptions = state.declared["node", at]
-    manual = {each: times for each, times in subscriptions.items() if not each.auto_ack}
+    manual = [each for each in subscriptions.values() if not each.auto_ack]
     is_limited = all(each.prefetch for each in manual)
-    slots = sum(each.prefetch * times for each, times in manual.items()) if is_limited else 0
+    slots = sum(each.prefetch for each in manual) if is_limited else 0
     held, working, buffered, coming = (counts[what, at] for what in ("held", "handling", "buffered", "in flight"))
     if slots:
         text = f"{held:,} of {plural(slots, 'slot')} used"
@@ -156,8 +156,8 @@ def _consumer(state: State, at: int) -> Iterator[Sprite]:
     total = working + buffered + (coming if manual else 0)
     most = COLUMNS * stage.slot_rows
     if (finished := held - working - buffered - coming) > 0:  # their acks have not reached the broker yet
-        busy = {copy[1:] for what in ("handling", "buffered", "in flight") for copy in state.copies[what, at]}
-        waiting = [("unacked", copy.message) for copy in state.copies["held", at] if copy[1:] not in busy]
+        busy = {each.copy for what in ("handling", "buffered", "in flight") for each in state.copies[what, at]}
+        waiting = [("unacked", each.message) for each in state.copies["held", at] if each.copy not in busy]
         chips = waiting[: min(finished, most - 3 if total and total + finished > most else most)] + chips
         total += finished
     cells = _cells(stage, room, y + LINE, min(most, max(slots, total)) if slots else most)
@@ -165,9 +165,9 @@ def _consumer(state: State, at: int) -> Iterator[Sprite]:
     yield from _filled(stage, cells, chips, total)
 
     y += LINE + stage.slot_rows * (CHIP_HEIGHT + GAP)
-    if stage.simulated:
+    if stage.shows_handlers:
         doing = [f"{n:,} {what}" for n, what in ((working, "working"), (buffered, "buffered")) if n]
         yield _line(room, y, "note", " · ".join(doing) or ("idle" if subscriptions else ""))
         y += LINE
     inbox = f" · {counts['inbox', at]:,} in inbox" if counts["inbox", at] else ""
-    yield _line(room, y, "note", f"{counts['done', at]:,} {'done' if stage.simulated else 'acked'}{inbox}")
+    yield _line(room, y, "note", f"{counts['done', at]:,} {'done' if stage.shows_handlers else 'acked'}{inbox}")

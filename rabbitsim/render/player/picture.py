@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Kind
 from rabbitsim.render.diagram.drawing import to_picture
 from rabbitsim.render.diagram.geometry import Point
 from rabbitsim.render.diagram.lettering import font_file

@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import islice
 
 from rabbitsim.analysis.rows import Rows
+from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
-from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.model.trace import Fact
 from rabbitsim.render.diagram.folding import fold_graph
 from rabbitsim.render.diagram.geometry import Box, PlacedEdge, Point
 from rabbitsim.render.diagram.graph import Graph, Id, NodeKind, hops_of, target_of
@@ -23,7 +24,7 @@ Name = tuple[str, str]  # a node's kind, and one of the names that it stands for
 
 class Stage:
     def __init__(self, rows: Rows, graph: Graph, steps: Sequence[Step]) -> None:
-        self.simulated = rows.trace.simulated
+        self.shows_handlers = rows.run.shows(Place.HANDLING)
         self.chip_width = 25.0 if len(rows.due) <= 1000 else 31.0 if len(rows.due) <= 10_000 else 35.0
         subscriptions = [fact.detail for fact in rows.facts if isinstance(fact.detail, Subscription)]
         totals = rows.tally(lambda fact: "auto-ack" if fact.kind is Kind.ACKED and fact.detail else fact.kind)
@@ -44,7 +45,7 @@ class Stage:
             NodeKind.PUBLISHER: (62.0, LINE - 3),
             NodeKind.LOST: (40.0, LINE - 3),
             NodeKind.QUEUE: (width, queue_height),
-            NodeKind.CONSUMER: (width, LINE + self.slot_rows * chips + LINE * (1 + self.simulated) - 2),
+            NodeKind.CONSUMER: (width, LINE + self.slot_rows * chips + LINE * (2 if self.shows_handlers else 1) - 2),
         }
         layout = Diagram([shown]).layout_with_room(room)
         self.layout = replace(layout, width=max(layout.width, 560), height=layout.height + 24)
@@ -78,7 +79,7 @@ class Stage:
 
     def ways(self, fact: Fact) -> dict[int, list[int]]:
         """For a routed message: by each node that it reached, the edges that took it there."""
-        route: Route = fact.detail
+        route = fact.route
         senders = [("publisher", fact.client), ("consumer", fact.client)] if fact.client else [("queue", fact.queue)]
         hops: list[tuple[Name, Name]] = [(sender, ("queue", route.key)) for sender in senders]
         # Some edges stand for the way through the default exchange, and leave it out.
@@ -142,8 +143,8 @@ def _names(fact: Fact) -> Iterator[Name]:
             yield "queue", name
         case Exchange(name=name):
             yield "exchange", name
-        case Binding(source=source):
-            yield from (("exchange", source), target_of(fact.detail))
+        case Binding(source=source) as binding:
+            yield from (("exchange", source), target_of(binding))
         case Subscription(client=client, queue=queue):
             yield from (("queue", queue), ("consumer", client))
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import change
-from rabbitsim.model.topology import Binding, Exchange, Queue, Subscription
-from rabbitsim.model.trace import Fact, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.topology import Binding, Declaration, Exchange, Queue, Subscription, identity
+from rabbitsim.model.trace import Fact, Fault
 from rabbitsim.render.diagram.graph import target_of
 from rabbitsim.render.player.stage import Stage
 from rabbitsim.render.player.steps import Row, Step
@@ -19,44 +19,34 @@ from rabbitsim.render.player.window import Window
 
 SENDS = (Kind.PUBLISHED, Kind.RESENT, Kind.FORWARDED, Kind.REPLIED)
 CHANGES = (Kind.DECLARED, Kind.DELETED, Kind.FAULT, Kind.RECOVERED)
-HOLDING = (
-    "ready",
-    "unacked",
-    "held",
-    "in flight",
-    "on edge",
-    "buffered",
-    "handling",
-    "outbound",
-)  # the rest only count
+# The spots that show single copies. All others only count.
+HOLDING = ("ready", "unacked", "held", "in flight", "on edge", "buffered", "handling", "outbound")
 KNOWN = 24  # how many of the messages at a place are looked up by number, besides those that move in the window
 
-Place = tuple[str, int]  # what is counted, and the node. For "on edge", the edge
+Spot = tuple[str, int]  # what is counted, and the node. For "on edge", the edge
 Part = tuple[str, int]  # "node" or "edge", and which
 
 
-class Copy(NamedTuple):
+class Chip(NamedTuple):
+    """A copy, as it is drawn at a spot."""
+
     order: tuple[float, int]
     message: int
-    queue: str
+    copy: int
 
 
 class State:
     def __init__(self, rows: Rows, stage: Stage, window: Window, steps: Sequence[Step]) -> None:
         """As it is when the window opens. `steps` are those that will be applied."""
         self.rows, self.stage, self.follow, first = rows, stage, window.follow, window.first
-        self.counts = Counter[Place]()
-        self.copies: dict[Place, list[Copy]] = defaultdict(list)
+        self.counts = Counter[Spot]()
+        self.copies: dict[Spot, list[Chip]] = defaultdict(list)
         self.declared: dict[Part, dict[Any, Any]] = defaultdict(dict)
         self.faults: dict[int | None, dict[tuple[str, str], None]] = defaultdict(dict)  # None: the broker's
-        self._effects: dict[Fact, list[tuple[Place, int]]] = {}
-        self._joined: dict[tuple[int, str], int] = {}
+        self._effects: dict[Fact, list[tuple[Spot, int]]] = {}
 
         # A queue is drawn in the order in which messages do leave it, so priorities need no rule here.
-        self._departures: dict[tuple[int, str], list[int]] = defaultdict(list)
-        for row in (row for step in reversed(steps) for row in reversed(step)):
-            if change("ready", row.fact, rows.streams) < 0:
-                self._departures[row.message, row.fact.queue].append(row.number)
+        self._departures = {row.copy: row.number for step in steps for row in step if row.fact.leaves(Place.READY)}
 
         totals = np.bincount(rows.fact_ids[:first], minlength=len(rows.facts))
         happened = np.flatnonzero(totals).tolist()
@@ -70,89 +60,79 @@ class State:
         for what in HOLDING:
             self._find_copies(what, first, happened, moving)
 
-    def effects(self, fact: Fact) -> list[tuple[Place, int]]:
+    def effects(self, fact: Fact) -> list[tuple[Spot, int]]:
         if fact not in self._effects:
             found = (((what, at), int(delta)) for what, at, delta in self._deltas(fact) if delta and at is not None)
             self._effects[fact] = [] if fact.kind in CHANGES else list(found)
         return self._effects[fact]
 
     def _deltas(self, fact: Fact) -> Iterator[tuple[str, int | None, int]]:
-        kind, stage, streams = fact.kind, self.stage, self.rows.streams
+        kind, stage = fact.kind, self.stage
         queue, consumer = stage.queue(fact.queue), stage.index.get(("consumer", fact.client))
-        yield "ready", queue, change("ready", fact, streams)
-        yield "unacked", queue, change("unacked", fact, streams)
-        yield "held", consumer, change("unacked", fact, streams)
+        yield "ready", queue, fact.change(Place.READY)
+        yield "unacked", queue, fact.change(Place.UNACKED)
+        yield "held", consumer, fact.change(Place.UNACKED)
         yield "dropped", queue, kind is Kind.DROPPED
         yield "dead-lettered", queue, kind is Kind.DEAD_LETTERED
-        yield "done", consumer, kind in self.rows.completions
+        yield "done", consumer, fact.enters(Place.DONE)
         yield "sent", stage.sender(fact.client), kind is Kind.PUBLISHED
-        if kind is Kind.ROUTED and fact.detail.visits and not fact.detail.queues:
-            yield "lost", stage.index.get(("lost", fact.detail.visits[-1].exchange.name)), 1
-        if stage.simulated:  # a real client's send is seen only as it arrives
-            arrives = kind is Kind.ROUTED or (kind in (Kind.LOST, Kind.ABANDONED) and not fact.queue)
-            yield "outbound", stage.sender(fact.client), (kind in SENDS) - arrives
-        if fact.client in self.rows.trace.consumers:
-            for what in ("in flight", "buffered", "handling"):
-                yield what, consumer, change(what, fact, streams)
-            yield "on edge", stage.delivery(fact.queue, fact.client), change("in flight", fact, streams)
-            leaves = kind is Kind.APPLIED or (kind is Kind.GAVE_UP and fact.detail)
-            yield "inbox", consumer, (kind is Kind.STORED and not fact.detail) - leaves
+        if kind is Kind.ROUTED and fact.route.visits and not fact.route.queues:
+            yield "lost", stage.index.get(("lost", fact.route.visits[-1].exchange.name)), 1
+        if self.rows.run.shows(Place.OUTBOUND):
+            yield "outbound", stage.sender(fact.client), fact.change(Place.OUTBOUND)
+        for place in (Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING, Place.INBOX):
+            yield place, consumer, fact.change(place)
+        if consumer is not None:
+            yield "on edge", stage.delivery(fact.queue, fact.client), fact.change(Place.IN_FLIGHT)
 
     def apply(self, row: Row) -> None:
         if row.fact.kind in CHANGES:
             self._note(row.fact)
-        which = row.message, row.fact.queue
-        if row.fact.kind is Kind.ENQUEUED:
-            self._joined[which] = row.number
-        for place, delta in self.effects(row.fact):
-            self.counts[place] += delta
-            if place[0] not in HOLDING:
-                continue
-            if delta > 0:
-                self._add(place, *which, row.number)
-            else:
-                copies = self.copies[place]
-                if (found := next((at for at, copy in enumerate(copies) if copy[1:] == which), None)) is not None:
-                    del copies[found]
+        leaving = self.rows.parents[row.copy] if row.fact.renews else row.copy
+        for spot, delta in self.effects(row.fact):
+            self.counts[spot] += delta
+            if spot[0] in HOLDING and delta > 0:
+                self._add(spot, row.number)
+            elif spot[0] in HOLDING:
+                chips = self.copies[spot]
+                if (found := next((at for at, chip in enumerate(chips) if chip.copy == leaving), None)) is not None:
+                    del chips[found]
 
-    def _add(self, place: Place, message: int, queue: str, row: int) -> None:
-        order = math.inf, row
-        if place[0] == "ready":
-            departures = self._departures.get((message, queue))
-            order = departures.pop() if departures else math.inf, self._joined.setdefault((message, queue), row)
-        insort(self.copies[place], Copy(order, message, queue))
+    def _add(self, spot: Spot, row: int) -> None:
+        """Show the copy that this row brings to a spot."""
+        rows = self.rows
+        copy, order = int(rows.copies[row]), (math.inf, row)
+        if spot[0] == "ready":
+            was_requeued = rows.facts[rows.fact_ids[row]].renews
+            order = self._departures.get(copy, math.inf), row - len(rows.times) if was_requeued else row
+        insort(self.copies[spot], Chip(order, int(rows.numbers[copy]), copy))
 
     def _find_copies(self, what: str, first: int, happened: list[int], moving: Array) -> None:
-        """Which messages make up the counts, with no loop over the rows before the window."""
+        """Find the copies that make up the counts, with no loop over the rows before the window."""
         rows = self.rows
-        spots: dict[tuple[Place, str], int] = {}
+        spots: dict[Spot, int] = {}
         codes, deltas = np.zeros(len(rows.facts), np.int64), np.zeros(len(rows.facts), np.int8)
         for index in happened:
-            for place, delta in self.effects(rows.facts[index]):
-                if place[0] == what and self.counts[place] > 0:
-                    codes[index], deltas[index] = spots.setdefault((place, rows.facts[index].queue), len(spots)), delta
+            for spot, delta in self.effects(rows.facts[index]):
+                if spot[0] == what and self.counts[spot] > 0:
+                    codes[index], deltas[index] = spots.setdefault(spot, len(spots)), delta
         if not spots:
             return
-        own = np.flatnonzero(deltas[rows.fact_ids[:first]])
-        own = own[np.bincount(rows.messages[own], deltas[rows.fact_ids[own]])[rows.messages[own]] > 0]
-        own = own if what == "ready" else own[::-1]  # a requeued message keeps its place; a delivery is the latest
-        keys = codes[rows.fact_ids[own]] * len(rows.due) + rows.messages[own]
-        found, earliest, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        net = np.bincount(inverse, deltas[rows.fact_ids[own]]).astype(np.int64)
-        found, since, net = found[net > 0], own[earliest[net > 0]], net[net > 0]
-        spot, message = np.divmod(found, len(rows.due))
-        moves = np.isin(message, moving)
-        order = np.lexsort((since, moves, spot))
-        rank = np.arange(len(order)) - np.searchsorted(spot[order], spot[order])
+        signs = deltas[rows.fact_ids[:first]]
+        arrivals, departures = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
+        gone = rows.copies[departures]
+        gone = np.where(rows.lookup(lambda fact: fact.renews, bool, departures), rows.parents[gone], gone)
+        arrivals = arrivals[~np.isin(rows.copies[arrivals], gone)]
+        where, moves = codes[rows.fact_ids[arrivals]], np.isin(rows.messages[arrivals], moving)
+        order = np.lexsort((arrivals, moves, where))
+        rank = np.arange(len(order)) - np.searchsorted(where[order], where[order])
         names = list(spots)
         for at in order[(rank < KNOWN) | moves[order]].tolist():
-            place, queue = names[spot[at]]
-            for _ in range(net[at]):
-                self._add(place, int(message[at]), queue, int(since[at]))
+            self._add(names[where[at]], int(arrivals[at]))
 
     def _note(self, fact: Fact) -> None:
         value = fact.detail
-        if fact.kind in (Kind.FAULT, Kind.RECOVERED):
+        if isinstance(value, Fault):
             nodes = {self.stage.sender(fact.client), self.stage.receiver(fact.client)} - {None}
             for node in nodes if fact.client else [None]:
                 if fact.kind is Kind.FAULT:
@@ -160,16 +140,12 @@ class State:
                 else:
                     self.faults[node].pop((fact.client, value), None)
             return
+        assert isinstance(value, Declaration)
         for part in self.parts(value):
-            name, present = getattr(value, "name", value), self.declared[part]
-            if isinstance(value, Subscription):  # one client can have the same one twice
-                present[value] = present.get(value, 0) + (1 if fact.kind is Kind.DECLARED else -1)
-                if present[value] <= 0:
-                    del present[value]
-            elif fact.kind is Kind.DECLARED:
-                present[name] = 1
+            if fact.kind is Kind.DECLARED:
+                self.declared[part][identity(value)] = value
             else:
-                present.pop(name, None)
+                self.declared[part].pop(identity(value), None)
 
     def parts(self, value: object) -> list[Part]:
         """What stands for a declared thing in the picture."""

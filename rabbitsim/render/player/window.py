@@ -7,7 +7,8 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError
-from rabbitsim.model.trace import SECOND, Fact, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import SECOND, Fact
 
 USUAL_STEPS, MOST_STEPS = 400, 3000
 MOST_ROWS = 30_000  # one step can hold many, as when a queue is purged
@@ -26,7 +27,7 @@ class Window(NamedTuple):
 
 
 def choose(rows: Rows, start: float | None, end: float | None, message: int | None, usual: int = USUAL_STEPS) -> Window:
-    length, total = rows.trace.end, len(rows.times)
+    length, total = rows.run.end, len(rows.times)
     for name, value in (("start", start), ("end", end)):
         if value is not None and not (isinstance(value, int | float | np.number) and 0 <= value < math.inf):
             raise InputError(f"the player's {name} is a number of seconds from 0, such as 2.5, not {value!r}.")
@@ -37,7 +38,7 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
 
     first, stop, steps, reason = _after_setup(rows), total, usual, ""
     if message is not None:
-        life = np.flatnonzero(rows.messages == message)
+        life = rows.of_message(message)
         if not len(life):
             raise InputError(f"nothing was recorded of message {message}.")
         if start is None:
@@ -52,7 +53,7 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
         if total - first > steps and len(faults := rows.where(_is_fault)):
             first, reason = max(first, int(faults[0]) - LEAD_IN), "around the first fault"
             steps = usual
-        elif total - first > steps and (earliest := int((rows.messages[first:] > 0).argmax())) > steps // 2:
+        elif total - first > steps and (earliest := int((rows.copies[first:] > 0).argmax())) > steps // 2:
             first, reason = first + earliest, "from the first message on"
 
     begins = int(rows.times[first]) if reason and first < total else 0
@@ -68,8 +69,8 @@ def choose(rows: Rows, start: float | None, end: float | None, message: int | No
 def _enough(rows: Rows, first: int) -> int:
     """Steps to see some work get done. Outside a simulation each step is a call of the user's, and worth more."""
     near = np.arange(first, min(first + MOST_STEPS // 2, len(rows.times)))
-    done = np.flatnonzero(rows.lookup(lambda fact: fact.kind in rows.completions, bool, near))
-    return max(USUAL_STEPS, int(done[20]) if rows.trace.simulated and len(done) > 20 else len(near))
+    done = np.flatnonzero(rows.lookup(lambda fact: fact.enters(Place.DONE), bool, near))
+    return max(USUAL_STEPS, int(done[20]) if rows.run.shows(Place.HANDLING) and len(done) > 20 else len(near))
 
 
 def _is_fault(fact: Fact) -> bool:
@@ -79,10 +80,10 @@ def _is_fault(fact: Fact) -> bool:
 def _after_setup(rows: Rows) -> int:
     """A scenario's topology and backlog are simply there. So are the exchanges that every broker has."""
 
+    open_early = rows.run.clients
+
     def is_setup(fact: Fact) -> bool:
-        if rows.trace.simulated:
-            return fact.kind in (Kind.DECLARED, Kind.OPENED, Kind.ENQUEUED)
-        return fact.kind is Kind.DECLARED
+        return fact.kind in (Kind.DECLARED, Kind.ENQUEUED) or (fact.kind is Kind.OPENED and fact.client in open_early)
 
     setup = rows.lookup(is_setup, bool, np.arange(np.searchsorted(rows.times, 0, "right")))
     return len(setup) if setup.all() else int(setup.argmin())
@@ -101,10 +102,11 @@ def describe(window: Window, rows: Rows, reached: int | None) -> str:
     elif window.end is not None:
         end = window.end
     else:
-        end = rows.trace.end if window.stop == len(rows.times) else int(rows.times[window.stop - 1])
-    text = f"From {seconds(window.start)} to {seconds(max(end, window.start))} of a run of {seconds(rows.trace.end)}"
-    text = text if rows.trace.end else "A part of the run"
+        end = rows.run.end if window.stop == len(rows.times) else int(rows.times[window.stop - 1])
+    text = f"From {seconds(window.start)} to {seconds(max(end, window.start))} of a run of {seconds(rows.run.end)}"
+    text = text if rows.run.end else "A part of the run"
     text += f", {window.reason}." if window.reason else "."
     if reached is not None and (window.squeezed or window.steps == MOST_STEPS):
         text += " The rest has too many steps for one player."
-    return f"{text} Choose another part with {'player(start=…, end=…) or ' * bool(rows.trace.end)}player(message=…)."
+    ways = "player(start=…, end=…) or player(message=…)" if rows.run.end else "player(message=…)"
+    return f"{text} Choose another part with {ways}."

@@ -12,7 +12,8 @@ from matplotlib.patches import Patch
 from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import Level
-from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Scope
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import Plot, legend, literal, new_plot, say_empty, scale_to, style
 
@@ -20,7 +21,7 @@ Panel = Callable[[Axes, Rows], None]
 Entries = list[tuple[Any, str]]
 
 COLOURS = [colour for colour in palette.SERIES if colour != palette.INK]
-STAGE_COLOURS = dict(
+STAGE_COLOURS: dict[str, str] = dict(
     zip(series.STAGES, (palette.READY, palette.IN_FLIGHT, palette.BUFFERED, palette.HANDLING), strict=True)
 )
 MOST_DOTS = 600
@@ -41,15 +42,15 @@ def stacked(rows: Rows, panels: Sequence[Panel]) -> Plot:
 
 def overview(rows: Rows) -> list[Panel]:
     opened = rows.tally(lambda fact: fact.detail if fact.kind is Kind.OPENED else None)
-    flapping = opened["channel"] > 20 + 5 * len(rows.publishers + rows.consumers)
-    if flapping and rows.trace.simulated:
+    flapping = opened[Scope.CHANNEL] > 20 + 5 * len(rows.publishers + rows.consumers)
+    if flapping and rows.run.cpu:
         return [throughput, churn, cpu, latency]
-    return [throughput, queues, latency, *[churn] * flapping]
+    return [throughput, queues, latency, churn] if flapping else [throughput, queues, latency]
 
 
 def throughput(ax: Axes, rows: Rows) -> None:
     names = consumer_labels(rows)
-    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.kind in rows.completions else None))
+    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.enters(Place.DONE) else None))
     sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED)
     edges = _edges(rows)
     style(ax, "Throughput", "messages per second", "")
@@ -66,7 +67,7 @@ def throughput(ax: Axes, rows: Rows) -> None:
     if total.any() and published.max() > 4 * total.max() and np.count_nonzero(published) <= 2:
         entries[0] = entries[0][0], f"published (peak {published.max():,.0f})"
         published = total
-    lost = series.per_second(rows, rows.where(lambda fact: fact.kind in (Kind.LOST, Kind.DROPPED)), edges)
+    lost = series.per_second(rows, rows.where(lambda fact: fact.enters(Place.LOST)), edges)
     if lost.any():
         line = ax.stairs(lost, edges / time_unit(rows)[0], baseline=None, color=palette.FAULT, linewidth=1.8, ls="--")
         entries.insert(bool(len(sent)), (line, "dropped or lost"))
@@ -77,7 +78,9 @@ def throughput(ax: Axes, rows: Rows) -> None:
 def queues(ax: Axes, rows: Rows) -> None:
     sizes = rows.tally(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED and fact.queue in rows.queues else None)
     names = _few({name: _queue_label(rows, name) for name in rows.queues if name in sizes}, sizes, most=5)
-    ready, unacked = (dict(series.levels(rows, stage, lambda f: names.get(f.queue))) for stage in ("ready", "unacked"))
+    ready, unacked = (
+        dict(series.levels(rows, stage, lambda f: names.get(f.queue))) for stage in (Place.READY, Place.UNACKED)
+    )
     edges = _level_edges(rows, [*ready.values(), *unacked.values()])
     style(ax, "Queue depth", "messages", "")
     if not any(level.peak for level in (*ready.values(), *unacked.values())):
@@ -110,7 +113,7 @@ def stages(ax: Axes, rows: Rows) -> None:
     """The broker sees only "unacked". This splits it into what the consumers know."""
 
     def key(fact: Fact) -> str | None:
-        return None if fact.queue in rows.trace.reply_queues else "all"
+        return None if fact.queue in rows.run.reply_queues else "all"
 
     levels = {stage: dict(series.levels(rows, stage, key)).get("all", series.NOTHING) for stage in series.STAGES[::-1]}
     edges = _level_edges(rows, list(levels.values()))
@@ -122,7 +125,7 @@ def stages(ax: Axes, rows: Rows) -> None:
 
 def latency(ax: Axes, rows: Rows) -> None:
     names = consumer_labels(rows)
-    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.kind in rows.completions else None))
+    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.enters(Place.DONE) else None))
     few, unit, edges = sum(map(len, done.values())) <= MOST_DOTS, time_unit(rows)[0], _edges(rows)
     entries: Entries = []
     extremes: list[float] = []
@@ -150,11 +153,12 @@ def latency(ax: Axes, rows: Rows) -> None:
 def churn(ax: Axes, rows: Rows) -> None:
     edges, entries = _edges(rows), []
     opened = dict(rows.grouped(lambda fact: fact.detail if fact.kind is Kind.OPENED else None))
+    open_early = rows.run.clients  # their first connection is no churn
     style(ax, "Churn", "opened per second", "")
-    for what, colour, dashes in (("channel", palette.SKY, "-"), ("connection", palette.VERMILION, "--")):
+    for what, colour, dashes in ((Scope.CHANNEL, palette.SKY, "-"), (Scope.CONNECTION, palette.VERMILION, "--")):
         own = opened.get(what, np.empty(0, np.uint32))
-        if rows.trace.simulated:  # a client's first is no churn: it is open before its start
-            own = np.delete(own, np.unique(rows.fact_ids[own], return_index=True)[1])
+        facts, firsts = np.unique(rows.fact_ids[own], return_index=True)
+        own = np.delete(own, firsts[[rows.facts[fact].client in open_early for fact in facts]])
         rates = series.per_second(rows, own, edges)
         line = ax.stairs(rates, edges / time_unit(rows)[0], baseline=None, color=colour, linestyle=dashes, lw=1.8)
         entries.append((line, f"{what}s"))
@@ -167,7 +171,7 @@ def _name_phases(ax: Axes, rows: Rows) -> None:
     """Where publishers take turns, write each one's name over its turn."""
     sent = rows.grouped(lambda fact: rows.group_of(fact.client) if fact.kind is Kind.PUBLISHED else None)
     spans = sorted((rows.times[own[0]], rows.times[own[-1]], name) for name, own in sent)
-    end, taken = rows.trace.end, 0
+    end, taken = rows.run.end, 0
     for first, last, name in spans:
         if 0.2 * end < last - first < 0.6 * end and first > taken - 0.05 * end:
             ax.text((first + last) / 2 / end, 0.98, literal(name, 18), transform=ax.transAxes, ha="center", va="top")
@@ -175,7 +179,7 @@ def _name_phases(ax: Axes, rows: Rows) -> None:
 
 
 def cpu(ax: Axes, rows: Rows) -> None:
-    edges, cores = _edges(rows), rows.trace.cores
+    edges, cores = _edges(rows), rows.run.cpu.cores if rows.run.cpu else 0
     style(ax, "Broker CPU", "cores in use", "")
     entries, _ = _stack(ax, rows, edges, {"in use": series.cores_in_use(rows, edges)}, {"in use": palette.GREY})
     entries.insert(0, (ax.axhline(cores, color=palette.INK, linestyle="--", linewidth=1), "available"))
@@ -184,7 +188,7 @@ def cpu(ax: Axes, rows: Rows) -> None:
 
 
 def time_unit(rows: Rows) -> tuple[int, str]:
-    return (SECOND, "time (s)") if rows.trace.end >= SECOND else (MILLISECOND, "time (ms)")
+    return (SECOND, "time (s)") if rows.run.end >= SECOND else (MILLISECOND, "time (ms)")
 
 
 def consumer_labels(rows: Rows) -> dict[str, str]:
@@ -192,8 +196,8 @@ def consumer_labels(rows: Rows) -> dict[str, str]:
     names = {name: name for name in rows.consumers}
     if len(names) > len(COLOURS):
         sizes = Counter(map(rows.group_of, names))
-        names = {n: f"{rows.group_of(n)} ×{sizes[rows.group_of(n)]}" if n in rows.trace.replicas else n for n in names}
-    return _few(names, rows.tally(lambda fact: fact.client if fact.kind in rows.completions else None), len(COLOURS))
+        names = {n: f"{rows.group_of(n)} ×{sizes[rows.group_of(n)]}" if n in rows.run.replicas else n for n in names}
+    return _few(names, rows.tally(lambda fact: fact.client if fact.enters(Place.DONE) else None), len(COLOURS))
 
 
 def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
@@ -219,7 +223,7 @@ def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
 def _queue_label(rows: Rows, name: str) -> str:
     if name not in rows.owners:
         return name
-    return "reply queues" if name in rows.trace.reply_queues else f"queue of {rows.owners[name]}"
+    return "reply queues" if name in rows.run.reply_queues else f"queue of {rows.owners[name]}"
 
 
 def _few(labels: dict[str, str], sizes: Counter[str], most: int) -> dict[str, str]:
@@ -237,14 +241,14 @@ def _colours(labels: dict[str, str]) -> dict[str, str]:
 
 def _edges(rows: Rows) -> Array:
     counts = rows.tally(lambda fact: fact.kind)
-    return series.bin_edges(rows.trace.end, max(counts[Kind.PUBLISHED], sum(counts[kind] for kind in rows.completions)))
+    return series.bin_edges(rows.run.end, max(counts[Kind.PUBLISHED], len(rows.completions)))
 
 
 def _level_edges(rows: Rows, levels: list[Level]) -> Array:
     """Every change if there are few, or else bins, so that short blips do not become a barcode."""
     if sum(len(level.times) for level in levels) > 300:
-        return series.bin_edges(rows.trace.end, len(rows.due) * 4)
-    return np.unique(np.concatenate([[0, max(rows.trace.end, 1)], *(level.times for level in levels)]))
+        return series.bin_edges(rows.run.end, len(rows.due) * 4)
+    return np.unique(np.concatenate([[0, max(rows.run.end, 1)], *(level.times for level in levels)]))
 
 
 def _stack(
@@ -266,6 +270,6 @@ def _stack(
 def _finish(ax: Axes, rows: Rows, entries: Entries) -> None:
     unit, label = time_unit(rows)
     ax.set_xlabel(label)
-    ax.set_xlim(0, max(rows.trace.end, 1) / unit)
+    ax.set_xlim(0, max(rows.run.end, 1) / unit)
     mark_faults(ax, rows, unit)
     legend(ax, entries)

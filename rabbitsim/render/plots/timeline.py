@@ -6,7 +6,8 @@ from matplotlib.patches import Patch
 
 from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.model.trace import MILLISECOND, SECOND, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import legend, literal, say_empty, style
 from rabbitsim.render.plots.over_time import mark_faults
@@ -29,7 +30,7 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     began = {name: rows.times[own][rows.times[own] >= start] for name, own in starts.items()}
     if end is None:
         cuts = [each[MESSAGES_SHOWN] for each in began.values() if len(each) > MESSAGES_SHOWN]
-        end = int(min(cuts)) if cuts and sum(map(len, began.values())) > WHOLE_RUN else rows.trace.end
+        end = int(min(cuts)) if cuts and sum(map(len, began.values())) > WHOLE_RUN else rows.run.end
     end = max(end, start + 1)
     unit, label = (SECOND, "time (s)") if end >= 2 * SECOND else (MILLISECOND, "time (ms)")
 
@@ -37,37 +38,37 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     levels = {
         s: dict(series.levels(rows, s, lambda f: f.client if f.client in names else None)) for s in series.STAGES[1:]
     }
-    levels["ready"] = dict(series.levels(rows, "ready", lambda fact: "" if fact.queue in served else None))
+    levels[Place.READY] = dict(series.levels(rows, Place.READY, lambda fact: "" if fact.queue in served else None))
     changes = [each.times[(each.times > start) & (each.times < end)] for by in levels.values() for each in by.values()]
     edges = np.unique(np.concatenate([[start, end], *changes]))
     if len(edges) > MOST_STEPS:
         edges = np.unique(np.linspace(start, end, MOST_STEPS // 3).astype(np.int64))
     x = edges / unit
 
-    def level(stage: str, name: str) -> np.ndarray:
+    def level(stage: Place, name: str) -> np.ndarray:
         return levels[stage].get(name, series.NOTHING).mean(edges)
 
     # One scale for all consumers' piles, so that a hoard looks like one.
-    tallest = max([1, *((level("buffered", n) + level("in flight", n)).max() for n in names)])
+    tallest = max([1, *((level(Place.BUFFERED, n) + level(Place.IN_FLIGHT, n)).max() for n in names)])
 
     def pile(values: np.ndarray, base: np.ndarray | float, colour: str) -> np.ndarray:
         top: np.ndarray = base + values / tallest * PILE
         ax.stairs(top, x, baseline=base, fill=True, color=colour, linewidth=0)
         return top
 
-    ready = level("ready", "")
+    ready = level(Place.READY, "")
     pile(ready * tallest / max(tallest, ready.max()), 0.0, palette.READY)
     ax.axhline(0, color=palette.GREY, linewidth=0.6)
     ticks = {PILE / 2: f"queue\nup to {ready.max():,.0f} ready" if ready.any() else "queue\nempty"}
     for index, name in enumerate(names):
         floor = -(index + 1.0)
         ax.axhspan(floor, floor + STRIP, color=WAITING, linewidth=0, zorder=0)
-        working = level("handling", name) / rows.trace.consumers.get(name, 1)
+        working = level(Place.HANDLING, name) / rows.run.handlers.get(name, 1)
         ax.stairs(floor + working * STRIP, x, baseline=floor, fill=True, color=palette.HANDLING, linewidth=0)
-        buffered = level("buffered", name)
-        pile(level("in flight", name), pile(buffered, floor + STRIP + 0.03, palette.BUFFERED), palette.IN_FLIGHT)
+        buffered = level(Place.BUFFERED, name)
+        pile(level(Place.IN_FLIGHT, name), pile(buffered, floor + STRIP + 0.03, palette.BUFFERED), palette.IN_FLIGHT)
         own = began.get(name, np.empty(0))
-        own = own[(own <= end) & (levels["handling"].get(name, series.NOTHING).at(own - 1) > 0)]
+        own = own[(own <= end) & (levels[Place.HANDLING].get(name, series.NOTHING).at(own - 1) > 0)]
         if len(own) > 1 and np.median(np.diff(own)) > (end - start) / 120:  # cuts between back-to-back messages
             ax.vlines(own / unit, floor, floor + STRIP, color="white", linewidth=0.8)
         first = int(np.argmax(working > 0))  # the wait for the very first message says nothing about prefetch

@@ -1,5 +1,6 @@
 """What publishers and consumers share: a life of connecting, losing the connection, crashing and coming back."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from typing import Any
@@ -9,7 +10,8 @@ import simpy
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Close, Event
 from rabbitsim.broker.message import Entry
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.trace import Detail, Fault
 from rabbitsim.scenario.schema import ClientSpec
 from rabbitsim.simulation.network import Link
 from rabbitsim.simulation.world import World
@@ -30,8 +32,9 @@ class Client(ABC):
         self.rtt = world.scenario.rtt if spec.rtt is None else spec.rtt
         self.reconnect = spec.reconnect
         self.running = self.crashed = False
-        self.online = False  # it has a link, as far as it knows
+        self.online = False  # whether it has a link, as far as it knows
         self.back_at = 0  # when it will next try to connect
+        self.timed_out = False  # its last channel was closed by the ack timeout
         self._process: simpy.Process | None = None
 
     @abstractmethod
@@ -45,15 +48,23 @@ class Client(ABC):
     def has_plans(self) -> bool:
         """Whether it will do something new even if no message reaches it."""
 
-    def notify(self, event: Event) -> None:  # noqa: B027
-        """Anything from the broker but a delivery or a close."""
+    def note(self, kind: Kind, entry: Entry, detail: Detail = None, at: Place | None = None) -> None:
+        """Record what this client does with a delivery."""
+        self.trace.note(kind, entry.copy, entry.consumer.queue.name, self.name, detail, at)
 
-    def abandon(self, entry: Entry, where: str) -> None:  # noqa: B027
+    def notify(self, event: Event) -> None:
+        """Anything but a delivery has come from the broker."""
+        if isinstance(event, Close):
+            self.world.node.warn(f"The broker closed the channel of {self.name}: {event.error.reply_text}")
+            self.disconnected(self.link)
+
+    def abandon(self, entry: Entry, at: Place) -> None:
         """A delivery will never be handled."""
+        self.note(Kind.ABANDONED, entry, at=at)
 
-    def undelivered(self, number: int) -> None:
+    def undelivered(self, copy: int) -> None:
         """A publish met a closed connection."""
-        self.trace.note(Kind.LOST, number, client=self.name, detail="connection lost")
+        self.trace.note(Kind.LOST, copy, client=self.name, detail=Cause.CONNECTION_LOST)
 
     def forget(self, crashed: bool) -> None:  # noqa: B027
         """Let go of what belonged to the connection or, after a crash, to the process."""
@@ -65,10 +76,10 @@ class Client(ABC):
             self.running = True
             self._begin(first=True)
 
-    def crash(self, why: str = "crash") -> None:
+    def crash(self, fault: Fault = Fault.CRASH) -> None:
         if not self.crashed:
-            self.trace.note(Kind.FAULT, client=self.name, detail=why)
-            self.running, self.crashed, self._fault = False, True, why
+            self.trace.note(Kind.FAULT, client=self.name, detail=fault)
+            self.running, self.crashed, self._fault = False, True, fault
             self._end()
             self.forget(crashed=True)
 
@@ -103,7 +114,8 @@ class Client(ABC):
                     self.running = False
                     return
                 # It tries at every interval, and only the first try after the downtime matters.
-                wait = self.reconnect * max(1, -((self.clock.now - self.world.back_at) // self.reconnect))
+                tries = math.ceil((self.world.back_at - self.clock.now) / self.reconnect)
+                wait = self.reconnect * max(1, tries)
                 self.back_at = self.clock.now + wait
                 yield self.clock.timeout(wait)
                 first = failed = False
@@ -125,7 +137,7 @@ class Client(ABC):
         yield self.link.round_trip(self.link.connect, step)  # open, and open-ok
 
     def ask(self, action: Any, cost: float = 0, already_done: bool = False) -> Generator[simpy.Event, Any, Any]:
-        """A method with a reply, or one that was part of the set-up before the client's `start`."""
+        """Call a method and wait for its reply. One that was `already_done` before the client's start takes no time."""
         if already_done:
             try:
                 return action()

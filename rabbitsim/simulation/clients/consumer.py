@@ -2,11 +2,11 @@
 
 from collections import deque
 
-from rabbitsim.broker.clock import Call
+from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.events import Cancel, Event
 from rabbitsim.broker.message import Entry
-from rabbitsim.broker.methods import AmqpChannel
-from rabbitsim.model.trace import SECOND, Kind
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.trace import SECOND, Fault
 from rabbitsim.preflight.clients import own_queue
 from rabbitsim.scenario.schema import ConsumerSpec
 from rabbitsim.simulation.clients.client import OPENING, Client, Steps
@@ -20,17 +20,16 @@ class Consumer(Client):
     def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
         super().__init__(world, name, group, spec)
         self.spec = spec
+        # These are read for every message, and a pydantic model's attributes are slow.
+        self.concurrency, self.auto_ack = spec.concurrency, spec.auto_ack
+        self.ack_every, self.memory_limit = spec.ack_every, spec.memory_limit
         self.handler = Handler(self)
-        self.buffer: deque[Entry] = deque()
+        self.channel: Channel | None = None  # for as long as the consumer believes it open
+        self.buffer = deque[Entry]()
         self.handling: dict[Entry, None] = {}
         self.to_ack: list[Entry] = []
         self.held_bytes = 0
-        self.channel: AmqpChannel | None = None  # while it believes it open
-        self._latest: Entry | None = None  # to be started
-        self._facts: dict[str, tuple[int, int, int]] = {}  # by queue, which for a subscriber changes as it reconnects
-        # Read on every message, and a pydantic model's attributes are slower than these.
-        self.concurrency, self.auto_ack, self.memory_limit = spec.concurrency, spec.auto_ack, spec.memory_limit
-        self.ack_every, self.write = spec.ack_every, spec.inbox.write if spec.inbox else None
+        self._last_started: Entry | None = None
 
     def session(self, first: bool) -> Steps:
         spec = self.spec
@@ -43,11 +42,6 @@ class Consumer(Client):
         if spec.subscribe:
             self.world.redeclare()
             queue = yield from self.ask(lambda: own_queue(channel, spec), self.costs.queue * OPENING, first)
-        self._facts[queue] = (
-            self.trace.fact(Kind.RECEIVED, queue, self.name),
-            self.trace.fact(Kind.STARTED, queue, self.name),
-            self.trace.fact(Kind.COMPLETED, queue, self.name),
-        )
 
         def consume() -> None:
             if not first or queue not in channel.vhost.queues:
@@ -56,7 +50,7 @@ class Consumer(Client):
                 link.turnaround += self.costs.quorum
             if first:  # it misses nothing that is published from its start on, but hears nothing before consume-ok
                 link.hold_until(self.clock.now + self.rtt + link.turnaround)
-            channel.subscribe(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
+            channel.basic_consume(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
 
         yield from self.ask(consume, already_done=first)
 
@@ -66,11 +60,13 @@ class Consumer(Client):
     def notify(self, event: Event) -> None:
         if isinstance(event, Cancel):
             self.disconnected(self.link)
+        else:
+            super().notify(event)
 
     # A delivery's way.
 
     def deliver(self, entry: Entry) -> None:
-        self.trace.record(self._facts[entry.consumer.queue.name][0], entry.number)
+        self.note(Kind.RECEIVED, entry)
         if self.auto_ack:
             self.world.cpu.charge(self.world.delivery_cost)
         if len(self.handling) < self.concurrency:
@@ -80,38 +76,28 @@ class Consumer(Client):
         if self.memory_limit is not None:
             self.held_bytes += entry.message.size
             if self.held_bytes > self.memory_limit:
-                self.crash("out of memory")
+                self.crash(Fault.OUT_OF_MEMORY)
 
     def _start(self, entry: Entry) -> None:
-        self.trace.record(self._facts[entry.consumer.queue.name][1], entry.number)
+        self.note(Kind.STARTED, entry)
         self.handling[entry] = None
-        self._latest = entry
-        self.clock.call(
-            self.clock.now + (self.handler.work_time(entry) if self.write is None else self.write), self._finish, entry
-        )
+        self._last_started = entry
+        self.clock.call(self.clock.now + self.handler.duration(entry), self._finish, entry)
 
-    def _finish(self, call: Call) -> None:
-        entry = call.load
-        if entry not in self.handling:  # it crashed meanwhile
+    def _finish(self, entry: Entry) -> None:
+        if entry not in self.handling:  # the consumer has crashed meanwhile
             return
         del self.handling[entry]
         if self.memory_limit is not None:
             self.held_bytes -= entry.message.size
-        if self.handler.is_plain and not entry.message.source.poison and not entry.message.properties.reply_to:
-            self.trace.record(self._facts[entry.consumer.queue.name][2], entry.number)
-            self.ack(entry)
-        else:
-            self.handler.conclude(entry)
+        self.handler.conclude(entry)
         if self.buffer:
             self._start(self.buffer.popleft())
         elif self.to_ack:
-            self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._latest)
+            self.clock.call(self.clock.now + FLUSH_AFTER + 2 * self.rtt, self._flush_if_idle, self._last_started)
 
     def ack(self, entry: Entry) -> None:
         if self.auto_ack or entry.consumer.channel is not self.channel:  # a tag means nothing on another channel
-            return
-        if self.ack_every == 1:
-            self.link.send(self._ack, entry)
             return
         self.to_ack.append(entry)
         if len(self.to_ack) == self.ack_every:
@@ -121,48 +107,48 @@ class Consumer(Client):
         if entry.consumer.channel is self.channel:
             self.link.send(self._nack, (entry, requeue))
 
-    def _flush_if_idle(self, call: Call) -> None:
-        if self.to_ack and not self.handling and self._latest is call.load:
+    def _flush_if_idle(self, last_started: Entry) -> None:
+        if self.to_ack and not self.handling and self._last_started is last_started:
             self._flush()
 
     def _flush(self) -> None:
-        self.link.send(lambda batch: sum(map(self._ack, batch)), self.to_ack)
+        self.link.send(self._ack, self.to_ack)
         self.to_ack = []
 
     # These two run at the broker, when the frame arrives. Only then is the prefetch slot free.
 
-    def _ack(self, entry: Entry) -> int:
-        channel = entry.consumer.channel
-        if channel.is_open:
-            channel.ack(entry)
-        return self.world.delivery_cost
+    def _ack(self, entries: list[Entry]) -> int:
+        for entry in entries:
+            if entry.consumer.channel.is_open:
+                entry.consumer.channel.basic_ack(entry.delivery_tag)
+        return self.world.delivery_cost * len(entries)
 
-    def _nack(self, load: tuple[Entry, bool]) -> int:
-        entry, requeue = load
+    def _nack(self, sent: tuple[Entry, bool]) -> int:
+        entry, requeue = sent
         if entry.consumer.channel.is_open:
             entry.consumer.channel.basic_nack(entry.delivery_tag, requeue=requeue)
         return self.world.delivery_cost
 
     # When things go wrong.
 
-    def abandon(self, entry: Entry, where: str) -> None:
-        queue = entry.consumer.queue.name
-        self.trace.note(Kind.ABANDONED, entry.number, queue, self.name, where)
-        if where != "in flight" and self.memory_limit is not None:
+    def abandon(self, entry: Entry, at: Place) -> None:
+        super().abandon(entry, at)
+        if at is not Place.IN_FLIGHT and self.memory_limit is not None:
             self.held_bytes -= entry.message.size
         if self.auto_ack:  # the broker forgot it when it sent it
-            cause = "auto-ack crash" if self.crashed or self.world.node.running else "restart"
-            self.trace.note(Kind.LOST, entry.number, queue, self.name, cause)
+            cause = Cause.AUTO_ACK_CRASH if self.crashed or self.world.node.running else Cause.RESTART
+            self.note(Kind.LOST, entry, cause, Place.LET_GO)
 
     def forget(self, crashed: bool) -> None:
         """With only the connection lost, handlers run on, though their acks will go nowhere."""
-        if self._latest and self.channel and self.channel.closed_because == "ack timeout":
-            self.handler.overran(list(self.handling) or [self._latest])
+        self.timed_out = bool(self.channel and self.channel.closed_because is Cause.ACK_TIMEOUT)
+        if self.timed_out and self._last_started:
+            self.handler.overran(list(self.handling) or [self._last_started])
         self.to_ack, self.channel = [], None
         if crashed or not self.auto_ack:
             while self.buffer:
-                self.abandon(self.buffer.popleft(), "buffered")
+                self.abandon(self.buffer.popleft(), Place.BUFFERED)
         if crashed:
             for entry in self.handling:
-                self.abandon(entry, "handling")
+                self.abandon(entry, Place.HANDLING)
             self.handling.clear()

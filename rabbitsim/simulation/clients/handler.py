@@ -6,142 +6,162 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.queues.quorum import QuorumQueue
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.trace import Failure, Flag
 from rabbitsim.scenario.schema import ForwardSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.inbox import Inbox
+from rabbitsim.simulation.world import Origin
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.clients.consumer import Consumer
 
-BAD_LUCK = "a passing fault"
+POISON = Failure("it is poison")
+BAD_LUCK = Failure("a passing fault")
+ALWAYS = Failure("every attempt fails")
 
 
 class Handler:
     def __init__(self, consumer: "Consumer") -> None:
         self.consumer, self.spec, self.name = consumer, consumer.spec, consumer.name
         self.world, self.trace, spec = consumer.world, consumer.trace, consumer.spec
-        self.is_plain = not (spec.fail or spec.forward or spec.provides or spec.needs or spec.inbox)
+        self.fail, self.forward, self.writes_row = spec.fail, spec.forward, bool(spec.provides or spec.needs)
         # Consumers of one queue share their draws and their count of attempts: both belong to the message.
-        stage = spec.queue or consumer.name
-        self.failures = self.world.failures[stage]
-        self._work_key, self._fail_key = draws.key("work", stage), draws.key("fail", stage)
+        self.stage = spec.queue or consumer.name
+        self.failures = self.world.failures[self.stage]
+        self._work_key, self._fail_key = draws.key("work", self.stage), draws.key("fail", self.stage)
         self._work = draws.work_time(spec.work)
-        self._sequences = self.world.sequences
         self.table = spec.provides or consumer.group
         self.inbox: Inbox | None = None
         if spec.inbox:  # consumers that write related tables share a poller, which is how it can order their rows
-            owner = spec.inbox.poll if spec.provides or spec.needs else consumer.group
+            owner = spec.inbox.poll if self.writes_row else consumer.group
             self.inbox = self.world.inboxes.setdefault(owner, Inbox(self.world, spec.inbox.poll))
-        self._readdressed = lru_cache(256)(self._readdress)
+        self._readdressed = lru_cache(256)(self._readdress)  # so that messages which are alike share one object
+
+    def duration(self, entry: Entry) -> int:
+        """How long a delivery keeps the handler. With an inbox it only writes, and the poller does the work."""
+        return self.spec.inbox.write if self.inbox and self.spec.inbox else self.work_time(entry)
 
     def work_time(self, entry: Entry) -> int:
-        number = entry.number
-        key = entry.message.source.key ^ self._work_key
-        return self._work(key, self._sequences[number], self.failures.get(number, 0))
+        number = self.trace.numbers[entry.copy]
+        key = entry.message.attachment.key ^ self._work_key
+        return self._work(key, self.world.sequences[number], self.failures.get(number, 0))
 
     def conclude(self, entry: Entry) -> None:
-        queue = entry.consumer.queue.name
+        consumer = self.consumer
         if self.inbox:
-            is_new = self.inbox.add(self, entry)
-            self.trace.note(Kind.STORED, entry.number, queue, self.name, not is_new)
-            self.consumer.ack(entry)
-            return
-        why = self.attempt(entry, Kind.COMPLETED, Kind.FAILED)
-        if why is None:
-            self.consumer.ack(entry)
+            self.inbox.add(self, entry)
+            consumer.ack(entry)
+        elif not (why := self.attempt(entry, Kind.COMPLETED, Kind.FAILED)):
+            consumer.ack(entry)
         elif self.gives_up(entry):
             assert self.spec.give_up
-            self.trace.note(Kind.GAVE_UP, entry.number, queue, self.name, False)
+            consumer.note(Kind.GAVE_UP, entry)
             if self.spec.give_up.parks:
-                self._pass_on(entry, self.spec.give_up, why != BAD_LUCK)
+                self._pass_on(entry, self.spec.give_up, every_time=why is not BAD_LUCK)
             else:
-                self.trace.note(Kind.LOST, entry.number, queue, self.name, "given up")
-            self.consumer.ack(entry)
+                consumer.note(Kind.LOST, entry, Cause.GIVEN_UP, Place.LET_GO)
+            consumer.ack(entry)
         elif self.spec.auto_ack:
-            self.trace.note(Kind.LOST, entry.number, queue, self.name, "auto-ack failure")
+            consumer.note(Kind.LOST, entry, Cause.AUTO_ACK_FAILURE, Place.LET_GO)
         else:
-            self.consumer.nack(entry, requeue=self.spec.on_failure == "requeue")
+            consumer.nack(entry, requeue=self.spec.on_failure == "requeue")
             self.retrying(entry, why)
 
-    def attempt(self, entry: Entry, success: Kind, failure: Kind) -> str | None:
+    def attempt(self, entry: Entry, success: Kind, failure: Kind) -> Failure | None:
         """Do the work and record how it went. Returns why it failed, if it did."""
-        number, source, queue = entry.number, entry.message.source, entry.consumer.queue.name
-        sequence, failures, store = self._sequences[number], self.failures.get(number, 0), self.world.store
-        why = healthy = None
-        if source.is_poison(sequence):
-            why = "it is poison"
-        elif self.spec.fail and draws.uniform(source.key ^ self._fail_key, sequence, failures) < self.spec.fail:
-            why = BAD_LUCK if self.spec.fail < 1 else "every attempt fails"
-        elif store and (self.spec.provides or self.spec.needs):
-            entity, needs = source.entity(sequence), self.spec.needs
-            why = store.insert(self.table, entity, number, needs)
-            if needs and not why:
-                healthy = store.had(needs, entity, self.trace.due[number])
+        number, origin = self.trace.numbers[entry.copy], entry.message.attachment
+        why = None
+        if origin.poison and origin.is_poison(self.world.sequences[number]):
+            why = POISON
+        elif self.fail and self._is_unlucky(origin, number):
+            why = BAD_LUCK if self.fail < 1 else ALWAYS
+        elif self.writes_row:
+            why = self._write_row(origin, number)
         if why:
-            self.failures[number] = failures + 1
-            self.trace.note(failure, number, queue, self.name, why)
+            self.failures[number] = self.failures.get(number, 0) + 1
+            self.consumer.note(failure, entry, why)
             return why
 
-        self.trace.note(success, number, queue, self.name, healthy)
-        properties = entry.message.properties
-        if self.spec.forward:
-            self._pass_on(entry, self.spec.forward, True)
+        self.consumer.note(success, entry, self._health(origin, number) if self.writes_row else None)
+        if self.forward:
+            self._pass_on(entry, self.forward, every_time=True)
         else:
             self.world.watchdog.circling.discard(number)
-        if properties.reply_to:
-            answer = BasicProperties(correlation_id=properties.correlation_id)
-            self._publish(Kind.REPLIED, Message("", properties.reply_to, b"", answer, 100, source=source), entry)
+        if reply_to := entry.message.properties.reply_to:
+            answer = BasicProperties(correlation_id=entry.message.properties.correlation_id)
+            self._publish(Kind.REPLIED, Message("", reply_to, b"", answer, 100, attachment=origin), entry)
         return None
 
+    def _is_unlucky(self, origin: Origin, number: int) -> bool:
+        draw = draws.uniform(origin.key ^ self._fail_key, self.world.sequences[number], self.failures.get(number, 0))
+        return bool(draw < self.fail)
+
+    def _write_row(self, origin: Origin, number: int) -> Failure | None:
+        assert self.world.database
+        entity = origin.entity(self.world.sequences[number])
+        return self.world.database.insert(self.table, entity, number, self.spec.needs)
+
+    def _health(self, origin: Origin, number: int) -> Flag | None:
+        assert self.world.database
+        entity, needs = origin.entity(self.world.sequences[number]), self.spec.needs
+        return Flag.HEALTHY if needs and self.world.database.had(needs, entity, self.trace.due[number]) else None
+
+    # After a failure.
+
     def gives_up(self, entry: Entry) -> bool:
-        rule = self.spec.give_up
+        rule, number = self.spec.give_up, self.trace.numbers[entry.copy]
         if rule is None:
             return False
-        too_often = rule.attempts is not None and self.failures[entry.number] >= rule.attempts
-        return too_often or (
-            rule.max_age is not None and self.world.clock.now - self.trace.due[entry.number] >= rule.max_age
-        )
+        too_often = rule.attempts is not None and self.failures[number] >= rule.attempts
+        too_old = rule.max_age is not None and self.world.clock.now - self.trace.due[number] >= rule.max_age
+        return too_often or too_old
 
-    def retrying(self, entry: Entry, why: str) -> None:
+    def retrying(self, entry: Entry, why: Failure) -> None:
         """Tell the watchdog whether anything will ever end these retries."""
-        queue = entry.consumer.queue
-        limited = isinstance(queue, QuorumQueue) and queue.delivery_limit >= 0
+        queue, number, watchdog = entry.consumer.queue, self.trace.numbers[entry.copy], self.world.watchdog
+        limited = isinstance(queue, QuorumQueue) and queue.delivery_limit is not None
         requeued = self.spec.on_failure == "requeue" and not self.spec.inbox
-        if entry.number in self.world.watchdog.circling:
+        if number in watchdog.circling:
             return
-        if why == BAD_LUCK or self.spec.give_up or (requeued and (limited or entry.expires is not None)):
-            self.world.watchdog.hope()
-        elif self.failures[entry.number] > 1:
+        if why is BAD_LUCK or self.spec.give_up or (requeued and (limited or entry.expires is not None)):
+            watchdog.hope()
+        elif self.failures[number] > 1:
             mend = "Give the consumer `give_up: {attempts: 5}`"
             if requeued:
                 mend += ", use `on_failure: reject` with a dead-letter exchange, or a quorum queue's delivery limit"
-            self.world.watchdog.loop(entry.number, f"it keeps failing in queue '{queue.name}' ({why}). {mend}.")
+            watchdog.loop(number, f"it keeps failing in queue '{queue.name}' ({why}). {mend}.")
 
     def overran(self, entries: list[Entry]) -> None:
-        """The broker's ack timeout closed the channel."""
+        """The broker's ack timeout closed the channel while these were in hand."""
         mend = "End the alarm" if self.world.node.alarms else "Shorten the work, or raise `broker.consumer_timeout`"
-        for entry in entries:
-            self.failures[entry.number] = self.failures.get(entry.number, 0) + 1
-            if self.failures[entry.number] > 1:
-                self.world.watchdog.loop(entry.number, f"its ack keeps coming too late. {mend}.")
+        for number in (self.trace.numbers[entry.copy] for entry in entries):
+            self.failures[number] = self.failures.get(number, 0) + 1
+            if self.failures[number] > 1:
+                self.world.watchdog.loop(number, f"its ack keeps coming too late. {mend}.")
 
-    def _readdress(self, message: Message, exchange: str, key: str | None) -> Message:
-        properties = replace(message.properties, reply_to=None)
-        key = message.routing_key if key is None else key
-        source = replace(message.source, hops=min(message.source.hops + 1, len(self.world.scenario.consumers)))
-        return Message(exchange, key, b"", properties, message.size, source=source)
+    # Publishing onward.
 
     def _pass_on(self, entry: Entry, to: ForwardSpec, every_time: bool) -> None:
-        if every_time and entry.message.source.hops >= len(self.world.scenario.consumers):  # so it has been here before
-            self.world.watchdog.circling.add(entry.number)
+        """`every_time` says that the same would happen to the message if it came again."""
+        if every_time and self.stage in entry.message.attachment.via:
+            number = self.trace.numbers[entry.copy]
+            self.world.watchdog.circling.add(number)
             cause = f"{self.consumer.group} keeps publishing it back to itself. Send it to another queue."
-            self.world.watchdog.loop(entry.number, cause)
-        self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, to.routing_key), entry)
+            self.world.watchdog.loop(number, cause)
+        self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, to.routing_key, every_time), entry)
 
-    def _publish(self, kind: Kind, message: Message, cause: Entry) -> None:
-        self.trace.note(kind, cause.number, client=self.name)
+    def _readdress(self, message: Message, exchange: str, key: str | None, every_time: bool) -> Message:
+        properties, origin = replace(message.properties, reply_to=None), message.attachment
+        if every_time and self.stage not in origin.via:
+            origin = replace(origin, via=(*origin.via, self.stage))
+        key = message.routing_key if key is None else key
+        return Message(exchange, key, b"", properties, message.size, attachment=origin)
+
+    def _publish(self, kind: Kind, message: Message, parent: Entry) -> None:
+        copy = self.trace.new_copy(parent.copy)
+        self.trace.note(kind, copy, client=self.name)
         if self.consumer.channel:
-            self.consumer.link.send(self.consumer.link.publish, (message, cause.number))
+            self.consumer.link.send(self.consumer.link.publish, (message, copy))
         else:
-            self.consumer.undelivered(cause.number)
+            self.consumer.undelivered(copy)

@@ -3,36 +3,41 @@
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import Flag
 from rabbitsim.simulation.clients.client import Steps
 from rabbitsim.simulation.world import World
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.clients.handler import Handler
 
-ROW = "WHERE message = ? AND consumer = ?"
+ROW = "WHERE message = ? AND consumer = ? AND via = ?"
+
+Key = tuple[int, str, str]  # the table's primary key
 
 
 class Inbox:
     """One poller. It is a process of its own, and outlives a crash of the consumers that feed it."""
 
     def __init__(self, world: World, poll: int) -> None:
-        assert world.store
-        self.world, self.store, self.poll = world, world.store, poll
-        self.execute = self.store.database.execute
-        self.waiting: dict[tuple[int, str], tuple[Handler, Entry]] = {}
+        assert world.database
+        self.world, self.database, self.poll = world, world.database, poll
+        self.execute = self.database.connection.execute
+        self.waiting: dict[Key, tuple[Handler, Entry]] = {}
 
-    def add(self, handler: "Handler", entry: Entry) -> bool:
-        """False for a duplicate, which the table's primary key drops."""
-        key = entry.number, handler.name if handler.spec.subscribe else handler.consumer.group
-        entity = entry.message.source.entity(self.world.sequences[entry.number])
-        insert = "INSERT OR IGNORE INTO inbox (message, consumer, entity, received_s) VALUES (?, ?, ?, ?)"
-        if not self.execute(insert, (*key, entity, self.store.seconds)).rowcount:
-            return False
+    def add(self, handler: "Handler", entry: Entry) -> None:
+        """The table's primary key drops a duplicate. What two services each made of one message is no duplicate."""
+        number, origin = self.world.trace.numbers[entry.copy], entry.message.attachment
+        key = number, handler.name if handler.spec.subscribe else handler.consumer.group, " > ".join(origin.via)
+        entity = origin.entity(self.world.sequences[number])
+        insert = "INSERT OR IGNORE INTO inbox (message, consumer, via, entity, received_s) VALUES (?, ?, ?, ?, ?)"
+        if not self.execute(insert, (*key, entity, self.database.seconds)).rowcount:
+            handler.consumer.note(Kind.DISCARDED, entry, Flag.DUPLICATE)
+            return
+        handler.consumer.note(Kind.STORED, entry)
         if not self.waiting:
             self.world.clock.process(self._work())
         self.waiting[key] = handler, entry
-        return True
 
     def has_plans(self) -> bool:
         return any(not self.world.watchdog.is_hopeless(entry) for _, entry in self.waiting.values())
@@ -46,17 +51,17 @@ class Inbox:
                 yield clock.timeout(handler.work_time(entry))
                 self._attempt(key, handler, entry)
 
-    def _dependency_order(self, key: tuple[int, str]) -> tuple[int, int]:
-        return self.store.depth(self.waiting[key][0].table), key[0]
+    def _dependency_order(self, key: Key) -> tuple[int, int]:
+        return self.database.depth(self.waiting[key][0].table), key[0]
 
-    def _attempt(self, key: tuple[int, str], handler: "Handler", entry: Entry) -> None:
+    def _attempt(self, key: Key, handler: "Handler", entry: Entry) -> None:
         why = handler.attempt(entry, Kind.APPLIED, Kind.DEFERRED)
         state = "done" if why is None else "given up" if handler.gives_up(entry) else "waiting"
         self.execute(f"UPDATE inbox SET attempts = attempts + 1, state = ?, last_error = ? {ROW}", (state, why, *key))
         if state == "given up":
             columns = "message, consumer, entity, attempts, last_error, ?"
-            self.execute(f"INSERT INTO dead_letters SELECT {columns} FROM inbox {ROW}", (self.store.seconds, *key))
-            self.world.trace.note(Kind.GAVE_UP, entry.number, entry.consumer.queue.name, handler.name, True)
+            self.execute(f"INSERT INTO dead_letters SELECT {columns} FROM inbox {ROW}", (self.database.seconds, *key))
+            handler.consumer.note(Kind.GAVE_UP, entry, at=Place.INBOX)
         if why and state == "waiting":
             handler.retrying(entry, why)
         else:

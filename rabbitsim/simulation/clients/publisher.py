@@ -3,6 +3,7 @@
 import itertools
 import math
 from bisect import bisect
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,13 +11,13 @@ import simpy
 
 from rabbitsim.broker.events import Confirm, Event, Return
 from rabbitsim.broker.message import Entry, Message
-from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND, Kind
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 from rabbitsim.scenario.schema import PublisherSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.client import OPENING, Client, Steps
 from rabbitsim.simulation.cpu import QUEUEING, RECEIVING
-from rabbitsim.simulation.network import Link
-from rabbitsim.simulation.world import Source, World
+from rabbitsim.simulation.world import Origin, World
 
 SOCKET_BUFFERS = 2_500_000  # bytes that both ends' kernels take before a write blocks
 FRAMING = 100  # bytes around each body
@@ -30,11 +31,11 @@ class Publisher(Client):
         super().__init__(world, name, group, spec)
         self.spec, self.mandatory = spec, spec.mandatory
         # Keyed by replica number, not name, so that adding replicas leaves the first one's traffic as it was.
-        self.source = Source(draws.key(world.scenario.seed, "publisher", group, replica), spec.poison, spec.ids)
-        self.messages = [replace(each, source=self.source) for each in messages]
+        self.origin = Origin(draws.key(world.scenario.seed, "publisher", group, replica), spec.poison, spec.ids)
+        self.messages = [replace(each, attachment=self.origin) for each in messages]
         self.published = self.trace.fact(Kind.PUBLISHED, client=name)
-        self.unconfirmed: dict[int, Message] = {}
-        self.to_resend: dict[int, Message] = {}
+        self.unconfirmed: dict[int, Message] = {}  # by copy
+        self.to_resend = deque[tuple[int, Message]]()
         self._all_confirmed: simpy.Event | None = None
         if spec.confirm:
             self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
@@ -43,13 +44,16 @@ class Publisher(Client):
         self.lifecycle = "long-lived" if spec.proxy else spec.lifecycle
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
-        self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))
+        self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))  # for messages that the broker has not read
+        # Whether it has anything to do before each publish, and after it.
+        self.prepares = spec.lifecycle != "long-lived" or spec.rpc == "queue-per-call"
+        self.follows_up = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc)
 
         self.sequence = 0
         self.count = math.inf if spec.count is None else spec.count
         self.stop = math.inf if spec.stop is None else spec.stop
         self.interval = SECOND / spec.rate if spec.rate else 0.0
-        self._keys = self.source.key ^ draws.key("routing key")
+        self._keys = self.origin.key ^ draws.key("routing key")
         self._weights = (
             list(itertools.accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
         )
@@ -60,7 +64,7 @@ class Publisher(Client):
         """When each message should go. With a rate, the schedule does not slip when the publisher does."""
         spec = self.spec
         if spec.arrivals == "poisson":
-            return draws.poisson_times(self.source.key ^ draws.key("gap"), spec.start, self.interval)
+            return draws.poisson_times(self.origin.key ^ draws.key("gap"), spec.start, self.interval)
         if spec.rate:
             offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
             return (spec.start + round((sequence + offset) * self.interval) for sequence in itertools.count())
@@ -97,44 +101,24 @@ class Publisher(Client):
         if self.lifecycle == "long-lived":
             yield from self.prepare_channel(already_open=first)
 
-        for number in sorted(self.to_resend):
-            yield from self.before()
-            self.trace.note(Kind.RESENT, number, client=self.name)
-            yield from self.exchange(self.to_resend.pop(number), number)
-            yield from self._after()
-
-        if self.spec.lifecycle == "long-lived" and not self.batch and not self.spec.rpc:
-            self._fire_and_forget(self.link)
-            return
         clock = self.clock
-        while self.has_more:
-            if self.due > clock.now:
-                yield clock.timeout(self.due - clock.now)
-            if clock.now >= self.stop:
-                break
+        while self.to_resend or self.has_more:
+            if not self.to_resend:
+                if self.due > clock.now or not self.follows_up:  # one that never waits must let others have a turn
+                    yield clock.timeout(max(0, self.due - clock.now))
+                if clock.now >= self.stop:
+                    break
             due = self.due if self.interval else clock.now
-            yield from self.before()
-            yield from self.exchange(*self._next_message(due))
-            yield from self._after()
+            if self.prepares:
+                yield from self.before()
+            while len(self.link.unread) >= self.room:
+                self.link.drained = clock.event()
+                yield self.link.drained
+            message, copy = self._next_resend() if self.to_resend else self._next_message(due)
+            self.send(message, copy)
+            if self.follows_up:
+                yield from self.after(copy)
         yield from self._confirms()
-
-    def _fire_and_forget(self, link: Link) -> None:
-        """The loop above for a publisher that waits for no answer. Most are such, and callbacks are quicker."""
-        clock, publish = self.clock, link.publish
-
-        def send_next(_: object) -> None:
-            now = clock.now
-            if not self.online or link is not self.link or now >= self.stop:
-                return
-            if len(link.inbox) >= self.room:
-                self._drained().callbacks.append(send_next)
-                return
-            link.send(publish, self._next_message(self.due if self.interval else now))
-            if self.sequence < self.count and self.due < self.stop:  # has_more, without the cost of a call
-                clock.call(self.due if self.due > now else now, send_next)
-
-        if self.has_more:
-            clock.call(max(self.due, clock.now), send_next)
 
     def _writes_to_disk(self) -> bool:
         vhost = self.world.node.vhost
@@ -147,11 +131,17 @@ class Publisher(Client):
             message = self.messages[bisect(self._weights, draws.uniform(self._keys, sequence) * self._weights[-1])]
         else:
             message = self.messages[sequence % len(self.messages)]
-        number = self.world.new_message(due, sequence)
-        self.trace.record(self.published, number)
+        copy = self.world.new_message(due, sequence)
+        self.trace.record(self.published, copy)
         self.sequence += 1
         self.due = next(self._schedule)
-        return message, number
+        return message, copy
+
+    def _next_resend(self) -> tuple[Message, int]:
+        unconfirmed, message = self.to_resend.popleft()
+        copy = self.trace.new_copy(unconfirmed)
+        self.trace.note(Kind.RESENT, copy, client=self.name)
+        return message, copy
 
     def prepare_channel(self, already_open: bool = False) -> Steps:
         yield from self.open_channel(already_open)
@@ -165,22 +155,16 @@ class Publisher(Client):
             yield from self.prepare_channel()
         elif self.spec.proxy and (trips := LOCAL_ROUND_TRIPS[self.spec.lifecycle][0]):
             yield self.clock.timeout((trips + bool(self.spec.confirm)) * self.spec.proxy.rtt)
-        while len(self.link.inbox) >= self.room:
-            yield self._drained()
 
-    def exchange(self, message: Message, number: int) -> Steps:
-        """Send one message, and wait for whatever this publisher waits for."""
-        self.link.send(self.link.publish, (message, number))
+    def send(self, message: Message, copy: int) -> None:
+        self.link.send(self.link.publish, (message, copy))
         if self.batch:
-            self.unconfirmed[number] = message
-        yield from self.await_reply(number)
+            self.unconfirmed[copy] = message
+
+    def after(self, copy: int) -> Steps:
+        """Wait for whatever this publisher waits for, and close what it opened for the message."""
         if self.batch and len(self.unconfirmed) >= self.batch:
             yield from self._confirms()
-
-    def await_reply(self, number: int) -> Steps:
-        yield from ()
-
-    def _after(self) -> Steps:
         if self.lifecycle != "long-lived":
             yield from self.ask(self.link.channel.close, self.costs.channel * (1 - OPENING))
         if self.lifecycle == "connection-per-message":
@@ -189,21 +173,17 @@ class Publisher(Client):
         elif self.spec.proxy:
             yield self.clock.timeout(LOCAL_ROUND_TRIPS[self.spec.lifecycle][1] * self.spec.proxy.rtt)
 
-    def _drained(self) -> simpy.Event:
-        self.link.drained = self.clock.event()
-        return self.link.drained
-
     def _confirms(self) -> Steps:
         if self.unconfirmed:
             self._all_confirmed = self.clock.event()
             yield self._all_confirmed
 
     def notify(self, event: Event) -> None:
-        if isinstance(event, Return):
-            self.trace.note(Kind.RETURNED, event.number, client=self.name)
-        elif isinstance(event, Confirm):
-            self.trace.note(Kind.CONFIRMED if event.accepted else Kind.NACKED, event.number, client=self.name)
-            self.unconfirmed.pop(event.number, None)
+        super().notify(event)
+        if isinstance(event, Confirm | Return):
+            self.trace.note(event.kind, event.copy, client=self.name)
+        if isinstance(event, Confirm):
+            self.unconfirmed.pop(event.copy, None)
             if not self.unconfirmed and self._all_confirmed:
                 self._all_confirmed.succeed()
                 self._all_confirmed = None
@@ -211,14 +191,14 @@ class Publisher(Client):
     def deliver(self, entry: Entry) -> None:
         """Only an RPC client consumes."""
 
-    def undelivered(self, number: int) -> None:
+    def undelivered(self, copy: int) -> None:
         if self.spec.resend and self.reconnect is not None:
-            self.trace.note(Kind.ABANDONED, number, client=self.name, detail="outbound")
+            self.trace.note(Kind.ABANDONED, copy, client=self.name, at=Place.OUTBOUND)
         else:
-            super().undelivered(number)
+            super().undelivered(copy)
 
     def forget(self, crashed: bool) -> None:
         self._all_confirmed = None
         if self.spec.resend:
-            self.to_resend |= self.unconfirmed
+            self.to_resend.extendleft(reversed(self.unconfirmed.items()))
         self.unconfirmed = {}

@@ -5,15 +5,16 @@ from dataclasses import replace
 import simpy
 
 from rabbitsim.broker.message import Entry, Message
+from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import DIRECT_REPLY_TO
-from rabbitsim.model.trace import Kind
+from rabbitsim.model.trace import Flag
 from rabbitsim.simulation.clients.client import OPENING, Steps
 from rabbitsim.simulation.clients.publisher import Publisher
 
 
 class RpcClient(Publisher):
     _reply_to = ""
-    _awaited: tuple[int, simpy.Event] | None = None
+    _awaited: tuple[str, simpy.Event] | None = None  # the correlation id of the call, and its reply
 
     def prepare_channel(self, already_open: bool = False) -> Steps:
         yield from super().prepare_channel(already_open)
@@ -29,37 +30,41 @@ class RpcClient(Publisher):
                 self.costs.queue * OPENING,
                 already_done,
             )
-            self.trace.reply_queues.add(self._reply_to)
-        yield from self.ask(lambda: channel.subscribe(self._reply_to, auto_ack=True), already_done=already_done)
+            self.world.node.reply_queues.add(self._reply_to)
+        yield from self.ask(lambda: channel.basic_consume(self._reply_to, auto_ack=True), already_done=already_done)
 
     def before(self) -> Steps:
         yield from super().before()
         if self.spec.rpc == "queue-per-call":
             yield from self._listen()
 
-    def exchange(self, message: Message, number: int) -> Steps:
-        properties = replace(message.properties, reply_to=self._reply_to, correlation_id=str(number))
-        yield from super().exchange(replace(message, properties=properties), number)
+    def send(self, message: Message, copy: int) -> None:
+        self._awaited = str(self.trace.numbers[copy]), self.clock.event()
+        properties = replace(message.properties, reply_to=self._reply_to, correlation_id=self._awaited[0])
+        super().send(replace(message, properties=properties), copy)
 
-    def await_reply(self, number: int) -> Steps:
-        reply = self.clock.event()
-        self._awaited = number, reply
+    def after(self, copy: int) -> Steps:
+        assert self._awaited
+        _, reply = self._awaited
         yield reply | self.clock.timeout(self.spec.timeout) if self.spec.timeout else reply
         if not reply.triggered:
-            self.trace.note(Kind.TIMED_OUT, number, client=self.name)
+            self.trace.note(Kind.TIMED_OUT, copy, client=self.name)
         self._awaited = None
         if self.spec.rpc == "queue-per-call":
             yield from self.ask(
                 lambda: self.link.channel.queue_delete(self._reply_to), self.costs.queue * (1 - OPENING)
             )
+        yield from super().after(copy)
 
     def deliver(self, entry: Entry) -> None:
         """The correlation id routes nothing. It tells the answer to this call from a late one to an earlier call."""
         self.world.cpu.charge(self.world.delivery_cost)
-        if self._awaited and entry.message.properties.correlation_id == str(self._awaited[0]):
-            self.trace.note(Kind.ANSWERED, entry.number, entry.consumer.queue.name, self.name)
+        if self._awaited and entry.message.properties.correlation_id == self._awaited[0]:
+            self.note(Kind.ANSWERED, entry)
             self._awaited[1].succeed()
             self._awaited = None
+        else:
+            self.note(Kind.DISCARDED, entry, Flag.LATE, Place.IN_FLIGHT)
 
     def has_plans(self) -> bool:
         return bool(self.spec.timeout) if self._awaited else super().has_plans()

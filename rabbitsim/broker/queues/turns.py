@@ -1,71 +1,10 @@
-"""A queue's consumers, and whose turn it is."""
+"""Which of a queue's consumers gets the next message."""
 
 from collections import deque
 from operator import attrgetter
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from rabbitsim.broker.message import Entry
-from rabbitsim.model.topology import Subscription, Table
-from rabbitsim.model.trace import Kind
-
-if TYPE_CHECKING:
-    from rabbitsim.broker.channel import Channel
-    from rabbitsim.broker.queues.base import BaseQueue
-
-NO_ROOM = -1
-
-
-class Consumer:
-    """One subscription. A basic.get uses one too, that never joins the queue's round robin."""
-
-    def __init__(
-        self,
-        channel: "Channel",
-        queue: "BaseQueue",
-        subscription: Subscription,
-        tag: str = "",
-        exclusive: bool = False,
-        arguments: Table | None = None,
-    ) -> None:
-        self.channel, self.queue, self.subscription = channel, queue, subscription
-        self.tag, self.exclusive, self.arguments = tag, exclusive, arguments or {}
-        self.name, self.auto_ack = subscription.client, subscription.auto_ack
-        self.priority: int = self.arguments.get("x-priority", 0)
-        self.window = 0 if self.auto_ack else subscription.prefetch or queue.default_prefetch  # 0: no limit
-        self.limit = self.window  # or NO_ROOM
-        self.unacked = 0
-        self.set_aside = False  # out of the round robin until it has room again
-
-        self.trace = trace = queue.trace
-        self.delivered = [trace.fact(Kind.DELIVERED, queue.name, self.name, again) for again in (False, True)]
-        self.acked = trace.fact(Kind.ACKED, queue.name, self.name, self.auto_ack)
-
-    def has_room(self) -> bool:
-        if self.limit and self.unacked >= self.limit:
-            return False
-        return not self.channel.global_prefetch or not self.queue.has_global_qos or self.channel.has_room()
-
-    def take(self, entry: Entry) -> None:
-        """The entry has left the ready messages. It is unacked now or, with auto-ack, forgotten."""
-        channel = self.channel
-        channel.last_delivery_tag = entry.delivery_tag = channel.last_delivery_tag + 1
-        entry.consumer = self
-        self.trace.record(self.delivered[entry.returns > 0], entry.number)
-        if self.auto_ack:
-            self.trace.record(self.acked, entry.number)
-        else:
-            self.unacked += 1
-            channel.hold(entry)
-        if self.tag:
-            channel.connection.outbox(entry)
-
-
-class ReplyConsumer(Consumer):
-    """For direct reply-to. A reply bears the channel's next delivery tag, and does not use it up."""
-
-    def take(self, entry: Entry) -> None:
-        super().take(entry)
-        self.channel.last_delivery_tag -= 1
+from rabbitsim.broker.consumer import Consumer
 
 
 class Turns(Protocol):
@@ -113,13 +52,13 @@ class CreditOrder(RoundRobin):
         for line in self.lines.values():
             while line:
                 consumer = line.popleft()
-                if consumer.limit and consumer.unacked + 1 >= consumer.limit:
-                    consumer.set_aside = True
-                    if consumer.unacked >= consumer.limit:
-                        continue
-                else:
+                has_room = consumer.has_room()
+                if has_room and consumer.unacked + 1 < consumer.prefetch:
                     line.append(consumer)
-                return consumer
+                else:
+                    consumer.set_aside = True
+                if has_room:
+                    return consumer
         return None
 
 

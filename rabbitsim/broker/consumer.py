@@ -1,0 +1,61 @@
+"""A consumer as the broker knows it: a subscription, and a count of what it has not acked."""
+
+import math
+from typing import TYPE_CHECKING
+
+from rabbitsim.broker.message import Entry
+from rabbitsim.model.life import Kind
+from rabbitsim.model.topology import Subscription, Table
+from rabbitsim.model.trace import Flag
+
+if TYPE_CHECKING:
+    from rabbitsim.broker.channel import Channel
+    from rabbitsim.broker.queues.base import BaseQueue
+
+
+class Consumer:
+    """A basic.get has one too, with no tag, that never takes a turn."""
+
+    def __init__(
+        self,
+        channel: "Channel",
+        queue: "BaseQueue",
+        subscription: Subscription,
+        exclusive: bool = False,
+        arguments: Table | None = None,
+    ) -> None:
+        self.channel, self.queue, self.subscription, self.trace = channel, queue, subscription, queue.trace
+        self.name, self.tag, self.auto_ack = subscription.client, subscription.tag, subscription.auto_ack
+        self.exclusive, self.arguments = exclusive, arguments or {}
+        self.priority: int = self.arguments.get("x-priority", 0)
+        # Prefetch counts unacked messages, so it cannot limit a consumer with auto-ack.
+        self.prefetch = math.inf if self.auto_ack else subscription.prefetch or queue.default_prefetch
+        self.unacked = 0
+        self.set_aside = False  # it takes no turns until it has room again
+
+        names, at = (queue.name, self.name), queue.delivers_from
+        self.delivered = self.trace.fact(Kind.DELIVERED, *names, at=at)
+        self.redelivered = self.trace.fact(Kind.DELIVERED, *names, Flag.REDELIVERED, at)
+        self.acked = self.trace.fact(Kind.ACKED, *names, Flag.AUTO_ACK if self.auto_ack else None)
+
+    def has_room(self) -> bool:
+        channel = self.channel
+        if self.unacked >= self.prefetch or channel.connection.congested:
+            return False
+        return not (channel.global_prefetch and self.queue.has_global_qos) or channel.has_room()
+
+    def deliver(self, entry: Entry) -> None:
+        """From here on the message is unacked or, with auto-ack, forgotten."""
+        channel, unacked = self.channel, self.channel.unacked
+        entry.consumer, entry.delivery_tag = self, unacked.last_tag + 1
+        if self.queue is not channel.reply_queue:  # a direct reply bears the next tag, and does not use it up
+            unacked.last_tag = entry.delivery_tag
+        self.trace.record(self.redelivered if entry.redelivered else self.delivered, entry.copy)
+        if self.auto_ack:
+            self.trace.record(self.acked, entry.copy)
+        else:
+            self.unacked += 1
+            unacked.by_tag[entry.delivery_tag] = entry
+            channel.ack_timeout.watch(entry)
+        if self.tag:
+            channel.connection.outbox(entry)

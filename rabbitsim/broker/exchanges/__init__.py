@@ -1,0 +1,26 @@
+"""The exchange types. Each says which of an exchange's bindings match a message, and does nothing else."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from rabbitsim.broker.exchanges.direct import Direct
+from rabbitsim.broker.exchanges.fanout import Fanout
+from rabbitsim.broker.exchanges.headers import Headers
+from rabbitsim.broker.exchanges.topic import Topic
+from rabbitsim.model.topology import Binding, Table
+
+
+class Matcher(Protocol):
+    """It is made from an exchange's bindings, and made anew when they change."""
+
+    bindings: Sequence[Binding]
+
+    def match(self, key: str, headers: Table) -> Iterable[Binding]: ...
+
+
+MATCHERS: dict[str, Callable[[Sequence[Binding]], Matcher]] = {
+    "direct": Direct,
+    "fanout": Fanout,
+    "topic": Topic,
+    "headers": Headers,
+}

@@ -1,0 +1,197 @@
+"""What classic and quorum queues share. A message is ready, then unacked with one consumer, then gone.
+
+It can leave early in three ways: it expires, a length limit pushes it out, or a consumer rejects it.
+Each time it is dead-lettered if the queue has a dead-letter exchange, and dropped if not.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rabbitsim.broker.clock import Timer
+from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.dead_letter import dead_letter
+from rabbitsim.broker.message import Entry, Message
+from rabbitsim.broker.queues.base import BaseQueue
+from rabbitsim.broker.queues.ready import Ready
+from rabbitsim.broker.queues.turns import Turns
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import Queue
+from rabbitsim.model.trace import MILLISECOND
+
+if TYPE_CHECKING:
+    from rabbitsim.broker.connection import Connection
+    from rabbitsim.broker.node import Node
+
+
+class FifoQueue(BaseQueue):
+    ready: Ready
+    turns: Turns
+    entry_type = Entry
+
+    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
+        super().__init__(node, definition, owner)
+        self.single_active: bool = definition.settings.get("single-active-consumer", False)
+        self.ready_count = self.ready_bytes = 0
+        self._ttl_timer = Timer(self.clock, self.dispatch)
+
+    def configure(self, definition: Queue) -> None:
+        super().configure(definition)
+        self.ttl: int | None = definition.settings.get("message-ttl")
+        self.max_length: float = definition.settings.get("max-length", math.inf)
+        self.max_bytes: float = definition.settings.get("max-length-bytes", math.inf)
+        self.overflow = self._overflow_mode(definition.settings.get("overflow", "drop-head"))
+        self._drop_head()
+
+    def _overflow_mode(self, asked: str) -> str:
+        return asked
+
+    def waiting(self) -> Iterator[Message]:
+        return (entry.message for entry in self.ready)
+
+    # Coming in.
+
+    def enqueue(self, message: Message, copy: int) -> bool:
+        entry = self.entry_type(message, copy, copy)
+        if self.overflow != "drop-head" and self._is_full_for(message):
+            self._refuse(entry)
+            return False
+        if self.ttl is not None or message.properties.expiration is not None:
+            lowest = min(int(ttl) for ttl in (self.ttl, message.properties.expiration) if ttl is not None)
+            entry.expires = self.clock.now + lowest * MILLISECOND
+        self.trace.record(self.enqueued, copy)
+        self._admit(entry)
+        return True
+
+    @abstractmethod
+    def _is_full_for(self, message: Message) -> bool: ...
+
+    def _refuse(self, entry: Entry) -> None:
+        if self.overflow == "reject-publish-dlx":
+            self.trace.record(self.enqueued, entry.copy)
+            self._discard(entry, Cause.OVERFLOW)
+        else:
+            self.trace.note(Kind.LOST, entry.copy, self.name, detail=Cause.OVERFLOW, at=Place.NOWHERE)
+
+    def _admit(self, entry: Entry) -> None:
+        if not self.ready_count and (consumer := self.turns.next()):
+            consumer.deliver(entry)  # it never waits, so not even a TTL or a length limit of 0 stops it
+            return
+        self._push(entry)
+        self._drop_head()
+        self.dispatch()
+
+    def _push(self, entry: Entry, to_front: bool = False) -> None:
+        if to_front:
+            self.ready.restore(entry)
+        else:
+            self.ready.append(entry)
+        self.ready_count += 1
+        self.ready_bytes += entry.message.size
+
+    # Going out.
+
+    def _pop(self) -> Entry:
+        entry = self.ready.pop()
+        self.ready_count -= 1
+        self.ready_bytes -= entry.message.size
+        return entry
+
+    def dispatch(self) -> None:
+        while self.ready_count and self.node.running and self._has_live_head() and (consumer := self.turns.next()):
+            consumer.deliver(self._pop())
+
+    def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
+        self.touch()
+        if not self._has_live_head():
+            return None, 0
+        entry = self._pop()
+        consumer.deliver(entry)
+        self.dispatch()
+        return entry, self.ready_count
+
+    def _has_live_head(self) -> bool:
+        """Only the head is ever checked for expiry, so a short TTL waits behind a long one."""
+        while self.ready_count:
+            expires = self.ready.head().expires
+            if expires is None:
+                return True
+            if expires > self.clock.now:
+                self._ttl_timer.ring_by(expires)
+                return True
+            self._discard(self._pop(), Cause.EXPIRED)
+        return False
+
+    def add_consumer(self, consumer: Consumer) -> None:
+        super().add_consumer(consumer)
+        self.turns.join(consumer)
+
+    def remove_consumer(self, consumer: Consumer) -> None:
+        super().remove_consumer(consumer)
+        self.turns.leave(consumer)
+
+    def wake(self, consumer: Consumer) -> None:
+        if consumer.set_aside:
+            self.turns.join(consumer)
+
+    # Coming back.
+
+    def requeue(self, entries: list[Entry], cause: Cause) -> None:
+        if self.deleted:
+            self._drop_unacked(entries)
+        else:
+            self._take_back(entries, cause)
+
+    @abstractmethod
+    def _take_back(self, entries: list[Entry], cause: Cause) -> None: ...
+
+    def _requeued(self, entry: Entry, cause: Cause) -> Entry:
+        """The copy that takes over from one that was unacked."""
+        back = entry.clone()
+        back.copy, back.redelivered = self.trace.new_copy(entry.copy), True
+        self.trace.note(Kind.REQUEUED, back.copy, self.name, entry.consumer.name, cause)
+        return back
+
+    def reject(self, entries: list[Entry]) -> None:
+        if self.deleted:
+            self._drop_unacked(entries)
+            return
+        for entry in entries:
+            self._discard(entry, Cause.REJECTED, entry.consumer)
+
+    # Leaving early.
+
+    def _drop_head(self) -> None:
+        """Only ready messages count towards a length limit."""
+        while self.overflow == "drop-head" and self._is_over_limit():
+            self._discard(self._pop(), Cause.OVERFLOW)
+
+    def _is_over_limit(self) -> bool:
+        return self.ready_count > self.max_length or self.ready_bytes > self.max_bytes
+
+    def _discard(self, entry: Entry, cause: Cause, holder: Consumer | None = None) -> None:
+        """`holder` has the message unacked; with none, it was ready."""
+        client, at = (holder.name, Place.UNACKED) if holder else ("", Place.READY)
+        if "dead-letter-exchange" not in self.definition.settings:
+            self.trace.note(Kind.DROPPED, entry.copy, self.name, client, cause, at)
+            return
+        self.trace.note(Kind.DEAD_LETTERED, entry.copy, self.name, client, cause, at)
+        message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.failures)
+        self.node.route_dead_letter(message, entry.copy, self.name)
+
+    def _drop_unacked(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            holder = entry.consumer.name
+            self.trace.note(Kind.DROPPED, entry.copy, self.name, holder, Cause.QUEUE_DELETED, Place.UNACKED)
+
+    def purge(self, cause: Cause) -> int:
+        count = self.ready_count
+        while self.ready_count:
+            self.trace.note(Kind.DROPPED, self._pop().copy, self.name, detail=cause)
+        return count
+
+    def delete(self, cause: Cause) -> int:
+        count = self.purge(cause)
+        super().delete(cause)
+        return count

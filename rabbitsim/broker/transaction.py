@@ -1,0 +1,29 @@
+"""A transaction holds a channel's publishes and acknowledgements back until it commits.
+
+It is a batch, with less to it than a database's: a queue can refuse its share of a commit while the others keep theirs.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rabbitsim.broker.message import Entry, Message
+from rabbitsim.model.life import Cause
+from rabbitsim.model.topology import Route
+
+
+class Publish(NamedTuple):
+    message: Message
+    copy: int
+    route: Route  # it is decided by the publish, and not by the commit
+    mandatory: bool
+
+
+class Settlement(NamedTuple):
+    entries: list[Entry]
+    cause: Cause | None  # None for an ack
+
+
+@dataclass
+class Transaction:
+    publishes: list[Publish] = field(default_factory=list)
+    settlements: list[Settlement] = field(default_factory=list)

@@ -1,0 +1,185 @@
+"""A message's life: where a copy of it can be, and which event moves it from where to where.
+
+A message keeps its number, however often it is copied. Each copy has an identity and a parent: a publish is one
+copy, each queue that it reaches gets another, and so does a dead letter, a requeue, a resend, a forward or a reply.
+
+From its delivery on, a copy has two halves, because neither side sees the other. The broker's half is unacked until
+the broker hears of it. The client's half is in flight, then buffered, then being handled. So a handler can still be
+at work on a copy that the broker has taken back. The copy's place is that of the client's half or, once the client
+has let go, that of the broker's.
+
+`MOVES` is the only statement of all this. The trace looks each event up in it, and every view reads the result.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Place(StrEnum):
+    NOWHERE = "nowhere"  # a copy begins here
+    OUTBOUND = "outbound"  # on its way to the broker
+    WITH_PUBLISHER = "with its publisher"  # it never arrived, and its publisher means to send it again
+
+    READY = "ready"  # in a queue, or in a stream's log
+    UNACKED = "unacked"
+
+    IN_FLIGHT = "in flight"  # on its way to a consumer
+    BUFFERED = "buffered"
+    HANDLING = "handling"
+    INBOX = "inbox"
+    DEAD_LETTERS_TABLE = "dead_letters table"  # where an inbox keeps what it gave up on
+    LET_GO = "let go"  # the consumer does no more with it, and the broker's half decides
+
+    # The ends.
+    ROUTED = "routed"  # each queue that it reached has a copy of its own
+    PASSED_ON = "passed on"  # nothing more is owed of this copy; if it is unfinished, another carries on
+    LEFT_IN_LOG = "left in the log"  # a stream's reader did not finish it
+    DONE = "done"
+    LOST = "lost"
+
+
+class Kind(StrEnum):
+    """What can happen."""
+
+    # A client sends, and hears back.
+    PUBLISHED = "published"
+    RESENT = "resent"
+    FORWARDED = "forwarded"  # by a consumer: on to the next step, or to where it parks what it gave up on
+    REPLIED = "replied"
+    CONFIRMED = "confirmed"
+    NACKED = "nacked"
+    RETURNED = "returned"
+    ANSWERED = "answered"  # the reply reached the caller
+    TIMED_OUT = "timed out"
+
+    # In the broker.
+    ROUTED = "routed"  # it names the client that sent the message, or the queue that dead-lettered it
+    ENQUEUED = "enqueued"
+    DELIVERED = "delivered"
+    SKIPPED = "skipped"  # by the filter of a stream's reader
+    ACKED = "acked"
+    REQUEUED = "requeued"
+    RELEASED = "released"  # a stream's reader let go without an ack, and a stream requeues nothing
+    DEAD_LETTERED = "dead-lettered"
+    DROPPED = "dropped"
+
+    # Inside a simulated consumer.
+    RECEIVED = "received"
+    STARTED = "started"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    STORED = "stored"  # the handler wrote it to the inbox table
+    DISCARDED = "discarded"  # as a duplicate, or as a reply that came too late
+    APPLIED = "applied"  # the inbox's poller completed it
+    DEFERRED = "deferred"  # the inbox's poller failed on it
+    GAVE_UP = "gave up"
+    ABANDONED = "abandoned"  # its client crashed, or lost the connection
+
+    LOST = "lost"  # outside any queue
+
+    # These are about no message.
+    DECLARED = "declared"  # again whenever a policy changes its settings
+    DELETED = "deleted"
+    OPENED = "opened"
+    CLOSED = "closed"
+    FAULT = "fault"  # one that names no client is the broker's
+    RECOVERED = "recovered"
+    NOTHING = "nothing"
+
+
+class Cause(StrEnum):
+    """Why a copy was requeued, dead-lettered, dropped or lost."""
+
+    NACK = "nack"  # basic.nack with requeue
+    REJECT = "reject"  # basic.reject with requeue
+    RECOVER = "recover"
+    CHANNEL_CLOSED = "channel closed"
+    CONNECTION_CLOSED = "connection closed"
+    CONNECTION_LOST = "connection lost"
+    ACK_TIMEOUT = "ack timeout"
+    RESTART = "restart"
+
+    REJECTED = "rejected"  # either method, without requeue
+    EXPIRED = "expired"
+    OVERFLOW = "overflow"
+    DELIVERY_LIMIT = "delivery limit"
+    PURGED = "purged"
+    QUEUE_DELETED = "queue deleted"
+    QUEUE_EXPIRED = "queue expired"
+
+    UNROUTABLE = "unroutable"
+    UNROUTABLE_REPLY = "unroutable reply"
+    UNROUTABLE_DEAD_LETTER = "unroutable dead letter"
+    DEAD_LETTER_CYCLE = "dead-letter cycle"
+    ROLLED_BACK = "rolled back"
+    AUTO_ACK_CRASH = "auto-ack crash"
+    AUTO_ACK_FAILURE = "auto-ack failure"
+    GIVEN_UP = "given up"
+
+
+# For each kind of event: {from: to}. Where several places are listed, the event says which one the copy is in.
+MOVES: dict[Kind, dict[Place, Place]] = {
+    Kind.PUBLISHED: {Place.NOWHERE: Place.OUTBOUND},
+    Kind.RESENT: {Place.NOWHERE: Place.OUTBOUND},
+    Kind.FORWARDED: {Place.NOWHERE: Place.OUTBOUND},
+    Kind.REPLIED: {Place.NOWHERE: Place.OUTBOUND},
+    Kind.ROUTED: {Place.OUTBOUND: Place.ROUTED, Place.NOWHERE: Place.ROUTED},  # a dead letter begins in the broker
+    Kind.ENQUEUED: {Place.NOWHERE: Place.READY},
+    Kind.DELIVERED: {Place.READY: Place.UNACKED, Place.NOWHERE: Place.UNACKED},  # a stream's reader gets a new copy
+    Kind.SKIPPED: {Place.NOWHERE: Place.PASSED_ON},
+    Kind.ACKED: {Place.UNACKED: Place.PASSED_ON},
+    Kind.REQUEUED: {Place.UNACKED: Place.READY},
+    Kind.RELEASED: {Place.UNACKED: Place.LEFT_IN_LOG},
+    Kind.DEAD_LETTERED: {Place.READY: Place.PASSED_ON, Place.UNACKED: Place.PASSED_ON},
+    Kind.DROPPED: {Place.READY: Place.LOST, Place.UNACKED: Place.LOST},
+    Kind.RECEIVED: {Place.IN_FLIGHT: Place.BUFFERED},
+    Kind.STARTED: {Place.BUFFERED: Place.HANDLING},
+    Kind.COMPLETED: {Place.HANDLING: Place.DONE},
+    Kind.FAILED: {Place.HANDLING: Place.LET_GO},
+    Kind.ANSWERED: {Place.IN_FLIGHT: Place.LET_GO},
+    Kind.STORED: {Place.HANDLING: Place.INBOX},
+    Kind.DISCARDED: {Place.HANDLING: Place.LET_GO, Place.IN_FLIGHT: Place.LET_GO},
+    Kind.APPLIED: {Place.INBOX: Place.DONE},
+    Kind.GAVE_UP: {Place.LET_GO: Place.LET_GO, Place.INBOX: Place.DEAD_LETTERS_TABLE},
+    Kind.ABANDONED: {
+        Place.OUTBOUND: Place.WITH_PUBLISHER,
+        Place.IN_FLIGHT: Place.LET_GO,
+        Place.BUFFERED: Place.LET_GO,
+        Place.HANDLING: Place.LET_GO,
+    },
+    Kind.LOST: {
+        Place.OUTBOUND: Place.LOST,
+        Place.ROUTED: Place.LOST,  # it reached no queue
+        Place.NOWHERE: Place.LOST,  # one queue did not take its copy
+        Place.LET_GO: Place.LOST,  # the consumer had the only copy
+    },
+}
+
+IN_QUEUES = frozenset({Place.READY, Place.UNACKED})
+ENDS = frozenset({Place.ROUTED, Place.PASSED_ON, Place.LEFT_IN_LOG, Place.DONE, Place.LOST})
+
+
+class Move(NamedTuple):
+    source: Place
+    target: Place
+
+    @property
+    def is_brokers_half(self) -> bool:
+        return self.source in IN_QUEUES or self.target in IN_QUEUES
+
+
+def moves_of(kind: Kind, at: Place | None, sees_clients: bool) -> tuple[Move, ...]:
+    """What an event does to a copy that is `at` a place; by default the first that the table lists.
+
+    Only a simulation sees inside its clients. Elsewhere a copy has no client's half, and an ack is the only sign
+    that the work is done.
+    """
+    if kind not in MOVES:
+        return ()
+    source = at or next(iter(MOVES[kind]))
+    move = Move(source, MOVES[kind][source])
+    if kind is Kind.DELIVERED and sees_clients:
+        return move, Move(Place.NOWHERE, Place.IN_FLIGHT)
+    if kind is Kind.ACKED and not sees_clients:
+        return (Move(source, Place.DONE),)
+    return (move,)

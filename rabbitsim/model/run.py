@@ -1,0 +1,55 @@
+"""A finished run: its trace, and what describes it as a whole."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from rabbitsim.model.life import IN_QUEUES, Kind, Place
+from rabbitsim.model.topology import Declaration, Topology
+from rabbitsim.model.trace import Trace
+
+
+@dataclass(frozen=True)
+class CpuUse:
+    cores: int
+    times: Sequence[int]
+    spent: Sequence[int]  # by all cores together, until each of those times
+
+
+@dataclass(frozen=True)
+class Run:
+    trace: Trace
+    end: int
+    window: tuple[int, int | None]  # what rates and latencies cover. None stands for the last piece of work
+    warnings: Sequence[str] = ()
+    stopped: str | None = None  # why the run ended early
+    reply_queues: frozenset[str] = frozenset()
+
+    # What a scenario tells in advance. Other clients are known only by what they did.
+    publishers: Sequence[str] = ()
+    scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
+    handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
+    replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
+    dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows
+    database_writes: int = 0
+    cpu: CpuUse | None = None
+
+    @property
+    def clients(self) -> set[str]:
+        """Those of the scenario. Each one's first connection is open before its start."""
+        return {*self.publishers, *self.handlers}
+
+    def shows(self, place: Place) -> bool:
+        """Whether a copy can be seen to stay in this place."""
+        return place in IN_QUEUES or self.trace.sees_clients
+
+    def topology(self) -> Topology:
+        """All that was ever declared, each with its latest settings, and who published where."""
+        trace = self.trace
+        declarations = {index for index, fact in enumerate(trace.facts) if fact.kind is Kind.DECLARED}
+        details = (trace.facts[index].detail for index in filter(declarations.__contains__, trace.fact_ids))
+        return replace(
+            Topology.of(each for each in details if isinstance(each, Declaration)),
+            publications=trace.publications(),
+            reply_queues=self.reply_queues,
+            replicas=self.replicas,
+        )
