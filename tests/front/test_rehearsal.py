@@ -67,6 +67,18 @@ def test_export_says_what_it_left_out(command, flawed):
     assert (code, "x-max-priority" in out, "It is kept, without x-max-priority" in error) == (0, False, True)
 
 
+def test_a_policy_and_an_operator_policy_of_one_name_are_both_exported(tmp_path):
+    ordinary = {"name": "limits", "pattern": "jobs", "definition": {"message-ttl": 1000}}
+    rule = {"pattern": ".*", "apply-to": "queues", "definition": {"max-length": 50}}
+    operator = {"component": "operator_policy", "name": "limits", "value": rule}
+    path = tmp_path / "d.json"
+    path.write_text(json.dumps({"queues": [{"name": "jobs"}], "policies": [ordinary], "parameters": [operator]}))
+    for file in (path, {"definitions": str(path)}):
+        exported = rabbitsim.export(file)
+        assert [each["definition"] for each in exported["policies"]] == [{"message-ttl": 1000}]
+        assert [each["value"]["definition"] for each in exported["parameters"]] == [{"max-length": 50}]
+
+
 def test_a_scenario_may_declare_what_an_imported_binding_lacks(flawed):
     assert rabbitsim.route({"definitions": flawed, "queues": {"late": {}}}, "in", "").queues == ["jobs", "late"]
 
