@@ -63,4 +63,5 @@ class Connection:
         close_channels(list(self.channels.values()), cause)
         for queue in list(self.exclusive_queues):
             self.node.vhost.remove_queue(queue, Cause.QUEUE_DELETED if self.node.running else Cause.RESTART)
-        self.node.trace.note(Kind.CLOSED, client=self.name, detail=Scope.CONNECTION)
+        detail = cause if cause is Cause.MISSED_HEARTBEATS else Scope.CONNECTION  # no other row would tell of it
+        self.node.trace.note(Kind.CLOSED, client=self.name, detail=detail)

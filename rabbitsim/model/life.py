@@ -96,6 +96,7 @@ class Cause(StrEnum):
     CHANNEL_CLOSED = "channel closed"
     CONNECTION_CLOSED = "connection closed"
     CONNECTION_LOST = "connection lost"
+    MISSED_HEARTBEATS = "missed heartbeats"
     ACK_TIMEOUT = "ack timeout"
     RESTART = "restart"
 

@@ -14,6 +14,7 @@ from rabbitsim.server.calls import PUBLISH_ID, Calls
 from rabbitsim.server.handshake import handshake
 from rabbitsim.server.limits import MOST_DECLARED, REPLY_LIMIT, UNFINISHED_LIMIT
 from rabbitsim.server.outbox import Outbox
+from rabbitsim.server.pulse import Pulse
 
 if TYPE_CHECKING:
     from rabbitsim.server.service import Server
@@ -34,8 +35,8 @@ class Session(asyncio.Protocol):
         self.connection: Connection | None = None
         self.channels: dict[int, Calls] = {}  # one that the broker has closed stays until the client agrees
         self.receiving: set[Calls] = set()  # those in the middle of a body
-        self.heartbeat = self.channel_max = 0
-        self.last_read = self.last_write = self.now()
+        self.channel_max = 0
+        self.pulse: Pulse | None = None  # if heartbeats were agreed
         self.deadline: float | None = self.now() + HANDSHAKE_SECONDS
         self.stalled_since: float | None = None
         self.method_id = 0  # of the method in hand, for an error to name
@@ -47,7 +48,8 @@ class Session(asyncio.Protocol):
         self.server.sessions.add(self)
 
     def data_received(self, data: bytes) -> None:
-        self.last_read = self.now()
+        if self.pulse:
+            self.pulse.heard()
         if not self.deaf:
             self.unread += data
             with self.server.turn(self):
@@ -71,7 +73,8 @@ class Session(asyncio.Protocol):
     def flush(self) -> None:
         while self.outbox.items and self.stalled_since is None and not self.transport.is_closing():
             self.transport.write(self.outbox.take())
-            self.last_write = self.now()
+            if self.pulse:
+                self.pulse.wrote()
         if self.deaf and not self.outbox.items:
             with suppress(OSError):  # it has hung up already
                 self.transport.write_eof()
@@ -80,9 +83,13 @@ class Session(asyncio.Protocol):
         if self._must_wait():
             self.held_up = True
             self.transport.pause_reading()
+            if self.pulse:
+                self.pulse.stop_checking()
         elif self.held_up:
             self.held_up = False
             self.transport.resume_reading()
+            if self.pulse:
+                self.pulse.start_checking()
             asyncio.get_running_loop().call_soon(self.data_received, b"")
 
     def _must_wait(self) -> bool:
@@ -94,15 +101,21 @@ class Session(asyncio.Protocol):
             self._drop("" if self.closing else "it did not finish the handshake")
         elif self.server.node.alarms and self.stalled_since is not None and now - self.stalled_since > STALLED_SECONDS:
             self._drop("it has stopped reading, and memory is short")
-        elif self.heartbeat and self.transport.is_reading() and now - self.last_read > 2 * self.heartbeat:
-            self._drop(f"it sent no heartbeat for {2 * self.heartbeat} s")
-        elif self.heartbeat and now - self.last_write >= self.heartbeat / 2 and not self.outbox.items:
+
+    def _send_heartbeat(self) -> None:
+        if not self.outbox.items:
             self.outbox.put(wire.frame(wire.HEARTBEAT, 0, b""))
             self.flush()
 
+    def _missed_heartbeats(self) -> None:
+        """RabbitMQ sends no connection.close to a client that it takes for dead."""
+        with self.server.turn():
+            self._release(Cause.MISSED_HEARTBEATS)
+            self.transport.abort()
+
     def _drop(self, why: str) -> None:
         if why:
-            self.server.log.say(f"dropped {self.name}: {why}")
+            self.server.log.say(f"The broker drops {self.name}: {why}.")
         self.transport.abort()
 
     # Frames.
@@ -152,7 +165,7 @@ class Session(asyncio.Protocol):
             del self.unread[: len(wire.PROTOCOL)]
             next(self.handshake)
         else:
-            self.server.log.say("refused a client that does not speak plain AMQP 0-9-1")
+            self.server.log.say("The broker refuses a client that does not speak plain AMQP 0-9-1.")
             self.transport.write(wire.PROTOCOL)
             self.transport.close()
         return self.greeted
@@ -185,6 +198,8 @@ class Session(asyncio.Protocol):
         elif self.closing:
             if method.name == "Connection.CloseOk":
                 self.transport.close()
+        elif self.connection and method.name == "Connection.UpdateSecret":  # any password will do, so any new one too
+            self.outbox.put(wire.method(0, "Connection.UpdateSecretOk"))
         elif self.connection:
             code = Code.NOT_IMPLEMENTED if method.name.startswith("Connection.") else Code.COMMAND_INVALID
             raise AmqpError(code, f"{method.name} is not a method that rabbitsim takes on channel 0")
@@ -192,10 +207,12 @@ class Session(asyncio.Protocol):
             try:
                 self.handshake.send(method)
             except StopIteration as done:
-                user, client, self.heartbeat, self.channel_max = done.value
+                user, client, heartbeat, self.channel_max = done.value
                 self.name, self.deadline = self.server.name_for(client), None
                 self.connection = Connection(self.server.node, self.name, self._event)
                 self.connection.user = user
+                if heartbeat:
+                    self.pulse = Pulse(heartbeat, self._send_heartbeat, self._missed_heartbeats)
 
     def _open_channel(self, number: int) -> None:
         if not self.connection or number in self.channels:
@@ -256,7 +273,10 @@ class Session(asyncio.Protocol):
     def _release(self, cause: Cause) -> None:
         """From here on the client has a moment to read what is left and say goodbye."""
         connection, self.connection = self.connection, None
-        self.closing, self.heartbeat, self.deadline = True, 0, self.now() + GOODBYE_SECONDS
+        self.closing, self.deadline = True, self.now() + GOODBYE_SECONDS
+        if self.pulse:
+            self.pulse.stop()
+            self.pulse = None
         self.channels.clear()
         self.receiving.clear()
         if connection:
