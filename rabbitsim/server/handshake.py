@@ -19,8 +19,6 @@ CAPABILITIES = (
     "per_consumer_qos",
     "direct_reply_to",
 )
-# Clients choose how to behave by the version, so it is that of the RabbitMQ which is modelled.
-PROPERTIES = {"product": "rabbitsim", "version": "4.0.5", "capabilities": dict.fromkeys(CAPABILITIES, True)}
 
 
 class Agreement(NamedTuple):
@@ -32,7 +30,7 @@ class Agreement(NamedTuple):
 
 def handshake(outbox: Outbox, vhost: str) -> Generator[None, wire.Method, Agreement]:
     """Send it each method that the client sends."""
-    outbox.put(wire.method(0, "Connection.Start", 0, 9, PROPERTIES, "PLAIN AMQPLAIN", "en_US"))
+    outbox.put(wire.method(0, "Connection.Start", 0, 9, _properties("4.0.5"), "PLAIN AMQPLAIN", "en_US"))
     start = _expect("Connection.StartOk", (yield))
     user, client = _user(start["mechanism"], start["response"]), start["client_properties"]
     if isinstance(client.get("capabilities"), dict):
@@ -49,6 +47,19 @@ def handshake(outbox: Outbox, vhost: str) -> Generator[None, wire.Method, Agreem
         raise AmqpError(Code.NOT_ALLOWED, f"vhost {wanted} not found; rabbitsim has only {vhost}")
     outbox.put(wire.method(0, "Connection.OpenOk", ""))
     return Agreement(user, client, tune["heartbeat"], min(channel_max, CHANNEL_MAX))
+
+
+def _properties(release: str) -> dict[str, Any]:
+    """RabbitMQ's keys. Clients choose how to behave by product, version and capabilities, so those are RabbitMQ's."""
+    return {
+        "capabilities": dict.fromkeys(CAPABILITIES, True),
+        "cluster_name": "rabbitsim",
+        "copyright": "rabbitsim is not affiliated with the makers of RabbitMQ",
+        "information": f"This is rabbitsim, a simulator of RabbitMQ {release}. It keeps nothing when it stops.",
+        "platform": "rabbitsim, a simulator in Python",
+        "product": "RabbitMQ",
+        "version": release,
+    }
 
 
 def _expect(name: str, method: wire.Method) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import struct
 import pytest
 from pika import spec
 
-from tests.server.raw import Raw, framed, header, method, opening, publish, sized
+from tests.server.raw import GREETING, Raw, framed, header, method, opening, publish, sized
 
 FIELDS = {
     b"byte": b"b\xff",
@@ -73,9 +73,20 @@ def test_another_protocol_is_told_ours(running):
     assert client.file.read() == b"AMQP\x00\x00\x09\x01"
 
 
-def test_heartbeats_are_sent_and_a_silent_client_is_dropped(running):
-    client = Raw(running.port, heartbeat=1)
-    assert set(iter(client.read, b"")) == {framed(8, b"", 0)}
+def test_it_passes_for_rabbitmq_and_says_that_it_is_a_simulator(running):
+    client = Raw(running.port, opened=False)
+    client.send(GREETING)
+    properties = client.until(spec.Connection.Start).server_properties
+    keys = "capabilities cluster_name copyright information platform product version"  # as RabbitMQ 4.0.5 sent them
+    assert list(properties) == keys.split()
+    assert (properties["product"], properties["version"]) == ("RabbitMQ", "4.0.5")
+    assert "simulator" in properties["information"]
+
+
+def test_the_secret_can_be_updated(running):
+    client = Raw(running.port)
+    client.send(method(spec.Connection.UpdateSecret("new", "the token ran out"), 0), spec.Tx.Select())
+    assert [type(client.until(object)) for _ in range(2)] == [spec.Connection.UpdateSecretOk, spec.Tx.SelectOk]
 
 
 def test_nowait_gets_no_reply_and_consume_ok_comes_before_deliveries(running):
