@@ -42,7 +42,7 @@ def diagram(
 
 def route(
     file: File,
-    exchange: Annotated[str, Argument(metavar="EXCHANGE", help="'' is the default exchange.")],
+    exchange: Annotated[str, Argument(metavar="EXCHANGE", help="amq.default is the default exchange.")],
     key: Annotated[str, Argument(metavar="KEY", help="The routing key.")] = "",
     header: Annotated[
         list[str] | None,

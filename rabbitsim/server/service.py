@@ -1,7 +1,6 @@
 """The listening socket, and the broker behind it with its clock kept at wall time."""
 
 import asyncio
-import errno
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ from rabbitsim.model.run import Run
 from rabbitsim.model.trace import SECOND
 from rabbitsim.server.limits import MOST_FACTS, BoundedTrace, Memory
 from rabbitsim.server.log import LiveLog
+from rabbitsim.server.port import listen, port_of
 from rabbitsim.server.session import Session
 
 TICK_SECONDS = 0.25
@@ -37,24 +37,16 @@ class Server:
         self.recording: Run | None = None  # once it is full
         self.sessions: set[Session] = set()
         self.unflushed: set[Session] = set()
-        self._started = time.monotonic_ns()
+        self._started = time.perf_counter_ns()  # on Windows, monotonic_ns moves in steps of 16 ms
         self._unnamed = Counter[str]()
         self._listeners: list[asyncio.Server] = []
         self._timer: asyncio.TimerHandle | None = None
 
     async def listen(self, port: int) -> int:
         """On loopback only. Returns the port, which the system picks if `port` is 0."""
-        loop = asyncio.get_running_loop()
-        self._listeners.append(await loop.create_server(lambda: Session(self), "127.0.0.1", port))
-        port = int(self._listeners[0].sockets[0].getsockname()[1])
-        try:  # some clients take "localhost" to mean this one
-            self._listeners.append(await loop.create_server(lambda: Session(self), "::1", port))
-        except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                self._listeners[0].close()
-                raise
-        self._ticker = loop.create_task(self._tick())
-        return port
+        self._listeners = await listen(port, lambda: Session(self))
+        self._ticker = asyncio.create_task(self._tick())
+        return port_of(self._listeners[0])
 
     async def stop(self) -> Run:
         """Returns the recording as it stood before the clients were sent away."""
@@ -79,7 +71,7 @@ class Server:
     def turn(self, session: Session | None = None) -> Iterator[None]:
         """Around all use of the broker: first its clock catches up, and afterwards what it has to say is sent."""
         clock = self.node.clock
-        clock.advance_to(max(clock.now, time.monotonic_ns() - self._started))
+        clock.advance_to(max(clock.now, time.perf_counter_ns() - self._started))
         yield
         if session:
             self.unflushed.add(session)
@@ -108,7 +100,7 @@ class Server:
         self.trace.pause()
         if self.memory.used > self.memory.limit and not self.node.alarms:
             self.node.raise_alarm("memory")
-            self.log.say(f"memory alarm: over {self.memory.limit / 2**20:g} MiB of messages; publishers wait", True)
+            self.log.say(f"Memory alarm: over {self.memory.limit / 2**20:g} MiB of messages. Publishers wait.", True)
         elif self.node.alarms and self.memory.used <= ALARM_ENDS_AT * self.memory.limit:
             self.node.clear_alarm("memory")
         if self.recording:
@@ -117,7 +109,7 @@ class Server:
         elif self.trace.is_full() or len(self.node.reply_queues) >= MOST_FACTS:
             why = f"The recording was full after {len(self.trace.due) - 1:,} messages, and leaves out what came later."
             self.recording, self.trace.is_recording = replace(self.node.run_so_far(), stopped=why), False
-            self.log.say("the recording is full: the broker goes on, but this log and the report end here", True)
+            self.log.say("The recording is full. The broker goes on, but this log and the report end here.", True)
 
     def name_for(self, client: Mapping[str, Any]) -> str:
         """Its connection name, or else its library and a number. No two open connections share a name."""
