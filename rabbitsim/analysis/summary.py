@@ -134,9 +134,7 @@ def _database(rows: Rows) -> Json:
         "attempts": len(stored) + sum(counts[kind] for kind in FAILURES),
         "writes": rows.run.database_writes,
         "latency_ms": _latency(rows, stored),
-        "healthy_latency_ms": _latency(
-            rows, stored[rows.lookup(lambda fact: fact.detail is Flag.HEALTHY, bool, stored)]
-        ),
+        "healthy_latency_ms": _latency(rows, stored[np.isin(rows.copies[stored], list(rows.run.healthy))]),
     }
 
 

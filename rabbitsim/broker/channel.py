@@ -68,6 +68,7 @@ class Channel:
         self.last_declared_queue = ""
 
         self.confirming, self.publish_count = False, 0
+        self._routed = self.trace.facts_by_detail(Kind.ROUTED, connection.name)
         self.transaction: Transaction | None = None
 
         self.prefetch = 0  # for each consumer that starts later
@@ -102,7 +103,7 @@ class Channel:
 
     def _enqueue(self, message: Message, copy: int, route: Route, mandatory: bool) -> bool:
         """Give each queue on the route its own copy. False if one of them refuses."""
-        self.trace.note(Kind.ROUTED, copy, "", self.connection.name, route)
+        self.trace.record(self._routed[route], copy)
         accepted = True
         for name in route.queues:
             accepted &= self.vhost.queues[name].enqueue(message, self.trace.new_copy(copy))

@@ -1,9 +1,9 @@
 """Virtual time, in whole nanoseconds. What is due at one instant happens in the order in which it was scheduled."""
 
+import itertools
 import math
 from collections.abc import Callable
 from heapq import heappop, heappush
-from itertools import count
 from typing import Any
 
 import simpy
@@ -22,23 +22,27 @@ class Clock(simpy.Environment):
         super().__init__()
         self.now = 0
         self._agenda: list[tuple[int, int, int, Callable[[Any], object], Any]] = []
-        self._order = count()
+        self._scheduled = itertools.count()
 
     def call(self, time: int, action: Callable[[Any], object], argument: Any = None) -> None:
-        heappush(self._agenda, (time, NORMAL, next(self._order), action, argument))
+        heappush(self._agenda, (time, NORMAL, next(self._scheduled), action, argument))
 
     def at(self, time: int, action: Callable[[], object]) -> None:
         self.call(time, lambda _: action())
 
     def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
-        heappush(self._agenda, (self.now + int(delay), priority, next(self._order), _trigger, event))
+        heappush(self._agenda, (self.now + int(delay), priority, next(self._scheduled), _trigger, event))
 
     def peek(self) -> float:
         return self._agenda[0][0] if self._agenda else math.inf
 
     def step(self) -> None:
-        self.now, _, _, action, argument = heappop(self._agenda)
-        action(argument)
+        self.run_steps(1)
+
+    def run_steps(self, count: int) -> None:
+        for _ in range(count):
+            self.now, _, _, action, argument = heappop(self._agenda)
+            action(argument)
 
     def advance_to(self, time: int) -> None:
         """Move on, and do what falls due on the way or at that very time."""

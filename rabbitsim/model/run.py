@@ -30,6 +30,7 @@ class Run:
     handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
     dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows
+    healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due
     database_writes: int = 0
     cpu: CpuUse | None = None
 

@@ -6,7 +6,7 @@ numbered from 1, and a row with copy 0 is about no message. `life` says what a c
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy as shallow_copy
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -22,7 +22,6 @@ SECOND = 1_000_000_000
 class Flag(StrEnum):
     REDELIVERED = "redelivered"  # of DELIVERED
     AUTO_ACK = "auto-ack"  # of ACKED, which then follows the delivery at once
-    HEALTHY = "healthy"  # of a completion: the rows that it needs were stored before the message was due
     DUPLICATE = "duplicate"  # of DISCARDED
     LATE = "late"  # of DISCARDED
 
@@ -93,6 +92,18 @@ class TimeSource(Protocol):
     def now(self) -> int: ...
 
 
+class FactsByDetail(dict[Detail, int]):
+    """The indexes of facts that differ only in their detail, each looked up once."""
+
+    def __init__(self, look_up: Callable[[Detail], int]) -> None:
+        self.look_up = look_up
+
+    def __missing__(self, detail: Detail) -> int:
+        if index := self.look_up(detail):  # a trace that records no more gives 0, and nothing is kept of that
+            self[detail] = index
+        return index
+
+
 class Trace:
     def __init__(self, clock: TimeSource, sees_clients: bool = False) -> None:
         """With `sees_clients`, clients record what they do. Without, the broker records what it can tell of them."""
@@ -118,6 +129,9 @@ class Trace:
             index = self._fact_ids[key] = len(self.facts)
             self.facts.append(Fact(kind, queue, client, detail, moves_of(kind, at, self.sees_clients)))
         return index
+
+    def facts_by_detail(self, kind: Kind, client: str) -> "FactsByDetail":
+        return FactsByDetail(lambda detail: self.fact(kind, client=client, detail=detail))
 
     def record(self, fact: int, copy: int) -> None:
         self.times.append(self.clock.now)

@@ -29,9 +29,6 @@ class Cpu:
         self._times, self._totals = array("q"), array("q")  # samples of `spent`
         self._next_sample = 0
 
-    def is_free(self, now: int) -> bool:
-        return not self.waiting and self.free_at[0] <= now
-
     def spend(self, now: int, cost: int) -> int:
         """Occupy the core that is free, and return when the work ends."""
         if now >= self._next_sample:
@@ -51,7 +48,7 @@ class Cpu:
 
     def request(self, job: Callable[[], object]) -> None:
         """Call `job` when a core is free."""
-        if self.is_free(self.clock.now):
+        if not self.waiting and self.free_at[0] <= self.clock.now:
             job()
             return
         self.waiting.append(job)

@@ -16,6 +16,7 @@ import numpy as np
 from rabbitsim.scenario.values import Work
 
 BITS = 2**64 - 1
+BLOCK = 256
 
 
 def key(*purpose: object) -> int:
@@ -30,24 +31,47 @@ def uniform(key: int, sequence: Any, attempt: int = 0) -> Any:
     return (((x ^ x >> 31) >> 12) + 0.5) * 2.0**-52
 
 
+def _uniforms(key: int, first: int) -> Any:
+    return uniform(key, np.arange(first, first + BLOCK, dtype=np.uint64))
+
+
 def poisson_times(key: int, start: int, mean_gap: float) -> Iterator[int]:
-    """Drawn in blocks, since arrivals are needed in order."""
-    for first in itertools.count(0, 128):
-        gaps = -mean_gap * np.log(uniform(key, np.arange(first, first + 128, dtype=np.uint64)))
+    """The times of Poisson arrivals, one after another."""
+    for first in itertools.count(0, BLOCK):
+        gaps = -mean_gap * np.log(_uniforms(key, first))
         for gap in gaps.astype(np.int64).tolist():
             start += gap
             yield start
 
 
-def work_time(work: Work) -> Callable[[int, int, int], int]:
-    """A function from key, sequence number and attempt to nanoseconds."""
+class WorkTimes:
+    """How long one stage works on each message of one origin, in nanoseconds."""
+
+    def __init__(self, work: Work, key: int) -> None:
+        self.key, self.quantile = key, _quantile(work)
+        self.fixed = work.times if work.distribution == "list" else None
+        self._first = self._last_missed = -BLOCK
+        self._block: list[float] = []
+
+    def of(self, sequence: int, attempt: int) -> int:
+        if self.fixed:
+            return self.fixed[sequence % len(self.fixed)]
+        if not attempt and 0 <= sequence - self._first < len(self._block):
+            return self.quantile(self._block[sequence - self._first])
+        # A block of draws costs as much as 30 single ones, so it pays only where many messages come in a row.
+        if not attempt and sequence >= BLOCK and 0 < sequence - self._last_missed < 4:
+            self._first, self._block = sequence, _uniforms(self.key, sequence).tolist()
+        self._last_missed = sequence
+        return self.quantile(uniform(self.key, sequence, attempt))
+
+
+def _quantile(work: Work) -> Callable[[float], int]:
+    """From a uniform draw to a time."""
     times = work.times
-    if work.distribution == "list":
-        return lambda key, sequence, attempt: times[sequence % len(times)]
     if work.distribution == "exponential":
-        return lambda key, sequence, attempt: int(-times[0] * math.log(uniform(key, sequence, attempt)))
-    if work.distribution == "uniform":
-        return lambda key, sequence, attempt: int(times[0] + (times[1] - times[0]) * uniform(key, sequence, attempt))
-    variance = math.log(1 + (times[1] / times[0]) ** 2)
-    mu, sigma, quantile = math.log(times[0]) - variance / 2, math.sqrt(variance), NormalDist().inv_cdf
-    return lambda key, sequence, attempt: int(math.exp(mu + sigma * quantile(uniform(key, sequence, attempt))))
+        return lambda draw: int(-times[0] * math.log(draw))
+    if work.distribution == "lognormal":
+        variance = math.log(1 + (times[1] / times[0]) ** 2)
+        mu, sigma, normal = math.log(times[0]) - variance / 2, math.sqrt(variance), NormalDist().inv_cdf
+        return lambda draw: int(math.exp(mu + sigma * normal(draw)))
+    return lambda draw: int(times[0] + (times[-1] - times[0]) * draw)

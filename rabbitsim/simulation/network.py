@@ -99,7 +99,7 @@ class Link:
 
     def publish(self, sent: tuple[Message, int]) -> int | None:
         (message, copy), channel = sent, self.channel
-        if channel.is_open and not channel.connection.may_publish():
+        if self.world.node.alarms and channel.is_open and not channel.connection.may_publish():
             return None
         try:
             route = channel.basic_publish(message, self.client.mandatory, copy)
@@ -117,7 +117,7 @@ class Link:
 
     def _arrive(self, request: Request) -> None:
         now, cpu = self.clock.now, self.cpu
-        if self.unread or now < self._busy_until or not cpu.is_free(now):
+        if self.unread or now < self._busy_until or cpu.waiting or now < cpu.free_at[0]:
             self.unread.append(request)
             if len(self.unread) == 1:
                 self._wait_for_core()

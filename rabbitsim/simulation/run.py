@@ -71,13 +71,12 @@ def _add_clients(world: World, rehearsal: Rehearsal) -> None:
 
 
 def _turn_clock(world: World, progress: Progress | None) -> None:
-    scenario, trace, step = world.scenario, world.trace, world.clock.step
+    scenario, trace = world.scenario, world.trace
     expected = sum(queue.backlog for queue in scenario.queues.values())
     expected += sum((each.count or 0) * each.replicas for each in scenario.publishers.values())
     while not world.stopped:
         try:
-            for _ in range(STEPS_BETWEEN_CHECKS):
-                step()
+            world.clock.run_steps(STEPS_BETWEEN_CHECKS)
         except _End:
             if world.clock.peek() < math.inf and not scenario.duration:
                 world.stopped = "The run was stopped after 146 simulated years, where its clock ends."
@@ -120,6 +119,7 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
         handlers={each.name: each.spec.concurrency for each in consumers},
         replicas=dict(rehearsal.outline.replicas),
         dependents=frozenset(each.name for each in consumers if each.spec.needs),
+        healthy=frozenset(world.healthy),
         database_writes=world.database.connection.total_changes if world.database else 0,
         cpu=world.cpu.use(end),
     )

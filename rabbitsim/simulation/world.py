@@ -11,6 +11,7 @@ from rabbitsim.model.topology import Topology
 from rabbitsim.model.trace import Trace
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.scenario import Scenario
+from rabbitsim.scenario.values import Work
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.cpu import DELIVERING, Cpu
 from rabbitsim.simulation.database import Database
@@ -54,6 +55,8 @@ class World:
         self.clients: list[Client] = []
         self.sequences = array("I", [0])  # by message number: its place among its origin's messages, from 0
         self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
+        self.work_times: dict[tuple[str, Work], dict[int, draws.WorkTimes]] = defaultdict(dict)  # then by origin
+        self.healthy: set[int] = set()  # the completed copies whose parent rows were stored before they were due
         self.back_at = 0  # when the broker's downtime ends
         self.last_plan = 0  # the latest time at which a fault or a start is due
         self.stopped: str | None = None  # why the run must end early

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any
 
 import simpy
@@ -33,6 +34,7 @@ class Client(ABC):
         self.reconnect = spec.reconnect
         self.running = self.crashed = False
         self.online = False  # whether it has a link, as far as it knows
+        self.session_number = 0
         self.back_at = 0  # when it will next try to connect
         self.timed_out = False  # its last channel was closed by the ack timeout
         self._process: simpy.Process | None = None
@@ -97,9 +99,19 @@ class Client(ABC):
             self._begin(first=False, failed=True)
 
     def _begin(self, first: bool, failed: bool = False) -> None:
-        self._process = self.clock.process(self._live(first, failed))
+        self.follow(self._live(first, failed))
+
+    def follow(self, steps: Steps) -> None:
+        """Go through steps that take time, as a SimPy process that a crash or a lost connection interrupts."""
+
+        def process() -> Steps:
+            with suppress(simpy.Interrupt):
+                yield from steps
+
+        self._process = self.clock.process(process())
 
     def _end(self) -> None:
+        self.session_number += 1
         if self.online:
             self.online = False
             self.link.drop()
@@ -108,20 +120,17 @@ class Client(ABC):
         self._process = None
 
     def _live(self, first: bool, failed: bool) -> Steps:
-        try:
-            while failed or not self.world.node.running:
-                if self.reconnect is None:
-                    self.running = False
-                    return
-                # It tries at every interval, and only the first try after the downtime matters.
-                tries = math.ceil((self.world.back_at - self.clock.now) / self.reconnect)
-                wait = self.reconnect * max(1, tries)
-                self.back_at = self.clock.now + wait
-                yield self.clock.timeout(wait)
-                first = failed = False
-            yield from self.session(first)
-        except simpy.Interrupt:
-            pass
+        while failed or not self.world.node.running:
+            if self.reconnect is None:
+                self.running = False
+                return
+            # It tries at every interval, and only the first try after the downtime matters.
+            tries = math.ceil((self.world.back_at - self.clock.now) / self.reconnect)
+            wait = self.reconnect * max(1, tries)
+            self.back_at = self.clock.now + wait
+            yield self.clock.timeout(wait)
+            first = failed = False
+        yield from self.session(first)
 
     # Its steps.
 

@@ -1,6 +1,7 @@
 """A consumer: deliveries arrive, wait in its buffer, are handled, and are acked. `handler` is what the work does."""
 
 from collections import deque
+from typing import NamedTuple
 
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.events import Cancel, Event
@@ -16,6 +17,14 @@ from rabbitsim.simulation.world import World
 FLUSH_AFTER = SECOND  # idle for this long, a consumer acks a batch that is not full
 
 
+class UsualFacts(NamedTuple):
+    """The facts that a consumer records for every message of a queue, looked up once."""
+
+    received: int
+    started: int
+    completed: int
+
+
 class Consumer(Client):
     def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
         super().__init__(world, name, group, spec)
@@ -23,12 +32,14 @@ class Consumer(Client):
         # These are read for every message, and a pydantic model's attributes are slow.
         self.concurrency, self.auto_ack = spec.concurrency, spec.auto_ack
         self.ack_every, self.memory_limit = spec.ack_every, spec.memory_limit
+        self.inbox_write = spec.inbox.write if spec.inbox else None  # with an inbox, the poller does the work
         self.handler = Handler(self)
         self.channel: Channel | None = None  # for as long as the consumer believes it open
         self.buffer = deque[Entry]()
         self.handling: dict[Entry, None] = {}
         self.to_ack: list[Entry] = []
         self.held_bytes = 0
+        self.facts: dict[str, UsualFacts] = {}  # by queue: a subscriber has a new one after each reconnect
         self._last_started: Entry | None = None
 
     def session(self, first: bool) -> Steps:
@@ -42,6 +53,8 @@ class Consumer(Client):
         if spec.subscribe:
             self.world.redeclare()
             queue = yield from self.ask(lambda: own_queue(channel, spec), self.costs.queue * OPENING, first)
+        kinds = Kind.RECEIVED, Kind.STARTED, Kind.COMPLETED
+        self.facts[queue] = UsualFacts(*(self.trace.fact(kind, queue, self.name) for kind in kinds))
 
         def consume() -> None:
             if not first or queue not in channel.vhost.queues:
@@ -66,7 +79,7 @@ class Consumer(Client):
     # A delivery's way.
 
     def deliver(self, entry: Entry) -> None:
-        self.note(Kind.RECEIVED, entry)
+        self.trace.record(self.facts[entry.consumer.queue.name].received, entry.copy)
         if self.auto_ack:
             self.world.cpu.charge(self.world.delivery_cost)
         if len(self.handling) < self.concurrency:
@@ -79,10 +92,11 @@ class Consumer(Client):
                 self.crash(Fault.OUT_OF_MEMORY)
 
     def _start(self, entry: Entry) -> None:
-        self.note(Kind.STARTED, entry)
+        self.trace.record(self.facts[entry.consumer.queue.name].started, entry.copy)
         self.handling[entry] = None
         self._last_started = entry
-        self.clock.call(self.clock.now + self.handler.duration(entry), self._finish, entry)
+        duration = self.handler.work_time(entry) if self.inbox_write is None else self.inbox_write
+        self.clock.call(self.clock.now + duration, self._finish, entry)
 
     def _finish(self, entry: Entry) -> None:
         if entry not in self.handling:  # the consumer has crashed meanwhile

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.trace import Failure, Flag
+from rabbitsim.model.trace import Failure
 from rabbitsim.scenario.schema import ForwardSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.inbox import Inbox
@@ -30,7 +30,8 @@ class Handler:
         self.stage = spec.queue or consumer.name
         self.failures = self.world.failures[self.stage]
         self._work_key, self._fail_key = draws.key("work", self.stage), draws.key("fail", self.stage)
-        self._work = draws.work_time(spec.work)
+        self._work_times = self.world.work_times[self.stage, spec.work]
+        self._can_fail = bool(spec.fail or self.writes_row)
         self.table = spec.provides or consumer.group
         self.inbox: Inbox | None = None
         if spec.inbox:  # consumers that write related tables share a poller, which is how it can order their rows
@@ -38,23 +39,28 @@ class Handler:
             self.inbox = self.world.inboxes.setdefault(owner, Inbox(self.world, spec.inbox.poll))
         self._readdressed = lru_cache(256)(self._readdress)  # so that messages which are alike share one object
 
-    def duration(self, entry: Entry) -> int:
-        """How long a delivery keeps the handler. With an inbox it only writes, and the poller does the work."""
-        return self.spec.inbox.write if self.inbox and self.spec.inbox else self.work_time(entry)
-
     def work_time(self, entry: Entry) -> int:
         number = self.trace.numbers[entry.copy]
-        key = entry.message.attachment.key ^ self._work_key
-        return self._work(key, self.world.sequences[number], self.failures.get(number, 0))
+        origin = entry.message.attachment.key
+        if origin not in self._work_times:
+            self._work_times[origin] = draws.WorkTimes(self.spec.work, origin ^ self._work_key)
+        return self._work_times[origin].of(self.world.sequences[number], self.failures.get(number, 0))
 
     def conclude(self, entry: Entry) -> None:
         consumer = self.consumer
         if self.inbox:
             self.inbox.add(self, entry)
             consumer.ack(entry)
-        elif not (why := self.attempt(entry, Kind.COMPLETED, Kind.FAILED)):
+        elif (self._can_fail or entry.message.attachment.poison) and (why := self.attempt(entry)):
+            self._handle_failure(entry, why)
+        else:
+            self.succeed(entry, consumer.facts[entry.consumer.queue.name].completed)
             consumer.ack(entry)
-        elif self.gives_up(entry):
+
+    def _handle_failure(self, entry: Entry, why: Failure) -> None:
+        consumer = self.consumer
+        consumer.note(Kind.FAILED, entry, why)
+        if self.gives_up(entry):
             assert self.spec.give_up
             consumer.note(Kind.GAVE_UP, entry)
             if self.spec.give_up.parks:
@@ -68,8 +74,8 @@ class Handler:
             consumer.nack(entry, requeue=self.spec.on_failure == "requeue")
             self.retrying(entry, why)
 
-    def attempt(self, entry: Entry, success: Kind, failure: Kind) -> Failure | None:
-        """Do the work and record how it went. Returns why it failed, if it did."""
+    def attempt(self, entry: Entry) -> Failure | None:
+        """Do the work. Returns why it failed, if it did."""
         number, origin = self.trace.numbers[entry.copy], entry.message.attachment
         why = None
         if origin.poison and origin.is_poison(self.world.sequences[number]):
@@ -77,35 +83,35 @@ class Handler:
         elif self.fail and self._is_unlucky(origin, number):
             why = BAD_LUCK if self.fail < 1 else ALWAYS
         elif self.writes_row:
-            why = self._write_row(origin, number)
+            why = self._write_row(entry, number)
         if why:
             self.failures[number] = self.failures.get(number, 0) + 1
-            self.consumer.note(failure, entry, why)
-            return why
+        return why
 
-        self.consumer.note(success, entry, self._health(origin, number) if self.writes_row else None)
+    def succeed(self, entry: Entry, completed: int) -> None:
+        """Record the fact `completed`, and publish whatever the work leads to."""
+        self.trace.record(completed, entry.copy)
         if self.forward:
             self._pass_on(entry, self.forward, every_time=True)
-        else:
-            self.world.watchdog.circling.discard(number)
+        elif self.world.watchdog.circling:
+            self.world.watchdog.circling.discard(self.trace.numbers[entry.copy])
         if reply_to := entry.message.properties.reply_to:
             answer = BasicProperties(correlation_id=entry.message.properties.correlation_id)
-            self._publish(Kind.REPLIED, Message("", reply_to, b"", answer, 100, attachment=origin), entry)
-        return None
+            reply = Message("", reply_to, b"", answer, 100, attachment=entry.message.attachment)
+            self._publish(Kind.REPLIED, reply, entry)
 
     def _is_unlucky(self, origin: Origin, number: int) -> bool:
         draw = draws.uniform(origin.key ^ self._fail_key, self.world.sequences[number], self.failures.get(number, 0))
         return bool(draw < self.fail)
 
-    def _write_row(self, origin: Origin, number: int) -> Failure | None:
+    def _write_row(self, entry: Entry, number: int) -> Failure | None:
         assert self.world.database
-        entity = origin.entity(self.world.sequences[number])
-        return self.world.database.insert(self.table, entity, number, self.spec.needs)
-
-    def _health(self, origin: Origin, number: int) -> Flag | None:
-        assert self.world.database
-        entity, needs = origin.entity(self.world.sequences[number]), self.spec.needs
-        return Flag.HEALTHY if needs and self.world.database.had(needs, entity, self.trace.due[number]) else None
+        entity = entry.message.attachment.entity(self.world.sequences[number])
+        database, needs = self.world.database, self.spec.needs
+        why = database.insert(self.table, entity, number, needs)
+        if needs and not why and database.had(needs, entity, self.trace.due[number]):
+            self.world.healthy.add(entry.copy)
+        return why
 
     # After a failure.
 

@@ -55,7 +55,10 @@ class Inbox:
         return self.database.depth(self.waiting[key][0].table), key[0]
 
     def _attempt(self, key: Key, handler: "Handler", entry: Entry) -> None:
-        why = handler.attempt(entry, Kind.APPLIED, Kind.DEFERRED)
+        if why := handler.attempt(entry):
+            handler.consumer.note(Kind.DEFERRED, entry, why)
+        else:
+            handler.succeed(entry, self.world.trace.fact(Kind.APPLIED, entry.consumer.queue.name, handler.name))
         state = "done" if why is None else "given up" if handler.gives_up(entry) else "waiting"
         self.execute(f"UPDATE inbox SET attempts = attempts + 1, state = ?, last_error = ? {ROW}", (state, why, *key))
         if state == "given up":

@@ -45,9 +45,7 @@ class Publisher(Client):
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
         self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))  # for messages that the broker has not read
-        # Whether it has anything to do before each publish, and after it.
-        self.prepares = spec.lifecycle != "long-lived" or spec.rpc == "queue-per-call"
-        self.follows_up = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc)
+        self.waits = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc)  # for any answer
 
         self.sequence = 0
         self.count = math.inf if spec.count is None else spec.count
@@ -101,24 +99,35 @@ class Publisher(Client):
         if self.lifecycle == "long-lived":
             yield from self.prepare_channel(already_open=first)
 
-        clock = self.clock
-        while self.to_resend or self.has_more:
-            if not self.to_resend:
-                if self.due > clock.now or not self.follows_up:  # one that never waits must let others have a turn
-                    yield clock.timeout(max(0, self.due - clock.now))
-                if clock.now >= self.stop:
-                    break
-            due = self.due if self.interval else clock.now
-            if self.prepares:
-                yield from self.before()
-            while len(self.link.unread) >= self.room:
-                self.link.drained = clock.event()
-                yield self.link.drained
-            message, copy = self._next_resend() if self.to_resend else self._next_message(due)
-            self.send(message, copy)
-            if self.follows_up:
-                yield from self.after(copy)
-        yield from self._confirms()
+        self._await_turn()
+
+    def _await_turn(self) -> None:
+        """Wait until the next message is due. What has to be resent is due at once."""
+        now = self.clock.now
+        if self.to_resend:
+            self.clock.call(now, self._take_turn, self.session_number)
+        elif self.has_more and now < self.stop:
+            self.clock.call(self.due if self.due > now else now, self._take_turn, self.session_number)
+
+    def _take_turn(self, session_number: int) -> None:
+        if session_number != self.session_number:  # it has crashed or lost its connection meanwhile
+            return
+        due = self.due if self.interval else self.clock.now
+        if self.waits or len(self.link.unread) >= self.room:
+            self.follow(self._send_in_steps(due))
+        else:
+            self.link.send(self.link.publish, self._next_message(due))
+            self._await_turn()
+
+    def _send_in_steps(self, due: int) -> Steps:
+        yield from self.before()
+        while len(self.link.unread) >= self.room:
+            self.link.drained = self.clock.event()
+            yield self.link.drained
+        message, copy = self._next_resend() if self.to_resend else self._next_message(due)
+        self.send(message, copy)
+        yield from self.after(copy)
+        self._await_turn()
 
     def _writes_to_disk(self) -> bool:
         vhost = self.world.node.vhost
@@ -164,7 +173,8 @@ class Publisher(Client):
     def after(self, copy: int) -> Steps:
         """Wait for whatever this publisher waits for, and close what it opened for the message."""
         if self.batch and len(self.unconfirmed) >= self.batch:
-            yield from self._confirms()
+            self._all_confirmed = self.clock.event()
+            yield self._all_confirmed
         if self.lifecycle != "long-lived":
             yield from self.ask(self.link.channel.close, self.costs.channel * (1 - OPENING))
         if self.lifecycle == "connection-per-message":
@@ -172,11 +182,6 @@ class Publisher(Client):
             self.online = False
         elif self.spec.proxy:
             yield self.clock.timeout(LOCAL_ROUND_TRIPS[self.spec.lifecycle][1] * self.spec.proxy.rtt)
-
-    def _confirms(self) -> Steps:
-        if self.unconfirmed:
-            self._all_confirmed = self.clock.event()
-            yield self._all_confirmed
 
     def notify(self, event: Event) -> None:
         super().notify(event)
