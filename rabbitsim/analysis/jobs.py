@@ -4,9 +4,9 @@ A **job** is what one queue is owed of one publish, or one reader of a stream. G
 job too. So a fanout to three queues makes three, and two services that each forward a message to one queue make two.
 
 A copy that only repeats another belongs to the same job: one that is resent, requeued, dead-lettered or parked, and
-what a consumer forwards when it does the same job twice. There are two exceptions for a dead letter or a parked copy.
-If it comes to a queue that the publish itself reached, it repeats that queue's job. If it is one of several that are
-made from one, each is a job of its own.
+what a consumer forwards when it does the same job twice. The exception is a dead letter or a parked copy that is
+routed to several queues. In a queue that the publish itself reached it repeats that queue's job, as when a retry fans
+out again. In any other it is a new job.
 """
 
 from collections.abc import Hashable, Iterator
@@ -83,9 +83,10 @@ class _Family:
                 is_spare = False
             elif began.kind in (Kind.DELIVERED, Kind.SKIPPED):
                 job = self.named.setdefault((job, began.queue, began.client), copy)
+                self.named[job, began.queue, began.client] = job  # the reader may park it in the same stream
             elif began.kind in (Kind.ENQUEUED, Kind.LOST) and job == publish:
                 job = self.named.setdefault((publish, began.queue), copy)
-            elif began.kind in (Kind.ENQUEUED, Kind.LOST):
-                job = self.named.get((publish, began.queue), copy if has_siblings and not is_spare else job)
+            elif began.kind in (Kind.ENQUEUED, Kind.LOST) and has_siblings:
+                job = self.named.get((publish, began.queue), job if is_spare else copy)
         known = self.known[copy] = _Known(job, publish, is_done, is_spare)
         return known

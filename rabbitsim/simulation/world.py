@@ -4,7 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Topology
@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from rabbitsim.simulation.clients.inbox import Inbox
 
 
+class Hop(NamedTuple):
+    """A consumer of this queue published a message onward, with this routing key."""
+
+    stage: str
+    key: str
+
+
 @dataclass(frozen=True, slots=True)
 class Origin:
     """Where a simulated message comes from: a publisher, or a queue's backlog. It travels with the message."""
@@ -29,7 +36,7 @@ class Origin:
     key: int  # for its random draws
     poison: float = 0
     ids: int | None = None
-    via: tuple[str, ...] = ()  # the queues whose consumers have published it onward
+    via: tuple[Hop, ...] = ()
 
     def is_poison(self, sequence: int) -> bool:
         return bool(draws.uniform(self.key ^ POISON, sequence) < self.poison)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import rabbitsim
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.series import STAGES, levels
+from rabbitsim.model.life import Place
 
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
@@ -98,7 +99,7 @@ def test_the_books_balance(scenario):
         assert q["enqueued"] == q["acked"] + q["dead_lettered"] + q["dropped"] + q["ready"] + q["unacked"], name
 
     rows = Rows(result.run)
-    for stage in (*STAGES, "unacked"):
+    for stage in (*STAGES, Place.UNACKED):
         assert all(level.values.min() >= 0 for _, level in levels(rows, stage, lambda fact: fact.queue)), stage
     if prefetch := scenario["consumers"]["c"].get("prefetch"):
         # After a crash, the broker may not yet have noticed that the old connection is gone.

@@ -11,7 +11,7 @@ from rabbitsim.model.trace import Failure
 from rabbitsim.scenario.schema import ForwardSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.inbox import Inbox
-from rabbitsim.simulation.world import Origin
+from rabbitsim.simulation.world import Hop, Origin
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.clients.consumer import Consumer
@@ -93,7 +93,7 @@ class Handler:
         self.trace.record(completed, entry.copy)
         if self.forward:
             self._pass_on(entry, self.forward, every_time=True)
-        elif self.world.watchdog.circling:
+        elif entry.message.attachment.via and self._ends_circle(entry):
             self.world.watchdog.circling.discard(self.trace.numbers[entry.copy])
         if reply_to := entry.message.properties.reply_to:
             answer = BasicProperties(correlation_id=entry.message.properties.correlation_id)
@@ -150,19 +150,24 @@ class Handler:
 
     def _pass_on(self, entry: Entry, to: ForwardSpec, every_time: bool) -> None:
         """`every_time` says that the same would happen to the message if it came again."""
-        if every_time and self.stage in entry.message.attachment.via:
+        hop = Hop(self.stage, entry.message.routing_key if to.routing_key is None else to.routing_key)
+        if every_time and hop in entry.message.attachment.via:
             number = self.trace.numbers[entry.copy]
             self.world.watchdog.circling.add(number)
             cause = f"{self.consumer.group} keeps publishing it back to itself. Send it to another queue."
             self.world.watchdog.loop(number, cause)
-        self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, to.routing_key, every_time), entry)
+        self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, hop, every_time), entry)
 
-    def _readdress(self, message: Message, exchange: str, key: str | None, every_time: bool) -> Message:
+    def _ends_circle(self, entry: Entry) -> bool:
+        """Whether it has taken a message out of a circle, by getting it in place of the consumer that passes it on."""
+        is_on_circle = any(hop.stage == self.stage for hop in entry.message.attachment.via)
+        return is_on_circle and entry.consumer.queue.definition.type != "stream"
+
+    def _readdress(self, message: Message, exchange: str, hop: Hop, every_time: bool) -> Message:
         properties, origin = replace(message.properties, reply_to=None), message.attachment
-        if every_time and self.stage not in origin.via:
-            origin = replace(origin, via=(*origin.via, self.stage))
-        key = message.routing_key if key is None else key
-        return Message(exchange, key, b"", properties, message.size, attachment=origin)
+        if every_time and hop not in origin.via:
+            origin = replace(origin, via=(*origin.via, hop))
+        return Message(exchange, hop.key, b"", properties, message.size, attachment=origin)
 
     def _publish(self, kind: Kind, message: Message, parent: Entry) -> None:
         copy = self.trace.new_copy(parent.copy)

@@ -28,7 +28,8 @@ class Inbox:
     def add(self, handler: "Handler", entry: Entry) -> None:
         """The table's primary key drops a duplicate. What two services each made of one message is no duplicate."""
         number, origin = self.world.trace.numbers[entry.copy], entry.message.attachment
-        key = number, handler.name if handler.spec.subscribe else handler.consumer.group, " > ".join(origin.via)
+        consumer = handler.name if handler.spec.subscribe else handler.consumer.group
+        key = number, consumer, " > ".join(hop.stage for hop in origin.via)
         entity = origin.entity(self.world.sequences[number])
         insert = "INSERT OR IGNORE INTO inbox (message, consumer, via, entity, received_s) VALUES (?, ?, ?, ?, ?)"
         if not self.execute(insert, (*key, entity, self.database.seconds)).rowcount:

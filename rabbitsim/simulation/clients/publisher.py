@@ -155,7 +155,7 @@ class Publisher(Client):
     def prepare_channel(self, already_open: bool = False) -> Steps:
         yield from self.open_channel(already_open)
         if self.spec.confirm:
-            yield from self.ask(lambda: self.link.channel.confirm_select(), already_done=already_open)
+            yield from self.ask(self.link.channel.confirm_select, already_done=already_open)
 
     def before(self) -> Steps:
         if self.lifecycle == "connection-per-message":

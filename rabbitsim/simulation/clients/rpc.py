@@ -1,6 +1,7 @@
 """An RPC client: a publisher that says where it wants the answer, and waits for it."""
 
 from dataclasses import replace
+from functools import partial
 
 import simpy
 
@@ -31,7 +32,7 @@ class RpcClient(Publisher):
                 already_done,
             )
             self.world.node.reply_queues.add(self._reply_to)
-        yield from self.ask(lambda: channel.basic_consume(self._reply_to, auto_ack=True), already_done=already_done)
+        yield from self.ask(partial(channel.basic_consume, self._reply_to, auto_ack=True), already_done=already_done)
 
     def before(self) -> Steps:
         yield from super().before()
@@ -51,9 +52,8 @@ class RpcClient(Publisher):
             self.trace.note(Kind.TIMED_OUT, copy, client=self.name)
         self._awaited = None
         if self.spec.rpc == "queue-per-call":
-            yield from self.ask(
-                lambda: self.link.channel.queue_delete(self._reply_to), self.costs.queue * (1 - OPENING)
-            )
+            delete = partial(self.link.channel.queue_delete, self._reply_to)
+            yield from self.ask(delete, self.costs.queue * (1 - OPENING))
         yield from super().after(copy)
 
     def deliver(self, entry: Entry) -> None:
