@@ -80,6 +80,22 @@ def one_plot():
         return {"seconds": time.perf_counter() - started, **sizes}
 
 
+def one_broker(count):
+    """Seconds for what is done once a message on a `Broker`. Five times the messages should take five times as long."""
+    channel = rabbitsim.Broker().connect().channel()
+    for queue in ("q", "onward"):
+        channel.queue_declare(queue, durable=True)
+    for _ in range(count):
+        channel.basic_publish("", "q", "m")
+    channel.basic_cancel(channel.basic_consume("q"))
+    started = time.process_time()
+    for tag in range(1, count + 1):
+        channel.basic_nack(tag, multiple=True)
+    nacked = time.process_time()
+    channel.basic_consume("q", lambda *_: channel.basic_publish("", "onward", "m"), auto_ack=True)
+    return {"nack with multiple": nacked - started, "publish from a callback": time.process_time() - nacked}
+
+
 def apart(function, *arguments):
     return json.loads(subprocess.check_output([sys.executable, __file__, function.__name__, json.dumps(arguments)]))
 
@@ -109,6 +125,9 @@ def main():
         print(f"{name:36}{small['us']:16.1f}{large['us']:18.1f}{large['bytes']:18.0f}", flush=True)
 
     print()
+    small, large = apart(one_broker, 2_000), apart(one_broker, 10_000)
+    for name in small:
+        print(f"Broker, {name}: {small[name]:.2f} s for 2,000, {large[name]:.2f} s for 10,000")
     for arguments in (["run", "worker", "--json"], ["run", "worker"]):
         seconds = sorted(command_seconds(*arguments) for _ in range(REPEATS))[REPEATS // 2]
         print(f"rabbitsim {' '.join(arguments)}: {seconds:.2f} s, median of {REPEATS}")

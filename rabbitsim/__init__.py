@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rabbitsim.api.blocking import NackError, UnroutableError
+    from rabbitsim.api.blocking.errors import NackError, UnroutableError
     from rabbitsim.api.broker import Broker
     from rabbitsim.api.compare import Comparison, compare
     from rabbitsim.api.diagram import diagram, export, route
@@ -34,7 +34,7 @@ __all__ = [
 # A name is imported when it is first used. Importing all takes long enough for a Ctrl-C to land in it, before the
 # command line could catch that.
 _MODULES = {
-    "api.blocking": ("NackError", "UnroutableError"),
+    "api.blocking.errors": ("NackError", "UnroutableError"),
     "api.broker": ("Broker",),
     "api.compare": ("Comparison", "compare"),
     "api.diagram": ("diagram", "export", "route"),

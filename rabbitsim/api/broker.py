@@ -1,18 +1,23 @@
 """The broker object of a notebook: its clock, its pictures, and when callbacks run."""
 
+import inspect
+import math
 import warnings
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rabbitsim.api.blocking import BlockingConnection
+from rabbitsim.api.blocking import fields
+from rabbitsim.api.blocking.checking import checked
+from rabbitsim.api.blocking.connection import BlockingConnection, Timeout
+from rabbitsim.api.blocking.errors import EndlessLoop
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
-from rabbitsim.broker.errors import BrokerError
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
+from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
@@ -22,22 +27,20 @@ if TYPE_CHECKING:
 
 MOST_REDELIVERIES = 10_000  # of one message within one call
 MOST_OFFSPRING = 100_000  # messages that callbacks publish within one call
+MOST_STEPS = 100_000  # of the clock, in a wait that has no limit
 
-
-Sent = tuple[BlockingConnection, Event]
-
-
-class EndlessLoop(BrokerError):
-    """A callback keeps sending the same message round, and time never moves."""
+Sent = tuple[BlockingConnection, Event | Timeout]
 
 
 class Broker:
     def __init__(self) -> None:
         self.node = Node()
         self.events = deque[Sent]()
+        self.timeouts: dict[Timeout, Callable[[], object]] = {}  # of all connections: those that have yet to run
         self._held = False
         self._warned: set[str] = set()
 
+    @checked(name=fields.text)
     def connect(self, name: str | None = None) -> BlockingConnection:
         """`name` is what pictures call this client."""
         return BlockingConnection(self, name)
@@ -47,17 +50,12 @@ class Broker:
         """Seconds of virtual time."""
         return self.node.clock.now / SECOND
 
+    @checked()
     def advance(self, seconds: float) -> None:
         """Let time pass. What falls due at the very end happens too."""
-        if not 0 <= seconds < 10**9:
-            raise ValueError(f"cannot advance by {seconds} seconds")
-        clock = self.node.clock
-        end = clock.now + round(seconds * SECOND)
-        while clock.peek() <= end:
-            clock.step()
-            self.dispatch()
-        clock.advance_to(max(end, clock.now))
+        self.wait(seconds, until=lambda: False)
 
+    @checked()
     def restart(self, downtime: float = 0) -> None:
         """Every connection closes, and only what is on disk comes back."""
         self.node.stop()
@@ -65,6 +63,7 @@ class Broker:
         self.node.start()
         self.dispatch()
 
+    @checked(pattern=fields.text, priority=fields.signed)
     def set_policy(
         self,
         name: str,
@@ -75,15 +74,17 @@ class Broker:
         operator: bool = False,
     ) -> None:
         """As `rabbitmqctl set_policy`, or with `operator` as `set_operator_policy`."""
-        self.node.vhost.set_policy(Policy(name, pattern, dict(definition), apply_to, priority, operator))
+        self.node.vhost.set_policy(Policy(name, pattern, definition, apply_to, priority, operator))
         self.dispatch()
 
+    @checked()
     def clear_policy(self, name: str, operator: bool = False) -> None:
         self.node.vhost.clear_policy(name, operator)
         self.dispatch()
 
     # Looking, which a real client cannot do. None of it changes anything.
 
+    @checked()
     def waiting(self, queue: str) -> list[str]:
         """The bodies of a queue's ready messages as text, the next to leave first. For a stream, all of its log."""
         queues = self.node.vhost.queues
@@ -91,6 +92,7 @@ class Broker:
             raise InputError(f"there is no queue '{queue}'. {suggest(queue, queues)}")
         return [message.body.decode(errors="replace") for message in queues[queue].waiting()]
 
+    @checked(routing_key=fields.text)
     def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
         """The queues that such a message would reach, and why each binding does or does not match."""
         topology = self.node.topology()
@@ -100,6 +102,7 @@ class Broker:
         """What has happened so far. An ack counts as a completion."""
         return Result(self.node.run_so_far(), "broker")
 
+    @checked(focus=fields.text, theme=fields.text)
     def diagram(self, focus: str | None = None, theme: str = "light") -> "Diagram":
         """What exists now, and what waits where."""
         from rabbitsim.render.diagram.picture import Diagram
@@ -128,12 +131,50 @@ class Broker:
     def new_name(self, role: str) -> str:
         return self.node.new_name(f"{role}-").removesuffix("-1")
 
+    def wait(self, limit: float, until: Callable[[], bool]) -> None:
+        """Let time pass until something is true, for at most `limit` seconds, which may be infinite."""
+        self.dispatch()
+        if limit == math.inf:
+            self._wait_without_limit(until)
+            return
+        clock = self.node.clock
+        end = clock.now + round(limit * SECOND)
+        while not until() and clock.peek() <= end:
+            self._next_instant()
+        if not until():
+            clock.advance_to(max(end, clock.now))
+
+    def _wait_without_limit(self, until: Callable[[], bool]) -> None:
+        for _ in range(MOST_STEPS):
+            if until() or not self._expects_event():
+                return
+            self._next_instant()
+        raise EndlessLoop(f"nothing has come for this client by {self.now:,g} s, though others keep busy.")
+
+    def _next_instant(self) -> None:
+        clock = self.node.clock
+        instant = clock.peek()
+        while clock.peek() == instant:
+            clock.step()
+            self.dispatch()
+
+    def _expects_event(self) -> bool:
+        """Whether time alone will move a message or run a callback.
+
+        The clock's agenda cannot tell: it also holds the check for overdue acks, and timers that have lost their cause.
+        """
+        if self.node.clock.peek() == math.inf:
+            return False
+        queues = [queue for queue in self.node.vhost.queues.values() if isinstance(queue, FifoQueue)]
+        will_expire = any(queue.ready_count and queue.ready.head().expires is not None for queue in queues)
+        return will_expire or any(timeout.connection.is_open for timeout in self.timeouts)
+
     @contextmanager
-    def holding(self) -> Iterator[deque[Sent]]:
+    def holding(self) -> Iterator[None]:
         """No callback runs until the end of this block."""
         held, self._held = self._held, True
         try:
-            yield self.events
+            yield
         finally:
             self._held = held
             self.dispatch()
@@ -141,12 +182,9 @@ class Broker:
     def dispatch(self) -> None:
         """Run the callbacks for what the broker has sent. One never starts inside another."""
         self.node.trace.pause()
+        self._warn()
         if self._held:
             return
-        for text in (*self.node.warnings, *self.node.not_modelled):
-            if text not in self._warned:
-                self._warned.add(text)
-                warnings.warn(text, stacklevel=5)
         self._held = True
         turns, published = Counter[tuple[int, str]](), len(self.node.trace.due)
         try:
@@ -168,3 +206,18 @@ class Broker:
                 connection.receive(event)
         finally:
             self._held = False
+
+    def _warn(self) -> None:
+        texts = self.node.warnings, self.node.not_modelled
+        if sum(map(len, texts)) > len(self._warned):
+            for text in (text for each in texts for text in each if text not in self._warned):
+                self._warned.add(text)
+                warnings.warn(text, stacklevel=_level_of_user())
+
+
+def _level_of_user() -> int:
+    """The `stacklevel` at which the caller's warning points at the nearest line that is not ours."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("rabbitsim", "contextlib"):
+        frame, level = frame.f_back, level + 1
+    return level

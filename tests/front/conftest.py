@@ -2,7 +2,20 @@ import sys
 
 import pytest
 
+import rabbitsim
 from rabbitsim import cli
+
+
+@pytest.fixture
+def broker():
+    return rabbitsim.Broker()
+
+
+@pytest.fixture
+def channel(broker):
+    opened = broker.connect().channel()
+    opened.queue_declare("q", durable=True)
+    return opened
 
 
 @pytest.fixture

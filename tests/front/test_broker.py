@@ -6,18 +6,6 @@ import pytest
 import rabbitsim
 
 
-@pytest.fixture
-def broker():
-    return rabbitsim.Broker()
-
-
-@pytest.fixture
-def channel(broker):
-    opened = broker.connect().channel()
-    opened.queue_declare("q", durable=True)
-    return opened
-
-
 def test_rpc_with_callbacks_and_pikas_own_properties(broker, channel):
     def serve(server, method, properties, body):
         answer = pika.BasicProperties(correlation_id=properties.correlation_id)
@@ -45,9 +33,9 @@ def test_advance_includes_what_falls_due_at_its_end(broker, channel):
 
 def test_a_refusal_closes_the_channel_and_reads_well(channel):
     with pytest.raises(rabbitsim.AmqpError) as raised:
-        channel.queue_declare("q", durable=False)
+        channel.queue_declare("q", durable=True, auto_delete=True)
     [shown] = raised.value._render_traceback_()
-    assert (raised.value.reply_code, channel.is_open, "inequivalent arg 'durable'" in shown) == (406, False, True)
+    assert (raised.value.reply_code, channel.is_open, "inequivalent arg" in shown) == (406, False, True)
     with pytest.raises(rabbitsim.BrokerError, match=r"closed.*406"):
         channel.basic_publish("", "q", "m")
 
@@ -57,7 +45,7 @@ def test_returns_and_nacks_reach_the_publisher_as_in_pika(channel):
     channel.add_on_return_callback(lambda _, method, __, body: returned.append((method.reply_code, body)))
     channel.basic_publish("", "nobody", "m", mandatory=True)
     assert returned == [(312, b"m")]
-    channel.queue_declare("full", arguments={"x-max-length": 0, "x-overflow": "reject-publish"})
+    channel.queue_declare("full", durable=True, arguments={"x-max-length": 0, "x-overflow": "reject-publish"})
     channel.confirm_delivery()
     with pytest.raises(rabbitsim.UnroutableError):
         channel.basic_publish("", "nobody", "m", mandatory=True)
@@ -82,7 +70,7 @@ def test_a_callback_that_requeues_forever_is_stopped(channel):
 
 def test_what_is_not_modelled_is_reported(channel):
     with pytest.warns(UserWarning, match="not modelled"):
-        channel.queue_declare("lazy", arguments={"x-queue-mode": "lazy"})
+        channel.queue_declare("lazy", durable=True, arguments={"x-queue-mode": "lazy"})
 
 
 def test_a_callback_that_publishes_to_its_own_queue_is_stopped(channel, monkeypatch):
@@ -115,9 +103,52 @@ def test_consume_as_a_generator(broker, channel):
 
 
 def test_the_picture_of_a_priority_queue_shows_what_leaves_first(broker, channel):
-    channel.queue_declare("p", arguments={"x-max-priority": 5})
+    channel.queue_declare("p", durable=True, arguments={"x-max-priority": 5})
     for body, priority in (("a", 1), ("b", 5), ("c", 3)):
         channel.basic_publish("", "p", body, {"priority": priority})
     channel.basic_get("p")
     [queue] = (node for node in broker.diagram().layout.nodes if node.members == ("p",))
     assert [tuple(cell) for cell in queue.cells[:3]] == [("unacked", "b"), ("ready", "c"), ("ready", "a")]
+
+
+def test_a_warning_points_at_the_users_line(channel):
+    channel.basic_consume("q", lambda own, *_: own.basic_consume("q", arguments={"x-one": 1}), auto_ack=True)
+    with pytest.warns(UserWarning) as caught:
+        channel.basic_publish("", "q", "m")
+        channel.queue_declare("r", durable=True, arguments={"x-queue-mode": "lazy"})
+        next(channel.consume("r", arguments={"x-two": 1}), None)
+    assert [each.filename for each in caught] == [__file__] * 3
+
+
+def test_an_error_of_a_publish_holds_the_messages_that_came_back(channel):
+    channel.queue_declare("full", durable=True, arguments={"x-max-length": 0, "x-overflow": "reject-publish"})
+    channel.confirm_delivery()
+    with pytest.raises(pika.exceptions.UnroutableError) as raised:
+        channel.basic_publish("", "nobody", "m", {"message_id": "1"}, mandatory=True)
+    [back] = raised.value.messages
+    assert (back.method.reply_code, back.method.routing_key) == (312, "nobody")
+    assert (back.properties.message_id, back.body) == ("1", b"m")
+    with pytest.raises(pika.exceptions.NackError) as raised:
+        channel.basic_publish("", "full", "m")
+    assert raised.value.messages == []
+
+
+def test_a_cancel_callback_gets_a_frame(channel):
+    frames, tag = [], channel.basic_consume("q")
+    channel.add_on_cancel_callback(frames.append)
+    channel.queue_delete("q")
+    assert [frame.method.consumer_tag for frame in frames] == [tag]
+
+
+def test_closing_twice_and_use_after_close_are_refused(channel):
+    connection = channel.connection
+    with connection, channel:
+        channel.close(200, "done")
+        for call in (channel.close, channel.start_consuming, channel.basic_ack, lambda: next(channel.consume("q"))):
+            with pytest.raises(pika.exceptions.ChannelWrongStateError):
+                call()
+        channel.stop_consuming()
+        connection.close(reply_code=200, reply_text="done")
+    for call in (connection.close, connection.channel, connection.process_data_events):
+        with pytest.raises(pika.exceptions.ConnectionWrongStateError):
+            call()

@@ -1,0 +1,106 @@
+"""Checks a call's arguments by their names, before anything happens."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, ParamSpec, TypeVar
+
+from rabbitsim.api.blocking import fields
+from rabbitsim.api.blocking.errors import Slip, WrongType, also_pikas
+from rabbitsim.api.blocking.fields import Field
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.errors import suggest
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+FLAGS = (
+    "auto_ack",
+    "auto_delete",
+    "durable",
+    "exclusive",
+    "global_qos",
+    "if_empty",
+    "if_unused",
+    "internal",
+    "mandatory",
+    "multiple",
+    "operator",
+    "passive",
+    "requeue",
+)
+
+# A parameter's name says what it takes, in whichever method it stands.
+PARAMETERS: dict[str, Field] = {
+    **dict.fromkeys(FLAGS, fields.flag),
+    **dict.fromkeys(["queue", "exchange", "source", "destination", "name", "apply_to"], fields.str_name),
+    **dict.fromkeys(["routing_key", "consumer_tag", "reply_text"], fields.name),
+    **dict.fromkeys(["arguments", "headers", "definition"], fields.table),
+    **dict.fromkeys(["callback", "on_message_callback"], fields.callback),
+    **dict.fromkeys(["delay", "downtime", "duration", "inactivity_timeout", "seconds"], fields.seconds),
+    **dict.fromkeys(["channel_number", "prefetch_count", "reply_code"], fields.unsigned(16)),
+    "body": fields.body,
+    "delivery_tag": fields.unsigned(64),
+    "exchange_type": fields.or_enum(fields.name),
+    "prefetch_size": fields.unsigned(32),
+    "properties": fields.properties,
+}
+
+
+def checked(**own: Field) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """A method gets its arguments as they would arrive at a broker. `own` holds where it departs from `PARAMETERS`.
+
+    None passes wherever it is the default.
+    """
+
+    def decorate(method: Callable[P, R]) -> Callable[P, R]:
+        signature = inspect.signature(method)
+        types: dict[str, Field] = {}
+        for name, parameter in list(signature.parameters.items())[1:]:
+            field = own.get(name) or PARAMETERS[name]
+            types[name] = fields.optional(field) if parameter.default is None else field
+
+        @functools.wraps(method)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            try:
+                given = _bind(signature, args, kwargs)
+                for name, value in given.arguments.items():
+                    if name in types:
+                        given.arguments[name] = types[name](value, name)
+            except Slip as slip:
+                raise also_pikas(type(slip)(f"{method.__name__}: {slip}"), slip.in_pika) from None
+            try:
+                return method(*given.args, **given.kwargs)
+            except AmqpError as refusal:
+                also_pikas(refusal, f"{refusal.closes.title()}ClosedByBroker")
+                raise
+
+        return call
+
+    return decorate
+
+
+def _bind(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        known = list(signature.parameters)[1:]
+        if unknown := [name for name in kwargs if name not in known]:
+            raise WrongType(f"there is no argument '{unknown[0]}'. {_where_it_belongs(unknown[0], known)}") from None
+        raise WrongType(f"{error}. It takes {', '.join(known) or 'none'}.") from None
+
+
+def _where_it_belongs(name: str, known: Collection[str]) -> str:
+    if "properties" in known and name in fields.PROPERTIES:
+        return f"It is a property of the message: write properties=BasicProperties({name}=...)."
+    return suggest(name, known)
+
+
+def call_back(callback: Callable[..., object], **arguments: object) -> None:
+    """Call a user's function with these arguments, in their order. Their names are for saying that they do not fit."""
+    try:
+        callback(*arguments.values())
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:  # it was raised inside the function
+            raise
+        raise WrongType(f"{error}. This callback must take ({', '.join(arguments)}).") from None

@@ -1,0 +1,151 @@
+"""A connection as pika's users know it: its channels, its timers, and waiting."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING
+
+from rabbitsim.api.blocking import fields
+from rabbitsim.api.blocking.channel import BlockingChannel
+from rabbitsim.api.blocking.checking import call_back, checked
+from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, also_pikas
+from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.errors import WrongState
+from rabbitsim.broker.events import Close, Confirm, Event, Return
+from rabbitsim.broker.message import Entry
+from rabbitsim.model.trace import SECOND
+
+if TYPE_CHECKING:
+    from rabbitsim.api.broker import Broker
+
+MOST_SPINS = 100_000  # waits or timers in a row, with nothing else happening
+
+
+@dataclass(frozen=True, eq=False)
+class Timeout:
+    """What `call_later` returns, and `remove_timeout` takes."""
+
+    connection: "BlockingConnection"
+
+
+class BlockingConnection:
+    def __init__(self, broker: "Broker", name: str | None) -> None:
+        self.broker, self.name, self._is_named = broker, name or broker.new_name("publisher"), bool(name)
+        self.inner = Connection(broker.node, self.name, self._store)
+        self._channels: dict[int, BlockingChannel] = {}
+        self._events_seen = 0
+        self._spins, self._spinning_at = count(), (0, 0)
+
+    @checked()
+    def channel(self, channel_number: int | None = None) -> BlockingChannel:
+        self._require_open()
+        if channel_number in self.inner.channels:
+            raise WrongValue(f"channel: number {channel_number} is open already.")
+        channel = BlockingChannel(self, channel_number)
+        self._channels[channel.channel_number] = channel
+        return channel
+
+    def consumer_name(self) -> str:
+        return self.name if self._is_named else self.broker.new_name("consumer")
+
+    # Waiting.
+
+    @checked()
+    def sleep(self, duration: float) -> None:
+        self._require_open()
+        self.broker.advance(duration)
+
+    @checked(time_limit=fields.optional(fields.seconds))
+    def process_data_events(self, time_limit: float | None = 0) -> None:
+        """Let time pass until this connection has had an event, such as a delivery, or until the limit."""
+        self._require_open()
+        seen = self._events_seen
+        self.broker.wait(math.inf if time_limit is None else time_limit, until=lambda: self._events_seen > seen)
+        self._count_spin("this loop waits for something that never comes. Is a consumer there to send it?")
+
+    @checked()
+    def call_later(self, delay: float, callback: Callable[[], object]) -> Timeout:
+        timeout, clock = self._new_timeout(callback), self.broker.node.clock
+        clock.call(clock.now + round(delay * SECOND), self.broker.events.append, (self, timeout))
+        return timeout
+
+    @checked()
+    def add_callback_threadsafe(self, callback: Callable[[], object]) -> None:
+        """The next call to the broker runs it, in that call's thread."""
+        self.broker.events.append((self, self._new_timeout(callback)))
+
+    @checked(timeout_id=fields.anything)
+    def remove_timeout(self, timeout_id: Timeout) -> None:
+        self.broker.timeouts.pop(timeout_id, None)
+
+    def _new_timeout(self, callback: Callable[[], object]) -> Timeout:
+        self._require_open()
+        timeout = Timeout(self)
+        self.broker.timeouts[timeout] = callback
+        return timeout
+
+    def _count_spin(self, problem: str) -> None:
+        """With a real broker, time would pass during a busy loop. Here it would stand still for ever."""
+        node = self.broker.node
+        if (state := (node.clock.now, len(node.trace.times))) != self._spinning_at:
+            self._spins, self._spinning_at = count(), state
+        if next(self._spins) > MOST_SPINS:
+            self._spins = count()
+            raise EndlessLoop(problem)
+
+    # What the broker sends.
+
+    def _store(self, event: Event) -> None:
+        if isinstance(event, Confirm | Return) and event.channel.confirming:
+            self._channels[event.channel.number].answers.append(event)
+        if not isinstance(event, Confirm):
+            self.broker.events.append((self, event))
+
+    def receive(self, event: Event | Timeout) -> None:
+        """Run the callbacks for something that the broker has sent, or for a timer that is due."""
+        if isinstance(event, Timeout):
+            if (callback := self.broker.timeouts.pop(event, None)) and self.is_open:
+                self._events_seen += 1
+                self._count_spin("a callback keeps planning itself without time passing. Give call_later a delay.")
+                call_back(callback)
+            return
+        self._events_seen += 1
+        inner = event.consumer.channel if isinstance(event, Entry) else getattr(event, "channel", None)
+        if isinstance(event, Close):
+            for channel in self._channels.values():
+                if inner in (None, channel.inner):
+                    channel.closed_by = event.error
+        elif inner and inner.is_open:
+            self._channels[inner.number].receive(event)
+
+    # Closing.
+
+    @checked()
+    def close(self, reply_code: int = 200, reply_text: str = "Normal shutdown") -> None:
+        """To the broker, this is also what a crash of the client looks like. The code and text change nothing."""
+        self._require_open()
+        with self.broker.holding():
+            self.inner.close()
+
+    def _require_open(self) -> None:
+        if not self.is_open:
+            raise also_pikas(WrongState("this connection is closed; open a new one"), "ConnectionWrongStateError")
+
+    @property
+    def is_open(self) -> bool:
+        return self.inner.is_open
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.is_open
+
+    def __enter__(self) -> "BlockingConnection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.is_open:
+            self.close()
+
+    def __repr__(self) -> str:
+        return f"<Connection {self.name}, {'open' if self.is_open else 'closed'}>"
