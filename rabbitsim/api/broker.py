@@ -1,5 +1,6 @@
 """The broker object of a notebook: its clock, its pictures, and when callbacks run."""
 
+import copy
 import inspect
 import math
 import warnings
@@ -12,6 +13,7 @@ from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.checking import checked
 from rabbitsim.api.blocking.connection import BlockingConnection, Timeout
 from rabbitsim.api.blocking.errors import EndlessLoop
+from rabbitsim.api.opening import start_from
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.broker.events import Event
@@ -21,6 +23,8 @@ from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
+from rabbitsim.scenario import ScenarioInput
+from rabbitsim.scenario.definitions.exporting import export_definitions
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
@@ -33,12 +37,15 @@ Sent = tuple[BlockingConnection, Event | Timeout]
 
 
 class Broker:
-    def __init__(self) -> None:
-        self.node = Node()
+    @checked(source=fields.scenario_or_export, vhost=fields.str_name)
+    def __init__(self, source: ScenarioInput | None = None, *, vhost: str | None = None) -> None:
+        """It starts empty, or with what a scenario or a definitions export holds: a bundled name, a path or a dict."""
+        self.node = Node(vhost or "/") if source is None else start_from(source, vhost)
         self.events = deque[Sent]()
         self.timeouts: dict[Timeout, Callable[[], object]] = {}  # of all connections: those that have yet to run
         self._held = False
         self._warned: set[str] = set()
+        self.dispatch()
 
     @checked(name=fields.text)
     def connect(self, name: str | None = None) -> BlockingConnection:
@@ -102,8 +109,12 @@ class Broker:
         """What has happened so far. An ack counts as a completion."""
         return Result(self.node.run_so_far(), "broker")
 
-    @checked(focus=fields.text, theme=fields.text)
-    def diagram(self, focus: str | None = None, theme: str = "light") -> "Diagram":
+    def export(self) -> dict[str, Any]:
+        """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
+        return copy.deepcopy(export_definitions(self.node.topology()))
+
+    @checked(focus=fields.text, theme=fields.text, fold=fields.flag)
+    def diagram(self, focus: str | None = None, theme: str = "light", fold: bool = True) -> "Diagram":
         """What exists now, and what waits where."""
         from rabbitsim.render.diagram.picture import Diagram
 
@@ -114,7 +125,9 @@ class Broker:
                 bodies[entry.consumer.queue.name].append((entry.message.body.decode(errors="replace"), True))
         for name, held in bodies.items():
             held += [(body, False) for body in self.waiting(name)]
-        return Diagram.of_run(self.node.run_so_far(), now=self.node.topology(), bodies=bodies, focus=focus, theme=theme)
+        return Diagram.of_run(
+            self.node.run_so_far(), now=self.node.topology(), bodies=bodies, focus=focus, theme=theme, fold=fold
+        )
 
     def _repr_png_(self) -> Any:
         return self.diagram()._repr_png_()

@@ -23,6 +23,11 @@ def is_export(top: Mapping[str, Any]) -> bool:
     return "rabbit_version" in top or (bool(ONLY_IN_EXPORTS & top.keys()) and not _has_scenario_keys(top))
 
 
+def is_export_mapping(top: Mapping[str, Any]) -> bool:
+    """Whether it bears an export's mark, or lists what a scenario would hold by name."""
+    return is_export(top) or (not _has_scenario_keys(top) and any(isinstance(top.get(key), list) for key in IN_BOTH))
+
+
 def is_export_file(path: Path) -> bool:
     """The name decides only where the content does not, as with an empty file or a pipe, which can be read once."""
     by_name = path.suffix.lower() == ".json"
@@ -39,9 +44,7 @@ def is_export_file(path: Path) -> bool:
         return bool(EXPORT_TEXT.search(content)) or (by_name and not SCENARIO_TEXT.search(content))
     if not isinstance(top, dict):
         return by_name
-    if is_export(top):
-        return True
-    return not _has_scenario_keys(top) and (by_name or any(isinstance(top.get(key), list) for key in IN_BOTH))
+    return is_export_mapping(top) or (by_name and not _has_scenario_keys(top))
 
 
 def _has_scenario_keys(top: Mapping[str, Any]) -> bool:

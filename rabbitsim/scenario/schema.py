@@ -28,6 +28,7 @@ from rabbitsim.scenario.values import (
 )
 
 MAX_MESSAGES = 5_000_000
+BACKLOG_SIZE = 100  # bytes, of each message of a backlog
 MAX_REPLICAS = 2_000
 MAX_FAULTS = 1_000
 MAX_EVENTS = 50_000_000

@@ -10,7 +10,7 @@ from rabbitsim.model.run import Run
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
-from rabbitsim.scenario.schema import MAX_MESSAGES
+from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.consumer import Consumer
 from rabbitsim.simulation.clients.publisher import Publisher
@@ -51,7 +51,7 @@ def _end() -> None:
 def _add_backlogs(world: World) -> None:
     for name, spec in world.scenario.queues.items():
         origin = Origin(draws.key(world.scenario.seed, "backlog", name))
-        message = Message("", name, b"", BasicProperties(delivery_mode=PERSISTENT), 100, attachment=origin)
+        message = Message("", name, b"", BasicProperties(delivery_mode=PERSISTENT), BACKLOG_SIZE, attachment=origin)
         queue = world.node.vhost.queues[name]
         for sequence in range(spec.backlog):
             queue.enqueue(message, world.new_message(0, sequence))

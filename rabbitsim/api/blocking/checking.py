@@ -55,6 +55,7 @@ def checked(**own: Field) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
     def decorate(method: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(method)
+        called = method.__qualname__.removesuffix(".__init__").rpartition(".")[2]
         types: dict[str, Field] = {}
         for name, parameter in list(signature.parameters.items())[1:]:
             field = own.get(name) or PARAMETERS[name]
@@ -68,7 +69,7 @@ def checked(**own: Field) -> Callable[[Callable[P, R]], Callable[P, R]]:
                     if name in types:
                         given.arguments[name] = types[name](value, name)
             except Slip as slip:
-                raise also_pikas(type(slip)(f"{method.__name__}: {slip}"), slip.in_pika) from None
+                raise also_pikas(type(slip)(f"{called}: {slip}"), slip.in_pika) from None
             try:
                 return method(*given.args, **given.kwargs)
             except AmqpError as refusal:

@@ -6,6 +6,7 @@ what was given, or raises a `Slip`.
 
 import math
 import operator
+import os
 import reprlib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -46,6 +47,12 @@ def flag(value: Any, what: str) -> bool:
 def callback(value: Any, what: str) -> Any:
     if not callable(value):
         raise _wrong_type(value, what, "a function", "Pass its name, without calling it.")
+    return value
+
+
+def scenario_or_export(value: Any, what: str) -> Any:
+    if not isinstance(value, str | os.PathLike | Mapping):
+        raise _wrong_type(value, what, "the name, path or dict of a scenario or a definitions export")
     return value
 
 

@@ -181,7 +181,7 @@ class Sections(JsonObject):
 Model = TypeVar("Model", bound=JsonObject)
 
 
-def checked(model: type[Model], fields: Any, place: str, file: Path) -> Model:
+def checked(model: type[Model], fields: Any, place: str, file: Path | None) -> Model:
     """`place` says where in the file the fields stand, as the subject of a sentence."""
     try:
         return model.model_validate(fields)

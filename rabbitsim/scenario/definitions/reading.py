@@ -3,6 +3,7 @@
 Users, permissions and URIs are never kept. What a broker would refuse to declare is for the broker to say.
 """
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -39,7 +40,7 @@ SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters
 
 @dataclass(frozen=True)
 class Definitions:
-    file: Path
+    file: Path | None
     vhosts: dict[str, Topology]
     warnings: list[str]
 
@@ -60,13 +61,15 @@ class Definitions:
         return self.vhosts[vhost]
 
 
-def read_definitions(path: Path) -> Definitions:
-    path = Path(path)
+def read_definitions(source: Path | Mapping[str, Any]) -> Definitions:
+    if isinstance(source, Mapping):
+        return _Reader(copy.deepcopy(dict(source)), None).read()
+    path = Path(source)
     return _Reader(read_json(path), path).read()
 
 
 class _Reader:
-    def __init__(self, data: Any, file: Path) -> None:
+    def __init__(self, data: Any, file: Path | None) -> None:
         self.file = file
         self.sections = checked(Sections, data, "a definitions file", file)
         self.keys: list[str] = list(data)

@@ -1,0 +1,69 @@
+"""Opens whatever holds a topology, a scenario or a definitions export, and tries it on a scratch broker."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
+from rabbitsim.broker.node import Node
+from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
+from rabbitsim.preflight.repairs import dead_ends
+from rabbitsim.scenario import Scenario, ScenarioInput, load
+from rabbitsim.scenario.definitions.reading import read_definitions
+from rabbitsim.scenario.recognition import is_export_file, is_export_mapping
+from rabbitsim.scenario.schema import BACKLOG_SIZE
+
+
+class Opened(NamedTuple):
+    vhosts: list[Rehearsal]
+    warnings: list[str]
+    inputs: list[Path]  # the files that were read
+    scenario: Scenario | None  # None for an export
+
+
+def open_topology(source: ScenarioInput, vhost: str | None, *, every_vhost: bool) -> Opened:
+    """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
+    warnings: list[str] = []
+    scenario = None
+    if is_export_mapping(source) if isinstance(source, Mapping) else is_export_file(Path(source)):
+        definitions = read_definitions(source if isinstance(source, Mapping) else Path(source))
+        names = definitions.in_use if every_vhost and vhost is None else []
+        topologies = [definitions.select(name) for name in names] or [definitions.select(vhost)]
+        vhosts = [rehearse_definitions(topology) for topology in topologies]
+        inputs = [definitions.file] if definitions.file else []
+        warnings += definitions.warnings
+    else:
+        scenario = load(source, None if vhost is None else {"vhost": vhost})
+        vhosts = [rehearse(scenario)]
+        inputs = [scenario.origin.file] if scenario.origin.file else []
+        if scenario.definitions:
+            inputs.append(scenario.origin.resolve(scenario.definitions))
+    for each in vhosts:  # a run would show what these do to its messages, but here only a warning can
+        warnings += each.warnings + each.node.warnings + dead_ends(each.node)
+    return Opened(vhosts, list(dict.fromkeys(warnings)), inputs, scenario)
+
+
+def start_from(source: ScenarioInput, vhost: str | None) -> Node:
+    """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
+    [rehearsal], warnings, _, scenario = open_topology(source, vhost, every_vhost=False)
+    node = Node(rehearsal.topology.vhost)
+    for text in warnings:
+        node.warn(text)
+    declare(node, rehearsal.topology)
+    for shovel in rehearsal.topology.shovels:
+        node.warn_not_modelled(f"shovel '{shovel.name}'")
+    if scenario:
+        node.consumer_timeout = scenario.broker.consumer_timeout
+        for name, queue in scenario.queues.items():
+            _add_backlog(node, name, queue.backlog)
+    return node
+
+
+def _add_backlog(node: Node, queue: str, count: int) -> None:
+    """Each message has its number as its body, and the size that it has in a run, which a limit in bytes counts."""
+    properties = BasicProperties(delivery_mode=PERSISTENT)
+    for _ in range(count):
+        message = Message("", queue, str(len(node.trace.due)).encode(), properties)
+        message.size = BACKLOG_SIZE
+        node.vhost.queues[queue].enqueue(message, node.trace.new_message(0, message.label))
