@@ -18,6 +18,7 @@ MOST_LINES = 80
 # The rows that end a wait, and what the wait was.
 WAITS = {
     Kind.DELIVERED: ", after {} in the queue.",
+    Kind.DUE: ", after a delay of {}.",
     Kind.STARTED: ", after {} in its buffer.",
     Kind.COMPLETED: ", after {} of work.",
 }

@@ -21,6 +21,7 @@ class Flows:
     dead_lettered_to: Counter[tuple[str, str]] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
     ready: Counter[str] = field(default_factory=Counter)  # in a stream, all that it holds
+    delayed: Counter[str] = field(default_factory=Counter)
     delivered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (queue, client)
     unacked: Counter[tuple[str, str]] = field(default_factory=Counter)
     subscribed: set[tuple[str, str]] = field(default_factory=set)  # at any time; other deliveries are basic.get
@@ -45,6 +46,8 @@ def count_flows(run: Run) -> Flows:
         kind, queue, client, detail, _ = fact
         if ready := fact.change(Place.READY):
             flows.ready[queue] += ready * count
+        if delayed := fact.change(Place.DELAYED):
+            flows.delayed[queue] += delayed * count
         if unacked := fact.change(Place.UNACKED):
             flows.unacked[queue, client] += unacked * count
         if isinstance(detail, Route):

@@ -20,7 +20,7 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import Fact
 
 # A message that has no copy which began in one of these ways has as many jobs as copies.
-MAY_REPEAT = (Kind.RESENT, Kind.REQUEUED, Kind.ROUTED, Kind.FORWARDED, Kind.DELIVERED, Kind.SKIPPED)
+MAY_REPEAT = (Kind.RESENT, Kind.REQUEUED, Kind.DELAYED, Kind.ROUTED, Kind.FORWARDED, Kind.DELIVERED, Kind.SKIPPED)
 
 
 class Jobs(NamedTuple):

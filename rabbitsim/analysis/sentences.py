@@ -39,6 +39,8 @@ SENTENCES = {
     Kind.SKIPPED: "The filter of {client} passes over {it}.",
     Kind.ACKED: "The broker gets the ack for {it} from {client}.",
     Kind.REQUEUED: "{It} goes back into {queue}: {cause}.",
+    Kind.DELAYED: "{It} goes back into {queue}, which delays its retry: {cause}.",
+    Kind.DUE: "{It} is ready again in {queue}.",
     Kind.RELEASED: "{client} lets go of {it} without an ack. A stream keeps it, but does not send it again.",
     Kind.DEAD_LETTERED: "{Queue} dead-letters {it}: {cause}.",
     Kind.DROPPED: "{Queue} drops {it}: {cause}.",
@@ -90,6 +92,7 @@ CAUSES = {
     Cause.CONNECTION_CLOSED: "the connection of {client} closed",
     Cause.CHANNEL_CLOSED: "the channel of {client} closed",
     Cause.ACK_TIMEOUT: "{client} did not ack in time, and the broker closed its channel",
+    Cause.CONSUMER_TIMEOUT: "{client} did not ack in time, and the queue cancelled it",
     Cause.RECOVER: "{client} asked for that with basic.recover",
     Cause.UNROUTABLE: "it reached no queue, and an exchange stores nothing",
     Cause.UNROUTABLE_REPLY: "the caller's reply queue is gone",
@@ -108,6 +111,7 @@ WHEREABOUTS = {
     Place.OUTBOUND: "on its way to the broker, which has not read it",
     Place.WITH_PUBLISHER: "with {client}, which has not resent it",
     Place.READY: "in {queue}",
+    Place.DELAYED: "in {queue}, which delays its retry",
     Place.UNACKED: "with {client}",
     Place.IN_FLIGHT: "on its way to {client}",
     Place.BUFFERED: "in the buffer of {client}",
@@ -183,6 +187,9 @@ def _visit(visit: Visit, key: str, it: str) -> str:
     subject = f"{exchange.type.capitalize()} exchange '{exchange.name}'"
     if not visit.bindings:
         verdict = f"{subject} has no bindings for {it}"
+    elif exchange.type in ("x-consistent-hash", "x-modulus-hash"):
+        hashed = exchange.arguments.get("hash-header") or exchange.arguments.get("hash-property") or f"key '{key}'"
+        verdict = f"Hash exchange '{exchange.name}' sends {it} to {reached}, by the hash of its {hashed}"
     elif exchange.type == "fanout":
         verdict = f"{subject} copies {it} to {reached}"
     else:

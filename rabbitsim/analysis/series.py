@@ -10,7 +10,7 @@ from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import Fact, Fault
 
-STAGES = (Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
+STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
 
 
 class Level(NamedTuple):

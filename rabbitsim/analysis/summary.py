@@ -10,7 +10,7 @@ from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import levels
 from rabbitsim.analysis.words import number
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.life import IN_QUEUES, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fault, Flag
 
 Json = dict[str, Any]
@@ -36,6 +36,7 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
         "lost": {cause: len(numbers) for cause, numbers in ledger.lost.items()},
         "growth_per_s": growth_per_s(rows),
         "stopped": run.stopped,
+        "broker": {"version": run.version},
     }
     if run.dependents:
         summary["database"] = _database(rows)
@@ -81,7 +82,7 @@ def _queues(rows: Rows) -> Json:
     counts = rows.tally(lambda fact: (fact.queue, fact.kind))
     left = Counter[tuple[str, Place]]()
     for fact, count in rows.counts:
-        for place in (Place.READY, Place.UNACKED):
+        for place in IN_QUEUES:
             left[fact.queue, place] += count * fact.change(place)
     peaks = {name: level.peak for name, level in levels(rows, Place.READY, lambda fact: fact.queue)}
     return {
@@ -91,6 +92,7 @@ def _queues(rows: Rows) -> Json:
             "dead_lettered": counts[name, Kind.DEAD_LETTERED],
             "dropped": counts[name, Kind.DROPPED],
             "ready": left[name, Place.READY],
+            "delayed": left[name, Place.DELAYED],
             "unacked": left[name, Place.UNACKED],
             "max_ready": peaks.get(name, 0),
         }

@@ -40,7 +40,7 @@ SECTIONS = {
     ],
     "queue": [
         *(_count(key, always=True) for key in ("enqueued", "acked")),
-        *map(_count, ("dead_lettered", "dropped")),
+        *map(_count, ("dead_lettered", "dropped", "delayed")),
         *(_count(key, always=True) for key in ("ready", "unacked", "max_ready")),
     ],
     "consumer": [

@@ -19,10 +19,10 @@ from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
-from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
+from rabbitsim.model.versions import version_named
 from rabbitsim.scenario import ScenarioInput
 from rabbitsim.scenario.definitions.exporting import export_definitions
 
@@ -37,10 +37,15 @@ Sent = tuple[BlockingConnection, Event | Timeout]
 
 
 class Broker:
-    @checked(source=fields.scenario_or_export, vhost=fields.str_name)
-    def __init__(self, source: ScenarioInput | None = None, *, vhost: str | None = None) -> None:
+    @checked(source=fields.scenario_or_export, vhost=fields.str_name, version=fields.anything)
+    def __init__(
+        self, source: ScenarioInput | None = None, *, vhost: str | None = None, version: str | None = None
+    ) -> None:
         """It starts empty, or with what a scenario or a definitions export holds: a bundled name, a path or a dict."""
-        self.node = Node(vhost or "/") if source is None else start_from(source, vhost)
+        if source is None:
+            self.node = Node(vhost or "/", version=version_named(version))
+        else:
+            self.node = start_from(source, vhost, version)
         self.events = deque[Sent]()
         self.timeouts: dict[Timeout, Callable[[], object]] = {}  # of all connections: those that have yet to run
         self._held = False
@@ -178,9 +183,8 @@ class Broker:
         """
         if self.node.clock.peek() == math.inf:
             return False
-        queues = [queue for queue in self.node.vhost.queues.values() if isinstance(queue, FifoQueue)]
-        will_expire = any(queue.ready_count and queue.ready.head().expires is not None for queue in queues)
-        return will_expire or any(timeout.connection.is_open for timeout in self.timeouts)
+        will_move = any(any(queue.timed_entries()) for queue in self.node.vhost.queues.values())
+        return will_move or any(timeout.connection.is_open for timeout in self.timeouts)
 
     @contextmanager
     def holding(self) -> Iterator[None]:

@@ -54,11 +54,14 @@ def compare(
     vary: Mapping[str, Iterable[Any]] | None = None,
     runs: int | None = None,
     executor: Executor | None = None,
+    version: str | None = None,
 ) -> "Comparison":
     """Compare prefetch values for every consumer, values for any path, or a list of scenarios. Two make a grid.
 
     A random scenario is run five times per setting, or `runs` times, and every setting gets the same seeds.
     """
+    if version is not None:
+        overrides = {**(overrides or {}), "broker.version": version}
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
     axes = {path: list(values) for path, values in (vary or {}).items()}
     own_prefetch = [path for path in axes if path.endswith(".prefetch")]

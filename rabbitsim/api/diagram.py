@@ -30,6 +30,7 @@ def diagram(
     vhost: str | None = None,
     theme: str = "light",
     fold: bool = True,
+    version: str | None = None,
 ) -> "Diagram":
     """The routing graph of a definitions export or a scenario: of every vhost, unless one is named.
 
@@ -40,18 +41,24 @@ def diagram(
 
     if isinstance(file, Broker):
         return _holding(file, vhost).diagram(focus, theme, fold)
-    vhosts, warnings, *_ = open_topology(file, vhost, every_vhost=True)
+    vhosts, warnings, *_ = open_topology(file, vhost, version, every_vhost=True)
     graphs = [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in vhosts]
     return Diagram(graphs, focus=focus, theme=theme, fold=fold, warnings=warnings)
 
 
 def route(
-    file: ScenarioInput | Broker, exchange: str, key: str, headers: Table | None = None, vhost: str | None = None
+    file: ScenarioInput | Broker,
+    exchange: str,
+    key: str,
+    headers: Table | None = None,
+    vhost: str | None = None,
+    *,
+    version: str | None = None,
 ) -> RouteResult:
     """The queues that such a message reaches, and why each binding did or did not match."""
     if isinstance(file, Broker):
         return _holding(file, vhost).route(exchange, key, headers)
-    vhosts, warnings, *_ = open_topology(file, vhost, every_vhost=True)
+    vhosts, warnings, *_ = open_topology(file, vhost, version, every_vhost=True)
     # The exchange says which vhost is meant, where only one has it.
     holders = [each for each in vhosts if exchange in each.node.vhost.exchanges] or vhosts
     chosen = [each for each in holders if each.outline.vhost == "/"] or holders
@@ -62,15 +69,15 @@ def route(
     return find_route(chosen[0].node, chosen[0].outline, exchange, key, dict(headers or {}), warnings, place)
 
 
-def export(scenario: ScenarioInput | Broker, vhost: str | None = None) -> dict[str, Any]:
+def export(scenario: ScenarioInput | Broker, vhost: str | None = None, *, version: str | None = None) -> dict[str, Any]:
     """A scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
     if isinstance(scenario, Broker):
         return _holding(scenario, vhost).export()
-    return exported(scenario, vhost).definitions
+    return exported(scenario, vhost, version).definitions
 
 
-def exported(scenario: ScenarioInput, vhost: str | None = None) -> Exported:
-    vhosts, warnings, inputs, _ = open_topology(scenario, vhost, every_vhost=False)
+def exported(scenario: ScenarioInput, vhost: str | None = None, version: str | None = None) -> Exported:
+    vhosts, warnings, inputs, _ = open_topology(scenario, vhost, version, every_vhost=False)
     return Exported(export_definitions(vhosts[0].outline), warnings, inputs)
 
 

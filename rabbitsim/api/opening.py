@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.versions import version_named
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
 from rabbitsim.preflight.repairs import dead_ends
@@ -22,19 +23,19 @@ class Opened(NamedTuple):
     scenario: Scenario | None  # None for an export
 
 
-def open_topology(source: ScenarioInput, vhost: str | None, *, every_vhost: bool) -> Opened:
+def open_topology(source: ScenarioInput, vhost: str | None, version: str | None, *, every_vhost: bool) -> Opened:
     """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
     warnings: list[str] = []
-    scenario = None
+    scenario, asked = None, None if version is None else version_named(version)
     if is_export_mapping(source) if isinstance(source, Mapping) else is_export_file(Path(source)):
-        definitions = read_definitions(source if isinstance(source, Mapping) else Path(source))
+        definitions = read_definitions(source if isinstance(source, Mapping) else Path(source), asked)
         names = definitions.in_use if every_vhost and vhost is None else []
         topologies = [definitions.select(name) for name in names] or [definitions.select(vhost)]
-        vhosts = [rehearse_definitions(topology) for topology in topologies]
+        vhosts = [rehearse_definitions(topology, definitions.version) for topology in topologies]
         inputs = [definitions.file] if definitions.file else []
         warnings += definitions.warnings
     else:
-        scenario = load(source, None if vhost is None else {"vhost": vhost})
+        scenario = load(source, None if vhost is None else {"vhost": vhost}, version)
         vhosts = [rehearse(scenario)]
         inputs = [scenario.origin.file] if scenario.origin.file else []
         if scenario.definitions:
@@ -44,10 +45,10 @@ def open_topology(source: ScenarioInput, vhost: str | None, *, every_vhost: bool
     return Opened(vhosts, list(dict.fromkeys(warnings)), inputs, scenario)
 
 
-def start_from(source: ScenarioInput, vhost: str | None) -> Node:
+def start_from(source: ScenarioInput, vhost: str | None, version: str | None) -> Node:
     """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
-    [rehearsal], warnings, _, scenario = open_topology(source, vhost, every_vhost=False)
-    node = Node(rehearsal.topology.vhost)
+    [rehearsal], warnings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
+    node = Node(rehearsal.topology.vhost, version=rehearsal.version)
     for text in warnings:
         node.warn(text)
     declare(node, rehearsal.topology)

@@ -9,12 +9,12 @@ from rabbitsim.scenario import ScenarioInput, load
 from rabbitsim.simulation import simulate
 
 
-def run(scenario: ScenarioInput, overrides: Mapping[str, Any] | None = None) -> Result:
+def run(scenario: ScenarioInput, overrides: Mapping[str, Any] | None = None, *, version: str | None = None) -> Result:
     """Simulate a scenario: a bundled name, a path or a dict.
 
-    `overrides` changes single values, as in `{"consumers.worker.prefetch": 1}`.
+    `overrides` changes single values, as in `{"consumers.worker.prefetch": 1}`. `version` is RabbitMQ's.
     """
-    loaded = load(scenario, overrides)
+    loaded = load(scenario, overrides, version)
     with progress_bar("Simulating") as progress:
         finished, database = simulate(loaded, progress)
     return Result(finished, loaded.title, loaded.description, database)

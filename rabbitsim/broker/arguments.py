@@ -5,10 +5,13 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
+from rabbitsim.broker.errors import AmqpError, Code, Deprecated, precondition_failed
+from rabbitsim.broker.exchanges import consistent_hash
 from rabbitsim.broker.exchanges.headers import X_MATCH, same_value
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, Setting
+from rabbitsim.broker.exchanges.topic import words
+from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, Setting, settings_of
 from rabbitsim.model.topology import Binding, Exchange, Queue, Table
+from rabbitsim.model.versions import Version
 
 # RabbitMQ's complaint about a value that is not one of the choices.
 NOT_A_CHOICE = {
@@ -21,21 +24,26 @@ NOT_A_CHOICE = {
 }
 
 
-def check_queue(queue: Queue, what: str) -> None:
-    """A new queue. `what` names it as RabbitMQ's errors do."""
-    arguments = queue.arguments
+def check_queue(queue: Queue, what: str, version: Version) -> None:
+    """Check a new queue. `what` names it as RabbitMQ's errors do."""
+    arguments, known = queue.arguments, settings_of(version).queue_arguments
     _check_exchange_name("x-dead-letter-exchange", arguments, what)
     if not queue.name and queue.type in ("quorum", "stream"):
         raise precondition_failed(f"Cannot declare a server-named queue for type rabbit_{queue.type}_queue")
-    own = _arguments_of(queue.type)
+    own = _arguments_of(queue.type, version)
     for name in own or ["x-queue-type"]:  # an unknown type has no arguments, and is itself the mistake
         if name in arguments:
-            _check_value(name, QUEUE_ARGUMENTS[name], arguments[name], what)
+            _check_value(name, known[name], arguments[name], what)
             if name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments:
                 raise precondition_failed(f"invalid arg '{name}' for {what}: routing_key_but_no_dlx_defined", name)
     for name in arguments:
-        if name in QUEUE_ARGUMENTS and QUEUE_ARGUMENTS[name].checked and name not in own:
+        if name in known and known[name].checked and name not in own:
             raise _not_for_type(name, queue, what)
+    if version.refuses_transient_queues and not (queue.durable or queue.exclusive):
+        mend = "Make the queue durable (in pika, durable=True) or exclusive."
+        raise Deprecated("transient_nonexcl_queues", mend)
+    if version.refuses_master_locator and "x-queue-master-locator" in arguments:
+        raise Deprecated("queue_master_locator", "Use x-queue-leader-locator instead.", "x-queue-master-locator")
     if queue.type != "classic":
         flags = {"auto-delete": queue.auto_delete, "exclusive-owner": queue.exclusive, "non-durable": not queue.durable}
         for flag, is_set in flags.items():
@@ -43,8 +51,8 @@ def check_queue(queue: Queue, what: str) -> None:
                 raise precondition_failed(f"invalid property '{flag}' for {what}")
 
 
-def check_consumer(arguments: Table, queue: Queue, what: str) -> None:
-    known = {name: CONSUMER_ARGUMENTS[name] for name in arguments if name in CONSUMER_ARGUMENTS}
+def check_consumer(arguments: Table, queue: Queue, what: str, version: Version) -> None:
+    known = {name: setting for name, setting in settings_of(version).consumer_arguments.items() if name in arguments}
     for name, setting in known.items():
         if queue.type not in setting.queue_types:
             raise _not_for_type(name, queue, what)
@@ -55,11 +63,14 @@ def check_consumer(arguments: Table, queue: Queue, what: str) -> None:
 def check_exchange(exchange: Exchange, what: str) -> None:
     check_name("exchange", exchange.name)
     _check_exchange_name("alternate-exchange", exchange.arguments, what)
+    if exchange.type == "x-consistent-hash":
+        consistent_hash.check_exchange(exchange)
 
 
-def _arguments_of(queue_type: str) -> list[str]:
+def _arguments_of(queue_type: str, version: Version) -> list[str]:
     """Those that RabbitMQ checks, and compares, for this type of queue."""
-    return [name for name, setting in QUEUE_ARGUMENTS.items() if setting.checked and queue_type in setting.queue_types]
+    known = settings_of(version).queue_arguments
+    return [name for name, setting in known.items() if setting.checked and queue_type in setting.queue_types]
 
 
 def _not_for_type(name: str, queue: Queue, what: str) -> AmqpError:
@@ -72,7 +83,7 @@ def _check_exchange_name(name: str, arguments: Table, what: str) -> None:
 
 
 def _check_value(name: str, setting: Setting, value: Any, what: str) -> None:
-    if flaw := setting.flaw(value):
+    if not setting.any_value and (flaw := setting.flaw(value)):
         raise precondition_failed(f"invalid arg '{name}' for {what}: {_complaint(setting, flaw, value)}", name)
 
 
@@ -95,7 +106,13 @@ def _complaint(setting: Setting, flaw: Flaw, value: Any) -> str:
             return NOT_A_CHOICE[setting.name].format(value)
 
 
-def check_binding(binding: Binding, source: Exchange) -> None:
+def check_binding(binding: Binding, source: Exchange, version: Version) -> None:
+    if source.type == "x-consistent-hash":
+        consistent_hash.check_weight(binding.key)
+    if source.type == "topic" and version.limits_wildcards and (count := words(binding.key).count("#")) > 2:
+        raise precondition_failed(
+            f"Topic binding key '{binding.key}' uses {count} '#' wildcards, at most 2 are allowed"
+        )
     x_match = binding.arguments.get("x-match", "all")
     if source.type != "headers" or x_match in X_MATCH:
         return
@@ -113,11 +130,11 @@ def check_name(kind: str, name: str) -> None:
         raise AmqpError(Code.ACCESS_REFUSED, f"{kind} name '{name}' contains reserved prefix 'amq.*'")
 
 
-def check_same_queue(new: Queue, old: Queue, what: str) -> None:
+def check_same_queue(new: Queue, old: Queue, what: str, version: Version) -> None:
     if not old.exclusive:
         _check_same("durable", new.durable, old.durable, what)
     _check_same("auto_delete", new.auto_delete, old.auto_delete, what)
-    for name in _arguments_of(old.type):
+    for name in _arguments_of(old.type, version):
         if name != "x-queue-type":  # compared below, where none is the same as classic
             _check_same(name, new.arguments.get(name), old.arguments.get(name), what)
     _check_same("x-queue-type", new.type, old.type, what)

@@ -11,14 +11,14 @@ from rabbitsim.broker.arguments import check_consumer
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
 from rabbitsim.broker.events import Confirm, Return
-from rabbitsim.broker.message import Entry, Message
+from rabbitsim.broker.message import Entry, Message, Setback
 from rabbitsim.broker.queues.base import BaseQueue
-from rabbitsim.broker.timeout import AckTimeout
+from rabbitsim.broker.timeout import ChannelTimeout
 from rabbitsim.broker.transaction import Publish, Settlement, Transaction
 from rabbitsim.broker.unacked import Unacked
 from rabbitsim.broker.vhost import refuse_default
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Route, Subscription, Table
 from rabbitsim.model.trace import Scope
 
@@ -76,7 +76,7 @@ class Channel:
         self.consumers: dict[str, Consumer] = {}
         self.reply_queue: BaseQueue | None = None  # for direct reply-to
         self.unacked = Unacked()
-        self.ack_timeout = AckTimeout(self)
+        self.ack_timeout = ChannelTimeout(self)
         self._fetched: set[int] = set()  # the unacked tags of basic.get, which the global prefetch leaves out
 
         connection.channels[self.number] = self
@@ -111,13 +111,18 @@ class Channel:
             is_reply = not route.exchange and route.key in self.node.reply_queues
             cause = Cause.UNROUTABLE_REPLY if is_reply else Cause.UNROUTABLE
             self.trace.note(Kind.LOST, copy, detail=cause, at=Place.ROUTED)
-        # A direct reply reaches no real queue, so a mandatory one comes back even though it was delivered.
-        if mandatory and (not route.queues or route.queues[0].startswith(DIRECT_REPLY_TO)):
+        if mandatory and not self._counts_as_routed(route):
             self._answer(Return(self, message, copy))
         if self.confirming:
             self.publish_count += 1
             self._answer(Confirm(self, self.publish_count, accepted, copy))
         return accepted
+
+    def _counts_as_routed(self, route: Route) -> bool:
+        """A direct reply reaches no real queue, so older versions return it even though it was delivered."""
+        if route.queues and route.queues[0].startswith(DIRECT_REPLY_TO):
+            return self.node.version.treats_replies_as_routed
+        return bool(route.queues)
 
     def _answer(self, answer: Confirm | Return) -> None:
         if not self.trace.sees_clients:  # a simulated publisher records the answer if and when it arrives
@@ -137,6 +142,7 @@ class Channel:
         """Limit the unacked messages of each consumer that starts later, or with `global_qos` of all together."""
         if prefetch_size:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"prefetch_size!=0 ({prefetch_size})")
+        global_qos = global_qos and not self.node.version.ignores_global_qos
         was_shared = self.global_prefetch
         self.global_prefetch = prefetch_count if global_qos else 0  # setting a limit per consumer lifts the shared one
         self._fetched.clear()  # a shared limit starts with all that is unacked, from basic.get too
@@ -164,7 +170,8 @@ class Channel:
             raise AmqpError(Code.NOT_ALLOWED, f"attempt to reuse consumer tag '{consumer_tag}'")
         source = self._new_reply_queue(auto_ack) if queue == DIRECT_REPLY_TO else self._queue(queue)
         if arguments:
-            check_consumer(arguments, source.definition, source.what)
+            check_consumer(arguments, source.definition, source.what, self.node.version)
+            self.node.warn_of_newer(arguments, settings_of(self.node.version).consumer_arguments, CONSUMER_ARGUMENTS)
             for key in arguments:
                 if key not in CONSUMER_ARGUMENTS:
                     self.node.warn_not_modelled(f"consumer argument '{key}'")
@@ -212,11 +219,13 @@ class Channel:
 
     @amqp_method
     def basic_nack(self, delivery_tag: int = 0, multiple: bool = False, requeue: bool = True) -> None:
-        self._acknowledge(delivery_tag, multiple, Cause.NACK if requeue else Cause.REJECTED)
+        failed = not requeue and not self.node.version.nack_is_no_failure
+        self._acknowledge(delivery_tag, multiple, Setback(Cause.NACK if requeue else Cause.REJECTED, failed))
 
     @amqp_method
     def basic_reject(self, delivery_tag: int = 0, requeue: bool = True) -> None:
-        self._acknowledge(delivery_tag, False, Cause.REJECT if requeue else Cause.REJECTED)
+        failed = not requeue or self.node.version.nack_is_no_failure
+        self._acknowledge(delivery_tag, False, Setback(Cause.REJECT if requeue else Cause.REJECTED, failed))
 
     @amqp_method
     def basic_recover(self, requeue: bool = False) -> None:
@@ -224,21 +233,21 @@ class Channel:
         if not requeue:
             raise AmqpError(Code.NOT_IMPLEMENTED, "requeue=false")
         self._fetched.clear()
-        self._settle(self.unacked.take_all(), Cause.RECOVER)
+        self._settle(self.unacked.take_all(), Setback(Cause.RECOVER, failed=False))
 
-    def _acknowledge(self, tag: int, multiple: bool, cause: Cause | None) -> None:
-        """`cause` is None for an ack."""
+    def _acknowledge(self, tag: int, multiple: bool, setback: Setback | None) -> None:
+        """`setback` is None for an ack."""
         entries = self.unacked.take(tag, multiple)
         if self._fetched:
             self._fetched.difference_update(entry.delivery_tag for entry in entries)
         if self.transaction:
-            self.transaction.settlements.append(Settlement(entries, cause))
+            self.transaction.settlements.append(Settlement(entries, setback))
         else:
-            self._settle(entries, cause)
+            self._settle(entries, setback)
 
-    def _settle(self, entries: list[Entry], cause: Cause | None) -> None:
+    def _settle(self, entries: list[Entry], setback: Setback | None) -> None:
         for own in _by_consumer(entries):
-            own[0].consumer.queue.settle(own, cause)
+            own[0].consumer.queue.settle(own, setback)
         if self.global_prefetch:
             self._offer_all()
 
@@ -262,8 +271,8 @@ class Channel:
             if remaining != route.queues:
                 route, complete = replace(route, queues=remaining), False
             complete &= self._enqueue(message, copy, route, mandatory)
-        for entries, cause in transaction.settlements:
-            self._settle(entries, cause)
+        for entries, setback in transaction.settlements:
+            self._settle(entries, setback)
         if not complete:
             raise precondition_failed("partial tx completion")
 
@@ -409,9 +418,7 @@ class Channel:
             self._roll_back()
         unacked = _grouped(self.unacked.take_all(), lambda entry: entry.consumer.queue)
         for queue, entries in unacked.items():
-            for entry in entries:
-                entry.consumer.unacked -= 1
-            queue.requeue(entries, cause)
+            queue.lose_channel(entries, cause)
         for queue in read:
             queue.dispatch()
             queue.delete_if_abandoned()

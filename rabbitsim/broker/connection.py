@@ -25,6 +25,7 @@ class Connection:
         self.is_open = True
         self.blocked = False  # by an alarm
         self.congested = False
+        self.takes_cancels = True  # the capability consumer_cancel_notify, which common clients have
         self.user = "guest"  # only compared with a message's user_id
         node.connections[self] = None
         node.trace.note(Kind.OPENED, client=name, detail=Scope.CONNECTION)

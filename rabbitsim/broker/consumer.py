@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
+from rabbitsim.broker.timeout import timeout_for
 from rabbitsim.model.life import Kind
 from rabbitsim.model.topology import Subscription, Table
 from rabbitsim.model.trace import Flag
@@ -26,11 +27,14 @@ class Consumer:
     ) -> None:
         self.channel, self.queue, self.subscription, self.trace = channel, queue, subscription, queue.trace
         self.name, self.tag, self.auto_ack = subscription.client, subscription.tag, subscription.auto_ack
-        self.exclusive, self.arguments = exclusive, arguments or {}
+        self.exclusive = exclusive
+        self.arguments: Table = arguments or {}
         self.priority: int = self.arguments.get("x-priority", 0)
         # Prefetch counts unacked messages, so it cannot limit a consumer with auto-ack.
         self.prefetch = math.inf if self.auto_ack else subscription.prefetch or queue.default_prefetch
         self.unacked = 0
+        self.timeout = timeout_for(self)
+        self.timed_out: set[Entry] = set()  # its queue has taken these back, and it gets no more until it settles them
         self.set_aside = False  # it takes no turns until it has room again
 
         names, at = (queue.name, self.name), queue.delivers_from
@@ -40,7 +44,7 @@ class Consumer:
 
     def has_room(self) -> bool:
         channel = self.channel
-        if self.unacked >= self.prefetch or channel.connection.congested:
+        if self.unacked >= self.prefetch or self.timed_out or channel.connection.congested:
             return False
         return not (channel.global_prefetch and self.queue.has_global_qos) or channel.has_room()
 
@@ -48,7 +52,7 @@ class Consumer:
         """From here on the message is unacked or, with auto-ack, forgotten."""
         channel, unacked = self.channel, self.channel.unacked
         entry.consumer, entry.delivery_tag = self, unacked.last_tag + 1
-        if self.queue is not channel.reply_queue:  # a direct reply bears the next tag, and does not use it up
+        if self.queue is not channel.reply_queue or channel.node.version.treats_replies_as_routed:
             unacked.last_tag = entry.delivery_tag
         self.trace.record(self.redelivered if entry.redelivered else self.delivered, entry.copy)
         if self.auto_ack:
@@ -56,6 +60,7 @@ class Consumer:
         else:
             self.unacked += 1
             unacked.by_tag[entry.delivery_tag] = entry
-            channel.ack_timeout.watch(entry)
+            if self.timeout:
+                self.timeout.watch(entry)
         if self.tag:
             channel.connection.outbox(entry)

@@ -29,6 +29,8 @@ class BrokerError(Exception):
 class AmqpError(BrokerError):
     """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
 
+    mend = ""  # what to do about it, where RabbitMQ's own text does not say
+
     def __init__(self, code: Code, reason: str, argument: str | None = None) -> None:
         """`argument` names the x- argument that is to blame, if one is."""
         super().__init__(code, reason)
@@ -39,7 +41,9 @@ class AmqpError(BrokerError):
         self.closes = "channel" if 400 <= code < 500 else "connection"
 
     def __str__(self) -> str:
-        return f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
+        return (
+            f"{self.reply_code} {self.explained} (the broker closed the {self.closes}){self.mend and f'. {self.mend}'}"
+        )
 
 
 class NotFound(AmqpError):
@@ -47,6 +51,19 @@ class NotFound(AmqpError):
         """`kind` is "queue" or "exchange"."""
         super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
         self.kind, self.name = kind, name
+
+
+class Deprecated(AmqpError):
+    """A feature that the broker's configuration does not permit."""
+
+    def __init__(self, feature: str, mend: str, argument: str | None = None) -> None:
+        super().__init__(Code.INTERNAL_ERROR, f"Feature `{feature}` is deprecated", argument)
+        self.feature, self.mend = feature, mend
+        self.reply_text = _short(
+            f"{self.explained}.\nBy default, this feature is not permitted anymore.\nThe feature will be removed "
+            "from a future major RabbitMQ version, regardless of the configuration; actual version to be determined.\n"
+            "To continue using this feature when it is not permitted by default, set the following parameter"
+        )
 
 
 class WrongState(BrokerError):

@@ -1,9 +1,11 @@
 """A message, and a queue's copy of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from rabbitsim.model.life import Cause
 from rabbitsim.model.topology import Table
 
 if TYPE_CHECKING:
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 MAX_BODY_SIZE = 16 * 2**20
 TRANSIENT, PERSISTENT = 1, 2
 LABEL_LENGTH = 40
+DEATH = ("x-death", "x-first-death-", "x-last-death-")
+FIXED_SIZES = {"delivery_mode": 1, "priority": 1, "timestamp": 8}  # of the properties that are not text
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -58,15 +62,25 @@ class Message:
     bcc: tuple[str, ...] = ()  # routing keys that consumers do not see
     rerouted: bool = False  # by a dead-letter routing key: a CC header stays, but no longer routes
     deaths: tuple[Table, ...] = ()  # the entries of x-death, newest first
-    delivery_count: int = 0  # its failed deliveries, counted by the quorum queues that it has been in
+    delivery_count: int = 0  # its failed deliveries, in the queues that it has been dead-lettered from
     attachment: Any = None  # for the sender's own use; the broker only carries it
-    address: tuple[Any, ...] = field(init=False)  # all that routing looks at
+    address: tuple[Any, ...] = field(init=False)  # what routing looks at
+    _full_size: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
         if len(self.routing_key.encode()) > 255:
             raise ValueError("a routing key holds at most 255 bytes")  # AMQP cannot encode it, so no broker sees it
         self.size = len(self.body) or self.size
         self.address = (self.exchange, self.routing_key, self.bcc, self.rerouted, repr(self.properties.headers))
+
+    def size_with_properties(self) -> int:
+        """As it was published: the headers that dead-lettering adds are kept apart."""
+        if not self._full_size:
+            given = self.properties.given()
+            headers = {k: v for k, v in given.pop("headers", {}).items() if not (self.deaths and k.startswith(DEATH))}
+            sizes = (FIXED_SIZES.get(name) or 1 + len(str(value).encode()) for name, value in given.items())
+            self._full_size = self.size + 2 + sum(sizes) + (_encoded_size(headers) if headers else 0)
+        return self._full_size
 
     @property
     def label(self) -> str:
@@ -102,17 +116,52 @@ class Entry:
         self.expires: int | None = None
         self.redelivered = False
 
-    def clone(self) -> Self:
-        entry = type(self)(self.message, self.copy, self.position)
-        entry.consumer, entry.expires, entry.redelivered = self.consumer, self.expires, self.redelivered
-        return entry
+    @property
+    def acquired_count(self) -> int:
+        """How often it has come back to this queue, for any cause."""
+        return 0
 
     @property
-    def failures(self) -> int:
-        """The count of failed deliveries that it would take along as a dead letter."""
+    def delivery_count(self) -> int:
+        """How many of its deliveries have failed. A dead letter takes this count along."""
         return self.message.delivery_count
 
     @property
     def properties(self) -> BasicProperties:
         """Its properties as the consumer sees them: some queue types add to what was published."""
         return self.consumer.queue.properties_of(self)
+
+
+class ReturnedEntry(Entry):
+    """A message that has come back from its consumer, with that delivery counted."""
+
+    __slots__ = ("acquired_count", "delivery_count")
+
+    acquired_count: int
+    delivery_count: int
+
+    def __init__(self, delivery: Entry, failed: bool) -> None:
+        super().__init__(delivery.message, delivery.copy, delivery.position)
+        self.consumer, self.expires, self.redelivered = delivery.consumer, delivery.expires, True
+        self.acquired_count = delivery.acquired_count + 1
+        self.delivery_count = delivery.delivery_count + (1 if failed else 0)
+
+
+class Setback(NamedTuple):
+    """Why a delivery ends without an ack, and whether that counts as a failure of the message."""
+
+    cause: Cause
+    failed: bool
+
+
+def _encoded_size(value: Any) -> int:
+    """The bytes that a value takes in an AMQP field table, after its type tag."""
+    if isinstance(value, Mapping):
+        return 4 + sum(2 + len(name.encode()) + _encoded_size(item) for name, item in value.items())
+    if isinstance(value, list):
+        return 4 + sum(1 + _encoded_size(item) for item in value)
+    if isinstance(value, str | bytes):
+        return 4 + len(value.encode() if isinstance(value, str) else value)
+    if isinstance(value, int):
+        return 1 if isinstance(value, bool) else 4 if abs(value) < 2**31 else 8
+    return 0 if value is None else 8

@@ -1,7 +1,7 @@
 """The broker as a whole: its clock, its connections, restarts and alarms."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -14,8 +14,10 @@ from rabbitsim.broker.message import Message
 from rabbitsim.broker.vhost import VirtualHost
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.run import Run
-from rabbitsim.model.topology import Declaration, Topology
+from rabbitsim.model.settings import Setting
+from rabbitsim.model.topology import Declaration, Table, Topology
 from rabbitsim.model.trace import SECOND, Fault, Trace
+from rabbitsim.model.versions import DEFAULT_VERSION, Version
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -25,7 +27,10 @@ ALARMS = {"memory": Fault.MEMORY_ALARM, "disk": Fault.DISK_ALARM}
 
 
 class Node:
-    def __init__(self, vhost: str = "/", new_trace: Callable[[Clock], Trace] = Trace) -> None:
+    def __init__(
+        self, vhost: str = "/", new_trace: Callable[[Clock], Trace] = Trace, version: Version = DEFAULT_VERSION
+    ) -> None:
+        self.version = version
         self.clock = Clock()
         self.trace = new_trace(self.clock)
         self.running = True
@@ -104,6 +109,11 @@ class Node:
         if (text := f"The {what} is not modelled and has no effect here.") not in self.not_modelled:
             self.not_modelled.append(text)
 
+    def warn_of_newer(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
+        for name in arguments:
+            if name in newest and name not in known:
+                self.warn(f"RabbitMQ {self.version.name} ignores {name}, which came with {newest[name].since}.")
+
     def topology(self) -> Topology:
         """What exists now, and who has published where."""
         vhost, queues = self.vhost, self.vhost.queues.values()
@@ -116,4 +126,6 @@ class Node:
     def run_so_far(self) -> Run:
         """It stays as it is while the broker goes on."""
         now, warnings = self.clock.now, [*self.warnings, *self.not_modelled]
-        return Run(self.trace.snapshot(), now, (0, now), warnings, reply_queues=frozenset(self.reply_queues))
+        return Run(
+            self.trace.snapshot(), self.version.name, now, (0, now), warnings, reply_queues=frozenset(self.reply_queues)
+        )

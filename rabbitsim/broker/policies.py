@@ -7,8 +7,18 @@ from typing import Any
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.errors import InputError
 from rabbitsim.model import patterns
-from rabbitsim.model.settings import APPLY_TO, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, SETTINGS, Wins, problem_in_policy
+from rabbitsim.model.settings import (
+    APPLY_TO,
+    EXCHANGE_ARGUMENTS,
+    QUEUE_ARGUMENTS,
+    SETTINGS,
+    Wins,
+    problem_between_keys,
+    problem_in_policy,
+    settings_of,
+)
 from rabbitsim.model.topology import Exchange, Policy, Queue, Table
+from rabbitsim.model.versions import Version
 
 PolicyId = tuple[str, bool]  # its name, and whether it is an operator policy
 Target = tuple[str, str]  # a kind ("exchange" or a queue type) and a name
@@ -17,7 +27,8 @@ Target = tuple[str, str]  # a kind ("exchange" or a queue type) and a name
 class Policies:
     """A virtual host's policies, and which of them match what. Each pattern meets each name once."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: Version) -> None:
+        self._known = settings_of(version).by_key
         self._policies: dict[PolicyId, Policy] = {}
         self._matching: dict[Target, dict[PolicyId, Policy]] = {}
         self._slow_steps: Counter[PolicyId] = Counter()
@@ -62,12 +73,18 @@ class Policies:
             if name.startswith("x-") and not _is_ignored(name, value)
         }
         policy, operator = (self._definition(queue.type, queue.name, operator=each) for each in (False, True))
-        from_policies = _merge(policy, operator)
+        from_policies = _merge(policy, operator, between_policies=True)
         settings = _merge(from_policies, arguments)
         for key, value in from_policies.items():
             if key in SETTINGS and SETTINGS[key].policy_wins(queue.type):
                 settings[key] = value
-        return {key: value for key, value in settings.items() if key not in ("queue-type", *EXCHANGE_ARGUMENTS)}
+        return {key: value for key, value in settings.items() if self._counts(key, queue.type)}
+
+    def _counts(self, key: str, queue_type: str) -> bool:
+        """A plugin may know a key that is not in the table, so such a key is kept."""
+        if key in ("queue-type", *EXCHANGE_ARGUMENTS):
+            return False
+        return key not in SETTINGS or (key in self._known and queue_type in self._known[key].queue_types)
 
     def ruled_out(self, queue: Queue) -> Iterator[tuple[Policy, str]]:
         """The policies that match a queue and still do not apply, each with a key that its type lacks."""
@@ -84,7 +101,8 @@ class Policies:
     def not_modelled_for_exchange(self, exchange: Exchange) -> list[str]:
         definition = self._definition("exchange", exchange.name, operator=False)
         from_policy = [key for key in definition if key not in SETTINGS or SETTINGS[key].for_exchanges]
-        return [key for key in (*exchange.arguments, *from_policy) if not _is_modelled(key, "exchange")]
+        modelled = EXCHANGE_ARGUMENTS if exchange.type == "x-consistent-hash" else ["alternate-exchange"]
+        return [key for key in (*exchange.arguments, *from_policy) if key not in modelled]
 
     def _definition(self, kind: str, name: str, *, operator: bool) -> Table:
         """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
@@ -112,7 +130,7 @@ class Policies:
         return matches
 
 
-def check(policy: Policy) -> list[str]:
+def check(policy: Policy, version: Version) -> list[str]:
     """Refuses what RabbitMQ refuses. A bad key that would change nothing here is only returned as a warning."""
     if problem := patterns.problem_with_pattern(policy.pattern):
         raise precondition_failed(f"the pattern of policy '{policy.name}' is no regular expression: {problem}")
@@ -120,22 +138,23 @@ def check(policy: Policy) -> list[str]:
         raise precondition_failed(f"policy '{policy.name}' cannot apply to '{policy.apply_to}'")
     if not policy.definition:
         raise precondition_failed(f"policy '{policy.name}' sets nothing")
-    warnings = []
+    warnings, known = [], settings_of(version).by_key
     for key, value in policy.definition.items():
-        if problem := problem_in_policy(key, value, operator=policy.operator):
-            if key in SETTINGS and SETTINGS[key].modelled:
+        if problem := problem_in_policy(key, value, version, operator=policy.operator):
+            if key in known and known[key].modelled:
                 raise precondition_failed(f"invalid '{key}' in policy '{policy.name}': {problem}", key)
-            warnings.append(f"RabbitMQ would refuse policy '{policy.name}' for its '{key}', as {problem}.")
+            warnings.append(
+                f"RabbitMQ {version.name} would refuse policy '{policy.name}' for its '{key}', as {problem}."
+            )
+    if problem := problem_between_keys({key: value for key, value in policy.definition.items() if key in known}):
+        raise precondition_failed(f"invalid policy '{policy.name}': {problem}")
     return warnings
 
 
-def not_modelled(queue: Queue) -> list[str]:
+def not_modelled(queue: Queue, version: Version) -> list[str]:
     """The settings of a queue that change nothing here."""
-    return [key for key in queue.settings if not _is_modelled(key, queue.type)]
-
-
-def _is_modelled(key: str, kind: str) -> bool:
-    return key in SETTINGS and kind in SETTINGS[key].modelled
+    known = settings_of(version).by_key
+    return [key for key in queue.settings if key not in known or queue.type not in known[key].modelled]
 
 
 def _is_ignored(argument: str, value: Any) -> bool:
@@ -153,10 +172,11 @@ def _key_lacking(kind: str, policy: Policy) -> str | None:
     return None
 
 
-def _merge(weaker: Table, stronger: Table) -> dict[str, Any]:
+def _merge(weaker: Table, stronger: Table, between_policies: bool = False) -> dict[str, Any]:
     merged = {**weaker, **stronger}
     for key in weaker.keys() & stronger.keys() & SETTINGS.keys():
         limits = weaker[key], stronger[key]
         if SETTINGS[key].wins is Wins.LOWEST and all(isinstance(limit, int) for limit in limits):
-            merged[key] = min(limits, key=lambda limit: (limit < 0, limit))  # a negative limit means none
+            choose = max if between_policies and SETTINGS[key].higher_of_policies else min
+            merged[key] = choose(limits, key=lambda limit: (limit < 0, limit))  # a negative limit means none
     return merged

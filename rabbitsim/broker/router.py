@@ -5,6 +5,7 @@ from collections.abc import Container, Hashable
 
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.exchanges import MATCHERS, Matcher
+from rabbitsim.broker.exchanges.consistent_hash import PROPERTIES
 from rabbitsim.broker.message import Message
 from rabbitsim.model.topology import Binding, Exchange, Route, Visit
 
@@ -20,6 +21,7 @@ class Router:
         self._from: dict[str, dict[Binding, None]] = defaultdict(dict)
         self._to: dict[tuple[str, bool], dict[Binding, None]] = defaultdict(dict)
         self._matchers: dict[str, Matcher] = {}
+        self._hashes_properties = False
         self._by_address: dict[Hashable, Route] = {}
         self._by_outcome: dict[Hashable, Route] = {}
 
@@ -55,6 +57,7 @@ class Router:
 
     def changed(self, exchange: str) -> None:
         self._matchers.pop(exchange, None)
+        self._hashes_properties |= exchange in self.exchanges and "hash-property" in self.exchanges[exchange].arguments
         self._forget_routes()
 
     def _forget_routes(self) -> None:
@@ -63,14 +66,17 @@ class Router:
 
     def route(self, message: Message) -> Route:
         """The same address takes the same route, so routes are remembered until the topology changes."""
-        route = self._by_address.get(message.address)
+        address = message.address
+        if self._hashes_properties:
+            address += tuple(getattr(message.properties, name) for name in PROPERTIES)
+        route = self._by_address.get(address)
         if route is None:
             if len(self._by_address) > REMEMBERED_ROUTES:
                 self._forget_routes()
             route = self._walk(message)
             # Messages that differ only in headers that decide nothing share a route, and so a fact in the trace.
             outcome = route.exchange, route.key, tuple(visit.matched for visit in route.visits)
-            route = self._by_address[message.address] = self._by_outcome.setdefault(outcome, route)
+            route = self._by_address[address] = self._by_outcome.setdefault(outcome, route)
         return route
 
     def _walk(self, message: Message) -> Route:
@@ -103,7 +109,7 @@ class Router:
                 "but not route through; publish to an exchange or queue behind it"
             )
         if exchange.name not in self._matchers:
-            self._matchers[exchange.name] = MATCHERS[exchange.type](tuple(self.bindings_from(exchange.name)))
-        matcher, headers = self._matchers[exchange.name], message.properties.headers or {}
-        matched = tuple(dict.fromkeys(binding for key in keys for binding in matcher.match(key, headers)))
+            self._matchers[exchange.name] = MATCHERS[exchange.type](exchange, tuple(self.bindings_from(exchange.name)))
+        matcher = self._matchers[exchange.name]
+        matched = tuple(dict.fromkeys(binding for key in keys for binding in matcher.match(key, message)))
         return Visit(exchange, matcher.bindings, matched, None if matched else exchange.alternate)

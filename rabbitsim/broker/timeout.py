@@ -1,20 +1,33 @@
-"""The consumer timeout: a channel that holds a delivery unacked for too long is closed, with all its consumers."""
+"""The consumer timeout: what happens when a delivery stays unacked for too long.
+
+Up to 4.2 the channel watches, whatever the queue type, and closes. From 4.3 only a quorum queue does: it takes the
+message back and cancels that one consumer.
+"""
 
 from typing import TYPE_CHECKING
 
+from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.errors import precondition_failed
-from rabbitsim.broker.events import Close
-from rabbitsim.broker.message import Entry
+from rabbitsim.broker.events import Cancel, Close
+from rabbitsim.broker.message import Entry, Setback
 from rabbitsim.model.life import Cause
 from rabbitsim.model.trace import MILLISECOND, SECOND
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
+    from rabbitsim.broker.consumer import Consumer
+    from rabbitsim.broker.queues.base import BaseQueue
 
 CHECK_INTERVAL = 60 * SECOND
 
 
-class AckTimeout:
+def timeout_for(consumer: "Consumer") -> "ChannelTimeout | ConsumerTimeout | None":
+    if not consumer.queue.node.version.times_out_consumers:
+        return consumer.channel.ack_timeout
+    return ConsumerTimeout(consumer) if consumer.queue.definition.type == "quorum" else None
+
+
+class ChannelTimeout:
     """RabbitMQ looks for an overdue ack once a minute, counted from when the channel opened."""
 
     def __init__(self, channel: "Channel") -> None:
@@ -36,14 +49,65 @@ class AckTimeout:
         oldest = next(iter(channel.unacked), None)
         if oldest is None:
             return
-        default = channel.node.consumer_timeout // MILLISECOND
-        limit = oldest.consumer.queue.definition.settings.get("consumer-timeout", default)
+        limit = _limit_of(oldest.consumer.queue)
         if self.clock.now - oldest.delivered_at <= limit * MILLISECOND:
             self._plan_check()
+        else:
+            _close(channel, limit)
+
+
+class ConsumerTimeout:
+    """Each delivery has its own deadline."""
+
+    def __init__(self, consumer: "Consumer") -> None:
+        self.consumer, self.clock = consumer, consumer.queue.clock
+        self.limit = consumer.arguments.get("x-consumer-timeout", _limit_of(consumer.queue)) * MILLISECOND
+        self._timer = Timer(self.clock, self._check)
+        self._next_tag = 0  # none of this consumer's deliveries before it is still watched
+
+    def watch(self, entry: Entry) -> None:
+        entry.delivered_at = self.clock.now
+        if self.consumer.unacked == 1:
+            self._next_tag = entry.delivery_tag
+            self._timer.ring_by(self.clock.now + self.limit)
+
+    def _check(self) -> None:
+        consumer, channel = self.consumer, self.consumer.channel
+        if not (overdue := self._overdue()):
             return
-        error = precondition_failed(
-            f"delivery acknowledgement on channel {channel.number} timed out. Timeout value used: {limit} ms. "
-            "This timeout value can be configured, see consumers doc guide to learn more"
-        )
-        channel.connection.outbox(Close(channel, error))
-        channel.release(channel.end_subscriptions(), Cause.ACK_TIMEOUT)
+        consumer.timed_out.update(overdue)
+        consumer.unacked -= len(overdue)
+        can_cancel = channel.connection.takes_cancels and channel.consumers.get(consumer.tag) is consumer
+        if can_cancel:  # the subscription stays, and goes on once the client has settled these deliveries
+            channel.connection.outbox(Cancel(channel, consumer.tag))
+        consumer.queue.requeue(overdue, Setback(Cause.CONSUMER_TIMEOUT, failed=False))
+        if not can_cancel:
+            _close(channel, limit=-1)
+
+    def _overdue(self) -> list[Entry]:
+        """The deliveries whose deadline has come. The timer is set for the next deadline."""
+        consumer, unacked = self.consumer, self.consumer.channel.unacked
+        overdue: list[Entry] = []
+        while len(overdue) < consumer.unacked and self._next_tag <= unacked.last_tag and not consumer.queue.deleted:
+            entry = unacked.by_tag.get(self._next_tag)
+            if entry and entry.consumer is consumer:
+                if entry.delivered_at + self.limit > self.clock.now:
+                    self._timer.ring_by(entry.delivered_at + self.limit)
+                    break
+                overdue.append(entry)
+            self._next_tag += 1
+        return overdue
+
+
+def _limit_of(queue: "BaseQueue") -> int:
+    """In milliseconds."""
+    return int(queue.definition.settings.get("consumer-timeout", queue.node.consumer_timeout // MILLISECOND))
+
+
+def _close(channel: "Channel", limit: int) -> None:
+    error = precondition_failed(
+        f"delivery acknowledgement on channel {channel.number} timed out. Timeout value used: {limit} ms. "
+        "This timeout value can be configured, see consumers doc guide to learn more"
+    )
+    channel.connection.outbox(Close(channel, error))
+    channel.release(channel.end_subscriptions(), Cause.ACK_TIMEOUT)

@@ -6,8 +6,7 @@ It is a batch, with less to it than a database's: a queue can refuse its share o
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rabbitsim.broker.message import Entry, Message
-from rabbitsim.model.life import Cause
+from rabbitsim.broker.message import Entry, Message, Setback
 from rabbitsim.model.topology import Route
 
 
@@ -20,7 +19,7 @@ class Publish(NamedTuple):
 
 class Settlement(NamedTuple):
     entries: list[Entry]
-    cause: Cause | None  # None for an ack
+    setback: Setback | None  # None for an ack
 
 
 @dataclass

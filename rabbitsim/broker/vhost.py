@@ -11,6 +11,7 @@ from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.broker.queues.stream import Stream
 from rabbitsim.broker.router import Router
 from rabbitsim.model.life import Cause, Kind
+from rabbitsim.model.settings import QUEUE_ARGUMENTS, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class VirtualHost:
         self.queues: dict[str, BaseQueue] = {}
         self.router = Router(self.queues)
         self.exchanges = self.router.exchanges
-        self.policies = policies.Policies()
+        self.policies = policies.Policies(node.version)
         for exchange in BUILT_IN_EXCHANGES:
             self.put_exchange(exchange)
 
@@ -51,7 +52,8 @@ class VirtualHost:
         return self.exchanges[name]
 
     def declare_exchange(self, exchange: Exchange) -> None:
-        if exchange.type not in (*EXCHANGE_TYPES, "x-local-random"):
+        needs_plugin = exchange.type == "x-modulus-hash" and not self.node.version.has_modulus_hash
+        if needs_plugin or exchange.type not in (*EXCHANGE_TYPES, "x-local-random"):
             raise precondition_failed(f"unknown exchange type '{exchange.type}'")
         refuse_default(exchange.name)
         what = resource("exchange", exchange.name, self.name)
@@ -102,11 +104,12 @@ class VirtualHost:
             queue = self.queue(name, user)
             if definition.exclusive != queue.definition.exclusive:
                 raise _locked(queue)
-            arguments.check_same_queue(definition, queue.definition, queue.what)
+            arguments.check_same_queue(definition, queue.definition, queue.what, self.node.version)
             queue.touch()
             return queue
         name = name or self.node.new_name("amq.gen-")
-        arguments.check_queue(definition, resource("queue", name, self.name))
+        arguments.check_queue(definition, resource("queue", name, self.name), self.node.version)
+        self.node.warn_of_newer(definition.arguments, settings_of(self.node.version).queue_arguments, QUEUE_ARGUMENTS)
         return self.put_queue(replace(definition, name=name), user if definition.exclusive else None)
 
     def put_queue(self, definition: Queue, owner: "Connection | None" = None) -> BaseQueue:
@@ -129,7 +132,7 @@ class VirtualHost:
     def _configure(self, queue: BaseQueue, definition: Queue) -> None:
         self.trace.note(Kind.DECLARED, detail=definition)
         queue.configure(definition)
-        for key in policies.not_modelled(definition):
+        for key in policies.not_modelled(definition, self.node.version):
             self.node.warn_not_modelled(f"{definition.type} queue setting '{key}'")
 
     def delete_queue(self, name: str, user: "Connection | None", if_unused: bool, if_empty: bool) -> int:
@@ -160,7 +163,7 @@ class VirtualHost:
             self.exchange(binding.destination)
         else:
             self.queue(binding.destination, user)
-        arguments.check_binding(binding, source)
+        arguments.check_binding(binding, source, self.node.version)
         if self.router.add(binding):
             self.trace.note(Kind.DECLARED, detail=binding)
 
@@ -180,7 +183,7 @@ class VirtualHost:
     # Policies. They apply at once, to what exists and to what comes later.
 
     def set_policy(self, policy: Policy) -> None:
-        for warning in policies.check(policy):
+        for warning in policies.check(policy, self.node.version):
             self.node.warn(warning)
         affected = self.policies.set(policy)
         self.trace.note(Kind.DECLARED, detail=policy)
@@ -206,7 +209,7 @@ class VirtualHost:
             else:
                 queue.stop()
         for exchange in list(self.exchanges.values()):
-            if not exchange.durable:
+            if not (exchange.durable or self.node.version.keeps_transient_exchanges):
                 self.delete_exchange(exchange.name)
 
 

@@ -12,6 +12,7 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.api.compare import COMPARISON_FILES
 from rabbitsim.cli import output
+from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
 from rabbitsim.scenario.overrides import parse_value
@@ -36,11 +37,12 @@ def run(
         list[int] | None, typer.Option(metavar="N", help="Tell the life of message N. They count from 1.")
     ] = None,
     lost: Annotated[str | None, typer.Option(metavar="CAUSE", help="List the messages lost for this cause.")] = None,
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
     if out:
         files.check_all(out, output.REPORT_FILES)
-    result = rabbitsim.run(scenario, _changes(changes))
+    result = rabbitsim.run(scenario, _changes(changes), version=rabbitmq)
     stories: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
         stories.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
@@ -72,6 +74,7 @@ def compare(
     ] = None,
     out: Out = None,
     as_json: AsJson = False,
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Run a scenario under several settings, on the same messages, and recommend one."""
     if out:
@@ -82,6 +85,7 @@ def compare(
         prefetch=None if prefetch is None else _values(prefetch),
         vary={path: _values(values) for path, values in _pairs(vary, "--vary", "consumers.worker.replicas=1,2,4")},
         runs=runs,
+        version=rabbitmq,
     )
     written = comparison.save(out or _default_folder(comparison.name)) if out or not as_json else []
     if as_json:

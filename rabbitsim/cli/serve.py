@@ -14,10 +14,12 @@ import typer
 from rabbitsim import files
 from rabbitsim.analysis.hints import hints
 from rabbitsim.api.result import Result
+from rabbitsim.cli.options import RabbitMq
 from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
 from rabbitsim.errors import InputError
 from rabbitsim.model.life import Kind
 from rabbitsim.model.run import Run
+from rabbitsim.model.versions import Version, version_named
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -25,6 +27,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The AMQP port. 0 picks a free one.")] = 5672,
     out: Annotated[Path, typer.Option(help="The folder for the report.", metavar="DIR")] = Path("out/serve"),
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Run your own AMQP client code against the simulated broker, and get a report of what it did."""
     import asyncio
@@ -32,7 +35,7 @@ def serve(
     files.check_all(out, REPORT_FILES)  # before there is a recording to lose
     handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     try:
-        _report(asyncio.run(_until_stopped(port)), out)
+        _report(asyncio.run(_until_stopped(port, version_named(rabbitmq))), out)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
@@ -51,12 +54,12 @@ def _report(run: Run, out: Path) -> None:
     tell_written(paths)
 
 
-async def _until_stopped(port: int) -> Run:
+async def _until_stopped(port: int, version: Version) -> Run:
     import asyncio
 
     from rabbitsim.server.service import Server
 
-    server, stop, loop = Server(_show), asyncio.Event(), asyncio.get_running_loop()
+    server, stop, loop = Server(_show, version), asyncio.Event(), asyncio.get_running_loop()
     try:
         port = await server.listen(port)
     except OSError as error:

@@ -10,6 +10,7 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.api.diagram import exported
 from rabbitsim.cli import output
+from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
 
@@ -29,6 +30,7 @@ def diagram(
     vhost: Vhost = None,
     theme: Theme = "light",
     fold: Annotated[bool, Option(help="Draw many of a kind as one.")] = True,
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Draw the routing graph of a definitions export or a scenario."""
     from rabbitsim.render.diagram.graphviz import warm_up
@@ -36,7 +38,7 @@ def diagram(
     out = out or Path("out", f"{Path(file).stem}.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
-    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold), out)
+    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold, version=rabbitmq), out)
     _say_written(out)
 
 
@@ -52,9 +54,10 @@ def route(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     out: Annotated[Path | None, Option("--out", "-o", help=f"Also draw the message's way. {PICTURE}")] = None,
     theme: Theme = "light",
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Show which queues a message reaches, and why each binding does or does not match."""
-    result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost)
+    result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost, version=rabbitmq)
     if out:
         _save(result.diagram(theme=theme), out)
         output.tell(f"Wrote {out}")
@@ -66,9 +69,10 @@ def route(
 def export(
     scenario: Annotated[str, Argument(metavar="SCENARIO", help="A scenario file or a bundled scenario.")],
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
+    rabbitmq: RabbitMq = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
-    definitions, warnings, inputs = exported(scenario)
+    definitions, warnings, inputs = exported(scenario, version=rabbitmq)
     if out is None:
         print(json.dumps(definitions, indent=2))
     else:

@@ -89,7 +89,7 @@ def catch_the_rest(broker: Broker) -> str | None:
 def one_pattern(pattern: str) -> str | None:
     broker = Broker()
     channel = broker.connect().channel()
-    channel.queue_declare("mine")
+    channel.queue_declare("mine", durable=True)
     channel.queue_bind("mine", "amq.topic", pattern)
     for key in ("order.eu.paid", "order.paid", "order.us.gift.paid", "order.eu.created", "invoice.eu.paid", "order"):
         wanted = key.startswith("order.") and key.endswith(".paid")
@@ -103,7 +103,7 @@ def one_pattern(pattern: str) -> str | None:
 def either_header(arguments: Table) -> str | None:
     broker = Broker()
     channel = broker.connect().channel()
-    channel.queue_declare("mine")
+    channel.queue_declare("mine", durable=True)
     channel.queue_bind("mine", "amq.headers", arguments=arguments)
     for tier, size in (("gold", "large"), ("gold", "small"), ("basic", "large"), ("basic", "small")):
         headers = {"tier": tier, "size": size}

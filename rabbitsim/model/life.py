@@ -21,6 +21,7 @@ class Place(StrEnum):
     WITH_PUBLISHER = "with its publisher"  # it never arrived, and its publisher means to send it again
 
     READY = "ready"  # in a queue, or in a stream's log
+    DELAYED = "delayed"  # in a quorum queue, which makes it wait before a retry
     UNACKED = "unacked"
 
     IN_FLIGHT = "in flight"  # on its way to a consumer
@@ -59,6 +60,8 @@ class Kind(StrEnum):
     SKIPPED = "skipped"  # by the filter of a stream's reader
     ACKED = "acked"
     REQUEUED = "requeued"
+    DELAYED = "delayed"  # requeued, but not ready yet
+    DUE = "due"  # its delay is over
     RELEASED = "released"  # a stream's reader let go without an ack, and a stream requeues nothing
     DEAD_LETTERED = "dead-lettered"
     DROPPED = "dropped"
@@ -97,7 +100,8 @@ class Cause(StrEnum):
     CONNECTION_CLOSED = "connection closed"
     CONNECTION_LOST = "connection lost"
     MISSED_HEARTBEATS = "missed heartbeats"
-    ACK_TIMEOUT = "ack timeout"
+    ACK_TIMEOUT = "ack timeout"  # it closed the channel
+    CONSUMER_TIMEOUT = "consumer timeout"  # it cancelled the consumer
     RESTART = "restart"
 
     REJECTED = "rejected"  # either method, without requeue
@@ -130,9 +134,11 @@ MOVES: dict[Kind, dict[Place, Place]] = {
     Kind.SKIPPED: {Place.NOWHERE: Place.PASSED_ON},
     Kind.ACKED: {Place.UNACKED: Place.PASSED_ON},
     Kind.REQUEUED: {Place.UNACKED: Place.READY},
+    Kind.DELAYED: {Place.UNACKED: Place.DELAYED},
+    Kind.DUE: {Place.DELAYED: Place.READY},
     Kind.RELEASED: {Place.UNACKED: Place.LEFT_IN_LOG},
     Kind.DEAD_LETTERED: {Place.READY: Place.PASSED_ON, Place.UNACKED: Place.PASSED_ON},
-    Kind.DROPPED: {Place.READY: Place.LOST, Place.UNACKED: Place.LOST},
+    Kind.DROPPED: {Place.READY: Place.LOST, Place.UNACKED: Place.LOST, Place.DELAYED: Place.LOST},
     Kind.RECEIVED: {Place.IN_FLIGHT: Place.BUFFERED},
     Kind.STARTED: {Place.BUFFERED: Place.HANDLING},
     Kind.COMPLETED: {Place.HANDLING: Place.DONE},
@@ -156,7 +162,7 @@ MOVES: dict[Kind, dict[Place, Place]] = {
     },
 }
 
-IN_QUEUES = frozenset({Place.READY, Place.UNACKED})
+IN_QUEUES = frozenset({Place.READY, Place.DELAYED, Place.UNACKED})
 ENDS = frozenset({Place.ROUTED, Place.PASSED_ON, Place.LEFT_IN_LOG, Place.DONE, Place.LOST})
 
 

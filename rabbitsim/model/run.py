@@ -18,6 +18,7 @@ class CpuUse:
 @dataclass(frozen=True)
 class Run:
     trace: Trace
+    version: str  # of RabbitMQ
     end: int
     window: tuple[int, int | None]  # what rates and latencies cover. None stands for the last piece of work
     warnings: Sequence[str] = ()

@@ -6,7 +6,11 @@ policy, without the `x-`. The broker, scenario files and definitions files all g
 
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
+
+from rabbitsim.model.topology import Table
+from rabbitsim.model.versions import DEFAULT_VERSION, Version
 
 CLASSIC, QUORUM, STREAM = ("classic",), ("quorum",), ("stream",)
 QUEUE_TYPES = CLASSIC + QUORUM + STREAM
@@ -57,6 +61,9 @@ class Setting:
     checked: bool = True  # whether RabbitMQ looks at the argument when a queue is declared
     policy_wins_on: tuple[str, ...] = ()  # the queue types that are an exception to `wins`
     policy_fits_any_type: bool = False  # an exception to `queue_types`
+    any_value: bool = False  # RabbitMQ looks at the argument's name, and not at its value
+    higher_of_policies: bool = False  # between a policy and an operator policy, an exception to Wins.LOWEST
+    since: str = "4.0"  # from this version on, the row takes the place of an earlier one with its name
 
     def flaw(self, value: Any) -> Flaw | None:
         if not isinstance(value, self.type) or (self.type is int and isinstance(value, bool)):
@@ -74,6 +81,7 @@ class Setting:
 ARGUMENT, POLICY, CONSUMER = Given.QUEUE_ARGUMENT, Given.POLICY, Given.CONSUMER_ARGUMENT
 EITHER = ARGUMENT | POLICY
 ANYWHERE = ARGUMENT | POLICY | Given.OPERATOR_POLICY
+_DELAYED_RETRY: Any = {"modelled": QUORUM, "any_value": True, "policy_fits_any_type": True, "since": "4.3"}
 
 # Of several bad arguments, the broker reports the one that comes first here.
 # fmt: off
@@ -87,6 +95,15 @@ _ROWS = (
             highest=LONGEST_TTL),
     Setting("consumer-timeout",              int,  EITHER,   QUEUE_TYPES, Wins.LOWEST, modelled=QUEUE_TYPES,
             highest=LONGEST_TTL, checked=False),
+    Setting("consumer-timeout",              int,  EITHER,   QUORUM,      Wins.LOWEST, modelled=QUORUM,
+            policy_fits_any_type=True, since="4.3"),
+
+    # How long a message that comes back waits before it is delivered again.
+    Setting("delayed-retry-type",            str,  ANYWHERE, QUORUM,      Wins.POLICY, **_DELAYED_RETRY,
+            choices=("all", "failed", "returned", "disabled")),
+    Setting("delayed-retry-min",             int,  ANYWHERE, QUORUM,      Wins.LOWEST, **_DELAYED_RETRY,
+            lowest=1, higher_of_policies=True),
+    Setting("delayed-retry-max",             int,  ANYWHERE, QUORUM,      Wins.LOWEST, **_DELAYED_RETRY, lowest=1),
 
     # Where rejected, expired and surplus messages go.
     Setting("dead-letter-exchange",          str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True),
@@ -111,12 +128,17 @@ _ROWS = (
     # Storage.
     Setting("queue-mode",                    str,  EITHER,   CLASSIC,     choices=("default", "lazy")),
     Setting("queue-version",                 int,  ANYWHERE, CLASSIC,     choices=(1, 2), policy_fits_any_type=True),
+    Setting("queue-mode",                    str,  ARGUMENT, CLASSIC,     any_value=True, since="4.3"),
+    Setting("queue-version",                 int,  ARGUMENT, CLASSIC,     choices=(2,), since="4.3"),
     Setting("max-age",                       str,  EITHER,   STREAM,      Wins.POLICY),
     Setting("stream-max-segment-size-bytes", int,  EITHER,   STREAM,      Wins.POLICY),
     Setting("stream-filter-size-bytes",      int,  EITHER,   STREAM,      Wins.POLICY,
             lowest=16, highest=255, checked=False, policy_fits_any_type=True),
+    Setting("stream-filter-size-bytes",      int,  ARGUMENT, STREAM,      lowest=16, highest=255, since="4.3"),
 
     # Clusters.
+    Setting("consumer-disconnected-timeout", int,  EITHER,   QUORUM,      Wins.LOWEST, policy_fits_any_type=True,
+            since="4.3"),
     Setting("quorum-initial-group-size",     int,  ARGUMENT, QUORUM,      lowest=1),
     Setting("target-group-size",             int,  POLICY | Given.OPERATOR_POLICY, QUORUM, lowest=1),
     Setting("initial-cluster-size",          int,  EITHER,   STREAM,      Wins.POLICY, lowest=1),
@@ -124,9 +146,11 @@ _ROWS = (
             choices=("client-local", "balanced", "random", "least-leaders")),
     Setting("queue-master-locator",          str,  ANYWHERE, CLASSIC,     Wins.POLICY),
 
-    # Exchanges. This argument alone is spelt without `x-`.
+    # Exchanges. Their arguments are spelt without `x-`.
     Setting("alternate-exchange",            str,  Given.EXCHANGE_ARGUMENT | POLICY, modelled=("exchange",),
             is_name=True, for_exchanges=True),
+    Setting("hash-header",                   str,  Given.EXCHANGE_ARGUMENT, modelled=("exchange",), is_name=True),
+    Setting("hash-property",                 str,  Given.EXCHANGE_ARGUMENT, modelled=("exchange",), is_name=True),
 
     # The federation and sharding plugins.
     Setting("federation-upstream",           str,  POLICY,   is_name=True, for_exchanges=True),
@@ -137,16 +161,35 @@ _ROWS = (
 
     # Consumers. A stream checks the values of its own three.
     Setting("priority",                      int,    CONSUMER, NO_STREAM, modelled=NO_STREAM, lowest=None),
+    Setting("consumer-timeout",              int,    CONSUMER, QUORUM,    modelled=QUORUM, since="4.3"),
     Setting("stream-offset",                 object, CONSUMER, STREAM,    modelled=STREAM),
     Setting("stream-filter",                 object, CONSUMER, STREAM),
     Setting("stream-match-unfiltered",       object, CONSUMER, STREAM),
 )
 # fmt: on
 
-SETTINGS = {row.name: row for row in _ROWS if Given.CONSUMER_ARGUMENT not in row.given}  # of queues and exchanges
-QUEUE_ARGUMENTS = {f"x-{row.name}": row for row in _ROWS if Given.QUEUE_ARGUMENT in row.given}
-CONSUMER_ARGUMENTS = {f"x-{row.name}": row for row in _ROWS if Given.CONSUMER_ARGUMENT in row.given}
-EXCHANGE_ARGUMENTS = {row.name: row for row in _ROWS if Given.EXCHANGE_ARGUMENT in row.given}
+
+class Known(NamedTuple):
+    """The settings of one version, by the names under which they are given."""
+
+    by_key: dict[str, Setting]  # of queues and exchanges, as a policy spells them
+    queue_arguments: dict[str, Setting]
+    consumer_arguments: dict[str, Setting]
+    exchange_arguments: dict[str, Setting]
+
+
+@cache
+def settings_of(version: Version) -> Known:
+    def given(where: Given, prefix: str = "") -> dict[str, Setting]:
+        return {prefix + row.name: row for row in _ROWS if where in row.given and row.since <= version.name}
+
+    exchange_arguments = given(Given.EXCHANGE_ARGUMENT)
+    by_key = given(ARGUMENT) | exchange_arguments | given(POLICY)
+    return Known(by_key, given(ARGUMENT, "x-"), given(CONSUMER, "x-"), exchange_arguments)
+
+
+# No version has dropped a name, so the newest knows every setting that a file may hold.
+SETTINGS, QUEUE_ARGUMENTS, CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS = settings_of(DEFAULT_VERSION)
 
 # A policy's "apply-to", and the kinds that it reaches. A kind is "exchange" or a queue type.
 APPLY_TO = {
@@ -160,11 +203,15 @@ APPLY_TO = {
 TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number"}
 
 
-def problem_in_policy(key: str, value: Any, *, operator: bool) -> str | None:
+def problem_in_policy(key: str, value: Any, version: Version, *, operator: bool) -> str | None:
     """Why RabbitMQ refuses a policy that has this key and value. The reason never quotes the value."""
     if key.startswith("ha-"):
         return "mirroring is obsolete"
-    setting = SETTINGS.get(key)
+    if key == "queue-master-locator" and version.refuses_master_locator:
+        return "it is deprecated in favour of queue-leader-locator"
+    setting = settings_of(version).by_key.get(key)
+    if setting is None and key in SETTINGS:
+        return f"it came with RabbitMQ {SETTINGS[key].since}"
     if setting is None or Given.POLICY not in setting.given:
         return "no policy has such a key"
     if operator and Given.OPERATOR_POLICY not in setting.given:
@@ -177,4 +224,14 @@ def problem_in_policy(key: str, value: Any, *, operator: bool) -> str | None:
         case Flaw.NOT_A_CHOICE:
             *others, last = map(str, setting.choices)
             return f"the value must be {', '.join(others)} or {last}"
+    return None
+
+
+def problem_between_keys(definition: Table) -> str | None:
+    """Why RabbitMQ refuses a policy in which each key is valid by itself."""
+    kind, lowest, highest = (definition.get(f"delayed-retry-{key}") for key in ("type", "min", "max"))
+    if kind not in (None, "disabled") and lowest is None:
+        return f"delayed-retry-min is required when delayed-retry-type is {kind}"
+    if lowest and highest and highest < lowest:
+        return f"delayed-retry-max ({highest}) must not be smaller than delayed-retry-min ({lowest})"
     return None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
 
-EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers")
+EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers", "x-consistent-hash", "x-modulus-hash")
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
 

@@ -77,7 +77,7 @@ class Fact(NamedTuple):
 
         So it is with a requeue, because the consumer may still be at work on the old copy.
         """
-        return self.kind is Kind.REQUEUED
+        return self.kind in (Kind.REQUEUED, Kind.DELAYED)
 
     @property
     def begins_copy(self) -> bool:

@@ -27,7 +27,7 @@ def declare_one(node: Node, value: Declarable) -> None:
 def declare(node: Node, topology: Topology) -> None:
     """Declare the topology of a rehearsal, in which nothing is left that the broker refuses."""
     for value in declarations(topology):
-        if isinstance(value, Exchange) and value.type not in EXCHANGE_TYPES:
+        if isinstance(value, Exchange) and value.name not in node.vhost.exchanges:
             node.vhost.put_exchange(value)  # the rehearsal has kept it, whatever plugin it needs
         else:
             declare_one(node, value)

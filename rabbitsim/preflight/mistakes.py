@@ -26,7 +26,7 @@ def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Collection[s
 
 
 def _explain(error: AmqpError, node: Node) -> str:
-    refusal = f"RabbitMQ refuses this with {error.reply_code} {error.reply_text}."
+    refusal = f"RabbitMQ {node.version.name} refuses this with {error.reply_code} {error.reply_text}."
     if not isinstance(error, NotFound):
         return f"{refusal} Change or remove it."
     known = [name for name in (node.vhost.queues if error.kind == "queue" else node.vhost.exchanges) if name]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rabbitsim.broker.exchanges.headers import header_holds
 from rabbitsim.broker.exchanges.topic import Topic, words
 from rabbitsim.broker.message import listed_keys
-from rabbitsim.model.topology import Binding, Route, Table
+from rabbitsim.model.topology import Binding, Exchange, Route, Table
 from rabbitsim.text import plural
 
 
@@ -37,6 +37,8 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
         return "the default exchange delivers to the queue that the key names"
     if exchange_type == "fanout":
         return "a fanout exchange ignores the key"
+    if exchange_type in ("x-consistent-hash", "x-modulus-hash"):
+        return "the hash picks this one here, though RabbitMQ's may differ" if matched else "the hash picks another"
     if exchange_type == "headers":
         return _headers(binding, headers, matched)
     is_topic = exchange_type == "topic"
@@ -53,7 +55,7 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
 
 def _fits(pattern: list[str], key: list[str]) -> bool:
     # Joined with dots, no words and one empty word both give "". A word in front of each list keeps them apart.
-    return bool(Topic([Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key]), {}))
+    return bool(Topic(Exchange(""), [Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key])))
 
 
 def _topic_match(pattern: list[str], key: list[str]) -> str:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from rabbitsim.broker.errors import AmqpError
+from rabbitsim.broker.errors import AmqpError, Deprecated
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
+from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
+from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
 from rabbitsim.preflight.declaring import Declarable, declarations, declare_one
 from rabbitsim.preflight.mistakes import blame, check_spelling
@@ -25,6 +27,7 @@ Named = TypeVar("Named", Exchange, Queue)
 class Rehearsal:
     topology: Topology  # as declared, after any repairs: a run declares this
     outline: Topology  # as the broker holds it, with effective settings and a scenario's clients
+    version: Version  # with the deprecated features permitted that the topology needs
     node: Node  # the scratch broker, which can be asked for routes
     warnings: list[str]
     messages: dict[str, list[Message]] = field(default_factory=dict)  # by publisher, as the broker accepted them
@@ -34,22 +37,37 @@ class Rehearsal:
         return {name: value for name, value in vars(self).items() if name != "node"}
 
 
-def rehearse_definitions(topology: Topology) -> Rehearsal:
+def rehearse_definitions(topology: Topology, version: Version | None) -> Rehearsal:
     """Declare one virtual host of a definitions file."""
-    node = Node(topology.vhost)
+    node = Node(topology.vhost, version=version or DEFAULT_VERSION)
     repairs = Repairs(node)
     accepted = _declare(node, topology, repairs.mend)
-    return Rehearsal(accepted, _outline(node, accepted), node, repairs.warnings())
+    return Rehearsal(accepted, _outline(node, accepted), node.version, node, repairs.warnings())
 
 
 def rehearse(scenario: Scenario) -> Rehearsal:
     """Declare a scenario on top of its definitions file, subscribe every consumer and route a message for each key."""
     check_spelling(scenario)
-    base, warnings = imported(scenario)
-    node = Node(base.vhost)
+    base, warnings, version = imported(scenario)
+    try:
+        return _rehearse(scenario, base, list(warnings), version or DEFAULT_VERSION)
+    except InputError as refusal:
+        if scenario.broker.version:
+            raise
+        # A scenario that names no version may have been written for an older one, and must go on working.
+        try:
+            older, newer = LAST_OLDER_VERSION.name, DEFAULT_VERSION.name
+            warnings.append(f"This runs as on RabbitMQ {older}, because {newer} does not take it: {refusal.problem}")
+            return _rehearse(scenario, base, warnings, LAST_OLDER_VERSION)
+        except InputError:
+            raise refusal from None
+
+
+def _rehearse(scenario: Scenario, base: Topology, warnings: list[str], version: Version) -> Rehearsal:
+    node = Node(base.vhost, version=version)
     repairs = Repairs(node)
     accepted = _declare_scenario(node, scenario, base, repairs)
-    warnings += repairs.warnings()
+    warnings += repairs.warnings() + node.warnings
     if scenario.definitions:  # in a scenario's own topology, a dead end may be the lesson
         warnings += dead_ends(node)
     clients = ClientTrial(scenario, node)
@@ -60,7 +78,7 @@ def rehearse(scenario: Scenario) -> Rehearsal:
         reply_queues=frozenset(clients.reply_queues),
         replicas=clients.replicas(),
     )
-    return Rehearsal(accepted, outline, node, warnings + clients.warnings, clients.messages)
+    return Rehearsal(accepted, outline, node.version, node, warnings + clients.warnings, clients.messages)
 
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
@@ -98,7 +116,7 @@ def _declare(
     accepted: list[Declarable | None] = []
     for value in declarations(topology):
         try:
-            declare_one(node, value)
+            _declare_permitting(node, value)
         except AmqpError as error:
             accepted.append(on_refusal(value, error))
         else:
@@ -110,6 +128,20 @@ def _declare(
         queues=tuple(each for each in accepted if isinstance(each, Queue)),
         bindings=tuple(each for each in accepted if isinstance(each, Binding)),
     )
+
+
+def _declare_permitting(node: Node, value: Declarable) -> None:
+    """A topology that uses a deprecated feature is meant for a broker that permits it."""
+    try:
+        declare_one(node, value)
+    except Deprecated as refusal:
+        assert isinstance(value, Queue)
+        version, node.version = node.version, node.version.permitting(refusal.feature)
+        node.warn(
+            f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
+            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}"
+        )
+        _declare_permitting(node, value)
 
 
 def _outline(node: Node, topology: Topology) -> Topology:

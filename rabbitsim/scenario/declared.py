@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
+from rabbitsim.model.versions import VERSIONS, Version
 from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.location import KeyPath
 from rabbitsim.scenario.schema import Scenario
@@ -43,15 +44,16 @@ def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object,
     return replace(topology, bindings=tuple(bindings), policies=tuple(policies)), paths
 
 
-def imported(scenario: Scenario) -> tuple[Topology, list[str]]:
-    """What `definitions:` holds, and the warnings from reading it."""
+def imported(scenario: Scenario) -> tuple[Topology, list[str], Version | None]:
+    """What `definitions:` holds, the warnings from reading it, and the scenario's version or else the file's."""
+    version = VERSIONS[scenario.broker.version] if scenario.broker.version else None
     if scenario.definitions is None:
-        return Topology(scenario.vhost or "/"), []
+        return Topology(scenario.vhost or "/"), [], version
     path = scenario.origin.resolve(scenario.definitions)
     if not path.is_file():
         raise scenario.origin.error(["definitions"], f"there is no file {path}. It is relative to the scenario file.")
-    definitions = read_definitions(path)
+    definitions = read_definitions(path, version)
     try:
-        return definitions.select(scenario.vhost), list(definitions.warnings)
+        return definitions.select(scenario.vhost), list(definitions.warnings), definitions.version
     except InputError as error:
         raise scenario.origin.error(["vhost" if scenario.vhost else "definitions"], error.problem) from None

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
+from rabbitsim.model.versions import version_named
 from rabbitsim.scenario import checks, document, overrides, values
 from rabbitsim.scenario.location import KeyPath, ScenarioDocument
 from rabbitsim.scenario.recognition import is_export
@@ -21,7 +22,7 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in bundled("scenarios").glob("*.yaml"))
 
 
-def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None) -> Scenario:
+def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None, version: str | None = None) -> Scenario:
     """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
     file = None if isinstance(source, Mapping) else _find(source)
     data = document.read(file) if file else document.copy(source, None)
@@ -33,6 +34,8 @@ def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None) -> Sce
         raise InputError("this is a definitions export. Name it under `definitions:` in a scenario.", file, 1)
     for path, value in (changes or {}).items():
         overrides.apply(data, path, value)
+    if version is not None:
+        overrides.apply(data, "broker.version", version_named(version).name)
 
     origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute())
     try:

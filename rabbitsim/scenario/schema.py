@@ -21,6 +21,7 @@ from rabbitsim.scenario.values import (
     Share,
     Size,
     Text,
+    VersionName,
     Work,
     WorkTime,
     keyword,
@@ -81,6 +82,7 @@ class Costs(Spec):
 
 
 class BrokerSpec(Spec):
+    version: VersionName | None = None
     cores: Annotated[int, *whole(1, 1024)] = 2
     costs: Costs = Costs.model_construct()
     consumer_timeout: Period = 30 * 60_000 * MS
@@ -131,7 +133,7 @@ class ClientSpec(Spec):
 
 
 class ProxySpec(Spec):
-    """A local proxy that keeps its connection and channel to the broker open."""
+    """A local proxy that keeps its connection to the broker open, as amqproxy 2 does."""
 
     rtt: Duration = MS // 10
 
@@ -207,7 +209,7 @@ class ConsumerSpec(ClientSpec):
     exclusive: bool = False
     arguments: Settings = {}
     fail: Share = 0
-    on_failure: Annotated[str, *keyword("requeue", "reject")] = "requeue"
+    on_failure: Annotated[str, *keyword("requeue", "reject-and-requeue", "reject")] = "requeue"
     give_up: GiveUpSpec | None = None
     forward: ForwardSpec | None = None
     memory_limit: Size | None = None

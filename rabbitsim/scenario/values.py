@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 
 from rabbitsim.errors import suggest
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, SETTINGS
+from rabbitsim.model.versions import VERSIONS, version_named
 from rabbitsim.scenario.coercion import UNSIGNED, as_meant, literal, refuse_ambiguous, whole_number
 from rabbitsim.scenario.document import QUOTE_IT, Bare
 
@@ -212,6 +213,10 @@ def work(value: Any) -> Work:
     )
 
 
+def version(value: Any) -> str:
+    return version_named(value).name
+
+
 def reconnect(value: Any) -> int | None:
     return None if str(value).lower() == "never" else period(value)
 
@@ -227,6 +232,7 @@ _DISTRIBUTION = {"type": "object", "properties": {name: {} for name in ("exponen
 Duration = Annotated[int, *kind(duration, _like("20ms", "1s"))]
 Period = Annotated[int, *kind(period, _like("1s"))]
 Reconnect = Annotated[int | None, *kind(reconnect, _like("1s", "never"))]
+VersionName = Annotated[str, *kind(version, {"type": ["string", "number"], "examples": list(VERSIONS)})]
 Size = Annotated[int, *kind(size, _like("100B", "64MiB"))]
 Rate = Annotated[float | None, *kind(rate, _like("200/s", "unlimited"))]
 Share = Annotated[float, *kind(share, {"type": ["string", "number"], "examples": ["2%"]})]

@@ -14,6 +14,7 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.node import Node
 from rabbitsim.model.run import Run
 from rabbitsim.model.trace import SECOND
+from rabbitsim.model.versions import DEFAULT_VERSION, Version
 from rabbitsim.server.limits import MOST_FACTS, BoundedTrace, Memory
 from rabbitsim.server.log import LiveLog
 from rabbitsim.server.port import listen, port_of
@@ -27,9 +28,9 @@ LIBRARIES = {"pika python client library": "pika", "rabbitmq": "client"}
 
 
 class Server:
-    def __init__(self, show: Callable[[str], None]) -> None:
+    def __init__(self, show: Callable[[str], None], version: Version = DEFAULT_VERSION) -> None:
         """`show` takes the lines of the live log."""
-        self.node = Node(new_trace=BoundedTrace)
+        self.node = Node(new_trace=BoundedTrace, version=version)
         self.node.started = datetime.now(UTC)
         self.trace = cast(BoundedTrace, self.node.trace)
         self.memory = Memory()

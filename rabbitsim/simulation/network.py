@@ -35,6 +35,7 @@ class Link:
         self.up, self.down = rtt // 2, rtt - rtt // 2
         self.turnaround = world.costs.turnaround + world.costs.message  # before a delivery sets out
         self.connection: Connection | None = None
+        self.has_channel = False
         self.listening = True  # until the client crashes or the broker goes down
         self.unread = deque[Request]()  # they have arrived, and wait in the broker's socket
         self.drained: simpy.Event | None = None  # a client whose socket buffer is full waits for this
@@ -90,7 +91,7 @@ class Link:
 
     def open_channel(self) -> None:
         assert self.connection
-        self.channel = Channel(self.connection)
+        self.channel, self.has_channel = Channel(self.connection), True
 
     def _hang_up(self, _: None) -> int:
         if self.connection:
@@ -98,7 +99,11 @@ class Link:
         return 0
 
     def publish(self, sent: tuple[Message, int]) -> int | None:
-        (message, copy), channel = sent, self.channel
+        message, copy = sent
+        if not self.has_channel:  # a proxy does not wait for its channel, and the link broke first
+            self.client.undelivered(copy)
+            return 0
+        channel = self.channel
         if self.world.node.alarms and channel.is_open and not channel.connection.may_publish():
             return None
         try:

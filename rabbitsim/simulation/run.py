@@ -28,7 +28,7 @@ def simulate(
     scenario: Scenario, progress: Progress | None = None, rehearsal: Rehearsal | None = None
 ) -> tuple[Run, sqlite3.Connection | None]:
     rehearsal = rehearsal or rehearse(scenario)
-    world = World(scenario, rehearsal.topology)
+    world = World(scenario, rehearsal.topology, rehearsal.version)
     declare(world.node, rehearsal.topology)
 
     # What is due at one instant happens in the order scheduled: the end, faults, subscriptions, publishing.
@@ -109,6 +109,7 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
     warnings += _unsent(world, publishers, end)
     return Run(
         world.trace.finish(),
+        node.version.name,
         end,
         window=(scenario.warmup, end if world.stopped else scenario.duration),
         warnings=list(dict.fromkeys(warnings)),

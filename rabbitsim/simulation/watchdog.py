@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import SECOND
 
@@ -60,8 +59,8 @@ class Watchdog:
 
     def _anything_due(self) -> bool:
         world = self.world
-        queues = (queue for queue in world.node.vhost.queues.values() if isinstance(queue, FifoQueue))
-        heads = (queue.ready.head() for queue in queues if queue.ready_count)
+        queues = world.node.vhost.queues.values()
+        timed = (entry for queue in queues for entry in queue.timed_entries())
         # To reconnect after an ack timeout is part of the loop, and nothing new.
         returning = (each for each in world.clients if each.back_at > self.clock.now and not each.timed_out)
         return (
@@ -69,7 +68,7 @@ class Watchdog:
             or any(returning)
             or any(each.has_plans() for each in world.clients)
             or any(each.has_plans() for each in world.inboxes.values())
-            or any(head.expires is not None and not self.is_hopeless(head) for head in heads)
+            or not all(map(self.is_hopeless, timed))
         )
 
     def warnings(self) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Topology
 from rabbitsim.model.trace import Trace
+from rabbitsim.model.versions import Version
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.values import Work
@@ -49,9 +50,9 @@ POISON = draws.key("poison")
 
 
 class World:
-    def __init__(self, scenario: Scenario, topology: Topology) -> None:
+    def __init__(self, scenario: Scenario, topology: Topology, version: Version) -> None:
         self.scenario, self.topology, self.costs = scenario, topology, scenario.broker.costs
-        self.node = Node(topology.vhost, lambda clock: Trace(clock, sees_clients=True))
+        self.node = Node(topology.vhost, lambda clock: Trace(clock, sees_clients=True), version)
         self.node.consumer_timeout = scenario.broker.consumer_timeout
         self.clock, self.trace = self.node.clock, self.node.trace
         self.cpu = Cpu(self.clock, scenario.broker.cores)

@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from rabbitsim.broker.node import Node
 from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.model.versions import VERSIONS
 from tests.broker.helpers import Client, books
 
 who, pick = st.integers(0, 2), st.integers(0, 50)
@@ -38,11 +39,11 @@ class Worker(Client):
 
 
 class Clients(RuleBasedStateMachine):
-    @initialize(arguments=QUEUES)
-    def declare(self, arguments):
-        self.node, self.arguments = Node(), arguments
+    @initialize(arguments=QUEUES, version=st.sampled_from(["4.0", "4.3"]))
+    def declare(self, arguments, version):
+        self.node, self.arguments = Node(version=VERSIONS[version]), arguments
         self.publisher = Client(self.node)
-        self.publisher.queue_declare("dead")
+        self.publisher.queue_declare("dead", durable=True)
         self.publisher.queue_bind("dead", "amq.fanout")
         self.publisher.queue_declare("q", durable=True, arguments=arguments)
         self.workers = [Worker(self.node) for _ in range(3)]
@@ -62,9 +63,10 @@ class Clients(RuleBasedStateMachine):
     @rule(index=who, prefetch=st.integers(0, 3), shared=st.integers(0, 3), auto_ack=st.booleans(), priority=who)
     def consume(self, index, prefetch, shared, auto_ack, priority):
         worker = self.workers[index]
-        worker.shared = shared if self.arguments["x-queue-type"] == "classic" and not worker.windows else 0
         worker.basic_qos(prefetch_count=prefetch)
-        worker.basic_qos(prefetch_count=worker.shared, global_qos=True)
+        if not self.node.version.ignores_global_qos:
+            worker.shared = shared if self.arguments["x-queue-type"] == "classic" and not worker.windows else 0
+            worker.basic_qos(prefetch_count=worker.shared, global_qos=True)
         worker.windows[worker.basic_consume("q", auto_ack, arguments={"x-priority": priority})] = prefetch
 
     @rule(index=who, which=pick)

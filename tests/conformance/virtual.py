@@ -7,6 +7,7 @@ from rabbitsim.broker.events import Cancel, Close, Confirm, Return
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.model.versions import VERSIONS
 
 
 def describe(message, properties, **fields):
@@ -32,8 +33,8 @@ def describe_error(error):
 
 
 class Player:
-    def __init__(self):
-        self.node = Node()
+    def __init__(self, version):
+        self.node = Node(version=VERSIONS[version])
         self.connections, self.channels, self.names, self.outbox = {}, {}, {}, []
 
     def channel(self, name):

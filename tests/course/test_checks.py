@@ -53,7 +53,7 @@ def test_only_the_prefetch_of_the_formula_is_just_enough(prefetch, says):
     ],
 )
 def test_the_hint_names_what_is_still_missing(queue, mode, exchange, says):
-    broker = rabbitsim.Broker()
+    broker = rabbitsim.Broker(version="4.0")
     channel = broker.connect().channel()
     channel.exchange_declare("shop", durable=exchange)
     channel.queue_declare("orders", durable=queue)

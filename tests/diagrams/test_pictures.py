@@ -69,7 +69,7 @@ def test_a_live_picture_shows_what_waits_where():
     broker = rabbitsim.Broker()
     assert not broker.diagram().layout.nodes and b"empty broker" in broker.diagram().to_bytes("svg")
     channel = broker.connect("app").channel()
-    channel.queue_declare("hello")
+    channel.queue_declare("hello", durable=True)
     assert texts(broker.diagram().layout)[-1] == "empty"
     for key, body in (("hello", "a"), ("hello", "b"), ("hello", "c"), ("typo", "d")):
         channel.basic_publish("", key, body)

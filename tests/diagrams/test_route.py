@@ -45,7 +45,7 @@ def test_every_short_pattern_has_a_reason_for_every_short_key(tmp_path):
     patterns = keys(["a", "", "*", "#"])
     path = one_queue(tmp_path, "topic", *(binding("e", "q", pattern) for pattern in patterns))
     for key in keys(["a", "b", ""]):
-        assert len([reason for reason in route(path, "e", key).reasons if reason.why]) == len(patterns)
+        assert len([reason for reason in route(path, "e", key, version="4.0").reasons if reason.why]) == len(patterns)
 
 
 def test_the_reason_for_headers(tmp_path):
@@ -74,8 +74,8 @@ def test_the_way_through_an_alternate_exchange_is_lit(tmp_path):
 
 
 def test_a_plugin_exchange_is_never_guessed_and_a_missing_one_is_named(tmp_path):
-    path = one_queue(tmp_path, "x-consistent-hash", binding("e", "q", "1"))
-    with pytest.raises(NotModelled, match="x-consistent-hash"):
+    path = one_queue(tmp_path, "x-random", binding("e", "q", "1"))
+    with pytest.raises(NotModelled, match="x-random"):
         route(path, "e", "k")
     with pytest.raises(InputError, match="That is a queue"):
         route(path, "q", "k")

@@ -112,3 +112,11 @@ def test_consume_hands_over_what_came_before_its_queue_was_deleted(channel):
     channel.queue_delete("q")
     assert channel.get_waiting_message_count() == 2
     assert [body for _, _, body in messages] == [b"b", b"c"]
+
+
+def test_a_delayed_retry_is_an_event(broker, channel):
+    arguments = {"x-queue-type": "quorum", "x-delayed-retry-type": "all", "x-delayed-retry-min": 2000}
+    channel.queue_declare("later", durable=True, arguments=arguments)
+    channel.basic_publish("", "later", "m")
+    channel.basic_reject(channel.basic_get("later")[0].delivery_tag)
+    assert [(body, broker.now) for _, _, body in channel.consume("later")] == [(b"m", 2)]

@@ -86,8 +86,8 @@ def test_a_scenario_may_declare_what_an_imported_binding_lacks(flawed):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"arguments": {"x-message-ttl": -1}}, r"queues\.jobs\.arguments\.x-message-ttl: RabbitMQ refuses"),
-        ({"durable": False}, r"queues\.jobs: RabbitMQ refuses .*non-durable"),
+        ({"arguments": {"x-message-ttl": -1}}, r"queues\.jobs\.arguments\.x-message-ttl: RabbitMQ 4\.\d refuses"),
+        ({"durable": False}, r"queues\.jobs: RabbitMQ 4\.\d refuses .*non-durable"),
     ],
 )
 def test_a_scenarios_own_mistake_in_an_imported_queue_is_not_repaired(flawed, change, words):

@@ -79,7 +79,9 @@ def test_a_story_names_the_bindings_that_did_and_did_not_match():
 
 
 def test_a_long_loop_is_folded():
-    story = run({"count": 1, "poison": "100%"}, {"replicas": 2}, {"type": "quorum"}).explain(1)
+    story = run(
+        {"count": 1, "poison": "100%"}, {"replicas": 2, "on_failure": "reject-and-requeue"}, {"type": "quorum"}
+    ).explain(1)
     assert story.count("\n") < 20
     assert "repeat 19 more times" in story
     assert story.endswith("more often than the delivery limit allows.")

@@ -53,7 +53,7 @@ def test_names_and_bodies_stay_text(visit):
     name = "</script><b>"
     broker = rabbitsim.Broker()
     channel = broker.connect(f"{name}client").channel()
-    channel.queue_declare(name)
+    channel.queue_declare(name, durable=True)
     channel.basic_publish("", name, "<b>$x$</b>")
     result = broker.result()
     result.name = f'">{name}'

@@ -69,7 +69,7 @@ def test_a_broker_session_call_by_call():
     channel = broker.connect().channel()
     channel.exchange_declare("logs", "topic")
     for queue, key in (("kernel", "kern.*"), ("kernel", "*.critical"), ("all", "#"), ("cron", "cron.*")):
-        channel.queue_declare(queue)
+        channel.queue_declare(queue, durable=True)
         channel.queue_bind(queue, "logs", key)
     channel.basic_consume("kernel")
     channel.basic_publish("logs", "kern.info", "Hi")
@@ -88,7 +88,7 @@ def test_a_broker_session_call_by_call():
 def test_a_priority_queue_is_drawn_in_the_order_of_delivery():
     broker = rabbitsim.Broker()
     channel = broker.connect().channel()
-    channel.queue_declare("jobs", arguments={"x-max-priority": 5})
+    channel.queue_declare("jobs", durable=True, arguments={"x-max-priority": 5})
     for priority in (1, 5, 3):
         channel.basic_publish("", "jobs", "", {"priority": priority})
     channel.basic_consume("jobs", auto_ack=True)

@@ -6,6 +6,7 @@ import warnings
 import pika
 import pytest
 
+from rabbitsim.model.versions import DEFAULT_VERSION
 from rabbitsim.server.service import Server
 
 
@@ -16,7 +17,7 @@ class Running:
         self.lines, self.faults, self.run = [], [], None
         self.loop = asyncio.new_event_loop()
         self.loop.set_exception_handler(lambda _, context: self.faults.append(context))
-        self.server = Server(self.lines.append)
+        self.server = Server(self.lines.append, DEFAULT_VERSION.permitting("transient_nonexcl_queues"))
         self.port = self.loop.run_until_complete(self.server.listen(0))
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()

@@ -20,7 +20,7 @@ def test_stopping_it_gives_the_report(tmp_path, stop, twice):
             port = int(re.search(r"127\.0\.0\.1:(\d+)", banner)[1])
             named = pika.ConnectionParameters("127.0.0.1", port, client_properties={"connection_name": "shop"})
             channel = pika.BlockingConnection(named).channel()
-            channel.queue_declare("orders")
+            channel.queue_declare("orders", durable=True)
             channel.basic_publish("", "orders", "tea")
             channel.basic_get("orders")
             server.send_signal(stop)

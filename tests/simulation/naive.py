@@ -16,7 +16,18 @@ AT_CONSUMER = {
     "applied": (["inbox"], "done"),
     "deferred": (["inbox"], "inbox"),
 }
-SOMEWHERE = {"outbound", "kept", "ready", "unacked", "in flight", "buffered", "handling", "inbox", "dead_letters"}
+SOMEWHERE = {
+    "outbound",
+    "kept",
+    "ready",
+    "delayed",
+    "unacked",
+    "in flight",
+    "buffered",
+    "handling",
+    "inbox",
+    "dead_letters",
+}
 
 
 @dataclass
@@ -60,12 +71,15 @@ def _apply(copy, row, event, is_new, in_stream):
     elif event == "routed":
         assert copy.client == "outbound" if row["client"] else is_new
         copy.client = "routed"
-    elif event in ("enqueued", "requeued", "skipped"):
+    elif event in ("enqueued", "requeued", "delayed", "skipped"):
         assert is_new
-        copy.broker = "skipped" if event == "skipped" else "ready"
-        if event == "requeued":
+        copy.broker = event if event in ("skipped", "delayed") else "ready"
+        if event in ("requeued", "delayed"):
             assert copy.parent.broker == "unacked"
             copy.parent.broker = "requeued"
+    elif event == "due":
+        assert copy.broker == "delayed"
+        copy.broker = "ready"
     elif event == "delivered":
         assert is_new and copy.parent.broker == "ready" if in_stream else copy.broker == "ready"
         copy.broker, copy.client = "unacked", "in flight"

@@ -27,7 +27,7 @@ def random_scenario(seed, *, by_chance=True, types=("classic", "classic", "quoru
         "seed": seed,
         "rtt": dice.one_of("1ms", "10ms", "50ms"),
         "duration": dice.one_of("150ms", "600ms", "3s"),
-        "broker": {},
+        "broker": {"version": dice.one_of("4.0", "4.3", "4.3")},
         "exchanges": {"fan": {"type": "fanout"}, "top": {"type": "topic", "arguments": {"alternate-exchange": "fan"}}},
         "queues": queues,
         "bindings": [
@@ -63,6 +63,8 @@ def _queue(dice, kind):
         to = _address(dice, QUEUES)
         arguments |= {"x-dead-letter-exchange": to["exchange"], "x-dead-letter-routing-key": to["routing_key"]}
     if kind == "quorum":
+        retry = {"x-delayed-retry-type": dice.one_of("all", "failed", "returned"), "x-delayed-retry-min": 40}
+        arguments |= dice.one_of({}, retry) | dice.some(**{"x-consumer-timeout": dice.randint(20, 200)})
         return queue | {"arguments": arguments | dice.some(0.5, **{"x-delivery-limit": dice.randint(0, 3)})}
     arguments |= dice.some(0.15, **{"x-max-priority": 5})
     return queue | {"arguments": arguments, **dice.some(0.12, durable=False, auto_delete=True)}
@@ -95,7 +97,7 @@ def _consumer(dice, queues, by_chance):
         if dice.random() < 0.15:
             del consumer["queue"]
             consumer["subscribe"] = {"exchange": "fan"}
-    consumer |= dice.some(fail="30%" if by_chance else "100%", on_failure="reject")
+    consumer |= dice.some(fail="30%" if by_chance else "100%", on_failure=dice.one_of("reject", "reject-and-requeue"))
     consumer |= dice.some(0.1, memory_limit="600B") | dice.some(0.3, forward=_address(dice, queues))
     consumer |= dice.one_of({}, {"give_up": {"attempts": 2}}, {"give_up": {"attempts": 2, **_address(dice, queues)}})
     if dice.random() < 0.12:

@@ -189,14 +189,22 @@ def test_an_endless_loop_ends_the_run_and_names_the_message(loop):
     assert got["unfinished"] == 1
 
 
-def test_work_longer_than_the_ack_timeout_is_an_endless_loop_too():
-    got = summary({"count": 1}, {"work": "40m", "concurrency": 2})
+@pytest.mark.parametrize(("version", "kind"), [("4.0", "classic"), ("4.3", "quorum")])
+def test_work_longer_than_the_ack_timeout_is_an_endless_loop_too(version, kind):
+    got = summary({"count": 1}, {"work": "40m", "concurrency": 2}, {"type": kind}, broker={"version": version})
     assert "consumer_timeout" in got["stopped"]
 
 
 def test_an_alarm_that_never_clears_does_not_hang_the_run():
     events = [{"at": "0s", "alarm": "disk"}]
-    got = summary(None, {"forward": {"routing_key": "next"}}, {"backlog": 3}, queues={"next": {}}, events=events)
+    got = summary(
+        None,
+        {"forward": {"routing_key": "next"}},
+        {"backlog": 3},
+        queues={"next": {}},
+        events=events,
+        broker={"version": "4.0"},
+    )
     assert "End the alarm" in got["stopped"]
 
 

@@ -68,7 +68,7 @@ def test_a_policy_and_an_operator_policy_of_one_name_both_apply():
 
 
 def test_work_is_timed_from_its_start_whatever_the_broker_does_meanwhile():
-    assert "completes it, after 2,400 s of work" in run("long-work").explain(1)
+    assert "completes it, after 2,400 s of work" in run("long-work", {"broker.version": "4.0"}).explain(1)
 
 
 def test_a_message_that_completed_is_not_lost():
@@ -121,7 +121,9 @@ def test_growth_follows_the_load_whatever_the_randomness(seed):
 
 @pytest.mark.parametrize("replicas", [1, 2, 3, 4])
 def test_endless_ack_timeouts_are_stopped_with_their_cause(replicas):
-    result = run("endless-timeouts", {"consumers.slow.replicas": replicas, "max_events": 100_000})
+    result = run(
+        "endless-timeouts", {"consumers.slow.replicas": replicas, "max_events": 100_000, "broker.version": "4.0"}
+    )
     assert "its ack keeps coming too late" in result.summary["stopped"]
 
 

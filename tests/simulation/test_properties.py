@@ -34,10 +34,11 @@ def test_every_copy_is_in_one_place_and_the_summary_agrees_with_a_naive_count(se
     for name, queue in summary["queues"].items():
         held = Counter(copy.broker for copy in copies.values() if copy.first["queue"] == name)
         assert (queue["ready"], queue["unacked"], queue["dropped"]) == (held["ready"], held["unacked"], held["lost"])
+        assert queue["delayed"] == held["delayed"]
         assert queue["max_ready"] >= queue["ready"]
         if name not in streams:
             assert queue["enqueued"] == sum(
-                queue[key] for key in ("acked", "dead_lettered", "dropped", "ready", "unacked")
+                queue[key] for key in ("acked", "dead_lettered", "dropped", "ready", "delayed", "unacked")
             )
 
     counted = naive.count(copies, streams)
@@ -66,12 +67,15 @@ def test_whatever_is_delivered_reaches_its_consumer_or_is_accounted_for(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_a_quorum_queue_does_what_a_classic_one_does_where_their_rules_agree(seed):
     """They differ in limits, priorities, what a restart keeps, where a requeued message goes, and whose turn it is."""
-    classic = random_scenario(2000 + seed, types=["classic"]) | {"events": [], "broker": {"costs": {"quorum": 0}}}
+    classic = random_scenario(2000 + seed, types=["classic"]) | {
+        "events": [],
+        "broker": {"costs": {"quorum": 0}, "version": "4.0" if seed % 2 else "4.3"},
+    }
     for queue in classic["queues"].values():
         arguments = {key: value for key, value in queue["arguments"].items() if "dead-letter" in key or "ttl" in key}
         queue |= {"durable": True, "auto_delete": False, "arguments": arguments}
     for publisher in classic["publishers"].values():
-        publisher |= {"persistent": True, "priority": 0}
+        publisher |= {"persistent": True, "priority": 4}
     by_queue = {consumer.get("queue", name): name for name, consumer in classic["consumers"].items()}
     changes = {"replicas": 1, "on_failure": "reject", "memory_limit": "1GB"}
     classic["consumers"] = {name: classic["consumers"][name] | changes for name in by_queue.values()}

@@ -31,7 +31,7 @@ def test_a_requeued_message_keeps_the_next_from_being_delivered():
 
 
 def test_a_quorum_queue_drops_a_poison_message_after_21_deliveries():
-    got = summary({"count": 1, "poison": "100%"}, {}, {"type": "quorum"})
+    got = summary({"count": 1, "poison": "100%"}, {"on_failure": "reject-and-requeue"}, {"type": "quorum"})
     assert (got["consumers"]["c"]["delivered"], got["lost"], got["stopped"]) == (21, {"delivery limit": 1}, None)
 
 
@@ -51,7 +51,7 @@ def test_only_persistent_messages_survive_a_restart():
 def test_two_clients_on_one_reply_queue_get_half_the_replies_each():
     broker = rabbitsim.Broker()
     first, second, server = (broker.connect().channel() for _ in range(3))
-    first.queue_declare("replies")
+    first.queue_declare("replies", durable=True)
     for client in (first, second):
         client.basic_consume("replies", auto_ack=True)
     for _ in range(10):

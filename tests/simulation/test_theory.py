@@ -78,7 +78,7 @@ def test_a_lone_consumer_is_bound_by_its_work_or_its_window(prefetch, work, rtt)
         ({"lifecycle": "channel-per-message", "confirm": "each"}, 4),
         ({"lifecycle": "connection-per-message"}, 7),
         ({"lifecycle": "connection-per-message", "confirm": "each"}, 9),
-        ({"lifecycle": "connection-per-message", "proxy": {"rtt": "1ms"}}, 0.7),
+        ({"lifecycle": "connection-per-message", "proxy": {"rtt": "1ms"}}, 1.7),
         ({"rpc": "queue-per-client"}, 2),
         ({"rpc": "direct-reply-to"}, 2),
         ({"rpc": "queue-per-call"}, 5),
@@ -96,7 +96,7 @@ def test_round_trips_per_message(publisher, round_trips):
         ({}, 1, 1),
         ({"lifecycle": "channel-per-message"}, 1, 7),
         ({"lifecycle": "connection-per-message"}, 7, 7),
-        ({"lifecycle": "connection-per-message", "proxy": {}}, 1, 1),
+        ({"lifecycle": "connection-per-message", "proxy": {}}, 1, 7),
     ],
 )
 def test_flapping_really_opens_things_on_the_broker(publisher, connections, channels):

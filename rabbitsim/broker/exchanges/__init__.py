@@ -3,24 +3,29 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
+from rabbitsim.broker.exchanges.consistent_hash import ConsistentHash
 from rabbitsim.broker.exchanges.direct import Direct
 from rabbitsim.broker.exchanges.fanout import Fanout
 from rabbitsim.broker.exchanges.headers import Headers
+from rabbitsim.broker.exchanges.modulus_hash import ModulusHash
 from rabbitsim.broker.exchanges.topic import Topic
-from rabbitsim.model.topology import Binding, Table
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange
 
 
 class Matcher(Protocol):
-    """It is made from an exchange's bindings, and made anew when they change."""
+    """It is made from an exchange and its bindings, and made anew when they change."""
 
     bindings: Sequence[Binding]
 
-    def match(self, key: str, headers: Table) -> Iterable[Binding]: ...
+    def match(self, key: str, message: Message) -> Iterable[Binding]: ...
 
 
-MATCHERS: dict[str, Callable[[Sequence[Binding]], Matcher]] = {
+MATCHERS: dict[str, Callable[[Exchange, Sequence[Binding]], Matcher]] = {
     "direct": Direct,
     "fanout": Fanout,
     "topic": Topic,
     "headers": Headers,
+    "x-consistent-hash": ConsistentHash,
+    "x-modulus-hash": ModulusHash,
 }

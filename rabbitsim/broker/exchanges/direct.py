@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.model.topology import Binding, Table
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange
 
 
 class Direct:
-    def __init__(self, bindings: Sequence[Binding]) -> None:
+    def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
         self._by_key: dict[str, list[Binding]] = {}
         for binding in bindings:
             self._by_key.setdefault(binding.key, []).append(binding)
 
-    def match(self, key: str, headers: Table) -> Sequence[Binding]:
+    def match(self, key: str, message: Message) -> Sequence[Binding]:
         return self._by_key.get(key, ())

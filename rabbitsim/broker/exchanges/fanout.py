@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.model.topology import Binding, Table
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange
 
 
 class Fanout:
-    def __init__(self, bindings: Sequence[Binding]) -> None:
+    def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
 
-    def match(self, key: str, headers: Table) -> Sequence[Binding]:
+    def match(self, key: str, message: Message) -> Sequence[Binding]:
         return self.bindings

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rabbitsim.model.topology import Binding, Table
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange, Table
 
 X_MATCH = ("all", "any", "all-with-x", "any-with-x")
 
 
 class Headers:
-    def __init__(self, bindings: Sequence[Binding]) -> None:
+    def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
 
-    def match(self, key: str, headers: Table) -> list[Binding]:
+    def match(self, key: str, message: Message) -> list[Binding]:
+        headers = message.properties.headers or {}
         return [binding for binding in self.bindings if headers_match(binding, headers)]
 
 

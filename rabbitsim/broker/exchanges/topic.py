@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.model.topology import Binding, Table
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange
 
 
 def words(key: str) -> list[str]:
@@ -23,7 +24,7 @@ class Topic:
     All ways through the tree are followed at once, a word at a time, so no pattern can cause backtracking.
     """
 
-    def __init__(self, bindings: Sequence[Binding]) -> None:
+    def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
         self.root = _Branch()
         for index, binding in enumerate(bindings):
@@ -32,7 +33,7 @@ class Topic:
                 branch = branch.children.setdefault(word, _Branch(word))
             branch.ends.append(index)
 
-    def match(self, key: str, headers: Table) -> list[Binding]:
+    def match(self, key: str, message: Message | None = None) -> list[Binding]:
         reached = _past_hashes([self.root])
         for word in words(key):
             stay = [branch for branch in reached if branch.word == "#"]

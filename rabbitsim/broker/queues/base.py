@@ -9,7 +9,7 @@ from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, resource
 from rabbitsim.broker.events import Cancel
-from rabbitsim.broker.message import BasicProperties, Entry, Message
+from rabbitsim.broker.message import BasicProperties, Entry, Message, Setback
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MILLISECOND
@@ -25,7 +25,7 @@ class BaseQueue(ABC):
     delivers_from = Place.READY
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        self.node, self.clock, self.trace = node, node.clock, node.trace
+        self.node, self.clock, self.trace, self.version = node, node.clock, node.trace, node.version
         self.name, self.definition = definition.name, definition
         self.what = resource("queue", self.name, node.vhost.name)  # as RabbitMQ's errors name it
         self.owner = owner  # of an exclusive queue
@@ -62,29 +62,43 @@ class BaseQueue(ABC):
     def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
         """Deliver one message if there is one. Also returns how many remain."""
 
+    def timed_entries(self) -> Iterable[Entry]:
+        """The messages that will move by themselves as time passes."""
+        return ()
+
     def properties_of(self, entry: Entry) -> BasicProperties:
         """A message's properties as its consumer sees them."""
         return entry.message.properties
 
-    def settle(self, entries: list[Entry], cause: Cause | None) -> None:
-        """One consumer has acked these messages or, with a `cause`, turned them down. Either makes room for more."""
+    def settle(self, entries: list[Entry], setback: Setback | None) -> None:
+        """One consumer has acked these messages or, with a `setback`, turned them down. Either makes room for more."""
         consumer = entries[0].consumer
+        if late := consumer.timed_out and consumer.timed_out.intersection(entries):  # the queue has those back already
+            consumer.timed_out -= late
+            entries = [entry for entry in entries if entry not in late]
         consumer.unacked -= len(entries)
         self.wake(consumer)
-        if cause is None:
+        if setback is None:
             for entry in entries:
                 self.trace.record(consumer.acked, entry.copy)
-        elif cause is Cause.REJECTED:
-            self.reject(entries)
+        elif setback.cause is Cause.REJECTED:
+            self.reject(entries, setback)
         else:
-            self.requeue(entries, cause)
+            self.requeue(entries, setback)
         self.dispatch()
 
-    @abstractmethod
-    def requeue(self, entries: list[Entry], cause: Cause) -> None: ...
+    def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
+        """A channel has closed with these deliveries unacked."""
+        held = [entry for entry in entries if entry not in entry.consumer.timed_out]
+        for entry in held:
+            entry.consumer.unacked -= 1
+        self.requeue(held, Setback(cause, failed=True))
 
     @abstractmethod
-    def reject(self, entries: list[Entry]) -> None: ...
+    def requeue(self, entries: list[Entry], setback: Setback) -> None: ...
+
+    @abstractmethod
+    def reject(self, entries: list[Entry], setback: Setback) -> None: ...
 
     @abstractmethod
     def purge(self, cause: Cause) -> int:

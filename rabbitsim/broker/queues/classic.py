@@ -1,10 +1,10 @@
-"""A classic queue. It counts no deliveries, so nothing here ends a loop of requeues."""
+"""A classic queue. It has no delivery limit, so nothing here ends a loop of requeues."""
 
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
-from rabbitsim.broker.message import PERSISTENT, Entry, Message
+from rabbitsim.broker.message import PERSISTENT, Entry, Message, Setback
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.ready import ArrivalOrder, Priorities
 from rabbitsim.broker.queues.turns import RoundRobin, SingleActive
@@ -21,6 +21,7 @@ class ClassicQueue(FifoQueue):
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         super().__init__(node, definition, owner)
+        self.counts_failures = self.version.classic_counts_failures
         highest = definition.settings.get("max-priority")
         self.ready = Priorities(highest) if highest else ArrivalOrder()
         self.turns = SingleActive() if self.single_active else RoundRobin()
@@ -31,9 +32,14 @@ class ClassicQueue(FifoQueue):
     def _is_full_for(self, message: Message) -> bool:
         return self.ready_count + 1 > self.max_length or self.ready_bytes + message.size > self.max_bytes
 
-    def _take_back(self, entries: list[Entry], cause: Cause) -> None:
+    def _wait(self, entry: Entry) -> None:
+        """A dead letter that has failed before is marked as redelivered, unless it goes straight to a consumer."""
+        entry.redelivered = self.counts_failures and entry.delivery_count > 0
+        super()._wait(entry)
+
+    def _take_back(self, entries: list[Entry], setback: Setback) -> None:
         for entry in entries:
-            self._push(self._requeued(entry, cause), to_front=True)
+            self._push(self._renew(entry, setback.cause), to_front=True)
         self._drop_head()
         self.dispatch()
 
@@ -53,6 +59,6 @@ class ClassicQueue(FifoQueue):
         """Only persistent messages are on disk."""
         for entry in [self._pop() for _ in range(self.ready_count)]:
             if entry.message.properties.delivery_mode == PERSISTENT:
-                self._push(entry, to_front=entry.redelivered)
+                self._push(entry, to_front=entry.acquired_count > 0)
             else:
                 self.trace.note(Kind.DROPPED, entry.copy, self.name, detail=Cause.RESTART)

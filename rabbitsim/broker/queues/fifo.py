@@ -6,13 +6,13 @@ Each time it is dead-lettered if the queue has a dead-letter exchange, and dropp
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.dead_letter import dead_letter
-from rabbitsim.broker.message import Entry, Message
+from rabbitsim.broker.message import Entry, Message, ReturnedEntry, Setback
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.broker.queues.ready import Ready
 from rabbitsim.broker.queues.turns import Turns
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class FifoQueue(BaseQueue):
     ready: Ready
     turns: Turns
-    entry_type = Entry
+    counts_failures = True
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         super().__init__(node, definition, owner)
@@ -50,10 +50,13 @@ class FifoQueue(BaseQueue):
     def waiting(self) -> Iterator[Message]:
         return (entry.message for entry in self.ready)
 
+    def timed_entries(self) -> Iterable[Entry]:
+        return [head for head in self.ready.heads() if head.expires is not None] if self.ready_count else ()
+
     # Coming in.
 
     def enqueue(self, message: Message, copy: int) -> bool:
-        entry = self.entry_type(message, copy, copy)
+        entry = Entry(message, copy, copy)
         if self.overflow != "drop-head" and self._is_full_for(message):
             self._refuse(entry)
             return False
@@ -76,8 +79,15 @@ class FifoQueue(BaseQueue):
 
     def _admit(self, entry: Entry) -> None:
         if not self.ready_count and (consumer := self.turns.next()):
-            consumer.deliver(entry)  # it never waits, so not even a TTL or a length limit of 0 stops it
-            return
+            self._pass_through(entry, consumer)
+        else:
+            self._wait(entry)
+
+    def _pass_through(self, entry: Entry, consumer: Consumer) -> None:
+        """It never waits, so not even a TTL or a length limit of 0 stops it."""
+        consumer.deliver(entry)
+
+    def _wait(self, entry: Entry) -> None:
         self._push(entry)
         self._drop_head()
         self.dispatch()
@@ -88,14 +98,19 @@ class FifoQueue(BaseQueue):
         else:
             self.ready.append(entry)
         self.ready_count += 1
-        self.ready_bytes += entry.message.size
+        self.ready_bytes += self._size_of(entry)
+
+    def _size_of(self, entry: Entry) -> int:
+        return entry.message.size
 
     # Going out.
 
-    def _pop(self) -> Entry:
-        entry = self.ready.pop()
+    def _pop(self, head: Entry | None = None) -> Entry:
+        """Take out the next message, or one of the other heads."""
+        entry = head or self.ready.heads()[0]
+        self.ready.remove(entry)
         self.ready_count -= 1
-        self.ready_bytes -= entry.message.size
+        self.ready_bytes -= self._size_of(entry)
         return entry
 
     def dispatch(self) -> None:
@@ -112,15 +127,16 @@ class FifoQueue(BaseQueue):
         return entry, self.ready_count
 
     def _has_live_head(self) -> bool:
-        """Only the head is ever checked for expiry, so a short TTL waits behind a long one."""
+        """Only a head is ever checked for expiry, so a short TTL waits behind a long one."""
         while self.ready_count:
-            expires = self.ready.head().expires
-            if expires is None:
+            for head in self.ready.heads():
+                if head.expires is not None and head.expires <= self.clock.now:
+                    self._discard(self._pop(head), Cause.EXPIRED)
+                    break
+                if head.expires is not None:
+                    self._ttl_timer.ring_by(head.expires)
+            else:
                 return True
-            if expires > self.clock.now:
-                self._ttl_timer.ring_by(expires)
-                return True
-            self._discard(self._pop(), Cause.EXPIRED)
         return False
 
     def add_consumer(self, consumer: Consumer) -> None:
@@ -137,34 +153,36 @@ class FifoQueue(BaseQueue):
 
     # Coming back.
 
-    def requeue(self, entries: list[Entry], cause: Cause) -> None:
+    def requeue(self, entries: list[Entry], setback: Setback) -> None:
         if self.deleted:
             self._drop_unacked(entries)
         else:
-            self._take_back(entries, cause)
+            self._take_back(self._counted(entries, setback), setback)
 
-    @abstractmethod
-    def _take_back(self, entries: list[Entry], cause: Cause) -> None: ...
-
-    def _requeued(self, entry: Entry, cause: Cause) -> Entry:
-        """The copy that takes over from one that was unacked."""
-        back = entry.clone()
-        back.copy, back.redelivered = self.trace.new_copy(entry.copy), True
-        self.trace.note(Kind.REQUEUED, back.copy, self.name, entry.consumer.name, cause)
-        return back
-
-    def reject(self, entries: list[Entry]) -> None:
+    def reject(self, entries: list[Entry], setback: Setback) -> None:
         if self.deleted:
             self._drop_unacked(entries)
             return
-        for entry in entries:
-            self._discard(entry, Cause.REJECTED, entry.consumer)
+        for entry in self._counted(entries, setback):
+            self._discard(entry, setback.cause, entry.consumer)
+
+    def _counted(self, deliveries: list[Entry], setback: Setback) -> list[Entry]:
+        return [ReturnedEntry(each, setback.failed and self.counts_failures) for each in deliveries]
+
+    @abstractmethod
+    def _take_back(self, entries: list[Entry], setback: Setback) -> None: ...
+
+    def _renew(self, entry: Entry, cause: Cause, kind: Kind = Kind.REQUEUED) -> Entry:
+        """It goes on as a new copy, because the consumer may still be at work on the old one."""
+        entry.copy = self.trace.new_copy(entry.copy)
+        self.trace.note(kind, entry.copy, self.name, entry.consumer.name, cause)
+        return entry
 
     # Leaving early.
 
     def _drop_head(self) -> None:
-        """Only ready messages count towards a length limit."""
-        while self.overflow == "drop-head" and self._is_over_limit():
+        """Unacked messages do not count towards a length limit."""
+        while self.overflow == "drop-head" and self.ready_count and self._is_over_limit():
             self._discard(self._pop(), Cause.OVERFLOW)
 
     def _is_over_limit(self) -> bool:
@@ -177,7 +195,7 @@ class FifoQueue(BaseQueue):
             self.trace.note(Kind.DROPPED, entry.copy, self.name, client, cause, at)
             return
         self.trace.note(Kind.DEAD_LETTERED, entry.copy, self.name, client, cause, at)
-        message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.failures)
+        message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.delivery_count)
         self.node.route_dead_letter(message, entry.copy, self.name)
 
     def _drop_unacked(self, entries: list[Entry]) -> None:

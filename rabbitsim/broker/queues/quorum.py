@@ -1,18 +1,24 @@
 """A quorum queue. It has one member here, so nothing is replicated.
 
 Unlike a classic queue, it counts how often each message has come back, and gives up at its delivery limit.
+It can also make a message that comes back wait: see `delayed`.
 """
 
-from typing import TYPE_CHECKING, Self, cast
-from weakref import WeakSet
+import math
+from collections.abc import Iterable
+from itertools import chain, count
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, WeakSet
 
+from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code
-from rabbitsim.broker.message import BasicProperties, Entry, Message
+from rabbitsim.broker.message import BasicProperties, Entry, Message, Setback
+from rabbitsim.broker.queues.delayed import Delayed, retry_delay
 from rabbitsim.broker.queues.fifo import FifoQueue
-from rabbitsim.broker.queues.ready import TwoToOne
+from rabbitsim.broker.queues.ready import StrictPriorities, TwoToOne
 from rabbitsim.broker.queues.turns import CreditOrder, SingleActive
-from rabbitsim.model.life import Cause
+from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Queue
 
 if TYPE_CHECKING:
@@ -21,48 +27,19 @@ if TYPE_CHECKING:
 
 DEFAULT_DELIVERY_LIMIT = 20
 RESUME_AT = 0.8  # of a length limit
-ASKED_FOR = (Cause.NACK, Cause.REJECT, Cause.RECOVER)  # the requeues that a consumer asks for
-
-
-class CountedEntry(Entry):
-    __slots__ = ("acquired_count", "delivery_count")
-
-    def __init__(self, message: Message, copy: int, position: int) -> None:
-        super().__init__(message, copy, position)
-        # How often it has come back to this queue, for any cause.
-        self.acquired_count = 0
-        # How many of its deliveries failed, by a lost channel or a rejection. A dead letter takes this count along.
-        self.delivery_count = message.delivery_count
-        self.redelivered = self.delivery_count > 0
-
-    @property
-    def failures(self) -> int:
-        return self.delivery_count
-
-    def clone(self) -> Self:
-        entry = super().clone()
-        entry.acquired_count, entry.delivery_count = self.acquired_count, self.delivery_count
-        return entry
-
-
-def _counted(delivery: Entry, failed: bool) -> CountedEntry:
-    """The message with this delivery counted. The delivery itself stays as it was sent."""
-    entry = cast(CountedEntry, delivery.clone())
-    entry.acquired_count += 1
-    if failed:
-        entry.delivery_count += 1
-    return entry
 
 
 class QuorumQueue(FifoQueue):
     default_prefetch = 2000
-    entry_type = CountedEntry
-    ready: TwoToOne
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
         super().__init__(node, definition, owner)
-        self.ready = TwoToOne()
+        self.ready = StrictPriorities() if self.version.has_strict_priorities else TwoToOne()
         self.turns = SingleActive(yields_to_priority=True) if self.single_active else CreditOrder()
+        self.delayed, self.delayed_bytes = Delayed(), 0
+        self._delay_timer = Timer(self.clock, self._end_delays)
+        self._subscribed = WeakKeyDictionary[Consumer, int]()  # when each consumer came, counted from 0
+        self._subscriptions = count()
         self._unsubscribed = WeakSet[Consumer]()  # those that were cancelled, and those of basic.get
         self._refusing = False
 
@@ -85,46 +62,101 @@ class QuorumQueue(FifoQueue):
         self._check_limit()
         return self._refusing
 
+    def _size_of(self, entry: Entry) -> int:
+        return entry.message.size_with_properties() if self.version.counts_property_bytes else entry.message.size
+
+    def _is_over_limit(self, share: float = 1) -> bool:
+        length, size = self.ready_count + len(self.delayed), self.ready_bytes + self.delayed_bytes
+        return length > share * self.max_length or size > share * self.max_bytes
+
     def _check_limit(self) -> None:
         """Publishers are refused only once the limit is passed, so one too many gets in, and until well below it."""
-        if self._is_over_limit():
-            self._refusing = True
-        elif self.ready_count <= RESUME_AT * self.max_length and self.ready_bytes <= RESUME_AT * self.max_bytes:
-            self._refusing = False
+        self._refusing = self._is_over_limit(RESUME_AT if self._refusing else 1)
 
     def _admit(self, entry: Entry) -> None:
-        self.ready.arrivals += 1
+        entry.redelivered = entry.delivery_count > 0
         super()._admit(entry)
         self._check_limit()
 
+    def _pass_through(self, entry: Entry, consumer: Consumer) -> None:
+        self._push(entry)  # it counts in the order of priorities, though it does not wait
+        consumer.deliver(self._pop())
+
     # Counting deliveries.
 
-    def _take_back(self, entries: list[Entry], cause: Cause) -> None:
+    def _take_back(self, entries: list[Entry], setback: Setback) -> None:
         self._check_limit()
-        limit = self.delivery_limit
-        for delivery in entries:
-            entry = _counted(delivery, failed=cause not in ASKED_FOR)
-            if limit is not None and entry.acquired_count > limit:
+        cause, limit = setback.cause, self.delivery_limit
+        # With no limit to end a loop, older versions kept a message from blocking the others.
+        to_back = limit is None and not setback.failed and not self.version.requeues_to_front
+        for entry in entries:
+            counted = entry.delivery_count if self.version.nack_is_no_failure else entry.acquired_count
+            if limit is not None and counted > limit:
                 self._discard(entry, Cause.DELIVERY_LIMIT, entry.consumer)
-            elif limit is None and cause in ASKED_FOR:  # with no limit to end a loop, it must not block the others
-                self.ready.arrivals += 1
-                self._push(self._requeued(entry, cause))
+            elif delay := retry_delay(self.definition.settings, setback.failed, entry.delivery_count):
+                self._delay(self._renew(entry, cause, Kind.DELAYED), delay)
             else:
-                self._push(self._requeued(entry, cause), to_front=True)
+                self._push(self._renew(entry, cause), to_front=not to_back)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         self.dispatch()
         self._drop_head()
         self._check_limit()
 
-    def reject(self, entries: list[Entry]) -> None:
-        super().reject([_counted(entry, failed=True) for entry in entries])
+    def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
+        """Messages come back consumer by consumer, and then those of basic.get by their delivery tags as text."""
+
+        def order(entry: Entry) -> tuple[float, str]:
+            consumer = entry.consumer
+            return (self._subscribed[consumer], "") if consumer.tag else (math.inf, str(entry.delivery_tag))
+
+        super().lose_channel(sorted(entries, key=order), cause)
 
     def properties_of(self, entry: Entry) -> BasicProperties:
-        """A dead letter shows the count that it brought along, until it first comes back to this queue."""
-        count = cast(CountedEntry, entry).acquired_count or entry.failures
+        """A dead letter shows the failures that it brought along, until it first comes back to this queue."""
+        returns = entry.acquired_count or entry.delivery_count
+        if self.version.shows_acquired_count:
+            counts = {"x-acquired-count": returns, "x-delivery-count": entry.delivery_count}
+        else:
+            counts = {"x-delivery-count": returns}
         properties = entry.message.properties
-        return properties.with_headers({"x-delivery-count": count}) if count else properties
+        return properties.with_headers({name: n for name, n in counts.items() if n}) if returns else properties
+
+    # Delayed retry.
+
+    def timed_entries(self) -> Iterable[Entry]:
+        return chain(super().timed_entries(), self.delayed)
+
+    def _delay(self, entry: Entry, delay: int) -> None:
+        self.delayed.add(entry, self.clock.now + delay)
+        self.delayed_bytes += self._size_of(entry)
+        self._delay_timer.ring_by(self.delayed.next_due)
+
+    def _undelay(self) -> Entry:
+        entry = self.delayed.pop()
+        self.delayed_bytes -= self._size_of(entry)
+        return entry
+
+    def _end_delays(self) -> None:
+        if not self.node.running or self.deleted:
+            return
+        while self.delayed and self.delayed.next_due <= self.clock.now:
+            self._push(entry := self._undelay(), to_front=True)
+            self.trace.note(Kind.DUE, entry.copy, self.name)
+        if self.delayed:
+            self._delay_timer.ring_by(self.delayed.next_due)
+        self._catch_up()
+
+    def start(self) -> None:
+        super().start()
+        self._end_delays()
 
     # Consumers. Asking to be the exclusive one has no effect.
+
+    def add_consumer(self, consumer: Consumer) -> None:
+        super().add_consumer(consumer)
+        self._subscribed[consumer] = next(self._subscriptions)
 
     def remove_consumer(self, consumer: Consumer) -> None:
         super().remove_consumer(consumer)
@@ -142,8 +174,16 @@ class QuorumQueue(FifoQueue):
         return super().get(consumer)[0], remaining
 
     def purge(self, cause: Cause) -> int:
-        self.ready.arrivals = 0
-        return super().purge(cause)
+        purged = super().purge(cause) + len(self.delayed)
+        while self.delayed:
+            self.trace.note(Kind.DROPPED, self._undelay().copy, self.name, detail=cause, at=Place.DELAYED)
+        self.ready = type(self.ready)()
+        return purged
+
+    def delete(self, cause: Cause) -> int:
+        ready = self.ready_count
+        super().delete(cause)
+        return ready
 
     def check_delete(self, if_unused: bool, if_empty: bool) -> None:
         if if_unused or if_empty:

@@ -1,7 +1,7 @@
 """The order in which a queue's ready messages leave, and where a requeued one goes."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import chain
 from typing import Protocol
@@ -12,8 +12,10 @@ from rabbitsim.broker.message import Entry
 class Ready(Protocol):
     def __iter__(self) -> Iterator[Entry]: ...
     def append(self, entry: Entry) -> None: ...
-    def head(self) -> Entry: ...
-    def pop(self) -> Entry: ...
+    def remove(self, head: Entry) -> None: ...
+
+    def heads(self) -> Sequence[Entry]:
+        """The messages that are checked for expiry. The first is the next to leave."""
 
     def restore(self, entry: Entry) -> None:
         """Put a requeued message back, ahead of those that were never delivered."""
@@ -38,11 +40,14 @@ class ArrivalOrder:
     def restore(self, entry: Entry) -> None:
         heappush(self.requeued, (entry.position, entry))
 
-    def head(self) -> Entry:
-        return self.requeued[0][1] if self.requeued else self.fresh[0]
+    def heads(self) -> Sequence[Entry]:
+        return (self.requeued[0][1] if self.requeued else self.fresh[0],)
 
-    def pop(self) -> Entry:
-        return heappop(self.requeued)[1] if self.requeued else self.fresh.popleft()
+    def remove(self, head: Entry) -> None:
+        if self.requeued:
+            heappop(self.requeued)
+        else:
+            self.fresh.popleft()
 
 
 class Priorities:
@@ -54,9 +59,6 @@ class Priorities:
     def _line_of(self, entry: Entry) -> ArrivalOrder:
         return self.lines[min(entry.message.properties.priority or 0, len(self.lines) - 1)]
 
-    def _next(self) -> ArrivalOrder:
-        return next(filter(None, reversed(self.lines)))
-
     def __iter__(self) -> Iterator[Entry]:
         return chain.from_iterable(reversed(self.lines))
 
@@ -66,25 +68,58 @@ class Priorities:
     def restore(self, entry: Entry) -> None:
         self._line_of(entry).restore(entry)
 
-    def head(self) -> Entry:
-        return self._next().head()
+    def heads(self) -> Sequence[Entry]:
+        return next(filter(None, reversed(self.lines))).heads()
 
-    def pop(self) -> Entry:
-        return self._next().pop()
+    def remove(self, head: Entry) -> None:
+        self._line_of(head).remove(head)
+
+
+class StrictPriorities:
+    """A quorum queue: requeued messages first, as they came back, then 32 priorities from the highest down."""
+
+    USUAL, HIGHEST, REQUEUED = 4, 31, 32
+
+    def __init__(self) -> None:
+        self.lines: dict[int, deque[Entry]] = {}  # those that hold anything, by level and highest first
+
+    def _level_of(self, entry: Entry) -> int:
+        if entry.acquired_count:
+            return self.REQUEUED
+        priority = entry.message.properties.priority
+        return self.USUAL if priority is None else min(priority, self.HIGHEST)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return chain.from_iterable(self.lines.values())
+
+    def append(self, entry: Entry) -> None:
+        if (level := self._level_of(entry)) not in self.lines:
+            self.lines = dict(sorted([*self.lines.items(), (level, deque())], reverse=True))
+        self.lines[level].append(entry)
+
+    restore = append
+
+    def heads(self) -> Sequence[Entry]:
+        return [line[0] for line in self.lines.values()]
+
+    def remove(self, head: Entry) -> None:
+        line = self.lines[level := self._level_of(head)]
+        line.popleft()
+        if not line:
+            del self.lines[level]
 
 
 class TwoToOne:
-    """A quorum queue: requeued messages first, as they came back, then two of high priority to one of normal."""
+    """A quorum queue before 4.3: requeued messages first, then two of high priority to one of normal."""
 
     def __init__(self) -> None:
         self.requeued, self.high, self.normal = deque[Entry](), deque[Entry](), deque[Entry]()
-        self.arrivals = 0  # the queue counts them, as some go straight to a consumer
+        self.departures = 0
 
     def _next(self) -> deque[Entry]:
         if self.requeued:
             return self.requeued
-        departures = self.arrivals - len(self.high) - len(self.normal)
-        if departures % 3 == 2 and self.high and self.normal and self.normal[0].position < self.high[0].position:
+        if self.departures % 3 == 2 and self.high and self.normal and self.normal[0].position < self.high[0].position:
             return self.normal
         return self.high or self.normal
 
@@ -97,8 +132,11 @@ class TwoToOne:
     def restore(self, entry: Entry) -> None:
         self.requeued.append(entry)
 
-    def head(self) -> Entry:
-        return self._next()[0]
+    def heads(self) -> Sequence[Entry]:
+        return (self._next()[0],)
 
-    def pop(self) -> Entry:
-        return self._next().popleft()
+    def remove(self, head: Entry) -> None:
+        line = self._next()
+        line.popleft()
+        if line is not self.requeued:
+            self.departures += 1

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
-from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message
+from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message, Setback
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Queue
@@ -114,13 +114,13 @@ class Stream(BaseQueue):
             properties, headers=headers, delivery_mode=properties.delivery_mode or TRANSIENT, cluster_id=None
         )
 
-    def requeue(self, entries: list[Entry], cause: Cause) -> None:
+    def requeue(self, entries: list[Entry], setback: Setback) -> None:
         """Nothing was taken out, so nothing comes back or is sent again."""
         for entry in entries:
-            self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, cause)
+            self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, setback.cause)
 
-    def reject(self, entries: list[Entry]) -> None:
-        self.requeue(entries, Cause.REJECTED)
+    def reject(self, entries: list[Entry], setback: Setback) -> None:
+        self.requeue(entries, setback)
 
     def check_delete(self, if_unused: bool, if_empty: bool) -> None:
         """Neither condition is looked at."""

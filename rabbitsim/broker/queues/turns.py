@@ -66,6 +66,7 @@ class SingleActive:
     """One consumer gets everything. When it leaves, the oldest of those with the highest priority takes over.
 
     On a quorum queue a higher priority takes over sooner: as soon as the active consumer has nothing unacked.
+    There a larger prefetch also goes before age, and a consumer that has timed out gives way.
     """
 
     def __init__(self, yields_to_priority: bool = False) -> None:
@@ -75,7 +76,8 @@ class SingleActive:
 
     def join(self, consumer: Consumer) -> None:
         self.members.append(consumer)
-        self.members.sort(key=attrgetter("priority"), reverse=True)
+        rank = ("priority", "prefetch") if self.yields_to_priority else ("priority",)
+        self.members.sort(key=attrgetter(*rank), reverse=True)
         self.active = self.active or consumer
 
     def leave(self, consumer: Consumer) -> None:
@@ -84,8 +86,12 @@ class SingleActive:
             self.active = self.members[0] if self.members else None
 
     def next(self) -> Consumer | None:
-        if self.active and self.yields_to_priority and self.members[0].priority > self.active.priority:
-            if self.active.unacked:
-                return None
-            self.active = self.members[0]
+        if self.active and self.yields_to_priority:
+            first = next((each for each in self.members if not each.timed_out), self.active)
+            if self.active.timed_out:
+                self.active = first
+            elif first.priority > self.active.priority:
+                if self.active.unacked:
+                    return None
+                self.active = first
         return self.active if self.active and self.active.has_room() else None

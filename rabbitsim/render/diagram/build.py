@@ -243,7 +243,8 @@ class _Builder:
     def add_counts(self) -> None:
         flows = self.flows
         for name in self.queues:
-            self.nodes[NodeKind.QUEUE, name].counts = Counts(ready=flows.ready[name], dropped=flows.dropped[name])
+            counts = Counts(ready=flows.ready[name], dropped=flows.dropped[name], delayed=flows.delayed[name])
+            self.nodes[NodeKind.QUEUE, name].counts = counts
         for (queue, client), count in flows.unacked.items():
             for holder in (self.nodes.get((NodeKind.QUEUE, queue)), self.nodes.get((NodeKind.CONSUMER, client))):
                 if count and holder and queue in self.queues:

@@ -67,10 +67,15 @@ def _node_lines(node: GraphNode, live: bool) -> list[Line]:
             title = how_many
     lines = _wrapped(title, TextStyle.TITLE, WIDEST_NAME) + _listing(node.differences)
     lines += _joined(words, TextStyle.DETAIL, max(WIDEST_DETAILS, len(lines[0].text)))
-    ready, unacked, dropped = node.counts or Counts()
-    counts = {"stored" if node.is_stream else "ready": ready, "unacked": unacked, "dropped": dropped}
+    ready, unacked, dropped, delayed = node.counts or Counts()
+    counts = {
+        "stored" if node.is_stream else "ready": ready,
+        "delayed": delayed,
+        "unacked": unacked,
+        "dropped": dropped,
+    }
     waiting = [f"{count:,} {what}" for what, count in counts.items() if count]
-    if live and live_counts(node) is not None and not (ready or unacked):
+    if live and live_counts(node) is not None and not (ready or delayed or unacked):
         waiting.insert(0, "empty")
     return lines + _joined(waiting, TextStyle.COUNT, WIDEST_DETAILS + 8)
 

@@ -37,9 +37,19 @@ def queue_details(queue: Queue, *, with_type: bool) -> list[str]:
     details = [queue.type] if with_type else []
     details += ["exclusive"] if queue.exclusive else _lifetime(queue)
     details += [phrase(queue.settings[key]) for key, phrase in SETTING_PHRASES.items() if key in queue.settings]
+    details.append(_delayed_retry(queue))
     if any(key.startswith("federation-upstream") for key in queue.settings):
         details.append("federated")
     return [phrase for phrase in details if phrase]
+
+
+def _delayed_retry(queue: Queue) -> str:
+    kind, lowest, highest = (queue.settings.get(f"delayed-retry-{key}") for key in ("type", "min", "max"))
+    after = {"all": "", "failed": " after a failure", "returned": " after a nack"}
+    if kind not in after or not lowest or lowest < 0:
+        return ""
+    delays = [lowest] if not highest or highest < 0 else [min(lowest, highest), highest]
+    return f"retry delay {' to '.join(_in_units(each, DURATIONS) for each in dict.fromkeys(delays))}{after[kind]}"
 
 
 def _lifetime(declared: Queue | Exchange) -> list[str]:
@@ -68,7 +78,7 @@ def subscription_label(subscription: Subscription, queue_type: str) -> str:
 def binding_label(binding: Binding, source: Exchange) -> str:
     """The part of a binding that its exchange looks at: the key, a weight, header conditions or nothing."""
     routes_as = source.arguments.get("x-delayed-type") if source.type == "x-delayed-message" else source.type
-    if routes_as == "fanout":
+    if routes_as in ("fanout", "x-modulus-hash"):
         return ""
     if routes_as == "x-consistent-hash":
         return f"weight {binding.key}"

@@ -90,6 +90,7 @@ class Counts(NamedTuple):
     ready: int = 0  # in a stream, all that it stores
     unacked: int = 0
     dropped: int = 0
+    delayed: int = 0
 
 
 @dataclass

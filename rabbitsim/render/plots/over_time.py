@@ -22,7 +22,11 @@ Entries = list[tuple[Any, str]]
 
 COLOURS = [colour for colour in palette.SERIES if colour != palette.INK]
 STAGE_COLOURS: dict[str, str] = dict(
-    zip(series.STAGES, (palette.READY, palette.IN_FLIGHT, palette.BUFFERED, palette.HANDLING), strict=True)
+    zip(
+        series.STAGES,
+        (palette.DELAYED, palette.READY, palette.IN_FLIGHT, palette.BUFFERED, palette.HANDLING),
+        strict=True,
+    )
 )
 MOST_DOTS = 600
 MOST_FAULT_LABELS = 6
@@ -78,33 +82,44 @@ def throughput(ax: Axes, rows: Rows) -> None:
 def queues(ax: Axes, rows: Rows) -> None:
     sizes = rows.tally(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED and fact.queue in rows.queues else None)
     names = _few({name: _queue_label(rows, name) for name in rows.queues if name in sizes}, sizes, most=5)
-    ready, unacked = (
-        dict(series.levels(rows, stage, lambda f: names.get(f.queue))) for stage in (Place.READY, Place.UNACKED)
+    ready, unacked, delayed = (
+        dict(series.levels(rows, stage, lambda f: names.get(f.queue)))
+        for stage in (Place.READY, Place.UNACKED, Place.DELAYED)
     )
-    edges = _level_edges(rows, [*ready.values(), *unacked.values()])
+    edges = _level_edges(rows, [*ready.values(), *unacked.values(), *delayed.values()])
     style(ax, "Queue depth", "messages", "")
-    if not any(level.peak for level in (*ready.values(), *unacked.values())):
+    if not any(level.peak for level in (*ready.values(), *unacked.values(), *delayed.values())):
         entries: Entries = []
         highest = 0
         say_empty(ax, "no message ever waited in a queue")
     elif len(ready) == 1:
         [name] = ready
         parts = {"unacked": unacked.get(name, series.NOTHING).mean(edges), "ready": ready[name].mean(edges)}
+        if delayed:
+            parts["delayed"] = delayed[name].mean(edges)
         if name in rows.streams:  # its log holds the unacked messages too
             parts = {"stored": parts["ready"]}
-        colours = {"ready": palette.READY, "stored": palette.READY, "unacked": palette.UNACKED}
+        colours = {
+            "ready": palette.READY,
+            "stored": palette.READY,
+            "unacked": palette.UNACKED,
+            "delayed": palette.DELAYED,
+        }
         entries, total = _stack(ax, rows, edges, parts, colours)
         style(ax, f"Queue depth: {literal(name, 60)}", "messages", "")
         highest = total.max()
     else:
         entries, highest = [], 0
+        lines = [("ready", ready, "-"), ("unacked", unacked, ":")]
+        if delayed:
+            lines.append(("delayed", delayed, "--"))
         for name, colour in _colours(names).items():
-            for levels, dashes in ((ready, "-"), (unacked, ":")):
+            for _, levels, dashes in lines:
                 values = levels.get(name, series.NOTHING).mean(edges)
                 ax.stairs(values, edges / time_unit(rows)[0], baseline=None, color=colour, linestyle=dashes, lw=1.6)
                 highest = max(highest, values.max())
             entries.append((Patch(color=colour), literal(name)))
-        entries += [(Line2D([], [], color=palette.INK, ls=ls), name) for name, ls in (("ready", "-"), ("unacked", ":"))]
+        entries += [(Line2D([], [], color=palette.INK, ls=ls), name) for name, _, ls in lines]
     ax.set_ylim(0, max(highest * 1.2, 1))
     _finish(ax, rows, entries)
 
@@ -116,6 +131,8 @@ def stages(ax: Axes, rows: Rows) -> None:
         return None if fact.queue in rows.run.reply_queues else "all"
 
     levels = {stage: dict(series.levels(rows, stage, key)).get("all", series.NOTHING) for stage in series.STAGES[::-1]}
+    if not levels[Place.DELAYED].peak:
+        del levels[Place.DELAYED]
     edges = _level_edges(rows, list(levels.values()))
     style(ax, "Where messages are", "messages", "")
     entries, total = _stack(ax, rows, edges, {name: each.mean(edges) for name, each in levels.items()}, STAGE_COLOURS)

@@ -36,7 +36,8 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
 
     served = {fact.queue for fact in rows.facts if fact.kind is Kind.RECEIVED and fact.client in names}
     levels = {
-        s: dict(series.levels(rows, s, lambda f: f.client if f.client in names else None)) for s in series.STAGES[1:]
+        s: dict(series.levels(rows, s, lambda f: f.client if f.client in names else None))
+        for s in (Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
     }
     levels[Place.READY] = dict(series.levels(rows, Place.READY, lambda fact: "" if fact.queue in served else None))
     changes = [each.times[(each.times > start) & (each.times < end)] for by in levels.values() for each in by.values()]

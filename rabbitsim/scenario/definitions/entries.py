@@ -168,6 +168,8 @@ class ShovelEntry(NamedEntry):
 class Sections(JsonObject):
     """The whole file. The entries are checked one by one, so that a message can say which is wrong."""
 
+    rabbit_version: Any = None
+    rabbitmq_version: Any = None
     original_vhost_name: Name = "/"  # an export of one virtual host names it nowhere else
     metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
     vhosts: list[Any] = []

@@ -15,6 +15,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.patterns import problem_with_pattern
 from rabbitsim.model.settings import QUEUE_ARGUMENTS, SETTINGS, Setting, problem_in_policy
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
+from rabbitsim.model.versions import DEFAULT_VERSION, Version, nearest_version
 from rabbitsim.scenario.coercion import as_meant
 from rabbitsim.scenario.definitions.entries import (
     BindingEntry,
@@ -43,6 +44,7 @@ class Definitions:
     file: Path | None
     vhosts: dict[str, Topology]
     warnings: list[str]
+    version: Version | None  # the one asked for, or else the file's own if it names one
 
     @property
     def in_use(self) -> list[str]:
@@ -61,18 +63,19 @@ class Definitions:
         return self.vhosts[vhost]
 
 
-def read_definitions(source: Path | Mapping[str, Any]) -> Definitions:
+def read_definitions(source: Path | Mapping[str, Any], version: Version | None = None) -> Definitions:
     if isinstance(source, Mapping):
-        return _Reader(copy.deepcopy(dict(source)), None).read()
+        return _Reader(copy.deepcopy(dict(source)), None, version).read()
     path = Path(source)
-    return _Reader(read_json(path), path).read()
+    return _Reader(read_json(path), path, version).read()
 
 
 class _Reader:
-    def __init__(self, data: Any, file: Path | None) -> None:
+    def __init__(self, data: Any, file: Path | None, version: Version | None) -> None:
         self.file = file
         self.sections = checked(Sections, data, "a definitions file", file)
         self.keys: list[str] = list(data)
+        self.version = version or nearest_version(str(self.sections.rabbitmq_version or self.sections.rabbit_version))
         self.home = self.sections.original_vhost_name
         self.held: dict[str, list[Any]] = defaultdict(list)  # by virtual host
         self.default_types = {self.home: self.sections.metadata.default_queue_type}
@@ -102,7 +105,8 @@ class _Reader:
         for shovel in self.entries("parameters", ShovelEntry, component="shovel"):
             self.keep(shovel, read_shovel(shovel, self.vhost(shovel), defined))
         vhosts = {name: self.topology(name) for name in sorted(self.held) or [self.home]}
-        return Definitions(self.file, vhosts, [f"{text}: {listed(names)}." for text, names in self.remarks.items()])
+        warnings = [f"{text}: {listed(names)}." for text, names in self.remarks.items()]
+        return Definitions(self.file, vhosts, warnings, self.version)
 
     def check_keys(self) -> None:
         if not any(section in self.keys for section in (*SECTIONS, "users", "rabbit_version")):
@@ -196,10 +200,12 @@ class _Reader:
         if problem_with_pattern(rule.pattern):
             self.remarks["A policy whose pattern cannot be read as a regular expression is left out"].append(name)
             return None
-        definition = {}
+        definition, version = {}, self.version or DEFAULT_VERSION
         for key, value in self.settings(rule.definition, SETTINGS).items():
-            if problem := problem_in_policy(key, value, operator=operator):
-                self.remarks[f"RabbitMQ 4.0 would refuse policy '{name}'. Left out, as {problem}"].append(key)
+            if problem := problem_in_policy(key, value, version, operator=operator):
+                self.remarks[f"RabbitMQ {version.name} would refuse policy '{name}'. Left out, as {problem}"].append(
+                    key
+                )
             else:
                 definition[key] = value
         if rule.definition and not definition:

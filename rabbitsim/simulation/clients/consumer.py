@@ -71,7 +71,7 @@ class Consumer(Client):
         return any(not self.world.watchdog.is_hopeless(entry) for entry in self.handling)
 
     def notify(self, event: Event) -> None:
-        if isinstance(event, Cancel):
+        if isinstance(event, Cancel):  # its queue is gone, or it has timed out. Either way it starts afresh
             self.disconnected(self.link)
         else:
             super().notify(event)
@@ -117,9 +117,9 @@ class Consumer(Client):
         if len(self.to_ack) == self.ack_every:
             self._flush()
 
-    def nack(self, entry: Entry, requeue: bool) -> None:
+    def turn_down(self, entry: Entry) -> None:
         if entry.consumer.channel is self.channel:
-            self.link.send(self._nack, (entry, requeue))
+            self.link.send(self._turn_down, entry)
 
     def _flush_if_idle(self, last_started: Entry) -> None:
         if self.to_ack and not self.handling and self._last_started is last_started:
@@ -137,10 +137,12 @@ class Consumer(Client):
                 entry.consumer.channel.basic_ack(entry.delivery_tag)
         return self.world.delivery_cost * len(entries)
 
-    def _nack(self, sent: tuple[Entry, bool]) -> int:
-        entry, requeue = sent
-        if entry.consumer.channel.is_open:
-            entry.consumer.channel.basic_nack(entry.delivery_tag, requeue=requeue)
+    def _turn_down(self, entry: Entry) -> int:
+        channel, on_failure = entry.consumer.channel, self.spec.on_failure
+        if channel.is_open and on_failure == "requeue":
+            channel.basic_nack(entry.delivery_tag, requeue=True)
+        elif channel.is_open:
+            channel.basic_reject(entry.delivery_tag, requeue=on_failure == "reject-and-requeue")
         return self.world.delivery_cost
 
     # When things go wrong.
@@ -155,7 +157,10 @@ class Consumer(Client):
 
     def forget(self, crashed: bool) -> None:
         """With only the connection lost, handlers run on, though their acks will go nowhere."""
-        self.timed_out = bool(self.channel and self.channel.closed_because is Cause.ACK_TIMEOUT)
+        self.timed_out = self.channel is not None and (
+            self.channel.closed_because is Cause.ACK_TIMEOUT
+            or any(consumer.timed_out for consumer in self.channel.consumers.values())
+        )
         if self.timed_out and self._last_started:
             self.handler.overran(list(self.handling) or [self._last_started])
         self.to_ack, self.channel = [], None

@@ -71,7 +71,7 @@ class Handler:
         elif self.spec.auto_ack:
             consumer.note(Kind.LOST, entry, Cause.AUTO_ACK_FAILURE, Place.LET_GO)
         else:
-            consumer.nack(entry, requeue=self.spec.on_failure == "requeue")
+            consumer.turn_down(entry)
             self.retrying(entry, why)
 
     def attempt(self, entry: Entry) -> Failure | None:
@@ -126,16 +126,20 @@ class Handler:
     def retrying(self, entry: Entry, why: Failure) -> None:
         """Tell the watchdog whether anything will ever end these retries."""
         queue, number, watchdog = entry.consumer.queue, self.trace.numbers[entry.copy], self.world.watchdog
-        limited = isinstance(queue, QuorumQueue) and queue.delivery_limit is not None
-        requeued = self.spec.on_failure == "requeue" and not self.spec.inbox
+        requeued = self.spec.on_failure != "reject" and not self.spec.inbox
+        has_limit = isinstance(queue, QuorumQueue) and queue.delivery_limit is not None
+        is_counted = self.spec.on_failure != "requeue" or not queue.version.nack_is_no_failure
+        limited = has_limit and is_counted
         if number in watchdog.circling:
             return
         if why is BAD_LUCK or self.spec.give_up or (requeued and (limited or entry.expires is not None)):
             watchdog.hope()
         elif self.failures[number] > 1:
             mend = "Give the consumer `give_up: {attempts: 5}`"
-            if requeued:
-                mend += ", use `on_failure: reject` with a dead-letter exchange, or a quorum queue's delivery limit"
+            if requeued and has_limit:
+                mend += ", or `on_failure: reject-and-requeue`: a nack does not count towards the delivery limit"
+            elif requeued:
+                mend += ", `on_failure: reject` with a dead-letter exchange, or `reject-and-requeue` on a quorum queue"
             watchdog.loop(number, f"it keeps failing in queue '{queue.name}' ({why}). {mend}.")
 
     def overran(self, entries: list[Entry]) -> None:

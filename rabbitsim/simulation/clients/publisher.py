@@ -21,7 +21,7 @@ from rabbitsim.simulation.world import Origin, World
 
 SOCKET_BUFFERS = 2_500_000  # bytes that both ends' kernels take before a write blocks
 FRAMING = 100  # bytes around each body
-LOCAL_ROUND_TRIPS = {"long-lived": (0, 0), "channel-per-message": (1, 1), "connection-per-message": (5, 2)}
+HANDSHAKE_TRIPS = 4  # round trips to open a connection
 
 
 class Publisher(Client):
@@ -40,8 +40,9 @@ class Publisher(Client):
         if spec.confirm:
             self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
 
-        # A proxy's own connection is long-lived, whatever its client does.
-        self.lifecycle = "long-lived" if spec.proxy else spec.lifecycle
+        # A proxy saves the connection and not the channel: it opens one at the broker for each of its client's.
+        is_pooled = spec.proxy and spec.lifecycle == "connection-per-message"
+        self.lifecycle = "channel-per-message" if is_pooled else spec.lifecycle
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
         self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))  # for messages that the broker has not read
@@ -153,17 +154,22 @@ class Publisher(Client):
         return message, copy
 
     def prepare_channel(self, already_open: bool = False) -> Steps:
-        yield from self.open_channel(already_open)
+        link = self.link
+        if self.spec.proxy and not already_open:  # the proxy answers at once, and does not wait for the broker
+            yield self.clock.timeout(self.spec.proxy.rtt)
+            link.round_trip(link.open_channel, self.costs.channel * OPENING)
+        else:
+            yield from self.open_channel(already_open)
         if self.spec.confirm:
-            yield from self.ask(self.link.channel.confirm_select, already_done=already_open)
+            yield from self.ask(lambda: link.channel.confirm_select(), already_done=already_open)
 
     def before(self) -> Steps:
         if self.lifecycle == "connection-per-message":
             yield from self.connect()
+        elif self.spec.proxy and self.spec.lifecycle == "connection-per-message":
+            yield self.clock.timeout(HANDSHAKE_TRIPS * self.spec.proxy.rtt)
         if self.lifecycle != "long-lived":
             yield from self.prepare_channel()
-        elif self.spec.proxy and (trips := LOCAL_ROUND_TRIPS[self.spec.lifecycle][0]):
-            yield self.clock.timeout((trips + bool(self.spec.confirm)) * self.spec.proxy.rtt)
 
     def send(self, message: Message, copy: int) -> None:
         self.link.send(self.link.publish, (message, copy))
@@ -176,12 +182,13 @@ class Publisher(Client):
             self._all_confirmed = self.clock.event()
             yield self._all_confirmed
         if self.lifecycle != "long-lived":
-            yield from self.ask(self.link.channel.close, self.costs.channel * (1 - OPENING))
+            link = self.link
+            yield from self.ask(lambda: link.channel.close(), self.costs.channel * (1 - OPENING))
         if self.lifecycle == "connection-per-message":
             yield from self.ask(self.link.channel.connection.close, self.costs.connection * (1 - OPENING))
             self.online = False
-        elif self.spec.proxy:
-            yield self.clock.timeout(LOCAL_ROUND_TRIPS[self.spec.lifecycle][1] * self.spec.proxy.rtt)
+        elif self.spec.proxy and self.spec.lifecycle == "connection-per-message":
+            yield self.clock.timeout(self.spec.proxy.rtt)
 
     def notify(self, event: Event) -> None:
         super().notify(event)

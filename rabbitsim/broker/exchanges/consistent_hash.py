@@ -1,0 +1,61 @@
+"""x-consistent-hash: each message goes to one binding, and the same key always to the same one.
+
+A binding's key is its weight: so many buckets. A new binding takes its share of the keys from the others, and no key
+moves between those. The hash is not Erlang's, so RabbitMQ may choose another queue for a given key.
+"""
+
+import re
+from collections.abc import Sequence
+from random import Random
+
+from rabbitsim.broker.errors import precondition_failed
+from rabbitsim.broker.message import Message
+from rabbitsim.model.topology import Binding, Exchange
+
+PROPERTIES = ("correlation_id", "message_id", "timestamp")
+HIGHEST_WEIGHT = 10_000
+
+
+class ConsistentHash:
+    def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
+        self.arguments, self.bindings = exchange.arguments, bindings
+        firsts: dict[tuple[str, bool], Binding] = {}  # a second binding to one destination adds nothing
+        for binding in bindings:
+            firsts.setdefault((binding.destination, binding.to_exchange), binding)
+        self.buckets = [binding for binding in firsts.values() for _ in range(int(binding.key))]
+
+    def match(self, key: str, message: Message) -> list[Binding]:
+        return [self.buckets[_jump(self._hashed(message), len(self.buckets))]] if self.buckets else []
+
+    def _hashed(self, message: Message) -> object:
+        """The routing key, or the header or property that the exchange names. Messages that lack it go together."""
+        if "hash-header" in self.arguments:
+            return (message.properties.headers or {}).get(str(self.arguments["hash-header"]))
+        if "hash-property" in self.arguments:
+            return getattr(message.properties, self.arguments["hash-property"])
+        return message.routing_key
+
+
+def _jump(value: object, buckets: int) -> int:
+    """Jump hashing: the value seeds a series of ever longer jumps, and the last bucket that they land on is chosen."""
+    draw, chosen, following = Random(repr(value)).random, 0, 0
+    while following < buckets:
+        chosen, following = following, int((following + 1) / (1 - draw()))
+    return chosen
+
+
+def check_exchange(exchange: Exchange) -> None:
+    if "hash-property" in exchange.arguments:
+        if "hash-header" in exchange.arguments:
+            raise precondition_failed("hash-header and hash-property are mutually exclusive", "hash-property")
+        if (name := exchange.arguments["hash-property"]) not in PROPERTIES:
+            raise precondition_failed(f"Unsupported property: {name}", "hash-property")
+
+
+def check_weight(key: str) -> None:
+    if not re.fullmatch("[+-]?[0-9]+", key):
+        raise precondition_failed("The binding key must be an integer: " + (f'<<"{key}">>' if key else "<<>>"))
+    if int(key) < 1:
+        raise precondition_failed("The binding key must be greater than 0")
+    if int(key) > HIGHEST_WEIGHT:
+        raise precondition_failed(f"The binding key must not exceed {HIGHEST_WEIGHT}")

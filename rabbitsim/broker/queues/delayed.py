@@ -1,0 +1,39 @@
+"""A quorum queue's delayed retry: a message that comes back waits, so that the others can pass it."""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+
+from rabbitsim.broker.message import Entry
+from rabbitsim.model.topology import Table
+from rabbitsim.model.trace import MILLISECOND
+
+
+def retry_delay(settings: Table, failed: bool, failures: int) -> int:
+    """How long a message waits that has just come back. Each failure adds the minimum, and a nack adds nothing."""
+    lowest, highest = (max(0, settings.get(f"delayed-retry-{end}", 0)) for end in ("min", "max"))
+    if settings.get("delayed-retry-type") not in ("all", "failed" if failed else "returned"):
+        return 0
+    return int(min(lowest * max(1, failures), highest or lowest) * MILLISECOND)
+
+
+class Delayed:
+    """The messages that wait, in the order in which they fall due."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[int, int, Entry]] = []
+
+    def __len__(self) -> int:
+        return len(self._heap)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for _, _, entry in self._heap)
+
+    @property
+    def next_due(self) -> int:
+        return self._heap[0][0]
+
+    def add(self, entry: Entry, due: int) -> None:
+        heappush(self._heap, (due, entry.position, entry))
+
+    def pop(self) -> Entry:
+        return heappop(self._heap)[2]

@@ -1,0 +1,77 @@
+"""The versions of RabbitMQ that are modelled, and all that differs between them.
+
+4.0, 4.1 and 4.2 share the older rules. The arguments and policy keys of each version are in `settings`.
+"""
+
+import re
+from dataclasses import dataclass, fields, replace
+
+from rabbitsim.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """Each difference is true of 4.3, and false of the older versions."""
+
+    name: str
+    release: str  # the one that the server announces
+
+    # Deprecated features, which a broker's configuration can permit again.
+    refuses_transient_queues: bool  # a queue must be durable or exclusive
+    refuses_master_locator: bool  # x-queue-master-locator
+    ignores_global_qos: bool  # basic.qos with global sets the limit of each consumer
+
+    # Failed deliveries.
+    nack_is_no_failure: bool  # only basic.reject and a lost channel count towards the delivery limit
+    classic_counts_failures: bool  # so its dead letters can arrive marked as redelivered
+
+    # Quorum queues.
+    shows_acquired_count: bool  # x-acquired-count counts all returns, and x-delivery-count only failures
+    requeues_to_front: bool  # before, a nacked message went to the back if there was no delivery limit
+    has_strict_priorities: bool  # 32 levels, the highest first; before, two levels served two to one
+    counts_property_bytes: bool  # towards max-length-bytes
+    times_out_consumers: bool  # the queue cancels a late consumer; before, the channel closed, on any queue type
+
+    # Exchanges.
+    keeps_transient_exchanges: bool  # through a restart
+    has_modulus_hash: bool  # before, it needed the sharding plugin
+    limits_wildcards: bool  # a topic binding may have two # at most
+    treats_replies_as_routed: bool  # a direct reply uses up a delivery tag, and is not returned if it is mandatory
+
+    def permitting(self, feature: str) -> "Version":
+        """The same broker, with `deprecated_features.permit.FEATURE = true` in its configuration."""
+        return replace(self, **{DEPRECATED_FEATURES[feature]: False})  # type: ignore[arg-type]
+
+
+DEPRECATED_FEATURES = {
+    "transient_nonexcl_queues": "refuses_transient_queues",
+    "queue_master_locator": "refuses_master_locator",
+    "global_qos": "ignores_global_qos",
+}
+
+_OLDER, _NEWER = ([each] * (len(fields(Version)) - 2) for each in (False, True))
+VERSIONS = {
+    "4.0": Version("4.0", "4.0.5", *_OLDER),
+    "4.1": Version("4.1", "4.1.8", *_OLDER),
+    "4.2": Version("4.2", "4.2.5", *_OLDER),
+    "4.3": Version("4.3", "4.3.5", *_NEWER),
+}
+DEFAULT_VERSION, LAST_OLDER_VERSION = VERSIONS["4.3"], VERSIONS["4.2"]
+
+
+def version_named(name: object) -> Version:
+    """From "4.3", or a release such as "4.3.5". None stands for the default."""
+    if name is None:
+        return DEFAULT_VERSION
+    found = re.fullmatch(r"v?([0-9]+\.[0-9]+)(\.([0-9]+|x))?", str(name).strip().lower())
+    if not found or found[1] not in VERSIONS:
+        raise InputError(f"RabbitMQ {name} is not modelled. Choose from: {', '.join(VERSIONS)}.")
+    return VERSIONS[found[1]]
+
+
+def nearest_version(release: str) -> Version | None:
+    """For a file that any release of RabbitMQ may have written. None if the text names no release."""
+    if not (found := re.match(r"([0-9]{1,9})\.([0-9]{1,9})", release)):
+        return None
+    not_newer = [each for each in VERSIONS if tuple(map(int, each.split("."))) <= (int(found[1]), int(found[2]))]
+    return VERSIONS[not_newer[-1] if not_newer else "4.0"]
