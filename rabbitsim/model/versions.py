@@ -15,6 +15,7 @@ class Version:
 
     name: str
     release: str  # the one that the server announces
+    least_frame_max: int  # that a client may ask for, in bytes
 
     # Deprecated features, which a broker's configuration can permit again.
     refuses_transient_queues: bool  # a queue must be durable or exclusive
@@ -31,6 +32,9 @@ class Version:
     has_strict_priorities: bool  # 32 levels, the highest first; before, two levels served two to one
     counts_property_bytes: bool  # towards max-length-bytes
     times_out_consumers: bool  # the queue cancels a late consumer; before, the channel closed, on any queue type
+
+    # Consumers.
+    takes_cancel_ok: bool  # a client's basic.cancel-ok ends the subscription; before, it closed the connection
 
     # Exchanges.
     keeps_transient_exchanges: bool  # through a restart
@@ -49,12 +53,12 @@ DEPRECATED_FEATURES = {
     "global_qos": "ignores_global_qos",
 }
 
-_OLDER, _NEWER = ([each] * (len(fields(Version)) - 2) for each in (False, True))
+_OLDER, _NEWER = ([each] * (len(fields(Version)) - 3) for each in (False, True))
 VERSIONS = {
-    "4.0": Version("4.0", "4.0.5", *_OLDER),
-    "4.1": Version("4.1", "4.1.8", *_OLDER),
-    "4.2": Version("4.2", "4.2.5", *_OLDER),
-    "4.3": Version("4.3", "4.3.5", *_NEWER),
+    "4.0": Version("4.0", "4.0.5", 4096, *_OLDER),
+    "4.1": Version("4.1", "4.1.8", 8192, *_OLDER),
+    "4.2": Version("4.2", "4.2.5", 8192, *_OLDER),
+    "4.3": Version("4.3", "4.3.5", 8192, *_NEWER),
 }
 DEFAULT_VERSION, LAST_OLDER_VERSION = VERSIONS["4.3"], VERSIONS["4.2"]
 

@@ -68,7 +68,11 @@ class Calls:
             if not fields["active"]:
                 raise AmqpError(Code.NOT_IMPLEMENTED, "active=false")
             reply(True)
-        elif name != "Basic.CancelOk":  # some clients answer the broker's basic.cancel
+        elif name == "Basic.CancelOk":  # the answer to the broker's basic.cancel
+            if not channel.connection.node.version.takes_cancel_ok:
+                raise AmqpError(Code.COMMAND_INVALID, "unimplemented method")
+            channel.basic_cancel(**fields)
+        else:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"{name} is not a method that rabbitsim takes on a channel")
 
     def content(self, kind: int, payload: bytes) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Generator
 from typing import Any, NamedTuple
 
 from rabbitsim.broker.errors import AmqpError, Code
+from rabbitsim.model.versions import Version
 from rabbitsim.server import wire
 from rabbitsim.server.outbox import FRAME_MAX, Outbox
 
-CHANNEL_MAX, HEARTBEAT_SECONDS, FRAME_MIN = 2047, 60, 4096
+CHANNEL_MAX, HEARTBEAT_SECONDS = 2047, 60
 CAPABILITIES = (
     "publisher_confirms",
     "exchange_exchange_bindings",
@@ -28,9 +29,9 @@ class Agreement(NamedTuple):
     channel_max: int
 
 
-def handshake(outbox: Outbox, vhost: str) -> Generator[None, wire.Method, Agreement]:
+def handshake(outbox: Outbox, vhost: str, version: Version) -> Generator[None, wire.Method, Agreement]:
     """Send it each method that the client sends."""
-    outbox.put(wire.method(0, "Connection.Start", 0, 9, _properties("4.0.5"), "PLAIN AMQPLAIN", "en_US"))
+    outbox.put(wire.method(0, "Connection.Start", 0, 9, _properties(version.release), "PLAIN AMQPLAIN", "en_US"))
     start = _expect("Connection.StartOk", (yield))
     user, client = _user(start["mechanism"], start["response"]), start["client_properties"]
     if isinstance(client.get("capabilities"), dict):
@@ -38,10 +39,8 @@ def handshake(outbox: Outbox, vhost: str) -> Generator[None, wire.Method, Agreem
 
     outbox.put(wire.method(0, "Connection.Tune", CHANNEL_MAX, FRAME_MAX, HEARTBEAT_SECONDS))
     tune = _expect("Connection.TuneOk", (yield))
-    frame_max, channel_max = tune["frame_max"] or FRAME_MAX, tune["channel_max"] or CHANNEL_MAX
-    if not FRAME_MIN <= frame_max <= FRAME_MAX:
-        raise AmqpError(Code.NOT_ALLOWED, f"negotiated frame_max = {frame_max} is not in {FRAME_MIN} to {FRAME_MAX}")
-    outbox.frame_max = frame_max
+    outbox.frame_max = _negotiated("frame_max", tune["frame_max"] or FRAME_MAX, version.least_frame_max, FRAME_MAX)
+    channel_max = tune["channel_max"] or CHANNEL_MAX
 
     if (wanted := _expect("Connection.Open", (yield))["virtual_host"]) != vhost:
         raise AmqpError(Code.NOT_ALLOWED, f"vhost {wanted} not found; rabbitsim has only {vhost}")
@@ -60,6 +59,13 @@ def _properties(release: str) -> dict[str, Any]:
         "product": "RabbitMQ",
         "version": release,
     }
+
+
+def _negotiated(name: str, value: int, least: int, most: int) -> int:
+    if least <= value <= most:
+        return value
+    side, limit = ("lower than the minimum", least) if value < least else ("higher than the maximum", most)
+    raise AmqpError(Code.NOT_ALLOWED, f"negotiated {name} = {value} is {side} allowed value ({limit})")
 
 
 def _expect(name: str, method: wire.Method) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class LiveLog:
     def refusal(self, client: str, closed: str, error: AmqpError) -> None:
         text = f"The broker closed {'a channel' if closed == 'channel' else 'the connection'} of {client}: "
         text += f"{error.reply_code} {error.explained}"
+        if error.mend:
+            text += f". {error.mend}"
         first_few = self._refusals < MOST_REFUSALS and text not in self.node.warnings
         if first_few:
             self._refusals += 1

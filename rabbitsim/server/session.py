@@ -31,7 +31,7 @@ class Session(asyncio.Protocol):
         self.greeted = self.closing = False
         self.deaf = False  # nothing more that it sends can matter, or be understood
         self.held_up = False  # frames wait in `unread` until an alarm ends or the client reads its replies
-        self.handshake = handshake(self.outbox, server.node.vhost.name)
+        self.handshake = handshake(self.outbox, server.node.vhost.name, server.node.version)
         self.connection: Connection | None = None
         self.channels: dict[int, Calls] = {}  # one that the broker has closed stays until the client agrees
         self.receiving: set[Calls] = set()  # those in the middle of a body
@@ -211,6 +211,7 @@ class Session(asyncio.Protocol):
                 self.name, self.deadline = self.server.name_for(client), None
                 self.connection = Connection(self.server.node, self.name, self._event)
                 self.connection.user = user
+                self.connection.takes_cancels = bool(self.outbox.capabilities.get("consumer_cancel_notify"))
                 if heartbeat:
                     self.pulse = Pulse(heartbeat, self._send_heartbeat, self._missed_heartbeats)
 

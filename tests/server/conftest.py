@@ -6,18 +6,18 @@ import warnings
 import pika
 import pytest
 
-from rabbitsim.model.versions import DEFAULT_VERSION
+from rabbitsim.model.versions import DEFAULT_VERSION, version_named
 from rabbitsim.server.service import Server
 
 
 class Running:
     """A server on a free loopback port, in a thread of its own."""
 
-    def __init__(self):
+    def __init__(self, version=DEFAULT_VERSION):
         self.lines, self.faults, self.run = [], [], None
         self.loop = asyncio.new_event_loop()
         self.loop.set_exception_handler(lambda _, context: self.faults.append(context))
-        self.server = Server(self.lines.append, DEFAULT_VERSION.permitting("transient_nonexcl_queues"))
+        self.server = Server(self.lines.append, version)
         self.port = self.loop.run_until_complete(self.server.listen(0))
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self.thread.start()
@@ -45,8 +45,9 @@ class Running:
 
 
 @pytest.fixture
-def running():
-    running = Running()
+def running(request):
+    """A test may name the version of RabbitMQ, as an indirect parameter."""
+    running = Running(version_named(getattr(request, "param", None)))
     yield running
     running.stop()
     assert not running.faults

@@ -29,9 +29,16 @@ def publish(key, body, flags=0, properties=b""):
     return start + (framed(3, body) if body else b"")
 
 
-def opening(heartbeat=0, mechanism="PLAIN", response="\0guest\0guest", vhost="/"):
-    start = spec.Connection.StartOk({"capabilities": {"connection.blocked": True}}, mechanism, response)
-    steps = (start, spec.Connection.TuneOk(2047, 131072, heartbeat), spec.Connection.Open(vhost))
+def opening(
+    heartbeat=0,
+    mechanism="PLAIN",
+    response="\0guest\0guest",
+    vhost="/",
+    frame_max=131072,
+    capabilities=("connection.blocked",),
+):
+    start = spec.Connection.StartOk({"capabilities": dict.fromkeys(capabilities, True)}, mechanism, response)
+    steps = (start, spec.Connection.TuneOk(2047, frame_max, heartbeat), spec.Connection.Open(vhost))
     return [GREETING, *(method(step, 0) for step in steps), method(spec.Channel.Open())]
 
 

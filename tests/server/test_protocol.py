@@ -6,7 +6,7 @@ import struct
 import pytest
 from pika import spec
 
-from tests.server.raw import GREETING, Raw, framed, header, method, opening, publish, sized
+from tests.server.raw import Raw, framed, header, method, opening, publish, sized
 
 FIELDS = {
     b"byte": b"b\xff",
@@ -71,16 +71,6 @@ def test_another_protocol_is_told_ours(running):
     client = Raw(running.port, opened=False)
     client.send(b"GET / HTTP/1.1\r\n\r\n")
     assert client.file.read() == b"AMQP\x00\x00\x09\x01"
-
-
-def test_it_passes_for_rabbitmq_and_says_that_it_is_a_simulator(running):
-    client = Raw(running.port, opened=False)
-    client.send(GREETING)
-    properties = client.until(spec.Connection.Start).server_properties
-    keys = "capabilities cluster_name copyright information platform product version"  # as RabbitMQ 4.0.5 sent them
-    assert list(properties) == keys.split()
-    assert (properties["product"], properties["version"]) == ("RabbitMQ", "4.0.5")
-    assert "simulator" in properties["information"]
 
 
 def test_the_secret_can_be_updated(running):

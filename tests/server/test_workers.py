@@ -11,6 +11,8 @@ import pytest
 from celery import Celery
 from dramatiq.brokers.rabbitmq import RabbitmqBroker
 
+pytestmark = pytest.mark.parametrize("running", ["4.0", "4.3"], indirect=True)
+
 PATIENCE = 5  # seconds; a worker in the wrong qos mode waits for longer
 CELERY_WORKER = [sys.executable, "-m", "celery", "--app=celery_app", "worker", "--concurrency=1", "--pool=solo"]
 
