@@ -9,7 +9,7 @@ LARGE = bytes(100_000)
 
 def test_a_client_that_stops_reading_is_passed_over(running):
     stalled = Raw(running.port)
-    stalled.send(spec.Queue.Declare(queue="q"), spec.Basic.Consume(queue="q", no_ack=True))
+    stalled.send(spec.Queue.Declare(queue="q", durable=True), spec.Basic.Consume(queue="q", no_ack=True))
     stalled.until(spec.Basic.ConsumeOk)
     with running.connect() as connection:
         channel = connection.channel()
@@ -27,7 +27,7 @@ def test_a_client_that_stops_reading_is_passed_over(running):
 def test_a_client_that_does_not_read_its_replies_is_held_up_and_loses_none(running, monkeypatch):
     monkeypatch.setattr(session, "REPLY_LIMIT", 200_000)
     client = Raw(running.port)
-    client.send(spec.Queue.Declare(queue="q"), publish("q", LARGE))
+    client.send(spec.Queue.Declare(queue="q", durable=True), publish("q", LARGE))
     client.send(*[spec.Basic.Get(queue="q"), spec.Basic.Nack(multiple=True)] * 300)
     running.until(lambda: any(each.held_up and each.stalled_since for each in list(running.server.sessions)))
     assert [client.until(spec.Basic.GetOk).delivery_tag for _ in range(300)] == list(range(1, 301))
@@ -36,7 +36,12 @@ def test_a_client_that_does_not_read_its_replies_is_held_up_and_loses_none(runni
 def test_the_memory_alarm_holds_publishers_until_consumers_catch_up(running):
     running.server.memory.limit = 250_000
     publisher, consumer = Raw(running.port), Raw(running.port)
-    publisher.send(spec.Queue.Declare(queue="q"), spec.Confirm.Select(), *[publish("q", LARGE)] * 3, publish("q", b"x"))
+    publisher.send(
+        spec.Queue.Declare(queue="q", durable=True),
+        spec.Confirm.Select(),
+        *[publish("q", LARGE)] * 3,
+        publish("q", b"x"),
+    )
     assert publisher.until(spec.Connection.Blocked).reason == "low on memory"
     consumer.send(spec.Queue.Purge(queue="q"))
     assert consumer.until(spec.Queue.PurgeOk).message_count == 3
@@ -50,7 +55,9 @@ def test_a_client_that_holds_the_memory_and_does_not_read_is_dropped(running, mo
     monkeypatch.setattr(session, "STALLED_SECONDS", 0)
     stalled = Raw(running.port)
     stalled.send(
-        spec.Queue.Declare(queue="q"), *[publish("q", LARGE)] * 300, spec.Basic.Consume(queue="q", no_ack=True)
+        spec.Queue.Declare(queue="q", durable=True),
+        *[publish("q", LARGE)] * 300,
+        spec.Basic.Consume(queue="q", no_ack=True),
     )
     stalled.until(spec.Basic.ConsumeOk)
     running.server.memory.limit = 1_000_000
@@ -66,7 +73,7 @@ def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
     running.server.trace.most_rows = 500
     with running.connect() as connection:
         channel = connection.channel()
-        channel.queue_declare("q")
+        channel.queue_declare("q", durable=True)
         for number in range(1000):
             channel.basic_publish("", "q", str(number))
         assert [channel.basic_get("q", auto_ack=True)[2] for _ in range(1000)] == [b"%d" % n for n in range(1000)]
@@ -79,7 +86,7 @@ def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
 def test_endless_declaring_is_refused(running, monkeypatch):
     monkeypatch.setattr(session, "MOST_DECLARED", 20)
     client = Raw(running.port)
-    client.send(*[spec.Queue.Declare(queue="q"), spec.Queue.Delete(queue="q")] * 30, spec.Tx.Select())
+    client.send(*[spec.Queue.Declare(queue="q", durable=True), spec.Queue.Delete(queue="q")] * 30, spec.Tx.Select())
     client.until(spec.Tx.SelectOk)
-    client.send(*[spec.Queue.Declare()] * 30)
+    client.send(*[spec.Queue.Declare(durable=True)] * 30)
     assert client.until(spec.Connection.Close).reply_code == 506

@@ -36,7 +36,7 @@ async def subscribe(queue, **options):
 def test_simple_with_pika(running):
     with running.connect() as connection:
         channel = connection.channel()
-        channel.queue_declare("hello")
+        channel.queue_declare("hello", durable=True)
         channel.basic_publish("", "hello", "Hello World!")
     with running.connect() as connection:
         assert take(connection.channel(), "hello", 1, auto_ack=True)[0][2] == b"Hello World!"
@@ -45,7 +45,7 @@ def test_simple_with_pika(running):
 def test_simple_with_aio_pika(running):
     async def story(connection):
         channel = await connection.channel()
-        queue = await channel.declare_queue("hello")
+        queue = await channel.declare_queue("hello", durable=True)
         await channel.default_exchange.publish(aio_pika.Message(b"Hello World!"), "hello")
         return (await (await subscribe(queue, no_ack=True)).get()).body
 
@@ -130,7 +130,7 @@ def test_exchanges_with_aio_pika(running, pattern):
 def test_rpc_with_pika(running, direct):
     with running.connect() as calling, running.connect() as serving:
         client, server, answers = calling.channel(), serving.channel(), []
-        server.queue_declare("rpc")
+        server.queue_declare("rpc", durable=True)
         replies = "amq.rabbitmq.reply-to" if direct else client.queue_declare("", exclusive=True).method.queue
         client.basic_consume(replies, lambda _, __, p, body: answers.append((p.correlation_id, body)), auto_ack=True)
         client.basic_publish("", "rpc", "12", pika.BasicProperties(reply_to=replies, correlation_id="call-1"))
@@ -144,7 +144,7 @@ def test_rpc_with_pika(running, direct):
 def test_rpc_with_aio_pika(running):
     async def story(connection):
         client, server = await connection.channel(), await connection.channel()
-        requests = await subscribe(await server.declare_queue("rpc"))
+        requests = await subscribe(await server.declare_queue("rpc", durable=True))
         replies = await client.declare_queue(exclusive=True)
         answers = await subscribe(replies, no_ack=True)
         await client.default_exchange.publish(aio_pika.Message(b"12", reply_to=replies.name, correlation_id="1"), "rpc")

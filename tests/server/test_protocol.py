@@ -6,6 +6,7 @@ import struct
 import pytest
 from pika import spec
 
+from rabbitsim.broker.errors import Deprecated
 from tests.server.raw import Raw, framed, header, method, opening, publish, sized
 
 FIELDS = {
@@ -30,7 +31,9 @@ PROPERTIES = b"\x00" + sized(TABLE) + AFTER_HEADERS
 def test_properties_pass_byte_for_byte_and_through_dead_lettering(running):
     client = Raw(running.port)
     dead = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}
-    client.send(spec.Queue.Declare(queue="dead"), spec.Queue.Declare(queue="q", arguments=dead))
+    client.send(
+        spec.Queue.Declare(queue="dead", durable=True), spec.Queue.Declare(queue="q", arguments=dead, durable=True)
+    )
     client.send(publish("q", b"", FLAGS, PROPERTIES), spec.Basic.Get(queue="q"))
     client.until(spec.Basic.GetOk)
     assert client.read() == header(0, FLAGS, PROPERTIES)
@@ -47,7 +50,7 @@ def test_bodies_are_cut_to_each_clients_frame_size(running, size):
     body = random.Random(size).randbytes(size)
     with running.connect() as large, running.connect(frame_max=8192) as small:
         sender, receiver = large.channel(), small.channel()
-        sender.queue_declare("q")
+        sender.queue_declare("q", durable=True)
         sender.confirm_delivery()
         sender.basic_publish("", "q", body)
         assert receiver.basic_get("q")[2] == body
@@ -81,13 +84,15 @@ def test_the_secret_can_be_updated(running):
 
 def test_nowait_gets_no_reply_and_consume_ok_comes_before_deliveries(running):
     client = Raw(running.port)
-    client.send(spec.Queue.Declare(queue="q", nowait=True), publish("q", b"x"), spec.Basic.Consume(queue="q"))
+    client.send(
+        spec.Queue.Declare(queue="q", nowait=True, durable=True), publish("q", b"x"), spec.Basic.Consume(queue="q")
+    )
     assert [type(client.until(object)) for _ in range(2)] == [spec.Basic.ConsumeOk, spec.Basic.Deliver]
 
 
 def test_a_lost_socket_requeues(running):
     client, other = Raw(running.port), Raw(running.port)
-    client.send(spec.Queue.Declare(queue="q"), publish("q", b"x"), spec.Basic.Get(queue="q"))
+    client.send(spec.Queue.Declare(queue="q", durable=True), publish("q", b"x"), spec.Basic.Get(queue="q"))
     client.until(spec.Basic.GetOk)
     other.send(spec.Basic.Consume(queue="q"))
     client.close()
@@ -99,7 +104,7 @@ def test_a_channel_error_names_its_method_and_the_number_can_be_used_again(runni
     client.send(method(spec.Basic.Publish()), header(16 * 2**20 + 1), framed(3, b"ignored"))
     closed = client.until(spec.Channel.Close)
     assert (closed.reply_code, closed.class_id, closed.method_id) == (406, 60, 40)
-    client.send(spec.Channel.CloseOk(), spec.Channel.Open(), spec.Queue.Declare(queue="ok ✓"))
+    client.send(spec.Channel.CloseOk(), spec.Channel.Open(), spec.Queue.Declare(queue="ok ✓", durable=True))
     assert client.until(spec.Queue.DeclareOk).queue == "ok ✓"
 
 
@@ -141,7 +146,7 @@ def test_a_broken_frame_closes_that_connection_alone(running, mistake):
     client, bystander = Raw(running.port), Raw(running.port)
     client.send(data)
     assert client.until(spec.Connection.Close).reply_code == code
-    bystander.send(spec.Queue.Declare(queue="q"))
+    bystander.send(spec.Queue.Declare(queue="q", durable=True))
     assert bystander.until(spec.Queue.DeclareOk).queue == "q"
 
 
@@ -159,8 +164,8 @@ def test_no_damage_to_a_conversation_takes_the_server_down(running):
         method(spec.Basic.Nack(1, requeue=False)),
         method(spec.Channel.Close(200, "", 0, 0)),
     ]
-    draw, codes = random.Random(1), []
-    running.server.log.refusal = lambda client, closed, error: codes.append(error.reply_code)
+    draw, errors = random.Random(1), []
+    running.server.log.refusal = lambda client, closed, error: errors.append(error)
     for _ in range(600):
         parts = [bytearray(part) for part in talk]
         for _ in range(draw.randint(1, 3)):
@@ -177,9 +182,10 @@ def test_no_damage_to_a_conversation_takes_the_server_down(running):
             client.sock.shutdown(socket.SHUT_WR)
             client.file.read()
         client.close()
-    assert {501, 502, 504, 505, 540} <= set(codes)
+    codes = {error.reply_code for error in errors if not isinstance(error, Deprecated)}  # its 541 is no crash
+    assert {501, 502, 504, 505, 540} <= codes
     assert 541 not in codes
     running.until(lambda: not running.server.sessions)
     assert not running.server.node.connections
     with running.connect() as connection:
-        assert connection.channel().queue_declare("alive").method.queue == "alive"
+        assert connection.channel().queue_declare("alive", durable=True).method.queue == "alive"

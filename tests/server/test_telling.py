@@ -13,7 +13,7 @@ def texts(running):
 def test_the_log_tells_the_story_and_good_habits_get_no_hint(running):
     with running.connect("shop") as connection:
         channel = connection.channel()
-        channel.queue_declare("orders")
+        channel.queue_declare("orders", durable=True)
         channel.basic_publish("", "orders", "tea\x1b[2J\n")
         channel.basic_qos(prefetch_count=1)
         channel.basic_ack(next(channel.consume("orders"))[0].delivery_tag)
@@ -34,7 +34,7 @@ def test_the_log_tells_the_story_and_good_habits_get_no_hint(running):
 def test_the_log_is_quiet_under_load_but_shows_a_refusal(running):
     with running.connect() as connection:
         channel = connection.channel()
-        channel.queue_declare("q")
+        channel.queue_declare("q", durable=True)
         for _ in range(3000):
             channel.basic_publish("", "q", "")
         with pytest.raises(pika.exceptions.ChannelClosedByBroker):
@@ -53,7 +53,7 @@ def test_open_connections_never_share_a_name(running):
 @pytest.mark.parametrize("what", ["connection", "channel"])
 def test_flapping_is_noticed(running, what):
     with running.connect("steady") as steady:
-        steady.channel().queue_declare("q")
+        steady.channel().queue_declare("q", durable=True)
         for _ in range(30):
             with running.connect() if what == "connection" else steady.channel() as opened:
                 (opened.channel() if what == "connection" else opened).basic_publish("", "q", "")
@@ -67,7 +67,7 @@ def test_the_other_hints(running):
         channel = connection.channel()
         for _ in range(2):
             channel.basic_publish("", "q", "too early")
-        channel.queue_declare("q")
+        channel.queue_declare("q", durable=True)
         channel.basic_publish("", "q", "")
         next(channel.consume("q"))
     found = hints(running.stop())
