@@ -11,7 +11,7 @@ from rabbitsim.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    """Each difference is true of 4.3, and false of the older versions."""
+    """Each yes-or-no difference is true of 4.3, and false of the older versions."""
 
     name: str
     release: str  # the one that the server announces

@@ -1,5 +1,6 @@
 """Declares a whole topology into a broker, in the order in which RabbitMQ imports a definitions file."""
 
+from rabbitsim.broker.errors import Deprecated
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue, Topology
 
@@ -22,6 +23,20 @@ def declare_one(node: Node, value: Declarable) -> None:
             node.vhost.declare_queue(value)
         case Binding():
             node.vhost.bind(value)
+
+
+def declare_permitting(node: Node, value: Declarable) -> None:
+    """A topology that uses a deprecated feature is meant for a broker that permits it."""
+    try:
+        declare_one(node, value)
+    except Deprecated as refusal:
+        assert isinstance(value, Queue)
+        version, node.version = node.version, node.version.permitting(refusal.feature)
+        node.warn(
+            f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
+            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}"
+        )
+        declare_permitting(node, value)
 
 
 def declare(node: Node, topology: Topology) -> None:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from rabbitsim.broker.errors import AmqpError, Deprecated
+from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
-from rabbitsim.preflight.declaring import Declarable, declarations, declare_one
+from rabbitsim.preflight.declaring import Declarable, declarations, declare_permitting
 from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs, dead_ends
 from rabbitsim.scenario import Scenario
@@ -116,7 +116,7 @@ def _declare(
     accepted: list[Declarable | None] = []
     for value in declarations(topology):
         try:
-            _declare_permitting(node, value)
+            declare_permitting(node, value)
         except AmqpError as error:
             accepted.append(on_refusal(value, error))
         else:
@@ -128,20 +128,6 @@ def _declare(
         queues=tuple(each for each in accepted if isinstance(each, Queue)),
         bindings=tuple(each for each in accepted if isinstance(each, Binding)),
     )
-
-
-def _declare_permitting(node: Node, value: Declarable) -> None:
-    """A topology that uses a deprecated feature is meant for a broker that permits it."""
-    try:
-        declare_one(node, value)
-    except Deprecated as refusal:
-        assert isinstance(value, Queue)
-        version, node.version = node.version, node.version.permitting(refusal.feature)
-        node.warn(
-            f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
-            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}"
-        )
-        _declare_permitting(node, value)
 
 
 def _outline(node: Node, topology: Topology) -> Topology:

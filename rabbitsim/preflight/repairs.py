@@ -10,14 +10,14 @@ from dataclasses import replace
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Binding, Exchange, Queue
-from rabbitsim.preflight.declaring import Declarable
+from rabbitsim.preflight.declaring import Declarable, declare_permitting
 
 
 class Repairs:
     """Saves what it can of each refused declaration, and keeps a warning about it."""
 
     def __init__(self, node: Node) -> None:
-        self._vhost = node.vhost
+        self._node, self._vhost = node, node.vhost
         self._warnings: list[str] = []
         self._unbound: dict[str, list[Binding]] = defaultdict(list)  # by the broker's reason, for one warning each
 
@@ -51,7 +51,7 @@ class Repairs:
             else:
                 raise error
             try:
-                self._vhost.declare_queue(queue)
+                declare_permitting(self._node, queue)
             except AmqpError as next_error:
                 error = next_error
             else:
