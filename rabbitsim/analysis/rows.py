@@ -31,6 +31,12 @@ def chunks(column: Array) -> list[Array]:
     return np.split(column, range(CHUNK, len(column), CHUNK))
 
 
+def owners_of(facts: list[Fact]) -> dict[str, str]:
+    """A server-made name says nothing, so tell such a queue by its consumer."""
+    subscriptions = (fact.detail for fact in facts if isinstance(fact.detail, Subscription))
+    return {each.queue: each.client for each in subscriptions if each.queue.startswith("amq.gen-")}
+
+
 class Rows:
     def __init__(self, run: Run) -> None:
         trace = run.trace
@@ -87,9 +93,7 @@ class Rows:
 
     @cached_property
     def owners(self) -> dict[str, str]:
-        """A server-made name says nothing, so tell such a queue by its consumer."""
-        subscriptions = (fact.detail for fact in self.facts if isinstance(fact.detail, Subscription))
-        return {each.queue: each.client for each in subscriptions if each.queue.startswith("amq.gen-")}
+        return owners_of(self.facts)
 
     @cached_property
     def consumers(self) -> list[str]:

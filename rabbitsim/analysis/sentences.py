@@ -1,5 +1,7 @@
 """One plain sentence for each kind of row, for `explain`, the player's captions and the live log alike."""
 
+from collections.abc import Mapping
+
 from rabbitsim.analysis.words import listing
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import (
@@ -16,6 +18,7 @@ from rabbitsim.model.topology import (
 from rabbitsim.model.trace import Fact, Fault, Flag
 
 LONGEST_LABEL = 24
+Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
 
 # By kind.
 SENTENCES = {
@@ -121,16 +124,16 @@ WHEREABOUTS = {
 }
 
 
-def sentence(fact: Fact, it: str = "it") -> str:
+def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
     """`it` stands for the message: "it", or "message 17"."""
     kind, queue, client, detail, moves = fact
     if isinstance(detail, Route):
-        return _routing(detail, it)
+        return _routing(detail, it, owners)
     if isinstance(detail, Declaration):
-        return _topology_change(detail, kind is Kind.DECLARED)
+        return _topology_change(detail, kind is Kind.DECLARED, owners)
     template = VARIANTS.get((kind, detail or (moves[0].source if moves else None))) or SENTENCES[kind]
     cause = CAUSES[detail].format(client=client) if isinstance(detail, Cause) else ""
-    where = _queue(queue)
+    where = _queue(queue, owners)
     return template.format(client=client, detail=detail, cause=cause, it=it, It=_up(it), queue=where, Queue=_up(where))
 
 
@@ -155,30 +158,32 @@ def _up(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _queue(name: str) -> str:
+def _queue(name: str, owners: Owners = None) -> str:
+    if owners and name in owners:
+        return f"the queue of {owners[name]}"
     return "the direct reply-to path" if name.startswith(DIRECT_REPLY_TO) else f"queue '{name}'"
 
 
-def _destination(binding: Binding) -> str:
-    return f"exchange '{binding.destination}'" if binding.to_exchange else _queue(binding.destination)
+def _destination(binding: Binding, owners: Owners) -> str:
+    return f"exchange '{binding.destination}'" if binding.to_exchange else _queue(binding.destination, owners)
 
 
-def _binding(binding: Binding, exchange: Exchange) -> str:
+def _binding(binding: Binding, exchange: Exchange, owners: Owners) -> str:
     if exchange.type == "headers":
         condition = ", ".join(f"{name}={value}" for name, value in binding.arguments.items())
-        return f"{{{condition}}} to {_destination(binding)}"
-    return f"'{binding.key}' to {_destination(binding)}"
+        return f"{{{condition}}} to {_destination(binding, owners)}"
+    return f"'{binding.key}' to {_destination(binding, owners)}"
 
 
-def _routing(route: Route, it: str) -> str:
+def _routing(route: Route, it: str, owners: Owners) -> str:
     if not route.visits:
         return f"There is no exchange '{route.exchange}' to take {it}."
-    return " ".join(_visit(visit, route.key, "it" if index else it) for index, visit in enumerate(route.visits))
+    return " ".join(_visit(visit, route.key, "it" if n else it, owners) for n, visit in enumerate(route.visits))
 
 
-def _visit(visit: Visit, key: str, it: str) -> str:
+def _visit(visit: Visit, key: str, it: str, owners: Owners) -> str:
     exchange = visit.exchange
-    reached = listing([_destination(binding) for binding in visit.matched])
+    reached = listing([_destination(binding, owners) for binding in visit.matched])
     if not exchange.name:
         if reached:
             return f"The default exchange sends {it} to {reached}, which its routing key names."
@@ -194,8 +199,8 @@ def _visit(visit: Visit, key: str, it: str) -> str:
         verdict = f"{subject} copies {it} to {reached}"
     else:
         matched = set(visit.matched)
-        hits = listing([_binding(each, exchange) for each in visit.matched])
-        misses = listing([_binding(each, exchange) for each in visit.bindings if each not in matched])
+        hits = listing([_binding(each, exchange, owners) for each in visit.matched])
+        misses = listing([_binding(each, exchange, owners) for each in visit.bindings if each not in matched])
         outcomes = [f"{hits} {'match' if len(matched) > 1 else 'matches'}"] if hits else []
         if misses:
             outcomes.append(f"no match for {misses}")
@@ -206,7 +211,7 @@ def _visit(visit: Visit, key: str, it: str) -> str:
     )
 
 
-def _topology_change(value: Declaration, appears: bool) -> str:
+def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
     verb = "is declared" if appears else "is deleted"
     match value:
         case Exchange():
@@ -215,7 +220,8 @@ def _topology_change(value: Declaration, appears: bool) -> str:
             return f"{_up(_queue(value.name))} {verb}."
         case Binding():
             key = f" with key '{value.key}'" if value.key else ""
-            return f"{_up(_destination(value))} is {'bound to' if appears else 'unbound from'} '{value.source}'{key}."
+            verb = "is bound to" if appears else "is unbound from"
+            return f"{_up(_destination(value, owners))} {verb} '{value.source}'{key}."
         case Subscription() if appears:
             terms = "auto-ack" if value.auto_ack else f"prefetch {value.prefetch:,}" if value.prefetch else ""
             return f"{value.client} subscribes to {_queue(value.queue)}{f', with {terms}' if terms else ''}."

@@ -141,30 +141,26 @@ class Result:
     # Showing and saving.
 
     def player(self, start: float | None = None, end: float | None = None, message: int | None = None) -> "Player":
-        """Step through the run from `start` to `end`, in seconds, or through the life of one message.
-
-        By default a long run shows its first steps, or those around its first fault.
-        """
+        """Play the whole run, or the part from `start` to `end` in seconds. With `message`, it opens on that one."""
         from rabbitsim.render.player import Player
 
         if message is not None:
             self._needs_message(message)
         return Player(self._rows, self.diagram(), self.name, start, end, message)
 
-    def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write report.html, throughput.png, routing.svg and summary.json."""
+    def save(self, directory: str | os.PathLike[str], message: int | None = None) -> list[Path]:
+        """Write report.html, throughput.png, routing.svg and summary.json. The report's player opens on `message`."""
         from rabbitsim.render.diagram.graphviz import warm_up
 
         warm_up()  # while matplotlib loads and plots
-        from rabbitsim.render.player import Player
         from rabbitsim.render.plots import over_time
 
         plot = over_time.stacked(self._rows, over_time.overview(self._rows)).png()
-        diagram = self.diagram()
-        routing = diagram.to_bytes("svg")
+        routing = self.diagram().to_bytes("svg")
         sections = {
-            "Summary": self._repr_html_(),
-            "Step by step": Player(self._rows, diagram, self.name).html(),
+            "Findings": report.findings((text, None) for text in self.summary["warnings"]),
+            "Step by step": self.player(message=message).html(),
+            "Summary": report.tables_html(headline(self.summary), self.tables(), []),
             "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),
             "Over time": report.image(plot, "image/png", "Plots of the run over time"),
         }

@@ -46,7 +46,8 @@ def run(
     stories: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
         stories.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
-    written = result.save(out or _default_folder(result.name)) if out or not as_json else []
+    opening = explain[0] if explain else None
+    written = result.save(out or _default_folder(result.name), opening) if out or not as_json else []
     if as_json:
         print(json.dumps(result.summary, indent=2))
         output.warn(result.summary["warnings"])

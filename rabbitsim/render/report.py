@@ -3,19 +3,36 @@
 import base64
 from collections.abc import Iterable, Sequence
 from html import escape
+from urllib.parse import quote
 
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.render import palette
+from rabbitsim.render.diagram.themes import THEMES, Theme
 from rabbitsim.text import printable
 
+
+def _colours(theme: Theme) -> str:
+    return "; ".join(f"--{name}: {getattr(theme, name)}" for name in ("paper", "ink", "blue", "red"))
+
+
 STYLE = f"""
-body {{ font: 16px/1.5 system-ui, sans-serif; color: {palette.INK}; background: white; max-width: 1100px;
-       margin: 2em auto; padding: 0 1em }}
-h1 {{ margin-bottom: 0 }}
-h2 {{ margin-top: 1.6em; font-size: 1.2em }}
-img {{ display: block; max-width: 100%; margin: 1em 0 }}
+:root {{ color-scheme: light dark; {_colours(THEMES["light"])} }}
+body {{ font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 1500px;
+       margin: 1.2em auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }}
+h1 {{ margin: 0; font-size: 1.7em }}
+h2 {{ margin: 1.1em 0 .4em; font-size: 1.2em }}
+a {{ color: var(--blue) }}
+img {{ display: block; max-width: 100%; height: auto; margin: 1em 0 }}
+.wide {{ overflow-x: auto }}
+.wide img {{ min-width: 760px }}
+.findings {{ margin: 0; padding: 0; list-style: none; max-width: 60em }}
+.findings li {{ border-left: 4px solid var(--red); padding-left: .7em; margin: .5em 0 }}
 table {{ border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }}
-th, td {{ padding: .2em .8em; border-bottom: 1px solid #dde1e6 }}
+th, td {{ padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap }}
+@media (prefers-color-scheme: dark) {{
+  :root {{ {_colours(THEMES["dark"])} }}
+  .wide img {{ filter: invert(1) hue-rotate(180deg); mix-blend-mode: lighten }}
+}}
 """
 
 
@@ -31,8 +48,8 @@ def tables_html(lines: Sequence[str], tables: Sequence[TextTable], warnings: Seq
         return f"<tr>{''.join(aligned)}</tr>"
 
     bodies = "".join(
-        f'<table style="margin:.8em 0"><thead>{row("th", table.header)}</thead>'
-        f"<tbody>{''.join(row('td', cells) for cells in table.rows)}</tbody></table>"
+        f'<div style="overflow-x:auto"><table style="margin:.8em 0"><thead>{row("th", table.header)}</thead>'
+        f"<tbody>{''.join(row('td', cells) for cells in table.rows)}</tbody></table></div>"
         for table in tables
     )
     note = f'<div style="border-left:4px solid {palette.FAULT};padding-left:.7em">{paragraphs(warnings)}</div>'
@@ -51,12 +68,24 @@ def tables_text(lines: Sequence[str], tables: Sequence[TextTable], warnings: Seq
 
 
 def image(content: bytes, media_type: str, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:{media_type};base64,{base64.b64encode(content).decode()}">'
+    """On a narrow screen it scrolls, to stay readable, and on a dark page its light and dark are swapped."""
+    source = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return f'<div class="wide"><img alt="{escape(description)}" src="{source}"></div>'
+
+
+def findings(entries: Iterable[tuple[str, str | None]]) -> str:
+    """Each is a text, and the title of its chapter in the player if it has one."""
+
+    def link(chapter: str | None) -> str:
+        return f' <a href="#player:{quote(chapter)}">Show it</a>' if chapter else ""
+
+    items = "".join(f"<li>{escape(text)}{link(chapter)}</li>" for text, chapter in entries)
+    return items and f'<ul class="findings">{items}</ul>'
 
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:
-    """A whole HTML page, which needs no other file and no network."""
-    body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items())
+    """A whole HTML page, which needs no other file and no network. Empty sections are left out."""
+    body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'

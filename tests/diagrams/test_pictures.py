@@ -159,18 +159,3 @@ def test_a_route_into_a_fold_marks_every_key_that_missed(tmp_path):
     path = write(tmp_path, exchanges=[exchange("e")], queues=[queue(f"q{n}") for n in range(5)], bindings=bindings)
     [edge] = (edge for edge in route(path, "e", "all").diagram().layout.edges if edge.kind == "binding")
     assert (styled(edge, "key"), styled(edge, "missed")) == (["all"], ["only.{…}"])
-
-
-def test_the_player_finds_a_matched_key_that_is_broken_over_lines():
-    key = ".".join(["a-long-word"] * 7)
-    scenario = {
-        "exchanges": {"e": {"type": "direct"}},
-        "queues": {"q": {}},
-        "bindings": [{"exchange": "e", "queue": "q", "key": each} for each in (key, "other")],
-        "publishers": {"app": {"exchange": "e", "routing_key": key, "count": 1}},
-    }
-    animation = rabbitsim.run(scenario).player()._shown[0]
-    [look] = {look for frame in animation.frames for look in frame.looks if look.missed}
-    edge = animation.drawn(look)
-    assert len(styled(edge, "key")) > 1 and "".join(styled(edge, "key")) == key
-    assert styled(edge, "missed") == ["other"]

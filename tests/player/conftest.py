@@ -35,7 +35,7 @@ def visit(browser, tmp_path):
         page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or complaints.append(sent.url))
         page.goto(path.as_uri())
         if options.get("java_script_enabled", True):
-            page.wait_for_function("[...document.querySelectorAll('.rabbitsim-player')].every(one => one.shadowRoot)")
+            page.wait_for_function("[...document.querySelectorAll('.rabbitsim-player')].every(one => one.player)")
         return page
 
     yield open_page

@@ -1,97 +1,156 @@
-"""Step through a run, in a notebook, in a page or as a GIF.
+"""Play a run, in a notebook, in a page or as pictures.
 
-window → steps → state → gauges and action → frames → element (HTML) or picture (poster, GIF). All of it is read from
-the trace, and none of it knows a rule of routing.
+Python gives a stage (`stage`) and a stream of moves with their sentences (`moves`). The modules in `js/` draw from
+those two alone: in a browser (`element`, `live`), or for a file (`stills`). None of it knows a rule of routing.
 """
 
 import base64
 import math
 import os
+from collections.abc import Sequence
 from functools import cached_property
+from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import report
-from rabbitsim.render.diagram.picture import Diagram
-from rabbitsim.render.diagram.themes import THEMES
-from rabbitsim.render.player.frames import Animation, animate
-from rabbitsim.render.player.window import choose, seconds
+from rabbitsim.render.player import parts
+from rabbitsim.render.player.chapters import Chapter
+from rabbitsim.render.player.element import embedded, packed
+from rabbitsim.render.player.moves import Json
+from rabbitsim.text import printable
 
-MOST_BYTES = 850_000  # leaves room under 1 MB for the page or notebook around it
+if TYPE_CHECKING:
+    from rabbitsim.render.diagram.picture import Diagram
+    from rabbitsim.render.player.stills import Stills
+
 USUAL_GIF_STEPS, MOST_GIF_STEPS = 48, 300
+NO_SCRIPTS = (
+    "This is one step of the player. To play it, run the cell or trust the notebook; in a browser, allow scripts."
+)
+POSTER_WIDTH = 1200  # pixels
+STILL_ROWS = 6000  # a picture needs only the rows near its step
+LEAD_IN = 30  # rows before trouble, to see what it interrupts
 
 
 class Player:
-    """Shown by itself in a notebook. `save` writes it as a page or an animated GIF."""
+    """Shown by itself in a notebook. `save` writes it as a page, an animated GIF or a picture of one step."""
 
     def __init__(
         self,
         rows: Rows,
-        diagram: Diagram,
+        diagram: "Diagram",
         name: str,
         start: float | None = None,
         end: float | None = None,
         message: int | None = None,
+        findings: Sequence[Chapter] = (),
     ) -> None:
-        self._rows, self._diagram, self._name = rows, diagram, name
-        self._asked, self._window = (start, end, message), choose(rows, start, end, message)
+        self._rows, self._diagram, self._name, self._findings = rows, diagram, printable(name), findings
+        self._part, self._follow = parts.choose(rows, start, end), message and int(message)
+        self._has_start, self._has_end = start is not None, end is not None
+        if message is not None and not len(rows.of_message(message)):
+            raise InputError(f"nothing was recorded of message {message}.")
 
     @cached_property
-    def _shown(self) -> tuple[Animation, bytes, str]:
-        """The animation, its poster and its HTML, cut down until they fit."""
-        from rabbitsim.render.player.element import element
-        from rabbitsim.render.player.picture import poster
+    def _stage(self) -> Json:
+        from rabbitsim.render.player.stage import stage
 
-        window = self._window
-        while True:
-            animation = animate(self._rows, self._diagram.graphs[0], window)
-            picture = poster(animation, THEMES["light"], min(1400, round(animation.layout.width * 1.5)))
-            html = element(animation, picture, self._name)
-            if len(html) + len(picture) * 4 / 3 <= MOST_BYTES or len(animation.frames) <= 2:
-                return animation, picture, html
-            window = window._replace(steps=len(animation.frames) // 2, squeezed=True)
+        return stage(self._rows, self._diagram.graphs[0])
 
-    def html(self) -> str:
+    @cached_property
+    def _chapters(self) -> list[Chapter]:
+        return parts.chapters_of(self._rows, self._findings)
+
+    def _show(self, part: parts.Part, most_rows: int) -> Json:
+        moves = parts.recording(self._rows, part, self._chapters, self._follow, most_rows)
+        return {"title": self._name, "stage": self._stage, "moves": moves, "follow": self._follow}
+
+    def _stills(self, theme: str, at_trouble: bool = False) -> "Stills":
+        """Of the first rows, or of the followed message. With `at_trouble`, a whole run begins at its first trouble."""
+        from rabbitsim.render.player.stills import Stills
+
+        part = self._part
+        if self._follow:
+            return Stills(self._show(part, STILL_ROWS), theme)
+        trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble]
+        if at_trouble and trouble and trouble[0] > part.first and not (self._has_start or self._has_end):
+            part = part._replace(first=trouble[0], start=int(self._rows.times[trouble[0]]))
+        return Stills(
+            self._show(part._replace(stop=min(part.stop, part.first + STILL_ROWS)), parts.MOST_IN_PAGE), theme
+        )
+
+    @cached_property
+    def _poster(self) -> bytes:
+        stills = self._stills("light", at_trouble=True)
+        return stills.png(stills.ask("fullest"), POSTER_WIDTH, few_colours=True)
+
+    def html(self, most_rows: int = parts.MOST_IN_PAGE) -> str:
         """An element to put into any page. It brings its own script and style."""
-        return self._shown[2]
+        poster = (
+            f'<img alt="One step of the run {escape(self._name)}" width="900" style="max-width:100%;height:auto" '
+            f'src="data:image/png;base64,{base64.b64encode(self._poster).decode()}">'
+        )
+        return embedded(f"{poster}<p><small>{NO_SCRIPTS}</small></p>", show=packed(self._show(self._part, most_rows)))
 
-    def save(self, path: str | os.PathLike[str], *, theme: str = "light", width: int = 960, speed: float = 1) -> Path:
-        """As .html or .gif. The theme, the width in pixels and the speed are a GIF's: a page adapts to its reader."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        theme: str = "light",
+        width: int = 960,
+        speed: float = 1,
+        step: int | None = None,
+    ) -> Path:
+        """As .html, .gif, .svg or .png. A page adapts to its reader, so the options are for the pictures.
+
+        `width` is in pixels. `step` is the number that the player shows; by default, the first step is drawn.
+        """
         path = Path(path)
-        if path.suffix.lower() == ".html":
+        format = path.suffix.lower()
+        if format not in (".html", ".gif", ".svg", ".png"):
+            raise InputError("the name must end in .html, .gif, .svg or .png, which picks the format.", path)
+        if theme not in self._stage["themes"]:
+            raise InputError(f"there is no theme '{theme}'. {suggest(theme, self._stage['themes'])}")
+        if not (200 <= width <= 2000 and 0 < speed < math.inf):
+            raise InputError("a picture needs a width of 200 to 2000 pixels, and a speed above 0.")
+        if format == ".html":
             files.write(path, report.page(self._name, "", {"Step by step": self.html()}))
-        elif path.suffix.lower() == ".gif":
+        elif format == ".gif":
             files.write(path, self._gif(theme, width, speed))
         else:
-            raise InputError("the name must end in .html or .gif, which picks the format.", path)
+            stills, step = self._still(theme, step)
+            files.write(path, stills.ask("svg", step, 1) if format == ".svg" else stills.png(step, width))
         return path
 
-    def _gif(self, theme: str, width: int, speed: float) -> bytes:
-        from rabbitsim.render.player.picture import gif
+    def _still(self, theme: str, step: int | None) -> tuple["Stills", int]:
+        from rabbitsim.render.player.stills import Stills
 
-        if theme not in THEMES:
-            raise InputError(f"there is no theme '{theme}'. {suggest(theme, THEMES)}")
-        if not (200 <= width <= 2000 and 0 < speed < math.inf):
-            raise InputError("a GIF needs a width of 200 to 2000 pixels, and a speed above 0.")
-        window = choose(self._rows, *self._asked, USUAL_GIF_STEPS)
-        animation = animate(
-            self._rows, self._diagram.graphs[0], window._replace(steps=min(window.steps, MOST_GIF_STEPS + 1))
-        )
-        if len(animation.frames) - 1 > MOST_GIF_STEPS:
+        if step is None:
+            stills = self._stills(theme)
+            return stills, stills.ask("steps", 2)[-1]
+        stills = Stills(self._show(self._part, parts.MOST_IN_PAGE), theme)
+        if not (isinstance(step, int) and 0 <= step <= stills.ask("last")):
+            raise InputError(f"there is no step {step!r}. This player has steps 0 to {stills.ask('last'):,}.")
+        return stills, step
+
+    def _gif(self, theme: str, width: int, speed: float) -> bytes:
+        stills = self._stills(theme, at_trouble=True)
+        steps = stills.ask("steps", MOST_GIF_STEPS + 2 if self._has_end or self._follow else USUAL_GIF_STEPS + 1)
+        if len(steps) - 1 > MOST_GIF_STEPS:
             raise InputError(
-                f"a GIF holds at most {MOST_GIF_STEPS} steps, and from {seconds(window.start)} those reach only to "
-                f"{seconds(animation.frames[-2].time)}. Choose a shorter part with player(start=…, end=…)."
+                f"a GIF holds at most {MOST_GIF_STEPS} steps, and those reach only to {stills.ask('time', steps[-2])}. "
+                "Choose a shorter part with player(start=…, end=…)."
             )
-        return gif(animation, THEMES[theme], width, speed)
+        return stills.gif(steps, width, speed)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """The PNG is for viewers that show no HTML at all."""
-        _, picture, html = self._shown
-        return {"text/html": html, "image/png": base64.b64encode(picture).decode(), "text/plain": repr(self)}
+        png = base64.b64encode(self._poster).decode()
+        return {"text/html": self.html(parts.MOST_IN_NOTEBOOK), "image/png": png, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
-        frames = self._shown[0].frames
-        return f"<Player: {len(frames) - 1:,} steps, from {seconds(frames[0].time)} to {seconds(frames[-1].time)}>"
+        return f"<Player: from {parts.seconds(self._part.start)} to {parts.seconds(self._part.end)}>"

@@ -1,22 +1,9 @@
-"""All that changes on top of the diagram is one kind of thing: a rounded box with a text, in a named style."""
+"""All that changes on top of the diagram is a sprite: a rounded box with a text, in one of these styles."""
 
 from typing import NamedTuple
 
 from rabbitsim.render import palette
-from rabbitsim.render.diagram.geometry import Box, Point
 from rabbitsim.render.diagram.themes import Theme, mix
-
-RADIUS = 3.0
-
-
-class Sprite(NamedTuple):
-    box: Box
-    style: str
-    text: str = ""
-    message: int = 0  # the message that a click on the sprite follows
-
-    def at(self, centre: Point) -> "Sprite":
-        return self._replace(box=Box.around(centre, self.box.width, self.box.height))
 
 
 class Style(NamedTuple):
@@ -26,7 +13,6 @@ class Style(NamedTuple):
     dashed: bool = False
     size: float = 10
     bold: bool = True
-    centred: bool = True
 
 
 def styles(theme: Theme) -> dict[str, Style]:
@@ -42,13 +28,14 @@ def styles(theme: Theme) -> dict[str, Style]:
         "free": Style(theme.paper, mix(theme.line, theme.paper, 0.35), theme.ink),
         "depth": Style(palette.READY, None, theme.ink),
         "note": Style(None, None, theme.muted, bold=False),
-        "legend": Style(None, None, theme.muted, size=9.5, bold=False, centred=False),
         "count": Style(None, None, theme.ink, size=10.5),
         "trouble": Style(None, None, theme.red),
         "focus": Style(theme.ink, None, theme.ink),  # a ring behind the message that a step is about
-        "more": Style(theme.paper, theme.line, theme.ink, size=8, bold=False),
+        "more": Style(theme.paper, theme.line, theme.ink, size=9.5, bold=False),
         "unacked": hollow(palette.UNACKED),
         "reserved": hollow(palette.IN_FLIGHT),
+        "delayed": hollow(palette.READY),
+        "rate": Style(theme.paper, None, theme.blue),
         "ready": solid(palette.READY),
         "buffered": solid(palette.BUFFERED),
         "handling": solid(palette.HANDLING),

@@ -1,0 +1,81 @@
+"""The player's words for a fact: its caption, and the label that it leaves on a box."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from rabbitsim.analysis.sentences import sentence, subject
+from rabbitsim.analysis.words import listing
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.topology import Route
+from rabbitsim.model.trace import Fact, Fault, Flag
+from rabbitsim.text import plural, printable
+
+LONGEST_ROUTE, LONGEST_SENTENCE = 120, 400  # characters
+SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever decoded holds this character
+
+TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}
+TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP}
+OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED}  # told only where a step has nothing else
+OUTAGES = {Fault.CRASH, Fault.OUT_OF_MEMORY, Fault.RESTART}
+FAULT_NAMES = {Fault.CRASH: "crashed", Fault.RESTART: "broker down"}
+ANSWERS = {Kind.ACKED: "ack", Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return"}
+OUTCOMES = {
+    Kind.COMPLETED: "✓ {}",
+    Kind.APPLIED: "✓ {}",
+    Kind.ANSWERED: "✓ {}",
+    Kind.STORED: "{} to inbox",
+    Kind.DISCARDED: "{} not needed",
+    Kind.FAILED: "{} failed",
+    Kind.DEFERRED: "{} failed",
+    Kind.ABANDONED: "{} abandoned",
+    Kind.GAVE_UP: "gave up on {}",
+    Kind.TIMED_OUT: "{} timed out",
+    Kind.LOST: "{} lost",
+    Kind.DROPPED: "{} dropped",
+}
+
+
+def is_trouble(fact: Fact) -> bool:
+    return fact.kind in TROUBLE or fact.enters(Place.LOST)
+
+
+def telling_owners(owners: Mapping[str, str]) -> dict[str, str]:
+    """The owners that have one server-named queue, so that "the queue of" leaves no doubt."""
+    counts = Counter(owners.values())
+    return {queue: owner for queue, owner in owners.items() if counts[owner] == 1}
+
+
+def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, Any]:
+    it = subject(fact, is_reply, SUBJECT)
+    text, aside = sentence(fact, it, owners), ""
+    if isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
+        text, aside = _brief(fact.route, it)
+    words = {
+        "says": [short(part) for part in text.split(SUBJECT)],
+        "aside": short(aside),
+        "trouble": is_trouble(fact),
+        "obvious": fact.kind in OBVIOUS,
+        "answer": fact.detail is not Flag.AUTO_ACK and ANSWERS.get(fact.kind),
+        "outcome": OUTCOMES.get(fact.kind),
+    }
+    return {key: value for key, value in words.items() if value}
+
+
+def short(text: str) -> str:
+    return printable(text if len(text) <= LONGEST_SENTENCE else f"{text[:LONGEST_SENTENCE]}…")
+
+
+def _brief(route: Route, it: str) -> tuple[str, str]:
+    """The picture shows which queues those are, and which bindings did not match."""
+    first, *others = route.visits
+    exchange = first.exchange
+    name = f"{exchange.type.capitalize()} exchange '{exchange.name}'" if exchange.name else "The default exchange"
+    way = f", by way of {listing([repr(visit.exchange.name) for visit in others], 3)}" if others else ""
+    text = f"{name} routes {it} to {plural(len(route.queues), 'queue') if route.queues else 'no queue'}{way}."
+    if exchange.type == "fanout":
+        return text, "It copies to every binding, whatever the key."
+    if exchange.type == "headers":
+        return text, f"Its headers match {len(first.matched):,} of {plural(len(first.bindings), 'binding')}."
+    keys = listing(list(dict.fromkeys(f"'{binding.key}'" for binding in first.matched)))
+    return text, f"Its key '{route.key}' matches {keys or 'no binding'}."

@@ -1,0 +1,74 @@
+"""The moments of a run that a reader would look for: faults, joins, the first of each trouble, and findings."""
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from rabbitsim.analysis.sentences import message_name, sentence
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.topology import Subscription
+from rabbitsim.model.trace import Fact, Fault, Trace
+from rabbitsim.render.player.captions import FAULT_NAMES, is_trouble, short
+
+MOST_CHAPTERS = 40
+MOST_ALIKE = 6  # chapters of one kind, so that a hundred joins leave room for a crash
+TITLES = {
+    Kind.PUBLISHED: "{client} begins",
+    Kind.FAILED: "first failure",
+    Kind.DEAD_LETTERED: "{queue} dead-letters",
+    Kind.GAVE_UP: "{client} gives up",
+    Kind.TIMED_OUT: "first timeout",
+}
+
+
+class Chapter(NamedTuple):
+    row: int
+    title: str
+    text: str
+    trouble: bool = False
+    message: int = 0  # which is followed from there
+
+
+class Chapters:
+    """Finds them in one part after another of a trace, which may still be growing."""
+
+    def __init__(self, trace: Trace, replicas: Mapping[str, str], quiet_until: int = -1) -> None:
+        """Clients that begin before the time `quiet_until` were there from the start."""
+        self.trace, self._replicas, self._quiet_until = trace, replicas, quiet_until
+        self._seen: set[Hashable] = set()
+        self._kinds: list[Kind] = []
+
+    def between(self, start: int, stop: int) -> list[Chapter]:
+        trace, found = self.trace, list[Chapter]()
+        fact_ids = np.array(trace.fact_ids[start:stop])
+        indexes, firsts = np.unique(fact_ids, return_index=True)
+        faults = [index for index in indexes if isinstance(trace.facts[index].detail, Fault)]
+        for row in (start + np.union1d(firsts, np.flatnonzero(np.isin(fact_ids, faults))[:1000])).tolist():
+            fact, time = trace.facts[trace.fact_ids[row]], trace.times[row]
+            title = self._title(fact)
+            key = (title, time) if isinstance(fact.detail, Fault) else title
+            if not title or key in self._seen:
+                continue
+            self._seen.add(key)
+            is_news = is_trouble(fact) or time > self._quiet_until
+            if is_news and self._kinds.count(fact.kind) < MOST_ALIKE and len(self._kinds) < MOST_CHAPTERS:
+                self._kinds.append(fact.kind)
+                text = sentence(fact, message_name(trace.numbers[trace.copies[row]], None))
+                found.append(Chapter(row, short(title), short(text), is_trouble(fact)))
+        return found
+
+    def _title(self, fact: Fact) -> str | None:
+        """Only the first with each title makes a chapter."""
+        group = self._replicas.get(fact.client, fact.client)
+        if isinstance(fact.detail, Fault):
+            if fact.detail is Fault.BLOCKED:
+                return None
+            if fact.kind is Kind.RECOVERED:
+                return f"{fact.client or 'broker'} recovers"
+            return f"{fact.client} {FAULT_NAMES.get(fact.detail, fact.detail)}".strip()
+        if fact.kind is Kind.DECLARED and isinstance(fact.detail, Subscription):
+            return f"{self._replicas.get(fact.detail.client, fact.detail.client)} joins"
+        if fact.enters(Place.LOST):
+            return f"first loss: {fact.detail}"
+        return TITLES.get(fact.kind, "").format(client=group, queue=fact.queue)

@@ -1,0 +1,72 @@
+// The list of a followed message's steps, in the order in which they are played.
+import { child } from "./page.js";
+import { clock, digits } from "./words.js";
+
+const LISTED = 120; // steps, around the current one
+
+export class Life {
+  message = 0;
+  /** @type {number[]} */ rows = [];
+  /** @type {[number, number[]][]} */ #steps = []; // each with the message's rows in it
+  #first = -1; // of those that are listed
+
+  /**
+   * @param {import("./page.js").Parts} ui
+   * @param {import("./tape.js").Tape} tape
+   * @param {(step: number) => void} seek
+   */
+  constructor(ui, tape, seek) {
+    this.ui = ui;
+    this.tape = tape;
+    this.seek = seek;
+  }
+
+  get steps() {
+    return this.#steps.map(([step]) => step);
+  }
+
+  /** @param {number} message 0 for none. */
+  follow(message) {
+    const { ui, tape } = this,
+      rows = message ? tape.life(message) : [];
+    if (message === this.message && rows.length === this.rows.length) return;
+    this.rows = rows;
+    this.message = rows.length ? message : 0;
+    /** @type {Map<number, number[]>} */
+    const steps = new Map();
+    for (const row of rows) steps.set(tape.stepOf(row), [...(steps.get(tape.stepOf(row)) ?? []), row]);
+    this.#steps = [...steps];
+    this.#first = -1;
+    ui.life.hidden = !this.message;
+    ui.whose.textContent = `The life of ${tape.name(message)}`;
+  }
+
+  /** @param {number} step The one that is shown. */
+  mark(step) {
+    const { rows } = this.ui,
+      current = this.#steps.findLastIndex(([each]) => each <= step);
+    const first = Math.max(0, Math.floor(current / (LISTED / 2) - 0.5) * (LISTED / 2));
+    if (first !== this.#first) this.#list((this.#first = first));
+    const buttons = rows.querySelectorAll("button");
+    buttons.forEach((button, n) => {
+      button.setAttribute("aria-current", String(first + n === current));
+      if (first + n === Math.max(0, current)) rows.scrollTop = (buttons[n - 1] ?? button).offsetTop;
+    });
+  }
+
+  /** @param {number} first */
+  #list(first) {
+    const { ui, tape } = this,
+      later = this.#steps.length - first - LISTED;
+    ui.rows.replaceChildren();
+    if (first) child("li", ui.rows, `… ${digits(first)} earlier steps`);
+    for (const [step, rows] of this.#steps.slice(first, first + LISTED)) {
+      const button = child("button", child("li", ui.rows)),
+        { text, aside } = tape.tell(step ? rows : rows.slice(-1), "it");
+      child("time", button, clock(tape.times[rows[0]]));
+      child("span", button, `${text} ${aside}`.trim());
+      button.onclick = () => this.seek(step);
+    }
+    if (later > 0) child("li", ui.rows, `… ${digits(later)} later steps`);
+  }
+}

@@ -1,0 +1,124 @@
+// The player's markup, and its dealings with the page around it. Names and captions are only ever set as text.
+
+/**
+ * @typedef {Record<string, HTMLElement> & Record<"find" | "only", HTMLInputElement>
+ *   & Record<"speed" | "pace", HTMLSelectElement>} Parts By id.
+ */
+
+/** @param {string} path */
+const icon = (path) => `<svg viewBox="0 0 24 24" aria-hidden="true"><path d="${path}"/></svg>`;
+/** @param {string} id @param {string} label @param {string} key @param {string} inside */
+const control = (id, label, key, inside) =>
+  `<button id="${id}" aria-label="${label}" title="${label} (${key})">${inside}</button>`;
+
+export const PLAY = icon("M7 4l13 8-13 8z"),
+  STOP = icon("M6 4h4v16H6zM14 4h4v16h-4z");
+export const MARKUP = `
+<div id="player" tabindex="0" role="group">
+  <div id="frame">
+    <div id="view" tabindex="-1"><svg id="stage" role="img" aria-label="The routing graph at this step" stroke-linejoin="round">
+      <g id="diagram"></g><g id="sprites"></g>
+    </svg></div>
+  </div>
+  <div id="words" aria-live="polite"><p id="caption"></p><p id="aside"></p></div>
+  <div>
+    <p id="scales"><span id="deepest"></span><span id="fastest"></span><span id="clock"></span></p>
+    <div id="timeline" role="slider" tabindex="0" aria-label="Timeline" aria-valuemin="0">
+      <svg viewBox="0 0 240 100" preserveAspectRatio="none" aria-hidden="true"><polygon id="depth"/><polyline id="rate"/></svg>
+      <div id="marks"></div><i id="cursor"></i>
+    </div>
+  </div>
+  <nav id="chapters" aria-label="Chapters" hidden></nav>
+  <div id="controls">
+    ${control("back", "Step back", "←", icon("M5 5h3v14H5zM20 5v14L9 12z"))}
+    ${control("play", "Play", "space", PLAY)}
+    ${control("next", "Step forward", "→", icon("M16 5h3v14h-3zM4 5v14l11-7z"))}
+    <button id="live" title="Keep up with the broker (End)" hidden>Live</button>
+    <select id="pace" aria-label="Pace" title="Pace (P)"><option value="steps">Step by step<option value="time">Time flows</select>
+    <select id="speed" aria-label="Speed" title="Speed (+ and -)"></select>
+    <input id="find" inputmode="numeric" placeholder="Message no." aria-label="Find a message by its number" title="Find a message by its number (/)">
+    <span id="tools">
+      ${control("further", "Zoom out", "O", icon("M5 11h14v2H5z"))}
+      ${control("closer", "Zoom in", "I", icon("M5 11h6V5h2v6h6v2h-6v6h-2v-6H5z"))}
+      <button id="svg" aria-label="Save this step as SVG" title="Save this step as SVG">SVG</button>
+      <button id="png" aria-label="Save this step as PNG" title="Save this step as PNG">PNG</button>
+      ${control("full", "Full screen", "F", icon("M4 4h6v2H6v4H4zM14 4h6v6h-2V6h-4zM4 14h2v4h4v2H4zM18 14h2v6h-6v-2h4z"))}
+    </span>
+  </div>
+  <section id="life" hidden>
+    <header><b id="whose"></b><label><input id="only" type="checkbox"> Only its steps</label>
+      <button id="unfollow" title="Stop following (Escape)">Stop following</button></header>
+    <ol id="rows"></ol>
+  </section>
+  <footer id="foot">
+    <p id="legend"></p>
+    <p><span id="note"></span> <span id="hints"><span id="unfocused">Click a message to follow it, or the player to use its keys.</span>
+      <span id="keys">Keys: ← → step, space plays, [ ] chapters, M follows, / finds.</span></span></p>
+  </footer>
+</div>`;
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Element} parent
+ */
+export function child(tag, parent, textContent = "", className = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { textContent, className }));
+}
+
+/**
+ * The nearest background behind the player tells the theme, in Jupyter, in an editor or in any page.
+ * @param {Element} element
+ */
+export function isDark(element) {
+  /** @param {string} colour */
+  const channels = (colour) => colour.match(/[\d.]+/g)?.map(Number) ?? [];
+  for (
+    let at = /** @type {?Element} */ (element);
+    at;
+    at = at.parentElement ?? /** @type {ShadowRoot} */ (at.getRootNode()).host
+  ) {
+    const [red, green, blue, alpha = 1] = channels(getComputedStyle(at).backgroundColor);
+    if (alpha > 0.5 && blue !== undefined) return red + green + blue < 384;
+  }
+  const [red, green, blue] = channels(getComputedStyle(element).color);
+  return red + green + blue > 384;
+}
+
+/**
+ * Such keys are the page's: in Jupyter, Shift+Enter and Ctrl+S.
+ * @param {KeyboardEvent} event
+ */
+export function isShortcut(event) {
+  const typesBracket = "[]".includes(event.key) && !event.metaKey; // many keyboards need AltGr for them
+  return (
+    (!typesBracket && (event.ctrlKey || event.metaKey || event.altKey)) || (event.shiftKey && event.key === "Enter")
+  );
+}
+
+export const prefersStill = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+/**
+ * JSON that element.py has packed.
+ * @param {string} packed
+ */
+export function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/** @param {string} svg @param {string} name Its ending picks the format. */
+export async function download(svg, name) {
+  let href = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+  if (name.endsWith(".png")) {
+    const image = Object.assign(new Image(), { src: href });
+    await image.decode();
+    const scale = Math.min(3, 6000 / Math.max(image.width, image.height));
+    const canvas = Object.assign(document.createElement("canvas"), {
+      width: image.width * scale,
+      height: image.height * scale,
+    });
+    canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
+    href = canvas.toDataURL();
+  }
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}

@@ -1,0 +1,288 @@
+// A step, or the flow at a time, as SVG text. The page shows it, and the files are made of it.
+import { Action } from "./action.js";
+import { badge, Gauges } from "./gauges.js";
+import { clock, escaped, perSecond } from "./words.js";
+
+/**
+ * @typedef {import("./gauges.js").Sprite} Sprite
+ * @typedef {import("./stage.js").Edge} Edge
+ * @typedef {{diagram: string, sprites: string}} Layers
+ */
+
+export const FONT = "DejaVu Sans, Verdana, sans-serif";
+const MOST_SAMPLED = 20_000; // rows, for the rates
+const READABLE_RATE = 4; // messages in a second of the viewer's time
+const STATES = {
+  ready: "ready",
+  unacked: "unacked",
+  delayed: "delayed",
+  "in flight": "in flight",
+  buffered: "buffered",
+  handling: "working",
+};
+
+/** @param {number} value */
+const tenths = (value) => Math.round(value * 10) / 10;
+
+export class Picture {
+  /** @type {number[]} */ life = []; // the rows of the followed message
+
+  /** @param {import("./stage.js").Stage} stage @param {import("./stage.js").ThemeName} theme */
+  constructor(stage, theme) {
+    this.stage = stage;
+    this.theme = theme;
+    this.colours = stage.data.themes[theme].colours;
+    this.styles = stage.data.themes[theme].styles;
+  }
+
+  /** @param {number} step */
+  action(step) {
+    this.stage.catchUp();
+    return new Action(this.stage, step, this.life);
+  }
+
+  /** @param {Action} action @param {number} share How far its messages have come. @returns {Layers} */
+  step(action, share = 1) {
+    const { still, moving } = action.sprites(share);
+    return {
+      diagram: this.#diagram(action.gauges, action),
+      sprites: this.#sprites(still) + moving.map((each) => this.#sprite(each)).join(""),
+    };
+  }
+
+  /**
+   * Traffic as dots that run along the arrows, the closer the more there is.
+   * @param {number} time
+   * @param {number} speed Microseconds of the run in a second of the viewer's time.
+   * @param {number} phase How far the dots have run, in seconds.
+   * @returns {Layers}
+   */
+  flow(time, speed, phase) {
+    const { stage } = this,
+      { tape } = stage,
+      row = tape.after(tape.stepAt(time));
+    stage.catchUp();
+    const rates = [...this.#rates(time, Math.max(speed, 1))].map(([edge, rate]) => ({
+      edge,
+      rate,
+      seen: (rate * speed) / 1e6,
+    }));
+    const gauges = new Gauges(stage, row, { life: this.life, blurred: rates.some(({ seen }) => seen > READABLE_RATE) });
+    const dots = rates.map(({ edge, seen }) => {
+      const spacing = seen < 3 ? 64 : seen < 12 ? 32 : seen < 48 ? 16 : 8,
+        points = edge.track.slice(0, -1).map((point) => point.map(tenths));
+      const dashes = `stroke-dasharray="0.1 ${spacing - 0.1}" stroke-dashoffset="${tenths(-((phase * 64) % 64))}"`;
+      return `<path class="flow" d="M${points.join(" ")}" fill="none" stroke="${this.colours.blue}" stroke-width="5" stroke-linecap="round" ${dashes}/>`;
+    });
+    const labels = rates.map(({ edge }) => this.#label(edge, gauges));
+    const figures = rates.map(({ edge: { label, track }, rate }) => {
+      const [x, y] = label
+        ? [label[0] + label[2] / 2, label[1] + label[3] + 6]
+        : [track[track.length >> 1][0], track[track.length >> 1][1] + 12];
+      return {
+        ...badge([x, y], "rate", ""),
+        box: [x - 3.3 * perSecond(rate).length, y - 6, 6.6 * perSecond(rate).length, 12],
+        text: perSecond(rate),
+      };
+    });
+    return {
+      diagram: this.#diagram(gauges),
+      sprites: dots.join("") + labels.join("") + this.#sprites([...figures, ...gauges.sprites()]),
+    };
+  }
+
+  /**
+   * Messages a second on each arrow, over the span before a time.
+   * @param {number} time @param {number} span
+   */
+  #rates(time, span) {
+    const { stage } = this,
+      { tape } = stage,
+      stop = tape.after(tape.stepAt(time));
+    const gap = tape.gaps.findLast((row) => row < stop) ?? -1,
+      wanted = tape.after(tape.stepAt(time - span));
+    const first = Math.max(wanted, stop - MOST_SAMPLED, gap + 1);
+    const took = Math.max(1, first > wanted ? time - tape.times[first - 1] : Math.min(span, time - tape.start));
+    /** @type {Map<import("./tape.js").Fact, number>} */
+    const counts = new Map();
+    for (let row = first; row < stop; row++) counts.set(tape.fact(row), (counts.get(tape.fact(row)) ?? 0) + 1);
+    /** @type {Map<Edge, number>} */
+    const rates = new Map();
+    for (const [{ route, travels, queue, client }, count] of counts) {
+      const edges = route ? stage.ways(route).flat() : travels?.[0] === "queue" ? [stage.edge(queue, client)] : [];
+      for (const edge of new Set(edges))
+        if (edge)
+          rates.set(edge, (rates.get(edge) ?? 0) + (count * 1e6) / Math.max(took, first > wanted ? 1 : span / 4));
+    }
+    return rates;
+  }
+
+  /**
+   * An arrow's label again, to lie over its dots.
+   * @param {Edge} edge @param {Gauges} gauges
+   */
+  #label(edge, gauges) {
+    if (!edge.label) return "";
+    const [x, y, width, height] = edge.label.map(tenths);
+    return `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${this.colours.paper}"/>${this.#lines(edge, "plain", gauges)}`;
+  }
+
+  /** @param {Gauges} gauges @param {Action} [action] */
+  #diagram(gauges, action) {
+    const edges = this.stage.edges.map((edge) => {
+      const standing = gauges.standing(edge),
+        matched = action?.tried.get(edge);
+      const look = action?.lit.has(edge) ? "lit" : standing !== "there" || matched ? "dim" : "plain";
+      if (standing === "coming" && look !== "lit") return { look, svg: "" };
+      return {
+        look,
+        svg: `<g class="edge ${look}">${edge.looks[look][this.theme][0]}${this.#lines(edge, look, gauges, matched)}</g>`,
+      };
+    });
+    const nodes = this.stage.nodes.map((node) => {
+      const look = gauges.standing(node) !== "there" ? "dim" : action?.lit.has(node) ? "lit" : "plain";
+      return `<g class="node ${look}">${node.looks[look][this.theme].join("")}</g>`;
+    });
+    return [
+      ...edges.sort((a, b) => Number(a.look === "lit") - Number(b.look === "lit")).map(({ svg }) => svg),
+      ...nodes,
+    ].join("");
+  }
+
+  /**
+   * The lines of an arrow's label, less the keys that are not bound. Those that did not match fade.
+   * @param {Edge} edge @param {import("./stage.js").Look} look @param {Gauges} gauges @param {string[]} [matched]
+   */
+  #lines(edge, look, gauges, matched) {
+    const { things } = this.stage.tape;
+    return edge.lines
+      .map((bindings, n) => {
+        if (bindings.length && !bindings.some((id) => things.get(id)?.level.at(gauges.row) ?? 1)) return "";
+        const missed = matched && bindings.length && !bindings.some((id) => matched.includes(id));
+        return missed
+          ? `<g class="missed">${edge.looks.dim[this.theme][n + 1]}</g>`
+          : edge.looks[look][this.theme][n + 1];
+      })
+      .join("");
+  }
+
+  /** @param {Sprite[]} sprites */
+  #sprites(sprites) {
+    const layers = Object.keys(this.styles);
+    return sprites
+      .sort((a, b) => layers.indexOf(a.style) - layers.indexOf(b.style))
+      .map((sprite) => this.#sprite(sprite))
+      .join("");
+  }
+
+  /** @param {Sprite} sprite */
+  #sprite({ box, style: name, text, message }) {
+    const style = this.styles[name] ?? this.styles.ready,
+      [x, y, width, height] = box.map(tenths);
+    /** @param {number} grow @param {string} paint */
+    const rect = (grow, paint) =>
+      `<rect x="${tenths(x - grow)}" y="${tenths(y - grow)}" width="${width + 2 * grow}" height="${height + 2 * grow}" rx="${3 + grow}" ${paint}/>`;
+    let svg = "";
+    if (message && message === this.stage.tape.messages[this.life[0]])
+      svg += rect(2, `fill="none" stroke="${this.colours.blue}" stroke-width="2.5"`);
+    if (style.fill)
+      svg += rect(
+        0,
+        `fill="${style.fill}" stroke="${style.stroke ?? "none"}"${style.dashed ? ' stroke-dasharray="3 2"' : ""}`,
+      );
+    if (text)
+      svg += lettering(
+        x + width / 2,
+        y + height / 2 + style.size * 0.36,
+        style.size,
+        style.ink,
+        text,
+        `text-anchor="middle"${style.bold ? ' font-weight="bold"' : ""}`,
+      );
+    return `<g data-style="${name}"${message ? ` data-message="${message}"` : ""}>${svg}</g>`;
+  }
+
+  /** The legend's entries, each drawn from the origin. */
+  legend() {
+    const { data, legend, nodes } = this.stage,
+      size = data.sizes.smallestText;
+    const kinds = legend.map(({ box: [x, y, width], drawn }) => ({
+      width,
+      svg: `<g transform="translate(${-x} ${-y})">${drawn[this.theme].join("")}</g>`,
+    }));
+    const shown = [...data.places, "in flight", ...(data.handlers ? ["buffered", "handling"] : [])];
+    const states = Object.entries(STATES)
+      .filter(([style]) => nodes.length && shown.includes(style))
+      .map(([style, text]) => ({
+        width: 36 + 0.58 * size * text.length,
+        svg:
+          this.#sprite({ box: [0, 0, 30, 14], style, text: "" }) + lettering(36, 10.3, size, this.colours.muted, text),
+      }));
+    return [...kinds, ...states];
+  }
+
+  /** Where the parts of a file go: the diagram, the legend below it, and three lines for the caption. */
+  sheet() {
+    const [left, top, wide, high] = this.stage.box,
+      width = Math.ceil(Math.max(wide, 560)),
+      size = Math.max(12, width / 56);
+    let x = 14,
+      y = high + 4,
+      legend = "";
+    for (const entry of this.legend()) {
+      if (x + entry.width > width - 14) [x, y] = [14, y + 20];
+      legend += `<g transform="translate(${tenths(x)} ${tenths(y)})">${entry.svg}</g>`;
+      x += entry.width + 14;
+    }
+    return {
+      width,
+      height: Math.ceil(y + 22 + size * 4.2),
+      shift: [(width - wide) / 2 - left, -top].map(tenths),
+      legend,
+      size,
+      words: y + 22,
+    };
+  }
+
+  /**
+   * A step as a whole SVG file, with its legend and caption.
+   * @param {number} step @param {number} share
+   */
+  file(step, share = 1) {
+    const { tape } = this.stage,
+      { width, height, shift, legend, size, words } = this.sheet(),
+      { colours } = this;
+    const { diagram, sprites } = this.step(this.action(step), share),
+      { text, aside, trouble } = tape.caption(step);
+    const most = Math.floor((width - 7 * size - 28) / (0.55 * size)),
+      lines = wrapped(`${text} ${aside}`, most);
+    if (lines.length > 3) lines.splice(2, Infinity, `${lines[2]}…`);
+    return [
+      `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img"`,
+      ` aria-label="Routing graph: ${escaped(text)}" font-family="${FONT}" stroke-linejoin="round">`,
+      `<rect width="${width}" height="${height}" fill="${colours.paper}"/><g transform="translate(${shift.join(" ")})">${diagram}${sprites}</g>${legend}`,
+      ...lines.map((line, n) =>
+        lettering(14, words + size * (1.1 + 1.3 * n), size, trouble ? colours.red : colours.ink, line),
+      ),
+      lettering(
+        width - 14,
+        words + size * 1.1,
+        size * 0.85,
+        colours.muted,
+        clock(tape.timeOf(step)),
+        'text-anchor="end"',
+      ),
+      "</svg>\n",
+    ].join("");
+  }
+}
+
+/** @param {number} x @param {number} y @param {number} size @param {string} colour @param {string} text */
+function lettering(x, y, size, colour, text, attributes = "") {
+  return `<text x="${tenths(x)}" y="${tenths(y)}" font-size="${tenths(size)}" fill="${colour}" ${attributes}>${escaped(text)}</text>`;
+}
+
+/** @param {string} text @param {number} most Characters in a line. */
+function wrapped(text, most) {
+  return (text.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S{${most}}`, "gu")) ?? []).map((line) => line.trim());
+}

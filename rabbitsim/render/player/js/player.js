@@ -1,0 +1,376 @@
+// The custom element. It takes a whole run from its data-show, or a live one from the WebSocket at its data-live.
+// Any other source calls `take` with more moves or a new stage, at any time.
+import { Life } from "./life.js";
+import { download, isDark, isShortcut, MARKUP, PLAY, prefersStill, STOP, unpack } from "./page.js";
+import { FONT, Picture } from "./picture.js";
+import { Stage } from "./stage.js";
+import { Tape } from "./tape.js";
+import { Timeline } from "./timeline.js";
+import { Transport } from "./transport.js";
+import { Viewport } from "./viewport.js";
+import { clock, digits, perSecond } from "./words.js";
+
+/**
+ * @typedef {object} Show
+ * @property {string} [title]
+ * @property {import("./stage.js").StageData} [stage]
+ * @property {import("./tape.js").Batch} [moves]
+ * @property {?number} [follow] A message to open on.
+ */
+
+const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
+const MANY_STEPS = 600; // a longer run opens with time flowing
+
+export class Player {
+  tape = new Tape();
+  title = "run";
+  /** @type {Stage[]} */ #stages = [];
+  /** @type {Picture | undefined} */ picture;
+  /** @type {{step: number, rows: number, action: import("./action.js").Action} | undefined} */ #shown;
+  #drawn = { diagram: "", sprites: "" };
+
+  /** @param {HTMLElement} host @param {string} style */
+  constructor(host, style) {
+    this.host = host;
+    this.root = host.attachShadow({ mode: "open" });
+    this.root.innerHTML = `<style>${style}</style>${MARKUP}`;
+    const ui = /** @type {import("./page.js").Parts} */ (
+      Object.fromEntries([...this.root.querySelectorAll("[id]")].map((each) => [each.id, each]))
+    );
+    this.ui = ui;
+    const transport = (this.transport = new Transport(this.tape, () => this.#show()));
+    this.viewport = new Viewport(ui, host);
+    this.life = new Life(ui, this.tape, (step) => transport.seek(step));
+    this.timeline = new Timeline(
+      ui,
+      this.tape,
+      (step) => transport.seek(step),
+      (chapter) => this.#open(chapter),
+    );
+
+    ui.stage.style.fontFamily = ui.legend.style.fontFamily = FONT;
+    ui.full.hidden = !document.fullscreenEnabled;
+    for (const speed of SPEEDS) ui.speed.add(new Option(`${speed}×`, String(speed), speed === 1, speed === 1));
+    ui.back.onclick = () => transport.move(-1);
+    ui.next.onclick = () => transport.move(1);
+    ui.play.onclick = () => (transport.playing ? transport.pause() : transport.play());
+    ui.live.onclick = () => this.#toEnd();
+    ui.speed.onchange = ui.pace.onchange = ui.only.onchange = () => this.#readControls();
+    ui.find.oninput = () => ui.find.setCustomValidity("");
+    ui.full.onclick = () => (this.root.fullscreenElement ? document.exitFullscreen() : ui.player.requestFullscreen());
+    ui.unfollow.onclick = () => this.follow(0);
+    for (const format of ["svg", "png"]) {
+      ui[format].onclick = () =>
+        this.picture && download(this.picture.file(transport.step), `${this.title}-step-${transport.step}.${format}`);
+    }
+    ui.stage.onpointerdown = (event) => {
+      const message = /** @type {Element} */ (event.target).closest("[data-message]")?.getAttribute("data-message");
+      if (message) this.follow(Number(message));
+    };
+    // After a click, space plays. It does not press the button again.
+    ui.player.addEventListener("click", (event) => {
+      const isField = /** @type {Element} */ (event.target).closest("#find, select");
+      if ((event.detail && !isField) || !this.root.activeElement) ui.player.focus({ preventScroll: true });
+    });
+    ui.player.addEventListener("keydown", (event) => this.#press(event));
+  }
+
+  /** @param {Show} show */
+  take({ title, stage, moves, follow }) {
+    const { ui, tape, transport } = this,
+      isFirst = !tape.times.length;
+    this.title = title ?? this.title;
+    ui.player.setAttribute("aria-label", `Player: ${this.title}`);
+    if (stage) this.#stages = stage.layouts.map((layout) => new Stage(stage, layout, tape));
+    if (moves) tape.append(moves);
+    ui.note.textContent = `${tape.note} ${this.#stages[0]?.data.note ?? ""}`;
+    ui.pace.hidden = !tape.timed;
+    if (isFirst) {
+      transport.time = tape.start;
+      ui.pace.value = tape.timed && tape.last > MANY_STEPS ? "time" : "steps";
+    }
+    this.follow(this.life.message, Boolean(stage) || ui.chapters.hidden === Boolean(tape.chapters.length));
+    if (follow) this.find(follow);
+  }
+
+  /**
+   * Take moves from a running broker.
+   * @param {string} path
+   */
+  listen(path) {
+    const { ui, transport } = this,
+      socket = new WebSocket(new URL(path, location.href.replace("http", "ws")));
+    transport.isLive = true;
+    ui.live.hidden = false;
+    socket.onmessage = (event) => this.take(JSON.parse(event.data));
+    socket.onclose = () => {
+      transport.isLive = false;
+      ui.live.hidden = true;
+      this.tape.note = "The broker has stopped. This page still holds what it saw.";
+      this.take({});
+    };
+    transport.play();
+    ui.player.focus();
+  }
+
+  /** Take the theme and the size from the page. */
+  fit() {
+    if (!this.#stages.length) return;
+    const { ui } = this,
+      theme = isDark(this.host) ? "dark" : "light";
+    if (theme !== this.picture?.theme || this.#stages[0].data !== this.picture.stage.data) {
+      const picture = new Picture(this.#stages[0], theme);
+      for (const [name, colour] of Object.entries(picture.colours)) ui.player.style.setProperty(`--${name}`, colour);
+      ui.player.style.colorScheme = theme;
+      ui.legend.innerHTML = picture
+        .legend()
+        .map(
+          ({ width, svg }) =>
+            `<svg viewBox="-1 -1 ${width + 4} 16" width="${(width + 4) * 1.17}" height="19">${svg}</svg>`,
+        )
+        .join("");
+    }
+    this.picture = new Picture(this.viewport.fit(this.#stages), theme);
+    this.picture.life = this.life.rows;
+    this.#shown = undefined;
+    this.#show();
+  }
+
+  /** @param {number} message 0 for none. */
+  follow(message, refit = true) {
+    const { ui, life } = this;
+    if (!message && ui.life.contains(this.root.activeElement)) ui.player.focus({ preventScroll: true });
+    life.follow(message);
+    ui.player.classList.toggle("following", Boolean(life.message));
+    this.timeline.draw(life.rows);
+    this.#readControls();
+    if (this.picture) this.picture.life = life.rows;
+    if (refit) this.fit();
+    else this.#show();
+  }
+
+  /**
+   * Follow a message from its first step. Returns whether the tape has it.
+   * @param {number} message
+   */
+  find(message) {
+    const { ui, life } = this;
+    if (!(message > 0 && this.tape.messages.includes(message))) return false;
+    ui.only.checked = true;
+    ui.pace.value = "steps";
+    this.follow(message);
+    this.transport.seek(life.steps[0]);
+    return true;
+  }
+
+  /** Go to a chapter that the page's address names, as in "#player:overloaded". */
+  openLink() {
+    const title = decodeURIComponent(location.hash).replace("#player:", "");
+    const chapter = this.tape.chapters.find((each) => each.title === title);
+    if (!chapter) return;
+    this.#open(chapter);
+    this.host.scrollIntoView();
+    this.ui.player.focus({ preventScroll: true });
+    history.replaceState(null, "", "#"); // so that the same link works again
+  }
+
+  /** @param {import("./tape.js").Chapter} chapter */
+  #open({ row, message }) {
+    if (message) this.find(message);
+    this.transport.seek(this.tape.stepOf(row));
+  }
+
+  #readControls() {
+    const { ui, transport, life } = this;
+    transport.speed = Number(ui.speed.value);
+    transport.pace = ui.pace.value === "time" ? "time" : "steps";
+    transport.only = life.message && ui.only.checked ? life.steps : null;
+  }
+
+  #toEnd() {
+    this.transport.seek(this.tape.last);
+    if (this.transport.isLive) this.transport.play();
+  }
+
+  #findTyped() {
+    const { find, player } = this.ui,
+      typed = find.value.replace(/[#,\s]/g, "");
+    if (this.find(Number(typed))) return player.focus({ preventScroll: true });
+    const numbers = this.tape.messages.filter(Boolean),
+      some = this.tape.gaps.some((row) => this.tape.stepOf(row)) ? "some of " : "";
+    const range = `${numbers.reduce((a, b) => Math.min(a, b), Infinity)} to ${numbers.reduce((a, b) => Math.max(a, b), 0)}`;
+    find.setCustomValidity(
+      numbers.length ? `This player holds ${some}messages ${range}.` : "This player holds no message.",
+    );
+    find.reportValidity();
+  }
+
+  /** The step's own messages first, then the others in sight, and then none. */
+  #followNext() {
+    const inSight = [...this.ui.sprites.querySelectorAll("[data-message]")].map((chip) =>
+      Number(chip.getAttribute("data-message")),
+    );
+    const messages = [
+      ...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...inSight.sort((a, b) => a - b)]),
+    ];
+    this.follow(messages[messages.indexOf(this.life.message) + 1] ?? 0);
+  }
+
+  /** @param {1 | -1} direction */
+  #turnChapter(direction) {
+    const { tape, transport } = this;
+    /** @param {import("./tape.js").Chapter} chapter */
+    const isBeyond = ({ row }) => Math.sign(tape.stepOf(row) - transport.step) === direction;
+    const chapter = direction > 0 ? tape.chapters.find(isBeyond) : tape.chapters.findLast(isBeyond);
+    if (chapter) this.#open(chapter);
+    else transport.seek(direction > 0 ? tape.last : 0);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const { ui, transport, viewport } = this,
+      target = /** @type {Element} */ (event.target);
+    if (isShortcut(event)) return;
+    /** @param {HTMLSelectElement} select @param {number} index */
+    const choose = (select, index) => {
+      select.selectedIndex = Math.min(Math.max(index, 0), select.length - 1);
+      this.#readControls();
+    };
+    /** @type {Record<string, (() => unknown) | false>} */
+    let actions = {
+      ArrowRight: () => (event.shiftKey ? viewport.pan(1, 0) : transport.move(1)),
+      ArrowLeft: () => (event.shiftKey ? viewport.pan(-1, 0) : transport.move(-1)),
+      ArrowDown: event.shiftKey && (() => viewport.pan(0, 1)),
+      ArrowUp: event.shiftKey && (() => viewport.pan(0, -1)),
+      PageDown: () => transport.move(1), // what a presenter's remote sends
+      PageUp: () => transport.move(-1),
+      Home: () => transport.seek(0),
+      End: () => this.#toEnd(),
+      " ": !target.matches("button, select, input") && (() => ui.play.click()),
+      "]": () => this.#turnChapter(1),
+      "[": () => this.#turnChapter(-1),
+      "+": () => choose(ui.speed, ui.speed.selectedIndex + 1),
+      "-": () => choose(ui.speed, ui.speed.selectedIndex - 1),
+      "/": () => ui.find.select(),
+      p: !ui.pace.hidden && (() => choose(ui.pace, 1 - ui.pace.selectedIndex)),
+      i: () => viewport.zoom(1),
+      o: () => viewport.zoom(-1),
+      f: () => ui.full.click(),
+      m: () => this.#followNext(),
+      Escape: Boolean(this.life.message) && (() => this.follow(0)),
+    };
+    if (target === ui.find) actions = { Enter: () => this.#findTyped(), Escape: () => ui.player.focus() };
+    const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
+  }
+
+  #show() {
+    const { ui, tape, picture, transport } = this,
+      { step, time, flowing, playing, share } = transport;
+    if (!picture) return;
+    if (flowing) {
+      this.#shown = undefined;
+      this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
+      const chapter = transport.isLive ? undefined : this.timeline.chapter(step),
+        ready = tape.totals.ready.at(tape.after(step));
+      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span))} done. Pause to read each step.`;
+      this.#say({ text: chapter?.text ?? "Messages flow.", aside, trouble: chapter?.trouble ?? false });
+      this.life.mark(step);
+    } else {
+      if (this.#shown?.step !== step || this.#shown.rows !== tape.after(step)) {
+        this.#shown = { step, rows: tape.after(step), action: picture.action(step) };
+        this.viewport.reveal(this.#shown.action.scene, share < 1);
+        this.#say(tape.caption(step));
+        this.life.mark(step);
+      }
+      this.#draw(picture.step(this.#shown.action, share));
+    }
+    this.timeline.point(step, time);
+    ui.clock.textContent = `step ${digits(step)} of ${digits(tape.last)} · ${clock(time)}`;
+    ui.back.setAttribute("aria-disabled", String(transport.neighbour(-1) === undefined));
+    ui.next.setAttribute("aria-disabled", String(transport.neighbour(1) === undefined));
+    ui.live.setAttribute("aria-pressed", String(playing));
+    if (ui.play.getAttribute("aria-label") === (playing ? "Pause" : "Play")) return;
+    ui.play.innerHTML = playing ? STOP : PLAY;
+    ui.play.setAttribute("aria-label", playing ? "Pause" : "Play");
+    ui.play.title = playing ? "Pause (space)" : "Play (space)";
+    ui.words.setAttribute("aria-live", playing ? "off" : "polite");
+  }
+
+  /** @param {import("./picture.js").Layers} layers */
+  #draw(layers) {
+    if (layers.diagram !== this.#drawn.diagram) this.ui.diagram.innerHTML = layers.diagram;
+    if (layers.sprites !== this.#drawn.sprites) this.ui.sprites.innerHTML = layers.sprites;
+    this.#drawn = layers;
+  }
+
+  /** @param {{text: string, aside: string, trouble: boolean}} words */
+  #say({ text, aside, trouble }) {
+    const { ui } = this;
+    ui.caption.textContent = text;
+    ui.aside.textContent = aside;
+    ui.words.className = trouble ? "trouble" : "";
+  }
+}
+
+/** @param {string} tag @param {string} style */
+export function definePlayer(tag, style) {
+  if (customElements.get(tag)) return;
+  // Jupyter sees a key before the player does. It is told to leave the plain ones.
+  addEventListener(
+    "keydown",
+    (event) => {
+      const target = /** @type {Element} */ (event.target);
+      if (target.localName === tag) target.toggleAttribute("data-lm-suppress-shortcuts", !isShortcut(event));
+    },
+    true,
+  );
+
+  customElements.define(
+    tag,
+    class extends HTMLElement {
+      /** @type {Player | undefined} */ player;
+      /** @type {Promise<Player> | undefined} */ ready;
+      #leaving = new AbortController();
+
+      async connectedCallback() {
+        const { signal } = (this.#leaving = new AbortController()),
+          player = await (this.ready ??= this.#build());
+        if (signal.aborted) return;
+        const fit = () => player.fit();
+        let width = this.offsetWidth;
+        const sizes = new ResizeObserver(() => width !== (width = this.offsetWidth) && requestAnimationFrame(fit));
+        // Jupyter names its theme a moment before the theme's styles have loaded.
+        const themes = new MutationObserver(() => [0, 300, 1500].forEach((wait) => setTimeout(fit, wait)));
+        sizes.observe(this);
+        for (const element of [document.documentElement, document.body]) themes.observe(element, { attributes: true });
+        matchMedia("(prefers-color-scheme: dark)").addEventListener("change", fit, { signal });
+        addEventListener("resize", fit, { signal });
+        addEventListener("hashchange", () => player.openLink(), { signal });
+        document.addEventListener("fullscreenchange", fit, { signal });
+        signal.onabort = () => {
+          sizes.disconnect();
+          themes.disconnect();
+          player.transport.pause();
+        };
+        fit();
+      }
+
+      disconnectedCallback() {
+        this.#leaving.abort();
+      }
+
+      async #build() {
+        const { show, live } = this.dataset,
+          content = show ? await unpack(show) : {};
+        const player = (this.player = new Player(this, style));
+        player.take(content);
+        if (live) player.listen(live);
+        return player;
+      }
+    },
+  );
+}

@@ -1,0 +1,184 @@
+// One layout of the diagram that stage.py sends: which box a name is in, and the way along each arrow.
+
+/**
+ * @typedef {import("./tape.js").Tape} Tape
+ * @typedef {import("./tape.js").Spot} Spot
+ * @typedef {import("./tape.js").Setting & {level: import("./tape.js").Level}} Thing
+ * @typedef {number[]} Point x and y
+ * @typedef {number[]} Box x, y, width and height
+ * @typedef {"light" | "dark"} ThemeName
+ * @typedef {"plain" | "lit" | "dim"} Look
+ * @typedef {Record<ThemeName, string[]>} Drawn SVG: the shapes, and then each line of text
+ * @typedef {{fill: ?string, stroke: ?string, ink: string, dashed: boolean, size: number, bold: boolean}} Style
+ * @typedef {{kind: string, names: string[], box: Box, room: Box, real: boolean, stream: boolean,
+ *   looks: Record<Look, Drawn>}} NodeData
+ * @typedef {{source: number, target: number, curve: Point[], label: ?Box, lines: string[][],
+ *   looks: Record<Look, Drawn>}} EdgeData `lines` has the bindings that each line of the label describes
+ * @typedef {{nodes: NodeData[], edges: EdgeData[], legend: {box: Box, drawn: Drawn}[]}} Layout
+ *
+ * @typedef {object} StageData
+ * @property {Layout[]} layouts Of one graph. The page takes the one that fits best.
+ * @property {string[]} places Those that a queue shows.
+ * @property {boolean} handlers Whether the run sees inside its consumers.
+ * @property {{columns: number, chip: number[], gap: number, line: number, bar: number, slotRows: number,
+ *   smallestText: number}} sizes
+ * @property {Record<ThemeName, {colours: Record<string, string>, styles: Record<string, Style>}>} themes
+ * @property {string} note
+ *
+ * @typedef {{spots: Record<string, Spot[]>, things: Thing[]}} Contents What the tape has at a box or an arrow
+ * @typedef {NodeData & Contents & {leaving: Edge[]}} Node
+ * @typedef {EdgeData & Contents & {from: Node, to: Node, track: Point[], rest: number}} Edge
+ */
+
+const MARGIN = 14;
+
+/** @param {Box} box */
+export const centre = ([x, y, width, height]) => [x + width / 2, y + height / 2];
+
+/** @param {Point} point @param {number} width @param {number} height */
+export const around = ([x, y], width, height) => [x - width / 2, y - height / 2, width, height];
+
+/**
+ * The box that holds these, with a margin.
+ * @param {Box[]} boxes
+ */
+export function bounds(boxes, margin = MARGIN) {
+  const left = Math.min(...boxes.map((box) => box[0])) - margin,
+    top = Math.min(...boxes.map((box) => box[1])) - margin;
+  const right = Math.max(...boxes.map((box) => box[0] + box[2])),
+    bottom = Math.max(...boxes.map((box) => box[1] + box[3]));
+  return [left, top, right + margin - left, bottom + margin - top];
+}
+
+/**
+ * A curve of cubic Béziers as points a few units apart.
+ * @param {Point[]} curve
+ */
+function trackOf(curve) {
+  const points = [curve[0]];
+  for (let at = 0; at < curve.length - 1; at += 3) {
+    const [a, b, c, d] = curve.slice(at, at + 4),
+      count = Math.min(40, Math.ceil(Math.hypot(d[0] - a[0], d[1] - a[1]) / 5) + 1);
+    for (let n = 1; n <= count; n++) {
+      const t = n / count,
+        u = 1 - t;
+      points.push(
+        [0, 1].map((axis) => u ** 3 * a[axis] + 3 * u * u * t * b[axis] + 3 * u * t * t * c[axis] + t ** 3 * d[axis]),
+      );
+    }
+  }
+  return points;
+}
+
+export class Stage {
+  /** @type {Map<string, Node[]>} */ #named = new Map();
+  /** @type {Thing[]} */ faults = []; // the broker's
+  #spotsPlaced = 0;
+  #thingsPlaced = 0;
+
+  /** @param {StageData} data @param {Layout} layout @param {Tape} tape */
+  constructor(data, layout, tape) {
+    this.data = data;
+    this.tape = tape;
+    this.legend = layout.legend;
+    /** @type {Node[]} */
+    this.nodes = layout.nodes.map((node) => ({ ...node, spots: {}, things: [], leaving: [] }));
+    /** @type {Edge[]} */
+    this.edges = layout.edges.map((edge) => {
+      const track = trackOf(edge.curve),
+        ends = { from: this.nodes[edge.source], to: this.nodes[edge.target] };
+      return { ...edge, ...ends, track, rest: this.#rest(edge, track), spots: {}, things: [] };
+    });
+    for (const edge of this.edges) edge.from.leaving.push(edge);
+    for (const node of this.nodes) {
+      for (const name of node.names) this.#named.set(name, [...(this.#named.get(name) ?? []), node]);
+    }
+    const arrows = this.edges.map((edge) =>
+      bounds([...edge.track.map((point) => [...point, 0, 0]), ...(edge.label ? [edge.label] : [])], 0),
+    );
+    this.box = this.nodes.length ? bounds([...this.nodes.map((node) => node.box), ...arrows]) : [0, 0, 280, 60];
+  }
+
+  /**
+   * Where a message in flight is shown: just past the label, or else in the middle.
+   * @param {EdgeData} edge @param {Point[]} track
+   */
+  #rest({ label }, track) {
+    const [width, height] = this.data.sizes.chip,
+      [x, y] = centre(label ?? [0, 0, 0, 0]);
+    const hidden = label
+      ? track.findLastIndex(
+          ([px, py]) => Math.abs(px - x) < (label[2] + width) / 2 && Math.abs(py - y) < (label[3] + height) / 2,
+        )
+      : -1;
+    return hidden < 0 ? track.length >> 1 : Math.max(0, Math.min(hidden + 1, track.length - 3));
+  }
+
+  /** Give the boxes and arrows whatever the tape has learnt of since the last call. */
+  catchUp() {
+    const { spots, things } = this.tape;
+    if (spots.size === this.#spotsPlaced && things.size === this.#thingsPlaced) return;
+    for (const spot of [...spots.values()].slice(this.#spotsPlaced)) {
+      for (const part of [...this.all(spot.queue), ...this.all(spot.client), this.edge(spot.queue, spot.client)]) {
+        if (part) (part.spots[spot.what] ??= []).push(spot);
+      }
+    }
+    for (const thing of [...things.values()].slice(this.#thingsPlaced)) {
+      const [first, second] = thing.at;
+      if (!first) this.faults.push(thing);
+      else if (!second) for (const node of this.all(first)) node.things.push(thing);
+      else this.edge(first, second)?.things.push(thing);
+      if (thing.what === "subscription") this.node(second, "consumer")?.things.push(thing);
+    }
+    this.#spotsPlaced = spots.size;
+    this.#thingsPlaced = things.size;
+  }
+
+  /**
+   * A client that hears its own messages has two boxes.
+   * @param {string} name
+   */
+  all(name = "") {
+    return this.#named.get(name) ?? [];
+  }
+
+  /** @param {string | undefined} name @param {string} [kind] The one to prefer. @returns {Node | undefined} */
+  node(name, kind) {
+    return this.all(name).find((node) => node.kind === kind) ?? this.all(name)[0];
+  }
+
+  /** @param {string} [source] @param {string} [target] */
+  edge(source, target) {
+    const targets = this.all(target);
+    return this.all(source)
+      .flatMap((node) => node.leaving)
+      .find((edge) => targets.includes(edge.to));
+  }
+
+  /**
+   * The way to where a client's messages wait for the broker.
+   * @param {Node} node
+   */
+  doorstep({ leaving, box }) {
+    if (leaving.length === 1) return leaving[0].track.slice(0, leaving[0].rest + 1);
+    return leaving.length ? leaving[0].track.slice(0, 3) : [[box[0] + box[2], centre(box)[1]]];
+  }
+
+  /**
+   * The arrows that a routed message takes to each box at which it ends.
+   * @param {NonNullable<import("./tape.js").Fact["route"]>} route
+   */
+  ways({ hops, ends }) {
+    /** @type {Map<string, Edge[]>} */
+    const ways = new Map(),
+      sender = hops[0][0];
+    for (const [source, target] of hops) {
+      const edge = this.edge(source, target),
+        before = source === sender ? [] : ways.get(source);
+      if (edge && before && !ways.has(target)) ways.set(target, [...before, edge]);
+    }
+    const reached = ends.flatMap((name) => (ways.has(name) ? [ways.get(name) ?? []] : []));
+    const distinct = [...new Map(reached.map((way) => [way.at(-1), way])).values()];
+    return distinct.length ? distinct : [...ways.values()].slice(-1);
+  }
+}

@@ -1,0 +1,313 @@
+// The moves of a run, as moves.py sends them. Any moment is looked up, not replayed, so a seek costs next to nothing.
+// A moment is given as a row: the rows before it have happened.
+import { digits, roughly, sentence } from "./words.js";
+
+/**
+ * @typedef {object} Setting Something begins or ceases to be.
+ * @property {string} id
+ * @property {boolean} present
+ * @property {"box" | "binding" | "subscription" | "fault"} what
+ * @property {string[]} at The name of its box, or of its arrow's two ends. A fault of the broker has none.
+ * @property {number} [prefetch]
+ * @property {boolean} [autoAck]
+ * @property {string} [text] A fault's label.
+ * @property {boolean} [down] Whether the fault stops its box.
+ *
+ * @typedef {object} Fact What a row says happened.
+ * @property {string[]} says Its sentence, cut where the message is named.
+ * @property {[string, string, string, number][]} changes What is counted, in which queue, at which client, by how much.
+ * @property {Setting[]} sets
+ * @property {string} [queue]
+ * @property {string} [client]
+ * @property {string} [aside]
+ * @property {boolean} [trouble]
+ * @property {boolean} [obvious] It is told only in a step that has nothing else.
+ * @property {boolean} [gap] It stands for rows that are left out.
+ * @property {boolean} [sends] The message leaves its client for the broker.
+ * @property {[Side, Side]} [travels] It goes along the arrow between its queue and its client.
+ * @property {{hops: [string, string][], ends: string[], tried: string[], matched: string[]}} [route]
+ * @property {string} [answer] A label that runs back along the arrow.
+ * @property {string} [outcome] A label on the box, with {} for the message.
+ *
+ * @typedef {"queue" | "arrow" | "consumer"} Side
+ * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number}} Chapter
+ * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay
+ *
+ * @typedef {object} Batch
+ * @property {Fact[]} facts Those that are new.
+ * @property {Record<"time" | "fact" | "copy" | "message" | "parent" | "begins", number[]>} rows Time, copy and
+ *   message are differences from the row before. `parent` is how far back the copy is that leaves, if another does.
+ * @property {Record<number, string>} names Of the messages that have a body.
+ * @property {Chapter[]} chapters
+ * @property {number} [start] In microseconds, like all times.
+ * @property {number} [end]
+ * @property {boolean} [timed] Whether its steps are spread over time, as in a simulation.
+ * @property {string} [note]
+ */
+
+/**
+ * The first index at which a test holds, given that it holds from there on.
+ * @param {number} length
+ * @param {(index: number) => boolean} holds
+ */
+export function firstWhere(length, holds) {
+  let low = 0,
+    high = length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** A number that changes at some rows. */
+export class Level {
+  /** @type {number[]} */ rows = [];
+  /** @type {number[]} */ values = [];
+  peak = 0;
+
+  /** @param {number} row @param {number} value */
+  set(row, value) {
+    this.rows.push(row);
+    this.values.push(value);
+    this.peak = Math.max(this.peak, value);
+  }
+
+  /** @param {number} row @param {number} change */
+  add(row, change) {
+    this.set(row, (this.values.at(-1) ?? 0) + change);
+  }
+
+  /** @param {number} row */
+  at(row) {
+    return this.values[firstWhere(this.rows.length, (index) => this.rows[index] >= row) - 1] ?? 0;
+  }
+}
+
+/** One place of one queue or client: how many copies are there, and which. */
+export class Spot extends Level {
+  /** @type {Stay[]} */ over = []; // in the order in which they left
+  /** @type {Map<number, Stay>[]} */ lasting = [new Map(), new Map()]; // those that came back, and the others
+
+  /** @param {string} what @param {string} queue @param {string} client */
+  constructor(what, queue, client) {
+    super();
+    this.what = what;
+    this.queue = queue;
+    this.client = client;
+  }
+
+  /**
+   * The first few that are there, in the order in which they leave. So priorities need no rule here.
+   * @param {number} row
+   * @param {number} most
+   */
+  stays(row, most) {
+    const { over } = this,
+      wanted = Math.min(most, this.at(row)),
+      found = [];
+    let index = firstWhere(over.length, (each) => over[each].leave >= row);
+    for (; index < over.length && found.length < wanted; index++) if (over[index].enter < row) found.push(over[index]);
+    for (const stays of this.lasting) {
+      for (const stay of stays.values()) {
+        if (stay.enter >= row || found.length >= wanted) break;
+        found.push(stay);
+      }
+    }
+    return found;
+  }
+
+  /** @param {Stay} stay @param {number} row */
+  end(stay, row) {
+    stay.leave = row;
+    this.over.push(stay);
+    for (const stays of this.lasting) stays.delete(stay.copy);
+  }
+}
+
+const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // they count, and hold no copies
+
+export class Tape {
+  /** @type {Fact[]} */ facts = [];
+  /** @type {[Spot, number][][]} */ effects = []; // by fact
+  /** @type {number[]} */ times = []; // by row
+  /** @type {number[]} */ factIds = [];
+  /** @type {number[]} */ messages = [];
+  /** @type {number[]} */ begins = [0]; // by step: its first row. Step 0 is how things stand at the start
+  /** @type {number[]} */ gaps = []; // rows
+  /** @type {Map<string, Spot>} */ spots = new Map();
+  /** @type {Map<string, Setting & {level: Level}>} */ things = new Map();
+  /** @type {Record<number, string>} */ names = {};
+  /** @type {Chapter[]} */ chapters = [];
+  /** @type {Record<string, Level>} */ totals = { ready: new Level(), done: new Level() };
+  start = 0;
+  end = 0;
+  timed = false;
+  note = "";
+
+  /** @param {Batch} batch */
+  append({ facts, rows, names, chapters, start, end, timed, note }) {
+    for (const fact of facts) {
+      this.facts.push(fact);
+      this.effects.push(fact.changes.map(([what, queue, client, change]) => [this.#spot(what, queue, client), change]));
+    }
+    let time = 0,
+      copy = 0,
+      message = 0;
+    rows.fact.forEach((id, index) => {
+      if (rows.begins[index]) this.begins.push(this.times.length);
+      this.times.push((time += rows.time[index]));
+      this.messages.push((message += rows.message[index]));
+      this.factIds.push(id);
+      this.#apply(this.times.length - 1, (copy += rows.copy[index]), rows.parent[index]);
+    });
+    Object.assign(this.names, names);
+    this.chapters.push(...chapters);
+    this.start = start ?? this.start;
+    this.end = Math.max(end ?? time, this.end);
+    this.timed = timed ?? this.timed;
+    this.note = note ?? this.note;
+  }
+
+  /** @param {string} what @param {string} queue @param {string} client */
+  #spot(what, queue, client) {
+    const key = JSON.stringify([what, queue, client]),
+      spot = this.spots.get(key) ?? new Spot(what, queue, client);
+    this.spots.set(key, spot);
+    return spot;
+  }
+
+  /** @param {number} row @param {number} copy @param {number} parent */
+  #apply(row, copy, parent) {
+    const fact = this.fact(row),
+      message = this.messages[row];
+    if (fact.gap) {
+      this.gaps.push(row);
+      for (const spot of this.spots.values()) {
+        for (const stays of spot.lasting) for (const stay of stays.values()) spot.end(stay, row);
+      }
+    }
+    for (const setting of fact.sets) {
+      const thing = this.things.get(setting.id) ?? { ...setting, level: new Level() };
+      this.things.set(setting.id, thing);
+      thing.level.set(row, Number(setting.present));
+    }
+    for (const [spot, change] of this.effects[this.factIds[row]]) {
+      spot.add(row, change);
+      this.totals[spot.what]?.add(row, change);
+      if (!copy || TALLIES.has(spot.what)) continue;
+      if (change > 0) {
+        spot.lasting[parent ? 0 : 1].set(copy, { enter: row, leave: Infinity, message, copy });
+      } else {
+        // A copy that was not seen to come has been there since the last gap.
+        const leaving = copy - parent,
+          known = spot.lasting[1].get(leaving) ?? spot.lasting[0].get(leaving);
+        spot.end(known ?? { enter: this.gaps.at(-1) ?? 0, leave: row, message, copy: leaving }, row);
+      }
+    }
+  }
+
+  get last() {
+    return this.begins.length - 1;
+  }
+
+  /** @param {number} row */
+  fact(row) {
+    return this.facts[this.factIds[row]];
+  }
+
+  /**
+   * The moment at which a step is over.
+   * @param {number} step
+   */
+  after(step) {
+    return this.begins[step + 1] ?? this.times.length;
+  }
+
+  /** @param {number} step */
+  rowsOf(step) {
+    return Array.from({ length: step && this.after(step) - this.begins[step] }, (_, n) => this.begins[step] + n);
+  }
+
+  /** @param {number} step */
+  messagesOf(step) {
+    return [...new Set(this.rowsOf(step).map((row) => this.messages[row]))].filter(Boolean);
+  }
+
+  /** @param {number} step */
+  timeOf(step) {
+    return step ? this.times[this.begins[step]] : this.start;
+  }
+
+  /** @param {number} row */
+  stepOf(row) {
+    return Math.max(0, firstWhere(this.begins.length, (step) => this.begins[step] > row) - 1);
+  }
+
+  /**
+   * The last step that has happened by a time.
+   * @param {number} time
+   */
+  stepAt(time) {
+    return Math.max(0, firstWhere(this.begins.length, (step) => this.timeOf(step) > time) - 1);
+  }
+
+  /**
+   * Completions a second, over a span that ends at a step.
+   * @param {number} step @param {number} span
+   */
+  throughput(step, span) {
+    const time = this.timeOf(step),
+      earlier = this.stepAt(time - span),
+      { done } = this.totals;
+    // Near the start less time has passed, and a gap's one row comes at its end.
+    const passed = time - this.timeOf(earlier);
+    const took = this.timed && (!earlier || this.fact(this.after(earlier))?.gap) ? Math.max(passed, span / 2) : span;
+    return ((done.at(this.after(step)) - done.at(this.after(earlier))) * 1e6) / took;
+  }
+
+  /**
+   * The rows of a message.
+   * @param {number} message
+   */
+  life(message) {
+    const rows = [];
+    for (let row = this.messages.indexOf(message); row >= 0; row = this.messages.indexOf(message, row + 1))
+      rows.push(row);
+    return rows;
+  }
+
+  /** @param {number} message */
+  name(message) {
+    return this.names[message] ?? `message ${message}`;
+  }
+
+  /**
+   * The sentence of some rows that make one step, and in smaller type what came with it.
+   * @param {number[]} rows
+   * @param {string} subject
+   * @param {string} pronoun
+   */
+  tell(rows, subject, pronoun = "it") {
+    const facts = [...new Set(rows.map((row) => this.fact(row)))];
+    const [main = facts[0], ...others] = facts.filter((fact) => !fact.obvious);
+    const aside = [main.aside ?? "", ...others.slice(0, 2).map((fact) => sentence(fact.says, pronoun))]
+      .join(" ")
+      .trim();
+    return { text: sentence(main.says, subject), aside, trouble: facts.some((fact) => fact.trouble) };
+  }
+
+  /** @param {number} step */
+  caption(step) {
+    if (!step) {
+      const text = this.start ? `This is how things stand at ${roughly(this.start)}.` : "The run begins.";
+      return { text, aside: this.last ? "" : "Nothing has happened in this part of the run.", trouble: false };
+    }
+    const rows = this.rowsOf(step),
+      messages = this.messagesOf(step);
+    if (messages.length < 2) return this.tell(rows, this.name(messages[0]));
+    const few = `messages ${messages.slice(0, -1).join(", ")} and ${messages.at(-1)}`;
+    return this.tell(rows, `each of ${messages.length > 3 ? `${digits(messages.length)} messages` : few}`, "each");
+  }
+}

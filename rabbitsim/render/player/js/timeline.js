@@ -1,0 +1,108 @@
+// Queue depth and throughput over the whole tape, with the chapters. A click or a drag goes there.
+import { child } from "./page.js";
+import { digits, perSecond, roughly } from "./words.js";
+
+const SAMPLES = 240;
+const MOST_TICKS = 400; // of a followed message
+
+export class Timeline {
+  /**
+   * @param {import("./page.js").Parts} ui
+   * @param {import("./tape.js").Tape} tape
+   * @param {(step: number) => void} seek
+   * @param {(chapter: import("./tape.js").Chapter) => void} open
+   */
+  constructor(ui, tape, seek, open) {
+    this.ui = ui;
+    this.tape = tape;
+    this.open = open;
+    /** @param {PointerEvent} event */
+    const point = (event) => {
+      const { left, width } = ui.timeline.getBoundingClientRect();
+      seek(this.#stepAt(Math.min(Math.max((event.clientX - left) / width, 0), 1)));
+    };
+    ui.timeline.onpointerdown = (event) => {
+      ui.timeline.setPointerCapture(event.pointerId);
+      point(event);
+    };
+    ui.timeline.onpointermove = (event) => ui.timeline.hasPointerCapture(event.pointerId) && point(event);
+  }
+
+  // The axis is time where steps are spread over it. Real clients come in bursts, so there it counts steps.
+
+  /** @param {number} share */
+  #stepAt(share) {
+    const { tape } = this;
+    if (!share) return 0;
+    return tape.timed ? tape.stepAt(tape.start + share * (tape.end - tape.start)) : Math.round(share * tape.last);
+  }
+
+  /** @param {number} step */
+  #percent(step, time = this.tape.timeOf(step)) {
+    const { tape } = this;
+    return 100 * (tape.timed ? (time - tape.start) / (tape.end - tape.start) : step / (tape.last || 1));
+  }
+
+  /** The span over which throughput is taken: long enough to hold several completions. */
+  get span() {
+    const { tape } = this,
+      done = tape.totals.done.at(Infinity) - tape.totals.done.at(tape.after(0));
+    return tape.timed ? (tape.end - tape.start) / Math.min(60, Math.max(4, done / 10)) : 1e6;
+  }
+
+  /** @param {number[]} life The rows of the followed message. */
+  draw(life) {
+    const { ui, tape, span } = this,
+      steps = Array.from({ length: SAMPLES + 1 }, (_, n) => this.#stepAt(n / SAMPLES));
+    const depths = steps.map((step) => tape.totals.ready.at(tape.after(step))),
+      rates = steps.map((step) => tape.throughput(step, span));
+    const deepest = Math.max(...depths),
+      fastest = tape.end > tape.start ? Math.max(...rates) : 0;
+    /** @param {number[]} values @param {number} top */
+    const curve = (values, top) => values.map((value, n) => `${n},${(100 - (92 * value) / top).toFixed(1)}`).join(" ");
+    ui.depth.setAttribute("points", `0,100 ${curve(depths, Math.max(deepest, 4))} ${SAMPLES},100`);
+    ui.rate.setAttribute("points", fastest ? curve(rates, fastest) : "");
+    ui.deepest.textContent = `ready in queues, up to ${digits(deepest)}`;
+    ui.fastest.textContent = `done, up to ${perSecond(fastest)}`;
+    ui.fastest.hidden = !fastest;
+    ui.timeline.setAttribute("aria-valuemax", String(tape.last));
+
+    ui.marks.replaceChildren();
+    /** @param {string} className @param {number} step */
+    const mark = (className, step) =>
+      Object.assign(child("i", ui.marks, "", className).style, { left: `${this.#percent(step)}%` });
+    for (const step of tape.gaps.map((row) => tape.stepOf(row)).filter(Boolean)) {
+      mark("gap", step - 1).width = `${this.#percent(step) - this.#percent(step - 1)}%`;
+    }
+    for (const { row, trouble } of tape.chapters) mark(trouble ? "chapter trouble" : "chapter", tape.stepOf(row));
+    for (const row of life.slice(0, MOST_TICKS)) mark("followed", tape.stepOf(row));
+    for (const chapter of tape.chapters.slice(ui.chapters.children.length)) {
+      const button = child("button", ui.chapters, "", chapter.trouble ? "trouble" : "");
+      if (tape.end > tape.start) child("time", button, roughly(tape.times[chapter.row]));
+      button.append(chapter.title);
+      button.title = chapter.text;
+      button.onclick = () => this.open(chapter);
+    }
+    ui.chapters.hidden = !tape.chapters.length;
+  }
+
+  /**
+   * The latest chapter that has begun.
+   * @param {number} step
+   */
+  chapter(step) {
+    return this.tape.chapters.findLast(({ row }) => row < this.tape.after(step));
+  }
+
+  /** @param {number} step @param {number} time */
+  point(step, time) {
+    const { ui, tape } = this,
+      current = this.chapter(step);
+    ui.cursor.style.left = `${this.#percent(step, time)}%`;
+    ui.timeline.setAttribute("aria-valuenow", String(step));
+    ui.timeline.setAttribute("aria-valuetext", `Step ${step} of ${tape.last}`);
+    tape.chapters.forEach((chapter, n) =>
+      ui.chapters.children[n]?.setAttribute("aria-current", String(chapter === current)),
+    );
+  }
+}

@@ -1,0 +1,25 @@
+// Numbers and times as text. QuickJS has no Intl, so they are written by hand.
+
+/** @param {number} count */
+export const digits = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+
+/** @param {number} microseconds */
+export const clock = (microseconds) => `${(microseconds / 1e6).toFixed(4)} s`;
+
+/** @param {number} microseconds */
+export const roughly = (microseconds) => `${Number((microseconds / 1e6).toPrecision(3))} s`;
+
+/** @param {number} rate */
+export const perSecond = (rate) => `${rate < 10 ? Number(rate.toPrecision(2)) : digits(Math.round(rate))}/s`;
+
+/** @param {string} text */
+export const escaped = (text) => text.replace(/[&<>"]/g, (letter) => `&#${letter.charCodeAt(0)};`);
+
+/**
+ * A fact's sentence, about "message 17" or "it".
+ * @param {string[]} parts
+ * @param {string} subject
+ */
+export function sentence(parts, subject) {
+  return parts[0] ? parts.join(subject) : subject[0].toUpperCase() + parts.join(subject).slice(1);
+}

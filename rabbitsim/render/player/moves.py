@@ -1,0 +1,223 @@
+"""A trace as the stream of moves that the page plays: by name, with no coordinates and no look-ahead.
+
+`js/tape.js` reads the batches, and its types describe them. Nothing here draws, so it also runs in Pyodide.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Array, owners_of
+from rabbitsim.analysis.sentences import message_name
+from rabbitsim.model.life import ENDS, IN_QUEUES, Kind, Place
+from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
+from rabbitsim.model.trace import MICROSECOND, Fact, Fault, Flag, Trace
+from rabbitsim.render.player import captions
+from rabbitsim.render.player.chapters import Chapter
+from rabbitsim.text import printable
+
+Json = dict[str, Any]
+Spot = tuple[str, str, str]  # what is counted, in which queue and at which client
+
+COLUMNS = ("time", "fact", "copy", "message", "parent", "begins")
+RISING = ("time", "copy", "message")  # sent as differences, which pack well
+WAITING = IN_QUEUES - {Place.UNACKED}  # in a queue, and with no client
+WITHOUT_QUEUE = {Place.OUTBOUND, Place.INBOX, Place.DONE}
+SHOWN = [place for place in Place if place is Place.DONE or place not in {*ENDS, Place.NOWHERE, Place.LET_GO}]
+TALLIES = {Kind.PUBLISHED: "sent", Kind.DROPPED: "dropped", Kind.DEAD_LETTERED: "dead-lettered"}
+# How far along the arrow from a queue to its consumer each place is.
+SIDES = dict.fromkeys(WAITING, "queue") | {Place.IN_FLIGHT: "arrow"}
+SIDES |= dict.fromkeys((Place.UNACKED, Place.BUFFERED, Place.HANDLING), "consumer")
+
+# Within one instant and for one message, what belongs to the same step as the row before it.
+SEQUELS = {
+    Kind.DEAD_LETTERED: (Kind.ROUTED, Kind.LOST),
+    Kind.ROUTED: (Kind.ENQUEUED, Kind.LOST),
+    Kind.ENQUEUED: (Kind.ENQUEUED, Kind.LOST),
+    Kind.RECEIVED: (Kind.STARTED,),
+    Kind.ABANDONED: (Kind.LOST,),
+    Kind.FAILED: (Kind.GAVE_UP, Kind.LOST),
+    Kind.DEFERRED: (Kind.GAVE_UP,),
+    Kind.GAVE_UP: (Kind.LOST,),
+}
+
+
+class Moves:
+    """Tells one reader of a trace, which may still be growing. Each fact is described once, when it first happens."""
+
+    def __init__(self, trace: Trace, replies: Array | None = None) -> None:
+        """`replies` is `Rows.replies`, for a run in which a reply has its request's number."""
+        self.trace, self._replies = trace, replies
+        self._told: dict[tuple[int, bool], int] = {}  # by fact, and whether it is about a reply
+        self._facts: list[Json] = []
+        self._facts_sent = self._rows_sent = 0
+        self._columns: dict[str, list[int]] = {name: [] for name in COLUMNS}
+        self._chapters: list[Json] = []
+        self._owners: dict[str, str] = {}
+        self._facts_read = 0
+        self._continues = cache(lambda one, two, same: _continues(trace.facts[one], trace.facts[two], same))
+
+    def add(self, start: int, stop: int, chapters: Sequence[Chapter] = (), steps: bool = True) -> None:
+        """Add these rows. Without `steps`, they only make up the picture with which the player opens."""
+        trace, columns = self.trace, self._columns
+        self._owners |= owners_of(trace.facts[self._facts_read :])
+        self._facts_read = len(trace.facts)
+        names = captions.telling_owners(self._owners)
+        order, first = _in_order_of_steps(trace, start, stop), self._rows_sent + len(columns["time"])
+        for chapter in chapters:
+            if steps and start <= chapter.row < stop:
+                self._chapters.append(chapter._asdict() | {"row": first + order.index(chapter.row)})
+        last_time = last_fact = last_message = -1
+        for row in order:
+            time, copy, index = trace.times[row], trace.copies[row], trace.fact_ids[row]
+            message, fact = trace.numbers[copy], trace.facts[index]
+            key = index, self._replies is not None and bool(self._replies[copy])
+            if key not in self._told:
+                self._told[key] = self._new_fact(_described(fact) | captions.of_fact(fact, key[1], names))
+            continues = time == last_time and self._continues(last_fact, index, message == last_message)
+            parent = copy - trace.parents[copy] if fact.renews else 0
+            self._append(time, self._told[key], copy, message, parent, steps and not continues)
+            last_time, last_fact, last_message = time, index, message
+
+    def skip(self, start: int, stop: int, steps: bool = True) -> None:
+        """Leave these rows out. One row stands for them, with all that they change."""
+        if start >= stop:
+            return
+        latest_first = np.array(self.trace.fact_ids[start:stop])[::-1]
+        indexes, latest, counts = np.unique(latest_first, return_index=True, return_counts=True)
+        changes, sets = Counter[Spot](), {}
+        for at in np.argsort(-latest):
+            fact = self.trace.facts[indexes[at]]
+            changes.update({spot: change * int(counts[at]) for spot, change in _changes(fact)})
+            sets.update({thing["id"]: thing for thing in _sets(fact)})
+        summed = {"changes": [[*spot, n] for spot, n in changes.items() if n], "sets": list(sets.values())}
+        says = [f"{stop - start:,} events are left out here. The counts include them."]
+        self._append(self.trace.times[stop - 1], self._new_fact({"gap": True, "says": says, **summed}), 0, 0, 0, steps)
+
+    def batch(self) -> Json:
+        """What was added since the last batch."""
+        columns, self._columns = self._columns, {name: [] for name in COLUMNS}
+        labels = self.trace.labels
+        batch = {
+            "facts": self._facts,
+            "rows": columns | {name: np.diff(columns[name], prepend=0).tolist() for name in RISING},
+            "names": {n: printable(message_name(n, labels[n])) for n in set(columns["message"]) if n in labels},
+            "chapters": self._chapters,
+        }
+        self._rows_sent += len(columns["time"])
+        self._facts_sent += len(self._facts)
+        self._facts, self._chapters = [], []
+        return batch
+
+    def _new_fact(self, described: Json) -> int:
+        self._facts.append(described)
+        return self._facts_sent + len(self._facts) - 1
+
+    def _append(self, time: int, *others: int) -> None:
+        for column, value in zip(self._columns.values(), (time // MICROSECOND, *others), strict=True):
+            column.append(int(value))
+
+
+def _in_order_of_steps(trace: Trace, start: int, stop: int) -> list[int]:
+    """A routed message joins all its queues in one step, though the first may deliver it before the second has it."""
+    routed: dict[int, int] = {}  # by copy: the row that routed it
+
+    def position(row: int) -> int:
+        kind, copy = trace.facts[trace.fact_ids[row]].kind, trace.copies[row]
+        if kind is Kind.ROUTED:
+            routed[copy] = row
+        return routed.get(trace.parents[copy], row) if kind is Kind.ENQUEUED else row
+
+    return sorted(range(start, stop), key=position)
+
+
+def _continues(last: Fact, fact: Fact, same_message: bool) -> bool:
+    """Whether a row belongs to the step of the row before it, in the same instant."""
+    if not same_message:
+        return fact == last and fact.kind not in (Kind.ROUTED, Kind.RECEIVED)  # the same, to many messages
+    if fact.kind in (Kind.OPENED, Kind.CLOSED):
+        return (fact.kind, fact.client) == (last.kind, last.client)
+    return fact.detail is Flag.AUTO_ACK or fact.kind in SEQUELS.get(last.kind, ())
+
+
+def name_of(kind: str, name: str) -> str:
+    """What the moves and the stage both call a box. A client has one name, whether it publishes or consumes."""
+    return f"{'client' if kind in ('publisher', 'consumer') else kind}:{name}"
+
+
+def binding_name(binding: Binding) -> str:
+    return repr((binding.source, _target(binding), binding.key, sorted(binding.arguments.items())))
+
+
+def _target(binding: Binding) -> str:
+    return name_of("exchange" if binding.to_exchange else "queue", binding.destination)
+
+
+def _ends(fact: Fact) -> tuple[str, str]:
+    return fact.queue and name_of("queue", fact.queue), fact.client and name_of("client", fact.client)
+
+
+def _described(fact: Fact) -> Json:
+    queue, client = _ends(fact)
+    described: Json = {"queue": queue, "client": client, "sets": list(_sets(fact))}
+    described["changes"] = [[*spot, change] for spot, change in _changes(fact)]
+    if isinstance(fact.detail, Route):
+        described["route"] = _route(fact.detail, client or queue)
+    elif fact.enters(Place.OUTBOUND):
+        described["sends"] = True
+    elif fact.moves:
+        source = "queue" if fact.kind is Kind.DELIVERED else SIDES.get(fact.moves[0].source)
+        target = SIDES.get(fact.moves[-1].target)
+        if source and target and source != target:
+            described["travels"] = source, target
+    return described
+
+
+def _changes(fact: Fact) -> Iterator[tuple[Spot, int]]:
+    queue, client = _ends(fact)
+    for place in SHOWN if fact.moves else ():
+        if change := fact.change(place):
+            yield (place, "" if place in WITHOUT_QUEUE else queue, "" if place in WAITING else client), change
+    if fact.kind in TALLIES:
+        yield (TALLIES[fact.kind], queue, "" if queue else client), 1
+    if fact.kind is Kind.ROUTED and fact.route.visits and not fact.route.queues:
+        yield ("lost", name_of("lost", fact.route.visits[-1].exchange.name), ""), 1
+
+
+def _sets(fact: Fact) -> Iterator[Json]:
+    """What begins or ceases to be: a box, an arrow or a fault."""
+    value, present = fact.detail, fact.kind in (Kind.DECLARED, Kind.FAULT)
+    match value:
+        case Exchange() | Queue():
+            name = name_of("queue" if isinstance(value, Queue) else "exchange", value.name)
+            yield {"id": name, "present": present, "what": "box", "at": [name]}
+        case Binding():
+            ends = [name_of("exchange", value.source), _target(value)]
+            yield {"id": binding_name(value), "present": present, "what": "binding", "at": ends}
+        case Subscription():
+            ends = [name_of("queue", value.queue), name_of("client", value.client)]
+            terms = {"prefetch": value.prefetch, "autoAck": value.auto_ack}
+            yield {"id": repr(value), "present": present, "what": "subscription", "at": ends, **terms}
+        case Fault() if fact.kind in (Kind.FAULT, Kind.RECOVERED):
+            who = [name_of("client", fact.client)] if fact.client else []
+            look = {"text": captions.FAULT_NAMES.get(value, value), "down": value in captions.OUTAGES}
+            yield {"id": f"{value}:{fact.client}", "present": present, "what": "fault", "at": who, **look}
+
+
+def _route(route: Route, sender: str) -> Json:
+    """Its hops in order. Some arrows stand for the way through the default exchange, so that hop is offered first."""
+    exchanges = [name_of("exchange", visit.exchange.name) for visit in route.visits]
+    ends = [name_of("queue", name) for name in route.queues]
+    hops = [] if route.exchange else [(sender, name_of("queue", route.key))]
+    hops.append((sender, name_of("exchange", route.exchange)))
+    for name, visit in zip(exchanges, route.visits, strict=True):
+        hops += [(name, _target(binding)) for binding in visit.matched]
+        if visit.alternate is not None:
+            hops.append((name, name_of("exchange", visit.alternate)))
+    if route.visits and not ends:
+        hops.append((exchanges[-1], name_of("lost", route.visits[-1].exchange.name)))
+    matched = [binding_name(binding) for visit in route.visits for binding in visit.matched]
+    return {"hops": hops, "ends": ends, "tried": exchanges, "matched": matched}
