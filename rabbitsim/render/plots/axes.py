@@ -1,7 +1,7 @@
 """The look that all plots share."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -62,17 +62,17 @@ def style(ax: Axes, title: str, y_label: str, x_label: str) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
-def scale_to(ax: Axes, values: Iterable[float]) -> None:
+def scale_to(ax: Axes, values: Iterable[float], written: Callable[[float], str] = number) -> None:
     """Starts the y axis at zero, unless the values span so much that only a logarithmic axis shows the small ones."""
     values = [value for value in values if not math.isnan(value)]
     if values and min(values) > 0 and max(values) > 40 * min(values):
         ax.set_yscale("log")
         ax.yaxis.set_major_locator(LogLocator(subs=(1,) if max(values) > 500 * min(values) else (1, 3)))
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
         ax.yaxis.set_minor_formatter(NullFormatter())
-        ax.set_ylabel(ax.get_ylabel().replace(")", ", log scale)"))
+        ax.set_ylabel(f"{ax.get_ylabel()} (log scale)")
     else:
         ax.set_ylim(0, max(values, default=0) * 1.15 or 1)
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: written(value)))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist | Any, str]]) -> None:

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import Level
+from rabbitsim.analysis.words import milliseconds
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Scope
 from rabbitsim.render import palette
@@ -160,8 +161,8 @@ def latency(ax: Axes, rows: Rows) -> None:
             [handle] = ax.plot(middles, values[:, 0], ".-", color=colour, linewidth=1.6, markersize=3)
         entries.append((handle, literal(name)))
         extremes += [np.nanmin(values), np.nanmax(values)]
-    style(ax, "Latency of each message" if few else "Latency: median, shaded up to p99", "latency (ms)", "")
-    scale_to(ax, extremes)
+    style(ax, "Latency of each message" if few else "Latency: median, shaded up to p99", "latency", "")
+    scale_to(ax, extremes, milliseconds)
     if not done:
         say_empty(ax, "nothing was completed")
     _finish(ax, rows, entries)
@@ -220,9 +221,12 @@ def consumer_labels(rows: Rows) -> dict[str, str]:
 def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
     faults = series.faults(rows)
     left, right = ax.get_xlim()
+    shaded_to = 0  # where faults overlap, the shade is laid once
     for fault in faults[:200]:
         ax.axvline(fault.start / unit, color=palette.FAULT, linewidth=1.2)
-        ax.axvspan(fault.start / unit, fault.end / unit, color=palette.FAULT, alpha=0.07, linewidth=0)
+        if fault.end > shaded_to:
+            start, shaded_to = max(fault.start, shaded_to), fault.end
+            ax.axvspan(start / unit, shaded_to / unit, color=palette.FAULT, alpha=0.07, linewidth=0, zorder=0)
     if ax is not ax.figure.axes[0] and ax.get_shared_x_axes().joined(ax, ax.figure.axes[0]):
         return  # the top panel names them
     free_from = [-1.0, -1.0]  # for two rows of labels, as shares of the width

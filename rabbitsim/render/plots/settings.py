@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import number
+from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import Plot, literal, new_plot, scale_to, style
 from rabbitsim.render.plots.over_time import COLOURS, OTHERS
@@ -23,14 +23,14 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
     if all("stored" in row for row in rows):
         _bars(first, rows, "Outcome", "messages", {"stored": "stored", "given_up": "given up"})
         _bars(second, rows, "Effort", "count", {"attempts": "attempts", "database_writes": "database writes"})
-        _bars(third, rows, "Latency", "latency (ms)", {"dependent_p50_ms": "p50", "dependent_p99_ms": "p99"})
-        _bars(fourth, rows, "Delay to healthy messages", "p50 latency (ms)", {"healthy_p50_ms": ""})
+        _bars(third, rows, "Latency", "latency", {"dependent_p50_ms": "p50", "dependent_p99_ms": "p99"})
+        _bars(fourth, rows, "Delay to healthy messages", "p50 latency", {"healthy_p50_ms": ""})
     else:
         _bars(first, rows, "Throughput", "messages per second", {"throughput_per_s": ""}, from_zero=True)
         # Latency covers only what finished, and must not look good because little did.
         partial = any(row["unfinished"] > 0.05 * row["completed"] for row in rows)
         title = "Latency, without unfinished messages" if partial else "Latency"
-        _bars(second, rows, title, "latency (ms)", {"p50_ms": "p50", "p99_ms": "p99"})
+        _bars(second, rows, title, "latency", {"p50_ms": "p50", "p99_ms": "p99"})
         _shares(third, rows)
         _bars(fourth, rows, "Most unacked by one consumer", "messages", {"max_unacked": ""})
 
@@ -57,6 +57,7 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
 
 def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], from_zero: bool = False) -> None:
     style(ax, title, unit, "")
+    written = milliseconds if all(key.endswith("_ms") for key in keys) else number
     width, everything = 0.8 / len(keys), []
     for index, (key, label) in enumerate(keys.items()):
         values = np.array([row[key] for row in rows], float)
@@ -69,9 +70,9 @@ def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], fro
             for at, value, error in zip(x, values, errors, strict=True):
                 if not np.isnan(value):
                     where: dict[str, Any] = {"xytext": (0, 2), "textcoords": "offset points", "ha": "center"}
-                    ax.annotate(number(value), (at, value + error), fontsize=8 if len(keys) == 1 else 7, **where)
+                    ax.annotate(written(value), (at, value + error), fontsize=8 if len(keys) == 1 else 7, **where)
         everything += [*values, *(values + errors)]
-    scale_to(ax, [0, *everything] if from_zero else everything)
+    scale_to(ax, [0, *everything] if from_zero else everything, written)
     if ax.get_yscale() == "log":
         ax.set_ylim(np.nanmin(everything) / 2, np.nanmax(everything) * 2)
     if len(keys) > 1:
