@@ -7,32 +7,25 @@ from urllib.parse import quote
 
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.render import palette
-from rabbitsim.render.diagram.themes import THEMES, Theme
 from rabbitsim.text import printable
 
-
-def _colours(theme: Theme) -> str:
-    return "; ".join(f"--{name}: {getattr(theme, name)}" for name in ("paper", "ink", "blue", "red"))
-
-
-STYLE = f"""
-:root {{ color-scheme: light dark; {_colours(THEMES["light"])} }}
-body {{ font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 1500px;
-       margin: 1.2em auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }}
-h1 {{ margin: 0; font-size: 1.7em }}
-h2 {{ margin: 1.1em 0 .4em; font-size: 1.2em }}
-a {{ color: var(--blue) }}
-img {{ display: block; max-width: 100%; height: auto; margin: 1em 0 }}
-.wide {{ overflow-x: auto }}
-.wide img {{ min-width: 760px }}
-.findings {{ margin: 0; padding: 0; list-style: none; max-width: 60em }}
-.findings li {{ border-left: 4px solid var(--red); padding-left: .7em; margin: .5em 0 }}
-table {{ border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }}
-th, td {{ padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap }}
-@media (prefers-color-scheme: dark) {{
-  :root {{ {_colours(THEMES["dark"])} }}
-  .wide img {{ filter: invert(1) hue-rotate(180deg); mix-blend-mode: lighten }}
-}}
+STYLE = """
+:root { color-scheme: light dark }
+body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 1500px;
+       margin: 1.2em auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }
+h1 { margin: 0; font-size: 1.7em }
+h2 { margin: 1.1em 0 .4em; font-size: 1.2em }
+a { color: var(--blue) }
+img { display: block; max-width: 100%; height: auto; margin: 1em 0 }
+.wide { overflow-x: auto }
+.wide img { min-width: 760px }
+.findings { margin: 0; padding: 0; list-style: none; max-width: 60em }
+.findings li { border-left: 4px solid var(--red); padding-left: .7em; margin: .5em 0 }
+table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
+th, td { padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap }
+@media (prefers-color-scheme: dark) {
+  .wide img { filter: invert(1) hue-rotate(180deg); mix-blend-mode: lighten }
+}
 """
 
 
@@ -85,10 +78,16 @@ def findings(entries: Iterable[tuple[str, str | None]]) -> str:
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:
     """A whole HTML page, which needs no other file and no network. Empty sections are left out."""
+    from rabbitsim.render.diagram.themes import THEMES  # it loads networkx, which a table does not need
+
+    light, dark = vars(THEMES["light"]), vars(THEMES["dark"])
+    colours = "; ".join(
+        f"--{name}: light-dark({light[name]}, {dark[name]})" for name in ("paper", "ink", "blue", "red")
+    )
     body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'
-        f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n"
+        f"<title>{escape(title)}</title>\n<style>:root {{ {colours} }}{STYLE}</style>\n"
         f"<h1>{escape(title)}</h1>\n{paragraphs([description])}\n{body}\n</html>\n"
     )
