@@ -118,8 +118,10 @@ class Broker:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
         return copy.deepcopy(export_definitions(self.node.topology()))
 
-    @checked(focus=fields.text, theme=fields.text, fold=fields.flag)
-    def diagram(self, focus: str | None = None, theme: str = "light", fold: bool = True) -> "Diagram":
+    @checked(focus=fields.text, theme=fields.text, fold=fields.flag, direction=fields.text)
+    def diagram(
+        self, focus: str | None = None, theme: str = "light", fold: bool = True, *, direction: str = "right"
+    ) -> "Diagram":
         """What exists now, and what waits where."""
         from rabbitsim.render.diagram.picture import Diagram
 
@@ -131,7 +133,13 @@ class Broker:
         for name, held in bodies.items():
             held += [(body, False) for body in self.waiting(name)]
         return Diagram.of_run(
-            self.node.run_so_far(), now=self.node.topology(), bodies=bodies, focus=focus, theme=theme, fold=fold
+            self.node.run_so_far(),
+            now=self.node.topology(),
+            bodies=bodies,
+            focus=focus,
+            theme=theme,
+            fold=fold,
+            direction=direction,
         )
 
     def _repr_png_(self) -> Any:

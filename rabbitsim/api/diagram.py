@@ -30,6 +30,7 @@ def diagram(
     vhost: str | None = None,
     theme: str = "light",
     fold: bool = True,
+    direction: str = "right",
     version: str | None = None,
 ) -> "Diagram":
     """The routing graph of a definitions export or a scenario: of every vhost, unless one is named.
@@ -40,10 +41,10 @@ def diagram(
     from rabbitsim.render.diagram.picture import Diagram
 
     if isinstance(file, Broker):
-        return _holding(file, vhost).diagram(focus, theme, fold)
+        return _holding(file, vhost).diagram(focus, theme, fold, direction=direction)
     vhosts, warnings, *_ = open_topology(file, vhost, version, every_vhost=True)
     graphs = [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in vhosts]
-    return Diagram(graphs, focus=focus, theme=theme, fold=fold, warnings=warnings)
+    return Diagram(graphs, focus=focus, theme=theme, fold=fold, direction=direction, warnings=warnings)
 
 
 def route(

@@ -129,10 +129,12 @@ class Result:
 
     # The routing graph.
 
-    def diagram(self, focus: str | None = None, theme: str = "light", fold: bool = True) -> "Diagram":
+    def diagram(
+        self, focus: str | None = None, theme: str = "light", fold: bool = True, *, direction: str = "right"
+    ) -> "Diagram":
         from rabbitsim.render.diagram.picture import Diagram
 
-        return Diagram.of_run(self.run, focus=focus, theme=theme, fold=fold)
+        return Diagram.of_run(self.run, focus=focus, theme=theme, fold=fold, direction=direction)
 
     @property
     def graph(self) -> "networkx.MultiDiGraph[Any]":

@@ -33,7 +33,15 @@ def test_a_tangle_with_cycles_and_loops_is_laid_out_cleanly(tmp_path, seed):
     queues = [queue(n, dead_letter_exchange=pick([*hubs, ""]), dead_letter_routing_key=pick(names)) for n in names]
     bindings = [binding(pick(hubs), pick(names), pick(names)) for _ in range(7)]
     bindings.append(binding(pick(hubs), pick(hubs), to="exchange"))
-    check_layout(diagram(write(tmp_path, exchanges=exchanges, queues=queues, bindings=bindings)).layout)
+    path = write(tmp_path, exchanges=exchanges, queues=queues, bindings=bindings)
+    check_layout(diagram(path, direction="down" if seed % 2 else "right").layout)
+
+
+def test_a_flow_can_run_downwards():
+    layout = diagram("topics", direction="down").layout
+    check_layout(layout)
+    tops = {node.kind: node.box.y for node in layout.nodes}
+    assert tops["publisher"] < tops["exchange"] < tops["queue"] < tops["consumer"]
 
 
 def test_a_run_counts_messages_on_every_edge():

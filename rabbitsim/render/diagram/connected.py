@@ -5,15 +5,19 @@ from dataclasses import replace
 
 from rabbitsim.render.diagram import lettering
 from rabbitsim.render.diagram.direction import backward_edges
-from rabbitsim.render.diagram.geometry import Box, PlacedEdge, PlacedNode, Point, Sheet, contains
+from rabbitsim.render.diagram.geometry import Box, Direction, PlacedEdge, PlacedNode, Point, Sheet, contains
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, Id
 from rabbitsim.render.diagram.graphviz import LARGE, EdgeSpec, Size, place
 
 ASIDE = (EdgeKind.DEAD_LETTER, EdgeKind.ALTERNATE)  # these edges are off the main flow
 
 
-def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
-    """`nodes` are whole connected parts of the graph, with their boxes at the origin."""
+def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> Sheet:
+    """`nodes` are whole connected parts of the graph, with their boxes at the origin.
+
+    Graphviz always lays out from left to right. For a flow downwards, all is turned on the way in and on the way out.
+    """
+    turned = direction.turned
     index = {node: number for number, node in enumerate(nodes)}
     # Graphviz puts later edges lower, so those off the main flow come last.
     edges = sorted(graph.edge_records(list(nodes)), key=lambda edge: edge.kind in ASIDE)
@@ -21,7 +25,7 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
     specs = []
     for edge in edges:
         width, height = lettering.extent(edge.lines)
-        label = (width + 8, height + 2) if edge.lines else None
+        label = turned((width + 8, height + 2)) if edge.lines else None
         back = edge.hop in backward
         # A key reads best beside the queue that it selects, and a prefetch or a reply beside its client.
         # Other labels go to the end that has fewer edges.
@@ -33,19 +37,21 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
         specs.append(EdgeSpec(index[edge.source], index[edge.target], label, back, aside, label_first))
 
     boxes = list(nodes.values())
-    placed = place(list(map(_size, boxes)), specs)
-    if len(boxes) + len(specs) <= LARGE and (evened := _evened(boxes, placed.centres)) != boxes:
+    placed = place([_size(box, direction) for box in boxes], specs)
+    has_columns = direction is Direction.RIGHT and len(boxes) + len(specs) <= LARGE
+    if has_columns and (evened := _evened(boxes, placed.centres)) != boxes:
         boxes = evened
-        placed = place(list(map(_size, boxes)), specs)
+        placed = place([_size(box, direction) for box in boxes], specs)
 
-    sheet = Sheet(placed.width, placed.height)
+    sheet = Sheet(*turned((placed.width, placed.height)))
     for node, centre in zip(boxes, placed.centres, strict=True):
-        box = Box.around(centre, node.box.width, node.box.height)
+        box = Box.around(turned(centre), node.box.width, node.box.height)
         sheet.nodes.append(replace(node, box=box, room=node.room.moved(box.x, box.y)))
     for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
         start, end = sheet.nodes[spec.source], sheet.nodes[spec.target]
-        tag = spec.label and Box.around(at, *spec.label)
-        points = (_touching(start, curve[0]), *curve[1:-1], _touching(end, curve[-1]))
+        tag = spec.label and Box.around(turned(at), *turned(spec.label))
+        first, *middle, last = map(turned, curve)
+        points = (_touching(start, first), *middle, _touching(end, last))
         bindings = tuple(edge.bindings)
         sheet.edges.append(
             PlacedEdge(
@@ -54,16 +60,17 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
         )
 
     # Graphviz's own bounds leave out the bulge of some curves.
-    heights = [y for edge in sheet.edges for _, y in edge.curve[::3]]
-    sheet.height = max(sheet.height, *heights)
+    xs, ys = zip(*(point for edge in sheet.edges for point in edge.curve[::3]), strict=True)
+    sheet.width, sheet.height = max(sheet.width, *xs), max(sheet.height, *ys)
     whole = Sheet()
-    whole.paste(sheet, 0, max(0, -min(heights)))
+    whole.paste(sheet, max(0, -min(xs)), max(0, -min(ys)))
     return whole
 
 
-def _size(node: PlacedNode) -> Size:
-    """A folded node's copies show below it. Room is kept on both sides, so that edges still meet its middle."""
-    return node.box.width, node.box.height + 2 * node.stack
+def _size(node: PlacedNode, direction: Direction) -> Size:
+    """A folded node's copies stick out. Room is kept on both sides, so that edges still meet its middle."""
+    along, across = direction.turned((node.box.width, node.box.height))
+    return along, across + 2 * node.stack
 
 
 def _evened(nodes: list[PlacedNode], centres: list[Point]) -> list[PlacedNode]:

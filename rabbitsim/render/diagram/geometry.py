@@ -45,6 +45,17 @@ class Box(NamedTuple):
         return Box(self.x + dx, self.y + dy, self.width, self.height)
 
 
+class Direction(Word):
+    """Which way messages flow on the page."""
+
+    RIGHT = "right"
+    DOWN = "down"
+
+    def turned(self, pair: tuple[float, float]) -> tuple[float, float]:
+        """A point or a size on the page as (along the flow, across it), or the other way round."""
+        return pair if self is Direction.RIGHT else (pair[1], pair[0])
+
+
 class CellState(Word):
     READY = "ready"
     UNACKED = "unacked"
@@ -107,6 +118,7 @@ class Layout:
     edges: tuple[PlacedEdge, ...]
     frames: tuple[Caption, ...]
     legend: tuple[Caption, ...]
+    direction: Direction = Direction.RIGHT
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""From captioned graphs, one for each vhost, to a Layout: sizes, flow from left to right, and packing on the page."""
+"""From captioned graphs, one for each vhost, to a Layout: sizes, flow, and packing on the page."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,6 +20,7 @@ from rabbitsim.render.diagram.geometry import (
     Caption,
     Cell,
     CellState,
+    Direction,
     Layout,
     PlacedNode,
     Sheet,
@@ -39,16 +40,18 @@ SIDES = {
     NodeKind.LOST: 24,
 }
 SAMPLE = 30.0  # the width of a sample in the legend
-TALLEST = 1300.0  # a taller picture of separate parts flows into columns
+BROADEST = 1300.0  # across the flow. Past this, separate parts start a new column or row
 
 
-def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, Size] | None = None) -> Layout:
+def lay_out(
+    graphs: Sequence[Graph], direction: Direction, *, live: bool = False, room: Mapping[str, Size] | None = None
+) -> Layout:
     """`room` is the free space wanted under the text of each kind of node, as (width, height)."""
     page, frames = Sheet(), []
     framed = needs_frames(graphs)
     for graph in graphs:
         nodes = {node.id: _node(node, graph.vhost, live, room or {}) for node in graph.node_records()}
-        sheet = _vhost(graph, nodes)
+        sheet = _vhost(graph, nodes, direction)
         top = page.height + (GAP if page.height else MARGIN)
         if framed:
             title = printable(f"vhost {graph.vhost}")
@@ -62,7 +65,9 @@ def lay_out(graphs: Sequence[Graph], *, live: bool = False, room: Mapping[str, S
     legend = _legend(page)
     width = max(page.width, *(entry.box.right for entry in legend)) + MARGIN
     height = legend[-1].box.bottom + MARGIN
-    return Layout(math.ceil(width), math.ceil(height), tuple(page.nodes), tuple(page.edges), tuple(frames), legend)
+    return Layout(
+        math.ceil(width), math.ceil(height), tuple(page.nodes), tuple(page.edges), tuple(frames), legend, direction
+    )
 
 
 def _node(node: GraphNode, vhost: str, live: bool, room: Mapping[str, Size]) -> PlacedNode:
@@ -105,28 +110,35 @@ def _short(body: str) -> str:
     return body if lettering.width(body, TextStyle.CELL) <= CELL_WIDTH - 2 else f"…{number}"
 
 
-def _vhost(graph: Graph, nodes: dict[Id, PlacedNode]) -> Sheet:
+def _vhost(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> Sheet:
     """The connected parts, in columns if they are many, and below them a grid of the nodes that have no edge."""
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.weakly_connected_components(graph)]
     wired = [part for part in parts if graph.degree(part[0])]
     sheet = Sheet()
     if len(graph) <= 25 and wired:  # placed together, so that exchanges and queues line up
-        sheet = lay_out_connected(graph, {node: nodes[node] for node in graph if graph.degree(node)})
+        sheet = lay_out_connected(graph, {node: nodes[node] for node in graph if graph.degree(node)}, direction)
     elif wired:
-        placed = [lay_out_connected(graph, {node: nodes[node] for node in part}) for part in wired]
-        total = sum(part.height + 2 * GAP for part in placed)
-        area = sum((part.height + 2 * GAP) * part.width for part in placed)
-        columns = max(1, round(total / max(TALLEST, 1.3 * math.sqrt(area))))
-        x = y = 0.0
-        for part in placed:
-            if y and y + part.height / 2 > total / columns:
-                x, y = sheet.width + 4 * GAP, 0
-            sheet.paste(part, x, y)
-            y += part.height + 2 * GAP
+        placed = [lay_out_connected(graph, {node: nodes[node] for node in part}, direction) for part in wired]
+        sheet = _packed(placed, direction)
     lone = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
     if lone:
         sheet.paste(_grid(lone, sheet.width), 0, sheet.height + 2 * GAP if sheet.height else 0)
+    return sheet
+
+
+def _packed(parts: list[Sheet], direction: Direction) -> Sheet:
+    """Parts that flow to the right stand in columns, and those that flow down in rows."""
+    sizes = [direction.turned((part.width, part.height)) for part in parts]
+    total = sum(breadth + 2 * GAP for _, breadth in sizes)
+    area = sum((breadth + 2 * GAP) * length for length, breadth in sizes)
+    bands = max(1, round(total / max(BROADEST, 1.3 * math.sqrt(area))))
+    sheet, along, across = Sheet(), 0.0, 0.0
+    for part, (_, breadth) in zip(parts, sizes, strict=True):
+        if across and across + breadth / 2 > total / bands:
+            along, across = direction.turned((sheet.width, sheet.height))[0] + 4 * GAP, 0
+        sheet.paste(part, *direction.turned((along, across)))
+        across += breadth + 2 * GAP
     return sheet
 
 

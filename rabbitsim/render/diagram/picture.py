@@ -20,7 +20,7 @@ from rabbitsim.render.diagram.build import build_graph
 from rabbitsim.render.diagram.captions import captioned
 from rabbitsim.render.diagram.focus import focus_on, named
 from rabbitsim.render.diagram.folding import fold_graph
-from rabbitsim.render.diagram.geometry import Layout
+from rabbitsim.render.diagram.geometry import Direction, Layout
 from rabbitsim.render.diagram.graph import Graph, NodeKind, to_networkx
 from rabbitsim.render.diagram.themes import THEMES
 from rabbitsim.text import plural
@@ -51,11 +51,15 @@ class Diagram:
         focus: str | None = None,
         theme: str = "light",
         fold: bool = True,
+        direction: str = "right",
         warnings: Iterable[str] = (),
     ) -> None:
         """`graphs` has one graph for each vhost."""
         if theme not in THEMES:
             raise InputError(f"There is no theme '{theme}'. {suggest(theme, THEMES)}")
+        if direction not in list(Direction):
+            raise InputError(f"There is no direction '{direction}'. {suggest(direction, list(Direction))}")
+        self._direction = Direction(direction)
         self.graphs = list(graphs) if focus is None else _focused(graphs, focus)
         self._live, self._theme, self._fold = live, THEMES[theme], fold
         self.warnings = list(warnings)
@@ -70,6 +74,7 @@ class Diagram:
         focus: str | None = None,
         theme: str = "light",
         fold: bool = True,
+        direction: str = "right",
     ) -> "Diagram":
         """All that a run declared, with message counts; or, given what is there `now`, that and what waits where.
 
@@ -80,7 +85,7 @@ class Diagram:
         for queue, held in (bodies or {}).items():
             if (NodeKind.QUEUE, queue) in graph:
                 graph.record((NodeKind.QUEUE, queue)).bodies = held
-        return cls([graph], live=live, focus=focus, theme=theme, fold=fold)
+        return cls([graph], live=live, focus=focus, theme=theme, fold=fold, direction=direction)
 
     @cached_property
     def graph(self) -> "nx.MultiDiGraph[Any]":
@@ -110,7 +115,7 @@ class Diagram:
         graphviz.warm_up()  # Graphviz compiles while matplotlib loads
         from rabbitsim.render.diagram.layout import lay_out
 
-        return lay_out(self._shown, live=self._live, room=room)
+        return lay_out(self._shown, self._direction, live=self._live, room=room)
 
     def figure(self) -> "Figure":
         from rabbitsim.render.diagram.drawing import to_figure
