@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from rabbitsim.cli.output import tell
 from rabbitsim.errors import InputError
 
 START_PAGE = "00-start.ipynb"
+RELEASE = "0.2.0"  # in which the lessons last changed. A learner's copy carries it in its metadata
 
 
 def course(
@@ -32,7 +34,14 @@ def course(
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
     files.write_all(folder, missing)
     tell(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
-    if len(missing) < len(contents):
+    if earlier := [name for name in contents if name not in missing and _is_from_another_release(folder / name)]:
+        fresh = shlex.quote(f"{folder.resolve()}-{RELEASE}")
+        tell(
+            f"{len(earlier)} of the notebooks there are from another release of rabbitsim. They stay as they are, with "
+            f"your work, but some of their cells may fail. For the lessons of {RELEASE}, name a new folder:\n"
+            f"  rabbitsim course {fresh}"
+        )
+    elif len(missing) < len(contents):
         tell(
             "The others are there already, and stay as they are. For a fresh copy of one, delete it and run this again."
         )
@@ -43,19 +52,27 @@ def course(
 def _contents(answers: bool) -> dict[str, bytes | str]:
     contents: dict[str, bytes | str] = {}
     for path in sorted(files.bundled("notebooks").iterdir()):
-        if path.suffix == ".ipynb" and not answers:
-            contents[path.name] = _unanswered(path.read_bytes())
-        elif path.suffix in (".ipynb", ".json"):
+        if path.suffix == ".ipynb":
+            contents[path.name] = _copy(path.read_bytes(), answers)
+        elif path.suffix == ".json":
             contents[path.name] = path.read_bytes()
     for path in sorted(files.bundled("scenarios").glob("*.yaml")):
         contents[f"scenarios/{path.name}"] = path.read_bytes()
     return contents
 
 
-def _unanswered(saved: bytes) -> str:
-    """The notebook with outputs cleared and explanations folded, so that the learner can predict them."""
+def _is_from_another_release(path: Path) -> bool:
+    try:
+        return bool(json.loads(path.read_bytes())["metadata"].get("rabbitsim") != RELEASE)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # it is not a notebook
+        return False
+
+
+def _copy(saved: bytes, answers: bool) -> str:
+    """Without `answers`, outputs are cleared and explanations folded, so that the learner can predict them."""
     notebook = json.loads(saved)
-    for cell in notebook["cells"]:
+    notebook["metadata"]["rabbitsim"] = RELEASE
+    for cell in [] if answers else notebook["cells"]:
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
         else:

@@ -65,5 +65,5 @@ def exercises(notebook):
 
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or NOTEBOOKS):
-        files.write(path, nbformat.writes(execute(read(path))) + "\n")
+        nbformat.write(execute(read(path)), path)
         print(f"{path.name}: {path.stat().st_size // 1000} kB")

@@ -1,6 +1,8 @@
 import json
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -25,10 +27,10 @@ def test_a_learners_copy_gives_no_answer_away(tmp_path):
         assert b"<details open>" not in path.read_bytes()
 
 
-def test_with_answers_the_copy_is_exact(tmp_path):
+def test_with_answers_the_cells_are_exact(tmp_path):
     command.course(tmp_path, open_lab=False, answers=True)
     for path in files.bundled("notebooks").glob("*.ipynb"):
-        assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+        assert json.loads((tmp_path / path.name).read_bytes())["cells"] == json.loads(path.read_bytes())["cells"]
 
 
 @pytest.mark.parametrize("answers", [False, True])
@@ -41,6 +43,20 @@ def test_edits_stay_and_deleted_files_come_back(tmp_path, answers):
     command.course(tmp_path, open_lab=False, answers=answers)
     assert [path.read_text() for path in edited] == ["mine", "mine"]
     assert (tmp_path / "06-rpc.ipynb").is_file()
+
+
+def test_a_folder_from_an_earlier_release_stays_whole_and_is_told_of_the_new_lessons(tmp_path, capsys):
+    folder = tmp_path / "my course"
+    folder.mkdir()
+    earlier = json.dumps({"cells": [{"cell_type": "markdown", "source": "my notes"}], "metadata": {}})
+    (folder / "01-simple-queue.ipynb").write_text(earlier)
+    command.course(folder, open_lab=False)
+    assert (folder / "01-simple-queue.ipynb").read_text() == earlier
+    *_, new = shlex.split("".join(capsys.readouterr()).splitlines()[-1])
+    for _ in range(2):
+        command.course(Path(new), open_lab=False)
+        assert "another release" not in "".join(capsys.readouterr())
+    assert "durable=True" in Path(new, "01-simple-queue.ipynb").read_text(encoding="utf-8")
 
 
 def test_a_file_is_no_folder(tmp_path):
