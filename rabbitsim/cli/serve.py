@@ -22,20 +22,27 @@ from rabbitsim.model.run import Run
 from rabbitsim.model.versions import Version, version_named
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+UI_PORT_OFFSET = 10_000  # as RabbitMQ has 5672 and 15672
 
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The AMQP port. 0 picks a free one.")] = 5672,
     out: Annotated[Path, typer.Option(help="The folder for the report.", metavar="DIR")] = Path("out/serve"),
     rabbitmq: RabbitMq = None,
+    ui_port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="The port of the live picture.", show_default="PORT + 10000, or a free one"
+        ),
+    ] = None,
 ) -> None:
-    """Run your own AMQP client code against the simulated broker, and get a report of what it did."""
+    """Run your own AMQP client code against the simulated broker, watch it live, and get a report."""
     import asyncio
 
     files.check_all(out, REPORT_FILES)  # before there is a recording to lose
     handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     try:
-        _report(asyncio.run(_until_stopped(port, version_named(rabbitmq))), out)
+        _report(asyncio.run(_until_stopped(port, ui_port, version_named(rabbitmq))), out)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
@@ -54,17 +61,27 @@ def _report(run: Run, out: Path) -> None:
     tell_written(paths)
 
 
-async def _until_stopped(port: int, version: Version) -> Run:
+async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Run:
     import asyncio
 
+    from rabbitsim.render.player.live import LivePage
+    from rabbitsim.server.port import listen, port_of
     from rabbitsim.server.service import Server
 
     server, stop, loop = Server(_show, version), asyncio.Event(), asyncio.get_running_loop()
+    page = LivePage(server.trace, server.run_so_far, lambda: server.recording and server.recording.stopped)
+    new_visit = await page.start()
     try:
         port = await server.listen(port)
     except OSError as error:
-        cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
-        raise InputError(f"port {port} {cause}. Free it, or give another with --port and tell your client.") from None
+        raise _no_port(port, error, "--port and tell your client") from None
+    usual = port + UI_PORT_OFFSET if port + UI_PORT_OFFSET <= 65535 else 0
+    try:
+        listeners = await listen(usual if ui_port is None else ui_port, new_visit)
+    except OSError as error:
+        if ui_port is not None:
+            raise _no_port(ui_port, error, "--ui-port") from None
+        listeners = await listen(0, new_visit)
 
     def on_signal(*_: object) -> None:
         """The recording is only in memory, so no further signal ends the program before the report is written."""
@@ -75,10 +92,20 @@ async def _until_stopped(port: int, version: Version) -> Run:
     for each in STOP_SIGNALS:
         signal.signal(each, on_signal)
     _show(f"Listening on amqp://127.0.0.1:{port}/ (loopback only; any user name and password will do).")
+    _show(f"Watch it live at http://127.0.0.1:{port_of(listeners[0])}/")
     _show("This is a classroom tool that keeps nothing: every queue and message is gone when it stops.")
     _show("Press Ctrl-C to stop it and get the report.")
     await stop.wait()
-    return await server.stop()
+    run = await server.stop()
+    for listener in listeners:
+        listener.close()
+    await page.stop()
+    return run
+
+
+def _no_port(port: int, error: OSError, option: str) -> InputError:
+    cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
+    return InputError(f"port {port} {cause}. Free it, or give another with {option}.")
 
 
 def _ask_to_wait(*_: object) -> None:

@@ -12,8 +12,8 @@ from rabbitsim.text import printable
 STYLE = """
 :root { color-scheme: light dark }
 body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 1500px;
-       margin: 1.2em auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }
-h1 { margin: 0; font-size: 1.7em }
+       margin: 8px auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }
+h1 { margin: .6em 0 0; font-size: 1.7em }
 h2 { margin: 1.1em 0 .4em; font-size: 1.2em }
 a { color: var(--blue) }
 img { display: block; max-width: 100%; height: auto; margin: 1em 0 }
@@ -78,16 +78,17 @@ def findings(entries: Iterable[tuple[str, str | None]]) -> str:
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:
     """A whole HTML page, which needs no other file and no network. Empty sections are left out."""
+    body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
+    return bare_page(title, f"<h1>{escape(title)}</h1>\n{paragraphs([description])}\n{body}")
+
+
+def bare_page(title: str, body: str) -> str:
     from rabbitsim.render.diagram.themes import THEMES  # it loads networkx, which a table does not need
 
     light, dark = vars(THEMES["light"]), vars(THEMES["dark"])
-    colours = "; ".join(
-        f"--{name}: light-dark({light[name]}, {dark[name]})" for name in ("paper", "ink", "blue", "red")
-    )
-    body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
+    colours = (f"--{name}: light-dark({light[name]}, {dark[name]})" for name in ("paper", "ink", "blue", "red"))
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n<link rel="icon" href="data:,">\n'
-        f"<title>{escape(title)}</title>\n<style>:root {{ {colours} }}{STYLE}</style>\n"
-        f"<h1>{escape(title)}</h1>\n{paragraphs([description])}\n{body}\n</html>\n"
+        f"<title>{escape(title)}</title>\n<style>:root {{ {'; '.join(colours)} }}{STYLE}</style>\n{body}\n</html>\n"
     )

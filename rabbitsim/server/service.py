@@ -49,6 +49,9 @@ class Server:
         self._ticker = asyncio.create_task(self._tick())
         return port_of(self._listeners[0])
 
+    def run_so_far(self) -> Run:
+        return self.recording or self.node.run_so_far()
+
     async def stop(self) -> Run:
         """Returns the recording as it stood before the clients were sent away."""
         self._ticker.cancel()
@@ -56,7 +59,7 @@ class Server:
             listener.close()
         self._wake()
         self.log.finish()
-        run = self.recording or self.node.run_so_far()
+        run = self.run_so_far()
         for session in list(self.sessions):
             session.close(AmqpError(Code.CONNECTION_FORCED, "broker forced connection closure with reason 'shutdown'"))
             session.flush()
