@@ -69,7 +69,7 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
     from rabbitsim.server.service import Server
 
     server, stop, loop = Server(_show, version), asyncio.Event(), asyncio.get_running_loop()
-    page = LivePage(server.trace, server.run_so_far, lambda: server.recording and server.recording.stopped)
+    page = LivePage(server.trace, server.run_so_far, lambda: server.recording.stopped if server.recording else None)
     new_visit = await page.start()
     try:
         port = await server.listen(port)

@@ -11,7 +11,7 @@ from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import Fact, Fault, Flag
 from rabbitsim.text import plural, printable
 
-LONGEST_ROUTE, LONGEST_SENTENCE = 120, 400  # characters
+LONGEST_ROUTE, LONGEST_SENTENCE = 95, 400  # characters
 SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever decoded holds this character
 
 TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}

@@ -84,7 +84,7 @@ class LivePage:
                 stop = bisect_right(trace.times, trace.times[stop - 1], stop, min(len(trace.times), stop + BATCH))
                 moves.add(sent, stop, chapters.between(sent, stop))
                 batch = moves.batch() | {"note": self._note() or "Live. Pause or step back: the broker goes on."}
-                show = {"title": "serve", "moves": batch}
+                show: Json = {"title": "serve", "moves": batch}
                 # Only a new fact can change the picture, or a longer message number that needs a wider box.
                 if stop > staged and (batch["facts"] or len(str(len(trace.due))) > digits):
                     staged, digits = len(trace.times), len(str(len(trace.due)))

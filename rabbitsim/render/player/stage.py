@@ -10,7 +10,7 @@ from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Flag
 from rabbitsim.render import palette
 from rabbitsim.render.diagram.folding import fold_graph
-from rabbitsim.render.diagram.geometry import Layout, PlacedEdge, PlacedNode
+from rabbitsim.render.diagram.geometry import Direction, Layout, PlacedEdge, PlacedNode
 from rabbitsim.render.diagram.graph import Emphasis, Graph, Id, NodeKind, NodeState, TextStyle
 from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.diagram.scene import Text, scene
@@ -46,7 +46,7 @@ def stage(rows: Rows, graph: Graph) -> Json:
     folded = fold_graph(graph)
     shown = _busiest(folded)
     left_out = len(folded) - len(shown)
-    layouts = [Diagram([shown]).layout_with_room(room)]
+    layouts = [Diagram([shown], direction=direction).layout_with_room(room) for direction in Direction]
     return {
         "layouts": [_layout(layout, rows.streams) for layout in layouts],
         "places": places,

@@ -20,6 +20,11 @@ import { clock, digits, perSecond } from "./words.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
 const MANY_STEPS = 600; // a longer run opens with time flowing
+const WAITING = {
+  text: "The broker is up.",
+  aside: "Run your code in another window, and watch here.",
+  trouble: false,
+};
 
 export class Player {
   tape = new Tape();
@@ -100,7 +105,7 @@ export class Player {
   listen(path) {
     const { ui, transport } = this,
       socket = new WebSocket(new URL(path, location.href.replace("http", "ws")));
-    transport.isLive = true;
+    transport.isLive = this.viewport.fills = true;
     ui.live.hidden = false;
     socket.onmessage = (event) => this.take(JSON.parse(event.data));
     socket.onclose = () => {
@@ -283,7 +288,7 @@ export class Player {
       if (this.#shown?.step !== step || this.#shown.rows !== tape.after(step)) {
         this.#shown = { step, rows: tape.after(step), action: picture.action(step) };
         this.viewport.reveal(this.#shown.action.scene, share < 1);
-        this.#say(tape.caption(step));
+        this.#say(transport.isLive && !step ? WAITING : tape.caption(step));
         this.life.mark(step);
       }
       this.#draw(picture.step(this.#shown.action, share));

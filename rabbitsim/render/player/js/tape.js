@@ -302,7 +302,7 @@ export class Tape {
   caption(step) {
     if (!step) {
       const text = this.start ? `This is how things stand at ${roughly(this.start)}.` : "The run begins.";
-      return { text, aside: this.last ? "" : "Nothing has happened yet.", trouble: false };
+      return { text, aside: this.last ? "" : "Nothing happens in this part of the run.", trouble: false };
     }
     const rows = this.rowsOf(step),
       messages = this.messagesOf(step);

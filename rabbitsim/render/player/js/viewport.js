@@ -9,6 +9,7 @@ const ZOOM = 1.25;
 
 export class Viewport {
   /** @type {import("./stage.js").Box} */ #box = [0, 0, 1, 1];
+  fills = false; // whether it takes all the height there is, so that the controls stay put while a picture grows
   #zoom = 1;
   #fitting = 1;
   #readable = 1;
@@ -62,7 +63,7 @@ export class Viewport {
       Math.min(width / wide, height / high, isFull ? LARGEST_FULL_SCALE : LARGEST_SCALE),
     );
     const scrollbar = wide * this.#fitting > width + 1 ? 12 : 0;
-    view.style.height = `${isFull ? height : Math.min(height, Math.ceil(high * this.#fitting) + scrollbar)}px`;
+    view.style.height = `${isFull || this.fills ? height : Math.min(height, Math.ceil(high * this.#fitting) + scrollbar)}px`;
     this.ui.stage.setAttribute("viewBox", this.#box.join(" "));
     this.zoom(0);
     return stage;
