@@ -23,6 +23,7 @@ from rabbitsim.render.player.moves import Json, Moves
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 BATCH = 2000  # rows. The broker stands still while they are read, for a few milliseconds
 POLL_SECONDS = 0.1
+NOTE = "Live. Pause or step back: the broker goes on."
 REST = 3  # after work for a page, the broker is left alone for this many times as long
 
 
@@ -83,7 +84,7 @@ class LivePage:
                 # The rows of one step share an instant, so a batch goes on to the end of that.
                 stop = bisect_right(trace.times, trace.times[stop - 1], stop, min(len(trace.times), stop + BATCH))
                 moves.add(sent, stop, chapters.between(sent, stop))
-                batch = moves.batch() | {"note": self._note() or "Live. Pause or step back: the broker goes on."}
+                batch: Json = moves.batch() | {"note": self._note() or NOTE}
                 show: Json = {"title": "serve", "moves": batch}
                 # Only a new fact can change the picture, or a longer message number that needs a wider box.
                 if stop > staged and (batch["facts"] or len(str(len(trace.due))) > digits):
