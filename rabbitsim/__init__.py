@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rabbitsim.broker.errors import AmqpError, BrokerError
     from rabbitsim.broker.message import BasicProperties
     from rabbitsim.errors import InputError
+    from rabbitsim.model.finding import Finding
 
 __all__ = [
     "AmqpError",
@@ -20,6 +21,7 @@ __all__ = [
     "Broker",
     "BrokerError",
     "Comparison",
+    "Finding",
     "InputError",
     "NackError",
     "Result",
@@ -43,6 +45,7 @@ _MODULES = {
     "broker.errors": ("AmqpError", "BrokerError"),
     "broker.message": ("BasicProperties",),
     "errors": ("InputError",),
+    "model.finding": ("Finding",),
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for granted

@@ -9,7 +9,7 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import sentence, subject, whereabouts
 from rabbitsim.analysis.words import span
 from rabbitsim.model.life import Kind, Place
-from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Refusal
 from rabbitsim.text import printable
 
 LONGEST_LOOP = 40  # rows
@@ -124,4 +124,6 @@ def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:
 def _detail(fact: Fact) -> str | None:
     if fact.kind is Kind.ABANDONED:
         return str(fact.moves[0].source)
+    if isinstance(fact.detail, Refusal):
+        return f"{fact.detail.code} {fact.detail.text}"
     return str(fact.detail) if isinstance(fact.detail, str) else None

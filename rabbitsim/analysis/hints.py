@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rabbitsim.analysis.rows import Rows
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.run import Run
 from rabbitsim.model.trace import Scope
@@ -14,9 +15,14 @@ MOST_OF_A_KIND = 3
 FLAPPING_OPENS, FLAPPING_MESSAGES = 10, 2  # so many connections or channels, with at most so many messages each
 
 
-def hints(run: Run) -> list[str]:
+def hints(run: Run) -> list[Finding]:
     kinds, rows = (_flapping, _unlimited_prefetch, _unroutable, _never_acked), Rows(run)
-    return [hint for kind in kinds for hint in islice(dict.fromkeys(kind(rows)), MOST_OF_A_KIND)]
+    codes = "flapping", "hoarding", "unroutable", "never-acked"
+    return [
+        Finding(code, hint)
+        for code, kind in zip(codes, kinds, strict=True)
+        for hint in islice(dict.fromkeys(kind(rows)), MOST_OF_A_KIND)
+    ]
 
 
 def _flapping(rows: Rows) -> Iterator[str]:

@@ -15,7 +15,7 @@ from rabbitsim.model.topology import (
     Subscription,
     Visit,
 )
-from rabbitsim.model.trace import Fact, Fault, Flag
+from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope
 
 LONGEST_LABEL = 24
 Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
@@ -129,6 +129,8 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
     kind, queue, client, detail, moves = fact
     if isinstance(detail, Route):
         return _routing(detail, it, owners)
+    if isinstance(detail, Refusal):
+        return _refusal(detail, client)
     if isinstance(detail, Declaration):
         return _topology_change(detail, kind is Kind.DECLARED, owners)
     template = VARIANTS.get((kind, detail or (moves[0].source if moves else None))) or SENTENCES[kind]
@@ -152,6 +154,14 @@ def message_name(number: int, label: str | None) -> str:
 
 def whereabouts(place: Place, arrival: Fact) -> str:
     return WHEREABOUTS[place].format(queue=_queue(arrival.queue), client=arrival.client)
+
+
+def _refusal(refusal: Refusal, client: str) -> str:
+    what = "channel" if refusal.closes is Scope.CHANNEL else "connection"
+    act = f"refuses a {refusal.method} of {client}, and closes its {what}"
+    if not refusal.method:
+        act = f"closes the {what} of {client}"
+    return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.mend}".rstrip()
 
 
 def _up(text: str) -> str:

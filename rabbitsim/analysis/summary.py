@@ -7,11 +7,11 @@ import numpy as np
 
 from rabbitsim.analysis.growth import growth_per_s
 from rabbitsim.analysis.ledger import Ledger
+from rabbitsim.analysis.order import out_of_order
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import levels
-from rabbitsim.analysis.words import number
 from rabbitsim.model.life import IN_QUEUES, Kind, Place
-from rabbitsim.model.trace import MILLISECOND, SECOND, Fault, Flag
+from rabbitsim.model.trace import MILLISECOND, SECOND, Flag
 
 Json = dict[str, Any]
 
@@ -28,6 +28,7 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
         "completed": len(completions),
         "unfinished": len(ledger.unfinished),
         "duplicates": ledger.duplicates,
+        "out_of_order": len(out_of_order(rows)),
         "throughput_per_s": _rate(rows, completions),
         "latency_ms": _latency(rows, completions),
         "publishers": _publishers(rows),
@@ -40,7 +41,7 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
     }
     if run.dependents:
         summary["database"] = _database(rows)
-    return {**summary, "warnings": _warnings(rows, summary)}
+    return summary
 
 
 def _rate(rows: Rows, own: Array) -> float | None:
@@ -138,17 +139,3 @@ def _database(rows: Rows) -> Json:
         "latency_ms": _latency(rows, stored),
         "healthy_latency_ms": _latency(rows, stored[np.isin(rows.copies[stored], list(rows.run.healthy))]),
     }
-
-
-def _warnings(rows: Rows, summary: Json) -> list[str]:
-    found = [summary["stopped"]] if summary["stopped"] else []
-    if summary["growth_per_s"]:
-        found.append(
-            f"Overloaded: while the publishers ran, about {number(summary['growth_per_s'])} more messages a second "
-            "arrived than were handled. A queue grows, or drops them, for as long as that lasts."
-        )
-    for name in rows.tally(lambda f: f.client if f.kind is Kind.FAULT and f.detail is Fault.OUT_OF_MEMORY else None):
-        found.append(f"{name} ran out of memory and crashed. A prefetch limit with manual acks bounds its buffer.")
-    if 0 < rows.window[0] == rows.window[1]:
-        found.append("The work ended within the warmup, so the run has no rates or latencies.")
-    return [*found, *rows.run.warnings]

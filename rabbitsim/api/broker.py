@@ -20,9 +20,11 @@ from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import ranked
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
 from rabbitsim.model.versions import version_named
+from rabbitsim.preflight.risks import risks
 from rabbitsim.scenario import ScenarioInput
 from rabbitsim.scenario.definitions.exporting import export_definitions
 
@@ -49,7 +51,7 @@ class Broker:
         self.events = deque[Sent]()
         self.timeouts: dict[Timeout, Callable[[], object]] = {}  # of all connections: those that have yet to run
         self._held = False
-        self._warned: set[str] = set()
+        self._warned = 0  # how many of the node's findings
         self.dispatch()
 
     @checked(name=fields.text)
@@ -108,7 +110,9 @@ class Broker:
     def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
         """The queues that such a message would reach, and why each binding does or does not match."""
         topology = self.node.topology()
-        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), [], None)
+        return find_route(
+            self.node, topology, exchange, routing_key, dict(headers or {}), ranked(risks(self.node)), None
+        )
 
     def result(self) -> Result:
         """What has happened so far. An ack counts as a completion."""
@@ -140,6 +144,7 @@ class Broker:
             theme=theme,
             fold=fold,
             direction=direction,
+            findings=ranked(risks(self.node)),
         )
 
     def _repr_png_(self) -> Any:
@@ -233,11 +238,9 @@ class Broker:
             self._held = False
 
     def _warn(self) -> None:
-        texts = self.node.warnings, self.node.not_modelled
-        if sum(map(len, texts)) > len(self._warned):
-            for text in (text for each in texts for text in each if text not in self._warned):
-                self._warned.add(text)
-                warnings.warn(text, stacklevel=_level_of_user())
+        while self._warned < len(self.node.findings):
+            self._warned += 1
+            warnings.warn(list(self.node.findings)[self._warned - 1].text, stacklevel=_level_of_user())
 
 
 def _level_of_user() -> int:

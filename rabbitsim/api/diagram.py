@@ -42,9 +42,9 @@ def diagram(
 
     if isinstance(file, Broker):
         return _holding(file, vhost).diagram(focus, theme, fold, direction=direction)
-    vhosts, warnings, *_ = open_topology(file, vhost, version, every_vhost=True)
+    vhosts, findings, *_ = open_topology(file, vhost, version, every_vhost=True)
     graphs = [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in vhosts]
-    return Diagram(graphs, focus=focus, theme=theme, fold=fold, direction=direction, warnings=warnings)
+    return Diagram(graphs, focus=focus, theme=theme, fold=fold, direction=direction, findings=findings)
 
 
 def route(
@@ -59,7 +59,7 @@ def route(
     """The queues that such a message reaches, and why each binding did or did not match."""
     if isinstance(file, Broker):
         return _holding(file, vhost).route(exchange, key, headers)
-    vhosts, warnings, *_ = open_topology(file, vhost, version, every_vhost=True)
+    vhosts, findings, *_ = open_topology(file, vhost, version, every_vhost=True)
     # The exchange says which vhost is meant, where only one has it.
     holders = [each for each in vhosts if exchange in each.node.vhost.exchanges] or vhosts
     chosen = [each for each in holders if each.outline.vhost == "/"] or holders
@@ -67,7 +67,7 @@ def route(
     if len(chosen) > 1:
         names = ", ".join(each.outline.vhost for each in chosen)
         raise InputError(f"has several virtual hosts. Name one as vhost: {names}.", place)
-    return find_route(chosen[0].node, chosen[0].outline, exchange, key, dict(headers or {}), warnings, place)
+    return find_route(chosen[0].node, chosen[0].outline, exchange, key, dict(headers or {}), findings, place)
 
 
 def export(scenario: ScenarioInput | Broker, vhost: str | None = None, *, version: str | None = None) -> dict[str, Any]:
@@ -78,8 +78,8 @@ def export(scenario: ScenarioInput | Broker, vhost: str | None = None, *, versio
 
 
 def exported(scenario: ScenarioInput, vhost: str | None = None, version: str | None = None) -> Exported:
-    vhosts, warnings, inputs, _ = open_topology(scenario, vhost, version, every_vhost=False)
-    return Exported(export_definitions(vhosts[0].outline), warnings, inputs)
+    vhosts, findings, inputs, _ = open_topology(scenario, vhost, version, every_vhost=False)
+    return Exported(export_definitions(vhosts[0].outline), [each.text for each in findings], inputs)
 
 
 def _holding(broker: Broker, vhost: str | None) -> Broker:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.versions import version_named
 from rabbitsim.preflight.declaring import declare
-from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
-from rabbitsim.preflight.repairs import dead_ends
+from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
+from rabbitsim.preflight.risks import risks
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.recognition import is_export_file, is_export_mapping
@@ -18,7 +19,7 @@ from rabbitsim.scenario.schema import BACKLOG_SIZE
 
 class Opened(NamedTuple):
     vhosts: list[Rehearsal]
-    warnings: list[str]
+    findings: list[Finding]
     inputs: list[Path]  # the files that were read
     scenario: Scenario | None  # None for an export
 
@@ -40,17 +41,17 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
         inputs = [scenario.origin.file] if scenario.origin.file else []
         if scenario.definitions:
             inputs.append(scenario.origin.resolve(scenario.definitions))
-    for each in vhosts:  # a run would show what these do to its messages, but here only a warning can
-        warnings += each.warnings + each.node.warnings + dead_ends(each.node)
-    return Opened(vhosts, list(dict.fromkeys(warnings)), inputs, scenario)
+    findings = (finding for each in vhosts for finding in (*each.findings, *each.node.findings, *risks(each.node)))
+    # Nothing is simulated here, so what is not modelled makes no difference.
+    told = (each for each in (*remarks(warnings), *findings) if each.code != "not-modelled")
+    return Opened(vhosts, ranked(told), inputs, scenario)
 
 
 def start_from(source: ScenarioInput, vhost: str | None, version: str | None) -> Node:
     """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
-    [rehearsal], warnings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
+    [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
     node = Node(rehearsal.topology.vhost, version=rehearsal.version)
-    for text in warnings:
-        node.warn(text)
+    node.findings.update(dict.fromkeys(findings))
     declare(node, rehearsal.topology)
     for shovel in rehearsal.topology.shovels:
         node.warn_not_modelled(f"shovel '{shovel.name}'")

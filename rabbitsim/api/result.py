@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
 from rabbitsim.analysis import explain
+from rabbitsim.analysis.findings import find
+from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.tables import TextTable, headline, tables
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Place
 from rabbitsim.model.run import Run
 from rabbitsim.model.trace import SECOND
@@ -41,8 +44,18 @@ class Result:
         return ledger(self._rows)
 
     @cached_property
-    def summary(self) -> Json:
+    def _numbers(self) -> Json:
         return summarize(self._rows, self._ledger)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The surprises of this run, each with its cause and its cure, the most harmful first."""
+        return find(Evidence(self._rows, self._ledger, self._numbers))
+
+    @cached_property
+    def summary(self) -> Json:
+        found = self.findings
+        return self._numbers | {"findings": [each.to_dict() for each in found], "warnings": [e.text for e in found]}
 
     def explain(self, message: int) -> explain.Story:
         """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
@@ -134,7 +147,9 @@ class Result:
     ) -> "Diagram":
         from rabbitsim.render.diagram.picture import Diagram
 
-        return Diagram.of_run(self.run, focus=focus, theme=theme, fold=fold, direction=direction)
+        return Diagram.of_run(
+            self.run, focus=focus, theme=theme, fold=fold, direction=direction, findings=self.findings
+        )
 
     @property
     def graph(self) -> "networkx.MultiDiGraph[Any]":

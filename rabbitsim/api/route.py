@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Route, Table, Topology, Visit
 from rabbitsim.preflight.reasons import Reason, reasons
 from rabbitsim.render.diagram.details import binding_label
@@ -23,10 +24,14 @@ WIDEST_COLUMN = 36
 class RouteResult:
     queues: list[str]  # sorted
     reasons: list[Reason]  # one for each binding that was tried
-    warnings: list[str]
+    findings: list[Finding]
     route: Route
     headers: Table
     topology: Topology
+
+    @property
+    def warnings(self) -> list[str]:
+        return [each.text for each in self.findings]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -48,6 +53,7 @@ class RouteResult:
                 for binding, matched, why in self.reasons
             ],
             "alternates": {v.exchange.name: v.alternate for v in self.route.visits if v.alternate is not None},
+            "findings": [each.to_dict() for each in self.findings],
             "warnings": self.warnings,
         }
 
@@ -57,7 +63,7 @@ class RouteResult:
         from rabbitsim.render.diagram.picture import Diagram
 
         graph = highlight(self.topology, self.route, self.headers)
-        return Diagram([graph], theme=theme, fold=fold, warnings=self.warnings)
+        return Diagram([graph], theme=theme, fold=fold, findings=self.findings)
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, self._lines()))
@@ -110,7 +116,7 @@ def _called(exchange: str) -> str:
 
 
 def find_route(
-    node: Node, topology: Topology, exchange: str, key: str, headers: Table, warnings: list[str], file: object
+    node: Node, topology: Topology, exchange: str, key: str, headers: Table, findings: list[Finding], file: object
 ) -> RouteResult:
     exchanges = node.vhost.exchanges
     if exchange in ("amq.default", "(default)") and exchange not in exchanges:  # as pictures of it are labelled
@@ -124,6 +130,7 @@ def find_route(
     if len(key.encode(errors="replace")) > 255 or key != key.encode(errors="replace").decode():
         raise InputError("A routing key holds at most 255 bytes of UTF-8.")
     if exchanges[exchange].internal:
-        warnings = [*warnings, f"'{exchange}' is internal: other exchanges can send to it, but no client may."]
+        text = f"'{exchange}' is internal: other exchanges can send to it, but no client may."
+        findings = [Finding("refused", text), *findings]
     route = node.vhost.router.route(Message(exchange, key, properties=BasicProperties(headers=headers)))
-    return RouteResult(sorted(route.queues), reasons(route, headers), warnings, route, headers, topology)
+    return RouteResult(sorted(route.queues), reasons(route, headers), findings, route, headers, topology)

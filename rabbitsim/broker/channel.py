@@ -50,7 +50,7 @@ def amqp_method(method: Callable[Concatenate["Channel", P], R]) -> Callable[Conc
         try:
             return method(channel, *args, **kwargs)
         except AmqpError as error:
-            channel.fail(error)
+            channel.fail(error, method.__name__.replace("_", ".", 1))
             raise
 
     return call
@@ -397,7 +397,9 @@ class Channel:
     def close(self) -> None:
         close_channels([self], Cause.CHANNEL_CLOSED)
 
-    def fail(self, error: AmqpError) -> None:
+    def fail(self, error: AmqpError, method: str = "") -> None:
+        if self.is_open:
+            self.trace.note(Kind.REFUSED, client=self.connection.name, detail=error.refusal(method))
         if error.closes == "connection":
             self.connection.close()
         elif self.is_open:

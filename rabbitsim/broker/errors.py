@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from rabbitsim.model.trace import Refusal, Scope
+
 
 class Code(IntEnum):
     CONNECTION_FORCED = 320
@@ -40,6 +42,16 @@ class AmqpError(BrokerError):
         self.reply_text = code.name if code is Code.INTERNAL_ERROR else _short(self.explained)
         self.closes = "channel" if 400 <= code < 500 else "connection"
 
+    def refusal(self, method: str = "") -> Refusal:
+        """As the trace keeps it."""
+        mend = self.mend or self._usual_mend()
+        return Refusal(self.reply_code, self.explained, Scope(self.closes), mend, method, isinstance(self, Deprecated))
+
+    def _usual_mend(self) -> str:
+        if self.reply_code == Code.RESOURCE_LOCKED:
+            return "Give each connection a queue of its own, or declare this one without `exclusive`."
+        return f"Change or remove the argument {self.argument}." if self.argument else ""
+
     def __str__(self) -> str:
         return (
             f"{self.reply_code} {self.explained} (the broker closed the {self.closes}){self.mend and f'. {self.mend}'}"
@@ -51,6 +63,9 @@ class NotFound(AmqpError):
         """`kind` is "queue" or "exchange"."""
         super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
         self.kind, self.name = kind, name
+
+    def _usual_mend(self) -> str:
+        return f"Declare the {self.kind} first, or check its name."
 
 
 class Deprecated(AmqpError):

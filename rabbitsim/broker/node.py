@@ -12,6 +12,7 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.events import Close
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.vhost import VirtualHost
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.run import Run
 from rabbitsim.model.settings import Setting
@@ -39,8 +40,7 @@ class Node:
         self.consumer_timeout = 30 * 60 * SECOND
         self.started = datetime(2025, 1, 1, tzinfo=UTC)  # the date at time 0, fixed so that runs repeat
         self.reply_queues: set[str] = set()  # those that some message has named in its reply_to
-        self.warnings: list[str] = []  # of what RabbitMQ accepts, though it is hardly meant
-        self.not_modelled: list[str] = []
+        self.findings: dict[Finding, None] = {}  # what it accepts though it is hardly meant, or does not model
         self._names = Counter[str]()
         self.vhost = VirtualHost(self, vhost)
 
@@ -101,18 +101,17 @@ class Node:
 
     # What it can tell of itself.
 
-    def warn(self, text: str) -> None:
-        if text not in self.warnings:
-            self.warnings.append(text)
+    def warn(self, code: str, text: str) -> None:
+        self.findings[Finding(code, text)] = None
 
     def warn_not_modelled(self, what: str) -> None:
-        if (text := f"The {what} is not modelled and has no effect here.") not in self.not_modelled:
-            self.not_modelled.append(text)
+        self.warn("not-modelled", f"The {what} is not modelled and has no effect here.")
 
     def warn_of_newer(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
         for name in arguments:
             if name in newest and name not in known:
-                self.warn(f"RabbitMQ {self.version.name} ignores {name}, which came with {newest[name].since}.")
+                text = f"RabbitMQ {self.version.name} ignores {name}, which came with {newest[name].since}."
+                self.warn("ignored-setting", text)
 
     def topology(self) -> Topology:
         """What exists now, and who has published where."""
@@ -125,7 +124,7 @@ class Node:
 
     def run_so_far(self) -> Run:
         """It stays as it is while the broker goes on."""
-        now, warnings = self.clock.now, [*self.warnings, *self.not_modelled]
+        now, findings = self.clock.now, list(self.findings)
         return Run(
-            self.trace.snapshot(), self.version.name, now, (0, now), warnings, reply_queues=frozenset(self.reply_queues)
+            self.trace.snapshot(), self.version.name, now, (0, now), findings, reply_queues=frozenset(self.reply_queues)
         )

@@ -10,7 +10,7 @@ from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.broker.events import Cancel, Close
 from rabbitsim.broker.message import Entry, Setback
-from rabbitsim.model.life import Cause
+from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.trace import MILLISECOND, SECOND
 
 if TYPE_CHECKING:
@@ -109,5 +109,6 @@ def _close(channel: "Channel", limit: int) -> None:
         f"delivery acknowledgement on channel {channel.number} timed out. Timeout value used: {limit} ms. "
         "This timeout value can be configured, see consumers doc guide to learn more"
     )
+    channel.trace.note(Kind.REFUSED, client=channel.connection.name, detail=error.refusal())
     channel.connection.outbox(Close(channel, error))
     channel.release(channel.end_subscriptions(), Cause.ACK_TIMEOUT)

@@ -124,8 +124,9 @@ class VirtualHost:
     def _with_settings(self, definition: Queue) -> Queue:
         for policy, key in self.policies.ruled_out(definition):
             self.node.warn(
+                "ignored-setting",
                 f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
-                f"because they have no '{key}'."
+                f"because they have no '{key}'.",
             )
         return replace(definition, settings=self.policies.queue_settings(definition))
 
@@ -184,7 +185,7 @@ class VirtualHost:
 
     def set_policy(self, policy: Policy) -> None:
         for warning in policies.check(policy, self.node.version):
-            self.node.warn(warning)
+            self.node.warn("definitions", warning)
         affected = self.policies.set(policy)
         self.trace.note(Kind.DECLARED, detail=policy)
         self._apply_policies(affected)

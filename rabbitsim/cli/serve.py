@@ -53,7 +53,7 @@ def _report(run: Run, out: Path) -> None:
         _show("No client connected, so there is no report.")
         return
     _show(f"Writing the report to {out} ...")
-    result = Result(replace(run, warnings=[*run.warnings, *hints(run)]), name="serve")
+    result = Result(replace(run, findings=[*run.findings, *hints(run)]), name="serve")
     try:
         paths = result.save(out)
     finally:  # if the files cannot be written, the summary is all that the user gets

@@ -85,6 +85,7 @@ class Kind(StrEnum):
     DELETED = "deleted"
     OPENED = "opened"
     CLOSED = "closed"
+    REFUSED = "refused"  # the broker closes a channel or a connection with an error
     FAULT = "fault"  # one that names no client is the broker's
     RECOVERED = "recovered"
     NOTHING = "nothing"

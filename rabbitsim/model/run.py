@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import IN_QUEUES, Kind, Place
 from rabbitsim.model.topology import Declaration, Topology
 from rabbitsim.model.trace import Trace
@@ -21,13 +22,14 @@ class Run:
     version: str  # of RabbitMQ
     end: int
     window: tuple[int, int | None]  # what rates and latencies cover. None stands for the last piece of work
-    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()  # what the broker and the simulation saw, and the trace does not show
     stopped: str | None = None  # why the run ended early
     reply_queues: frozenset[str] = frozenset()
 
     # What a scenario tells in advance. Other clients are known only by what they did.
     publishers: Sequence[str] = ()
     scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
+    ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
     handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
     dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows

@@ -8,6 +8,7 @@ numbered from 1, and a row with copy 0 is about no message. `life` says what a c
 from array import array
 from collections.abc import Callable, Iterator
 from copy import copy as shallow_copy
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -46,7 +47,17 @@ class Failure(str):
     """Why a handler failed, in the application's own words."""
 
 
-Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | None
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    code: int  # RabbitMQ's reply code
+    text: str  # and its reply text, such as "NOT_FOUND - no queue 'a' in vhost '/'"
+    closes: Scope
+    mend: str = ""
+    method: str = ""  # the one that was refused, such as "basic.publish". None is to blame for an ack timeout
+    is_deprecation: bool = False  # an older version would have taken it
+
+
+Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | None
 
 
 class Fact(NamedTuple):

@@ -5,6 +5,7 @@ from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.message import MAX_BODY_SIZE, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.publishing import accept
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication
 from rabbitsim.preflight.clients import messages_of, own_queue
 from rabbitsim.preflight.mistakes import blame
@@ -18,7 +19,7 @@ class ClientTrial:
         self.publications: list[Publication] = []
         self.reply_queues: set[str] = set()
         self.messages: dict[str, list[Message]] = {}  # by publisher, as the broker accepted them
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
 
     def try_all(self) -> None:
         """Consumers go first, because a publisher's messages may be routed to their own queues."""
@@ -26,7 +27,7 @@ class ClientTrial:
             for name in consumer.names(group):
                 channel = self._channel(name)
                 queue = self._subscribe(channel, group, consumer)
-                self._warn_of_unread_backlog(name, queue, consumer)
+                self._warn_of_unread_backlog(group, queue, consumer)
                 self._forward(channel, group, consumer)
         self._warn_of_unmet_needs()
         for group, publisher in self.scenario.publishers.items():
@@ -52,11 +53,13 @@ class ClientTrial:
             channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
         return queue
 
-    def _warn_of_unread_backlog(self, name: str, queue: str, consumer: ConsumerSpec) -> None:
+    def _warn_of_unread_backlog(self, group: str, queue: str, consumer: ConsumerSpec) -> None:
         is_stream = self.node.vhost.queues[queue].definition.type == "stream"
         has_backlog = queue in self.scenario.queues and self.scenario.queues[queue].backlog
         if is_stream and has_backlog and "x-stream-offset" not in consumer.arguments:
-            self.warnings.append(f"{name} reads only new messages. For the backlog, give it `x-stream-offset: first`.")
+            text = f"{group} reads only new messages. For the backlog, give it `x-stream-offset: first`."
+            cure = {f"consumers.{group}.arguments.x-stream-offset": "first"}
+            self.findings.append(Finding("unread-backlog", text, cure=cure))
 
     def _forward(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
         """Route one message to where the consumer forwards its work, and one to where it parks what it gives up."""
@@ -71,7 +74,9 @@ class ClientTrial:
         consumers = self.scenario.consumers.values()
         provided = {consumer.provides for consumer in consumers}
         unmet = dict.fromkeys(need for consumer in consumers for need in consumer.needs if need not in provided)
-        self.warnings += [f"No consumer provides '{need}', so whatever needs it always fails." for need in unmet]
+        for need in unmet:
+            text = f"No consumer provides '{need}', so whatever needs it always fails. Give one `provides: {need}`."
+            self.findings.append(Finding("unmet-need", text))
 
     def _publish(self, group: str, publisher: PublisherSpec) -> set[str]:
         """Route one message for each of the publisher's keys. Returns the queues that they reach."""

@@ -33,8 +33,9 @@ def declare_permitting(node: Node, value: Declarable) -> None:
         assert isinstance(value, Queue)
         version, node.version = node.version, node.version.permitting(refusal.feature)
         node.warn(
+            "refused-by-version",
             f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
-            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}"
+            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}",
         )
         declare_permitting(node, value)
 

@@ -11,12 +11,14 @@ from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
 from rabbitsim.preflight.declaring import Declarable, declarations, declare_permitting
 from rabbitsim.preflight.mistakes import blame, check_spelling
-from rabbitsim.preflight.repairs import Repairs, dead_ends
+from rabbitsim.preflight.repairs import Repairs
+from rabbitsim.preflight.risks import dead_ends
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
 
@@ -29,7 +31,7 @@ class Rehearsal:
     outline: Topology  # as the broker holds it, with effective settings and a scenario's clients
     version: Version  # with the deprecated features permitted that the topology needs
     node: Node  # the scratch broker, which can be asked for routes
-    warnings: list[str]
+    findings: list[Finding]
     messages: dict[str, list[Message]] = field(default_factory=dict)  # by publisher, as the broker accepted them
 
     def __getstate__(self) -> dict[str, Any]:
@@ -37,12 +39,19 @@ class Rehearsal:
         return {name: value for name, value in vars(self).items() if name != "node"}
 
 
+def remarks(warnings: Iterable[str]) -> list[Finding]:
+    """What was repaired in a definitions file, or left out."""
+    return [Finding("definitions", text) for text in warnings]
+
+
 def rehearse_definitions(topology: Topology, version: Version | None) -> Rehearsal:
     """Declare one virtual host of a definitions file."""
     node = Node(topology.vhost, version=version or DEFAULT_VERSION)
     repairs = Repairs(node)
     accepted = _declare(node, topology, repairs.mend)
-    return Rehearsal(accepted, _outline(node, accepted), node.version, node, repairs.warnings())
+    return Rehearsal(
+        accepted, _outline(node, accepted), node.version, node, [*remarks(repairs.warnings()), *node.findings]
+    )
 
 
 def rehearse(scenario: Scenario) -> Rehearsal:
@@ -50,26 +59,27 @@ def rehearse(scenario: Scenario) -> Rehearsal:
     check_spelling(scenario)
     base, warnings, version = imported(scenario)
     try:
-        return _rehearse(scenario, base, list(warnings), version or DEFAULT_VERSION)
+        return _rehearse(scenario, base, remarks(warnings), version or DEFAULT_VERSION)
     except InputError as refusal:
         if scenario.broker.version:
             raise
         # A scenario that names no version may have been written for an older one, and must go on working.
         try:
             older, newer = LAST_OLDER_VERSION.name, DEFAULT_VERSION.name
-            warnings.append(f"This runs as on RabbitMQ {older}, because {newer} does not take it: {refusal.problem}")
-            return _rehearse(scenario, base, warnings, LAST_OLDER_VERSION)
+            text = f"This runs as on RabbitMQ {older}, because {newer} does not take it: {refusal.problem}"
+            fallback = Finding("refused-by-version", text, cure={"broker.version": older})
+            return _rehearse(scenario, base, [*remarks(warnings), fallback], LAST_OLDER_VERSION)
         except InputError:
             raise refusal from None
 
 
-def _rehearse(scenario: Scenario, base: Topology, warnings: list[str], version: Version) -> Rehearsal:
+def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], version: Version) -> Rehearsal:
     node = Node(base.vhost, version=version)
     repairs = Repairs(node)
     accepted = _declare_scenario(node, scenario, base, repairs)
-    warnings += repairs.warnings() + node.warnings
+    findings += [*remarks(repairs.warnings()), *node.findings]
     if scenario.definitions:  # in a scenario's own topology, a dead end may be the lesson
-        warnings += dead_ends(node)
+        findings += dead_ends(node)
     clients = ClientTrial(scenario, node)
     clients.try_all()
     outline = replace(
@@ -78,7 +88,7 @@ def _rehearse(scenario: Scenario, base: Topology, warnings: list[str], version: 
         reply_queues=frozenset(clients.reply_queues),
         replicas=clients.replicas(),
     )
-    return Rehearsal(accepted, outline, node.version, node, warnings + clients.warnings, clients.messages)
+    return Rehearsal(accepted, outline, node.version, node, findings + clients.findings, clients.messages)
 
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:

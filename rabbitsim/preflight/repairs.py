@@ -1,4 +1,4 @@
-"""What becomes of the parts of a definitions file that RabbitMQ would refuse, or would accept to no use.
+"""What becomes of the parts of a definitions file that RabbitMQ would refuse.
 
 RabbitMQ stops an import at the first refusal. Real exports hold such parts, and the rest is still worth showing.
 """
@@ -65,24 +65,3 @@ class Repairs:
             which = f"the binding from '{first.source}' to '{first.destination}'{more}"
             warnings.append(f"Left out {which}, which RabbitMQ would refuse: {reason}.")
         return warnings
-
-
-def dead_ends(node: Node) -> list[str]:
-    """Warnings of dead-letter and alternate targets that are not defined. RabbitMQ drops what is sent there."""
-    vhost = node.vhost
-    senders: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for exchange in vhost.exchanges.values():
-        if exchange.alternate is not None and exchange.alternate not in vhost.exchanges:
-            senders["alternate exchange", exchange.alternate].append(exchange.name)
-    for name, queue in vhost.queues.items():
-        settings = queue.definition.settings
-        target, key = settings.get("dead-letter-exchange"), settings.get("dead-letter-routing-key")
-        if target is not None and target not in vhost.exchanges:
-            senders["dead-letter exchange", target].append(name)
-        elif target == "" and key is not None and key not in vhost.queues:
-            senders["dead-letter queue", key].append(name)
-    return [
-        f"The {role} '{target}' of '{first}'{f' and {len(others)} more' if others else ''} is not defined "
-        f"in vhost '{vhost.name}', so what is sent there is lost."
-        for (role, target), (first, *others) in senders.items()
-    ]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rabbitsim.analysis.sentences import message_name, sentence
-from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import SECOND, Fact, Flag, Scope
@@ -11,7 +10,7 @@ from rabbitsim.text import printable
 
 CALM = 25  # events in a second
 LINES_AFTER_BUSY_SECONDS = (150, CALM, 0)  # a short burst is shown whole, and steady load is only counted
-MOST_REFUSALS = 10  # in the report
+MOST_REFUSALS = 10  # are shown however busy the log is
 SILENT = (Kind.PUBLISHED, Kind.ENQUEUED)  # the line for ROUTED says both
 
 
@@ -19,7 +18,8 @@ class LiveLog:
     def __init__(self, node: Node, show: Callable[[str], None]) -> None:
         self.node, self.trace, self.show = node, node.trace, show
         self._row = len(node.trace.times)  # the built-in exchanges are no news
-        self._second_began = self._events = self._hidden = self._busy_seconds = self._refusals = 0
+        self._second_began = self._events = self._hidden = self._busy_seconds = 0
+        self._refusals: set[Fact] = set()
         self._finished = False
 
     def say(self, text: str, always: bool = False) -> None:
@@ -27,29 +27,24 @@ class LiveLog:
         if always or self._has_room():
             self._print(self.trace.clock.now, text)
 
-    def refusal(self, client: str, closed: str, error: AmqpError) -> None:
-        text = f"The broker closed {'a channel' if closed == 'channel' else 'the connection'} of {client}: "
-        text += f"{error.reply_code} {error.explained}"
-        if error.mend:
-            text += f". {error.mend}"
-        first_few = self._refusals < MOST_REFUSALS and text not in self.node.warnings
-        if first_few:
-            self._refusals += 1
-            self.node.warn(text)
-        self.say(text, always=first_few)
-
     def catch_up(self) -> None:
         trace = self.trace
         if trace.clock.now - self._second_began >= SECOND:
             self._end_second()
         for time, number, fact in trace.rows(self._row):
-            if not _is_silent(fact) and self._has_room():
+            if self._is_new_refusal(fact) or (not _is_silent(fact) and self._has_room()):
                 self._print(time, self._line(fact, number))
         self._row = len(trace.times)
 
     def finish(self) -> None:
         self._end_second()
         self._finished = True
+
+    def _is_new_refusal(self, fact: Fact) -> bool:
+        if fact.kind is not Kind.REFUSED or fact in self._refusals or len(self._refusals) == MOST_REFUSALS:
+            return False
+        self._refusals.add(fact)
+        return True
 
     def _has_room(self) -> bool:
         self._events += 1

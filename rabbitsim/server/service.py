@@ -108,7 +108,7 @@ class Server:
         elif self.node.alarms and self.memory.used <= ALARM_ENDS_AT * self.memory.limit:
             self.node.clear_alarm("memory")
         if self.recording:
-            for kept in (self.node.reply_queues, self.node.warnings, self.node.not_modelled):
+            for kept in (self.node.reply_queues, self.node.findings):
                 kept.clear()
         elif self.trace.is_full() or len(self.node.reply_queues) >= MOST_FACTS:
             why = f"The recording was full after {len(self.trace.due) - 1:,} messages, and leaves out what came later."

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, cast
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import AmqpError, Code, NotModelled
-from rabbitsim.broker.events import Close, Event
-from rabbitsim.model.life import Cause
+from rabbitsim.broker.events import Event
+from rabbitsim.model.life import Cause, Kind
 from rabbitsim.server import wire
 from rabbitsim.server.calls import PUBLISH_ID, Calls
 from rabbitsim.server.handshake import handshake
@@ -246,7 +246,6 @@ class Session(asyncio.Protocol):
                 if error.closes == "connection":
                     raise
                 channel.fail(error)
-                self.server.log.refusal(self.name, "channel", error)
                 self.outbox.put(wire.close(channel.number, error, self.method_id))
 
     def _check_unfinished(self, calls: Calls) -> None:
@@ -260,14 +259,13 @@ class Session(asyncio.Protocol):
     def _event(self, event: Event) -> None:
         self.outbox.put_event(event)
         self.server.unflushed.add(self)
-        if isinstance(event, Close):
-            self.server.log.refusal(self.name, "channel", event.error)
 
     # Closing.
 
     def close(self, error: AmqpError) -> None:
         if not self.closing:
-            self.server.log.refusal(self.name, "connection", error)
+            if not self.connection or self.connection.is_open:  # or else the channel that closed it has told of it
+                self.server.trace.note(Kind.REFUSED, client=self.name, detail=error.refusal())
             self.outbox.put(wire.close(0, error, self.method_id))
             self._release(Cause.CONNECTION_CLOSED)
 

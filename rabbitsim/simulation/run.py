@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.run import Run
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
@@ -105,18 +106,17 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
     end = last_row if world.stopped else scenario.duration or last_row
     publishers = [client for client in world.clients if isinstance(client, Publisher)]
     consumers = [client for client in world.clients if isinstance(client, Consumer)]
-    warnings = [*rehearsal.warnings, *node.warnings, *node.not_modelled, *world.watchdog.warnings()]
-    warnings += _unsent(world, publishers, end)
     return Run(
         world.trace.finish(),
         node.version.name,
         end,
         window=(scenario.warmup, end if world.stopped else scenario.duration),
-        warnings=list(dict.fromkeys(warnings)),
+        findings=[*rehearsal.findings, *node.findings, *world.watchdog.findings(), *_unsent(world, publishers, end)],
         stopped=world.stopped,
         reply_queues=frozenset(node.reply_queues),
         publishers=[each.name for each in publishers],
         scheduled=frozenset(each.name for each in publishers if each.spec.rate),
+        ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
         handlers={each.name: each.spec.concurrency for each in consumers},
         replicas=dict(rehearsal.outline.replicas),
         dependents=frozenset(each.name for each in consumers if each.spec.needs),
@@ -126,15 +126,16 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
     )
 
 
-def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[str]:
-    """What a publisher never got to send is in no count, so a warning says it."""
+def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[Finding]:
+    """What a publisher never got to send is in no count, so a finding says it."""
     behind = Counter[str]()
     ran_dry = not world.scenario.duration and not world.stopped
     for client in publishers:
         if ran_dry and (why := client.stranded()):
             of = f" of its {client.spec.count:,}" if client.spec.count else ""
-            yield f"{client.name} published only {client.sequence:,}{of} messages: {why}."
+            yield Finding("publisher-stuck", f"{client.name} published only {client.sequence:,}{of} messages: {why}.")
         elif unsent := client.overdue(end):
             behind[client.group] += unsent
     for name, unsent in behind.items():
-        yield f"{name} fell behind its schedule: about {unsent:,} messages were due but never published."
+        text = f"{name} fell behind its schedule: about {unsent:,} messages were due but never published."
+        yield Finding("behind-schedule", text, end)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import SECOND
 
@@ -71,7 +72,7 @@ class Watchdog:
             or not all(map(self.is_hopeless, timed))
         )
 
-    def warnings(self) -> Iterator[str]:
+    def findings(self) -> Iterator[Finding]:
         """Name the worst loop that was still going when the run ended."""
         if not self.loops or self.world.stopped:
             return
@@ -80,5 +81,6 @@ class Watchdog:
         done = {self.trace.numbers[copy] for copy, fact in rows if fact in completions}
         for number, count in self.loops.most_common():
             if count >= WORTH_A_WARNING and (number in self.circling or number not in done):
-                yield f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}"
+                text = f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}"
+                yield Finding("retry-loop", text, message=number)
                 return

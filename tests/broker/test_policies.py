@@ -97,7 +97,7 @@ def test_one_key_that_a_queue_type_lacks_rules_the_policy_out(node, client, kind
     client.queue_declare("q", durable=True, arguments=kind)
     client.put("q", *"abc")
     assert client.drain("q") == left
-    assert any("'high'" in warning for warning in node.run_so_far().warnings) == (not kind)
+    assert any("'high'" in each.text for each in node.findings) == (not kind)
 
 
 def test_apply_to_picks_the_kind(node, client):
@@ -132,14 +132,14 @@ def test_an_invalid_policy_is_refused(node, policy):
 def test_what_is_not_modelled_is_reported(node, client):
     client.queue_declare("plain", arguments={"x-max-length": 5, "x-queue-type": "classic"})
     client.basic_consume("plain", arguments={"x-priority": 1})
-    assert node.run_so_far().warnings == []
+    assert not node.findings
     client.queue_declare("log", durable=True, arguments={**STREAM, "x-max-age": "1h"})
     client.exchange_declare("x", arguments={"hash-header": "id"})
     client.basic_consume("plain", arguments={"x-cancel-on-ha-failover": True})
     apply(node, {"federation-upstream-set": "all"}, pattern="^x$")
     apply(node, {"queue-mode": "lazy"}, "lazy", pattern="plain")
     keys = ["max-age", "hash-header", "x-cancel-on-ha-failover", "federation-upstream-set", "queue-mode"]
-    assert [warning.split("'")[1] for warning in node.run_so_far().warnings] == keys
+    assert [each.text.split("'")[1] for each in node.findings] == keys
 
 
 def matches(node, pattern, name):
@@ -219,5 +219,5 @@ def test_a_replaced_policy_lets_go_of_what_it_matched(node, client):
 @pytest.mark.parametrize("key", ["ha-mode", "x-max-length", "queue-mode"])
 def test_a_bad_key_with_no_effect_here_is_a_warning(node, key):
     apply(node, {key: "all"})
-    [warning] = node.run_so_far().warnings
+    [warning] = [each.text for each in node.findings]
     assert f"would refuse policy 'p' for its '{key}'" in warning

@@ -6,7 +6,7 @@ import struct
 import pytest
 from pika import spec
 
-from rabbitsim.broker.errors import Deprecated
+from rabbitsim.model.life import Kind
 from tests.server.raw import Raw, framed, header, method, opening, publish, sized
 
 FIELDS = {
@@ -164,8 +164,7 @@ def test_no_damage_to_a_conversation_takes_the_server_down(running):
         method(spec.Basic.Nack(1, requeue=False)),
         method(spec.Channel.Close(200, "", 0, 0)),
     ]
-    draw, errors = random.Random(1), []
-    running.server.log.refusal = lambda client, closed, error: errors.append(error)
+    draw = random.Random(1)
     for _ in range(600):
         parts = [bytearray(part) for part in talk]
         for _ in range(draw.randint(1, 3)):
@@ -182,7 +181,8 @@ def test_no_damage_to_a_conversation_takes_the_server_down(running):
             client.sock.shutdown(socket.SHUT_WR)
             client.file.read()
         client.close()
-    codes = {error.reply_code for error in errors if not isinstance(error, Deprecated)}  # its 541 is no crash
+    refusals = [fact.detail for fact in running.server.trace.facts if fact.kind is Kind.REFUSED]
+    codes = {each.code for each in refusals if not each.is_deprecation}  # its 541 is no crash
     assert {501, 502, 504, 505, 540} <= codes
     assert 541 not in codes
     running.until(lambda: not running.server.sessions)

@@ -3,6 +3,7 @@
 import pika
 import pytest
 
+from rabbitsim import Result
 from rabbitsim.analysis.hints import hints
 
 
@@ -39,7 +40,7 @@ def test_the_log_is_quiet_under_load_but_shows_a_refusal(running):
             channel.basic_publish("", "q", "")
         with pytest.raises(pika.exceptions.ChannelClosedByBroker):
             channel.basic_get("missing")
-    assert "404 NOT_FOUND" in running.stop().warnings[0]
+    assert "404 NOT_FOUND" in Result(running.stop(), "serve").findings[0].text
     assert len(running.lines) < 200
     assert any("more events" in line for line in running.lines)
     assert any("404 NOT_FOUND" in line for line in running.lines)
@@ -58,8 +59,8 @@ def test_flapping_is_noticed(running, what):
             with running.connect() if what == "connection" else steady.channel() as opened:
                 (opened.channel() if what == "connection" else opened).basic_publish("", "q", "")
     [hint] = hints(running.stop())
-    assert hint.startswith("Flapping")
-    assert f" {what}s to publish 30 messages" in hint
+    assert hint.text.startswith("Flapping")
+    assert f" {what}s to publish 30 messages" in hint.text
 
 
 def test_the_other_hints(running):
@@ -71,5 +72,5 @@ def test_the_other_hints(running):
         channel.basic_publish("", "q", "")
         next(channel.consume("q"))
     found = hints(running.stop())
-    assert [hint.partition(":")[0] for hint in found] == ["Unlimited prefetch", "Unroutable", "Never acked"]
-    assert "2 messages sent to the default exchange with key 'q'" in found[1]
+    assert [hint.text.partition(":")[0] for hint in found] == ["Unlimited prefetch", "Unroutable", "Never acked"]
+    assert "2 messages sent to the default exchange with key 'q'" in found[1].text

@@ -3,6 +3,7 @@
 import pytest
 from pika import spec
 
+from rabbitsim import Result
 from tests.server.raw import GREETING, Raw, method, opening, publish
 
 TIMES_OUT = {"x-queue-type": "quorum", "x-consumer-timeout": 50}
@@ -58,7 +59,9 @@ def test_a_deprecated_feature_is_told_with_its_mend(running):
     client = Raw(running.port)
     client.send(spec.Queue.Declare(queue="hello"))
     assert client.until(spec.Connection.Close).reply_code == 541
-    [warning] = running.stop().warnings
+    [finding] = Result(running.stop(), "serve").findings
+    warning = finding.text
+    assert finding.code == "refused-by-version"
     assert "541 INTERNAL_ERROR - Feature `transient_nonexcl_queues` is deprecated" in warning
     assert "durable=True" in warning
     assert any(line.endswith(warning) for line in running.lines)

@@ -11,6 +11,8 @@ import pytest
 from celery import Celery
 from dramatiq.brokers.rabbitmq import RabbitmqBroker
 
+from rabbitsim import Result
+
 pytestmark = pytest.mark.parametrize("running", ["4.0", "4.3"], indirect=True)
 
 PATIENCE = 5  # seconds; a worker in the wrong qos mode waits for longer
@@ -41,7 +43,7 @@ def test_celery_does_a_task_a_countdown_and_a_retry(running, celery):
             assert celery.control.ping(timeout=PATIENCE, limit=1)
         finally:
             worker.kill()
-    assert running.server.node.warnings == []
+    assert Result(running.stop(), "serve").findings == []
 
 
 @pytest.mark.filterwarnings("ignore:BlockingConnection")
@@ -64,5 +66,5 @@ def test_dramatiq_does_a_task_and_retries_it(running):
         broker.close()
     assert second - first >= 0.09  # its jitter may halve the backoff
     run = running.stop()
-    assert run.warnings == []
+    assert Result(run, "serve").findings == []
     assert any("default.DQ' delivers" in line for line in running.lines)

@@ -96,7 +96,10 @@ def test_an_unread_queue_changes_nothing_else(seed):
     beside = summary_of(scenario | {"queues": scenario["queues"] | {"unread": {"backlog": 7}}})
     if alone and beside:
         assert beside["queues"].pop("unread")["ready"] == 7
-        numbered = {"warnings": None}  # they name messages by number, and the backlog takes seven numbers
+        numbered = {
+            "warnings": None,
+            "findings": None,
+        }  # they name messages by number, and the backlog takes seven numbers
         assert beside | numbered == alone | numbered | {"unfinished": alone["unfinished"] + 7}
 
 
@@ -111,7 +114,9 @@ def test_names_change_nothing(seed):
 
     scenario = random_scenario(4000 + seed, by_chance=False)
     before, after = summary_of(scenario), summary_of(renamed(scenario))
-    assert (after and after | {"warnings": None}) == (before and renamed(before) | {"warnings": None})
+    assert (after and after | {"warnings": None, "findings": None}) == (
+        before and renamed(before) | {"warnings": None, "findings": None}
+    )
 
 
 @pytest.mark.parametrize("seed", range(60))

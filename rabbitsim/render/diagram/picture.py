@@ -13,6 +13,7 @@ import networkx as nx
 from rabbitsim import files
 from rabbitsim.analysis.flows import count_flows
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.run import Run
 from rabbitsim.model.topology import Topology
 from rabbitsim.render.diagram import graphviz, markup
@@ -52,7 +53,7 @@ class Diagram:
         theme: str = "light",
         fold: bool = True,
         direction: str = "right",
-        warnings: Iterable[str] = (),
+        findings: Iterable[Finding] = (),
     ) -> None:
         """`graphs` has one graph for each vhost."""
         if theme not in THEMES:
@@ -62,7 +63,8 @@ class Diagram:
         self._direction = Direction(direction)
         self.graphs = list(graphs) if focus is None else _focused(graphs, focus)
         self._live, self._theme, self._fold = live, THEMES[theme], fold
-        self.warnings = list(warnings)
+        self.findings = list(findings)
+        self.warnings = [each.text for each in self.findings]  # and, once it is drawn, any about the picture
 
     @classmethod
     def of_run(
@@ -75,6 +77,7 @@ class Diagram:
         theme: str = "light",
         fold: bool = True,
         direction: str = "right",
+        findings: Iterable[Finding] = (),
     ) -> "Diagram":
         """All that a run declared, with message counts; or, given what is there `now`, that and what waits where.
 
@@ -85,7 +88,7 @@ class Diagram:
         for queue, held in (bodies or {}).items():
             if (NodeKind.QUEUE, queue) in graph:
                 graph.record((NodeKind.QUEUE, queue)).bodies = held
-        return cls([graph], live=live, focus=focus, theme=theme, fold=fold, direction=direction)
+        return cls([graph], live=live, focus=focus, theme=theme, fold=fold, direction=direction, findings=findings)
 
     @cached_property
     def graph(self) -> "nx.MultiDiGraph[Any]":

@@ -15,7 +15,7 @@ LONGEST_ROUTE, LONGEST_SENTENCE = 95, 400  # characters
 SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever decoded holds this character
 
 TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}
-TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP}
+TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP, Kind.REFUSED}
 OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED}  # told only where a step has nothing else
 OUTAGES = {Fault.CRASH, Fault.OUT_OF_MEMORY, Fault.RESTART}
 FAULT_NAMES = {Fault.CRASH: "crashed", Fault.RESTART: "broker down"}

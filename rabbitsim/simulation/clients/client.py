@@ -57,7 +57,6 @@ class Client(ABC):
     def notify(self, event: Event) -> None:
         """Anything but a delivery has come from the broker."""
         if isinstance(event, Close):
-            self.world.node.warn(f"The broker closed the channel of {self.name}: {event.error.reply_text}")
             self.disconnected(self.link)
 
     def abandon(self, entry: Entry, at: Place) -> None:

@@ -1,0 +1,43 @@
+"""Which completions came after that of a later message from the same publisher and queue.
+
+With `ids`, only messages about the same entity are compared. A backlog counts as one publisher, and each reader of a
+stream is judged alone.
+"""
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.model.life import Kind, Place
+
+
+def out_of_order(rows: Rows) -> Array:
+    """The numbers of the rows of those completions."""
+    late, sequences = [np.empty(0, np.uint32)], None
+    for own in completions_by_queue(rows):
+        numbers = rows.numbers[rows.copies[own]]
+        if (numbers[1:] >= numbers[:-1]).all():
+            continue
+        sequences = sequences_of(rows) if sequences is None else sequences
+        by_sequence = np.argsort(sequences[numbers], kind="stable")
+        numbers = numbers[by_sequence]
+        # With its sequence in the high bits, one running maximum serves all sequences.
+        marks = sequences[numbers].astype(np.int64) << 32 | numbers
+        late.append(own[by_sequence[marks < np.maximum.accumulate(marks)]])
+    return np.sort(np.concatenate(late))
+
+
+def completions_by_queue(rows: Rows) -> list[Array]:
+    groups = rows.grouped(
+        lambda fact: (fact.queue, fact.queue in rows.streams and fact.client) if fact.enters(Place.DONE) else None
+    )
+    return [own for _, own in groups]
+
+
+def sequences_of(rows: Rows) -> Array:
+    """By message: a number that it shares with the messages whose order is compared with its own."""
+    sequences, start = np.zeros(len(rows.due), np.uint32), 1
+    for publisher, own in rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None):
+        entities = min(rows.run.ids.get(publisher, 1), len(own))
+        sequences[rows.numbers[rows.copies[own]]] = start + np.arange(len(own), dtype=np.uint32) % entities
+        start += entities
+    return sequences

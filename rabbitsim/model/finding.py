@@ -1,0 +1,75 @@
+"""A surprise with its cause and its cure, and the order in which surprises are told."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rabbitsim.model.trace import SECOND
+
+# Every code, the most harmful first. docs/results.md says when each is given.
+CODES = (
+    # The run did not do what was asked of it.
+    "stopped",
+    "refused-by-version",
+    "refused",
+    "unmet-need",
+    # Messages are lost.
+    "out-of-memory",
+    "unroutable",
+    "dead-letters-lost",
+    "auto-ack-loss",
+    "lost-in-restart",
+    "poison-dropped",
+    "dropped",
+    "shared-reply-queue",
+    # Work stands still, or is done twice.
+    "blocked-by-alarm",
+    "missed-heartbeats",
+    "ack-timeout",
+    "never-acked",
+    "retry-loop",
+    "retry-fans-out",
+    "publisher-stuck",
+    "out-of-order",
+    # Work is late.
+    "resource-bound",
+    "link-bound",
+    "overloaded",
+    "prefetch-too-small",
+    "hoarding",
+    "flapping",
+    "behind-schedule",
+    "ttl-behind-head",
+    # A setting does not do what it seems to.
+    "priority-ignored",
+    "priority-behind-prefetch",
+    "consumer-priority-ignored",
+    "prefetch-ignored",
+    "quorum-prefetch-cap",
+    "unread-backlog",
+    "no-bindings",
+    "ignored-setting",
+    # Remarks on the input and on the model.
+    "definitions",
+    "not-modelled",
+    "warmup-too-long",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    text: str  # the evidence, the rule of RabbitMQ and the cure
+    time: int | None = None  # in nanoseconds: a moment at which to see it
+    message: int | None = None  # the number of a message that shows it
+    # The cure as changes to a scenario, in the form of `--set`. Empty where no one setting cures it.
+    cure: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        time_s = None if self.time is None else self.time / SECOND
+        return {"code": self.code, "text": self.text, "time_s": time_s, "message": self.message, "cure": {**self.cure}}
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Each text once, the most harmful first."""
+    return sorted({each.text: each for each in findings}.values(), key=lambda each: CODES.index(each.code))
