@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 MAKER = "rabbitsim"  # in the metadata of a PNG, a PDF or a GIF
+DRAWN_BY = f"Drawn by {MAKER}"  # a comment in Mermaid and DOT
 LARGEST_FILE = 256 * 2**20  # a larger one is not read, and counts as somebody's own
 
 # The sections of an export, and the keys of each one's entries, in the order in which they are written.
@@ -68,8 +69,14 @@ KINDS: dict[str, Test] = {
     "compare.csv": _begins(rb"label,[^\n]*,throughput_per_s,throughput_per_s_ci95,"),
     ".html": _begins(rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>Step by step</h2>\n'),
     ".svg": _begins(rb'<svg xmlns="http://www.w3.org/2000/svg" [^>]* role="img" aria-label="Routing graph: '),
-    ".dot": _begins(rb'digraph routing \{\n  graph \[rankdir=LR fontname="Helvetica" [^\n]* labeljust=l\]\n'),
+    ".dot": _begins(
+        rb"digraph routing \{\n  // Drawn by rabbitsim\n",
+        # Release 0.1.0 named no maker.
+        rb'digraph routing \{\n  graph \[rankdir=LR fontname="Helvetica" [^\n]* labeljust=l\]\n',
+    ),
     ".mmd": _begins(
+        rb"(---\ntitle: [^\n]*\n---\n)?[^\n]*\n  %% Drawn by rabbitsim\n",
+        # Release 0.1.0 named no maker.
         rb"flowchart LR\n\Z",
         rb'flowchart LR\n(?=.*"<b>).*\n  classDef (exchange|queue|publisher|consumer) fill:#\w+,stroke:#\w+,color:#',
     ),

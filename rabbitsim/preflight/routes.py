@@ -1,32 +1,67 @@
 """Routes that follow from a topology alone."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
-from rabbitsim.model.topology import Route
+from rabbitsim.model.topology import Publication, Route
+
+BY_KEY_ALONE = ("direct", "fanout", "topic")
 
 
 def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
     """By queue: where its dead letters go, if the topology alone decides that."""
     router, routes = node.vhost.router, {}
+    inherited = _dead_letter_keys(node)
     for name, queue in node.vhost.queues.items():
         settings = queue.definition.settings
-        if settings.get("dead-letter-exchange") is None:
+        if (exchange := settings.get("dead-letter-exchange")) is None:
             continue
+        # Unless the queue gives it another, a dead letter keeps the key that it came with.
         bindings = router.bindings_to(name, to_exchange=False)
+        exact = [each.key for each in bindings if _is_exact(each.key, router.exchanges[each.source].type)]
         if (key := settings.get("dead-letter-routing-key")) is not None:
-            keys = [key]
-        elif bindings and all(_is_exact(binding.key, router.exchanges[binding.source].type) for binding in bindings):
-            keys = [name, *(binding.key for binding in bindings)]  # a dead letter keeps the key that it came with
+            keys = {key}
+        elif exchange == "":  # only a key that names a queue leads anywhere, and back to this one is a cycle
+            keys = {*exact, *inherited[name]} - {name}
+        elif bindings and len(exact) == len(bindings):
+            keys = {name, *exact, *inherited[name]}
         else:
             continue
-        try:
-            found = [router.route(Message(settings["dead-letter-exchange"], key)) for key in keys]
-        except (NotModelled, ValueError):
-            continue
-        if not any(visit.exchange.type == "headers" for route in found for visit in route.visits):
-            routes[name] = found
+        found = [_route(node, exchange, key) for key in sorted(keys)]
+        if found and all(route and _is_decided(route) for route in found):
+            routes[name] = list(filter(None, found))
     return routes
+
+
+def publication_routes(node: Node, publications: Iterable[Publication]) -> dict[Publication, Route]:
+    """Where each leads, if its key alone decides that. An empty key may be one that the author left open."""
+    routes = {each: _route(node, each.exchange, each.key) for each in publications if each.key}
+    return {each: route for each, route in routes.items() if route and route.queues and _is_decided(route)}
+
+
+def _dead_letter_keys(node: Node) -> dict[str, set[str]]:
+    """By queue: the keys that other queues give to the dead letters which come to it."""
+    keys = defaultdict(set)
+    for queue in node.vhost.queues.values():
+        exchange, key = map(queue.definition.settings.get, ("dead-letter-exchange", "dead-letter-routing-key"))
+        if exchange is not None and key is not None and (route := _route(node, exchange, key)):
+            for name in route.queues:
+                keys[name].add(key)
+    return keys
+
+
+def _route(node: Node, exchange: str, key: str) -> Route | None:
+    try:
+        return node.vhost.router.route(Message(exchange, key))
+    except (NotModelled, ValueError):
+        return None
+
+
+def _is_decided(route: Route) -> bool:
+    return all(visit.exchange.type in BY_KEY_ALONE for visit in route.visits)
 
 
 def _is_exact(key: str, exchange_type: str) -> bool:

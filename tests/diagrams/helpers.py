@@ -1,6 +1,7 @@
 """Small definitions files, and checks on a layout."""
 
 import json
+import random
 from itertools import combinations
 
 import numpy as np
@@ -23,6 +24,38 @@ def write(folder, **sections):
     path = folder / "definitions.json"
     path.write_text(json.dumps(sections, indent=1), encoding="utf-8")
     return path
+
+
+def random_export(seed):
+    """Two vhosts with retries, shards, headers, shovels and policies of equal priority."""
+    chance = random.Random(seed)
+    names = chance.sample(["mail", "Mail", "bill.eu", "bill-eu", "ship", "audit", "stock", "заказ"], 5)
+    exchanges = [exchange("events", "topic", alternate_exchange="rest"), exchange("rest", "fanout")]
+    exchanges += [exchange("retry"), exchange("docs", "headers")]
+    queues = [queue(f"shard-{n}") for n in range(chance.randint(3, 12))]
+    bindings = [binding("rest", each["name"]) for each in queues]
+    for name in names:
+        queues.append(queue(name, **chance.choice([{}, {"dead_letter_exchange": "retry"}])))
+        bindings += [binding("events", name, f"{key}.*") for key in chance.sample("abcdefgh", chance.randint(1, 7))]
+        bindings.append(binding("docs", name, arguments={"x-match": "any", "a": chance.randint(1, 3), "b": name}))
+    for delay in (5, 30, 120):
+        back = chance.choice([{"dead_letter_exchange": "events"}, {"dead_letter_exchange": ""}])
+        queues.append(queue(f"wait.{delay}", message_ttl=delay * 1000, **back))
+        bindings.append(binding("retry", f"wait.{delay}", chance.choice(names)))
+    queues += [{"name": name, "vhost": "second"} for name in names[:2]]
+    policies = [{"name": f"p{n}", "pattern": "i", "definition": {"max-length": n}} for n in (1, 2)]
+    ends = {"src-uri": "amqp://", "src-queue": names[0], "dest-uri": "amqp://far", "dest-queue": "out"}
+    shovels = [{"component": "shovel", "name": name, "value": ends} for name in ("one", "two")]
+    return {"exchanges": exchanges, "queues": queues, "bindings": bindings, "policies": policies, "parameters": shovels}
+
+
+def shuffled(value, chance):
+    """With every list and mapping in another order."""
+    if isinstance(value, dict):
+        return {key: shuffled(value[key], chance) for key in chance.sample(list(value), len(value))}
+    if isinstance(value, list):
+        return [shuffled(each, chance) for each in chance.sample(value, len(value))]
+    return value
 
 
 def texts(layout):

@@ -30,6 +30,7 @@ from rabbitsim.render.diagram.graph import (
     distinct_labels,
     hops_of,
 )
+from rabbitsim.render.diagram.ordering import in_order
 
 
 def build_graph(
@@ -52,7 +53,7 @@ def build_graph(
         builder.add_counts()
     for edge in builder.edges.values():
         edge.labels = distinct_labels(edge.labels)
-    return Graph.of(topology.vhost, builder.nodes.values(), builder.edges.values())
+    return in_order(Graph.of(topology.vhost, builder.nodes.values(), builder.edges.values()))
 
 
 def unroutable(exchange: str, messages: int | None) -> tuple[GraphNode, GraphEdge]:
@@ -69,7 +70,8 @@ class _Builder:
         self.counted, self.flows = flows is not None, flows or Flows()
         self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
         self.queues = {queue.name: queue for queue in topology.queues}
-        self.mixed_types = any(queue.type != "classic" for queue in topology.queues)
+        # A file's picture never says "classic", or its first quorum queue would change the line of every other queue.
+        self.names_classic = self.counted and any(queue.type != "classic" for queue in topology.queues)
         self.nodes: dict[Id, GraphNode] = {}
         self.edges: dict[tuple[Id, Id, EdgeKind], GraphEdge] = {}
 
@@ -95,7 +97,7 @@ class _Builder:
         if name.startswith(DIRECT_REPLY_TO):
             return self.node(NodeKind.QUEUE, name, "no real queue", state=NodeState.PSEUDO, takes_replies=True)
         queue = self.queues[name]
-        words = details.queue_details(queue, with_type=self.mixed_types)
+        words = details.queue_details(queue, with_type=self.names_classic or queue.type != "classic")
         return self.node(NodeKind.QUEUE, name, *words, queue=queue, takes_replies=name in self.topology.reply_queues)
 
     def client(self, kind: NodeKind, name: str) -> Id:
@@ -152,9 +154,10 @@ class _Builder:
             edge = self.edge(source, self.exchange(exchange), EdgeKind.DEAD_LETTER, label, count)
             edge.onward = None if routes is None else hops_of(routes)
             if not exchange:
-                for from_queue, name in self.flows.dead_lettered_to:
-                    if from_queue == queue.name and name in self.queues:
-                        self.bind(Binding("", name, name), "").messages = None
+                reached = [name for route in routes or () for name in route.queues]
+                reached += [name for from_queue, name in self.flows.dead_lettered_to if from_queue == queue.name]
+                for name in filter(self.queues.__contains__, reached):
+                    self.bind(Binding("", name, name), "").messages = None
 
     def shovel_end(self, end: ShovelEnd) -> Id:
         if end.elsewhere:

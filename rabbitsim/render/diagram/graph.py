@@ -124,6 +124,12 @@ class GraphNode:
         return all(node.queue and node.queue.type == "stream" for node in self.unfolded)
 
     @property
+    def retry_delay(self) -> int | None:
+        """The TTL in milliseconds, if the node is a queue that passes its messages on when that has run out."""
+        settings = self.queue.settings if self.queue else {}
+        return settings.get("message-ttl") if "dead-letter-exchange" in settings else None
+
+    @property
     def has_ttl(self) -> bool:
         """Whether the node is a queue with a message TTL, or a fold of queues that have the same one."""
         ttls = [node.queue.settings.get("message-ttl") if node.queue else None for node in self.unfolded]

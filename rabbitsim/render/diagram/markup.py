@@ -1,15 +1,20 @@
 """A diagram as Mermaid or DOT source, for tools that do their own layout."""
 
+import json
 import re
-from collections.abc import Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from rabbitsim.render.diagram.captions import PATH_NAMES
 from rabbitsim.render.diagram.direction import backward_edges
+from rabbitsim.render.diagram.geometry import Direction
 from rabbitsim.render.diagram.graph import (
     EdgeKind,
     Emphasis,
     Graph,
     GraphEdge,
+    GraphNode,
     Id,
     Line,
     NodeKind,
@@ -17,9 +22,11 @@ from rabbitsim.render.diagram.graph import (
     TextStyle,
     needs_frames,
 )
-from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS, Theme
+from rabbitsim.render.diagram.themes import EDGE_STYLES, Theme
+from rabbitsim.signatures import DRAWN_BY
 from rabbitsim.text import printable
 
+FLOWS = {Direction.RIGHT: "LR", Direction.DOWN: "TB"}
 MERMAID_SHAPES = {NodeKind.PUBLISHER: ("[/", "/]"), NodeKind.EXCHANGE: ("{{", "}}"), NodeKind.QUEUE: ("[[", "]]")}
 MERMAID_LIMITS = 500, 50_000  # edges and characters: by default, and so on GitHub, Mermaid refuses more
 DOT_SHAPES = {
@@ -29,12 +36,37 @@ DOT_SHAPES = {
 }
 
 
-def _ids(graphs: Sequence[Graph]) -> list[dict[Id, str]]:
-    """For each graph, what the source calls its nodes: q3, or q1_3 in the second vhost. A name may hold anything."""
-    return [
-        {node: f"{node[0][0]}{f'{group}_' if group else ''}{number}" for number, node in enumerate(graph)}
-        for group, graph in enumerate(graphs)
-    ]
+def identifier(prefix: str, name: str, context: str = "") -> str:
+    """What the source calls something. It depends on nothing else in the picture, so no other change alters it.
+
+    A name may hold anything. Where it cannot be kept whole, or needs a context, a checksum tells it from others.
+    """
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", name)[:40]
+    if plain == name and not context:
+        return f"{prefix}_{name}"
+    return f"{prefix}_{plain}_{zlib.crc32(ascii((name, context)).encode()):08x}"
+
+
+def _ids(graph: Graph) -> dict[Id, str]:
+    """A fold goes by its title, which stays as members come and go, unless another node has that title too."""
+    titles = Counter((node.kind, node.title) for node in graph.node_records())
+    context = "" if graph.vhost == "/" else graph.vhost
+    ids = {}
+    for node in graph.node_records():
+        by_title = node.members and titles[node.kind, node.title] == 1
+        ids[node.id] = identifier(node.kind[0], node.title if by_title else node.name, context)
+    return ids
+
+
+def _starts_first(graph: Graph) -> list[GraphNode]:
+    """Mermaid lays a cycle out from the node that it meets first, so those at which the flow starts come first."""
+    backward = backward_edges(graph, list(graph))
+    fed = {target for source, target in graph.edges() if (source, target) not in backward and source != target}
+    return sorted(graph.node_records(), key=lambda node: node.id in fed)
+
+
+def _is_styled(edge: GraphEdge) -> bool:
+    return edge.kind in EDGE_STYLES or edge.emphasis is not Emphasis.PLAIN
 
 
 def _edge_lines(edge: GraphEdge) -> list[Line]:
@@ -47,7 +79,7 @@ def _stroke(edge: GraphEdge, theme: Theme) -> tuple[str, float]:
     return theme.stroke(edge.kind, edge.emphasis), 2.5 if edge.emphasis is Emphasis.LIT else 1.2
 
 
-def _mermaid_text(text: str) -> str:
+def mermaid_text(text: str) -> str:
     """Mermaid reads HTML, Markdown and directives in a label, but not if they are written as entities."""
     text = re.sub(r"[^\w .,()=/·…←–-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)](?= )|^-", lambda m: f"#{ord(m[0])};", text)
     # It looks for $$maths$$, fa:fa-icons and \n after it has decoded the entities. An empty tag breaks those up.
@@ -56,45 +88,60 @@ def _mermaid_text(text: str) -> str:
 
 def _mermaid_label(lines: Sequence[Line]) -> str:
     tags = {TextStyle.TITLE: "<b>{}</b>", TextStyle.DETAIL: "<small>{}</small>", TextStyle.MISSED: "<s>{}</s>"}
-    return '"' + "<br>".join(tags.get(style, "{}").format(_mermaid_text(text)) for text, style, _ in lines) + '"'
+    return '"' + "<br>".join(tags.get(style, "{}").format(mermaid_text(text)) for text, style, _ in lines) + '"'
 
 
-def to_mermaid(graphs: Sequence[Graph], theme: Theme) -> str:
-    lines, styles = ["flowchart LR"], dict[str, list[str]]()
-    arrows = 0
-    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+def mermaid_opening(kind: str, title: str) -> list[str]:
+    """The first lines of a Mermaid diagram. The title is YAML, in which JSON's escapes hold."""
+    quoted = re.sub(r"[<>%#]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(printable(title), ensure_ascii=False))
+    return [*(["---", f"title: {quoted}", "---"] if title else []), kind, f"  %% {DRAWN_BY}"]
+
+
+def to_mermaid(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: str) -> str:
+    flow = FLOWS[direction]
+    lines = mermaid_opening(f"flowchart {flow}", title)
+    arrows: list[tuple[GraphEdge, str]] = []
+    for graph in graphs:
+        ids, frame = _ids(graph), identifier("v", graph.vhost)
         if needs_frames(graphs):
-            title = _mermaid_text(printable(f"vhost {graph.vhost}"))
-            lines += [f'  subgraph v{group}["{title}"]', "  direction LR"]
-        # Mermaid starts its left-to-right order from the node that comes first.
-        for node in sorted(graph.node_records(), key=lambda node: node.kind is not NodeKind.PUBLISHER):
-            before, after = MERMAID_SHAPES.get(node.kind, ("([", "])"))
-            lines.append(f"  {ids[node.id]}{before}{_mermaid_label(node.lines)}{after}:::{node.kind}")
-            extra = [] if node.state is NodeState.REAL else ["stroke-dasharray:4 3"]
-            extra += {Emphasis.LIT: ["stroke-width:3px"], Emphasis.DIM: ["opacity:0.45"]}.get(node.emphasis, [])
-            if extra:
-                lines.append(f"  style {ids[node.id]} {','.join(extra)}")
+            lines += [f'  subgraph {frame}["{mermaid_text(printable(f"vhost {graph.vhost}"))}"]', f"  direction {flow}"]
+        for node in _starts_first(graph):
+            lines += _mermaid_node(node, ids[node.id], theme)
+        if needs_frames(graphs):
+            lines += ["  end", f"  style {frame} fill:none,stroke:{theme.dim(theme.line)}"]
         callers = {target for _, target in graph.edges() if target[0] is NodeKind.PUBLISHER}
-        for edge in graph.edge_records():
-            source, target = edge.hop
-            words, special = _edge_lines(edge), edge.kind in EDGE_STYLES
-            arrow = "-.->" if special else "-->"
-            if target[0] is NodeKind.PUBLISHER and len(callers) > 1:
-                # Mermaid has no arrow that points back, and a forward one would move this caller to the far right.
-                source, target, arrow, words = target, source, "-.-", [Line("← reply", TextStyle.NOTE), *words[1:]]
-            label = f"|{_mermaid_label(words)}|" if words else ""
-            lines.append(f"  {ids[source]} {arrow}{label} {ids[target]}")
-            if special or edge.emphasis is not Emphasis.PLAIN:
-                colour, width = _stroke(edge, theme)
-                styles.setdefault(f"stroke:{colour},stroke-width:{width}px", []).append(str(arrows))
-            arrows += 1
-        if needs_frames(graphs):
-            lines += ["  end", f"  style v{group} fill:none,stroke:{theme.dim(theme.line)}"]
+        arrows += [(edge, _mermaid_arrow(edge, ids, len(callers) > 1)) for edge in graph.edge_records()]
+    # Mermaid styles arrows by their numbers. Those with a style come first, so that a plain one renumbers none.
+    styles = defaultdict(list)
+    for number, (edge, line) in enumerate(sorted(arrows, key=lambda arrow: not _is_styled(arrow[0]))):
+        lines.append(line)
+        if _is_styled(edge):
+            styles[_stroke(edge, theme)].append(str(number))
     used = {kind for graph in graphs for kind, _ in graph}
-    for kind in filter(used.__contains__, NODE_COLOURS):
+    for kind in filter(used.__contains__, NodeKind):
         lines.append(f"  classDef {kind} fill:{theme.fill(kind)},stroke:{theme.outline(kind)},color:{theme.ink}")
-    lines += [f"  linkStyle {','.join(numbers)} {style}" for style, numbers in styles.items()]
+    for (colour, width), numbers in sorted(styles.items()):
+        lines.append(f"  linkStyle {','.join(numbers)} stroke:{colour},stroke-width:{width}px")
     return "\n".join(lines) + "\n"
+
+
+def _mermaid_node(node: GraphNode, id: str, theme: Theme) -> Iterator[str]:
+    before, after = MERMAID_SHAPES.get(node.kind, ("([", "])"))
+    yield f"  {id}{before}{_mermaid_label(node.lines)}{after}:::{node.kind}"
+    extra = [] if node.state is NodeState.REAL else ["stroke-dasharray:4 3"]
+    extra += {Emphasis.LIT: ["stroke-width:3px"], Emphasis.DIM: ["opacity:0.45"]}.get(node.emphasis, [])
+    if extra:
+        yield f"  style {id} {','.join(extra)}"
+
+
+def _mermaid_arrow(edge: GraphEdge, ids: dict[Id, str], has_several_callers: bool) -> str:
+    source, target = edge.hop
+    words, arrow = _edge_lines(edge), "-.->" if edge.kind in EDGE_STYLES else "-->"
+    if target[0] is NodeKind.PUBLISHER and has_several_callers:
+        # Mermaid has no arrow that points back, and a forward one would move this caller to the far end.
+        source, target, arrow, words = target, source, "-.-", [Line("← reply", TextStyle.NOTE), *words[1:]]
+    label = f"|{_mermaid_label(words)}|" if words else ""
+    return f"  {ids[source]} {arrow}{label} {ids[target]}"
 
 
 def _dot_label(lines: Sequence[Line]) -> str:
@@ -103,18 +150,23 @@ def _dot_label(lines: Sequence[Line]) -> str:
     return '"' + "\\n".join(escaped) + '"'
 
 
-def to_dot(graphs: Sequence[Graph], theme: Theme) -> str:
+def to_dot(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: str) -> str:
     font = f'fontname="Helvetica" fontcolor="{theme.ink}"'
     lines = [
         "digraph routing {",
-        f'  graph [rankdir=LR {font} bgcolor="{theme.paper}" labeljust=l]',
+        f"  // {DRAWN_BY}",
+        f'  graph [rankdir={FLOWS[direction]} {font} bgcolor="{theme.paper}" labeljust=l]',
         f"  node [{font} fontsize=12]",
         f"  edge [{font} fontsize=10 arrowsize=0.8]",
     ]
-    for group, (graph, ids) in enumerate(zip(graphs, _ids(graphs), strict=True)):
+    if title:
+        lines.append(f"  graph [labelloc=t label={_dot_label([Line(printable(title), TextStyle.TITLE)])}]")
+    for graph in graphs:
+        ids = _ids(graph)
         if needs_frames(graphs):
-            title = _dot_label([Line(printable(f"vhost {graph.vhost}"), TextStyle.TITLE)])
-            lines += [f"  subgraph cluster_{group} {{", f'  graph [label={title} color="{theme.dim(theme.line)}"]']
+            name = _dot_label([Line(printable(f"vhost {graph.vhost}"), TextStyle.TITLE)])
+            lines.append(f"  subgraph {identifier('cluster', graph.vhost)} {{")
+            lines.append(f'  graph [label={name} color="{theme.dim(theme.line)}"]')
         for node in graph.node_records():
             shape, style = DOT_SHAPES.get(node.kind, "shape=box"), "filled"
             if node.kind not in DOT_SHAPES:

@@ -130,9 +130,9 @@ class Diagram:
         if format not in FORMATS:
             raise InputError(f"There is no format '{format}'. {suggest(format, FORMATS)}")
         if format == "dot":
-            return markup.to_dot(self._shown, self._theme).encode()
+            return markup.to_dot(self._shown, self._theme, self._direction, "").encode()
         if format == "mmd":
-            source = markup.to_mermaid(self._shown, self._theme)
+            source = markup.to_mermaid(self._shown, self._theme, self._direction, "")
             edges, characters = markup.MERMAID_LIMITS
             if sum(graph.number_of_edges() for graph in self._shown) > edges or len(source) > characters:
                 self._warn(f"GitHub shows no Mermaid of over {edges} arrows or {characters:,} characters. Use focus.")

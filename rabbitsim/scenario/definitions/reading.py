@@ -156,7 +156,9 @@ class _Reader:
         def every(cls: type[T]) -> tuple[T, ...]:
             return tuple(value for value in self.held[vhost] if isinstance(value, cls))
 
-        return Topology(vhost, every(Exchange), every(Queue), every(Binding), every(Policy), shovels=every(Shovel))
+        # Between policies of equal priority RabbitMQ does not go by their order in the file. Here the name decides.
+        policies = tuple(sorted(every(Policy), key=lambda policy: policy.name))
+        return Topology(vhost, every(Exchange), every(Queue), every(Binding), policies, shovels=every(Shovel))
 
     def exchange(self, entry: ExchangeEntry) -> Exchange | None:
         if not entry.name or entry.name.startswith("amq."):
