@@ -54,7 +54,7 @@ def check(path: Path, *, kind: str | None = None, inputs: Iterable[Path] = ()) -
             raise InputError("is a file, where a folder is needed. Choose another folder.", in_the_way) from None
         if stat.S_ISDIR(status.st_mode):
             raise InputError("is a folder. Name the file to write.", path)
-        if any(path.samefile(each) for each in inputs):
+        if any(each.exists() and path.samefile(each) for each in inputs):
             raise InputError("is an input of this command. Write to another file.", path)
         if _is_stream(path):
             return

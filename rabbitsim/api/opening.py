@@ -13,7 +13,8 @@ from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definiti
 from rabbitsim.preflight.risks import risks
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 from rabbitsim.scenario.definitions.reading import read_definitions
-from rabbitsim.scenario.recognition import is_export_file, is_export_mapping
+from rabbitsim.scenario.loading import find_input
+from rabbitsim.scenario.recognition import FileKind, kind_of, kind_of_mapping
 from rabbitsim.scenario.schema import BACKLOG_SIZE
 
 
@@ -28,15 +29,16 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
     """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
     warnings: list[str] = []
     scenario, asked = None, None if version is None else version_named(version)
-    if is_export_mapping(source) if isinstance(source, Mapping) else is_export_file(Path(source)):
-        definitions = read_definitions(source if isinstance(source, Mapping) else Path(source), asked)
+    given = source if isinstance(source, Mapping) else find_input(source)
+    if (kind_of_mapping(given) if isinstance(given, Mapping) else kind_of(given)) is not FileKind.SCENARIO:
+        definitions = read_definitions(given, asked)
         names = definitions.in_use if every_vhost and vhost is None else []
         topologies = [definitions.select(name) for name in names] or [definitions.select(vhost)]
         vhosts = [rehearse_definitions(topology, definitions.version) for topology in topologies]
         inputs = [definitions.file] if definitions.file else []
         warnings += definitions.warnings
     else:
-        scenario = load(source, None if vhost is None else {"vhost": vhost}, version)
+        scenario = load(given, None if vhost is None else {"vhost": vhost}, version)
         vhosts = [rehearse(scenario)]
         inputs = [scenario.origin.file] if scenario.origin.file else []
         if scenario.definitions:

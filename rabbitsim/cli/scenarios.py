@@ -15,6 +15,7 @@ from rabbitsim.cli import output
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
+from rabbitsim.scenario.input_file import read_input
 from rabbitsim.scenario.overrides import parse_value
 from rabbitsim.text import printable
 
@@ -105,7 +106,8 @@ def list_scenarios() -> None:
     """Name the bundled scenarios."""
     width = max(map(len, bundled_names()))
     for name in bundled_names():
-        print(f"{name:{width}}  {document.read(files.bundled('scenarios') / f'{name}.yaml')['description']}")
+        scenario = document.read(read_input(files.bundled("scenarios") / f"{name}.yaml"))
+        print(f"{name:{width}}  {scenario['description']}")
 
 
 def schema() -> None:

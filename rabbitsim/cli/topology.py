@@ -17,7 +17,8 @@ from rabbitsim.scenario.coercion import literal
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
 
-File = Annotated[str, Argument(metavar="FILE", help="A definitions export, a scenario file or a bundled scenario.")]
+ANY_INPUT = "A definitions export, Kubernetes resources, a scenario file or a bundled scenario. - is standard input."
+File = Annotated[str, Argument(metavar="FILE", help=ANY_INPUT)]
 Vhost = Annotated[str | None, Option(help="The virtual host.")]
 Theme = Annotated[str, Option(help="light or dark.")]
 PICTURE = "The ending picks the format: .svg, .png, .pdf, .mmd (Mermaid) or .dot."
@@ -35,7 +36,7 @@ def diagram(
     """Draw the routing graph of a definitions export or a scenario."""
     from rabbitsim.render.diagram.graphviz import warm_up
 
-    out = out or Path("out", f"{Path(file).stem}.svg")
+    out = out or Path("out", f"{'topology' if file == '-' else Path(file).stem}.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
     _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold, version=rabbitmq), out)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,6 +12,7 @@ from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
 from rabbitsim.errors import InputError
+from rabbitsim.scenario.input_file import InputFile
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 20
@@ -41,18 +41,10 @@ class Seq(list[Any]):
         self.places: dict[Any, Place] = {}
 
 
-def read(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB for a scenario.", path)
-        return parse(content.decode("utf-8-sig"), path)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}.", path) from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError("this is not UTF-8 text. Save the file as UTF-8.", path, line) from None
+def read(file: InputFile) -> Any:
+    if len(file.content) > MAX_BYTES:
+        raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB for a scenario.", file.path)
+    return parse(file.text(), file.path)
 
 
 def parse(text: str, file: object) -> Any:

@@ -11,8 +11,9 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.files import bundled
 from rabbitsim.model.versions import version_named
 from rabbitsim.scenario import checks, document, overrides, values
+from rabbitsim.scenario.input_file import STANDARD_INPUT, InputFile, read_input
 from rabbitsim.scenario.location import KeyPath, ScenarioDocument
-from rabbitsim.scenario.recognition import is_export
+from rabbitsim.scenario.recognition import FileKind, is_export, kind_of
 from rabbitsim.scenario.schema import Scenario, Spec
 
 ScenarioInput = str | os.PathLike[str] | Mapping[str, Any]  # a bundled name, a path or a dict
@@ -22,10 +23,19 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in bundled("scenarios").glob("*.yaml"))
 
 
-def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None, version: str | None = None) -> Scenario:
+def load(
+    source: ScenarioInput | InputFile, changes: Mapping[str, Any] | None = None, version: str | None = None
+) -> Scenario:
     """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
-    file = None if isinstance(source, Mapping) else _find(source)
-    data = document.read(file) if file else document.copy(source, None)
+    if isinstance(source, Mapping):
+        file, data = None, document.copy(source, None)
+    else:
+        given = source if isinstance(source, InputFile) else find_input(source)
+        if kind_of(given) is FileKind.KUBERNETES:
+            raise InputError(
+                "these are Kubernetes resources. Name them under `definitions:` in a scenario.", given.path
+            )
+        file, data = given.path, document.read(given)
     if not data:
         raise InputError("the scenario is empty. It needs at least a queue; `rabbitsim list` names examples.", file, 1)
     if not isinstance(data, document.Map):
@@ -50,12 +60,13 @@ def load(source: ScenarioInput, changes: Mapping[str, Any] | None = None, versio
     return scenario
 
 
-def _find(source: str | os.PathLike[str]) -> Path:
+def find_input(source: str | os.PathLike[str]) -> InputFile:
+    """A file, a bundled scenario, or with "-" standard input."""
     path = Path(source)
-    if os.path.exists(path) and not path.is_dir():
-        return path
+    if path == STANDARD_INPUT or (os.path.exists(path) and not path.is_dir()):
+        return read_input(path)
     if (name := str(source).lower()) in bundled_names():
-        return bundled("scenarios") / f"{name}.yaml"
+        return read_input(bundled("scenarios") / f"{name}.yaml")
     if path.suffix or len(path.parts) > 1:
         raise InputError("there is no such file. Check the path.", source)
     raise InputError(f"there is no such file or bundled scenario. {suggest(str(source), bundled_names())}", source)

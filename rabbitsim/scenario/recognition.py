@@ -1,21 +1,73 @@
-"""Telling a definitions export from a scenario by what a file holds. Either may be JSON, and have any name."""
+"""Telling what a file is by what it holds, whatever its name: a scenario, definitions, Kubernetes or something else."""
 
 import json
 import re
-from collections.abc import Mapping
-from pathlib import Path
+import textwrap
+from collections.abc import Collection, Mapping
+from enum import Enum, auto
 from typing import Any
 
-from rabbitsim.scenario.definitions.json_file import LARGEST_FILE
+from rabbitsim.errors import InputError
+from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.scenario.location import plain_key
+
+
+class FileKind(Enum):
+    SCENARIO = auto()
+    EXPORT = auto()
+    KUBERNETES = auto()
+
 
 ONLY_IN_EXPORTS = {"rabbit_version", "rabbitmq_version", "vhosts", "users", "permissions", "parameters"}
 ONLY_IN_SCENARIOS = {"publishers", "consumers", "definitions"}
 IN_BOTH = {"exchanges", "queues", "policies"}  # an export has lists of these, and a scenario has them by name
 
 # For YAML, and for JSON with a mistake in it, which must reach the reader that can name the mistake.
-EXPORT_TEXT = re.compile(rb'"rabbit_version"\s*:|^[ \t{]*"(exchanges|queues|policies)"\s*:\s*\[', re.MULTILINE)
-SCENARIO_TEXT = re.compile(rb'\b(exchanges|queues|publishers|consumers)"?\s*:\s*[{\w#]|\bdefinitions"?\s*:', re.I)
+EXPORT_TEXT = re.compile(r'"rabbit_version"\s*:|^[ \t{]*"(exchanges|queues|policies)"\s*:\s*\[', re.MULTILINE)
+SCENARIO_TEXT = re.compile(r'\b(exchanges|queues|publishers|consumers)"?\s*:\s*[{\w#]|\bdefinitions"?\s*:', re.I)
+KUBERNETES_TEXT = re.compile(r"""\bapiVersion["']?\s*:\s*["']?(v1\b|[\w.]+/v\d)""")
+KUSTOMIZATION = r"^kind: *Kustomization\b"
+OUTERMOST_KEY = re.compile(r"""^(?:--- +)?\{?["']?([\w.-]+)["']? *:""", re.MULTILINE)
+
+READ_INSTEAD = "rabbitsim reads a definitions export, Kubernetes resources or a scenario."
+EXPORT_IT = "Export the broker's own with `rabbitmqctl export_definitions FILE`."
+ASK_THE_API = "Ask it for /api/definitions."
+RENDER_IT = "Pipe in what `helm template` prints."
+# Other kinds of file, with what to do instead: by an outermost key, and else by their text.
+BY_KEY = {
+    "asyncapi": ("an AsyncAPI document", EXPORT_IT),
+    "openapi": ("an OpenAPI document", EXPORT_IT),
+    "swagger": ("an OpenAPI document", EXPORT_IT),
+    "management_version": ("the management API's overview", ASK_THE_API),
+    "error": ("an error from the management API", "Check the URL, the user name and the password."),
+    "terraform_version": ("Terraform's state or plan", EXPORT_IT),
+    "appVersion": ("a Helm chart's Chart.yaml", RENDER_IT),
+    "loadDefinition": ("a Helm chart's values", RENDER_IT),
+    "replicaCount": ("a Helm chart's values", RENDER_IT),
+    "services": ("a Docker Compose file", "Name the definitions file that it mounts."),
+    "spring": ("a Spring configuration", EXPORT_IT),
+    "growth_per_s": ("the summary of a run", "Name the scenario that was run."),
+}
+BY_TEXT = {
+    KUSTOMIZATION: ("a Kustomization", "Pipe in what `kubectl kustomize` prints."),
+    r'^(resource|provider) +"\w+"': ("Terraform", EXPORT_IT),
+    r"^(listeners\.|management\.|definitions\.|load_definitions|default_user|loopback_users)[\w.]* *=": (
+        "a rabbitmq.conf",
+        EXPORT_IT,
+    ),
+    r"^\[?\s{,9}\{ *rabbit(mq_\w+)? *,": ("RabbitMQ's configuration in Erlang terms", EXPORT_IT),
+    r"^- (name:[^\n]*\n +)?hosts: ": ("an Ansible playbook", EXPORT_IT),
+    r'\A\s*\[\s*\{(?=.*"vhost")(?=.*"(durable|routing_key|pattern)")': ("a list from the management API", ASK_THE_API),
+    r"\A(Not_Authorized|Unauthorized)": BY_KEY["error"],
+    r"\A\s*<(?i:!doctype html|html)": ("a web page", f"If it is from the management API: {ASK_THE_API.lower()}"),
+    r"\A(\s*<(svg|mxfile)|.PNG|%PDF)|^((flowchart|graph) (LR|T[BD])|sequenceDiagram|digraph [\w ]*\{)": (
+        "a picture",
+        "Name the file that it was drawn from.",
+    ),
+    r"\A\s*<(\?xml|beans)": ("XML", EXPORT_IT),
+    r"\A(PK\x03\x04|\x1f)": ("a compressed archive", "Unpack it first."),
+}
+OPENING = 2**16  # characters that are searched for those texts
 
 
 def is_export(top: Mapping[str, Any]) -> bool:
@@ -23,28 +75,45 @@ def is_export(top: Mapping[str, Any]) -> bool:
     return "rabbit_version" in top or (bool(ONLY_IN_EXPORTS & top.keys()) and not _has_scenario_keys(top))
 
 
-def is_export_mapping(top: Mapping[str, Any]) -> bool:
-    """Whether it bears an export's mark, or lists what a scenario would hold by name."""
-    return is_export(top) or (not _has_scenario_keys(top) and any(isinstance(top.get(key), list) for key in IN_BOTH))
+def kind_of_mapping(top: Mapping[str, Any]) -> FileKind:
+    """An export bears its mark, or lists what a scenario would hold by name."""
+    if "apiVersion" in top and "kind" in top:
+        return FileKind.KUBERNETES
+    lists = not _has_scenario_keys(top) and any(isinstance(top.get(key), list) for key in IN_BOTH)
+    return FileKind.EXPORT if lists or is_export(top) else FileKind.SCENARIO
 
 
-def is_export_file(path: Path) -> bool:
-    """The name decides only where the content does not, as with an empty file or a pipe, which can be read once."""
-    by_name = path.suffix.lower() == ".json"
+def kind_of(file: InputFile) -> FileKind:
+    """Any other known kind of file is refused by its name. The file's own name decides only where nothing else does."""
+    text = file.content.decode("utf-8-sig", errors="replace")
+    is_named_json = file.path.suffix.lower() == ".json"
     try:
-        if not path.is_file():
-            return by_name
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE)
-    except OSError:  # the reader reports it
-        return by_name
-    try:
-        top = json.loads(content)
+        top = json.loads(file.content)
     except (ValueError, RecursionError):
-        return bool(EXPORT_TEXT.search(content)) or (by_name and not SCENARIO_TEXT.search(content))
-    if not isinstance(top, dict):
-        return by_name
-    return is_export_mapping(top) or (by_name and not _has_scenario_keys(top))
+        top = None
+    if isinstance(top, dict):
+        kind = kind_of_mapping(top)
+        if "rabbit_version" not in top and not any(isinstance(top.get(key), list) for key in IN_BOTH):
+            _refuse_other(top.keys() - ({"services", "error"} if _has_scenario_keys(top) else set()), "", file)
+        return FileKind.EXPORT if kind is FileKind.SCENARIO and is_named_json and not _has_scenario_keys(top) else kind
+
+    keys = set(OUTERMOST_KEY.findall(textwrap.dedent(text)))
+    if {"apiVersion", "kind"} <= keys and not re.search(KUSTOMIZATION, text, re.MULTILINE):
+        return FileKind.KUBERNETES
+    if not (ONLY_IN_SCENARIOS | IN_BOTH) & set(map(plain_key, keys)) or "swagger" in keys:
+        _refuse_other(keys, text[:OPENING], file)
+        if KUBERNETES_TEXT.search(text):  # in flow style, or in JSON with a mistake
+            return FileKind.KUBERNETES
+    if EXPORT_TEXT.search(text) or (is_named_json and not SCENARIO_TEXT.search(text)):
+        return FileKind.EXPORT
+    return FileKind.SCENARIO
+
+
+def _refuse_other(keys: Collection[str], text: str, file: InputFile) -> None:
+    found = [BY_KEY[key] for key in BY_KEY if key in keys]
+    found += [BY_TEXT[pattern] for pattern in BY_TEXT if re.search(pattern, text, re.MULTILINE | re.DOTALL)]
+    for name, mend in found:
+        raise InputError(f"this is {name}. {READ_INSTEAD} {mend}", file.path)
 
 
 def _has_scenario_keys(top: Mapping[str, Any]) -> bool:

@@ -3,8 +3,11 @@
 import json
 import random
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
+
+FAULTS = Path(__file__).parents[1] / "faults" / "files"
 
 
 def queue(name, **arguments):

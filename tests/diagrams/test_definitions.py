@@ -8,8 +8,8 @@ from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render.diagram.picture import FORMATS
 from rabbitsim.scenario import bundled_names, load
-from rabbitsim.scenario.definitions import json_file
 from rabbitsim.scenario.definitions.reading import read_definitions
+from rabbitsim.scenario.input_file import LARGEST_FILE
 from tests.diagrams.helpers import binding, exchange, queue, texts, write
 
 
@@ -53,7 +53,7 @@ def test_a_bad_file_is_told_its_line_and_cause(tmp_path, text, message):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
-    (tmp_path / "big.json").write_bytes(b" " * (json_file.LARGEST_FILE + 1))
+    (tmp_path / "big.json").write_bytes(b" " * (LARGEST_FILE + 1))
     with pytest.raises(InputError, match="larger than 20 MiB"):
         read_definitions(tmp_path / "big.json")
 

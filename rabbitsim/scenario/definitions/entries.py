@@ -13,6 +13,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.model.settings import APPLY_TO, TYPE_NAMES
 from rabbitsim.scenario.coercion import literal, whole_number
 
+SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
 DEEPEST_TABLE = 20
 # By pydantic's name for the error.
 NEEDED = {"string_type": TYPE_NAMES[str], "bool_type": TYPE_NAMES[bool], "int_type": TYPE_NAMES[int]}
@@ -183,12 +184,12 @@ class Sections(JsonObject):
 Model = TypeVar("Model", bound=JsonObject)
 
 
-def checked(model: type[Model], fields: Any, place: str, file: Path | None) -> Model:
+def checked(model: type[Model], fields: Any, place: str, file: Path | None, line: int | None = None) -> Model:
     """`place` says where in the file the fields stand, as the subject of a sentence."""
     try:
         return model.model_validate(fields)
     except ValidationError as failure:
-        raise InputError(f"{place} {_problem(failure.errors()[0])}.", file) from None
+        raise InputError(f"{place} {_problem(failure.errors()[0])}.", file, line) from None
 
 
 def _problem(error: Any) -> str:

@@ -6,16 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from rabbitsim.errors import InputError
+from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
 
-LARGEST_FILE = 20 * 2**20
 
-
-def read_json(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}.", path) from None
+def parse_json(file: InputFile) -> Any:
+    path, content = file
     if len(content) > LARGEST_FILE:
         raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Export one virtual host at a time.", path)
     try:

@@ -18,6 +18,7 @@ from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Shovel, T
 from rabbitsim.model.versions import DEFAULT_VERSION, Version, nearest_version
 from rabbitsim.scenario.coercion import as_meant
 from rabbitsim.scenario.definitions.entries import (
+    SECTIONS,
     BindingEntry,
     ExchangeEntry,
     Model,
@@ -31,12 +32,14 @@ from rabbitsim.scenario.definitions.entries import (
     VhostEntry,
     checked,
 )
-from rabbitsim.scenario.definitions.json_file import read_json
+from rabbitsim.scenario.definitions.json_file import parse_json
+from rabbitsim.scenario.definitions.kubernetes import as_definitions
+from rabbitsim.scenario.definitions.manifests import resources_in, resources_of
 from rabbitsim.scenario.definitions.shovels import read_shovel
+from rabbitsim.scenario.input_file import InputFile, read_input
+from rabbitsim.scenario.recognition import FileKind, kind_of, kind_of_mapping
 
 T = TypeVar("T")
-
-SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,16 @@ class Definitions:
         return self.vhosts[vhost]
 
 
-def read_definitions(source: Path | Mapping[str, Any], version: Version | None = None) -> Definitions:
+def read_definitions(source: Path | InputFile | Mapping[str, Any], version: Version | None = None) -> Definitions:
+    """An export, or Kubernetes resources."""
     if isinstance(source, Mapping):
-        return _Reader(copy.deepcopy(dict(source)), None, version).read()
-    path = Path(source)
-    return _Reader(read_json(path), path, version).read()
+        data = copy.deepcopy(dict(source))
+        if kind_of_mapping(data) is FileKind.KUBERNETES:
+            data = as_definitions(resources_in(data), None)
+        return _Reader(data, None, version).read()
+    file = source if isinstance(source, InputFile) else read_input(source)
+    data = as_definitions(resources_of(file), file.path) if kind_of(file) is FileKind.KUBERNETES else parse_json(file)
+    return _Reader(data, file.path, version).read()
 
 
 class _Reader:

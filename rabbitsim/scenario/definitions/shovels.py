@@ -24,7 +24,9 @@ def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bo
     if not local:
         local = set([host for end, host, where in ends if (where, end.is_exchange, end.name) in defined][:1])
 
-    def placed(end: ShovelEnd, host: str, where: str) -> ShovelEnd:
+    def placed(end: ShovelEnd, host: str, where: str | None) -> ShovelEnd:
+        if where is None:  # Kubernetes keeps the URIs in a Secret
+            return end if (vhost, end.is_exchange, end.name) in defined else replace(end, elsewhere="defined elsewhere")
         if host not in local:
             return replace(end, elsewhere="on another broker")
         return end if where == vhost else replace(end, elsewhere=f"in vhost {where}")
@@ -32,8 +34,8 @@ def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bo
     return Shovel(entry.name, *(placed(*end) for end in ends))
 
 
-def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str]:
-    """The "src" or "dest" end, with its host and virtual host."""
+def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str | None]:
+    """The "src" or "dest" end, with its host and virtual host. Without a URI, that is None."""
 
     def given(key: str) -> Any:
         return getattr(settings, f"{side}_{key}")
@@ -45,6 +47,8 @@ def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str]:
     else:
         end = ShovelEnd("(as first published)", is_exchange=True)
     uris = given("uri")
+    if uris is None:
+        return end, "", None
     uri = uris[0] if isinstance(uris, list) and uris else uris
     try:
         # Credentials go first: an unescaped "/" in a password would pass for the start of the vhost.

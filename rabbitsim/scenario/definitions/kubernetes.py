@@ -1,0 +1,138 @@
+"""Kubernetes resources as definitions: those of the Messaging Topology Operator, and ConfigMaps that hold an export."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rabbitsim.errors import InputError
+from rabbitsim.scenario.coercion import literal
+from rabbitsim.scenario.definitions import entries
+from rabbitsim.scenario.definitions.json_file import parse_json
+from rabbitsim.scenario.definitions.manifests import Resource
+from rabbitsim.scenario.document import Bare
+from rabbitsim.scenario.input_file import InputFile
+from rabbitsim.scenario.recognition import EXPORT_TEXT, IN_BOTH
+
+MOST_PARTITIONS = 1000
+NOTHING_HERE = (
+    "these Kubernetes resources hold no topology: no Exchange, Queue, Binding or Policy of rabbitmq.com, and no "
+    "ConfigMap with definitions. Secrets are never read: if the definitions are in one, pipe in that key alone."
+)
+# By the operator's kind: its section of a definitions file, and what checks an entry there.
+SECTIONS: dict[str, tuple[str, type[entries.JsonObject]]] = {
+    "Vhost": ("vhosts", entries.VhostEntry),
+    "Exchange": ("exchanges", entries.ExchangeEntry),
+    "Queue": ("queues", entries.QueueEntry),
+    "Binding": ("bindings", entries.BindingEntry),
+    "Policy": ("policies", entries.PolicyEntry),
+    "OperatorPolicy": ("parameters", entries.OperatorPolicyEntry),
+    "Shovel": ("parameters", entries.ShovelEntry),
+}
+# By the key in a spec: the key in a definitions file. No other key of a spec is read.
+KEYS = {key: key for key in ("name", "vhost", "type", "durable", "arguments", "source", "destination")}
+KEYS |= {key: key for key in ("pattern", "priority", "definition")}
+KEYS |= {"autoDelete": "auto_delete", "destinationType": "destination_type", "routingKey": "routing_key"}
+KEYS |= {"applyTo": "apply-to", "defaultQueueType": "default_queue_type"}
+KEYS |= {f"{end}{key}": f"{end}-{key.lower()}" for end in ("src", "dest") for key in ("Queue", "Exchange", "Address")}
+KEYS |= {"srcExchangeKey": "src-exchange-key", "destExchangeKey": "dest-exchange-key"}
+FLAGS = {"yes": True, "on": True, "no": False, "off": False}  # Kubernetes reads YAML 1.1
+
+
+def as_definitions(resources: Iterable[Resource], file: Path | None) -> dict[str, Any]:
+    """All of them as one definitions file. Resources of any other kind are passed over."""
+    sections: dict[str, Any] = defaultdict(list)
+    declared = []
+    for resource in resources:
+        if resource.kind == "ConfigMap":
+            for export in _exports(resource, file):
+                _merge(export, sections)
+        elif str(resource.get("apiVersion")).startswith("rabbitmq.com/"):
+            declared += [(resource, kind, spec) for kind, spec in _declarations(resource, file)]
+    clusters = _clusters([resource for resource, _, _ in declared])
+    for (resource, kind, spec), cluster in zip(declared, clusters, strict=True):
+        section, model = SECTIONS[kind]
+        entry = _entry(kind, spec)
+        entries.checked(model, entry, resource.title, file, resource.line)
+        if cluster:
+            entry["name" if kind == "Vhost" else "vhost"] += f" on {cluster}"
+        sections[section].append(entry)
+    if not sections:
+        raise InputError(NOTHING_HERE, file)
+    return dict(sections)
+
+
+def _exports(config_map: Resource, file: Path | None) -> Iterator[entries.Sections]:
+    """Under any key. Other keys hold rabbitmq.conf, or the settings of some application."""
+    data = config_map.get("data")
+    for key, text in data.items() if isinstance(data, Mapping) else ():
+        place = Path(f"{file or 'the resources'}, in {key!r} of {config_map.title}")
+        try:
+            top = parse_json(InputFile(place, str(text).encode(errors="replace")))
+        except InputError:
+            if EXPORT_TEXT.search(str(text)):
+                raise
+            continue
+        lists = [top.get(name) for name in (*IN_BOTH, "bindings")] if isinstance(top, dict) else []
+        if any(isinstance(each, list) and each and isinstance(each[0], dict) for each in lists):
+            yield entries.checked(entries.Sections, top, "a definitions file", place)
+
+
+def _merge(export: entries.Sections, sections: dict[str, Any]) -> None:
+    for name in export.model_fields_set:
+        value = getattr(export, name)
+        if name in entries.SECTIONS:
+            sections[name] += value
+        else:
+            sections.setdefault(name, value)
+
+
+def _declarations(resource: Resource, file: Path | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """What the operator declares for one resource: each a kind, and a spec with the keys of a definitions file."""
+    spec = {new: value for old, new in KEYS.items() if (value := resource.get("spec", old)) is not None}
+    if resource.kind in SECTIONS:
+        yield resource.kind, spec
+    elif resource.kind == "SuperStream":
+        count = literal(str(resource.get("spec", "partitions") or 3))
+        if not isinstance(count, int) or not 0 < count <= MOST_PARTITIONS:
+            raise InputError(f"{resource.title} needs 1 to {MOST_PARTITIONS:,} partitions.", file, resource.line)
+        keys, spec = resource.get("spec", "routingKeys"), spec | {"durable": True}
+        yield "Exchange", spec
+        for order, key in enumerate(keys if keys and isinstance(keys, list) else map(str, range(count))):
+            stream = f"{spec.get('name')}-{key}"
+            yield "Queue", spec | {"name": stream, "type": "stream"}
+            ends = {"source": spec.get("name"), "destination": stream, "routing_key": key}
+            yield "Binding", spec | ends | {"arguments": {"x-stream-partition-order": order}}
+
+
+def _entry(kind: str, spec: dict[str, Any]) -> dict[str, Any]:
+    """Unlike a definitions file, the operator makes nothing durable unless it is told to."""
+    entry = {"vhost": "/", "durable": False, **spec}
+    entry |= {key: _typed(entry[key]) for key in ("durable", "auto_delete", "arguments", "definition") if key in entry}
+    if kind == "Queue" and entry.get("type") and isinstance(arguments := entry.get("arguments", {}), dict):
+        entry["arguments"] = arguments | {"x-queue-type": str(entry.pop("type"))}
+    elif kind == "Vhost":
+        entry["metadata"] = dict(entry)
+    elif kind == "OperatorPolicy":
+        entry |= {"component": "operator_policy", "value": {"apply-to": "queues", **entry}}
+    elif kind == "Shovel":
+        entry |= {"component": "shovel", "value": dict(entry)}
+    return entry
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(each) for each in value]
+    return FLAGS.get(value.lower(), literal(value)) if isinstance(value, Bare) else value
+
+
+def _clusters(resources: list[Resource]) -> list[str]:
+    """The cluster of each, if there are several. Namespaces count only if all have one: a tool may fill in the rest."""
+    reference = "spec", "rabbitmqClusterReference"
+    names = [str(each.get(*reference, "name") or "") for each in resources]
+    spaces = [each.get(*reference, "namespace") or each.get("metadata", "namespace") for each in resources]
+    if all(spaces) and len({str(space) for space, name in zip(spaces, names, strict=True) if name}) > 1:
+        names = [name and f"{space}/{name}" for space, name in zip(spaces, names, strict=True)]
+    return names if len(set(names) - {""}) > 1 else [""] * len(names)

@@ -1,0 +1,84 @@
+"""The resources in a Kubernetes file: YAML documents or JSON, each a resource or a List of them.
+
+Secrets stand among them. So a document that can hold no topology is not even parsed, and a message about one that may
+hold more than a topology quotes nothing of it.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from rabbitsim.errors import InputError
+from rabbitsim.scenario import document
+from rabbitsim.scenario.definitions.entries import SECTIONS
+from rabbitsim.scenario.definitions.json_file import parse_json
+from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
+from rabbitsim.scenario.recognition import RENDER_IT
+
+LARGEST_YAML = 2 * 2**20  # characters in the documents that are parsed
+BEFORE_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+OF_THE_OPERATOR = re.compile(r"""\bapiVersion["']?\s*:\s*["']?rabbitmq\.com/""")
+CONFIG_MAP = re.compile(r"""\bkind["']?\s*:\s*["']?ConfigMap""")
+MAY_HOLD_SECRETS = re.compile(r"Secret|ConfigMap|List\b|RabbitmqCluster\b")
+PLACEHOLDER = re.compile(r"^(?:[ -]*|[^#\n]*?: +)(?:\{\{)", re.MULTILINE)  # Helm's, where YAML would see a mapping
+
+
+class Resource(NamedTuple):
+    fields: Mapping[str, Any]
+    line: int | None  # None in JSON
+
+    def get(self, *path: str) -> Any:
+        """None where the path leads nowhere."""
+        value: Any = self.fields
+        for key in path:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        return value
+
+    @property
+    def kind(self) -> str:
+        return str(self.get("kind"))
+
+    @property
+    def title(self) -> str:
+        name = self.get("metadata", "name")
+        return f"{self.kind} {name[:80]!r}" if isinstance(name, str) else f"the {self.kind}"
+
+
+def resources_of(file: InputFile) -> Iterator[Resource]:
+    if re.match(r'\s*(\[\s*)?\{\s*"', file.content[:200].decode("ascii", errors="ignore").replace("\0", "")):
+        yield from resources_in(parse_json(file))
+        return
+    if len(file.content) > LARGEST_FILE:
+        raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Keep only RabbitMQ's resources.", file.path)
+    lines_above = parsed = 0
+    for text in BEFORE_SEPARATOR.split(file.text()):
+        if OF_THE_OPERATOR.search(text) or (CONFIG_MAP.search(text) and any(key in text for key in SECTIONS)):
+            if (parsed := parsed + len(text)) > LARGEST_YAML:
+                limit = f"{LARGEST_YAML >> 20} MiB"
+                raise InputError(f"has over {limit} of resources as YAML. Use `kubectl get -o json`.", file.path)
+            yield from resources_in(_parse(text, file, lines_above), lines_above)
+        lines_above += text.count("\n")
+
+
+def resources_in(value: Any, lines_above: int = 0) -> Iterator[Resource]:
+    if isinstance(value, list):
+        for item in value:
+            yield from resources_in(item, lines_above)
+    elif isinstance(value, Mapping) and str(value.get("kind")).endswith("List"):
+        yield from resources_in(value.get("items"), lines_above)
+    elif isinstance(value, Mapping):
+        line = getattr(value, "places", {}).get("kind")
+        yield Resource(value, line and line + lines_above)
+
+
+def _parse(text: str, file: InputFile, lines_above: int) -> Any:
+    try:
+        return document.parse(text, file.path)
+    except InputError as error:
+        problem, line = error.problem, error.line or 1
+        if placeholder := PLACEHOLDER.search(text):
+            problem = f"this is a Helm template, with a placeholder here. {RENDER_IT}"
+            line = text.count("\n", 0, placeholder.end()) + 1
+        elif MAY_HOLD_SECRETS.search(text):
+            problem = "this cannot be read as plain YAML. Check the indentation, quotes, tags and repeated keys."
+        raise InputError(problem, file.path, line + lines_above) from None

@@ -1,0 +1,36 @@
+"""A file's bytes. They are read once, before anything is known of them, because a pipe cannot be read again."""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from rabbitsim.errors import InputError
+
+LARGEST_FILE = 20 * 2**20
+STANDARD_INPUT = Path("-")
+
+
+class InputFile(NamedTuple):
+    path: Path  # as messages name it
+    content: bytes
+
+    def text(self) -> str:
+        try:
+            return self.content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.content.count(b"\n", 0, error.start) + 1
+            raise InputError("this is not UTF-8 text. Save the file as UTF-8.", self.path, line) from None
+
+
+def read_input(path: Path) -> InputFile:
+    """One byte past the limit is read, so that the reader of each kind of file can refuse it in its own words."""
+    if path == STANDARD_INPUT:
+        is_piped = sys.stdin is not None and not sys.stdin.isatty()
+        if not (is_piped and (content := sys.stdin.buffer.read(LARGEST_FILE + 1))):
+            raise InputError("standard input is empty. Check the command before the pipe, or name a file for the -.")
+        return InputFile(Path("standard input"), content)
+    try:
+        with path.open("rb") as file:
+            return InputFile(path, file.read(LARGEST_FILE + 1))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}.", path) from None
