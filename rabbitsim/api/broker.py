@@ -16,6 +16,7 @@ from rabbitsim.api.blocking.errors import EndlessLoop
 from rabbitsim.api.opening import start_from
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
+from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
@@ -122,9 +123,17 @@ class Broker:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
         return copy.deepcopy(export_definitions(self.node.topology()))
 
-    @checked(focus=fields.text, theme=fields.text, fold=fields.flag, direction=fields.text)
+    @checked(
+        focus=fields.text, theme=lambda value, _: value, fold=fields.flag, direction=fields.text, title=fields.text
+    )
     def diagram(
-        self, focus: str | None = None, theme: str = "light", fold: bool = True, *, direction: str = "right"
+        self,
+        focus: str | None = None,
+        theme: ThemeInput = "light",
+        fold: bool = True,
+        *,
+        direction: str = "right",
+        title: str = "",
     ) -> "Diagram":
         """What exists now, and what waits where."""
         from rabbitsim.render.diagram.picture import Diagram
@@ -141,7 +150,8 @@ class Broker:
             now=self.node.topology(),
             bodies=bodies,
             focus=focus,
-            theme=theme,
+            theme=read_theme(theme),
+            title=title,
             fold=fold,
             direction=direction,
             findings=ranked(risks(self.node)),

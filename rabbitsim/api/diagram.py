@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.api.broker import Broker
-from rabbitsim.api.opening import open_topology
+from rabbitsim.api.opening import Opened, open_topology
 from rabbitsim.api.route import RouteResult, find_route
+from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Table
 from rabbitsim.preflight.routes import dead_letter_routes
@@ -14,6 +15,7 @@ from rabbitsim.scenario import ScenarioInput
 from rabbitsim.scenario.definitions.exporting import export_definitions
 
 if TYPE_CHECKING:
+    from rabbitsim.render.diagram.graph import Graph
     from rabbitsim.render.diagram.picture import Diagram
 
 
@@ -28,23 +30,38 @@ def diagram(
     *,
     focus: str | None = None,
     vhost: str | None = None,
-    theme: str = "light",
+    theme: ThemeInput = "light",
     fold: bool = True,
     direction: str = "right",
+    title: str = "",
+    diff: ScenarioInput | None = None,
     version: str | None = None,
 ) -> "Diagram":
     """The routing graph of a definitions export or a scenario: of every vhost, unless one is named.
 
-    `focus` keeps only what feeds that exchange, queue or client, and what it feeds.
+    `focus` keeps only what feeds that exchange, queue or client, and what it feeds. `diff` is an older version of the
+    file: the picture then shows what has changed, and its `changes` say the same in words.
     """
-    from rabbitsim.render.diagram.build import build_graph
     from rabbitsim.render.diagram.picture import Diagram
 
     if isinstance(file, Broker):
-        return _holding(file, vhost).diagram(focus, theme, fold, direction=direction)
-    vhosts, findings, *_ = open_topology(file, vhost, version, every_vhost=True)
-    graphs = [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in vhosts]
-    return Diagram(graphs, focus=focus, theme=theme, fold=fold, direction=direction, findings=findings)
+        if diff is None:
+            return _holding(file, vhost).diagram(focus, theme, fold, direction=direction, title=title)
+        file = _holding(file, vhost).export()
+    options: dict[str, Any] = {"theme": read_theme(theme), "fold": fold, "direction": direction, "title": title}
+    opened = open_topology(file, vhost, version, every_vhost=True)
+    old = None
+    if diff is not None:
+        # An old export is opened whole, since the vhost may be new. For a scenario, `vhost` says where it applies.
+        in_old = _graphs(open_topology(diff, vhost if opened.scenario else None, version, every_vhost=True))
+        old = [graph for graph in in_old if vhost in (None, graph.vhost)]
+    return Diagram(_graphs(opened), old=old, focus=focus, findings=opened.findings, **options)
+
+
+def _graphs(opened: Opened) -> "list[Graph]":
+    from rabbitsim.render.diagram.build import build_graph
+
+    return [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in opened.vhosts]
 
 
 def route(

@@ -15,6 +15,7 @@ from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.tables import TextTable, headline, tables
+from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Place
@@ -143,12 +144,24 @@ class Result:
     # The routing graph.
 
     def diagram(
-        self, focus: str | None = None, theme: str = "light", fold: bool = True, *, direction: str = "right"
+        self,
+        focus: str | None = None,
+        theme: ThemeInput = "light",
+        fold: bool = True,
+        *,
+        direction: str = "right",
+        title: str = "",
     ) -> "Diagram":
         from rabbitsim.render.diagram.picture import Diagram
 
         return Diagram.of_run(
-            self.run, focus=focus, theme=theme, fold=fold, direction=direction, findings=self.findings
+            self.run,
+            focus=focus,
+            theme=read_theme(theme),
+            title=title,
+            fold=fold,
+            direction=direction,
+            findings=self.findings,
         )
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
@@ -57,13 +58,17 @@ class RouteResult:
             "warnings": self.warnings,
         }
 
-    def diagram(self, *, theme: str = "light", fold: bool = True) -> "Diagram":
+    def diagram(
+        self, *, theme: ThemeInput = "light", fold: bool = True, direction: str = "right", title: str = ""
+    ) -> "Diagram":
         """The routing graph with this message's way lit."""
         from rabbitsim.render.diagram.focus import highlight
         from rabbitsim.render.diagram.picture import Diagram
 
         graph = highlight(self.topology, self.route, self.headers)
-        return Diagram([graph], theme=theme, fold=fold, findings=self.findings)
+        return Diagram(
+            [graph], theme=read_theme(theme), fold=fold, direction=direction, title=title, findings=self.findings
+        )
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, self._lines()))

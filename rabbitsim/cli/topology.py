@@ -2,45 +2,70 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import rabbitsim
-from rabbitsim import files
+from rabbitsim import files, signatures
 from rabbitsim.api.diagram import exported
 from rabbitsim.cli import output
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
+from rabbitsim.text import plural
 
-if TYPE_CHECKING:
-    from rabbitsim.render.diagram.picture import Diagram
-
+CHECK_FAILED = 1  # the exit code of --check and --strict
 ANY_INPUT = "A definitions export, Kubernetes resources, a scenario file or a bundled scenario. - is standard input."
 File = Annotated[str, Argument(metavar="FILE", help=ANY_INPUT)]
 Vhost = Annotated[str | None, Option(help="The virtual host.")]
-Theme = Annotated[str, Option(help="light or dark.")]
+Theme = Annotated[str, Option(metavar="NAME|FILE", help="light, dark, or a YAML file of colours.")]
 PICTURE = "The ending picks the format: .svg, .png, .pdf, .mmd (Mermaid) or .dot."
 
 
 def diagram(
     file: File,
     out: Annotated[Path | None, Option("--out", "-o", help=f"{PICTURE} Default: out/NAME.svg.")] = None,
-    focus: Annotated[str | None, Option(metavar="NAME", help="Only what feeds this, and what it feeds.")] = None,
+    focus: Annotated[
+        str | None, Option(metavar="NAME", help="Only what feeds this, and what it feeds. * stands for any text.")
+    ] = None,
     vhost: Vhost = None,
+    title: Annotated[str, Option(help="A heading for the picture.")] = "",
+    direction: Annotated[str, Option(metavar="right|down", help="Which way messages flow.")] = "right",
     theme: Theme = "light",
     fold: Annotated[bool, Option(help="Draw many of a kind as one.")] = True,
+    diff: Annotated[
+        str | None, Option(metavar="OLD", help="Draw what has changed since this file, and print it as Markdown.")
+    ] = None,
+    check: Annotated[bool, Option("--check", help="Write nothing, and exit with 1 if the picture is stale.")] = False,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning or a finding.")] = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Draw the routing graph of a definitions export or a scenario."""
     from rabbitsim.render.diagram.graphviz import warm_up
 
-    out = out or Path("out", f"{'topology' if file == '-' else Path(file).stem}.svg")
+    name = "topology" if file == "-" else Path(file).stem
+    out = out or Path("out", f"{name}.svg" if diff is None else f"{name}-diff.svg")
     if out.suffix.lower() in (".svg", ".png", ".pdf"):
         warm_up()
-    _save(rabbitsim.diagram(file, focus=focus, vhost=vhost, theme=theme, fold=fold, version=rabbitmq), out)
-    _say_written(out)
+    options: dict[str, Any] = {"title": title, "theme": theme, "fold": fold, "version": rabbitmq}
+    picture = rabbitsim.diagram(file, focus=focus, vhost=vhost, direction=direction, diff=diff, **options)
+    is_stale = check and not picture.check(out)
+    if not check:
+        picture.save(out)
+    output.warn(picture.warnings)
+    if check:
+        output.tell(_why_stale(out) if is_stale else f"{out} is up to date.")
+    elif diff is None:
+        _say_written(out)
+    else:  # standard output is for the changes alone
+        output.tell(f"Wrote {out}")
+    if diff is not None and not files.is_standard_output(out):
+        print(picture.changes)
+    if is_refused := strict and bool(picture.warnings):
+        output.tell(f"Failed, because of --strict and {plural(len(picture.warnings), 'warning')}.")
+    if is_stale or is_refused:
+        raise Exit(CHECK_FAILED)
 
 
 def route(
@@ -60,7 +85,9 @@ def route(
     """Show which queues a message reaches, and why each binding does or does not match."""
     result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost, version=rabbitmq)
     if out:
-        _save(result.diagram(theme=theme), out)
+        picture = result.diagram(theme=theme)
+        picture.save(out)
+        output.warn(picture.warnings)
         output.tell(f"Wrote {out}")
     else:
         output.warn(result.warnings)
@@ -96,9 +123,10 @@ def parse_header(text: str) -> tuple[str, Any]:
     return name, typed if json.dumps(typed) == value else value
 
 
-def _save(picture: "Diagram", out: Path) -> None:
-    picture.save(out)
-    output.warn(picture.warnings)
+def _why_stale(out: Path) -> str:
+    if out.is_file() and out.stat().st_size and not signatures.is_ours(out):
+        return f"{out} is stale, and not a picture from rabbitsim. Delete it, then run this without --check."
+    return f"{out} is {'stale' if out.exists() else 'missing'}. Run this without --check to write it."
 
 
 def _say_written(out: Path) -> None:

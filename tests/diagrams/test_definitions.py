@@ -6,7 +6,7 @@ import pytest
 from rabbitsim.api.diagram import diagram, export, route
 from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
-from rabbitsim.render.diagram.picture import FORMATS
+from rabbitsim.render.diagram.formats import FORMATS
 from rabbitsim.scenario import bundled_names, load
 from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.input_file import LARGEST_FILE

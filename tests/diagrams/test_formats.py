@@ -10,8 +10,8 @@ from matplotlib.text import Text
 
 from rabbitsim.api.diagram import diagram, route
 from rabbitsim.errors import InputError
+from rabbitsim.render.diagram.formats import FORMATS
 from rabbitsim.render.diagram.graphviz import graphviz
-from rabbitsim.render.diagram.picture import FORMATS
 from rabbitsim.scenario import bundled_names
 from tests.diagrams.helpers import binding, check_layout, exchange, queue, write
 

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from rabbitsim.render.diagram.graph import (
+    Change,
     Counts,
     EdgeKind,
     Graph,
@@ -19,9 +20,11 @@ from rabbitsim.render.diagram.graph import (
 from rabbitsim.text import plural, printable
 
 WIDEST_NAME, WIDEST_DETAILS, WIDEST_LABEL = 34, 32, 44  # characters, before a line is broken
+WIDEST_TITLE = 60
 MOST_LABELS = 4  # on one edge
 MOST_MEMBER_LINES = 6
 MOST_NAMED_PATHS = 4  # edges of one kind. If there are more, only the legend names the kind
+SIGNS = {Change.ADDED: "+", Change.REMOVED: "−", Change.CHANGED: "~"}
 PATH_NAMES = {
     EdgeKind.DEAD_LETTER: "dead letters",
     EdgeKind.ALTERNATE: "no match",
@@ -35,7 +38,7 @@ def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
     kinds = Counter(edge.kind for edge in graph.edge_records())
     read = {edge.source for edge in graph.edge_records() if edge.kind is EdgeKind.CONSUME}
 
-    def heading(edge: GraphEdge) -> list[Line]:
+    def path_name(edge: GraphEdge) -> list[Line]:
         if edge.kind not in PATH_NAMES or kinds[edge.kind] > MOST_NAMED_PATHS:
             return []
         # A wait queue has a TTL and no consumer. That can be told only where consumers are known at all, and a
@@ -46,7 +49,7 @@ def captioned(graph: Graph, *, live: bool, fold: bool) -> Graph:
         return [Line(PATH_NAMES[edge.kind], TextStyle.PATH)]
 
     nodes = (replace(node, lines=tuple(_node_lines(node, live))) for node in graph.node_records())
-    edges = (replace(edge, lines=(*heading(edge), *_edge_lines(edge, live, fold))) for edge in graph.edge_records())
+    edges = (replace(edge, lines=(*path_name(edge), *_edge_lines(edge, live, fold))) for edge in graph.edge_records())
     return Graph.of(graph.vhost, nodes, edges)
 
 
@@ -65,8 +68,10 @@ def _node_lines(node: GraphNode, live: bool) -> list[Line]:
             words.insert(0, how_many)
         else:
             title = how_many
-    lines = _wrapped(title, TextStyle.TITLE, WIDEST_NAME) + _listing(node.differences)
+    lines = wrapped(title, TextStyle.TITLE, WIDEST_NAME) + _listing(node.differences)
     lines += _joined(words, TextStyle.DETAIL, max(WIDEST_DETAILS, len(lines[0].text)))
+    if node.change:
+        lines += _signed([Label(node.change, change=node.change), *node.amendments])
     ready, unacked, dropped, delayed = node.counts or Counts()
     counts = {
         "stored" if node.is_stream else "ready": ready,
@@ -82,7 +87,11 @@ def _node_lines(node: GraphNode, live: bool) -> list[Line]:
 
 def _edge_lines(edge: GraphEdge, live: bool, fold: bool) -> list[Line]:
     most = MOST_LABELS if fold else len(edge.labels)
-    lines = _first_few([label for label in edge.labels if not label.missed], TextStyle.KEY, most)
+    lines = _first_few([label for label in edge.labels if not (label.missed or label.change)], TextStyle.KEY, most)
+    if edge.change:
+        # On an arrow, a minus alone would pass for a piece of the line.
+        changed = [label._replace(text=f"{label.change}: {label.text}") for label in edge.labels if label.change]
+        lines += _signed(changed or [Label(edge.change, change=edge.change)])
     lines += _first_few([label for label in edge.labels if label.missed], TextStyle.MISSED, most)
     count = edge.messages
     if count is not None and (count or not live):
@@ -92,7 +101,22 @@ def _edge_lines(edge: GraphEdge, live: bool, fold: bool) -> list[Line]:
     return lines
 
 
-def _wrapped(text: str, style: TextStyle, width: int) -> list[Line]:
+def _signed(labels: list[Label]) -> list[Line]:
+    """A sign tells each change, so that colour is not needed."""
+    lines = []
+    for change in (Change.CHANGED, Change.REMOVED, Change.ADDED):
+        signed = [Label(f"{SIGNS[change]} {label.text}") for label in labels if label.change is change]
+        lines += _first_few(signed, TextStyle(change), 3 * MOST_LABELS)
+    return lines
+
+
+def heading(title: str, summary: str = "") -> list[Line]:
+    """The lines above a picture."""
+    lines = wrapped(title, TextStyle.HEADING, WIDEST_TITLE) if title else []
+    return [*lines, Line(summary, TextStyle.MEMBER)] if summary else lines
+
+
+def wrapped(text: str, style: TextStyle, width: int) -> list[Line]:
     """A name stays whole, and so searchable, unless it is very long. Then it breaks after a dot or the like."""
     text = printable(text)
     if len(text) <= width * 1.4:
@@ -112,7 +136,7 @@ def _joined(phrases: list[str], style: TextStyle, width: int) -> list[Line]:
             lines[-1] += f" · {phrase}"
         else:
             lines.append(phrase)
-    return [piece for line in lines for piece in _wrapped(line, style, width)]
+    return [piece for line in lines for piece in wrapped(line, style, width)]
 
 
 def _first_few(labels: list[Label], style: TextStyle, most: int) -> list[Line]:
@@ -120,7 +144,7 @@ def _first_few(labels: list[Label], style: TextStyle, most: int) -> list[Line]:
     if len(labels) > most + 1:
         return [*_first_few(labels[:most], style, most), Line(f"and {len(labels) - most:,} more", TextStyle.NOTE)]
     return [
-        line._replace(bindings=label.bindings) for label in labels for line in _wrapped(label.text, style, WIDEST_LABEL)
+        line._replace(bindings=label.bindings) for label in labels for line in wrapped(label.text, style, WIDEST_LABEL)
     ]
 
 
@@ -133,4 +157,4 @@ def _listing(names: tuple[str, ...]) -> list[Line]:
             lines.append(name)
         else:
             return [*_listing(names[:shown]), Line(f"and {len(names) - shown:,} more", TextStyle.NOTE)]
-    return [piece for line in lines for piece in _wrapped(line, TextStyle.MEMBER, WIDEST_LABEL)]
+    return [piece for line in lines for piece in wrapped(line, TextStyle.MEMBER, WIDEST_LABEL)]

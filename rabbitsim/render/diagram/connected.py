@@ -52,12 +52,8 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
         tag = spec.label and Box.around(turned(at), *turned(spec.label))
         first, *middle, last = map(turned, curve)
         points = (_touching(start, first), *middle, _touching(end, last))
-        bindings = tuple(edge.bindings)
-        sheet.edges.append(
-            PlacedEdge(
-                edge.kind, spec.source, spec.target, points, edge.lines, tag, bindings, edge.messages, edge.emphasis
-            )
-        )
+        carried = tuple(edge.bindings), edge.messages, edge.emphasis, edge.change
+        sheet.edges.append(PlacedEdge(edge.kind, spec.source, spec.target, points, edge.lines, tag, *carried))
 
     # Graphviz's own bounds leave out the bulge of some curves.
     xs, ys = zip(*(point for edge in sheet.edges for point in edge.curve[::3]), strict=True)

@@ -67,6 +67,16 @@ def exchange_details(exchange: Exchange) -> list[str]:
     return details + _lifetime(exchange)
 
 
+def other_settings(declared: Queue | Exchange) -> list[str]:
+    """What neither its details nor an arrow may show, as a policy would spell it."""
+    settings = {key.removeprefix("x-"): value for key, value in declared.arguments.items()}
+    shown = [*SETTING_PHRASES, "queue-type", "dead-letter-exchange", "dead-letter-routing-key", "alternate-exchange"]
+    shown += ["delayed-type", "hash-header", "hash-property"]
+    if isinstance(declared, Queue):
+        settings |= declared.settings
+    return [declared.type, *(header_label(key, settings[key]) for key in sorted(settings) if key not in shown)]
+
+
 def subscription_label(subscription: Subscription, queue_type: str) -> str:
     if subscription.auto_ack:
         return "auto-ack"

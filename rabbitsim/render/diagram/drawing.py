@@ -16,10 +16,9 @@ from matplotlib.text import Text as Lettering
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
-from rabbitsim.render.diagram.geometry import Layout
 from rabbitsim.render.diagram.lettering import FAMILY, advance
-from rabbitsim.render.diagram.scene import Shape, Text, scene
-from rabbitsim.render.diagram.themes import Font, Theme
+from rabbitsim.render.diagram.scene import Scene, Shape, Text
+from rabbitsim.render.diagram.themes import Font
 from rabbitsim.signatures import MAKER
 
 MANY_TEXTS = 600
@@ -28,14 +27,15 @@ MOST_PIXELS, LONGEST_SIDE = 24e6, 16_000
 OTHER_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Malgun Gothic")
 
 
-def to_figure(layout: Layout, theme: Theme, *, outline_many: bool = False) -> Figure:
+def to_figure(scene: Scene, *, outline_many: bool = False) -> Figure:
     """With `outline_many`, the letters of a large picture become shapes, which draw several times faster."""
-    figure = Figure((layout.width / 72, layout.height / 72), facecolor=theme.paper)
+    figure = Figure((scene.width / 72, scene.height / 72), facecolor=scene.paper)
     figure.set_layout_engine("none")
-    to_page = Affine2D().scale(1 / layout.width, -1 / layout.height).translate(0, 1) + figure.transFigure
-    marks = list(scene(layout, theme))
+    to_page = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
     # Runs of shapes are drawn as one collection, which is many times faster than a patch each.
-    for dashed, run in groupby((mark for mark in marks if isinstance(mark, Shape)), lambda s: (s.dashes, s.width)):
+    for dashed, run in groupby(
+        (mark for mark in scene.marks if isinstance(mark, Shape)), lambda s: (s.dashes, s.width)
+    ):
         shapes, (dashes, width) = list(run), dashed
         collection = PathCollection(
             [_path(shape) for shape in shapes],
@@ -49,7 +49,7 @@ def to_figure(layout: Layout, theme: Theme, *, outline_many: bool = False) -> Fi
         figure.add_artist(collection)
     installed = {font.name for font in fontManager.ttflist}
     families = [FAMILY, *(family for family in OTHER_FAMILIES if family in installed)]
-    texts = [mark for mark in marks if isinstance(mark, Text)]
+    texts = [mark for mark in scene.marks if isinstance(mark, Text)]
     if outline_many and len(texts) > MANY_TEXTS:
         colours = [text.colour for text in texts]
         figure.add_artist(
@@ -90,12 +90,12 @@ def _path(shape: Shape) -> Path:
     return Path([*points, points[0]], [*codes, Path.CLOSEPOLY]) if shape.fill else Path(points, codes)
 
 
-def to_picture(layout: Layout, theme: Theme, format: str, scale: float = 2) -> tuple[bytes, bool]:
+def to_picture(scene: Scene, format: str, scale: float = 2) -> tuple[bytes, bool]:
     """PNG or PDF with no date or version in it, and whether every character could be drawn.
 
     A PNG has `scale` pixels to the point, or fewer if it would be huge.
     """
-    area, side = layout.width * layout.height, max(layout.width, layout.height)
+    area, side = scene.width * scene.height, max(scene.width, scene.height)
     scale = min(scale, math.sqrt(MOST_PIXELS / area), LONGEST_SIDE / side)
     unstamped = {"Software": MAKER} if format == "png" else {"Creator": MAKER, "Producer": None, "CreationDate": None}
     output = io.BytesIO()
@@ -103,6 +103,6 @@ def to_picture(layout: Layout, theme: Theme, format: str, scale: float = 2) -> t
         warnings.filterwarnings("always", "Glyph .* missing")
         matplotlib.rcdefaults()  # the user's own settings would change the bytes
         matplotlib.rcParams.update({"pdf.fonttype": 42, "text.hinting": "no_hinting"})
-        figure = to_figure(layout, theme, outline_many=format == "png")
+        figure = to_figure(scene, outline_many=format == "png")
         figure.savefig(output, format=format, dpi=72 * scale, metadata=unstamped)
     return output.getvalue(), not any("Glyph" in str(warning.message) for warning in caught)

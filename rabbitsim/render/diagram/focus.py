@@ -1,10 +1,13 @@
 """Parts of a graph: what feeds one thing and what it feeds, or the way of one message."""
 
-from collections.abc import Iterable
+import glob
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import networkx as nx
 
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.topology import Publication, Route, Table, Topology
 from rabbitsim.render.diagram.build import build_graph, unroutable
 from rabbitsim.render.diagram.details import header_label
@@ -13,17 +16,30 @@ from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Graph, GraphEdge,
 WHOLE_PICTURE = 30  # nodes. A route through a larger graph shows only the exchanges that the message came to
 
 
-def named(graph: Graph, name: str) -> list[Id]:
-    """`name` may be a name, a group of replicas, or KIND:NAME where a queue and an exchange share one."""
-    return [
+def focused(graphs: Sequence[Graph], name: str) -> list[Graph]:
+    """`name` may be a name, a group of replicas, or KIND:NAME where a queue and an exchange share one.
+
+    If nothing has that very name, * stands for any text and ? for one character.
+    """
+    for pattern in (glob.escape(name), name.replace("[", "[[]")):
+        if parts := [focus_on(graph, centres) for graph in graphs if (centres := _named(graph, pattern))]:
+            return parts
+    known = dict.fromkeys(each for graph in graphs for _, each in graph if each)
+    raise InputError(f"There is nothing named '{name}' to focus on. {suggest(name, known)}")
+
+
+def _named(graph: Graph, pattern: str) -> set[Id]:
+    return {
         node.id
         for node in graph.node_records()
-        if node.kind is not NodeKind.LOST and name in (node.name, node.replica_of, f"{node.kind}:{node.name}")
-    ]
+        for name in (node.name, node.replica_of or node.name)
+        if node.kind is not NodeKind.LOST
+        and (fnmatchcase(name, pattern) or fnmatchcase(name, pattern.removeprefix(f"{node.kind}:")))
+    }
 
 
-def focus_on(graph: Graph, centres: list[Id]) -> Graph:
-    part = _part(graph, centres, _downstream(graph, centres) | _upstream(graph, centres))
+def focus_on(graph: Graph, centres: set[Id]) -> Graph:
+    part = part_of(graph, centres, _downstream(graph, centres) | _upstream(graph, centres))
     nodes = (replace(node, emphasis=Emphasis.LIT) if node.id in centres else node for node in part.node_records())
     return Graph.of(graph.vhost, nodes, part.edge_records())
 
@@ -33,7 +49,7 @@ def _ends_at_caller(edge: GraphEdge) -> bool:
     return edge.kind is EdgeKind.REPLY and edge.target[0] is not NodeKind.QUEUE
 
 
-def _downstream(graph: Graph, centres: list[Id]) -> set[Hop]:
+def _downstream(graph: Graph, centres: set[Id]) -> set[Hop]:
     kept: set[Hop] = set()
     seen, ahead = set(centres), list(centres)
     while ahead:
@@ -49,7 +65,7 @@ def _downstream(graph: Graph, centres: list[Id]) -> set[Hop]:
     return kept
 
 
-def _upstream(graph: Graph, centres: list[Id]) -> set[Hop]:
+def _upstream(graph: Graph, centres: set[Id]) -> set[Hop]:
     kept: set[Hop] = set()
     seen, ahead = set(centres), list(centres)
     doubtful: list[GraphEdge] = []  # such an edge is kept only once one of its onward hops is
@@ -67,7 +83,7 @@ def _upstream(graph: Graph, centres: list[Id]) -> set[Hop]:
     return kept
 
 
-def _part(graph: Graph, ids: Iterable[Id], hops: set[Hop]) -> Graph:
+def part_of(graph: Graph, ids: Iterable[Id], hops: set[Hop]) -> Graph:
     """Only these nodes and hops, and the ends of the hops."""
     wanted = {*ids, *(end for hop in hops for end in hop)}
     nodes = (node for node in graph.node_records() if node.id in wanted)
@@ -110,4 +126,4 @@ def highlight(topology: Topology, route: Route, headers: Table) -> Graph:
     shown = nx.descendants(graph, sender)
     if len(shown) > WHOLE_PICTURE:
         shown = {(NodeKind.EXCHANGE, visit.exchange.name) for visit in route.visits}
-    return _part(graph, [], taken | {edge.hop for edge in graph.edge_records(shown)})
+    return part_of(graph, [], taken | {edge.hop for edge in graph.edge_records(shown)})

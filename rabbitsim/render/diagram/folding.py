@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from rabbitsim.render.diagram.graph import (
+    Change,
     Counts,
     Graph,
     GraphEdge,
@@ -65,7 +66,9 @@ def fold_graph(graph: Graph) -> Graph:
         if len(folded := _merge(graph, _wired_alike(graph, no_exchange, fewest))) <= CROWDED:
             return folded
     # Only an overview can be read at this size, so queues with the same neighbours fold whatever their settings.
-    queues = (node for node in graph.node_records() if node.kind is NodeKind.QUEUE and not node.members)
+    queues = (
+        node for node in graph.node_records() if node.kind is NodeKind.QUEUE and not (node.members or node.change)
+    )
     places = ((node.id, (_neighbours(graph, node.id, {}), node.emphasis)) for node in queues)
     folded = min(folded, _merge(graph, _collect(places, 2)), key=len)
     if len(folded) <= HUGE:
@@ -76,7 +79,11 @@ def fold_graph(graph: Graph) -> Graph:
 def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
     """The edges into a node and out of it. A neighbour that is in a group counts as that group."""
     return tuple(
-        frozenset((kind, group_of.get(end, end)) for end, kinds in side[node].items() for kind in kinds)
+        frozenset(
+            (kind, edge["record"].change, group_of.get(end, end))
+            for end, edges in side[node].items()
+            for kind, edge in edges.items()
+        )
         for side in (graph.pred, graph.succ)
     )
 
@@ -84,7 +91,11 @@ def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
 def _look(node: GraphNode, alike: Likeness) -> Hashable:
     """What nodes must have in common to fold. For a node that cannot fold it is its id, which no other has."""
     likeness = None if node.kind is NodeKind.LOST or node.members else alike(node)
-    return node.id if likeness is None else (likeness, node.kind, node.details, node.emphasis)
+    return (
+        node.id
+        if likeness is None
+        else (likeness, node.kind, node.details, node.emphasis, node.change, node.amendments)
+    )
 
 
 def _collect(classes: Iterable[tuple[Id, Hashable]], fewest: int) -> list[list[Id]]:
@@ -166,6 +177,7 @@ def _merged_edge(edges: list[GraphEdge]) -> GraphEdge:
         edges[0],
         labels=_merged_labels(edges),
         messages=sum(counts) if counts else None,
+        change=edges[0].change if len({edge.change for edge in edges}) == 1 else Change.CHANGED,
         bindings=[binding for edge in edges for binding in edge.bindings],
         subscriptions=[subscription for edge in edges for subscription in edge.subscriptions],
     )
@@ -175,14 +187,14 @@ def _merged_labels(edges: list[GraphEdge]) -> list[Label]:
     """Labels fold as names do: by their stem or, if each edge brings its own, by the words that they share."""
     by_stem = defaultdict(list)
     for label in distinct_labels(label for edge in edges for label in edge.labels):
-        by_stem[stem(label.text), label.missed].append(label)
+        by_stem[stem(label.text), label.missed, label.change].append(label)
     labels = []
     for alike in by_stem.values():
         if len(alike) < FEWEST:
             labels += alike
         else:
             labels.append(joined_label(_without_serials([label.text for label in alike]), alike))
-    if len(labels) > FEWEST and len(labels) == len(edges):
+    if len(labels) > FEWEST and len(labels) == len(edges) and len({label.change for label in labels}) == 1:
         shared, _ = _shared_words([label.text for label in labels])
         if shared:
             return [joined_label(shared, labels)]

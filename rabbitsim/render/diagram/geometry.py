@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rabbitsim.model.topology import Binding
-from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Line, NodeKind, NodeState, Word
+from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, Line, NodeKind, NodeState, Word
 
 Point = tuple[float, float]
 
+MARGIN = 14.0
 TIP = 11.0  # how far the point of a publisher or an exchange sticks out
 SLATS = 14.0  # the width of the bars at a queue's head
 STACK = 6.0  # how far the copies behind a folded node show
@@ -81,6 +82,7 @@ class PlacedNode:
     state: NodeState = NodeState.REAL
     emphasis: Emphasis = Emphasis.PLAIN
     cells: tuple[Cell, ...] = ()
+    change: Change = Change.NONE
 
     @property
     def stack(self) -> float:
@@ -99,6 +101,7 @@ class PlacedEdge:
     bindings: tuple[Binding, ...] = ()
     messages: int | None = None
     emphasis: Emphasis = Emphasis.PLAIN
+    change: Change = Change.NONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +122,7 @@ class Layout:
     frames: tuple[Caption, ...]
     legend: tuple[Caption, ...]
     direction: Direction = Direction.RIGHT
+    heading: tuple[Line, ...] = ()  # at the top left, inside the margin
 
 
 @dataclass

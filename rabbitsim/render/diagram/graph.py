@@ -54,7 +54,17 @@ class Emphasis(Word):
     DIM = "dim"
 
 
+class Change(Word):
+    """In the picture of two versions."""
+
+    NONE = ""
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
+
+
 class TextStyle(Word):
+    HEADING = "heading"  # of the whole picture
     TITLE = "title"
     MEMBER = "member"  # names in a folded node
     DETAIL = "detail"
@@ -64,6 +74,9 @@ class TextStyle(Word):
     NOTE = "note"
     COUNT = "count"
     CELL = "cell"
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
 
 
 Id = tuple[NodeKind, str]
@@ -84,6 +97,7 @@ class Label(NamedTuple):
     text: str
     bindings: tuple[Binding, ...] = ()  # those that the label describes
     missed: bool = False  # in the picture of a route: none of these bindings matched
+    change: Change = Change.NONE
 
 
 class Counts(NamedTuple):
@@ -109,6 +123,8 @@ class GraphNode:
     emphasis: Emphasis = Emphasis.PLAIN
     members: tuple["GraphNode", ...] = ()  # the nodes that were folded into this one
     differences: tuple[str, ...] = ()  # the parts of the members' names that the title leaves out
+    change: Change = Change.NONE
+    amendments: tuple[Label, ...] = ()  # the settings that a changed node has lost and gained
     lines: tuple[Line, ...] = ()
 
     @property
@@ -147,6 +163,7 @@ class GraphEdge:
     subscriptions: list[Subscription] = field(default_factory=list)
     onward: set[Hop] | None = None  # the hops that its messages take next. None if that depends on the message
     emphasis: Emphasis = Emphasis.PLAIN
+    change: Change = Change.NONE
     lines: tuple[Line, ...] = ()
 
     @property
@@ -196,7 +213,7 @@ def to_networkx(graphs: Sequence[Graph]) -> "nx.MultiDiGraph[Any]":
     for graph in graphs:
         ids = {id: id if len(graphs) == 1 else (*id, graph.vhost) for id in graph}
         for node in graph.node_records():
-            shown = ("kind", "name", "details", "state", "queue", "exchange", "replica_of")
+            shown = ("kind", "name", "details", "state", "queue", "exchange", "replica_of", "change")
             counts = node.counts._asdict() if node.counts else {}
             whole.add_node(ids[node.id], counts=counts, **{name: getattr(node, name) for name in shown})
         for edge in graph.edge_records():
@@ -207,6 +224,7 @@ def to_networkx(graphs: Sequence[Graph]) -> "nx.MultiDiGraph[Any]":
                 kind=edge.kind,
                 labels=tuple(label.text for label in edge.labels),
                 messages=edge.messages,
+                change=edge.change,
                 bindings=tuple(edge.bindings),
                 subscriptions=tuple(edge.subscriptions),
             )
@@ -221,15 +239,15 @@ def needs_frames(graphs: Sequence[Graph]) -> bool:
 def joined_label(text: str, labels: Sequence[Label]) -> Label:
     """One label that stands for several."""
     bindings = tuple(binding for label in labels for binding in label.bindings)
-    return Label(text, bindings, missed=all(label.missed for label in labels))
+    return Label(text, bindings, all(label.missed for label in labels), labels[0].change)
 
 
 def distinct_labels(labels: Iterable[Label]) -> list[Label]:
     """Labels that read the same become one."""
     by_text = defaultdict(list)
     for label in labels:
-        by_text[label.text].append(label)
-    return [joined_label(text, same) for text, same in by_text.items()]
+        by_text[label.text, label.change].append(label)
+    return [joined_label(text, same) for (text, _), same in by_text.items()]
 
 
 def target_of(binding: Binding) -> Id:

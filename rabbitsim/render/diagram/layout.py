@@ -14,6 +14,7 @@ from rabbitsim.render.diagram.geometry import (
     CELL_HEIGHT,
     CELL_WIDTH,
     CELLS,
+    MARGIN,
     SLATS,
     TIP,
     Box,
@@ -25,12 +26,22 @@ from rabbitsim.render.diagram.geometry import (
     PlacedNode,
     Sheet,
 )
-from rabbitsim.render.diagram.graph import Counts, EdgeKind, Graph, GraphNode, Id, NodeKind, TextStyle, needs_frames
+from rabbitsim.render.diagram.graph import (
+    Counts,
+    EdgeKind,
+    Graph,
+    GraphNode,
+    Id,
+    Line,
+    NodeKind,
+    TextStyle,
+    needs_frames,
+)
 from rabbitsim.render.diagram.graphviz import Size
-from rabbitsim.render.diagram.themes import EDGE_STYLES, NODE_COLOURS
+from rabbitsim.render.diagram.themes import EDGE_STYLES
 from rabbitsim.text import printable
 
-MARGIN, GAP, PADDING = 14.0, 16.0, 7.0
+GAP, PADDING = 16.0, 7.0
 # How much wider than its text each kind of node is.
 SIDES = {
     NodeKind.PUBLISHER: 20 + TIP,
@@ -44,10 +55,18 @@ BROADEST = 1300.0  # across the flow. Past this, separate parts start a new colu
 
 
 def lay_out(
-    graphs: Sequence[Graph], direction: Direction, *, live: bool = False, room: Mapping[str, Size] | None = None
+    graphs: Sequence[Graph],
+    direction: Direction,
+    heading: Sequence[Line],
+    *,
+    live: bool = False,
+    room: Mapping[str, Size] | None = None,
 ) -> Layout:
     """`room` is the free space wanted under the text of each kind of node, as (width, height)."""
     page, frames = Sheet(), []
+    if heading:
+        width, height = lettering.extent(heading)
+        page = Sheet(MARGIN + width, MARGIN + height)
     framed = needs_frames(graphs)
     for graph in graphs:
         nodes = {node.id: _node(node, graph.vhost, live, room or {}) for node in graph.node_records()}
@@ -66,7 +85,14 @@ def lay_out(
     width = max(page.width, *(entry.box.right for entry in legend)) + MARGIN
     height = legend[-1].box.bottom + MARGIN
     return Layout(
-        math.ceil(width), math.ceil(height), tuple(page.nodes), tuple(page.edges), tuple(frames), legend, direction
+        math.ceil(width),
+        math.ceil(height),
+        tuple(page.nodes),
+        tuple(page.edges),
+        tuple(frames),
+        legend,
+        direction,
+        tuple(heading),
     )
 
 
@@ -82,7 +108,7 @@ def _node(node: GraphNode, vhost: str, live: bool, room: Mapping[str, Size]) -> 
     left = SIDES[kind] / 2 - {NodeKind.QUEUE: SLATS / 2, NodeKind.PUBLISHER: TIP / 3}.get(kind, 0)
     space = Box(left, box.height - PADDING - free[1], inner, free[1])
     members = tuple(member.name for member in node.unfolded)
-    return PlacedNode(kind, members, vhost, box, lines, space, node.state, node.emphasis, cells)
+    return PlacedNode(kind, members, vhost, box, lines, space, node.state, node.emphasis, cells, node.change)
 
 
 def _cells(counts: Counts, bodies: Sequence[tuple[str, bool]]) -> tuple[Cell, ...]:
@@ -158,13 +184,13 @@ def _grid(nodes: list[PlacedNode], width: float) -> Sheet:
 def _legend(page: Sheet) -> tuple[Caption, ...]:
     kinds = {node.kind for node in page.nodes} | {edge.kind for edge in page.edges}
     entries: list[tuple[NodeKind | EdgeKind | CellState, str]] = []
-    entries += [(kind, kind.value) for kind in NODE_COLOURS if kind in kinds and kind is not NodeKind.LOST]
+    entries += [(kind, kind.value) for kind in NodeKind if kind in kinds and kind is not NodeKind.LOST]
     entries += [(kind, name) for kind, (name, _) in EDGE_STYLES.items() if kind in kinds and name]
     states = {cell.state for node in page.nodes for cell in node.cells}
     entries += [(state, state.value) for state in (CellState.READY, CellState.UNACKED) if state in states]
     if not entries:
         text = "An empty broker: no queues or exchanges have been declared."
-        return (Caption(None, text, Box(MARGIN, page.height or MARGIN, lettering.width(text, TextStyle.MEMBER), 14)),)
+        return (Caption(None, text, Box(MARGIN, page.height + MARGIN, lettering.width(text, TextStyle.MEMBER), 14)),)
     legend, x, y = [], MARGIN, page.height + GAP + 2
     for kind, text in entries:
         width = SAMPLE + 6 + lettering.width(text, TextStyle.NOTE)

@@ -10,6 +10,7 @@ from rabbitsim.render.diagram.captions import PATH_NAMES
 from rabbitsim.render.diagram.direction import backward_edges
 from rabbitsim.render.diagram.geometry import Direction
 from rabbitsim.render.diagram.graph import (
+    Change,
     EdgeKind,
     Emphasis,
     Graph,
@@ -65,8 +66,12 @@ def _starts_first(graph: Graph) -> list[GraphNode]:
     return sorted(graph.node_records(), key=lambda node: node.id in fed)
 
 
+def _is_dashed(node: GraphNode) -> bool:
+    return node.state is not NodeState.REAL or node.change is Change.REMOVED
+
+
 def _is_styled(edge: GraphEdge) -> bool:
-    return edge.kind in EDGE_STYLES or edge.emphasis is not Emphasis.PLAIN
+    return edge.kind in EDGE_STYLES or edge.emphasis is not Emphasis.PLAIN or bool(edge.change)
 
 
 def _edge_lines(edge: GraphEdge) -> list[Line]:
@@ -76,7 +81,8 @@ def _edge_lines(edge: GraphEdge) -> list[Line]:
 
 
 def _stroke(edge: GraphEdge, theme: Theme) -> tuple[str, float]:
-    return theme.stroke(edge.kind, edge.emphasis), 2.5 if edge.emphasis is Emphasis.LIT else 1.2
+    width = 2.5 if edge.emphasis is Emphasis.LIT or edge.change else 1.2
+    return theme.stroke(edge.kind, edge.emphasis, edge.change), width
 
 
 def mermaid_text(text: str) -> str:
@@ -128,7 +134,9 @@ def to_mermaid(graphs: Sequence[Graph], theme: Theme, direction: Direction, titl
 def _mermaid_node(node: GraphNode, id: str, theme: Theme) -> Iterator[str]:
     before, after = MERMAID_SHAPES.get(node.kind, ("([", "])"))
     yield f"  {id}{before}{_mermaid_label(node.lines)}{after}:::{node.kind}"
-    extra = [] if node.state is NodeState.REAL else ["stroke-dasharray:4 3"]
+    extra = ["stroke-dasharray:4 3"] if _is_dashed(node) else []
+    if node.change:
+        extra.append(f"stroke:{theme.of_change(node.change)},stroke-width:3px")
     extra += {Emphasis.LIT: ["stroke-width:3px"], Emphasis.DIM: ["opacity:0.45"]}.get(node.emphasis, [])
     if extra:
         yield f"  style {id} {','.join(extra)}"
@@ -171,10 +179,11 @@ def to_dot(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: s
             shape, style = DOT_SHAPES.get(node.kind, "shape=box"), "filled"
             if node.kind not in DOT_SHAPES:
                 style += ",rounded"
-            if node.state is not NodeState.REAL:
+            if _is_dashed(node):
                 style += ",dashed"
-            look = f'style="{style}" fillcolor="{theme.fill(node.kind)}" color="{theme.outline(node.kind)}"'
-            if node.emphasis is Emphasis.LIT:
+            colour = theme.of_change(node.change) if node.change else theme.outline(node.kind)
+            look = f'style="{style}" fillcolor="{theme.fill(node.kind)}" color="{colour}"'
+            if node.emphasis is Emphasis.LIT or node.change:
                 look += " penwidth=2.5"
             lines.append(f"  {ids[node.id]} [{shape} {look} label={_dot_label(node.lines)}]")
         backward = backward_edges(graph, list(graph))

@@ -8,6 +8,7 @@ from rabbitsim.render import palette
 from rabbitsim.render.diagram.geometry import (
     CELL_GAP,
     CELL_WIDTH,
+    MARGIN,
     SLATS,
     Box,
     Caption,
@@ -19,8 +20,8 @@ from rabbitsim.render.diagram.geometry import (
     corner_radius,
     outline,
 )
-from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Line, NodeKind, NodeState, TextStyle
-from rabbitsim.render.diagram.themes import EDGE_STYLES, FONTS, Font, Theme, mix
+from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, Line, NodeKind, NodeState, TextStyle
+from rabbitsim.render.diagram.themes import CHANGE_STYLES, EDGE_STYLES, FONTS, Font, Theme, mix
 
 ARROW = 8.0
 CELL_COLOURS = {CellState.READY: palette.READY, CellState.UNACKED: palette.UNACKED}
@@ -47,22 +48,48 @@ class Text(NamedTuple):
 Mark = Shape | Text
 
 
+class Scene(NamedTuple):
+    """A whole picture."""
+
+    width: float
+    height: float
+    paper: str
+    marks: Sequence[Mark]  # from back to front
+    description: str  # for those who cannot see it
+    tooltips: Sequence[tuple[Box, str]] = ()
+
+
 def scene(layout: Layout, theme: Theme) -> Iterator[Mark]:
     """Every mark of the picture, from back to front."""
+    yield from heading_marks(layout.heading, theme)
     for frame in layout.frames:
-        yield Shape(_rounded(frame.box, 8), True, theme.paper, mix(theme.line, theme.paper, 0.4), 1)
+        yield Shape(rounded(frame.box, 8), True, theme.paper, mix(theme.line, theme.paper, 0.4), 1)
         yield Text(frame.box.x + 16, frame.box.y + 21, frame.text, FONTS[TextStyle.TITLE], theme.muted, False)
-    for edge in sorted(layout.edges, key=lambda edge: (edge.emphasis is Emphasis.LIT, edge.kind not in EDGE_STYLES)):
-        yield from _arrow(edge.curve, edge.kind, edge.emphasis, theme)
+    for edge in sorted(layout.edges, key=lambda edge: (_is_bold(edge), edge.kind not in EDGE_STYLES)):
+        colour = theme.stroke(edge.kind, edge.emphasis, edge.change)
+        yield from arrow(edge.curve, colour, 2.4 if _is_bold(edge) else 1.2, dashes_of(edge.kind))
     for edge in layout.edges:
         yield from _label(edge, theme)
     for node in layout.nodes:
-        yield from _node(node, theme)
+        yield from node_marks(node, theme)
     for entry in layout.legend:
         yield from _legend_entry(entry, theme)
 
 
-def _rounded(box: Box, radius: float) -> list[Point]:
+def heading_marks(lines: Sequence[Line], theme: Theme) -> Iterator[Text]:
+    for text in stacked(lines, MARGIN, MARGIN - 2, [theme.text(line.style) for line in lines]):
+        yield text._replace(centred=False)
+
+
+def _is_bold(edge: PlacedEdge) -> bool:
+    return edge.emphasis is Emphasis.LIT or bool(edge.change)
+
+
+def dashes_of(kind: EdgeKind) -> tuple[float, ...]:
+    return EDGE_STYLES[kind][1] if kind in EDGE_STYLES else ()
+
+
+def rounded(box: Box, radius: float) -> list[Point]:
     points: list[Point] = [(box.x + radius, box.y)]
     corners = (box.right, box.y), (box.right, box.bottom), (box.x, box.bottom), (box.x, box.y)
     handle = radius * 0.448  # from the corner, for a Bézier that follows a circle
@@ -78,7 +105,7 @@ def _body(
     kind: NodeKind, box: Box, fill: str, stroke: str, width: float = 1.3, dashes: tuple[float, ...] = ()
 ) -> Shape:
     radius = corner_radius(kind, box)
-    return Shape(_rounded(box, radius) if radius else outline(kind, box), bool(radius), fill, stroke, width, dashes)
+    return Shape(rounded(box, radius) if radius else outline(kind, box), bool(radius), fill, stroke, width, dashes)
 
 
 def _slats(box: Box, span: float, stroke: str) -> Iterator[Shape]:
@@ -86,27 +113,31 @@ def _slats(box: Box, span: float, stroke: str) -> Iterator[Shape]:
         yield Shape([(x, box.y), (x, box.bottom)], False, None, stroke, 1)
 
 
-def _lines(lines: Sequence[Line], x: float, top: float, colours: Sequence[str]) -> Iterator[Text]:
+def stacked(lines: Sequence[Line], x: float, top: float, colours: Sequence[str]) -> Iterator[Text]:
     for (text, style, _), colour in zip(lines, colours, strict=True):
         yield Text(x, top + FONTS[style].size, text, FONTS[style], colour)
         top += FONTS[style].height
 
 
-def _node(node: PlacedNode, theme: Theme) -> Iterator[Mark]:
+def node_marks(node: PlacedNode, theme: Theme) -> Iterator[Mark]:
     is_real = node.state is NodeState.REAL
     dashes = () if is_real else (4, 3)
     fill, stroke = theme.fill(node.kind) if is_real else theme.paper, theme.outline(node.kind)
     colours = [theme.ink if line.style is TextStyle.COUNT else theme.text(line.style) for line in node.lines]
     if node.emphasis is Emphasis.DIM:
         fill, stroke, colours = theme.dim(fill), theme.dim(stroke), [theme.dim(colour) for colour in colours]
+    if node.change:
+        stroke = theme.of_change(node.change)
+    if node.change is Change.REMOVED:
+        fill, dashes = theme.paper, (6, 3)
     if node.stack:
         for offset in (node.stack, node.stack / 2):
             yield _body(node.kind, node.box.moved(offset, offset), fill, stroke, 1, dashes)
-    yield _body(node.kind, node.box, fill, stroke, 2.6 if node.emphasis is Emphasis.LIT else 1.3, dashes)
+    yield _body(node.kind, node.box, fill, stroke, 2.6 if node.emphasis is Emphasis.LIT or node.change else 1.3, dashes)
     if node.kind is NodeKind.QUEUE and is_real:
         yield from _slats(node.box, SLATS, stroke)
     x = node.room.centre[0] if is_real else node.box.centre[0]
-    yield from _lines(node.lines, x, node.box.y + 6.5, colours)
+    yield from stacked(node.lines, x, node.box.y + 6.5, colours)
     head = node.room.centre[0] + len(node.cells) * (CELL_WIDTH + CELL_GAP) / 2 - CELL_GAP / 2
     for place, (state, text) in enumerate(node.cells):
         box = Box(head - CELL_WIDTH - place * (CELL_WIDTH + CELL_GAP), node.room.y, CELL_WIDTH, node.room.height)
@@ -118,20 +149,18 @@ def _node(node: PlacedNode, theme: Theme) -> Iterator[Mark]:
 
 def _cell(state: CellState, box: Box, theme: Theme) -> Shape:
     if state not in CELL_COLOURS:
-        return Shape(_rounded(box, 2), True, theme.paper, mix(palette.QUEUE, theme.paper, 0.4), 0.7)
+        return Shape(rounded(box, 2), True, theme.paper, mix(theme.queue, theme.paper, 0.4), 0.7)
     fill = mix(CELL_COLOURS[state], "#FFFFFF", 0.75)
-    return Shape(_rounded(box, 2), True, fill, theme.ink, 0.8, (2, 1.5) if state is CellState.UNACKED else ())
+    return Shape(rounded(box, 2), True, fill, theme.ink, 0.8, (2, 1.5) if state is CellState.UNACKED else ())
 
 
-def _arrow(curve: Sequence[Point], kind: EdgeKind, emphasis: Emphasis, theme: Theme) -> Iterator[Shape]:
-    colour, width = theme.stroke(kind, emphasis), 2.4 if emphasis is Emphasis.LIT else 1.2
+def arrow(curve: Sequence[Point], colour: str, width: float, dashes: tuple[float, ...]) -> Iterator[Shape]:
     tip = curve[-1]
     behind = next((point for point in reversed(curve) if math.dist(point, tip) > 4), curve[0])
     length = math.dist(behind, tip) or 1
     dx, dy = ((end - start) / length * (ARROW + width - 1.2) for start, end in zip(behind, tip, strict=True))
     x, y = tip[0] - dx, tip[1] - dy
     handle = curve[-2][0] - dx * 0.9, curve[-2][1] - dy * 0.9
-    dashes = EDGE_STYLES[kind][1] if kind in EDGE_STYLES else ()
     yield Shape([*curve[:-2], handle, (x, y)], True, None, colour, width, dashes)
     yield Shape([tip, (x - dy * 0.42, y + dx * 0.42), (x + dy * 0.42, y - dx * 0.42)], False, colour)
 
@@ -141,11 +170,11 @@ def _label(edge: PlacedEdge, theme: Theme) -> Iterator[Mark]:
         return
     special = edge.kind in EDGE_STYLES
     tinted = mix(theme.stroke(edge.kind), theme.ink, 0.8)
-    colours = [tinted if special else theme.text(line.style) for line in edge.lines]
+    colours = [tinted if special and line.style not in CHANGE_STYLES else theme.text(line.style) for line in edge.lines]
     if edge.emphasis is Emphasis.DIM:
         colours = [theme.dim(colour) for colour in colours]
     yield Shape(edge.label.corners, False, theme.paper)
-    yield from _lines(edge.lines, edge.label.centre[0], edge.label.y + 0.8, colours)
+    yield from stacked(edge.lines, edge.label.centre[0], edge.label.y + 0.8, colours)
 
 
 def _legend_entry(entry: Caption, theme: Theme) -> Iterator[Mark]:
@@ -161,5 +190,5 @@ def _legend_entry(entry: Caption, theme: Theme) -> Iterator[Mark]:
     elif isinstance(kind, CellState):
         yield _cell(kind, sample, theme)
     else:
-        yield from _arrow([(x, y), (x, y), (x + 30, y), (x + 30, y)], kind, Emphasis.PLAIN, theme)
+        yield from arrow([(x, y), (x, y), (x + 30, y), (x + 30, y)], theme.stroke(kind), 1.2, dashes_of(kind))
     yield Text(x + 36, y + 3.3, entry.text, FONTS[TextStyle.NOTE], theme.muted, False)

@@ -2,32 +2,25 @@
 
 from html import escape
 
-from rabbitsim.render.diagram.geometry import Layout
 from rabbitsim.render.diagram.lettering import FAMILY
-from rabbitsim.render.diagram.scene import Mark, Shape, Text, scene
-from rabbitsim.render.diagram.themes import Theme
+from rabbitsim.render.diagram.scene import Mark, Scene, Shape, Text
 from rabbitsim.text import printable
 
-MOST_IN_TOOLTIP = 200
 
-
-def to_svg(layout: Layout, theme: Theme, description: str) -> str:
-    width, height = layout.width, layout.height
+def to_svg(scene: Scene) -> str:
+    width, height = scene.width, scene.height
     # Verdana has nearly the widths of DejaVu Sans, by which the boxes were measured.
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-        f'role="img" aria-label="{escape(description)}" font-family="{FAMILY}, Verdana, sans-serif" '
+        f'role="img" aria-label="{escape(printable(scene.description))}" font-family="{FAMILY}, Verdana, sans-serif" '
         'stroke-linejoin="round">',
-        f'<rect width="{width}" height="{height}" fill="{theme.paper}"/>',
-        *map(mark_to_svg, scene(layout, theme)),
+        f'<rect width="{width}" height="{height}" fill="{scene.paper}"/>',
+        *map(mark_to_svg, scene.marks),
     ]
-    for node in layout.nodes:
-        if len(node.members) > 1:  # its tooltip names what was folded
-            x, y, w, h = map(_number, node.box)
-            names = escape(printable(", ".join(node.members[:MOST_IN_TOOLTIP])))
-            more = ", …" if len(node.members) > MOST_IN_TOOLTIP else ""
-            place = f'x="{x}" y="{y}" width="{w}" height="{h}"'
-            lines.append(f'<rect {place} fill-opacity="0"><title>{names}{more}</title></rect>')
+    for box, text in scene.tooltips:
+        x, y, w, h = map(_number, box)
+        place = f'x="{x}" y="{y}" width="{w}" height="{h}"'
+        lines.append(f'<rect {place} fill-opacity="0"><title>{escape(printable(text))}</title></rect>')
     return "\n".join([*lines, "</svg>\n"])
 
 

@@ -4,15 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rabbitsim.render import palette
-from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, NodeKind, TextStyle
+from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, NodeKind, TextStyle
 
-NODE_COLOURS = {
-    NodeKind.PUBLISHER: palette.PUBLISHER,
-    NodeKind.EXCHANGE: palette.EXCHANGE,
-    NodeKind.QUEUE: palette.QUEUE,
-    NodeKind.CONSUMER: palette.CONSUMER,
-    NodeKind.LOST: palette.FAULT,
-}
 # What the legend calls each kind of edge, and its dashes. The pattern alone tells them apart, for print in grey.
 EDGE_STYLES: dict[EdgeKind, tuple[str, tuple[float, ...]]] = {
     EdgeKind.DEAD_LETTER: ("dead letters", (5, 3)),
@@ -21,6 +14,7 @@ EDGE_STYLES: dict[EdgeKind, tuple[str, tuple[float, ...]]] = {
     EdgeKind.SHOVEL: ("shovel", (11, 3)),
     EdgeKind.LOST: ("", (1.5, 2.5)),
 }
+CHANGE_STYLES = {TextStyle(change): change for change in Change if change}
 
 
 class Font(NamedTuple):
@@ -33,6 +27,7 @@ class Font(NamedTuple):
 
 
 FONTS = {
+    TextStyle.HEADING: Font(16, bold=True),
     TextStyle.TITLE: Font(12, bold=True),
     TextStyle.MEMBER: Font(10.5),
     TextStyle.KEY: Font(10.5),
@@ -42,6 +37,7 @@ FONTS = {
     TextStyle.PATH: Font(9.5),
     TextStyle.COUNT: Font(9.5, bold=True),
     TextStyle.CELL: Font(8.5),
+    **dict.fromkeys(CHANGE_STYLES, Font(10, bold=True)),
 }
 
 
@@ -49,6 +45,11 @@ def mix(colour: str, other: str, share: float) -> str:
     """A blend in which `colour` has this share, from 0 to 1."""
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(one * share + two * (1 - share)) for one, two in channels).hex().upper()
+
+
+def is_dark(colour: str) -> bool:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return 0.299 * red + 0.587 * green + 0.114 * blue < 128
 
 
 @dataclass(frozen=True)
@@ -60,25 +61,38 @@ class Theme:
     blue: str
     red: str
     tint: float  # the share of a node's colour in its fill
+    publisher: str
+    exchange: str = palette.EXCHANGE
+    queue: str = palette.QUEUE
+    consumer: str = palette.CONSUMER
 
     def outline(self, kind: NodeKind) -> str:
-        return self.blue if kind is NodeKind.PUBLISHER else NODE_COLOURS[kind]
+        colour: str = self.red if kind is NodeKind.LOST else getattr(self, kind)
+        return colour
+
+    def of_change(self, change: Change) -> str:
+        colours = {Change.ADDED: palette.GREEN, Change.REMOVED: palette.VERMILION, Change.CHANGED: self.blue}
+        return mix(colours[change], self.ink, 0.85)
 
     def fill(self, kind: NodeKind) -> str:
         return self.paper if kind is NodeKind.LOST else mix(self.outline(kind), self.paper, self.tint)
 
-    def stroke(self, kind: EdgeKind, emphasis: Emphasis = Emphasis.PLAIN) -> str:
+    def stroke(self, kind: EdgeKind, emphasis: Emphasis = Emphasis.PLAIN, change: Change = Change.NONE) -> str:
+        if change:
+            return self.of_change(change)
         special = {
             EdgeKind.DEAD_LETTER: self.red,
             EdgeKind.LOST: self.red,
             EdgeKind.REPLY: self.blue,
             EdgeKind.SHOVEL: palette.GREEN,
-            EdgeKind.ALTERNATE: mix(palette.ORANGE, self.ink, 0.75),
+            EdgeKind.ALTERNATE: mix(self.exchange, self.ink, 0.75),
         }
         colour = special.get(kind, self.blue if emphasis is Emphasis.LIT else self.line)
         return self.dim(colour) if emphasis is Emphasis.DIM else colour
 
     def text(self, style: TextStyle) -> str:
+        if style in CHANGE_STYLES:
+            return self.of_change(CHANGE_STYLES[style])
         if style is TextStyle.MISSED:
             return self.dim(self.ink)
         if style in (TextStyle.DETAIL, TextStyle.NOTE, TextStyle.PATH):
@@ -90,6 +104,6 @@ class Theme:
 
 
 THEMES = {
-    "light": Theme("#FFFFFF", palette.INK, "#4F5B68", "#5F6B79", palette.BLUE, palette.VERMILION, 0.16),
-    "dark": Theme("#0D1117", "#EEF2F6", "#B4BEC9", "#97A2AF", palette.SKY, "#F0803C", 0.22),
+    "light": Theme("#FFFFFF", palette.INK, "#4F5B68", "#5F6B79", palette.BLUE, palette.VERMILION, 0.16, palette.BLUE),
+    "dark": Theme("#0D1117", "#EEF2F6", "#B4BEC9", "#97A2AF", palette.SKY, "#F0803C", 0.22, palette.SKY),
 }

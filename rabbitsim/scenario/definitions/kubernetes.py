@@ -1,11 +1,12 @@
 """Kubernetes resources as definitions: those of the Messaging Topology Operator, and ConfigMaps that hold an export."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rabbitsim.errors import InputError
+from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario.coercion import literal
 from rabbitsim.scenario.definitions import entries
 from rabbitsim.scenario.definitions.json_file import parse_json
@@ -103,6 +104,8 @@ def _declarations(resource: Resource, file: Path | None) -> Iterator[tuple[str, 
             yield "Queue", spec | {"name": stream, "type": "stream"}
             ends = {"source": spec.get("name"), "destination": stream, "routing_key": key}
             yield "Binding", spec | ends | {"arguments": {"x-stream-partition-order": order}}
+    elif difflib.get_close_matches(resource.kind.title(), SECTIONS, cutoff=0.85) or resource.get("kind") is None:
+        raise InputError(f"the operator has no such kind. {suggest(resource.kind, SECTIONS)}", file, resource.line)
 
 
 def _entry(kind: str, spec: dict[str, Any]) -> dict[str, Any]:

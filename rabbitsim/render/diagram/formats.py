@@ -1,0 +1,103 @@
+"""What a routing graph and a sequence diagram share: each file format, and showing themselves in a notebook.
+
+matplotlib loads only when a format needs it.
+"""
+
+import io
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rabbitsim import files
+from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import Finding
+from rabbitsim.render.diagram.scene import Scene
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "png", "pdf", "mmd", "dot")
+BINARY = ("png", "pdf")
+NOTEBOOK_WIDTH = 1100  # points. A wider picture gets fewer pixels to the point, to keep notebooks small
+
+
+def format_of(path: Path, formats: Sequence[str] = FORMATS) -> str:
+    format = path.suffix.lower().removeprefix(".")
+    if format not in formats:
+        raise InputError(f"the name must end in one of .{', .'.join(formats)}, which picks the format.", path)
+    return format
+
+
+class Picture(ABC):
+    """Shown by itself in a notebook. `save` writes it to a file."""
+
+    formats: Sequence[str] = FORMATS
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        self.warnings = [each.text for each in self.findings]  # and, once it is drawn, any about the picture
+
+    @abstractmethod
+    def _scene(self) -> Scene: ...
+
+    @abstractmethod
+    def _source(self, format: str) -> str:
+        """In Mermaid or DOT, for a tool that does its own layout."""
+
+    def figure(self) -> "Figure":
+        from rabbitsim.render.diagram.drawing import to_figure
+
+        return to_figure(self._scene())
+
+    def to_bytes(self, format: str) -> bytes:
+        """`format` is svg, png, pdf, mmd (Mermaid) or dot. The same input gives the same bytes."""
+        if format not in self.formats:
+            raise InputError(f"There is no format '{format}'. {suggest(format, self.formats)}")
+        if format in BINARY:
+            return self._drawn(self._scene(), format, 2)
+        if format == "svg":
+            scene = self._scene()
+            from rabbitsim.render.diagram.svg import to_svg
+
+            return to_svg(scene).encode()
+        return self._source(format).encode()
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """The ending of the name picks the format."""
+        path = Path(path)
+        files.write(path, self.to_bytes(format_of(path, self.formats)))
+        return path
+
+    def check(self, path: str | os.PathLike[str]) -> bool:
+        """Whether the file is there and holds what `save` would write. Nothing is written."""
+        path = Path(path)
+        format = format_of(path, self.formats)
+        fresh = self.to_bytes(format)
+        if not path.is_file() or path.stat().st_size > 2 * len(fresh):
+            return False
+        content = path.read_bytes()
+        return fresh == (content if format in BINARY else content.replace(b"\r\n", b"\n"))  # as git on Windows has it
+
+    def _drawn(self, scene: Scene, format: str, scale: float) -> bytes:
+        from rabbitsim.render.diagram.drawing import to_picture
+
+        picture, complete = to_picture(scene, format, scale)
+        if not complete:
+            self._warn("No installed font has all the characters of these names. Save as SVG, which needs none.")
+        return picture
+
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, float]]:
+        """A PNG, because untrusted notebooks and GitHub show no SVG or HTML. 256 colours make it a third the size."""
+        from PIL import Image
+
+        scene = self._scene()
+        picture = Image.open(io.BytesIO(self._drawn(scene, "png", max(1, min(2, 2 * NOTEBOOK_WIDTH / scene.width)))))
+        output = io.BytesIO()
+        picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(output, "png")
+        return output.getvalue(), {"width": scene.width}
