@@ -14,7 +14,7 @@ from rabbitsim.render.player.captions import FAULT_NAMES, is_trouble, short
 MOST_CHAPTERS = 40
 MOST_ALIKE = 6  # chapters of one kind, so that a hundred joins leave room for a crash
 TITLES = {
-    Kind.PUBLISHED: "{client} begins",
+    Kind.PUBLISHED: "{client} joins",
     Kind.FAILED: "first failure",
     Kind.DEAD_LETTERED: "{queue} dead-letters",
     Kind.GAVE_UP: "{client} gives up",

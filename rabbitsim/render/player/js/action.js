@@ -97,7 +97,7 @@ export class Action {
       const arrow = edge ?? (client?.leaving.length === 1 ? client.leaving[0] : undefined);
       const text = `${fact.answer} ${this.many ? `×${this.many}` : message}`;
       if (arrow) this.#answer(arrow, badge([0, 0], fact.trouble ? "bad" : "good", text));
-      else this.#label(client, fact, text, message);
+      else this.#label(client, fact, text);
     } else {
       const inQueue = fact.changes.some(
         ([what, own]) => own && what !== "in flight" && what !== "buffered" && what !== "handling",
@@ -105,7 +105,7 @@ export class Action {
       const node = (inQueue ? queue : (client ?? queue)) ?? this.#reached;
       this.#light((this.#reached = node));
       if (fact.outcome)
-        this.#label(node, fact, fact.outcome.replace("{}", this.many ? digits(this.many) : `#${message}`), message);
+        this.#label(node, fact, fact.outcome.replace("{}", this.many ? digits(this.many) : `#${message}`));
     }
   }
 
@@ -189,14 +189,14 @@ export class Action {
 
   /**
    * In a consumer it covers the line that says what it is doing, so it cannot be taken for the next one's.
-   * @param {Node | undefined} node @param {Fact} fact @param {string} text @param {number} message
+   * @param {Node | undefined} node @param {Fact} fact @param {string} text
    */
-  #label(node, fact, text, message) {
+  #label(node, fact, text) {
     if (!node) return;
     const inside = node.kind === "consumer" && this.stage.data.handlers,
       bottom = node.box[1] + node.box[3];
-    const y = inside ? node.room[1] + node.room[3] - 1.5 * this.stage.data.sizes.line : bottom + 2;
-    this.#marks.set(node, { ...badge([centre(node.box)[0], y], fact.trouble ? "bad" : "good", text), message });
+    const y = inside ? node.room[1] + node.room[3] - 1.5 * this.stage.data.sizes.line : bottom + 4;
+    this.#marks.set(node, badge([centre(node.box)[0], y], fact.trouble ? "bad" : "good", text));
   }
 
   /**

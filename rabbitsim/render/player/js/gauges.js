@@ -1,5 +1,5 @@
 // What the boxes and arrows show at one moment: a queue's messages, a consumer's slots, counts, and what is wrong.
-import { around, centre } from "./stage.js";
+import { around, centre, peakOf } from "./stage.js";
 import { digits } from "./words.js";
 
 /**
@@ -70,8 +70,7 @@ export class Gauges {
     const declared = part.things.filter((thing) => thing.what !== "fault");
     if (declared.length && !declared.some((thing) => thing.level.at(this.row))) {
       const wasThere = declared.some(({ level }) => level.rows[0] < this.row && level.values[0]);
-      // A binding that is gone leaves no trace, and the arrow of a client that polls is there without a subscription.
-      if (this.count(part, "unacked") && "track" in part) return "there";
+      // A binding that is gone leaves no trace.
       return wasThere && declared[0].what !== "binding" ? "gone" : "coming";
     }
     if ("track" in part) {
@@ -195,7 +194,7 @@ export class Gauges {
       yield* this.#filled(cells, this.#first(node, place), count, node.spots[place]);
       y += line + height + gap;
       if (place !== "ready") continue;
-      const peak = (node.spots.ready ?? []).reduce((sum, spot) => sum + spot.peak, 0);
+      const peak = peakOf(node);
       if (peak > columns && count) {
         // the cells are soon full, and the bar goes on growing
         const length = Math.max(4, ((columns * (width + gap) - gap) * count) / peak);

@@ -277,6 +277,7 @@ export class Player {
       { step, time, flowing, playing, share } = transport;
     if (!picture) return;
     if (flowing) {
+      if (this.#shown) this.viewport.reveal(picture.stage.queues(), true);
       this.#shown = undefined;
       this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
       const chapter = transport.isLive ? undefined : this.timeline.chapter(step),

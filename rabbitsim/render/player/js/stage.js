@@ -70,6 +70,12 @@ function trackOf(curve) {
   return points;
 }
 
+/**
+ * How deep a queue gets. Of a stacked box, as if its queues were all at their deepest at once.
+ * @param {Node} queue
+ */
+export const peakOf = (queue) => (queue.spots.ready ?? []).reduce((sum, spot) => sum + spot.peak, 0);
+
 export class Stage {
   /** @type {Map<string, Node[]>} */ #named = new Map();
   /** @type {Thing[]} */ faults = []; // the broker's
@@ -132,6 +138,12 @@ export class Stage {
     }
     this.#spotsPlaced = spots.size;
     this.#thingsPlaced = things.size;
+  }
+
+  /** The boxes of the queues. The one that gets deepest is last. */
+  queues() {
+    const queues = this.nodes.filter((node) => node.kind === "queue");
+    return queues.sort((a, b) => peakOf(a) - peakOf(b)).map((node) => node.box);
   }
 
   /**

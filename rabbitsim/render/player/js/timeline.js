@@ -64,6 +64,7 @@ export class Timeline {
     ui.rate.setAttribute("points", fastest ? curve(rates, fastest) : "");
     ui.deepest.textContent = `ready in queues, up to ${digits(deepest)}`;
     ui.fastest.textContent = `done, up to ${perSecond(fastest)}`;
+    ui.deepest.hidden = !deepest;
     ui.fastest.hidden = !fastest;
     ui.timeline.setAttribute("aria-valuemax", String(tape.last));
 

@@ -95,7 +95,7 @@ export class Viewport {
   }
 
   /**
-   * Scroll as little as brings these into sight. If they do not all fit, the last one counts.
+   * Centre these, unless they are in sight. If they do not all fit, the last one counts.
    * @param {import("./stage.js").Box[]} boxes
    * @param {boolean} smoothly
    */
@@ -107,7 +107,8 @@ export class Viewport {
       const all = bounds(boxes),
         box = all[axis + 2] * this.#scale <= sizes[axis] ? all : bounds(boxes.slice(-1));
       const from = (box[axis] - this.#box[axis]) * this.#scale;
-      return Math.min(Math.max(scrolled, from + box[axis + 2] * this.#scale - sizes[axis]), from);
+      const spare = sizes[axis] - box[axis + 2] * this.#scale;
+      return scrolled <= from + 1 && scrolled >= from - spare - 1 ? scrolled : from - spare / 2;
     });
     view.scrollTo({ left, top, behavior: smoothly ? "smooth" : "instant" });
   }
