@@ -194,6 +194,8 @@ def _sets(fact: Fact) -> Iterator[Json]:
         case Exchange() | Queue():
             name = name_of("queue" if isinstance(value, Queue) else "exchange", value.name)
             yield {"id": name, "present": present, "what": "box", "at": [name]}
+            for target in _outlets(value):  # a policy may bring them later than the box
+                yield {"id": repr((name, target)), "present": present, "what": "binding", "at": [name, target]}
         case Binding():
             ends = [name_of("exchange", value.source), _target(value)]
             yield {"id": binding_name(value), "present": present, "what": "binding", "at": ends}
@@ -205,6 +207,14 @@ def _sets(fact: Fact) -> Iterator[Json]:
             who = [name_of("client", fact.client)] if fact.client else []
             look = {"text": captions.FAULT_NAMES.get(value, value), "down": value in captions.OUTAGES}
             yield {"id": f"{value}:{fact.client}", "present": present, "what": "fault", "at": who, **look}
+
+
+def _outlets(value: Exchange | Queue) -> list[str]:
+    """Where its arrow for unroutable messages or dead letters may lead."""
+    if isinstance(value, Exchange):
+        return [] if value.alternate is None else [name_of("exchange", value.alternate)]
+    exchange, key = (value.settings.get(f"dead-letter-{each}") for each in ("exchange", "routing-key"))
+    return [] if exchange is None else [name_of("queue", key) if key and not exchange else name_of("exchange", exchange)]
 
 
 def _route(route: Route, sender: str) -> Json:

@@ -77,6 +77,7 @@ export class Gauges {
       const ends = [part.from, part.to].map((node) => this.standing(node));
       return ends.includes("coming") ? "coming" : ends.includes("gone") ? "gone" : "there";
     }
+    if (part.kind === "lost" && !this.count(part, "lost")) return "coming";
     const down = this.#faults(part).filter((fault) => fault.down).length;
     return down >= (isClient(part) ? part.names.length : 1) ? "gone" : "there";
   }

@@ -51,11 +51,11 @@ export class Viewport {
       height = Math.max(LOWEST, screen - others - 44);
     this.#readable = SMALLEST_TEXT / stages[0].data.sizes.smallestText;
     /**
-     * The share of it that is in sight at a readable size.
+     * The share of it that is in sight at a readable size. To scroll sideways counts as worse than to scroll down.
      * @param {import("./stage.js").Stage} stage
      */
     const inSight = ({ box }) =>
-      Math.min(1, width / (box[2] * this.#readable)) ** 2 * Math.min(1, height / (box[3] * this.#readable));
+      Math.min(1, width / (box[2] * this.#readable)) ** 1.5 * Math.min(1, height / (box[3] * this.#readable));
     const stage = stages.reduce((best, each) => (inSight(each) > inSight(best) * 1.1 ? each : best));
     const [, , wide, high] = (this.#box = stage.box);
     this.#fitting = Math.max(
