@@ -176,7 +176,7 @@ class Result:
 
         if message is not None:
             self._needs_message(message)
-        return Player(self._rows, self.diagram(), self.name, start, end, message)
+        return Player(self._rows, self.diagram(), self.name, start, end, message, self.findings)
 
     def save(self, directory: str | os.PathLike[str], message: int | None = None) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json. The report's player opens on `message`."""
@@ -188,7 +188,7 @@ class Result:
         plot = over_time.stacked(self._rows, over_time.overview(self._rows)).png()
         routing = self.diagram().to_bytes("svg")
         sections = {
-            "Findings": report.findings((text, None) for text in self.summary["warnings"]),
+            "Findings": report.findings(self.findings),
             "Step by step": self.player(message=message).html(),
             "Summary": report.tables_html(headline(self.summary), self.tables(), []),
             "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),

@@ -3,9 +3,10 @@
 import base64
 from collections.abc import Iterable, Sequence
 from html import escape
-from urllib.parse import quote
+from itertools import count
 
 from rabbitsim.analysis.tables import TextTable
+from rabbitsim.model.finding import Finding
 from rabbitsim.render import palette
 from rabbitsim.text import printable
 
@@ -21,6 +22,7 @@ img { display: block; max-width: 100%; height: auto; margin: 1em 0 }
 .wide img { min-width: 760px }
 .findings { margin: 0; padding: 0; list-style: none; max-width: 60em }
 .findings li { border-left: 4px solid var(--red); padding-left: .7em; margin: .5em 0 }
+.findings a { white-space: nowrap }
 table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap }
 @media (prefers-color-scheme: dark) {
@@ -66,14 +68,14 @@ def image(content: bytes, media_type: str, description: str) -> str:
     return f'<div class="wide"><img alt="{escape(description)}" src="{source}"></div>'
 
 
-def findings(entries: Iterable[tuple[str, str | None]]) -> str:
-    """Each is a text, and the title of its chapter in the player if it has one."""
+def findings(found: Sequence[Finding]) -> str:
+    """One that has a moment or a message links to its chapter in the player."""
 
-    def link(chapter: str | None) -> str:
-        return f' <a href="#player:{quote(chapter)}">Show it</a>' if chapter else ""
+    def item(number: int, finding: Finding) -> str:
+        link = f' <a href="#finding-{number}">Show it</a>' if finding.time is not None or finding.message else ""
+        return f"<li>{escape(printable(finding.text))}{link}</li>"
 
-    items = "".join(f"<li>{escape(text)}{link(chapter)}</li>" for text, chapter in entries)
-    return items and f'<ul class="findings">{items}</ul>'
+    return f'<ul class="findings">{"".join(map(item, count(1), found))}</ul>' if found else ""
 
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:

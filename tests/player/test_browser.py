@@ -266,3 +266,35 @@ def test_the_report_is_dark_in_the_dark_and_opens_on_the_explained_message(visit
     assert caption(page) == "producer publishes message 30."
     assert page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/g).every(each => each < 40)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_report_begins_with_the_findings_and_each_leads_to_its_message(visit, tmp_path):
+    publishers = {"app": {"routing_key": "q", "count": 3}, "typo": {"routing_key": "qq", "count": 1, "start": "1s"}}
+    result = rabbitsim.run({"queues": {"q": {}}, "publishers": publishers, "consumers": {"worker": {"queue": "q"}}})
+    page = visit(result.save(tmp_path / "out")[0].read_text("utf-8"), reduced_motion="reduce")
+    assert page.locator("h2").first.inner_text() == "Findings"
+    page.get_by_role("link", name="Show it").first.press("Enter")
+    page.locator("#whose", has_text="message 4").wait_for()
+    assert page.locator("#aside").inner_text() == result.findings[0].text
+    press(page, "End")
+    assert texts_in(page, "unroutable", "note") == ["1 lost"]
+
+
+def test_a_message_deep_in_a_backlog_is_found(visit):
+    result = rabbitsim.run("prefetch", {"duration": "0.1s"})
+    page = visit(result.player(message=4000).html(most_rows=400))
+    assert page.locator("#rows span").all_inner_texts() == ["It joins queue 'tasks'."]
+    assert page.locator('#sprites [data-style=more][data-message="4000"]').count() == 1
+
+
+def test_a_delayed_retry_is_seen_in_its_queue(visit):
+    broker = rabbitsim.Broker()
+    channel = broker.connect().channel()
+    delay = {"x-queue-type": "quorum", "x-delayed-retry-type": "all", "x-delayed-retry-min": 500}
+    channel.queue_declare("jobs", durable=True, arguments=delay)
+    channel.basic_publish("", "jobs", "")
+    channel.basic_get("jobs")
+    channel.basic_reject(1, requeue=True)
+    page = visit(broker.result().player().html())
+    press(page, "End")
+    assert texts_in(page, "jobs") == ["0 ready", "1 delayed", "1", "0 unacked"]

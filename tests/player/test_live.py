@@ -64,6 +64,11 @@ def test_the_page_shows_what_pika_does(browser, ports):
             channel.basic_get("orders", auto_ack=True)
         expect(page.locator("#sprites")).to_contain_text("1,000 acked", timeout=20_000)
         assert "0 ready" in texts_in(page, "orders")
+
+        channel.confirm_delivery()
+        with pytest.raises(pika.exceptions.ChannelClosedByBroker):
+            channel.basic_publish("nope", "orders", "tea")
+        expect(page.locator("#words.trouble")).to_contain_text("404 NOT_FOUND - no exchange 'nope'", timeout=20_000)
     page.close()
     assert errors == []
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from rabbitsim import files
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.finding import Finding
 from rabbitsim.render import report
 from rabbitsim.render.player import parts
 from rabbitsim.render.player.chapters import Chapter
@@ -47,7 +48,7 @@ class Player:
         start: float | None = None,
         end: float | None = None,
         message: int | None = None,
-        findings: Sequence[Chapter] = (),
+        findings: Sequence[Finding] = (),
     ) -> None:
         self._rows, self._diagram, self._name, self._findings = rows, diagram, printable(name), findings
         self._part, self._follow = parts.choose(rows, start, end), message and int(message)
@@ -76,12 +77,11 @@ class Player:
         part = self._part
         if self._follow:
             return Stills(self._show(part, STILL_ROWS), theme)
-        trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble]
+        trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble and not chapter.finding]
         if at_trouble and trouble and trouble[0] > part.first and not (self._has_start or self._has_end):
             part = part._replace(first=trouble[0], start=int(self._rows.times[trouble[0]]))
-        return Stills(
-            self._show(part._replace(stop=min(part.stop, part.first + STILL_ROWS)), parts.MOST_IN_PAGE), theme
-        )
+        part = part._replace(stop=min(part.stop, part.first + STILL_ROWS))
+        return Stills(self._show(part, 3 * STILL_ROWS), theme)
 
     @cached_property
     def _poster(self) -> bytes:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from rabbitsim.analysis.sentences import sentence, subject
 from rabbitsim.analysis.words import listing
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import Route
-from rabbitsim.model.trace import Fact, Fault, Flag
+from rabbitsim.model.trace import Fact, Fault, Flag, Refusal
 from rabbitsim.text import plural, printable
 
 LONGEST_ROUTE, LONGEST_SENTENCE = 95, 400  # characters
@@ -16,7 +17,7 @@ SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever de
 
 TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}
 TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP, Kind.REFUSED}
-OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED}  # told only where a step has nothing else
+OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED, Kind.CLOSED}  # told only where a step has nothing else
 OUTAGES = {Fault.CRASH, Fault.OUT_OF_MEMORY, Fault.RESTART}
 FAULT_NAMES = {Fault.CRASH: "crashed", Fault.RESTART: "broker down"}
 ANSWERS = {Kind.ACKED: "ack", Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return"}
@@ -48,8 +49,11 @@ def telling_owners(owners: Mapping[str, str]) -> dict[str, str]:
 
 def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, Any]:
     it = subject(fact, is_reply, SUBJECT)
-    text, aside = sentence(fact, it, owners), ""
-    if isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
+    text, aside, outcome = sentence(fact, it, owners), "", OUTCOMES.get(fact.kind)
+    if isinstance(fact.detail, Refusal):
+        text = " ".join(sentence(fact._replace(detail=replace(fact.detail, mend=""))).split())
+        aside, outcome = fact.detail.mend, f"{fact.detail.code} refused"
+    elif isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
         text, aside = _brief(fact.route, it)
     words = {
         "says": [short(part) for part in text.split(SUBJECT)],
@@ -57,7 +61,7 @@ def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, 
         "trouble": is_trouble(fact),
         "obvious": fact.kind in OBVIOUS,
         "answer": fact.detail is not Flag.AUTO_ACK and ANSWERS.get(fact.kind),
-        "outcome": OUTCOMES.get(fact.kind),
+        "outcome": outcome,
     }
     return {key: value for key, value in words.items() if value}
 

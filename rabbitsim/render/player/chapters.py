@@ -8,11 +8,11 @@ import numpy as np
 from rabbitsim.analysis.sentences import message_name, sentence
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import Subscription
-from rabbitsim.model.trace import Fact, Fault, Trace
+from rabbitsim.model.trace import Fact, Fault, Refusal, Trace
 from rabbitsim.render.player.captions import FAULT_NAMES, is_trouble, short
 
 MOST_CHAPTERS = 40
-MOST_ALIKE = 6  # chapters of one kind, so that a hundred joins leave room for a crash
+MOST_ALIKE = 8  # chapters of one kind, so that a hundred joins leave room for a crash
 TITLES = {
     Kind.PUBLISHED: "{client} joins",
     Kind.FAILED: "first failure",
@@ -28,6 +28,7 @@ class Chapter(NamedTuple):
     text: str
     trouble: bool = False
     message: int = 0  # which is followed from there
+    finding: int = 0  # its number, counted from 1, if the chapter is one
 
 
 class Chapters:
@@ -47,7 +48,7 @@ class Chapters:
         for row in (start + np.union1d(firsts, np.flatnonzero(np.isin(fact_ids, faults))[:1000])).tolist():
             fact, time = trace.facts[trace.fact_ids[row]], trace.times[row]
             title = self._title(fact)
-            key = (title, time) if isinstance(fact.detail, Fault) else title
+            key = title, isinstance(fact.detail, Fault) and time, isinstance(fact.detail, Refusal) and fact.detail
             if not title or key in self._seen:
                 continue
             self._seen.add(key)
@@ -59,7 +60,7 @@ class Chapters:
         return found
 
     def _title(self, fact: Fact) -> str | None:
-        """Only the first with each title makes a chapter."""
+        """Only the first with each title makes a chapter, except for faults and refusals."""
         group = self._replicas.get(fact.client, fact.client)
         if isinstance(fact.detail, Fault):
             if fact.detail is Fault.BLOCKED:
@@ -69,6 +70,8 @@ class Chapters:
             return f"{fact.client} {FAULT_NAMES.get(fact.detail, fact.detail)}".strip()
         if fact.kind is Kind.DECLARED and isinstance(fact.detail, Subscription):
             return f"{self._replicas.get(fact.detail.client, fact.detail.client)} joins"
+        if isinstance(fact.detail, Refusal):
+            return f"{fact.detail.code} for {group}"
         if fact.enters(Place.LOST):
             return f"first loss: {fact.detail}"
         return TITLES.get(fact.kind, "").format(client=group, queue=fact.queue)

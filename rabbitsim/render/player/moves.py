@@ -138,8 +138,10 @@ def _continues(last: Fact, fact: Fact, same_message: bool) -> bool:
     """Whether a row belongs to the step of the row before it, in the same instant."""
     if not same_message:
         return fact == last and fact.kind not in (Kind.ROUTED, Kind.RECEIVED)  # the same, to many messages
-    if fact.kind in (Kind.OPENED, Kind.CLOSED):
+    if fact.kind is Kind.OPENED:
         return (fact.kind, fact.client) == (last.kind, last.client)
+    if fact.kind is Kind.CLOSED:
+        return fact.client == last.client and last.kind in (Kind.CLOSED, Kind.REFUSED)
     return fact.detail is Flag.AUTO_ACK or fact.kind in SEQUELS.get(last.kind, ())
 
 
@@ -214,7 +216,9 @@ def _outlets(value: Exchange | Queue) -> list[str]:
     if isinstance(value, Exchange):
         return [] if value.alternate is None else [name_of("exchange", value.alternate)]
     exchange, key = (value.settings.get(f"dead-letter-{each}") for each in ("exchange", "routing-key"))
-    return [] if exchange is None else [name_of("queue", key) if key and not exchange else name_of("exchange", exchange)]
+    return (
+        [] if exchange is None else [name_of("queue", key) if key and not exchange else name_of("exchange", exchange)]
+    )
 
 
 def _route(route: Route, sender: str) -> Json:

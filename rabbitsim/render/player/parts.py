@@ -9,14 +9,15 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError
+from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MICROSECOND, SECOND, Fact
-from rabbitsim.render.player.chapters import Chapter, Chapters
+from rabbitsim.render.player.chapters import MOST_CHAPTERS, Chapter, Chapters
 from rabbitsim.render.player.moves import Json, Moves
+from rabbitsim.text import printable
 
 MOST_IN_PAGE, MOST_IN_NOTEBOOK = 400_000, 80_000  # rows
 FACT_COST = 15  # a fact takes the room of this many rows
-LEAD_IN = 5000  # rows before a part, from which the player knows the numbers of the messages that it opens with
 GAP_PIECES = 200  # what is left out is summed over this many pieces of the run, for the timeline
 MOST_FOLLOWED = 30  # rows of a followed message that are sure to be held
 
@@ -57,22 +58,35 @@ def _after_setup(rows: Rows) -> int:
     return len(setup) if setup.all() else int(setup.argmin())
 
 
-def chapters_of(rows: Rows, findings: Sequence[Chapter]) -> list[Chapter]:
+def chapters_of(rows: Rows, findings: Sequence[Finding]) -> list[Chapter]:
     quiet_until = rows.run.end // 50 if rows.run.clients else -1
-    found = Chapters(rows.trace, rows.run.replicas, quiet_until).between(0, len(rows.times))
-    return sorted([*found, *findings])
+    chapters = Chapters(rows.trace, rows.run.replicas, quiet_until).between(0, len(rows.times))
+    for number, finding in enumerate(findings[:MOST_CHAPTERS], 1):
+        if finding.time is None and not finding.message:
+            continue
+        row = max(_after_setup(rows), int(np.searchsorted(rows.times, finding.time or 0)))
+        life = rows.of_message(finding.message) if finding.message else np.empty(0)
+        row = min(int(next(iter(life[life >= row]), row)), len(rows.times) - 1)
+        title, text = finding.code.replace("-", " "), printable(finding.text)
+        chapters.append(Chapter(row, title, text, True, finding.message or 0, number))
+    return sorted(chapters)
 
 
 def recording(rows: Rows, part: Part, chapters: Sequence[Chapter], follow: int | None, most: int) -> Json:
     """The part as one batch of moves. Of over `most` rows, it holds those around the ends and the chapters."""
     most = most * len(rows.times) // (len(rows.times) + FACT_COST * max(0, len(rows.facts) - 1000) + 1) + 1
-    life = rows.of_message(follow).tolist() if follow else []
-    anchors = [*(chapter.row for chapter in chapters), *life[:MOST_FOLLOWED], *life[-1:]]
-    moves, lead_in = Moves(rows.trace, rows.replies), max(0, part.first - LEAD_IN)
-    moves.skip(0, lead_in, steps=False)
-    moves.add(lead_in, part.first, steps=False)
+    anchors = [chapter.row for chapter in chapters]
+    for message in {follow, *(chapter.message for chapter in chapters)}:
+        life = rows.of_message(message).tolist() if message else []
+        anchors += [*life[:MOST_FOLLOWED], *life[-1:]]
+    # From the rows just before the part, the player knows the numbers of the messages that it opens with.
+    moves, lead_in, reached = Moves(rows.trace, rows.replies), max(0, part.first - most // 4), 0
+    for first, stop in [*((row, row + 1) for row in sorted(set(anchors)) if row < lead_in), (lead_in, part.first)]:
+        moves.skip(reached, first, steps=False)
+        moves.add(first, stop, steps=False)
+        reached = stop
     cuts = np.searchsorted(rows.times, np.linspace(part.start, part.end, GAP_PIECES)).tolist()
-    reached, held = part.first, 0
+    held = 0
     for first, stop in _held(part, anchors, most):
         for piece in pairwise([reached, *(cut for cut in cuts if reached < cut < first), first]):
             moves.skip(*piece)

@@ -20,6 +20,7 @@ import { clock, digits, perSecond } from "./words.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
 const MANY_STEPS = 600; // a longer run opens with time flowing
+const ANY_MESSAGE = " Run again with --explain N, or ask for player(message=N), to get any other.";
 const WAITING = {
   text: "The broker is up.",
   aside: "Run your code in another window, and watch here.",
@@ -168,10 +169,9 @@ export class Player {
     return true;
   }
 
-  /** Go to a chapter that the page's address names, as in "#player:overloaded". */
+  /** Go to the finding that the page's address names, as in "#finding-2". */
   openLink() {
-    const title = decodeURIComponent(location.hash).replace("#player:", "");
-    const chapter = this.tape.chapters.find((each) => each.title === title);
+    const chapter = this.tape.chapters.find((each) => `#finding-${each.finding}` === location.hash);
     if (!chapter) return;
     this.#open(chapter);
     this.host.scrollIntoView();
@@ -180,9 +180,10 @@ export class Player {
   }
 
   /** @param {import("./tape.js").Chapter} chapter */
-  #open({ row, message }) {
+  #open({ row, message, finding, text }) {
     if (message) this.find(message);
     this.transport.seek(this.tape.stepOf(row));
+    if (finding) this.#say({ text: "", aside: text, trouble: true });
   }
 
   #readControls() {
@@ -205,7 +206,9 @@ export class Player {
       some = this.tape.gaps.some((row) => this.tape.stepOf(row)) ? "some of " : "";
     const range = `${numbers.reduce((a, b) => Math.min(a, b), Infinity)} to ${numbers.reduce((a, b) => Math.max(a, b), 0)}`;
     find.setCustomValidity(
-      numbers.length ? `This player holds ${some}messages ${range}.` : "This player holds no message.",
+      numbers.length
+        ? `This player holds ${some}messages ${range}.${some && ANY_MESSAGE}`
+        : "This player holds no message.",
     );
     find.reportValidity();
   }

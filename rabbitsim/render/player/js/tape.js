@@ -30,7 +30,8 @@ import { digits, roughly, sentence } from "./words.js";
  * @property {string} [outcome] A label on the box, with {} for the message.
  *
  * @typedef {"queue" | "arrow" | "consumer"} Side
- * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number}} Chapter
+ * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number,
+ *   finding: number}} Chapter
  * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay
  *
  * @typedef {object} Batch

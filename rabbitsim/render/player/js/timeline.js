@@ -78,7 +78,12 @@ export class Timeline {
     for (const { row, trouble } of tape.chapters) mark(trouble ? "chapter trouble" : "chapter", tape.stepOf(row));
     for (const row of life.slice(0, MOST_TICKS)) mark("followed", tape.stepOf(row));
     for (const chapter of tape.chapters.slice(ui.chapters.children.length)) {
-      const button = child("button", ui.chapters, "", chapter.trouble ? "trouble" : "");
+      const button = child(
+        "button",
+        ui.chapters,
+        "",
+        chapter.finding ? "trouble finding" : chapter.trouble ? "trouble" : "",
+      );
       if (tape.end > tape.start) child("time", button, roughly(tape.times[chapter.row]));
       button.append(chapter.title);
       button.title = chapter.text;
@@ -88,11 +93,11 @@ export class Timeline {
   }
 
   /**
-   * The latest chapter that has begun.
+   * The latest chapter that has begun, findings aside.
    * @param {number} step
    */
   chapter(step) {
-    return this.tape.chapters.findLast(({ row }) => row < this.tape.after(step));
+    return this.tape.chapters.findLast(({ row, finding }) => !finding && row < this.tape.after(step));
   }
 
   /** @param {number} step @param {number} time */
