@@ -1,6 +1,7 @@
 """Tables as HTML for a notebook and as plain text, and the page `report.html`."""
 
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import count
@@ -73,7 +74,8 @@ def findings(found: Sequence[Finding]) -> str:
 
     def item(number: int, finding: Finding) -> str:
         link = f' <a href="#finding-{number}">Show it</a>' if finding.time is not None or finding.message else ""
-        return f"<li>{escape(printable(finding.text))}{link}</li>"
+        text = re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(finding.text)))
+        return f"<li>{text}{link}</li>"
 
     return f'<ul class="findings">{"".join(map(item, count(1), found))}</ul>' if found else ""
 

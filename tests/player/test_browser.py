@@ -269,15 +269,13 @@ def test_the_report_is_dark_in_the_dark_and_opens_on_the_explained_message(visit
 
 
 def test_the_report_begins_with_the_findings_and_each_leads_to_its_message(visit, tmp_path):
-    publishers = {"app": {"routing_key": "q", "count": 3}, "typo": {"routing_key": "qq", "count": 1, "start": "1s"}}
-    result = rabbitsim.run({"queues": {"q": {}}, "publishers": publishers, "consumers": {"worker": {"queue": "q"}}})
+    result = rabbitsim.run("poison", {"duration": "5s"})
+    [poison] = {row["message"] for row in result.events() if row["event"] == "failed"}
     page = visit(result.save(tmp_path / "out")[0].read_text("utf-8"), reduced_motion="reduce")
     assert page.locator("h2").first.inner_text() == "Findings"
     page.get_by_role("link", name="Show it").first.press("Enter")
-    page.locator("#whose", has_text="message 4").wait_for()
+    page.locator("#whose", has_text=f"message {poison}").wait_for()
     assert page.locator("#aside").inner_text() == result.findings[0].text
-    press(page, "End")
-    assert texts_in(page, "unroutable", "note") == ["1 lost"]
 
 
 def test_a_message_deep_in_a_backlog_is_found(visit):

@@ -19,6 +19,7 @@ import { clock, digits, perSecond } from "./words.js";
  */
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
+const LONG_CAPTION = 95; // characters, past which it is set smaller
 const MANY_STEPS = 600; // a longer run opens with time flowing
 const ANY_MESSAGE = " Run again with --explain N, or ask for player(message=N), to get any other.";
 const WAITING = {
@@ -32,7 +33,7 @@ export class Player {
   title = "run";
   /** @type {Stage[]} */ #stages = [];
   /** @type {Picture | undefined} */ picture;
-  /** @type {{step: number, rows: number, action: import("./action.js").Action} | undefined} */ #shown;
+  /** @type {{step: number, rows: number, share?: number, action: import("./action.js").Action} | undefined} */ #shown;
   #drawn = { diagram: "", sprites: "" };
 
   /** @param {HTMLElement} host @param {string} style */
@@ -285,7 +286,7 @@ export class Player {
       this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
       const chapter = transport.isLive ? undefined : this.timeline.chapter(step),
         ready = tape.totals.ready.at(tape.after(step));
-      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span))} done. Pause to read each step.`;
+      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span, time))} done. Pause to read each step.`;
       this.#say({ text: chapter?.text ?? "Messages flow.", aside, trouble: chapter?.trouble ?? false });
       this.life.mark(step);
     } else {
@@ -295,7 +296,8 @@ export class Player {
         this.#say(transport.isLive && !step ? WAITING : tape.caption(step));
         this.life.mark(step);
       }
-      this.#draw(picture.step(this.#shown.action, share));
+      if (this.#shown.share !== share) this.#draw(picture.step(this.#shown.action, share));
+      this.#shown.share = share;
     }
     this.timeline.point(step, time);
     ui.clock.textContent = `step ${digits(step)} of ${digits(tape.last)} · ${clock(time)}`;
@@ -321,7 +323,8 @@ export class Player {
     const { ui } = this;
     ui.caption.textContent = text;
     ui.aside.textContent = aside;
-    ui.words.className = trouble ? "trouble" : "";
+    ui.words.classList.toggle("trouble", trouble);
+    ui.words.classList.toggle("long", text.length > LONG_CAPTION);
   }
 }
 

@@ -255,16 +255,15 @@ export class Tape {
   }
 
   /**
-   * Completions a second, over a span that ends at a step.
+   * Completions a second, over a span that ends at a step or at a time soon after it.
    * @param {number} step @param {number} span
    */
-  throughput(step, span) {
-    const time = this.timeOf(step),
-      earlier = this.stepAt(time - span),
+  throughput(step, span, time = this.timeOf(step)) {
+    const earlier = this.stepAt(time - span),
       { done } = this.totals;
-    // Near the start less time has passed, and a gap's one row comes at its end.
-    const passed = time - this.timeOf(earlier);
-    const took = this.timed && (!earlier || this.fact(this.after(earlier))?.gap) ? Math.max(passed, span / 2) : span;
+    let took = this.timed ? Math.max(Math.min(span, time - this.start), span / 2) : span;
+    // A gap's one row comes at its end.
+    if (this.fact(this.after(earlier))?.gap) took = Math.max(this.timeOf(step) - this.timeOf(earlier), span / 2);
     return ((done.at(this.after(step)) - done.at(this.after(earlier))) * 1e6) / took;
   }
 

@@ -47,7 +47,7 @@ export class Timeline {
   get span() {
     const { tape } = this,
       done = tape.totals.done.at(Infinity) - tape.totals.done.at(tape.after(0));
-    return tape.timed ? (tape.end - tape.start) / Math.min(60, Math.max(4, done / 10)) : 1e6;
+    return tape.timed ? (tape.end - tape.start) / Math.min(60, Math.max(4, done / 5)) : 1e6;
   }
 
   /** @param {number[]} life The rows of the followed message. */
@@ -55,7 +55,11 @@ export class Timeline {
     const { ui, tape, span } = this,
       steps = Array.from({ length: SAMPLES + 1 }, (_, n) => this.#stepAt(n / SAMPLES));
     const depths = steps.map((step) => tape.totals.ready.at(tape.after(step))),
-      rates = steps.map((step) => tape.throughput(step, span));
+      rates = steps.map((step, n) => {
+        if (!tape.timed) return tape.throughput(step, span);
+        const time = Math.min(tape.end, tape.start + (n / SAMPLES) * (tape.end - tape.start) + span / 2); // centred
+        return tape.throughput(tape.stepAt(time), span, time);
+      });
     const deepest = Math.max(...depths),
       fastest = tape.end > tape.start ? Math.max(...rates) : 0;
     /** @param {number[]} values @param {number} top */

@@ -18,6 +18,7 @@ export class Transport {
   isLive = false; // whether more may come
   /** @type {?number[]} */ only = null; // the steps to stop at, if not all
   #waited = 0; // milliseconds of this step, at speed 1
+  #pause = PAUSE; // longer after a long caption
   #frame = 0;
   #lastTick = 0;
   #calmSince = 0;
@@ -75,6 +76,7 @@ export class Transport {
     this.share = animated && !prefersStill() ? 0 : 1;
     this.flowing = false;
     this.#waited = 0;
+    if (animated) this.#pause = PAUSE * Math.max(1, this.tape.caption(step).text.length / 70);
   }
 
   #wake() {
@@ -98,8 +100,7 @@ export class Transport {
     this.#waited += elapsed;
     this.flowing = false;
     if (this.share < 1) this.share = Math.min(1, this.#waited / TRAVEL);
-    if (!this.playing || this.#waited < TRAVEL + PAUSE * Math.max(1, this.tape.caption(this.step).text.length / 70))
-      return;
+    if (!this.playing || this.#waited < TRAVEL + this.#pause) return;
     const next = this.neighbour(1);
     if (next !== undefined) this.#go(next, true);
     else this.playing = this.isLive;
