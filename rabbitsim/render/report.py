@@ -21,6 +21,7 @@ a { color: var(--blue) }
 img { display: block; max-width: 100%; height: auto; margin: 1em 0 }
 .wide { overflow-x: auto }
 .wide img { min-width: 760px }
+.wide img[src^="data:image/svg"] { min-width: 0; max-width: none; zoom: 1.17 }
 .findings { margin: 0; padding: 0; list-style: none; max-width: 60em }
 .findings li { border-left: 4px solid var(--red); padding-left: .7em; margin: .5em 0 }
 .findings a { white-space: nowrap }

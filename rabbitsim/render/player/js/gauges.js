@@ -131,8 +131,12 @@ export class Gauges {
     const chips = this.#first(part, what, what, 100),
       shown = chips.find((chip) => chip.message === this.followed) ?? chips.at(-1);
     yield this.chip(point, "in flight", shown?.message ?? 0);
+    // The count keeps clear of the arrows that this one joins.
+    const joint = "track" in part ? part.from : (part.leaving[0]?.to ?? part);
+    const side =
+      point[1] > centre(joint.box)[1] + 1 && Math.abs(point[0] - centre(joint.box)[0]) > joint.box[2] / 2 ? 15 : -15;
     if (count > 1)
-      yield { box: around([point[0], point[1] - 15], this.sizes.chip[0], 13), style: "more", text: plus(count - 1) };
+      yield { box: around([point[0], point[1] + side], this.sizes.chip[0], 13), style: "more", text: plus(count - 1) };
   }
 
   /** @param {Node} node @param {number} y @param {string} style @param {string} text @returns {Sprite} */

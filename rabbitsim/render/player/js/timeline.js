@@ -80,7 +80,8 @@ export class Timeline {
       mark("gap", step - 1).width = `${this.#percent(step) - this.#percent(step - 1)}%`;
     }
     for (const { row, trouble } of tape.chapters) mark(trouble ? "chapter trouble" : "chapter", tape.stepOf(row));
-    for (const row of life.slice(0, MOST_TICKS)) mark("followed", tape.stepOf(row));
+    for (const row of life.filter((_, n) => n % Math.ceil(life.length / MOST_TICKS) === 0))
+      mark("followed", tape.stepOf(row));
     for (const chapter of tape.chapters.slice(ui.chapters.children.length)) {
       const button = child(
         "button",
