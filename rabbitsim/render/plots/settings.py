@@ -70,7 +70,8 @@ def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], fro
             for at, value, error in zip(x, values, errors, strict=True):
                 if not np.isnan(value):
                     where: dict[str, Any] = {"xytext": (0, 2), "textcoords": "offset points", "ha": "center"}
-                    ax.annotate(written(value), (at, value + error), fontsize=8 if len(keys) == 1 else 7, **where)
+                    text = written(value).replace(" ", "\n" if len(rows) > 4 else " ")  # narrow bars: the unit below
+                    ax.annotate(text, (at, value + error), fontsize=8 if len(keys) == 1 else 7, **where)
         everything += [*values, *(values + errors)]
     scale_to(ax, [0, *everything] if from_zero else everything, written)
     if ax.get_yscale() == "log":
