@@ -68,7 +68,9 @@ KINDS: dict[str, Test] = {
     "compare.json": _has_keys("varied", "rows", "recommended", "recommendation", "warnings"),
     "compare.csv": _begins(rb"label,[^\n]*,throughput_per_s,throughput_per_s_ci95,"),
     ".html": _begins(rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>Step by step</h2>\n'),
-    ".svg": _begins(rb'<svg xmlns="http://www.w3.org/2000/svg" [^>]* role="img" aria-label="Routing graph: '),
+    ".svg": _begins(
+        rb'<svg xmlns="http://www.w3.org/2000/svg" [^>]* role="img" aria-label="(Routing graph|Sequence diagram): '
+    ),
     ".dot": _begins(
         rb"digraph routing \{\n  // Drawn by rabbitsim\n",
         # Release 0.1.0 named no maker.

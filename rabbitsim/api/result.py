@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
     from rabbitsim.render.diagram.picture import Diagram
     from rabbitsim.render.player import Player
+    from rabbitsim.render.sequence.picture import SequenceDiagram
 
 
 class Result:
@@ -163,6 +164,15 @@ class Result:
             direction=direction,
             findings=self.findings,
         )
+
+    def sequence(
+        self, message: int, *, theme: ThemeInput = "light", fold: bool = True, title: str = ""
+    ) -> "SequenceDiagram":
+        """The life of one message, and of its reply, as a sequence diagram. With `fold`, a loop is drawn once."""
+        from rabbitsim.render.sequence.picture import SequenceDiagram
+
+        self._needs_message(message)
+        return SequenceDiagram(self._rows, self._ledger, message, read_theme(theme), fold, title, self.findings)
 
     @property
     def graph(self) -> "networkx.MultiDiGraph[Any]":

@@ -92,7 +92,7 @@ class Channel:
         """
         message = publishing.accept(message, self)
         if not copy:
-            copy = self.trace.new_message(self.node.clock.now, message.label)
+            copy = self.trace.new_message(self.node.clock.now, message.label, publishing.call_of(message, self))
             self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
         route = self.vhost.router.route(message)
         if self.transaction:

@@ -39,6 +39,13 @@ def accept(message: Message, channel: "Channel") -> Message:
     return _hide_bcc(message) if properties.headers else message
 
 
+def call_of(message: Message, channel: "Channel") -> int:
+    """What a request and its reply have in common, for the trace alone. 0 for any other message."""
+    is_reply = not message.exchange and message.routing_key in channel.node.reply_queues
+    queue = message.routing_key if is_reply else message.properties.reply_to
+    return hash((queue, message.properties.correlation_id)) if queue else 0
+
+
 def _check_expiration(expiration: str) -> None:
     """An expiration is a string that holds a number of milliseconds."""
     number = re.match(r"[+-]?[0-9]+", expiration)

@@ -22,6 +22,7 @@ from rabbitsim.model.run import Run
 from rabbitsim.model.versions import Version, version_named
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SEQUENCE_FILES = ("sequence.svg", "sequence.mmd")
 UI_PORT_OFFSET = 10_000  # as RabbitMQ has 5672 and 15672
 
 
@@ -35,20 +36,24 @@ def serve(
             min=0, max=65535, help="The port of the live picture.", show_default="PORT + 10000, or a free one"
         ),
     ] = None,
+    sequence: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Also draw message N's life, as sequence.svg and .mmd.")
+    ] = None,
 ) -> None:
     """Run your own AMQP client code against the simulated broker, watch it live, and get a report."""
     import asyncio
 
-    files.check_all(out, REPORT_FILES)  # before there is a recording to lose
+    # Asked before there is a recording to lose.
+    files.check_all(out, (*REPORT_FILES, *(SEQUENCE_FILES if sequence else ())))
     handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     try:
-        _report(asyncio.run(_until_stopped(port, ui_port, version_named(rabbitmq))), out)
+        _report(asyncio.run(_until_stopped(port, ui_port, version_named(rabbitmq))), out, sequence)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
 
 
-def _report(run: Run, out: Path) -> None:
+def _report(run: Run, out: Path, sequence: int | None) -> None:
     if not any(fact.kind is Kind.OPENED for fact in run.trace.facts):
         _show("No client connected, so there is no report.")
         return
@@ -59,6 +64,9 @@ def _report(run: Run, out: Path) -> None:
     finally:  # if the files cannot be written, the summary is all that the user gets
         print_result(result)
     tell_written(paths)
+    if sequence:
+        picture = result.sequence(sequence)
+        tell_written([picture.save(out / name) for name in SEQUENCE_FILES])
 
 
 async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Run:

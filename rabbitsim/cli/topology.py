@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -14,6 +14,9 @@ from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
 from rabbitsim.text import plural
+
+if TYPE_CHECKING:
+    from rabbitsim.render.diagram.formats import Picture
 
 CHECK_FAILED = 1  # the exit code of --check and --strict
 ANY_INPUT = "A definitions export, Kubernetes resources, a scenario file or a bundled scenario. - is standard input."
@@ -31,25 +34,40 @@ def diagram(
     ] = None,
     vhost: Vhost = None,
     title: Annotated[str, Option(help="A heading for the picture.")] = "",
-    direction: Annotated[str, Option(metavar="right|down", help="Which way messages flow.")] = "right",
+    direction: Annotated[
+        str | None, Option(metavar="right|down", help="Which way messages flow.", show_default="right")
+    ] = None,
     theme: Theme = "light",
     fold: Annotated[bool, Option(help="Draw many of a kind as one.")] = True,
     diff: Annotated[
         str | None, Option(metavar="OLD", help="Draw what has changed since this file, and print it as Markdown.")
     ] = None,
+    sequence: Annotated[
+        int | None, Option(metavar="N", help="Run the scenario, and draw message N's life as a sequence diagram.")
+    ] = None,
     check: Annotated[bool, Option("--check", help="Write nothing, and exit with 1 if the picture is stale.")] = False,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning or a finding.")] = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
-    """Draw the routing graph of a definitions export or a scenario."""
+    """Draw the routing graph of a definitions export or a scenario, or one message's life."""
     from rabbitsim.render.diagram.graphviz import warm_up
 
     name = "topology" if file == "-" else Path(file).stem
-    out = out or Path("out", f"{name}.svg" if diff is None else f"{name}-diff.svg")
-    if out.suffix.lower() in (".svg", ".png", ".pdf"):
-        warm_up()
-    options: dict[str, Any] = {"title": title, "theme": theme, "fold": fold, "version": rabbitmq}
-    picture = rabbitsim.diagram(file, focus=focus, vhost=vhost, direction=direction, diff=diff, **options)
+    look: dict[str, Any] = {"title": title, "theme": theme, "fold": fold}
+    picture: Picture
+    if sequence is None:
+        out = out or Path("out", f"{name}.svg" if diff is None else f"{name}-diff.svg")
+        if out.suffix.lower() in (".svg", ".png", ".pdf"):
+            warm_up()
+        picture = graph = rabbitsim.diagram(
+            file, focus=focus, vhost=vhost, direction=direction or "right", diff=diff, version=rabbitmq, **look
+        )
+    elif (focus, diff, direction) != (None, None, None):
+        raise InputError("--focus, --diff and --direction are for the routing graph. Leave them out with --sequence.")
+    else:
+        out = out or Path("out", f"{name}-sequence-{sequence}.svg")
+        result = rabbitsim.run(file, None if vhost is None else {"vhost": vhost}, version=rabbitmq)
+        picture = result.sequence(sequence, **look)
     is_stale = check and not picture.check(out)
     if not check:
         picture.save(out)
@@ -61,7 +79,7 @@ def diagram(
     else:  # standard output is for the changes alone
         output.tell(f"Wrote {out}")
     if diff is not None and not files.is_standard_output(out):
-        print(picture.changes)
+        print(graph.changes)
     if is_refused := strict and bool(picture.warnings):
         output.tell(f"Failed, because of --strict and {plural(len(picture.warnings), 'warning')}.")
     if is_stale or is_refused:

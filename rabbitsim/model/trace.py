@@ -128,6 +128,8 @@ class Trace:
         # By message: when it should have been sent, and the start of its body where it has a real one.
         self.due = array("Q", [0])
         self.labels: dict[int, str] = {}
+        # By message, for a real client's RPC: a request and its reply have the same value.
+        self.calls: dict[int, int] = {}
         self.pauses = array("I")  # numbers of rows: see `pause`
 
     def fact(
@@ -160,12 +162,14 @@ class Trace:
     ) -> None:
         self.record(self.fact(kind, queue, client, detail, at), copy)
 
-    def new_message(self, due: int, label: str = "") -> int:
+    def new_message(self, due: int, label: str = "", call: int = 0) -> int:
         """Returns its first copy."""
         number = len(self.due)
         self.due.append(due)
         if label:
             self.labels[number] = label
+        if call:
+            self.calls[number] = call
         self.parents.append(0)
         self.numbers.append(number)
         return len(self.parents) - 1

@@ -42,8 +42,8 @@ class BoundedTrace(Trace):
         if self.is_recording:
             super().record(fact, copy)
 
-    def new_message(self, due: int, label: str = "") -> int:
-        return super().new_message(due, label) if self.is_recording else self.new_copy(0)
+    def new_message(self, due: int, label: str = "", call: int = 0) -> int:
+        return super().new_message(due, label, call) if self.is_recording else self.new_copy(0)
 
     def new_copy(self, parent: int) -> int:
         if self.is_recording:

@@ -11,7 +11,10 @@ import(pathToFileURL(installed.resolve("mermaid"))).then(async ({ default: merma
   for (const source of JSON.parse(require("node:fs").readFileSync(0, "utf8"))) {
     await mermaid.parse(source);
     const { db } = await mermaid.mermaidAPI.getDiagramFromText(source);
-    found.push([...db.getVertices().values(), ...db.getEdges()].map(({ text }) => shown(text)));
+    const texts = db.getActors
+      ? [...db.getActors().values()].map(({ description }) => description)
+      : [...db.getVertices().values(), ...db.getEdges()].map(({ text }) => text);
+    found.push(texts.map(shown));
   }
   console.log(JSON.stringify(found));
 });

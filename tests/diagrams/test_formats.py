@@ -9,6 +9,7 @@ import pytest
 from matplotlib.text import Text
 
 from rabbitsim.api.diagram import diagram, route
+from rabbitsim.api.run import run
 from rabbitsim.errors import InputError
 from rabbitsim.render.diagram.formats import FORMATS
 from rabbitsim.render.diagram.graphviz import graphviz
@@ -58,11 +59,17 @@ def test_mermaids_own_parser_reads_it(awkward):
     real = Path(os.environ["RABBITSIM_DEFINITIONS"]).glob("*.json") if "RABBITSIM_DEFINITIONS" in os.environ else ()
     pictures = [diagram(each) for each in (awkward, *bundled_names(), *real) if "trailing-comma" not in str(each)]
     pictures.append(route(awkward, "same", "#").diagram(theme="dark"))
+    pictures += [run(name).sequence(1, title='a: "b" #c') for name in ("rpc", "retry", "topics")]
+    fanout = {"exchanges": {"same": {"type": "fanout"}}, "queues": {name: {} for name in NAMES}}
+    fanout["bindings"] = [{"exchange": "same", "queue": name} for name in NAMES]
+    pictures.append(run(fanout | {"publishers": {"p": {"exchange": "same", "count": 1}}}).sequence(1, fold=False))
     sources = json.dumps([picture.to_bytes("mmd").decode() for picture in pictures])
     script = Path(__file__).with_name("parse_mermaid.cjs")
     parsed = subprocess.run(["node", script], input=sources, capture_output=True, encoding="utf-8")
     assert parsed.returncode == 0, parsed.stderr
     check_names([line for label in json.loads(parsed.stdout)[0] for line in label.split("\n")])
+    lanes = {label.split("\n")[1].replace("\u2060", "") for label in json.loads(parsed.stdout)[-1]}
+    assert lanes == {"p", *NAMES}
 
 
 def test_another_process_gives_the_same_bytes(tmp_path):

@@ -14,7 +14,8 @@ SERVE = [sys.executable, "-m", "rabbitsim", "serve"]
 
 @pytest.mark.parametrize(("stop", "twice"), [(signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGINT, True)])
 def test_stopping_it_gives_the_report(tmp_path, stop, twice):
-    with subprocess.Popen([*SERVE, "--port", "0", "--out", tmp_path], stdout=subprocess.PIPE, text=True) as server:
+    command = [*SERVE, "--port", "0", "--out", tmp_path, "--sequence", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             banner = "".join(server.stdout.readline() for _ in range(3))
             port = int(re.search(r"127\.0\.0\.1:(\d+)", banner)[1])
@@ -37,6 +38,7 @@ def test_stopping_it_gives_the_report(tmp_path, stop, twice):
     assert summary["publishers"]["shop"]["published"] == summary["queues"]["orders"]["unacked"] == 1
     assert any(warning.startswith("Never acked") for warning in summary["warnings"])
     assert (tmp_path / "report.html").exists()
+    assert "q_orders->>c_shop: deliver" in (tmp_path / "sequence.mmd").read_text()
 
 
 def test_a_port_in_use_is_named(tmp_path):

@@ -69,7 +69,7 @@ def lay_out(
         page = Sheet(MARGIN + width, MARGIN + height)
     framed = needs_frames(graphs)
     for graph in graphs:
-        nodes = {node.id: _node(node, graph.vhost, live, room or {}) for node in graph.node_records()}
+        nodes = {node.id: sized(node, graph.vhost, live, room) for node in graph.node_records()}
         sheet = _vhost(graph, nodes, direction)
         top = page.height + (GAP if page.height else MARGIN)
         if framed:
@@ -96,12 +96,12 @@ def lay_out(
     )
 
 
-def _node(node: GraphNode, vhost: str, live: bool, room: Mapping[str, Size]) -> PlacedNode:
+def sized(node: GraphNode, vhost: str, live: bool = False, room: Mapping[str, Size] | None = None) -> PlacedNode:
     """The node at its size, with its top left corner at the origin."""
     kind, lines = node.kind, node.lines
     counts = live_counts(node) if live else None
     cells = () if counts is None else _cells(counts, node.bodies)
-    free = room.get(kind) or ((CELLS * (CELL_WIDTH + CELL_GAP) - CELL_GAP, CELL_HEIGHT) if cells else (0, 0))
+    free = (room or {}).get(kind) or ((CELLS * (CELL_WIDTH + CELL_GAP) - CELL_GAP, CELL_HEIGHT) if cells else (0, 0))
     text_width, text_height = lettering.extent(lines)
     inner = max(text_width, free[0], 30)
     box = Box(0, 0, inner + SIDES[kind], text_height + 2 * PADDING + (free[1] + 4 if free[1] else 0))

@@ -85,11 +85,11 @@ def _stroke(edge: GraphEdge, theme: Theme) -> tuple[str, float]:
     return theme.stroke(edge.kind, edge.emphasis, edge.change), width
 
 
-def mermaid_text(text: str) -> str:
+def mermaid_text(text: str, breaker: str = "<i></i>") -> str:
     """Mermaid reads HTML, Markdown and directives in a label, but not if they are written as entities."""
     text = re.sub(r"[^\w .,()=/·…←–-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)](?= )|^-", lambda m: f"#{ord(m[0])};", text)
     # It looks for $$maths$$, fa:fa-icons and \n after it has decoded the entities. An empty tag breaks those up.
-    return re.sub(r"#36;(?=#36;)|#58;(?=fa-)|#92;(?=n)", r"\g<0><i></i>", text)
+    return re.sub(r"#36;(?=#36;)|#58;(?=fa-)|#92;(?=n)", rf"\g<0>{breaker}", text)
 
 
 def _mermaid_label(lines: Sequence[Line]) -> str:

@@ -1,0 +1,1 @@
+"""One message's life as a sequence diagram."""
