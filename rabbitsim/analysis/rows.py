@@ -152,6 +152,16 @@ class Rows:
             yield name, rows[start : start + size]
             start += size
 
+    def by_publisher(self, rows: Array) -> dict[str, Array]:
+        """Divides row numbers by who published their message. Those of a backlog are left out."""
+        published = dict(self.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
+        codes = np.zeros(len(self.due), np.min_scalar_type(len(published)))  # by message
+        for code, own in enumerate(published.values(), 1):
+            codes[self.numbers[self.copies[own]]] = code
+        codes = codes[self.numbers[self.copies[rows]]]
+        bounds = np.cumsum(np.bincount(codes, minlength=len(published) + 1))
+        return dict(zip(published, np.split(rows[np.argsort(codes, kind="stable")], bounds)[1:-1], strict=True))
+
     def in_window(self, rows: Array) -> Array:
         first, last = np.searchsorted(self.times, self.window[0]), np.searchsorted(self.times, self.window[1], "right")
         return rows[np.searchsorted(rows, first) : np.searchsorted(rows, last)]

@@ -34,6 +34,8 @@ SENTENCES = {
     Kind.ENQUEUED: "{It} joins {queue}.",
     Kind.RECEIVED: "{It} reaches {client}.",
     Kind.STARTED: "{client} starts work on {it}.",
+    Kind.HELD_UP: "{client} has to wait with {it}: all of pool '{detail}' is in use.",
+    Kind.RESUMED: "{client} gets one of pool '{detail}' for {it}.",
     Kind.COMPLETED: "{client} completes {it}.",
     Kind.FAILED: "{client} fails on {it}: {detail}.",
     Kind.APPLIED: "The poller takes {it} from the inbox of {client} and completes it.",

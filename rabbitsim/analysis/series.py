@@ -8,9 +8,11 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.run import PoolUse
 from rabbitsim.model.trace import Fact, Fault
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
+WAITS = (Place.DELAYED, Place.READY, Place.BUFFERED)
 
 
 class Level(NamedTuple):
@@ -48,6 +50,38 @@ def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Itera
         before_pauses = np.searchsorted(own, rows.trace.pauses) - 1
         settled[before_pauses] = True
         yield name, Level(times[settled], values[settled])
+
+
+def uptime(rows: Rows, consumer: str) -> Level:
+    """1 while its process is up."""
+    times = np.array(rows.run.uptimes[consumer], np.int64)
+    return Level(times, 1 - np.arange(len(times)) % 2)
+
+
+def pool_levels(pool: PoolUse) -> tuple[Level, Level]:
+    """How many of a pool are in use, and how many handlers wait for one."""
+    times, wanted = np.array(pool.times, np.int64), np.array(pool.wanted, np.int32)
+    return Level(times, np.minimum(wanted, pool.size)), Level(times, np.maximum(wanted - pool.size, 0))
+
+
+def drain_times(rows: Rows) -> Iterator[tuple[str, int]]:
+    """For each queue: when, after its deepest backlog, all of that had begun or gone and nothing else waited.
+
+    What waits in a consumer's buffer is backlog too, or a large prefetch would seem to drain a queue at once.
+    Under steady traffic something is always in flight, so that only counts while it is part of the deepest backlog.
+    """
+    waits = np.array([sum(fact.change(place) for place in WAITS) for fact in rows.facts], np.int8)
+    backlog = waits + np.array([fact.change(Place.IN_FLIGHT) for fact in rows.facts], np.int8)
+    queues = rows.queues.keys() - rows.streams
+    moving = {fact for fact, wait, step in zip(rows.facts, waits, backlog, strict=True) if wait or step}
+    for name, own in rows.grouped(lambda fact: fact.queue if fact.queue in queues and fact in moving else None):
+        fact_ids = rows.fact_ids[own]
+        steps, is_empty = backlog[fact_ids], np.cumsum(waits[fact_ids], dtype=np.int32) == 0
+        depths = np.cumsum(steps, dtype=np.int32)
+        deepest = int(depths.argmax())
+        exits = deepest + np.flatnonzero(steps[deepest:] < 0)[max(0, depths[deepest] - 1) :]
+        if len(exits := exits[is_empty[exits]]):
+            yield name, int(rows.times[own[exits[0]]])
 
 
 def bin_edges(end: int, events: int) -> Array:

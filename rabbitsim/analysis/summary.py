@@ -9,9 +9,9 @@ from rabbitsim.analysis.growth import growth_per_s
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.order import out_of_order
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import levels
+from rabbitsim.analysis.series import Level, cores_in_use, drain_times, levels, pool_levels, uptime
 from rabbitsim.model.life import IN_QUEUES, Kind, Place
-from rabbitsim.model.trace import MILLISECOND, SECOND, Flag
+from rabbitsim.model.trace import MILLISECOND, SECOND, Flag, Scope
 
 Json = dict[str, Any]
 
@@ -37,8 +37,10 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
         "lost": {cause: len(numbers) for cause, numbers in ledger.lost.items()},
         "growth_per_s": growth_per_s(rows),
         "stopped": run.stopped,
-        "broker": {"version": run.version},
+        "broker": _broker(rows),
     }
+    if run.pools:
+        summary["resources"] = _resources(rows)
     if run.dependents:
         summary["database"] = _database(rows)
     return summary
@@ -50,7 +52,10 @@ def _rate(rows: Rows, own: Array) -> float | None:
 
 
 def _latency(rows: Rows, own: Array) -> Json:
-    times = rows.latencies(rows.in_window(own))
+    return _statistics(rows.latencies(rows.in_window(own)))
+
+
+def _statistics(times: Array) -> Json:
     names = ("mean", "p50", "p95", "p99", "max")
     if not len(times):
         return dict.fromkeys(names)
@@ -58,10 +63,51 @@ def _latency(rows: Rows, own: Array) -> Json:
     return {name: round(float(value) / MILLISECOND, 6) for name, value in zip(names, values, strict=True)}
 
 
+def _mean(rows: Rows, level: Level) -> float:
+    """Over the window, or 0 if there is none."""
+    return float(level.mean(np.array(rows.window))[0]) if rows.window[1] > rows.window[0] else 0
+
+
+def _broker(rows: Rows) -> Json:
+    opened = rows.tally(lambda fact: fact.detail if fact.kind is Kind.OPENED else None)
+    cpu, has_window = rows.run.cpu, rows.window[1] > rows.window[0]
+    in_use = float(cores_in_use(rows, np.array(rows.window))[0]) / cpu.cores if cpu and has_window else None
+    return {
+        "version": rows.run.version,
+        "cpu": None if in_use is None else round(min(in_use, 1), 6),
+        "connections_opened": opened[Scope.CONNECTION],
+        "channels_opened": opened[Scope.CHANNEL],
+    }
+
+
+def _resources(rows: Rows) -> Json:
+    result = {}
+    for name, pool in rows.run.pools.items():
+        in_use, waiting = pool_levels(pool)
+        result[name] = {
+            "size": pool.size,
+            "busy": round(_mean(rows, in_use) / pool.size, 6),
+            "mean_waiting": round(_mean(rows, waiting), 6),
+            "max_waiting": waiting.peak,
+        }
+    return result
+
+
+def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
+    """For how long each publish kept its publisher, which only a simulation knows."""
+    if not (sends := rows.run.sends):
+        return {}
+    by_message = np.zeros(len(rows.due), np.int64)
+    by_message[np.array(sends.numbers, np.uint32)] = sends.times
+    times = {name: by_message[rows.numbers[rows.copies[rows.in_window(own)]]] for name, own in published.items()}
+    return {name: _statistics(own[own >= 0]) for name, own in times.items()}
+
+
 def _publishers(rows: Rows) -> Json:
     counts = rows.tally(lambda fact: (fact.client, fact.kind))
     published = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
     answered = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.ANSWERED else None))
+    completed, sends = rows.by_publisher(rows.completions), _send_times(rows, published)
     none = np.empty(0, np.uint32)
     return {
         name: {
@@ -74,6 +120,8 @@ def _publishers(rows: Rows) -> Json:
             "replies": counts[name, Kind.ANSWERED],
             "timeouts": counts[name, Kind.TIMED_OUT],
             "reply_ms": _latency(rows, answered.get(name, none)),
+            "latency_ms": _latency(rows, completed.get(name, none)),
+            "send_ms": sends.get(name) or _statistics(none),
         }
         for name in rows.publishers
     }
@@ -86,6 +134,7 @@ def _queues(rows: Rows) -> Json:
         for place in IN_QUEUES:
             left[fact.queue, place] += count * fact.change(place)
     peaks = {name: level.peak for name, level in levels(rows, Place.READY, lambda fact: fact.queue)}
+    drained = {name: time / SECOND for name, time in drain_times(rows)}
     return {
         name: {
             "enqueued": counts[name, Kind.ENQUEUED],
@@ -96,6 +145,7 @@ def _queues(rows: Rows) -> Json:
             "delayed": left[name, Place.DELAYED],
             "unacked": left[name, Place.UNACKED],
             "max_ready": peaks.get(name, 0),
+            "drained_s": drained.get(name),
         }
         for name in rows.queues
     }
@@ -105,9 +155,11 @@ def _consumers(rows: Rows) -> Json:
     counts = rows.tally(lambda fact: (fact.client, fact.kind))
     redelivered = rows.tally(lambda fact: fact.client if fact.detail is Flag.REDELIVERED else None)
     peaks = {name: level.peak for name, level in levels(rows, Place.UNACKED, lambda fact: fact.client)}
-    busy = dict.fromkeys(rows.run.handlers, 0.0) if rows.window[1] > rows.window[0] else {}
-    for name, level in levels(rows, Place.HANDLING, lambda fact: fact.client if fact.client in busy else None):
-        busy[name] = round(float(level.mean(np.array(rows.window))[0]) / rows.run.handlers[name], 6)
+    uptimes = {name: uptime(rows, name) for name in rows.run.uptimes}
+    up = {name: share for name, level in uptimes.items() if (share := _mean(rows, level))}
+    busy = dict.fromkeys(up, 0.0)
+    for name, level in levels(rows, Place.HANDLING, lambda fact: fact.client if fact.client in up else None):
+        busy[name] = round(min(1, _mean(rows, level) / up[name] / rows.run.handlers[name]), 6)
     completed = dict(rows.grouped(lambda fact: fact.client if fact.enters(Place.DONE) else None))
     none = np.empty(0, np.uint32)
     return {
@@ -119,6 +171,7 @@ def _consumers(rows: Rows) -> Json:
             "gave_up": counts[name, Kind.GAVE_UP],
             "throughput_per_s": _rate(rows, completed.get(name, none)),
             "busy": busy.get(name),
+            "up_s": round(up.get(name, 0) * (rows.window[1] - rows.window[0]) / SECOND, 9) if uptimes else None,
             "max_unacked": peaks.get(name, 0),
             "latency_ms": _latency(rows, completed.get(name, none)),
         }

@@ -37,6 +37,7 @@ SECTIONS = {
         Column("per second", lambda row: row["rate_per_s"]),
         *map(_count, ("confirmed", "nacked", "returned", "resent", "replies", "timeouts")),
         Column("reply p50", lambda row: row["reply_ms"]["p50"], milliseconds),
+        Column("send p50", lambda row: row["send_ms"]["p50"], milliseconds),
     ],
     "queue": [
         *(_count(key, always=True) for key in ("enqueued", "acked")),
@@ -52,7 +53,14 @@ SECTIONS = {
         Column("p50", lambda row: row["latency_ms"]["p50"], milliseconds),
         Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds),
     ],
+    "resource": [
+        _count("size", always=True),
+        Column("busy", lambda row: row["busy"], percent, always=True),
+        *(_count(key, always=True) for key in ("mean_waiting", "max_waiting")),
+    ],
 }
+# With one publisher, the headline has said this.
+PUBLISHER_P99 = Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds)
 
 
 def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> TextTable:
@@ -71,7 +79,10 @@ def table(title: str, entries: dict[str, Json], columns: list[Column], most: int
 
 
 def tables(summary: Json) -> list[TextTable]:
-    return [table(name, summary[f"{name}s"], columns) for name, columns in SECTIONS.items() if summary[f"{name}s"]]
+    sections = dict(SECTIONS)
+    if len(summary["publishers"]) > 1:
+        sections["publisher"] = [*SECTIONS["publisher"], PUBLISHER_P99]
+    return [table(name, summary[f"{name}s"], columns) for name, columns in sections.items() if summary.get(f"{name}s")]
 
 
 def headline(summary: Json) -> list[str]:

@@ -40,9 +40,7 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
     else:
         scenario = load(given, None if vhost is None else {"vhost": vhost}, version)
         vhosts = [rehearse(scenario)]
-        inputs = [scenario.origin.file] if scenario.origin.file else []
-        if scenario.definitions:
-            inputs.append(scenario.origin.resolve(scenario.definitions))
+        inputs = scenario.inputs
     findings = (finding for each in vhosts for finding in (*each.findings, *each.node.findings, *risks(each.node)))
     # Nothing is simulated here, so what is not modelled makes no difference.
     told = (each for each in (*remarks(warnings), *findings) if each.code != "not-modelled")

@@ -69,6 +69,8 @@ class Kind(StrEnum):
     # Inside a simulated consumer.
     RECEIVED = "received"
     STARTED = "started"
+    HELD_UP = "held up"  # its handler waits for one of a pool, and still has it in hand
+    RESUMED = "resumed"
     COMPLETED = "completed"
     FAILED = "failed"
     STORED = "stored"  # the handler wrote it to the inbox table

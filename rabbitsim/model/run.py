@@ -17,6 +17,31 @@ class CpuUse:
 
 
 @dataclass(frozen=True)
+class PoolUse:
+    size: int
+    users: Sequence[str]  # the consumers, without their replicas
+    times: Sequence[int]
+    wanted: Sequence[int]  # from each of those times on: how many handlers have one of it, or wait for one
+
+
+@dataclass(frozen=True)
+class WireUse:
+    """One direction of a client's link."""
+
+    bandwidth: float  # in bytes per second
+    busy: int  # for how long it carried messages
+    span: int  # from its first byte to its last
+
+
+@dataclass(frozen=True)
+class Sends:
+    """The publishes for which a publisher had to wait. The others took it no time."""
+
+    numbers: Sequence[int]
+    times: Sequence[int]  # -1 for one that never ended
+
+
+@dataclass(frozen=True)
 class Run:
     trace: Trace
     version: str  # of RabbitMQ
@@ -36,6 +61,11 @@ class Run:
     healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due
     database_writes: int = 0
     cpu: CpuUse | None = None
+    sends: Sends | None = None
+    pools: Mapping[str, PoolUse] = field(default_factory=dict)
+    uploads: Mapping[str, WireUse] = field(default_factory=dict)  # by client
+    downloads: Mapping[str, WireUse] = field(default_factory=dict)
+    uptimes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # when each consumer came up, went down, ...
 
     @property
     def clients(self) -> set[str]:

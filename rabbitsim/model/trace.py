@@ -57,7 +57,11 @@ class Refusal:
     is_deprecation: bool = False  # an older version would have taken it
 
 
-Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | None
+class PoolName(str):
+    """The pool that a handler waits for."""
+
+
+Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | PoolName | None
 
 
 class Fact(NamedTuple):

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from rabbitsim.errors import suggest
 from rabbitsim.scenario.location import KeyPath
+from rabbitsim.scenario.rates import messages_between
 from rabbitsim.scenario.schema import MAX_FAULTS, MAX_MESSAGES, MAX_REPLICAS, ConsumerSpec, PublisherSpec, Scenario
+from rabbitsim.scenario.work import DEFAULT
 
 Problems = Iterator[tuple[KeyPath, str]]
 
@@ -19,7 +21,7 @@ def problems(scenario: Scenario) -> Problems:
         for key, problem in _publisher(publisher, scenario):
             yield ["publishers", name, *key], problem
     for name, consumer in scenario.consumers.items():
-        for key, problem in _consumer(consumer):
+        for key, problem in _consumer(consumer, scenario):
             yield ["consumers", name, *key], problem
     yield from _names(scenario)
     yield from _volume(scenario)
@@ -39,7 +41,7 @@ def _topology(scenario: Scenario) -> Problems:
 
 
 def _publisher(publisher: PublisherSpec, scenario: Scenario) -> Problems:
-    if publisher.count is None and publisher.stop is None and scenario.duration is None:
+    if publisher.count is None and publisher.end is None and scenario.duration is None:
         yield [], "would publish forever. Give it a `count` or a `stop`, or give the scenario a `duration`."
     if publisher.stop is not None and publisher.stop <= publisher.start:
         yield ["stop"], "must be later than `start`."
@@ -55,7 +57,15 @@ def _publisher(publisher: PublisherSpec, scenario: Scenario) -> Problems:
         yield ["expiration"], "RabbitMQ counts it in whole milliseconds. Round it."
 
 
-def _consumer(consumer: ConsumerSpec) -> Problems:
+def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:
+    if consumer.uses is not None and consumer.uses not in scenario.resources:
+        yield (
+            ["uses"],
+            f"there is no '{consumer.uses}' under `resources:`. {suggest(consumer.uses, scenario.resources)}",
+        )
+    for name, _ in consumer.work.by_publisher:
+        if name != DEFAULT and name not in scenario.publishers:
+            yield ["work"], f"there is no publisher '{name}'. {suggest(name, [*scenario.publishers, DEFAULT])}"
     if (consumer.queue is None) == (consumer.subscribe is None):
         yield [], "a consumer reads one queue. Give it either `queue` or `subscribe`."
     if consumer.auto_ack and consumer.ack_every > 1:
@@ -89,10 +99,10 @@ def _names(scenario: Scenario) -> Problems:
 def _volume(scenario: Scenario) -> Problems:
     sources: list[tuple[KeyPath, float]] = [(["queues", n, "backlog"], q.backlog) for n, q in scenario.queues.items()]
     for name, each in scenario.publishers.items():
-        ends = [end for end in (each.stop, scenario.duration) if end is not None]
+        ends = [end for end in (each.end, scenario.duration) if end is not None]
         bounds: dict[str, float] = {} if each.count is None else {"count": each.count}
         if each.rate and ends:
-            bounds["rate"] = each.rate * max(0, min(ends) - each.start) / 10**9
+            bounds["rate"] = messages_between(each.rate, each.start, min(ends))
         if bounds:
             key = min(bounds, key=bounds.__getitem__)
             sources.append((["publishers", name, key], bounds[key] * each.replicas))

@@ -1,9 +1,9 @@
 """From a name, a path or a dict to a checked scenario."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,9 +12,9 @@ from rabbitsim.files import bundled
 from rabbitsim.model.versions import version_named
 from rabbitsim.scenario import checks, document, overrides, values
 from rabbitsim.scenario.input_file import STANDARD_INPUT, InputFile, read_input
-from rabbitsim.scenario.location import KeyPath, ScenarioDocument
+from rabbitsim.scenario.location import ScenarioDocument
 from rabbitsim.scenario.recognition import FileKind, is_export, kind_of
-from rabbitsim.scenario.schema import Scenario, Spec
+from rabbitsim.scenario.schema import Scenario, keys_at
 
 ScenarioInput = str | os.PathLike[str] | Mapping[str, Any]  # a bundled name, a path or a dict
 
@@ -49,7 +49,7 @@ def load(
 
     origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute())
     try:
-        scenario = Scenario.model_validate(data)
+        scenario = Scenario.model_validate(data, context=origin)
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing, and the spelling is the cause.
         error = min(failure.errors(), key=lambda each: each["type"] == "missing")
@@ -77,7 +77,7 @@ def _problem(error: Any) -> str:
         case "value_error":
             return str(error["ctx"]["error"])
         case "extra_forbidden":
-            return f"unknown key. {suggest(error['loc'][-1], _model_at(error['loc'][:-1]).model_fields)}"
+            return f"unknown key. {suggest(error['loc'][-1], keys_at(error['loc'][:-1]))}"
         case "missing":
             return "is missing. Add it."
         case "model_type" if error["input"] is None:
@@ -89,20 +89,3 @@ def _problem(error: Any) -> str:
         case "bool_parsing" | "bool_type":
             return f"'{error['input']}' is neither true nor false."
     return f"{error['msg']}." if error["input"] is not None else values.NO_VALUE
-
-
-def _model_at(path: KeyPath) -> type[Spec]:
-    def models(annotation: Any) -> Iterator[type[Spec]]:
-        if isinstance(annotation, type) and issubclass(annotation, Spec):
-            yield annotation
-        for argument in get_args(annotation):
-            yield from models(argument)
-
-    model: type[Spec] = Scenario
-    steps = iter(path)
-    for step in steps:
-        annotation = model.model_fields[str(step)].annotation
-        if getattr(annotation, "__origin__", None) in (dict, list):
-            next(steps)  # a name or an index
-        model = next(models(annotation))
-    return model

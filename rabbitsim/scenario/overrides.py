@@ -1,36 +1,62 @@
 """`--set PATH=VALUE`: changes to a document before it is checked."""
 
+from functools import partial
 from typing import Any
 
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario import document
 from rabbitsim.scenario.document import Bare, Map, Seq
 from rabbitsim.scenario.location import find_key, plain_key
+from rabbitsim.scenario.schema import keys_at
 
-NAMED = ("exchanges", "queues", "policies", "publishers", "consumers")  # sections whose keys are the user's names
+NAMED = ("exchanges", "queues", "policies", "resources", "publishers", "consumers")  # their keys are the user's names
 
 
 def parse_value(text: str) -> Any:
     """A value from the command line. It is YAML only if it looks like it, so that `#` and `*.a` need no quotes."""
     text = text.strip()
+    if text == "null":
+        return None
     return document.parse(text, text) if text.startswith(("[", "{", '"', "'")) else Bare(text)
 
 
 def apply(data: Map, path: str, value: Any) -> None:
-    """`consumers.*.prefetch` reaches every consumer."""
-    place = f"{path}={value}"
+    """`consumers.*.prefetch` reaches every consumer. None removes the key."""
+    place = f"{path}={'null' if value is None else value}"
+    change = _remove if value is None else partial(_set, value=value)
     section, *rest = path.strip().split(".")
     if rest[:1] != ["*"] or plain_key(section) not in NAMED:
-        _set(data, [section, *rest], value, place)
+        change(data, [section, *rest], place)
         return
     names = data.get(find_key(data, section) or section)
     if not isinstance(names, Map) or not names:
         raise InputError(f"the scenario has no {section}. Add one, or change something else.", place)
-    for name in names:
-        _set(data, [section, name, *rest[1:]], value, place)
+    for name in list(names):
+        change(data, [section, name, *rest[1:]], place)
 
 
-def _set(data: Map, steps: list[str], value: Any, place: str) -> None:
+def _remove(data: Map, steps: list[str], place: str) -> None:
+    """A key that is absent is as good as removed, unless it is misspelt."""
+    node: Any = data
+    path: list[Any] = []
+    while steps:
+        section = plain_key(path[0]) if len(path) == 1 else ""
+        parent = node if isinstance(node, Map | Seq) else Map()
+        key, steps = _next_key(parent, steps, section, place)
+        node = parent[key] if isinstance(parent, Seq) else parent.get(key)
+        if isinstance(parent, Map) and key not in parent:
+            known = list(parent) if section in NAMED else keys_at(path)
+            if section in NAMED or (known and plain_key(key) not in known):
+                raise InputError(f"there is no '{key}' to remove. {suggest(key, known)}", place)
+        path.append(key)
+    if isinstance(parent, Seq):
+        del parent[key]
+        parent.places = {index: parent.places.get(index + (index >= key)) for index in range(len(parent))}
+    else:
+        parent.pop(key, None)
+
+
+def _set(data: Map, steps: list[str], place: str, value: Any) -> None:
     node: Any = data
     section = ""
     while True:

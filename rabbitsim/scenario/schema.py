@@ -1,20 +1,22 @@
 """Every key of a scenario. Times are nanoseconds once read. The docstrings reach editors through the JSON Schema."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
 from rabbitsim.model.settings import APPLY_TO, QUEUE_TYPES
 from rabbitsim.model.topology import EXCHANGE_TYPES
 from rabbitsim.scenario import values
-from rabbitsim.scenario.location import ScenarioDocument, plain_key
+from rabbitsim.scenario.location import KeyPath, ScenarioDocument, plain_key
+from rabbitsim.scenario.rates import Rate, RateCurve
 from rabbitsim.scenario.values import (
+    Bandwidth,
     Duration,
     Headers,
     Name,
     Names,
     Period,
-    Rate,
     Reconnect,
     RoutingKeys,
     Settings,
@@ -22,11 +24,10 @@ from rabbitsim.scenario.values import (
     Size,
     Text,
     VersionName,
-    Work,
-    WorkTime,
     keyword,
     whole,
 )
+from rabbitsim.scenario.work import Work, WorkTime
 
 MAX_MESSAGES = 5_000_000
 BACKLOG_SIZE = 100  # bytes, of each message of a backlog
@@ -122,9 +123,16 @@ class PolicySpec(Spec):
     operator: bool = False
 
 
+class ResourceSpec(Spec):
+    """A pool that handlers share, first come first served, such as a database's connections."""
+
+    size: Annotated[int, *whole(1, 1_000_000)]
+
+
 class ClientSpec(Spec):
     replicas: Annotated[int, *whole(1, MAX_REPLICAS)] = 1
     rtt: Duration | None = None
+    bandwidth: Bandwidth | None = None
     start: Duration = 0
     reconnect: Reconnect = 1000 * MS
 
@@ -161,6 +169,12 @@ class PublisherSpec(ClientSpec):
     ids: Positive | None = None
     rpc: Annotated[str, *keyword("queue-per-client", "queue-per-call", "direct-reply-to")] | None = None
     timeout: Period | None = None
+
+    @property
+    def end(self) -> int | None:
+        """From when no message is due."""
+        ends = (self.stop, self.rate.end if isinstance(self.rate, RateCurve) else None)
+        return min((end for end in ends if end is not None), default=None)
 
 
 class SubscribeSpec(Spec):
@@ -204,6 +218,7 @@ class ConsumerSpec(ClientSpec):
     prefetch: Annotated[int, *whole(0, 65535, unlimited=0)] = 0
     concurrency: Annotated[int, *whole(1, 10_000)] = 1
     work: WorkTime = Work("list", (0,))
+    uses: Name | None = None
     auto_ack: bool = False
     ack_every: Positive = 1
     exclusive: bool = False
@@ -239,6 +254,7 @@ class Scenario(Spec):
     warmup: Duration = 0
     seed: Annotated[int, *whole(0, 2**64)] = 1
     rtt: Duration = MS
+    bandwidth: Bandwidth = 10**9 / 8
     definitions: Text | None = None
     vhost: Name | None = None
     broker: BrokerSpec = BrokerSpec.model_construct()
@@ -248,6 +264,7 @@ class Scenario(Spec):
     queues: dict[Name, QueueSpec] = {}
     bindings: list[BindingSpec] = []
     policies: dict[Name, PolicySpec] = {}
+    resources: dict[Name, ResourceSpec] = {}
     publishers: dict[Name, PublisherSpec] = {}
     consumers: dict[Name, ConsumerSpec] = {}
     events: list[EventSpec] = []
@@ -263,9 +280,30 @@ class Scenario(Spec):
         return self.name or self.origin.stem
 
     @property
+    def inputs(self) -> list[Path]:
+        """The files that it is read from."""
+        samples = (part.file for each in self.consumers.values() for part in each.work.parts())
+        definitions = self.origin.resolve(self.definitions) if self.definitions else None
+        return [file for file in dict.fromkeys((self.origin.file, definitions, *samples)) if file]
+
+    @property
     def is_random(self) -> bool:
         """Whether the seed makes a difference."""
         return any(
             each.arrivals == "poisson" or isinstance(each.routing_key, dict) or 0 < each.poison < 1
             for each in self.publishers.values()
-        ) or any(each.work.distribution != "list" or 0 < each.fail < 1 for each in self.consumers.values())
+        ) or any(each.work.is_random or 0 < each.fail < 1 for each in self.consumers.values())
+
+
+def keys_at(path: KeyPath) -> list[str]:
+    """The keys that a mapping at this path may have. There are none to list where they are the user's own."""
+    kind: Any = Scenario
+    for step in path:
+        if get_origin(kind) in (dict, list):
+            kind = get_args(kind)[-1]
+        elif field := getattr(kind, "model_fields", {}).get(plain_key(str(step))):
+            kind = field.annotation
+        else:
+            return []
+        kind = next((each for each in get_args(kind) if type(None) in get_args(kind)), kind)  # an optional one's own
+    return list(getattr(kind, "model_fields", ()))

@@ -3,10 +3,11 @@
 Each is read the way people type it (`20 ms`, `100/sec`, `"5"`, `Topic`), and a doubtful one is refused.
 """
 
+import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 
@@ -15,6 +16,7 @@ from rabbitsim.model.settings import CONSUMER_ARGUMENTS, SETTINGS
 from rabbitsim.model.versions import VERSIONS, version_named
 from rabbitsim.scenario.coercion import UNSIGNED, as_meant, literal, refuse_ambiguous, whole_number
 from rabbitsim.scenario.document import QUOTE_IT, Bare
+from rabbitsim.scenario.location import plain_key
 
 NANOSECONDS = {
     name: factor
@@ -34,7 +36,7 @@ LONGEST = 365 * NANOSECONDS["d"]
 NO_VALUE = f"has no value. Give one or remove the key. {QUOTE_IT}"
 
 
-def kind(read: Callable[[Any], Any], schema: dict[str, Any]) -> tuple[Any, Any]:
+def kind(read: Callable[..., Any], schema: dict[str, Any]) -> tuple[Any, Any]:
     """How to read a value, and how to describe it to an editor."""
     return PlainValidator(read), WithJsonSchema(schema)
 
@@ -77,21 +79,40 @@ def size(value: Any) -> int:
     return _measure(value, BYTES, "a size", "100B, 4KiB or 64MiB")
 
 
-def rate(value: Any) -> float | None:
-    """Messages per second, or None for unlimited."""
+def bandwidth(value: Any) -> float:
+    """Bytes per second. As on a data sheet, Mb is megabits and MB megabytes."""
     if str(value).lower() == "unlimited":
-        return None
+        return math.inf
+    refuse_ambiguous(str(value))
+    number, unit = _quantity(value, "a bandwidth", "100Mbit/s or 1Gbit/s")
+    found = re.fullmatch(r"((?:[kmg]i?)?)(bits?|bytes?|b)(/s|/sec|ps)?", unit)
+    if not found or not (found[3] or found[2] == "bit"):
+        raise ValueError(f"'{value}' has {'an unknown' if unit else 'no'} unit. Write it like 100Mbit/s or 10MB/s.")
+    typed = str(value).strip()[-len(unit) :]
+    if found[2] == "b" and found[3] != "ps" and (typed.isupper() or typed.startswith(("mb", "gb"))):
+        raise ValueError(f"'{value}' may be bits or bytes. Write it like 100Mbit/s or 10MB/s.")
+    is_bytes = found[2].startswith("byte") or (found[2] == "b" and "B" in typed and not typed.isupper())
+    bits = float(number * BYTES[found[1] + "b"] * (8 if is_bytes else 1))
+    if not 1e3 <= bits <= 1e13:
+        raise ValueError(f"{value} is outside the limits of 1kbit/s to 10000Gbit/s. Write unlimited for no limit.")
+    return bits / 8
+
+
+def per_second(value: Any, may_be_zero: bool = False) -> float:
+    """A rate of messages."""
     refuse_ambiguous(str(value))
     number, unit = _quantity(value, "a rate", "200/s or 30/min")
+    if may_be_zero and not number:
+        return 0
     if not unit:
         raise ValueError(f"{value} has no unit. Write it like {value}/s.")
     match = re.fullmatch(r"(?:msgs?|messages?)?\s*(?:/|per)\s*(\w+)", unit)
     if not match or match[1] not in NANOSECONDS:
         raise ValueError(f"'{value}' has an unknown unit. Write it like 200/s or 30/min.")
-    per_second = float(number * 10**9 / NANOSECONDS[match[1]])
-    if not 1e-6 <= per_second <= 1e9:
+    rate = float(number * 10**9 / NANOSECONDS[match[1]])
+    if not 1e-6 <= rate <= 1e9:
         raise ValueError(f"{value} is outside the limits of 0.000001/s to 1e9/s. Leave rate out for full speed.")
-    return per_second
+    return rate
 
 
 def share(value: Any) -> float:
@@ -180,37 +201,23 @@ def routing_keys(value: Any) -> tuple[str, ...] | dict[str, float]:
         raise ValueError("is empty. Give at least one key.")
     if not isinstance(value, dict):
         return texts(value)
-    weights = {short_text(key): float(_quantity(weight, "a weight", "3")[0]) for key, weight in value.items()}
-    if not any(weights.values()):
+    return dict(zip(map(short_text, value), weights(value), strict=True))
+
+
+def weights(table: dict[str, Any]) -> tuple[float, ...]:
+    result = tuple(float(_quantity(weight, "a weight", "3")[0]) for weight in table.values())
+    if not any(result):
         raise ValueError("needs a weight above 0.")
-    return weights
+    return result
+
+
+def lower_keys(value: Any) -> Any:
+    """The keys of a mapping, where they are our words and not the user's names, may be in any case."""
+    return {plain_key(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def texts(value: Any) -> tuple[str, ...]:
     return tuple(map(short_text, value if isinstance(value, list) else [value]))
-
-
-class Work(NamedTuple):
-    distribution: str  # "list", "exponential", "uniform" or "lognormal"; a constant is a list of one
-    times: tuple[int, ...]
-
-
-def work(value: Any) -> Work:
-    if isinstance(value, list) and value:
-        return Work("list", tuple(map(duration, value)))
-    if not isinstance(value, dict | list):
-        return Work("list", (duration(value),))
-    match [(name.lower(), given) for name, given in dict(value).items()]:
-        case [("exponential", mean)]:
-            return Work("exponential", (duration(mean),))
-        case [("uniform", [low, high])] if duration(low) <= duration(high):
-            return Work("uniform", (duration(low), duration(high)))
-        case [("lognormal", {"mean": mean, "sd": sd, **rest})] if not rest:
-            return Work("lognormal", (period(mean), duration(sd)))
-    raise ValueError(
-        "write 20ms, a list of durations, {exponential: 20ms}, {uniform: [5ms, 50ms]} "
-        "or {lognormal: {mean: 20ms, sd: 10ms}}."
-    )
 
 
 def version(value: Any) -> str:
@@ -221,20 +228,19 @@ def reconnect(value: Any) -> int | None:
     return None if str(value).lower() == "never" else period(value)
 
 
-def _like(*examples: str) -> dict[str, Any]:
+def like(*examples: str) -> dict[str, Any]:
     return {"anyOf": [{"type": "string"}, {"const": 0}], "examples": list(examples)}
 
 
 _TEXT = {"type": ["string", "number"]}
 _TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
-_DISTRIBUTION = {"type": "object", "properties": {name: {} for name in ("exponential", "uniform", "lognormal")}}
 
-Duration = Annotated[int, *kind(duration, _like("20ms", "1s"))]
-Period = Annotated[int, *kind(period, _like("1s"))]
-Reconnect = Annotated[int | None, *kind(reconnect, _like("1s", "never"))]
+Duration = Annotated[int, *kind(duration, like("20ms", "1s"))]
+Period = Annotated[int, *kind(period, like("1s"))]
+Reconnect = Annotated[int | None, *kind(reconnect, like("1s", "never"))]
 VersionName = Annotated[str, *kind(version, {"type": ["string", "number"], "examples": list(VERSIONS)})]
-Size = Annotated[int, *kind(size, _like("100B", "64MiB"))]
-Rate = Annotated[float | None, *kind(rate, _like("200/s", "unlimited"))]
+Size = Annotated[int, *kind(size, like("100B", "64MiB"))]
+Bandwidth = Annotated[float, *kind(bandwidth, like("1Gbit/s", "unlimited"))]
 Share = Annotated[float, *kind(share, {"type": ["string", "number"], "examples": ["2%"]})]
 Text = Annotated[str, *kind(text, _TEXT)]
 Name = Annotated[str, *kind(short_text, _TEXT)]
@@ -242,6 +248,5 @@ Names = Annotated[tuple[str, ...], *kind(texts, _TEXTS)]
 RoutingKeys = Annotated[
     tuple[str, ...] | dict[str, float], *kind(routing_keys, {"anyOf": [_TEXTS, {"type": "object"}]})
 ]
-WorkTime = Annotated[Work, *kind(work, {"anyOf": [_like("20ms"), {"type": "array"}, _DISTRIBUTION]})]
 Headers = Annotated[dict[str, Any], BeforeValidator(field_table)]  # a message's, or those that a binding asks for
 Settings = Annotated[dict[str, Any], BeforeValidator(settings)]

@@ -7,16 +7,19 @@ traffic, and any difference between them is due to the setting.
 import hashlib
 import itertools
 import math
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from rabbitsim.scenario.values import Work
+from rabbitsim.scenario.values import LONGEST
+from rabbitsim.scenario.work import Work
 
 BITS = 2**64 - 1
 BLOCK = 256
+LONGEST_TAIL = 10  # times the highest percentile that is given, unless `max` is
 
 
 def key(*purpose: object) -> int:
@@ -44,12 +47,19 @@ def poisson_times(key: int, start: int, mean_gap: float) -> Iterator[int]:
             yield start
 
 
+def poisson_counts(key: int) -> Iterator[float]:
+    """The same arrivals at a mean gap of 1, from 0."""
+    gaps = (gap for first in itertools.count(0, BLOCK) for gap in (-np.log(_uniforms(key, first))).tolist())
+    return itertools.accumulate(gaps)
+
+
 class WorkTimes:
     """How long one stage works on each message of one origin, in nanoseconds."""
 
     def __init__(self, work: Work, key: int) -> None:
         self.key, self.quantile = key, _quantile(work)
         self.fixed = work.times if work.distribution == "list" else None
+        self.varies_by_attempt = work.distribution != "mix"  # a long task is long again when it is retried
         self._first = self._last_missed = -BLOCK
         self._block: list[float] = []
 
@@ -62,7 +72,7 @@ class WorkTimes:
         if not attempt and sequence >= BLOCK and 0 < sequence - self._last_missed < 4:
             self._first, self._block = sequence, _uniforms(self.key, sequence).tolist()
         self._last_missed = sequence
-        return self.quantile(uniform(self.key, sequence, attempt))
+        return self.quantile(uniform(self.key, sequence, attempt if self.varies_by_attempt else 0))
 
 
 def _quantile(work: Work) -> Callable[[float], int]:
@@ -74,4 +84,31 @@ def _quantile(work: Work) -> Callable[[float], int]:
         variance = math.log(1 + (times[1] / times[0]) ** 2)
         mu, sigma, normal = math.log(times[0]) - variance / 2, math.sqrt(variance), NormalDist().inv_cdf
         return lambda draw: int(math.exp(mu + sigma * normal(draw)))
+    if work.distribution == "percentiles":
+        return _through_percentiles(work)
+    if work.distribution == "samples":
+        return lambda draw: times[int(draw * len(times))]
+    if work.distribution == "mix":
+        bounds = list(itertools.accumulate(work.shares))
+        return lambda draw: times[bisect(bounds, draw * bounds[-1])]
     return lambda draw: int(times[0] + (times[-1] - times[0]) * draw)
+
+
+def _through_percentiles(work: Work) -> Callable[[float], int]:
+    """Between two percentiles it is the lognormal distribution that has both. The outer ones go on into the tails."""
+    normal, given = NormalDist().inv_cdf, dict(zip(work.shares, work.times, strict=True))
+    points = [(normal(share), math.log(time)) for share, time in given.items() if 0 < share < 1 and time]
+    scores = [score for score, _ in points]
+    shortest, longest = given.get(0, 0), given.get(1, min(LONGEST, LONGEST_TAIL * work.times[-1]))
+    instant = max((share for share, time in given.items() if not time), default=0)  # the share that takes no time
+
+    def quantile(draw: float) -> int:
+        if draw <= instant:
+            return 0
+        score = normal(draw)
+        above = bisect(scores, score, 1, len(scores) - 1)
+        (low, log_low), (high, log_high) = points[above - 1], points[above]
+        logarithm = log_low + (log_high - log_low) * (score - low) / (high - low)
+        return max(shortest, round(math.exp(min(logarithm, math.log(longest)))))
+
+    return quantile

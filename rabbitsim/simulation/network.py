@@ -1,4 +1,4 @@
-"""One TCP connection: a delay each way, in order and pipelined, and the broker process that reads it.
+"""One TCP connection: a delay and a bandwidth each way, in order and pipelined, and the broker process that reads it.
 
 What a client sends is a request. It runs at the broker when it has arrived, the one before it is done and a core
 is free, and it returns the CPU time that it took.
@@ -33,6 +33,7 @@ class Link:
         world = client.world
         self.client, self.world, self.clock, self.cpu = client, world, world.clock, world.cpu
         self.up, self.down = rtt // 2, rtt - rtt // 2
+        self.upload, self.download = client.upload, client.download
         self.turnaround = world.costs.turnaround + world.costs.message  # before a delivery sets out
         self.connection: Connection | None = None
         self.has_channel = False
@@ -41,14 +42,20 @@ class Link:
         self.drained: simpy.Event | None = None  # a client whose socket buffer is full waits for this
         self._busy_until = 0
         self._paused = False  # by an alarm
-        self._batch: list[Event] = []  # the latest events to set out for the client
-        self._batch_arrives = -1
+        self._batches = deque[list[Event]]()  # on their way to the client. The events of one arrive together
+        self._batch_arrives = -1  # the last of them
         self._publish_costs: dict[Route, int] = {}
 
     # From the client.
 
     def send(self, operation: Operation, argument: Any) -> None:
-        self.clock.call(self.clock.now + self.up, self._arrive, (operation, argument))
+        """A small frame, which still cannot overtake a large one."""
+        now, through_at = self.clock.now, self.upload.through_at
+        self.clock.call((now if now > through_at else through_at) + self.up, self._arrive, (operation, argument))
+
+    def send_message(self, message: Message, copy: int) -> None:
+        arrives = self.upload.carry(self.clock.now, message.size) + self.up
+        self.clock.call(arrives, self._arrive, (self._publish, (message, copy)))
 
     def round_trip(self, action: Callable[[], object] | None = None, cost: float = 0) -> simpy.Event:
         """Ask the broker something. The event fires with what `action` returns, when the answer is back."""
@@ -77,8 +84,15 @@ class Link:
 
     def drop(self) -> None:
         """The client's socket closes. The broker first reads what was written before."""
-        self.listening = False
+        self._stop_listening()
         self.send(self._hang_up, None)
+
+    def _stop_listening(self) -> None:
+        """What still waits for the wire will not be sent, and is given up when the rest would have arrived."""
+        if self.listening:
+            self.listening = False
+            self.download.clear(self.clock.now)
+            self.clock.call(self.clock.now + self.up + self.turnaround + self.down, self._receive_all)
 
     # At the broker: the operations.
 
@@ -98,7 +112,7 @@ class Link:
             self.connection.close(Cause.CONNECTION_LOST)
         return 0
 
-    def publish(self, sent: tuple[Message, int]) -> int | None:
+    def _publish(self, sent: tuple[Message, int]) -> int | None:
         message, copy = sent
         if not self.has_channel:  # a proxy does not wait for its channel, and the link broke first
             self.client.undelivered(copy)
@@ -153,37 +167,46 @@ class Link:
 
     def hold_until(self, time: int) -> None:
         """Nothing reaches the client before this time."""
-        self._batch, self._batch_arrives = [], time
-        self.clock.call(time, self._receive, self._batch)
+        self._batches.append([])
+        self._batch_arrives = time
+        self.clock.call(time, self._receive)
 
     def outbox(self, event: Event) -> None:
-        arrives = self.clock.now + self.down
+        leaves = self.clock.now
         if isinstance(event, Entry):
-            arrives += self.turnaround
+            leaves += self.turnaround
+            if self.listening:
+                leaves = self.download.carry(leaves, event.message.size)
         elif isinstance(event, Confirm):
-            arrives += self.client.confirm_delay
+            leaves += self.client.confirm_delay
         else:
             self._follow_broker(event)
-        if arrives <= self._batch_arrives:
-            self._batch.append(event)  # it cannot overtake, and a million deliveries at once need only one timer
+        arrives = leaves + self.down
+        if arrives <= self._batch_arrives and self._batches:
+            self._batches[-1].append(event)  # it cannot overtake
         else:
-            self._batch, self._batch_arrives = [event], arrives
-            self.clock.call(arrives, self._receive, self._batch)
+            self._batches.append([event])
+            self._batch_arrives = arrives
+            self.clock.call(arrives, self._receive)
 
     def _follow_broker(self, event: Event) -> None:
         """A shutdown cuts the link. It, or the end of an alarm, lets held requests through."""
         going_down = isinstance(event, Close) and not self.world.node.running
         if going_down:
-            self.listening = False  # what is on the wire is lost with the connection
+            self._stop_listening()  # what is on the wire is lost with the connection
             self.clock.call(self.clock.now + self.down, self.client.disconnected, self)
         if self._paused and (going_down or event == Blocked(None)):
             self._paused = False
             self.clock.call(self.clock.now, self._wait_for_core)
 
-    def _receive(self, events: list[Event]) -> None:
-        if events is self._batch:
-            self._batch, self._batch_arrives = [], -1
-        for event in events:
+    def _receive_all(self, _: None) -> None:
+        while self._batches:
+            self._receive(None)
+
+    def _receive(self, _: None) -> None:
+        if not self._batches:
+            return
+        for event in self._batches.popleft():
             if isinstance(event, Entry):
                 if self.listening:
                     self.client.deliver(event)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.finding import Finding
-from rabbitsim.model.run import Run
+from rabbitsim.model.run import Run, Sends
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
@@ -123,6 +123,14 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
         healthy=frozenset(world.healthy),
         database_writes=world.database.connection.total_changes if world.database else 0,
         cpu=world.cpu.use(end),
+        sends=Sends(world.send_numbers, world.send_times),
+        pools={
+            name: pool.use([group for group, spec in scenario.consumers.items() if spec.uses == name])
+            for name, pool in world.pools.items()
+        },
+        uploads={each.name: each.upload.use(end) for each in world.clients},
+        downloads={each.name: each.download.use(end) for each in world.clients},
+        uptimes={each.name: each.uptimes for each in consumers},
     )
 
 

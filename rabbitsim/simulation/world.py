@@ -12,10 +12,10 @@ from rabbitsim.model.trace import Trace
 from rabbitsim.model.versions import Version
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.scenario import Scenario
-from rabbitsim.scenario.values import Work
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.cpu import DELIVERING, Cpu
 from rabbitsim.simulation.database import Database
+from rabbitsim.simulation.pool import Pool
 from rabbitsim.simulation.watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class Origin:
     key: int  # for its random draws
     poison: float = 0
     ids: int | None = None
+    publisher: str = ""  # without its replica's number
     via: tuple[Hop, ...] = ()
 
     def is_poison(self, sequence: int) -> bool:
@@ -57,13 +58,16 @@ class World:
         self.clock, self.trace = self.node.clock, self.node.trace
         self.cpu = Cpu(self.clock, scenario.broker.cores)
         self.database = Database(scenario, self.clock) if Database.is_needed(scenario) else None
+        self.pools = {name: Pool(self.clock, spec.size) for name, spec in scenario.resources.items()}
         self.inboxes: dict[object, Inbox] = {}
         self.watchdog = Watchdog(self)
         self.delivery_cost = round(self.costs.message * DELIVERING)
         self.clients: list[Client] = []
         self.sequences = array("I", [0])  # by message number: its place among its origin's messages, from 0
         self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
-        self.work_times: dict[tuple[str, Work], dict[int, draws.WorkTimes]] = defaultdict(dict)  # then by origin
+        # By queue and consumer, then by origin.
+        self.work_times: dict[tuple[str, str], dict[int, draws.WorkTimes]] = defaultdict(dict)
+        self.send_numbers, self.send_times = array("I"), array("q")  # see Sends
         self.healthy: set[int] = set()  # the completed copies whose parent rows were stored before they were due
         self.back_at = 0  # when the broker's downtime ends
         self.last_plan = 0  # the latest time at which a fault or a start is due

@@ -226,7 +226,7 @@ def test_overrides_reach_dotted_names_and_list_items_but_not_through_an_alias():
     [
         ("consumers.wroker.prefetch", 1, "Did you mean 'worker'?"),
         ("consumers.worker.prefetch", -1, "with consumers.worker.prefetch=-1"),
-        ("consumers.worker.prefetch", None, "no value"),
+        ("consumers.worker.prefech", None, "Did you mean 'prefetch'?"),
     ],
 )
 def test_a_bad_override_is_blamed_and_not_the_file(path, value, words):

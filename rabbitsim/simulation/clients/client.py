@@ -15,6 +15,7 @@ from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import Detail, Fault
 from rabbitsim.scenario.schema import ClientSpec
 from rabbitsim.simulation.network import Link
+from rabbitsim.simulation.wire import Wire
 from rabbitsim.simulation.world import World
 
 Steps = Generator[simpy.Event, Any, None]
@@ -31,8 +32,11 @@ class Client(ABC):
         self.world, self.clock, self.trace, self.costs = world, world.clock, world.trace, world.costs
         self.name, self.group = name, group
         self.rtt = world.scenario.rtt if spec.rtt is None else spec.rtt
+        bandwidth = spec.bandwidth or world.scenario.bandwidth
+        self.upload, self.download = Wire(bandwidth), Wire(bandwidth)
         self.reconnect = spec.reconnect
-        self.running = self.crashed = False
+        self.crashed = False
+        self.uptimes: list[int] = []  # when its process came up, went down, came up, ...
         self.online = False  # whether it has a link, as far as it knows
         self.session_number = 0
         self.back_at = 0  # when it will next try to connect
@@ -71,6 +75,15 @@ class Client(ABC):
         """Let go of what belonged to the connection or, after a crash, to the process."""
 
     # Its life.
+
+    @property
+    def running(self) -> bool:
+        return len(self.uptimes) % 2 == 1
+
+    @running.setter
+    def running(self, running: bool) -> None:
+        if running != self.running:
+            self.uptimes.append(self.clock.now)
 
     def boot(self) -> None:
         if not self.running and not self.crashed:

@@ -95,8 +95,10 @@ class Consumer(Client):
         self.trace.record(self.facts[entry.consumer.queue.name].started, entry.copy)
         self.handling[entry] = None
         self._last_started = entry
-        duration = self.handler.work_time(entry) if self.inbox_write is None else self.inbox_write
-        self.clock.call(self.clock.now + duration, self._finish, entry)
+        if self.inbox_write is None:
+            self.handler.work(entry, self._finish)
+        else:
+            self.clock.call(self.clock.now + self.inbox_write, self._finish, entry)
 
     def _finish(self, entry: Entry) -> None:
         if entry not in self.handling:  # the consumer has crashed meanwhile
@@ -168,6 +170,8 @@ class Consumer(Client):
             while self.buffer:
                 self.abandon(self.buffer.popleft(), Place.BUFFERED)
         if crashed:
+            for entry in reversed(self.handling):  # the last first, or one would be served what another lets go
+                self.handler.let_go(entry)
             for entry in self.handling:
                 self.abandon(entry, Place.HANDLING)
             self.handling.clear()

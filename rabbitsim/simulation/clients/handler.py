@@ -1,5 +1,6 @@
 """A consumer's application code: how long it takes, whether it fails, and what it does then."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -7,14 +8,17 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.trace import Failure
+from rabbitsim.model.trace import Failure, PoolName
 from rabbitsim.scenario.schema import ForwardSpec
+from rabbitsim.scenario.work import DEFAULT
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.inbox import Inbox
 from rabbitsim.simulation.world import Hop, Origin
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.clients.consumer import Consumer
+
+Next = Callable[[Entry], object]  # the step after this one
 
 POISON = Failure("it is poison")
 BAD_LUCK = Failure("a passing fault")
@@ -30,7 +34,9 @@ class Handler:
         self.stage = spec.queue or consumer.name
         self.failures = self.world.failures[self.stage]
         self._work_key, self._fail_key = draws.key("work", self.stage), draws.key("fail", self.stage)
-        self._work_times = self.world.work_times[self.stage, spec.work]
+        self._work_times = self.world.work_times[self.stage, consumer.group]
+        self.clock, self.pool = consumer.clock, None if spec.uses is None else self.world.pools[spec.uses]
+        self.work: Callable[[Entry, Next], None] = self._work_with_pool if self.pool else self._spend_time
         self._can_fail = bool(spec.fail or self.writes_row)
         self.table = spec.provides or consumer.group
         self.inbox: Inbox | None = None
@@ -39,12 +45,47 @@ class Handler:
             self.inbox = self.world.inboxes.setdefault(owner, Inbox(self.world, spec.inbox.poll))
         self._readdressed = lru_cache(256)(self._readdress)  # so that messages which are alike share one object
 
-    def work_time(self, entry: Entry) -> int:
-        number = self.trace.numbers[entry.copy]
-        origin = entry.message.attachment.key
-        if origin not in self._work_times:
-            self._work_times[origin] = draws.WorkTimes(self.spec.work, origin ^ self._work_key)
-        return self._work_times[origin].of(self.world.sequences[number], self.failures.get(number, 0))
+    # The work: it gets one of its pool, if it uses one, and takes its time.
+
+    def _work_with_pool(self, entry: Entry, then: Next) -> None:
+        assert self.pool
+        name, has_to_wait = PoolName(self.spec.uses), self.pool.is_exhausted
+
+        def begin() -> None:
+            if has_to_wait:
+                self.consumer.note(Kind.RESUMED, entry, name)
+            self._spend_time(entry, end)
+
+        def end(_: Entry) -> None:
+            self.let_go(entry)
+            then(entry)
+
+        if has_to_wait:
+            self.consumer.note(Kind.HELD_UP, entry, name)
+        self.pool.take(entry, begin)
+
+    def let_go(self, entry: Entry) -> None:
+        """The work on it has ended, or was cut short."""
+        if self.pool:
+            self.pool.give_back(entry)
+
+    def _spend_time(self, entry: Entry, then: Next) -> None:
+        number, origin = self.trace.numbers[entry.copy], entry.message.attachment
+        times = self._work_times.get(origin.key) or self._first_of(origin)
+        duration = times.of(self.world.sequences[number], self.failures.get(number, 0))
+        self.clock.call(self.clock.now + duration, then, entry)
+
+    def _first_of(self, origin: Origin) -> draws.WorkTimes:
+        """Whose messages will reach a consumer shows only in the run, as they may be forwarded or dead-lettered."""
+        work = self.spec.work.of_publisher(origin.publisher)
+        if work is None:
+            whose = f"'{origin.publisher}'" if origin.publisher else "a backlog"
+            problem = f"it gets messages of {whose} too. Add `{origin.publisher or DEFAULT}` to by_publisher."
+            raise self.world.scenario.origin.error(["consumers", self.consumer.group, "work"], problem)
+        times = self._work_times[origin.key] = draws.WorkTimes(work, origin.key ^ self._work_key)
+        return times
+
+    # Its outcome.
 
     def conclude(self, entry: Entry) -> None:
         consumer = self.consumer
@@ -177,6 +218,6 @@ class Handler:
         copy = self.trace.new_copy(parent.copy)
         self.trace.note(kind, copy, client=self.name)
         if self.consumer.channel:
-            self.consumer.link.send(self.consumer.link.publish, (message, copy))
+            self.consumer.link.send_message(message, copy)
         else:
             self.consumer.undelivered(copy)

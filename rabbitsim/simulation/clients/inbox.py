@@ -49,7 +49,9 @@ class Inbox:
             yield clock.timeout(self.poll - clock.now % self.poll)
             for key in sorted(self.waiting, key=self._dependency_order):
                 handler, entry = self.waiting[key]
-                yield clock.timeout(handler.work_time(entry))
+                worked = clock.event()
+                handler.work(entry, worked.succeed)
+                yield worked
                 self._attempt(key, handler, entry)
 
     def _dependency_order(self, key: Key) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from rabbitsim.broker.events import Confirm, Event, Return
 from rabbitsim.broker.message import Entry, Message
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
+from rabbitsim.scenario.rates import RateCurve, messages_between
 from rabbitsim.scenario.schema import PublisherSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.client import OPENING, Client, Steps
@@ -31,7 +32,8 @@ class Publisher(Client):
         super().__init__(world, name, group, spec)
         self.spec, self.mandatory = spec, spec.mandatory
         # Keyed by replica number, not name, so that adding replicas leaves the first one's traffic as it was.
-        self.origin = Origin(draws.key(world.scenario.seed, "publisher", group, replica), spec.poison, spec.ids)
+        key = draws.key(world.scenario.seed, "publisher", group, replica)
+        self.origin = Origin(key, spec.poison, spec.ids, group)
         self.messages = [replace(each, attachment=self.origin) for each in messages]
         self.published = self.trace.fact(Kind.PUBLISHED, client=name)
         self.unconfirmed: dict[int, Message] = {}  # by copy
@@ -46,12 +48,14 @@ class Publisher(Client):
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
         self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))  # for messages that the broker has not read
-        self.waits = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc)  # for any answer
+        self.buffer_time = round(SOCKET_BUFFERS * self.upload.byte_time)  # for the wire to empty them
+        # Whether a publish can keep it waiting even when nothing is congested.
+        self.waits = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc) or spec.size > SOCKET_BUFFERS
 
         self.sequence = 0
         self.count = math.inf if spec.count is None else spec.count
-        self.stop = math.inf if spec.stop is None else spec.stop
-        self.interval = SECOND / spec.rate if spec.rate else 0.0
+        self.stop = math.inf if spec.end is None else spec.end
+        self.rate = spec.rate
         self._keys = self.origin.key ^ draws.key("routing key")
         self._weights = (
             list(itertools.accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else None
@@ -61,12 +65,17 @@ class Publisher(Client):
 
     def _due_times(self, replica: int) -> Iterator[int]:
         """When each message should go. With a rate, the schedule does not slip when the publisher does."""
-        spec = self.spec
-        if spec.arrivals == "poisson":
-            return draws.poisson_times(self.origin.key ^ draws.key("gap"), spec.start, self.interval)
-        if spec.rate:
-            offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
-            return (spec.start + round((sequence + offset) * self.interval) for sequence in itertools.count())
+        spec, rate, key = self.spec, self.rate, self.origin.key ^ draws.key("gap")
+        offset = replica / spec.replicas  # replicas take turns within the interval, not all at one instant
+        if isinstance(rate, RateCurve):
+            counts = draws.poisson_counts(key) if spec.arrivals == "poisson" else itertools.count(offset)
+            before = rate.count_until(spec.start)
+            return (max(spec.start, rate.time_of(before + count)) for count in counts)
+        if rate:
+            interval = SECOND / rate
+            if spec.arrivals == "poisson":
+                return draws.poisson_times(key, spec.start, interval)
+            return (spec.start + round((sequence + offset) * interval) for sequence in itertools.count())
         pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))  # what the broker can take in
         return itertools.chain([spec.start], iter(lambda: self.clock.now + pace, None))
 
@@ -79,10 +88,11 @@ class Publisher(Client):
 
     def overdue(self, now: int) -> int:
         """How many messages were due well before `now`, and are unsent."""
-        late = min(now, self.stop) - self.due - 20 * self.rtt - 100 * MILLISECOND
-        if late <= 0 or not self.interval:
+        until = int(min(now, self.stop))
+        late = until - self.due - 20 * self.rtt - 100 * MILLISECOND
+        if late <= 0 or not self.rate:
             return 0
-        return int(min(self.count - self.sequence, math.ceil((min(now, self.stop) - self.due) / self.interval)))
+        return int(min(self.count - self.sequence, math.ceil(messages_between(self.rate, self.due, until))))
 
     def stranded(self) -> str | None:
         """Why it never sent all that it should have, in a run that ended for lack of work."""
@@ -113,21 +123,30 @@ class Publisher(Client):
     def _take_turn(self, session_number: int) -> None:
         if session_number != self.session_number:  # it has crashed or lost its connection meanwhile
             return
-        due = self.due if self.interval else self.clock.now
-        if self.waits or len(self.link.unread) >= self.room:
+        now = self.clock.now
+        due = self.due if self.rate else now
+        if self.waits or len(self.link.unread) >= self.room or self.upload.through_at - now > self.buffer_time:
             self.follow(self._send_in_steps(due))
         else:
-            self.link.send(self.link.publish, self._next_message(due))
+            self.link.send_message(*self._next_message(due))
             self._await_turn()
 
     def _send_in_steps(self, due: int) -> Steps:
+        began, world = self.clock.now, self.world
         yield from self.before()
         while len(self.link.unread) >= self.room:
             self.link.drained = self.clock.event()
             yield self.link.drained
         message, copy = self._next_resend() if self.to_resend else self._next_message(due)
+        send = len(world.send_times)
+        world.send_numbers.append(self.trace.numbers[copy])
+        world.send_times.append(-1)
         self.send(message, copy)
+        # A write returns when what the wire has not carried yet fits into the buffers.
+        if (blocked := self.upload.through_at - self.buffer_time - self.clock.now) > 0:
+            yield self.clock.timeout(blocked)
         yield from self.after(copy)
+        world.send_times[send] = self.clock.now - began
         self._await_turn()
 
     def _writes_to_disk(self) -> bool:
@@ -172,7 +191,7 @@ class Publisher(Client):
             yield from self.prepare_channel()
 
     def send(self, message: Message, copy: int) -> None:
-        self.link.send(self.link.publish, (message, copy))
+        self.link.send_message(message, copy)
         if self.batch:
             self.unconfirmed[copy] = message
 

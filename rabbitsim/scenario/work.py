@@ -1,0 +1,107 @@
+"""How long a consumer's work takes, in each of the ways in which a scenario can say it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import ValidationInfo
+
+from rabbitsim.scenario import values
+from rabbitsim.scenario.location import ScenarioDocument
+from rabbitsim.scenario.samples import read_samples
+from rabbitsim.scenario.values import duration, lower_keys, period
+
+FORMS = {
+    "exponential": "20ms",
+    "uniform": "[5ms, 50ms]",
+    "lognormal": "{mean: 20ms, sd: 10ms}",
+    "percentiles": "{p50: 40ms, p99: 900ms}",
+    "samples": "{file: durations.csv, column: took, unit: ms}",
+    "mix": "{100ms: 99, 60s: 1}",
+    "by_publisher": "{mail: 100ms, video: 60s}",
+}
+NAMED_PERCENTILES = {"min": "p0", "median": "p50", "max": "p100"}
+DEFAULT = "default"  # in by_publisher: for a backlog, and for publishers that are not named
+
+
+class Work(NamedTuple):
+    distribution: str  # one of FORMS, or "list"; a constant is a list of one
+    times: tuple[int, ...] = ()
+    shares: tuple[float, ...] = ()  # for each time: its weight in a mix, or its percentile from 0 to 1
+    by_publisher: tuple[tuple[str, "Work"], ...] = ()
+    file: Path | None = None  # of samples
+
+    def parts(self) -> Iterator["Work"]:
+        yield from (part for _, part in self.by_publisher) if self.by_publisher else [self]
+
+    def of_publisher(self, name: str) -> "Work | None":
+        parts = dict(self.by_publisher or [(DEFAULT, self)])
+        return parts.get(name) or parts.get(DEFAULT)
+
+    @property
+    def is_random(self) -> bool:
+        return any(part.distribution != "list" for part in self.parts())
+
+
+def work(value: Any, info: ValidationInfo) -> Work:
+    assert isinstance(info.context, ScenarioDocument)
+    match lower_keys(value):
+        case {"by_publisher": dict(given), **rest} if given and not rest:
+            parts = tuple((name, _one_kind(each, info.context)) for name, each in given.items())
+            return Work("by_publisher", by_publisher=parts)
+    return _one_kind(value, info.context)
+
+
+def _one_kind(value: Any, origin: ScenarioDocument) -> Work:
+    if isinstance(value, list) and value:
+        return Work("list", tuple(map(duration, value)))
+    if not isinstance(value, dict | list):
+        return Work("list", (duration(value),))
+    forms = lower_keys(value or {})
+    match [(name, given if name == "mix" else lower_keys(given)) for name, given in forms.items()]:
+        case [("exponential", mean)]:
+            return Work("exponential", (duration(mean),))
+        case [("uniform", [low, high])] if duration(low) <= duration(high):
+            return Work("uniform", (duration(low), duration(high)))
+        case [("lognormal", {"mean": mean, "sd": sd, **rest})] if not rest:
+            return Work("lognormal", (period(mean), duration(sd)))
+        case [("percentiles", dict(given))]:
+            return _percentiles(given)
+        case [("mix", dict(given))]:
+            return Work("mix", tuple(map(duration, given)), values.weights(given))
+        case [("samples", str(file))]:
+            return _samples(origin, file)
+        case [("samples", {"file": _} as given)] if given.keys() <= {"file", "column", "unit"}:
+            return _samples(origin, **{key: values.text(each) for key, each in given.items()})
+    examples = [f"{{{name}: {FORMS[name]}}}" for name in [each for each in forms if each in FORMS] or FORMS]
+    raise ValueError(f"write 20ms, a list of durations, or {', '.join(examples)}.")
+
+
+def _percentiles(given: dict[str, Any]) -> Work:
+    points = []
+    for name, time in given.items():
+        found = re.fullmatch(r"p(100|[0-9]{1,2}(?:\.[0-9]{1,4})?)", NAMED_PERCENTILES.get(name, name))
+        if not found:
+            raise ValueError(f"'{name}' is not a percentile. Write it like p50, p99.9, min or max.")
+        points.append((float(found[1]) / 100, duration(time), name))
+    points.sort()
+    for (share, time, name), (next_share, next_time, next_name) in pairwise(points):
+        if next_share == share:
+            raise ValueError(f"{name} and {next_name} are the same percentile. Remove one.")
+        if next_time < time:
+            raise ValueError(f"{next_name} is shorter than {name}, which cannot be. Check their units.")
+    if sum(0 < share < 1 and time > 0 for share, time, _ in points) < 2:
+        raise ValueError("needs two percentiles above 0ms besides min and max, like {p50: 40ms, p99: 900ms}.")
+    shares, times, _ = zip(*points, strict=True)
+    return Work("percentiles", times, shares)
+
+
+def _samples(origin: ScenarioDocument, file: str, column: str | None = None, unit: str | None = None) -> Work:
+    path = origin.resolve(file)
+    return Work("samples", read_samples(path, column, unit), file=path)
+
+
+_DISTRIBUTION = {"type": "object", "properties": {name: {} for name in FORMS}}
+WorkTime = Annotated[Work, *values.kind(work, {"anyOf": [values.like("20ms"), {"type": "array"}, _DISTRIBUTION]})]
