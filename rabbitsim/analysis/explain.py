@@ -1,19 +1,24 @@
-"""One message's life in sentences, and the trace as plain rows."""
+"""One message's life in sentences, with the reason for each wait, and the trace as plain rows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from rabbitsim.analysis.consumers import Span
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import sentence, subject, whereabouts
+from rabbitsim.analysis.waits import Reasons, Stay
 from rabbitsim.analysis.words import span
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.life import ENDS, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Refusal
 from rabbitsim.text import printable
 
 LONGEST_LOOP = 40  # rows
-MOST_LINES = 80
+MOST_STEPS = 80
+MOST_OPEN_STAYS = 4  # whose reasons are told
+INDENT = " " * 14
 
 # The rows that end a wait, and what the wait was.
 WAITS = {
@@ -32,50 +37,74 @@ class Story(str):
 
 
 def explain(rows: Rows, ledger: Ledger, number: int) -> Story:
-    own = rows.of_message(number)
-    facts: list[Fact] = [rows.facts[index] for index in rows.fact_ids[own]]
-    times: list[int] = rows.times[own].tolist()
-    copies: list[int] = rows.copies[own].tolist()
+    own: list[int] = rows.of_message(number).tolist()
     label = rows.trace.labels.get(number)
     title = f"Message {number}" + (f" ({label!r})" if label else "")
+    if not own:
+        return Story(f"{title} is part of a framework's control traffic, which is left out.")
+    facts = [rows.fact_at(row) for row in own]
     if facts[0].kind is Kind.ENQUEUED:
         title += ", part of the backlog"
-    elif times[0] - rows.due[number] >= MILLISECOND:
-        title += f", sent {span(times[0] - rows.due[number])} behind schedule"
+    elif (delay := rows.times[own[0]] - rows.due[number]) >= MILLISECOND:
+        title += f", sent {span(delay)} behind schedule"
 
-    stays = _stays(rows, facts, times, copies)
-    lines = []
-    for index, repeats in _folded(facts):
-        fact, stay = facts[index], stays[index]
-        text = sentence(fact, subject(fact, rows.replies[copies[index]]))
-        if repeats:
+    reasons, (stays, open_stays) = Reasons(rows), _stays(rows, own)
+    told, lines = _folded(facts), []
+    hidden = range(MOST_STEPS - 20, len(told) - 19) if len(told) > MOST_STEPS else range(0)
+    for position, (index, repeats) in enumerate(told):
+        row = own[index]
+        if position in hidden:
+            if position == hidden.start:
+                lines.append(f"{INDENT}... {len(hidden):,} more steps ...")
+        elif repeats:
             text = f"... the last {repeats[0]} steps repeat {repeats[1]:,} more times, until here."
-        elif stay and fact.kind in WAITS:
-            text = text.removesuffix(".") + WAITS[fact.kind].format(span(stay))
-        elif stay and fact.leaves(Place.READY):
-            text += f" It had waited {span(stay)}."
-        lines.append(
-            f"{times[index] / SECOND:10.4f} s  " + printable(text).replace("; no match", f";\n{'':14}no match")
-        )
-    if len(lines) > MOST_LINES:
-        lines[MOST_LINES - 20 : -19] = [f"{'':14}... {len(lines) - MOST_LINES + 1:,} more steps ..."]
+            lines.append(_timed(rows, row, text))
+        else:
+            lines.append(_timed(rows, row, _step(rows, row, stays.get(row))))
+            waits = reasons.of_stay(stays[row]) if row in stays else ()
+            lines += _indented([*waits, *reasons.of_step(row)])
+
     left = ledger.unfinished[ledger.copies.numbers[ledger.unfinished] == number].tolist()
     if places := [whereabouts(ledger.copies.place(each), rows.facts[ledger.copies.arrived[each]]) for each in left]:
         lines.append(printable(f"At the end it is still {' and '.join(dict.fromkeys(places))}."))
+    lines += _indented(why for stay in open_stays[:MOST_OPEN_STAYS] for why in reasons.of_stay(stay))
     return Story("\n".join([f"{title}:", *lines]))
 
 
-def _stays(rows: Rows, facts: list[Fact], times: list[int], copies: list[int]) -> list[int]:
-    """For each row, how long its copy had been in the place that it leaves."""
+def _step(rows: Rows, row: int, stay: Stay | None) -> str:
+    fact = rows.fact_at(row)
+    text = sentence(fact, subject(fact, rows.replies[rows.copies[row]]))
+    wait = rows.times[row] - rows.times[stay.span.start] if stay else 0
+    if wait and fact.kind in WAITS:
+        return text.removesuffix(".") + WAITS[fact.kind].format(span(wait))
+    return f"{text} It had waited {span(wait)}." if wait and fact.leaves(Place.READY) else text
+
+
+def _timed(rows: Rows, row: int, text: str) -> str:
+    return f"{rows.times[row] / SECOND:10.4f} s  " + printable(text).replace("; no match", f";\n{INDENT}no match")
+
+
+def _indented(reasons: Iterable[str]) -> list[str]:
+    return [f"{INDENT}  {printable(each)}" for each in dict.fromkeys(reasons)]
+
+
+def _stays(rows: Rows, own: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
+    """By row, the stay that it ends. And the stays that no row ends."""
     since: dict[tuple[int, Place], int] = {}
-    stays = []
-    for fact, time, copy in zip(facts, times, copies, strict=True):
-        came_from = copy, fact.moves[0].source if fact.moves else Place.NOWHERE
-        if fact.kind is Kind.DELIVERED and fact.begins_copy:  # it is the log's copy that waited
-            came_from = int(rows.parents[copy]), Place.READY
-        stays.append(time - since.get(came_from, time))
-        since.update({(copy, move.target): time for move in fact.moves})
-    return stays
+    ended = {}
+    for row, copy in zip(own, rows.copies[own].tolist(), strict=True):
+        fact = rows.fact_at(row)
+        if not fact.moves:
+            continue
+        place, came = fact.moves[0].source, None
+        if fact.kind is Kind.DELIVERED and fact.begins_copy:  # it is the log's copy that waited, and that stays
+            place, came = Place.READY, since.get((int(rows.parents[copy]), Place.READY))
+        else:
+            came = since.pop((int(rows.parents[copy]) if fact.renews else copy, place), None)
+        if came is not None:
+            ended[row] = Stay(place, Span(came, row))
+        since.update({(copy, move.target): row for move in fact.moves if move.target not in ENDS})
+    return ended, [Stay(place, Span(came, len(rows.times))) for (_, place), came in since.items()]
 
 
 def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:

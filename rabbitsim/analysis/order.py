@@ -41,3 +41,10 @@ def sequences_of(rows: Rows) -> Array:
         sequences[rows.numbers[rows.copies[own]]] = start + np.arange(len(own), dtype=np.uint32) % entities
         start += entities
     return sequences
+
+
+def overtakers(rows: Rows, completion: int) -> list[int]:
+    """The later messages that were completed before the one in this row, and whose order is compared with its own."""
+    own = next(own for own in completions_by_queue(rows) if completion in own)
+    earlier, number, sequences = rows.messages[own[own < completion]], rows.number_at(completion), sequences_of(rows)
+    return list(np.unique(earlier[(earlier > number) & (sequences[earlier] == sequences[number])]).tolist())

@@ -113,6 +113,28 @@ class Rows:
             end = int(self.times[len(work) - 1 - work[::-1].argmax()]) if work.any() else 0
         return start, max(start, end)
 
+    @cached_property
+    def terms(self) -> Array:
+        """A line for each copy with a priority or an expiration: the copy, its priority, its TTL in milliseconds."""
+        return np.frombuffer(self.trace.terms, np.int64).reshape(-1, 3)
+
+    def row_by_copy(self, test: Callable[[Fact], Any]) -> Array:
+        """By copy: the last of its rows whose fact passes a test. Where there is none, the row after the last."""
+        own, found = self.where(test), np.full(len(self.parents), len(self.times), np.uint32)
+        for part in chunks(own):
+            found[self.copies[part]] = part
+        return found
+
+    def time_of(self, rows: Array) -> Array:
+        """The row after the last stands for the end of the run."""
+        return np.where(rows < len(self.times), self.times.take(rows, mode="clip"), self.run.end)
+
+    def fact_at(self, row: int) -> Fact:
+        return self.facts[int(self.fact_ids[row])]
+
+    def number_at(self, row: int) -> int:
+        return int(self.numbers[self.copies[row]])
+
     def group_of(self, client: str) -> str:
         return self.run.replicas.get(client, client)
 

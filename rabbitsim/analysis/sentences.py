@@ -15,7 +15,7 @@ from rabbitsim.model.topology import (
     Subscription,
     Visit,
 )
-from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope
+from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
 
 LONGEST_LABEL = 24
 Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
@@ -135,6 +135,11 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
         return _refusal(detail, client)
     if isinstance(detail, Declaration):
         return _topology_change(detail, kind is Kind.DECLARED, owners)
+    if fact.is_return:
+        return f"Returned: {it} reached no queue, and goes back to {client} because it is mandatory."
+    if isinstance(detail, SharedPrefetch):
+        limit = f"a prefetch of {detail:,}" if detail else "no prefetch limit"
+        return f"{client} shares {limit} with the other consumers of its channel."
     template = VARIANTS.get((kind, detail or (moves[0].source if moves else None))) or SENTENCES[kind]
     cause = CAUSES[detail].format(client=client) if isinstance(detail, Cause) else ""
     where = _queue(queue, owners)
@@ -180,10 +185,24 @@ def _destination(binding: Binding, owners: Owners) -> str:
     return f"exchange '{binding.destination}'" if binding.to_exchange else _queue(binding.destination, owners)
 
 
+def _conditions(binding: Binding) -> str:
+    return f"{{{', '.join(f'{name}={value}' for name, value in binding.arguments.items())}}}"
+
+
+def _terms(subscription: Subscription) -> str:
+    terms = {
+        "auto-ack": subscription.auto_ack,
+        f"prefetch {subscription.prefetch:,}": subscription.prefetch and not subscription.auto_ack,
+        f"a shared prefetch of {subscription.shared_prefetch:,}": subscription.shared_prefetch,
+        f"x-priority {subscription.priority}": subscription.priority,
+        "exclusive use": subscription.exclusive,
+    }
+    return listing([term for term, holds in terms.items() if holds])
+
+
 def _binding(binding: Binding, exchange: Exchange, owners: Owners) -> str:
     if exchange.type == "headers":
-        condition = ", ".join(f"{name}={value}" for name, value in binding.arguments.items())
-        return f"{{{condition}}} to {_destination(binding, owners)}"
+        return f"{_conditions(binding)} to {_destination(binding, owners)}"
     return f"'{binding.key}' to {_destination(binding, owners)}"
 
 
@@ -232,10 +251,12 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
             return f"{_up(_queue(value.name))} {verb}."
         case Binding():
             key = f" with key '{value.key}'" if value.key else ""
+            if value.arguments:  # only a headers exchange reads them, and it ignores the key
+                key = f" with the conditions {_conditions(value)}"
             verb = "is bound to" if appears else "is unbound from"
             return f"{_up(_destination(value, owners))} {verb} '{value.source}'{key}."
         case Subscription() if appears:
-            terms = "auto-ack" if value.auto_ack else f"prefetch {value.prefetch:,}" if value.prefetch else ""
+            terms = _terms(value)
             return f"{value.client} subscribes to {_queue(value.queue)}{f', with {terms}' if terms else ''}."
         case Subscription():
             return f"{value.client} leaves {_queue(value.queue)}."

@@ -30,12 +30,15 @@ class Level(NamedTuple):
 
     def mean(self, edges: Array) -> Array:
         """Over time, between each two edges."""
+        return np.asarray(np.diff(self.area(edges)) / np.diff(edges))
+
+    def area(self, edges: Array) -> Array:
+        """The sum over time, up to each edge."""
         if not len(self.times):
-            return np.zeros(len(edges) - 1)
+            return np.zeros(len(edges))
         area = np.concatenate(([0.0], np.cumsum(self.values[:-1] * np.diff(self.times).astype(float))))
         last = np.maximum(np.searchsorted(self.times, edges, "right") - 1, 0)
-        until = area[last] + self.values[last] * np.maximum(edges - self.times[last], 0).astype(float)
-        return np.asarray(np.diff(until) / np.diff(edges))
+        return np.asarray(area[last] + self.values[last] * np.maximum(edges - self.times[last], 0).astype(float))
 
 
 NOTHING = Level(np.empty(0, np.int64), np.empty(0, np.int32))

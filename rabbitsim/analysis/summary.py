@@ -41,6 +41,8 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
     }
     if run.pools:
         summary["resources"] = _resources(rows)
+    if run.control_messages:
+        summary["control_messages"] = run.control_messages
     if run.dependents:
         summary["database"] = _database(rows)
     return summary

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import milliseconds, number, span
 from rabbitsim.model.trace import SECOND
+from rabbitsim.text import plural
 
 MOST_ROWS = 12
 
@@ -93,6 +94,8 @@ def headline(summary: Json) -> list[str]:
     if summary["throughput_per_s"]:
         latency = ", ".join(f"{key} {milliseconds(summary['latency_ms'][key])}" for key in ("p50", "p99", "max"))
         lines.append(f"Throughput {number(summary['throughput_per_s'])} a second. Latency {latency}.")
+    if control := summary.get("control_messages"):
+        lines.append(f"Left out: Celery's control traffic, {plural(control, 'message')}.")
     if database := summary.get("database"):
         lines.append(
             f"Dependent rows: {database['stored']:,} stored and {database['given_up']:,} given up, in "

@@ -21,7 +21,7 @@ from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
-from rabbitsim.model.finding import ranked
+from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
 from rabbitsim.model.versions import version_named
@@ -119,6 +119,13 @@ class Broker:
         """What has happened so far. An ack counts as a completion."""
         return Result(self.node.run_so_far(), "broker")
 
+    @property
+    def findings(self) -> list[Finding]:
+        """Those of what has happened so far, and the risks of its topology that have done no harm yet."""
+        found = self.result().findings
+        codes = {each.code for each in found}
+        return ranked([*found, *(each for each in risks(self.node) if each.code not in codes)])
+
     def export(self) -> dict[str, Any]:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
         return copy.deepcopy(export_definitions(self.node.topology()))
@@ -154,11 +161,14 @@ class Broker:
             title=title,
             fold=fold,
             direction=direction,
-            findings=ranked(risks(self.node)),
+            findings=self.findings,
         )
 
     def _repr_png_(self) -> Any:
         return self.diagram()._repr_png_()
+
+    def _repr_html_(self) -> str | None:
+        return self.diagram()._repr_html_() if self.findings else None
 
     def __repr__(self) -> str:
         queues = self.result().summary["queues"]

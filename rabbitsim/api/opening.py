@@ -7,10 +7,10 @@ from typing import NamedTuple
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.finding import Finding, ranked
-from rabbitsim.model.versions import version_named
+from rabbitsim.model.versions import DEFAULT_VERSION, version_named
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
-from rabbitsim.preflight.risks import risks
+from rabbitsim.preflight.risks import refused_by_newest, risks
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.loading import find_input
@@ -27,7 +27,7 @@ class Opened(NamedTuple):
 
 def open_topology(source: ScenarioInput, vhost: str | None, version: str | None, *, every_vhost: bool) -> Opened:
     """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
-    warnings: list[str] = []
+    found: list[Finding] = []
     scenario, asked = None, None if version is None else version_named(version)
     given = source if isinstance(source, Mapping) else find_input(source)
     if (kind_of_mapping(given) if isinstance(given, Mapping) else kind_of(given)) is not FileKind.SCENARIO:
@@ -36,22 +36,27 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
         topologies = [definitions.select(name) for name in names] or [definitions.select(vhost)]
         vhosts = [rehearse_definitions(topology, definitions.version) for topology in topologies]
         inputs = [definitions.file] if definitions.file else []
-        warnings += definitions.warnings
+        found += remarks(definitions.warnings)
+        if asked is None and definitions.version not in (None, DEFAULT_VERSION):
+            found += (finding for each in vhosts for finding in refused_by_newest(each.topology))
     else:
         scenario = load(given, None if vhost is None else {"vhost": vhost}, version)
         vhosts = [rehearse(scenario)]
         inputs = scenario.inputs
-    findings = (finding for each in vhosts for finding in (*each.findings, *each.node.findings, *risks(each.node)))
+    for each in vhosts:
+        found += (*each.findings, *each.node.findings, *risks(each.node, each.topology.shovels))
     # Nothing is simulated here, so what is not modelled makes no difference.
-    told = (each for each in (*remarks(warnings), *findings) if each.code != "not-modelled")
-    return Opened(vhosts, ranked(told), inputs, scenario)
+    return Opened(vhosts, ranked(each for each in found if each.code != "not-modelled"), inputs, scenario)
 
 
 def start_from(source: ScenarioInput, vhost: str | None, version: str | None) -> Node:
     """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
     [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
     node = Node(rehearsal.topology.vhost, version=rehearsal.version)
-    node.findings.update(dict.fromkeys(findings))
+    passing = risks(
+        rehearsal.node, rehearsal.topology.shovels
+    )  # its user may mend these, so they are looked for whenever it is drawn
+    node.findings.update(dict.fromkeys(each for each in findings if each not in passing))
     declare(node, rehearsal.topology)
     for shovel in rehearsal.topology.shovels:
         node.warn_not_modelled(f"shovel '{shovel.name}'")

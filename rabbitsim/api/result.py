@@ -11,6 +11,7 @@ from rabbitsim import files
 from rabbitsim.analysis import explain
 from rabbitsim.analysis.findings import find
 from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.frameworks import without_control_traffic
 from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
@@ -35,9 +36,9 @@ if TYPE_CHECKING:
 
 class Result:
     def __init__(self, run: Run, name: str, description: str = "", database: sqlite3.Connection | None = None):
-        self.run, self.name, self.description = run, name, description
+        self.run, self.name, self.description = without_control_traffic(run), name, description
         self.database = database  # of a scenario with provides, needs or inbox
-        self._rows = Rows(run)
+        self._rows = Rows(self.run)
 
     # Numbers and sentences.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from rabbitsim.api.theme import ThemeInput, read_theme
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_MISSES = 20  # shown for one exchange
 WIDEST_COLUMN = 36
+WIDTH = 110  # of a warning's lines
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,8 +72,12 @@ class RouteResult:
             [graph], theme=read_theme(theme), fold=fold, direction=direction, title=title, findings=self.findings
         )
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return "\n".join(map(printable, self._lines()))
+
+    def __repr__(self) -> str:
+        """What a notebook shows. A terminal gets the warnings on standard error."""
+        return "\n\n".join([str(self), *(fill(f"Warning: {printable(each)}", WIDTH) for each in self.warnings)])
 
     def _lines(self) -> Iterator[str]:
         route, count = self.route, len(self.queues)

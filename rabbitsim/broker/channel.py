@@ -20,7 +20,7 @@ from rabbitsim.broker.vhost import refuse_default
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Route, Subscription, Table
-from rabbitsim.model.trace import Scope
+from rabbitsim.model.trace import Scope, SharedPrefetch
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -110,7 +110,8 @@ class Channel:
         if not route.queues:
             is_reply = not route.exchange and route.key in self.node.reply_queues
             cause = Cause.UNROUTABLE_REPLY if is_reply else Cause.UNROUTABLE
-            self.trace.note(Kind.LOST, copy, detail=cause, at=Place.ROUTED)
+            returns_to = self.connection.name if mandatory else ""
+            self.trace.note(Kind.LOST, copy, client=returns_to, detail=cause, at=Place.ROUTED)
         if mandatory and not self._counts_as_routed(route):
             self._answer(Return(self, message, copy))
         if self.confirming:
@@ -148,6 +149,10 @@ class Channel:
         self._fetched.clear()  # a shared limit starts with all that is unacked, from basic.get too
         if not global_qos:
             self.prefetch = prefetch_count
+        if self.global_prefetch != was_shared:
+            for consumer in self.consumers.values():
+                shared = SharedPrefetch(self.global_prefetch)
+                self.trace.note(Kind.LIMITED, 0, consumer.queue.name, consumer.name, shared)
         if was_shared:
             self._offer_all()
 

@@ -1,10 +1,12 @@
 """A consumer as the broker knows it: a subscription, and a count of what it has not acked."""
 
 import math
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.broker.timeout import timeout_for
+from rabbitsim.broker.timeout import limit_for, timeout_for
 from rabbitsim.model.life import Kind
 from rabbitsim.model.topology import Subscription, Table
 from rabbitsim.model.trace import Flag
@@ -25,7 +27,7 @@ class Consumer:
         exclusive: bool = False,
         arguments: Table | None = None,
     ) -> None:
-        self.channel, self.queue, self.subscription, self.trace = channel, queue, subscription, queue.trace
+        self.channel, self.queue, self.trace, self._asked = channel, queue, queue.trace, subscription
         self.name, self.tag, self.auto_ack = subscription.client, subscription.tag, subscription.auto_ack
         self.exclusive = exclusive
         self.arguments: Table = arguments or {}
@@ -41,6 +43,19 @@ class Consumer:
         self.delivered = self.trace.fact(Kind.DELIVERED, *names, at=at)
         self.redelivered = self.trace.fact(Kind.DELIVERED, *names, Flag.REDELIVERED, at)
         self.acked = self.trace.fact(Kind.ACKED, *names, Flag.AUTO_ACK if self.auto_ack else None)
+
+    @cached_property
+    def subscription(self) -> Subscription:
+        """What it asked for, and what the broker made of that."""
+        return replace(
+            self._asked,
+            connection=self.channel.connection.name,
+            priority=self.priority,
+            exclusive=self.exclusive,
+            limit=0 if self.prefetch == math.inf else int(self.prefetch),
+            shared_prefetch=self.channel.global_prefetch,
+            timeout=limit_for(self) if self.timeout and not self.auto_ack else None,
+        )
 
     def has_room(self) -> bool:
         channel = self.channel

@@ -61,7 +61,7 @@ class ConsumerTimeout:
 
     def __init__(self, consumer: "Consumer") -> None:
         self.consumer, self.clock = consumer, consumer.queue.clock
-        self.limit = consumer.arguments.get("x-consumer-timeout", _limit_of(consumer.queue)) * MILLISECOND
+        self.limit = limit_for(consumer)
         self._timer = Timer(self.clock, self._check)
         self._next_tag = 0  # none of this consumer's deliveries before it is still watched
 
@@ -97,6 +97,12 @@ class ConsumerTimeout:
                 overdue.append(entry)
             self._next_tag += 1
         return overdue
+
+
+def limit_for(consumer: "Consumer") -> int:
+    """In nanoseconds."""
+    own = consumer.arguments.get("x-consumer-timeout") if consumer.queue.version.times_out_consumers else None
+    return int(_limit_of(consumer.queue) if own is None else own) * MILLISECOND
 
 
 def _limit_of(queue: "BaseQueue") -> int:

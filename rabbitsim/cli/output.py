@@ -9,6 +9,7 @@ from rabbitsim.api.result import Result
 from rabbitsim.text import printable
 
 MOST_WARNINGS = 30
+MOST_FINDINGS = 5  # of a run, whose report and summary hold them all
 REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")  # what `Result.save` writes
 
 
@@ -16,11 +17,11 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def warn(warnings: Sequence[str]) -> None:
-    for warning in warnings[:MOST_WARNINGS]:
+def warn(warnings: Sequence[str], most: int = MOST_WARNINGS) -> None:
+    for warning in warnings[:most]:
         tell(f"Warning: {warning}")
-    if len(warnings) > MOST_WARNINGS:
-        tell(f"And {len(warnings) - MOST_WARNINGS:,} more warnings.")
+    if len(warnings) > most:
+        tell(f"And {len(warnings) - most:,} more.")
 
 
 def tell_written(paths: Sequence[Path]) -> None:
@@ -58,4 +59,6 @@ def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -
 
 def print_result(result: Result) -> None:
     print_tables([result.name, *tables.headline(result.summary)], result.tables())
-    warn(result.summary["warnings"])
+    if warnings := result.summary["warnings"]:
+        tell("")
+        warn(warnings, MOST_FINDINGS)

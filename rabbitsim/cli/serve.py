@@ -5,14 +5,12 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rabbitsim import files
-from rabbitsim.analysis.hints import hints
 from rabbitsim.api.result import Result
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
@@ -58,7 +56,7 @@ def _report(run: Run, out: Path, sequence: int | None) -> None:
         _show("No client connected, so there is no report.")
         return
     _show(f"Writing the report to {out} ...")
-    result = Result(replace(run, findings=[*run.findings, *hints(run)]), name="serve")
+    result = Result(run, name="serve")
     try:
         paths = result.save(out)
     finally:  # if the files cannot be written, the summary is all that the user gets

@@ -19,6 +19,7 @@ CODES = (
     "dead-letters-lost",
     "auto-ack-loss",
     "lost-in-restart",
+    "lost-unconfirmed",
     "poison-dropped",
     "dropped",
     "shared-reply-queue",
@@ -29,6 +30,7 @@ CODES = (
     "never-acked",
     "retry-loop",
     "retry-fans-out",
+    "duplicates",
     "publisher-stuck",
     "out-of-order",
     # Work is late.
@@ -43,14 +45,13 @@ CODES = (
     # A setting does not do what it seems to.
     "priority-ignored",
     "priority-behind-prefetch",
-    "consumer-priority-ignored",
     "prefetch-ignored",
     "quorum-prefetch-cap",
     "unread-backlog",
-    "no-bindings",
     "ignored-setting",
     # Remarks on the input and on the model.
     "definitions",
+    "no-bindings",
     "not-modelled",
     "warmup-too-long",
 )

@@ -87,6 +87,7 @@ class Kind(StrEnum):
     DELETED = "deleted"
     OPENED = "opened"
     CLOSED = "closed"
+    LIMITED = "limited"  # the prefetch that a consumer shares with the rest of its channel changes
     REFUSED = "refused"  # the broker closes a channel or a connection with an error
     FAULT = "fault"  # one that names no client is the broker's
     RECOVERED = "recovered"

@@ -49,6 +49,9 @@ class Run:
     window: tuple[int, int | None]  # what rates and latencies cover. None stands for the last piece of work
     findings: Sequence[Finding] = ()  # what the broker and the simulation saw, and the trace does not show
     stopped: str | None = None  # why the run ended early
+    is_looping: bool = False  # it was stopped because nothing was left but messages that fail for ever
+    control_messages: int = 0  # of a framework, which were folded out of the trace
+    celery_workers: frozenset[str] = frozenset()
     reply_queues: frozenset[str] = frozenset()
 
     # What a scenario tells in advance. Other clients are known only by what they did.
@@ -56,6 +59,7 @@ class Run:
     scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
     ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
     handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
+    batching: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
     dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows
     healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due

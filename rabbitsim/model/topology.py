@@ -8,6 +8,7 @@ T = TypeVar("T")
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers", "x-consistent-hash", "x-modulus-hash")
+DEFAULT_DELIVERY_LIMIT = 20
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
 
@@ -35,6 +36,11 @@ class Queue:
     @property
     def type(self) -> str:
         return str(self.arguments.get("x-queue-type", "classic"))
+
+    @property
+    def delivery_limit(self) -> int | None:
+        limit: int = self.settings.get("delivery-limit", DEFAULT_DELIVERY_LIMIT)
+        return limit if self.type == "quorum" and limit >= 0 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +107,13 @@ class Subscription:
     auto_ack: bool = False
     channel: int = 0  # with the tag, it tells one subscription of a client from another
     tag: str = ""
+    # Filled in by the broker.
+    connection: str = ""
+    priority: int = 0
+    exclusive: bool = False
+    limit: int = 0  # on its unacked messages, in effect: a quorum queue has one of its own, and auto-ack has none
+    shared_prefetch: int = 0  # its channel's, as it began
+    timeout: int | None = None  # for an ack, in nanoseconds
 
 
 Declaration = Exchange | Queue | Binding | Policy | Subscription

@@ -47,6 +47,10 @@ class Failure(str):
     """Why a handler failed, in the application's own words."""
 
 
+class SharedPrefetch(int):
+    """The limit for all consumers of a channel together. 0 lifts it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Refusal:
     code: int  # RabbitMQ's reply code
@@ -61,7 +65,7 @@ class PoolName(str):
     """The pool that a handler waits for."""
 
 
-Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | PoolName | None
+Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | PoolName | SharedPrefetch | None
 
 
 class Fact(NamedTuple):
@@ -93,6 +97,11 @@ class Fact(NamedTuple):
         So it is with a requeue, because the consumer may still be at work on the old copy.
         """
         return self.kind in (Kind.REQUEUED, Kind.DELAYED)
+
+    @property
+    def is_return(self) -> bool:
+        """Whether it reached no queue and goes back to its publisher, whom the fact then names."""
+        return self.detail in (Cause.UNROUTABLE, Cause.UNROUTABLE_REPLY) and bool(self.client)
 
     @property
     def begins_copy(self) -> bool:
@@ -134,6 +143,8 @@ class Trace:
         self.labels: dict[int, str] = {}
         # By message, for a real client's RPC: a request and its reply have the same value.
         self.calls: dict[int, int] = {}
+        # Three numbers for each queue's copy that has a priority or an expiration: the copy, the priority, the TTL.
+        self.terms = array("q")
         self.pauses = array("I")  # numbers of rows: see `pause`
 
     def fact(
@@ -183,6 +194,10 @@ class Trace:
         self.parents.append(parent)
         self.numbers.append(self.numbers[parent])
         return len(self.parents) - 1
+
+    def note_terms(self, copy: int, priority: int | None, ttl: int | None) -> None:
+        """The TTL is in milliseconds. What a message does not have is kept as -1."""
+        self.terms.extend((copy, -1 if priority is None else priority, -1 if ttl is None else ttl))
 
     def pause(self) -> None:
         """One call to the broker is over, and the next may come at the same instant.

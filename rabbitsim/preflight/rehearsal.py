@@ -15,10 +15,10 @@ from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
+from rabbitsim.preflight.dead_ends import dead_ends
 from rabbitsim.preflight.declaring import Declarable, declarations, declare_permitting
 from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs
-from rabbitsim.preflight.risks import dead_ends
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
 

@@ -1,33 +1,149 @@
 """Findings that need no traffic: what a topology will do to messages once they come."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 
+from rabbitsim.analysis.frameworks import is_control_name
+from rabbitsim.analysis.words import listing
+from rabbitsim.broker.errors import AmqpError, NotModelled
+from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.finding import Finding
+from rabbitsim.model.topology import Binding, Exchange, Queue, Shovel, Topology
+from rabbitsim.model.versions import DEFAULT_VERSION
+from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
+from rabbitsim.preflight.declaring import declarations, declare_one
+from rabbitsim.preflight.routes import dead_letter_routes
+
+LONGEST_CIRCLE = 4  # queues that a retry passes through
 
 
-def risks(node: Node) -> list[Finding]:
-    return [*dead_ends(node)]
+def risks(node: Node, shovels: Collection[Shovel] = ()) -> list[Finding]:
+    return [
+        *dead_ends(node),
+        *_no_route(node),
+        *_no_bindings(node, shovels),
+        *_poison_dropped(node),
+        *_retry_fans_out(node),
+    ]
 
 
-def dead_ends(node: Node) -> Iterator[Finding]:
-    """Dead-letter and alternate targets that are not defined. RabbitMQ drops what is sent there."""
-    vhost = node.vhost
-    senders: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for exchange in vhost.exchanges.values():
-        if exchange.alternate is not None and exchange.alternate not in vhost.exchanges:
-            senders["alternate exchange", exchange.alternate].append(exchange.name)
-    for name, queue in vhost.queues.items():
-        settings = queue.definition.settings
-        target, key = settings.get("dead-letter-exchange"), settings.get("dead-letter-routing-key")
-        if target is not None and target not in vhost.exchanges:
-            senders["dead-letter exchange", target].append(name)
-        elif target == "" and key is not None and key not in vhost.queues:
-            senders["dead-letter queue", key].append(name)
-    for (role, target), (first, *others) in senders.items():
+def _names(names: Collection[str]) -> str:
+    return listing([f"'{name}'" for name in sorted(names)], 3)
+
+
+def _no_route(node: Node) -> Iterator[Finding]:
+    """Dead-letter exchanges that exist, and lead nowhere."""
+    vhost, routes, senders = node.vhost, dead_letter_routes(node), defaultdict[str, list[str]](list)
+    for queue in queues_of(node):
+        target = queue.settings.get("dead-letter-exchange")
+        if target and target in vhost.exchanges:
+            is_unmatched = queue.name in routes and not any(route.queues for route in routes[queue.name])
+            if is_unmatched or _is_unbound(node, vhost.exchanges[target]):
+                senders[target].append(queue.name)
+    for target, names in senders.items():
         yield Finding(
-            "unroutable" if role == "alternate exchange" else "dead-letters-lost",
-            f"The {role} '{target}' of '{first}'{f' and {len(others)} more' if others else ''} is not defined "
-            f"in vhost '{vhost.name}', so what is sent there is lost.",
+            "dead-letters-lost",
+            f"No binding of exchange '{target}'{in_vhost(node)} takes the dead letters of {_names(names)}, so they are "
+            "lost, and nobody is told. Bind a queue with their routing key, which x-dead-letter-routing-key can set.",
         )
+
+
+def _is_unbound(node: Node, exchange: Exchange) -> bool:
+    return exchange.alternate is None and not node.vhost.router.is_used(exchange.name)
+
+
+def _no_bindings(node: Node, shovels: Collection[Shovel]) -> Iterator[Finding]:
+    told = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
+    told |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
+    own = (
+        each
+        for each in node.vhost.exchanges.values()
+        if not (each.name.startswith("amq.") or is_control_name(each.name))
+    )
+    if names := [each.name for each in own if _is_unbound(node, each) and each.name not in told]:
+        subject = (
+            f"Exchanges {_names(names)}{in_vhost(node)} have"
+            if names[1:]
+            else f"Exchange {_names(names)}{in_vhost(node)} has"
+        )
+        yield Finding(
+            "no-bindings",
+            f"{subject} no bindings. An exchange stores nothing, so what is published there is lost until a queue is "
+            "bound. Bind one, unless subscribers bind their own as they start.",
+        )
+
+
+def _poison_dropped(node: Node) -> Iterator[Finding]:
+    limited = (each for each in queues_of(node) if each.delivery_limit is not None)
+    if queues := [each for each in limited if "dead-letter-exchange" not in each.settings]:
+        limits = listing([str(each) for each in sorted({each.delivery_limit or 0 for each in queues})], 3)
+        names = _names([each.name for each in queues]) + in_vhost(node)
+        yield Finding(
+            "poison-dropped",
+            f"{f'Quorum queues {names} have' if queues[1:] else f'Quorum queue {names} has'} no dead-letter exchange. "
+            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). "
+            "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.",
+        )
+
+
+def _retry_fans_out(node: Node) -> Iterator[Finding]:
+    """A message that matches a queue's binding is followed from its rejection there until it comes back."""
+    router, found = node.vhost.router, defaultdict[tuple[str, str], set[str]](set)
+    for queue in queues_of(node):
+        if "dead-letter-exchange" not in queue.settings:
+            continue
+        for binding in router.bindings_to(queue.name, to_exchange=False):
+            with suppress(NotModelled, ValueError):
+                # A topic pattern matches itself, and so does a headers binding.
+                message = Message(binding.source, binding.key, b"", BasicProperties(headers=binding.conditions))
+                if len(first := router.route(message).queues) > 1 and (back := _way_back(node, queue, message)):
+                    last, reached = back
+                    if others := set(first).intersection(reached) - {queue.name}:
+                        found[last.name, last.settings["dead-letter-exchange"]] |= others
+    if found:
+        (source, exchange), others = min(found.items())
+        more = len({name for name, _ in found}) - 1
+        yield Finding(
+            "retry-fans-out",
+            f"A retry fans out{in_vhost(node)}: '{source}' dead-letters to exchange '{exchange}', which routes a "
+            f"retry to every queue that matches, so {_names(others)} can get a message again without having failed. "
+            f"{f'So it is with {more:,} more. ' if more else ''}Give each queue its own retry queue, with "
+            "x-dead-letter-exchange '' and the queue's name as x-dead-letter-routing-key.",
+        )
+
+
+def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[str, ...]] | None:
+    """The queue whose dead letter returns to the start, and all the queues that this dead letter reaches."""
+    queue: Queue | None = start
+    for _ in range(LONGEST_CIRCLE):
+        if queue is None:
+            break
+        key = queue.settings.get("dead-letter-routing-key", message.routing_key)
+        message = Message(queue.settings["dead-letter-exchange"], key, b"", message.properties)
+        reached = node.vhost.router.route(message).queues
+        if start.name in reached:
+            return queue, reached
+        onward = (node.vhost.queues[name].definition for name in sorted(reached))
+        queue = next((each for each in onward if "dead-letter-exchange" in each.settings), None)
+    return None
+
+
+def refused_by_newest(topology: Topology) -> Iterator[Finding]:
+    """Of a topology that an older version has accepted."""
+    node, refusals = Node(topology.vhost), defaultdict[str, list[str]](list)
+    for value in declarations(topology):
+        if isinstance(value, Exchange):  # one that needs a plugin is no matter of versions
+            node.vhost.put_exchange(value)
+            continue
+        try:
+            declare_one(node, value)
+        except AmqpError as error:
+            if isinstance(value, Queue):
+                node.vhost.put_queue(Queue(value.name))  # so that its bindings are not blamed too
+            name = value.source if isinstance(value, Binding) else value.name
+            refusals[f"{error.reason}. {error.refusal().mend}".strip()].append(name)
+    for why, names in sorted(refusals.items()):
+        text = f"Before an upgrade: RabbitMQ {DEFAULT_VERSION.name} refuses {_names(names)}{in_vhost(node)}: {why}"
+        yield Finding("refused-by-version", text)

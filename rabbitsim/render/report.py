@@ -49,9 +49,10 @@ def tables_html(lines: Sequence[str], tables: Sequence[TextTable], warnings: Seq
         f"<tbody>{''.join(row('td', cells) for cells in table.rows)}</tbody></table></div>"
         for table in tables
     )
-    note = f'<div style="border-left:4px solid {palette.FAULT};padding-left:.7em">{paragraphs(warnings)}</div>'
+    style = f"border-left:4px solid {palette.FAULT};padding-left:.7em;margin:.5em 0;max-width:60em"
+    notes = "".join(f'<p style="{style}">{escape(printable(each))}</p>' for each in warnings)
     # The class keeps Jupyter from reading $x$ in a name as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs(lines)}{bodies}{note if warnings else ""}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs(lines)}{bodies}{notes}</div>'
 
 
 def tables_text(lines: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str]) -> str:

@@ -45,6 +45,10 @@ class BoundedTrace(Trace):
     def new_message(self, due: int, label: str = "", call: int = 0) -> int:
         return super().new_message(due, label, call) if self.is_recording else self.new_copy(0)
 
+    def note_terms(self, copy: int, priority: int | None, ttl: int | None) -> None:
+        if self.is_recording:
+            super().note_terms(copy, priority, ttl)
+
     def new_copy(self, parent: int) -> int:
         if self.is_recording:
             return super().new_copy(parent)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from rabbitsim.analysis.frameworks import is_control
 from rabbitsim.analysis.sentences import message_name, sentence
 from rabbitsim.broker.node import Node
 from rabbitsim.model.life import Kind
@@ -20,6 +21,7 @@ class LiveLog:
         self._row = len(node.trace.times)  # the built-in exchanges are no news
         self._second_began = self._events = self._hidden = self._busy_seconds = 0
         self._refusals: set[Fact] = set()
+        self._control = 0  # the latest message of a framework's control traffic
         self._finished = False
 
     def say(self, text: str, always: bool = False) -> None:
@@ -32,7 +34,11 @@ class LiveLog:
         if trace.clock.now - self._second_began >= SECOND:
             self._end_second()
         for time, number, fact in trace.rows(self._row):
-            if self._is_new_refusal(fact) or (not _is_silent(fact) and self._has_room()):
+            if is_control(fact):
+                self._control = number
+            elif number and number == self._control:  # it reached no queue, which is no loss
+                continue
+            elif self._is_new_refusal(fact) or (not _is_silent(fact) and self._has_room()):
                 self._print(time, self._line(fact, number))
         self._row = len(trace.times)
 

@@ -245,7 +245,7 @@ class Session(asyncio.Protocol):
             except AmqpError as error:
                 if error.closes == "connection":
                     raise
-                channel.fail(error)
+                channel.fail(error, name.lower() or "basic.publish")
                 self.outbox.put(wire.close(channel.number, error, self.method_id))
 
     def _check_unfinished(self, calls: Calls) -> None:

@@ -11,7 +11,7 @@ from rabbitsim.model.run import Run, Sends
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
-from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
+from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES, PublisherSpec
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.consumer import Consumer
 from rabbitsim.simulation.clients.publisher import Publisher
@@ -111,13 +111,15 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
         node.version.name,
         end,
         window=(scenario.warmup, end if world.stopped else scenario.duration),
-        findings=[*rehearsal.findings, *node.findings, *world.watchdog.findings(), *_unsent(world, publishers, end)],
+        findings=[*rehearsal.findings, *node.findings, *_unsent(world, publishers, end)],
         stopped=world.stopped,
+        is_looping=world.watchdog.has_stopped_run,
         reply_queues=frozenset(node.reply_queues),
         publishers=[each.name for each in publishers],
         scheduled=frozenset(each.name for each in publishers if each.spec.rate),
         ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
         handlers={each.name: each.spec.concurrency for each in consumers},
+        batching=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
         replicas=dict(rehearsal.outline.replicas),
         dependents=frozenset(each.name for each in consumers if each.spec.needs),
         healthy=frozenset(world.healthy),
@@ -145,5 +147,17 @@ def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[Fin
         elif unsent := client.overdue(end):
             behind[client.group] += unsent
     for name, unsent in behind.items():
-        text = f"{name} fell behind its schedule: about {unsent:,} messages were due but never published."
-        yield Finding("behind-schedule", text, end)
+        why, cure = _what_slows(world.scenario.publishers[name])
+        text = f"{name} fell behind its schedule: about {unsent:,} messages were due but never published. {why}"
+        yield Finding("behind-schedule", text, end, cure={f"publishers.{name}.{key}": cure[key] for key in cure})
+
+
+def _what_slows(spec: PublisherSpec) -> tuple[str, dict[str, object]]:
+    """And the settings that cure it, if it has any."""
+    if spec.rpc:
+        return "It waits for each reply before it calls again. Spread the calls over more replicas.", {}
+    if spec.lifecycle != "long-lived":
+        return "It opens and closes for each message. Keep the channel open.", {"lifecycle": "long-lived"}
+    if spec.confirm == 1:
+        return "It waits a round trip for each confirm. Confirm in batches.", {"confirm": 100}
+    return "It was down, or the broker did not read or confirm as fast as it sent.", {}

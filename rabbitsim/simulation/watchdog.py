@@ -1,12 +1,9 @@
 """Ends a run in which nothing is left but messages that will fail forever."""
 
-from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
-from rabbitsim.model.finding import Finding
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import SECOND
 
 if TYPE_CHECKING:
@@ -14,7 +11,6 @@ if TYPE_CHECKING:
 
 PROGRESS = {Kind.PUBLISHED, Kind.ACKED, Kind.APPLIED, Kind.DROPPED}
 CHECK_EVERY = 200  # failures
-WORTH_A_WARNING = 20  # failures of one message
 
 
 class Watchdog:
@@ -22,8 +18,7 @@ class Watchdog:
         self.world, self.trace, self.clock = world, world.trace, world.clock
         # A run with a duration ends anyway, and watching a hot loop may be its point.
         self.patience = 100_000 if world.scenario.duration else 1_000
-        self.loops = Counter[int]()  # by message: failures that nothing will end
-        self.causes: dict[int, str] = {}
+        self.has_stopped_run = False
         self.circling: set[int] = set()  # forwarded round and round: their acks are no progress
         self._failed_since: set[int] = set()
         self._fruitless = self._since = self._checked_at = self._checked_rows = 0
@@ -39,8 +34,6 @@ class Watchdog:
 
     def loop(self, number: int, cause: str) -> None:
         """A message has failed once more, and nothing in the scenario limits its retries."""
-        self.loops[number] += 1
-        self.causes[number] = cause
         self._failed_since.add(number)
         self._fruitless += 1
         if self._fruitless % CHECK_EVERY:
@@ -51,12 +44,13 @@ class Watchdog:
         if recent & PROGRESS:
             self.hope()
         elif frozen and self._fruitless >= 10_000:
-            self._stop(number, "without simulated time passing")
+            self._stop(number, "without simulated time passing", cause)
         elif self._fruitless >= self.patience and self.clock.now - self._since >= SECOND and not self._anything_due():
-            self._stop(number, "forever")
+            self._stop(number, "forever", cause)
 
-    def _stop(self, number: int, how: str) -> None:
-        self.world.stopped = f"Message {number} would be retried {how}, so the run was stopped: {self.causes[number]}"
+    def _stop(self, number: int, how: str, cause: str) -> None:
+        self.has_stopped_run = True
+        self.world.stopped = f"Message {number} would be retried {how}, so the run was stopped: {cause}"
 
     def _anything_due(self) -> bool:
         world = self.world
@@ -71,16 +65,3 @@ class Watchdog:
             or any(each.has_plans() for each in world.inboxes.values())
             or not all(map(self.is_hopeless, timed))
         )
-
-    def findings(self) -> Iterator[Finding]:
-        """Name the worst loop that was still going when the run ended."""
-        if not self.loops or self.world.stopped:
-            return
-        completions = {index for index, fact in enumerate(self.trace.facts) if fact.enters(Place.DONE)}
-        rows = zip(self.trace.copies, self.trace.fact_ids, strict=True)
-        done = {self.trace.numbers[copy] for copy, fact in rows if fact in completions}
-        for number, count in self.loops.most_common():
-            if count >= WORTH_A_WARNING and (number in self.circling or number not in done):
-                text = f"Message {number} is in a loop, {count + 1:,} attempts so far: {self.causes[number]}"
-                yield Finding("retry-loop", text, message=number)
-                return

@@ -11,6 +11,7 @@ from rabbitsim.scenario import bundled_names, load
 from rabbitsim.scenario.definitions.reading import read_definitions
 from rabbitsim.scenario.input_file import LARGEST_FILE
 from tests.diagrams.helpers import binding, exchange, queue, texts, write
+from tests.findings.helpers import remarks
 
 
 def shovel(source, destination, uris):
@@ -108,7 +109,7 @@ def test_settings_come_from_arguments_and_policies_together(tmp_path):
     picture = diagram(write(tmp_path, **sections, policies=[policy("p", "^wo", rules)], parameters=[cap]))
     assert picture.graph.nodes["queue", "work"]["details"] == ("TTL 30 s", "max 10 msgs")
     assert picture.graph.has_edge(("queue", "work"), ("exchange", "dlx"), "dead-letter")
-    assert len(picture.warnings) == 1 and "ha-mode" in picture.warnings[0]
+    assert len(remarks(picture)) == 1 and "ha-mode" in remarks(picture)[0]
 
 
 def test_what_rabbitmq_refuses_is_a_warning_and_the_rest_is_drawn(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from rabbitsim.api.diagram import diagram, route
 from rabbitsim.errors import InputError
 from tests.diagrams.helpers import check_layout
+from tests.findings.helpers import remarks
 
 FOLDER = Path(os.environ.get("RABBITSIM_DEFINITIONS", ""))
 pytestmark = pytest.mark.skipif(not FOLDER.name, reason="RABBITSIM_DEFINITIONS names no folder of real exports")
@@ -27,6 +28,15 @@ VALID = {
     "large-shovels-3.13": (200, "classic"),
     "headers-alternate-quorum-3.12": (3, "deadletter"),
 }
+RISKS = {
+    "census-retry-headers": {"no-bindings"},
+    "tutorials-2.8-two-vhosts": {"refused-by-version", "no-bindings"},
+    "single-vhost-4.0-quorum-stream": {"poison-dropped"},
+    "jobs-policies-federation": {"poison-dropped", "no-bindings", "ignored-setting"},
+    "four-vhosts-alternate-3.7": {"refused-by-version", "unroutable", "no-bindings"},
+    "genome-exchange-to-exchange-3.6": {"no-bindings"},
+    "headers-alternate-quorum-3.12": {"unroutable", "poison-dropped"},
+}
 
 
 @pytest.mark.parametrize("name", VALID)
@@ -35,7 +45,8 @@ def test_it_is_drawn(name):
     picture = diagram(FOLDER / f"{name}.json")
     check_layout(picture.layout)
     assert sum(len(node.members) for node in picture.layout.nodes if node.kind == "queue") == queues
-    assert warned in " ".join(picture.warnings) if warned else not picture.warnings
+    assert {each.code for each in picture.findings} - {"definitions"} == RISKS.get(name, set())
+    assert warned in " ".join(picture.warnings) if warned else not remarks(picture)
     assert b"placeholder" not in picture.to_bytes("svg").lower()
     assert picture.to_bytes("png").startswith(b"\x89PNG")
 

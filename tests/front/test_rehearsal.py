@@ -8,6 +8,7 @@ import pytest
 import rabbitsim
 from rabbitsim import InputError
 from rabbitsim.broker.node import Node
+from tests.findings.helpers import remarks
 
 FLAWED = {
     "exchanges": [{"name": "in", "type": "fanout"}, {"name": "odd", "type": "rot13"}],
@@ -55,7 +56,7 @@ def test_each_command_starts_one_scratch_broker(flawed, brokers):
 def test_a_file_is_repaired_alike_alone_and_under_a_scenario(flawed):
     scenario = {"definitions": flawed, "queues": {"jobs": {"backlog": 1}}}
     assert rabbitsim.diagram(scenario).warnings == rabbitsim.diagram(flawed).warnings
-    assert len(rabbitsim.diagram(flawed).warnings) == 4  # odd, jobs, twice and late
+    assert len(remarks(rabbitsim.diagram(flawed))) == 4  # odd, jobs, twice and late
     assert rabbitsim.export(scenario) == rabbitsim.export(flawed)
     arguments = {queue["name"]: queue["arguments"] for queue in rabbitsim.export(scenario)["queues"]}
     assert arguments == {"jobs": {"x-queue-type": "quorum", "x-max-length": 2}, "twice": {"x-max-length": 1}}

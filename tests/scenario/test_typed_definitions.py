@@ -3,6 +3,7 @@ import json
 import pytest
 
 import rabbitsim
+from tests.findings.helpers import remarks
 
 
 def test_quoted_numbers_and_other_cases_give_the_same_topology_with_a_warning(tmp_path):
@@ -16,7 +17,7 @@ def test_quoted_numbers_and_other_cases_give_the_same_topology_with_a_warning(tm
             "policies": [{"name": "P", "pattern": "Q", **policy}],
         }
         (path := tmp_path / "d.json").write_text(json.dumps(definitions))
-        return rabbitsim.export(path), rabbitsim.diagram(path).warnings
+        return rabbitsim.export(path), remarks(rabbitsim.diagram(path))
 
     clean, no_warnings = read("topic", True, 5000, "quorum", "queue", 7, "queues", 1)
     typed, [warning] = read("Topic", "True", "5000", "Quorum", "Queue", "7", "Queues", "1")
@@ -50,8 +51,8 @@ def operator_policy(definition, pattern=".*"):
 
 
 def ready(path):
-    summary = rabbitsim.run({"definitions": str(path), "queues": {"jobs": {"backlog": 9}}}).summary
-    return summary["queues"]["jobs"]["ready"], summary["warnings"]
+    result = rabbitsim.run({"definitions": str(path), "queues": {"jobs": {"backlog": 9}}})
+    return result.summary["queues"]["jobs"]["ready"], remarks(result)
 
 
 def test_an_operator_policy_as_rabbitmqctl_exports_it(tmp_path):

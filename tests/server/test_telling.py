@@ -1,24 +1,27 @@
-"""The live log, the clients' names and the hints."""
+"""The live log, the clients' names and the findings."""
 
 import pika
 import pytest
 
 from rabbitsim import Result
-from rabbitsim.analysis.hints import hints
+
+
+def findings(running):
+    return Result(running.stop(), "serve").findings
 
 
 def texts(running):
     return [line.partition(" s  ")[2] for line in running.lines]
 
 
-def test_the_log_tells_the_story_and_good_habits_get_no_hint(running):
+def test_the_log_tells_the_story_and_good_habits_get_no_finding(running):
     with running.connect("shop") as connection:
         channel = connection.channel()
         channel.queue_declare("orders", durable=True)
         channel.basic_publish("", "orders", "tea\x1b[2J\n")
         channel.basic_qos(prefetch_count=1)
         channel.basic_ack(next(channel.consume("orders"))[0].delivery_tag)
-    assert hints(running.stop()) == []
+    assert findings(running) == []
     assert texts(running) == [
         "shop opens a connection.",
         "Queue 'orders' is declared.",
@@ -40,7 +43,7 @@ def test_the_log_is_quiet_under_load_but_shows_a_refusal(running):
             channel.basic_publish("", "q", "")
         with pytest.raises(pika.exceptions.ChannelClosedByBroker):
             channel.basic_get("missing")
-    assert "404 NOT_FOUND" in Result(running.stop(), "serve").findings[0].text
+    assert "404 NOT_FOUND" in findings(running)[0].text
     assert len(running.lines) < 200
     assert any("more events" in line for line in running.lines)
     assert any("404 NOT_FOUND" in line for line in running.lines)
@@ -58,12 +61,12 @@ def test_flapping_is_noticed(running, what):
         for _ in range(30):
             with running.connect() if what == "connection" else steady.channel() as opened:
                 (opened.channel() if what == "connection" else opened).basic_publish("", "q", "")
-    [hint] = hints(running.stop())
+    [hint] = findings(running)
     assert hint.text.startswith("Flapping")
-    assert f" {what}s to publish 30 messages" in hint.text
+    assert f"opened and closed 30 {what}s" in hint.text
 
 
-def test_the_other_hints(running):
+def test_an_early_publish_and_a_missing_ack_are_noticed(running):
     with running.connect("careless") as connection:
         channel = connection.channel()
         for _ in range(2):
@@ -71,6 +74,30 @@ def test_the_other_hints(running):
         channel.queue_declare("q", durable=True)
         channel.basic_publish("", "q", "")
         next(channel.consume("q"))
-    found = hints(running.stop())
-    assert [hint.text.partition(":")[0] for hint in found] == ["Unlimited prefetch", "Unroutable", "Never acked"]
-    assert "2 messages sent to the default exchange with key 'q'" in found[1].text
+    found = findings(running)
+    assert [hint.text.partition(":")[0] for hint in found] == ["Unroutable", "Never acked"]
+    assert "2 messages of careless reached no queue" in found[0].text
+    assert "the default exchange has no queue named 'q'" in found[0].text
+
+
+def test_separate_programs_do_not_flap(running):
+    for program in range(6):
+        for role in ("sends", "answers"):
+            with running.connect() as connection:
+                channel = connection.channel()
+                channel.queue_declare(f"{role}-{program}", durable=True)
+                channel.basic_publish("", f"{role}-{program}", "Hello")
+                channel.basic_get(f"{role}-{program}", auto_ack=True)
+    assert findings(running) == []
+
+
+def test_a_publish_to_a_missing_exchange_is_an_event_and_a_finding(running):
+    with running.connect("shop") as connection:
+        channel = connection.channel()
+        channel.confirm_delivery()
+        with pytest.raises(pika.exceptions.ChannelClosedByBroker):
+            channel.basic_publish("nowhere", "", "")
+    [event] = [each for each in Result(running.stop(), "serve").events() if each["event"] == "refused"]
+    assert (event["client"], event["detail"]) == ("shop", "404 NOT_FOUND - no exchange 'nowhere' in vhost '/'")
+    assert [(each.code, each.text) for each in findings(running)] == [("refused", event["text"])]
+    assert texts(running).count(event["text"]) == 1

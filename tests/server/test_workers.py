@@ -43,7 +43,13 @@ def test_celery_does_a_task_a_countdown_and_a_retry(running, celery):
             assert celery.control.ping(timeout=PATIENCE, limit=1)
         finally:
             worker.kill()
-    assert Result(running.stop(), "serve").findings == []
+    result = Result(running.stop(), "serve")
+    summary = result.summary
+    assert (summary["findings"], summary["lost"]) == ([], {})
+    assert summary["published"] == 10  # four tasks, one retry, and a result for each of the five
+    assert summary["control_messages"] >= 3  # at least a hello, the ping and its answer
+    assert not any("pidbox" in text or "celeryev" in text for text in (*summary["queues"], *running.lines))
+    assert "pidbox" not in result.diagram().to_bytes("mmd").decode() + result.player().html()
 
 
 @pytest.mark.filterwarnings("ignore:BlockingConnection")

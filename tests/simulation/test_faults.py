@@ -214,7 +214,8 @@ def test_a_loop_that_will_end_is_left_to_end():
     for slow in ({"start": "10s"}, {"work": "10s"}):
         supplier = {"s": {"queue": "s", "provides": "supplier", **slow}}
         got = summary({"count": 1}, {"needs": "supplier"}, queues={"s": {"backlog": 1}}, consumers=supplier)
-        assert (got["completed"], got["stopped"], got["warnings"]) == (2, None, [])
+        assert (got["completed"], got["stopped"], len(got["warnings"])) == (2, None, 1)
+        assert got["warnings"][0].startswith("Message 2 was in a loop")
 
 
 def test_a_run_that_reaches_the_event_limit_says_so():
@@ -252,7 +253,9 @@ def test_a_slow_unlucky_supplier_is_waited_for(seed):
     ],
 )
 def test_a_publisher_that_never_finishes_is_named(publisher, event, why):
-    [warning] = summary({"count": 100, "rate": "10/s", **publisher}, {}, events=[{"at": "0.95s", **event}])["warnings"]
+    *_, warning = summary({"count": 100, "rate": "10/s", **publisher}, {}, events=[{"at": "0.95s", **event}])[
+        "warnings"
+    ]
     assert warning.startswith("p published only 1")
     assert why in warning
 

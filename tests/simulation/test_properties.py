@@ -12,6 +12,8 @@ from tests.simulation.random_scenarios import Dice, random_scenario
 
 SMALL = {"max_events": 6000}  # forwarding in a circle through a fanout has no end
 
+NO_WORDS = {"warnings": None, "findings": None}  # these name messages, queues and their types
+
 
 def streams_of(scenario):
     return {name for name, queue in scenario["queues"].items() if queue["type"] == "stream"}
@@ -84,7 +86,7 @@ def test_a_quorum_queue_does_what_a_classic_one_does_where_their_rules_agree(see
     def without_redelivered(summary):  # a quorum queue marks a dead letter that has failed before
         for consumer in summary["consumers"].values() if summary else ():
             del consumer["redelivered"]
-        return summary
+        return summary and summary | NO_WORDS
 
     assert without_redelivered(summary_of(quorum)) == without_redelivered(summary_of(classic))
 
@@ -96,11 +98,7 @@ def test_an_unread_queue_changes_nothing_else(seed):
     beside = summary_of(scenario | {"queues": scenario["queues"] | {"unread": {"backlog": 7}}})
     if alone and beside:
         assert beside["queues"].pop("unread")["ready"] == 7
-        numbered = {
-            "warnings": None,
-            "findings": None,
-        }  # they name messages by number, and the backlog takes seven numbers
-        assert beside | numbered == alone | numbered | {"unfinished": alone["unfinished"] + 7}
+        assert beside | NO_WORDS == alone | NO_WORDS | {"unfinished": alone["unfinished"] + 7}
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -114,9 +112,7 @@ def test_names_change_nothing(seed):
 
     scenario = random_scenario(4000 + seed, by_chance=False)
     before, after = summary_of(scenario), summary_of(renamed(scenario))
-    assert (after and after | {"warnings": None, "findings": None}) == (
-        before and renamed(before) | {"warnings": None, "findings": None}
-    )
+    assert (after and after | NO_WORDS) == (before and renamed(before) | NO_WORDS)
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -2,20 +2,46 @@
 
 from itertools import islice
 
-from rabbitsim.analysis.findings import clients, load
+from rabbitsim.analysis.findings import acks, clients, load, losses, ordering, prefetch, retries
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.model.finding import Finding, ranked
 
 MOST_OF_A_KIND = 3
+# A cause comes before its symptoms, so that their finders can ask `evidence.has_found`.
 FINDERS = (
-    clients.refused,
-    clients.out_of_memory,
     load.stopped,
+    clients.refused,
+    clients.blocked_by_alarm,
+    clients.missed_heartbeats,
+    clients.flapping,
+    clients.shared_reply_queue,
+    acks.never_acked,
+    acks.ack_timeout,
+    losses.unroutable,
+    losses.dead_letters_lost,
+    losses.dropped,
+    losses.auto_ack_loss,
+    losses.lost_in_restart,
+    losses.lost_unconfirmed,
+    retries.retry_loop,
+    retries.retry_fans_out,
+    retries.duplicates,
+    prefetch.out_of_memory,
+    prefetch.hoarding,
+    prefetch.hoarding_by_real_clients,
+    prefetch.prefetch_too_small,
+    prefetch.prefetch_ignored,
+    prefetch.quorum_prefetch_cap,
+    ordering.priorities,
+    ordering.consumer_priority_ignored,
+    ordering.ttl_behind_head,
+    ordering.out_of_order,
     load.overloaded,
     load.warmup_too_long,
 )
 
 
 def find(evidence: Evidence) -> list[Finding]:
-    found = (finding for finder in FINDERS for finding in islice(finder(evidence), MOST_OF_A_KIND))
-    return ranked([*found, *evidence.run.findings])
+    for finder in FINDERS:
+        evidence.found += islice(finder(evidence), MOST_OF_A_KIND)
+    return ranked([*evidence.found, *evidence.run.findings])

@@ -1,11 +1,18 @@
 """What every finder is given: the trace, the ledger and the summary's numbers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from rabbitsim.analysis.consumers import Consumers
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
+from rabbitsim.analysis.words import listing
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Fact
+from rabbitsim.model.versions import VERSIONS
+
+Cure = dict[str, Any]
 
 
 class Moment(NamedTuple):
@@ -18,18 +25,46 @@ class Moment(NamedTuple):
 class Evidence:
     def __init__(self, rows: Rows, ledger: Ledger, summary: Mapping[str, Any]) -> None:
         self.rows, self.run, self.ledger, self.summary = rows, rows.run, ledger, summary
+        self.version, self.consumers = VERSIONS[rows.run.version], Consumers(rows)
+        self.found: list[Finding] = []  # by the finders that came before
+
+    def has_found(self, *codes: str) -> bool:
+        return any(each.code in codes for each in self.found)
 
     def at(self, row: int) -> Moment:
-        rows = self.rows
-        return Moment(int(rows.times[row]), int(rows.numbers[rows.copies[row]]) or None)
+        return Moment(int(self.rows.times[row]), self.rows.number_at(row) or None)
 
     def first(self, test: Callable[[Fact], Any]) -> Moment:
         """Of the first row whose fact passes a test."""
         own = self.rows.where(test)
         return self.at(own[0]) if len(own) else Moment()
 
-    def consumer_cure(self, client: str, **settings: Any) -> dict[str, Any]:
-        """Nothing for a client that is not of a scenario."""
-        if client not in self.run.handlers:
-            return {}
-        return {f"consumers.{self.rows.group_of(client)}.{key}": value for key, value in settings.items()}
+    def names(self, clients: Iterable[str]) -> str:
+        """Replicas are named once."""
+        return listing(list(dict.fromkeys(map(self.rows.group_of, clients))), 3)
+
+    def queue(self, name: str) -> str:
+        """As a sentence calls it."""
+        owner = self.rows.owners.get(name)
+        return f"the queue of {owner}" if owner else f"queue '{name}'"
+
+    # Cures. Only a scenario has settings to change.
+
+    def consumer_cure(self, client: str, **settings: Any) -> Cure:
+        return self._cure(f"consumers.{self.rows.group_of(client)}", settings)
+
+    def prefetch_cure(self, subscription: Subscription, prefetch: int) -> Cure:
+        """With whatever else it takes for a small prefetch to work."""
+        acks: Cure = {"auto_ack": False} if subscription.auto_ack else {}
+        if subscription.client in self.run.batching:
+            acks["ack_every"] = 1
+        return self.consumer_cure(subscription.client, prefetch=prefetch, **acks)
+
+    def publisher_cure(self, client: str, **settings: Any) -> Cure:
+        return self._cure(f"publishers.{self.rows.group_of(client)}", settings)
+
+    def queue_cure(self, queue: str, arguments: Mapping[str, Any]) -> Cure:
+        return {} if queue in self.rows.owners else self._cure(f"queues.{queue}.arguments", arguments)
+
+    def _cure(self, path: str, settings: Mapping[str, Any]) -> Cure:
+        return {f"{path}.{key}": value for key, value in settings.items()} if self.run.clients else {}

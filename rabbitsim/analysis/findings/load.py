@@ -1,10 +1,23 @@
 """Findings about how much work there is, and about the run as a whole."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 
-from rabbitsim.analysis.findings.evidence import Evidence
+import numpy as np
+
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.words import number
 from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.trace import SECOND
+
+HEADROOM = 1.2
+# With one of these, more handlers would not help.
+BOTTLENECKS = (
+    *("resource-bound", "link-bound", "prefetch-too-small", "retry-loop", "out-of-memory"),
+    *("blocked-by-alarm", "never-acked", "ack-timeout", "missed-heartbeats"),
+)
 
 
 def stopped(evidence: Evidence) -> Iterator[Finding]:
@@ -13,12 +26,66 @@ def stopped(evidence: Evidence) -> Iterator[Finding]:
 
 
 def overloaded(evidence: Evidence) -> Iterator[Finding]:
-    if growth := evidence.summary["growth_per_s"]:
-        yield Finding(
-            "overloaded",
-            f"Overloaded: while the publishers ran, about {number(growth)} more messages a second "
-            "arrived than were handled. A queue grows, or drops them, for as long as that lasts.",
-        )
+    if not (growth := evidence.summary["growth_per_s"]):
+        return
+    rows = evidence.rows
+    sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in evidence.run.scheduled)
+    start, stop = int(np.searchsorted(rows.times, (rows.times[sent[0]] + rows.times[sent[-1]]) // 2)), int(sent[-1])
+    came, went = Counter[str](), Counter[str]()
+    for fact, count in zip(rows.facts, np.bincount(rows.fact_ids[start:stop]).tolist(), strict=False):
+        if fact.kind is Kind.ENQUEUED or (fact.kind is Kind.LOST and fact.detail is Cause.OVERFLOW):
+            came[fact.queue] += count
+        elif fact.leaves(Place.HANDLING) and fact.kind is not Kind.FAILED:
+            went[fact.queue] += count
+    read = [name for name in rows.queues if evidence.consumers.of_queue(name)]
+    queue = max(read, key=lambda name: came[name] - went[name] / _copies_owed(evidence, name))
+    rate = came[queue] * SECOND / max(1, rows.times[stop] - rows.times[start])
+    mend, cure = "More consumers are not the cure: see the other findings.", Cure()
+    if not evidence.has_found(*BOTTLENECKS):
+        mend, cure = _more_handlers(evidence, queue, rate, stop)
+    yield Finding(
+        "overloaded",
+        f"Overloaded: about {number(growth)} more messages a second arrived than were handled, and "
+        f"{evidence.queue(queue)} gets {number(rate)} a second. A backlog grows for as long as that lasts. {mend}",
+        *evidence.at(stop),
+        cure,
+    )
+
+
+def _copies_owed(evidence: Evidence, queue: str) -> int:
+    """Each reader of a stream has to handle all of it."""
+    readers = {each.subscription.client for each in evidence.consumers.tenures.get(queue, ())}
+    return len(readers) if queue in evidence.rows.streams else 1
+
+
+def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tuple[str, Cure]:
+    rows, consumers = evidence.rows, evidence.consumers
+    subscribed = consumers.subscribed(queue, row)
+    replicas = Counter(rows.group_of(each.client) for each in subscribed)
+    paces = {group: pace for group in replicas if (pace := consumers.pace(queue, group))}
+    if not paces:
+        return "It had no consumer at work by then. Keep one running.", {}
+    rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # of one replica
+    definition = rows.queues[queue]
+    if definition.type == "stream" or definition.exclusive or definition.settings.get("single-active-consumer"):
+        group = min(rates, key=rates.__getitem__)
+        needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
+        if needed > paces[group].handlers:
+            prefetch = paces[group]._replace(handlers=needed).prefetch
+            return (
+                f"{group} can do {number(rates[group])}, and replicas do not share this queue's work. "
+                f"Give it a concurrency of {needed:,}, or shorten the work."
+            ), evidence.consumer_cure(group, concurrency=needed, prefetch=prefetch)
+    elif (capacity := sum(rates[group] * replicas[group] for group in rates)) < HEADROOM * rate:
+        group = max(rates, key=rates.__getitem__)
+        pace, limit = paces[group], consumers.subscriptions[queue, group].limit
+        each = min(rates[group], limit * SECOND / (pace.work + pace.round_trip)) if limit else rates[group]
+        capacity -= (rates[group] - each) * replicas[group]
+        needed = replicas[group] + math.ceil((HEADROOM * rate - capacity) / each)
+        return (
+            f"Its consumers can do {number(capacity)}. Run {needed:,} replicas of {group}, or shorten the work."
+        ), evidence.consumer_cure(group, replicas=needed)
+    return "Its handlers could do that many, so look at what else takes their time: failures, acks, the broker.", {}
 
 
 def warmup_too_long(evidence: Evidence) -> Iterator[Finding]:

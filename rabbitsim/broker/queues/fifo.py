@@ -60,9 +60,12 @@ class FifoQueue(BaseQueue):
         if self.overflow != "drop-head" and self._is_full_for(message):
             self._refuse(entry)
             return False
-        if self.ttl is not None or message.properties.expiration is not None:
-            lowest = min(int(ttl) for ttl in (self.ttl, message.properties.expiration) if ttl is not None)
+        properties, lowest = message.properties, None
+        if self.ttl is not None or properties.expiration is not None:
+            lowest = min(int(ttl) for ttl in (self.ttl, properties.expiration) if ttl is not None)
             entry.expires = self.clock.now + lowest * MILLISECOND
+        if properties.priority is not None or properties.expiration is not None:
+            self.trace.note_terms(copy, properties.priority, lowest)
         self.trace.record(self.enqueued, copy)
         self._admit(entry)
         return True

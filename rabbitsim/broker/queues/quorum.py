@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
-DEFAULT_DELIVERY_LIMIT = 20
 RESUME_AT = 0.8  # of a length limit
 
 
@@ -42,11 +41,6 @@ class QuorumQueue(FifoQueue):
         self._subscriptions = count()
         self._unsubscribed = WeakSet[Consumer]()  # those that were cancelled, and those of basic.get
         self._refusing = False
-
-    @property
-    def delivery_limit(self) -> int | None:
-        limit: int = self.definition.settings.get("delivery-limit", DEFAULT_DELIVERY_LIMIT)
-        return limit if limit >= 0 else None
 
     def counts(self) -> tuple[int, int]:
         """A cancelled consumer or a basic.get counts while it holds unacked messages. One on standby does not."""
@@ -86,7 +80,7 @@ class QuorumQueue(FifoQueue):
 
     def _take_back(self, entries: list[Entry], setback: Setback) -> None:
         self._check_limit()
-        cause, limit = setback.cause, self.delivery_limit
+        cause, limit = setback.cause, self.definition.delivery_limit
         # With no limit to end a loop, older versions kept a message from blocking the others.
         to_back = limit is None and not setback.failed and not self.version.requeues_to_front
         for entry in entries:

@@ -82,6 +82,8 @@ def subscription_label(subscription: Subscription, queue_type: str) -> str:
         return "auto-ack"
     if subscription.prefetch:
         return f"prefetch {subscription.prefetch:,}"
+    if subscription.shared_prefetch:
+        return f"shared prefetch {subscription.shared_prefetch:,}"
     return "no prefetch limit" if queue_type == "classic" else "no prefetch set"  # a quorum queue has its own limit
 
 

@@ -3,16 +3,19 @@
 matplotlib loads only when a format needs it.
 """
 
+import base64
 import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rabbitsim import files
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
+from rabbitsim.render import report
 from rabbitsim.render.diagram.scene import Scene
 
 if TYPE_CHECKING:
@@ -92,7 +95,20 @@ class Picture(ABC):
         if text not in self.warnings:
             self.warnings.append(text)
 
+    def _repr_html_(self) -> str | None:
+        """Only a picture with warnings has HTML, which a notebook then shows in place of the bare PNG."""
+        png, size = self._notebook_png  # to draw it may add a warning
+        if not self.warnings:
+            return None
+        source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+        image = f'<img alt="A diagram" src="{source}" width="{size["width"]:.0f}" style="max-width:100%">'
+        return image + report.tables_html([], [], self.warnings)
+
     def _repr_png_(self) -> tuple[bytes, dict[str, float]]:
+        return self._notebook_png
+
+    @cached_property
+    def _notebook_png(self) -> tuple[bytes, dict[str, float]]:
         """A PNG, because untrusted notebooks and GitHub show no SVG or HTML. 256 colours make it a third the size."""
         from PIL import Image
 

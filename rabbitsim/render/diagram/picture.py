@@ -22,7 +22,7 @@ from rabbitsim.render.diagram.geometry import Direction, Layout
 from rabbitsim.render.diagram.graph import Graph, NodeKind, to_networkx
 from rabbitsim.render.diagram.scene import Scene, scene
 from rabbitsim.render.diagram.themes import THEMES, Theme
-from rabbitsim.text import plural
+from rabbitsim.text import plural, printable
 
 MOST_READABLE, MOST_DRAWN = 600, 4000  # nodes and edges, after folding
 MOST_IN_TOOLTIP = 200
@@ -131,7 +131,7 @@ class Diagram(Picture):
         return ", ".join(counts) or "empty"
 
     def __repr__(self) -> str:
-        return f"<Diagram: {self._contents()}>"
+        return "\n".join([f"<Diagram: {self._contents()}>", *map(printable, self.warnings)])
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -166,7 +166,7 @@ class _Teller:
         is_in_broker = not fact.client or any(move.is_brokers_half for move in fact.moves)
         if fact.queue and is_in_broker:
             return NodeKind.QUEUE, fact.queue
-        if fact.client:
+        if fact.client and not fact.is_return:
             return self.client(fact)
         if route := self.routes.get(copy):
             return NodeKind.EXCHANGE, route.visits[-1].exchange.name if route.visits else route.exchange

@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import BasicProperties, Entry, Message
-from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import Failure, PoolName
 from rabbitsim.scenario.schema import ForwardSpec
@@ -168,7 +167,7 @@ class Handler:
         """Tell the watchdog whether anything will ever end these retries."""
         queue, number, watchdog = entry.consumer.queue, self.trace.numbers[entry.copy], self.world.watchdog
         requeued = self.spec.on_failure != "reject" and not self.spec.inbox
-        has_limit = isinstance(queue, QuorumQueue) and queue.delivery_limit is not None
+        has_limit = queue.definition.delivery_limit is not None
         is_counted = self.spec.on_failure != "requeue" or not queue.version.nack_is_no_failure
         limited = has_limit and is_counted
         if number in watchdog.circling:

@@ -1,0 +1,187 @@
+"""Who was subscribed when, and when each delivery passed each stage. Findings and `explain` both ask this."""
+
+import math
+from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.topology import Subscription
+from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
+
+LARGEST_PREFETCH = 65535
+LEAST_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
+IDLE_ENOUGH = 0.1  # of a handler's time. A larger prefetch is not worth a smaller gain
+
+
+class Span(NamedTuple):
+    """From a row up to another. One that lasts ends at the row after the last."""
+
+    start: int
+    stop: int
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.stop and other.start < self.stop
+
+
+class Tenure(NamedTuple):
+    subscription: Subscription
+    span: Span
+
+
+class Deliveries(NamedTuple):
+    """Columns by delivery: the row of each stage. A stage that it never reached has the row after the last."""
+
+    ready: Array
+    delivered: Array
+    received: Array
+    started: Array
+    ended: Array  # its handler was done with it, in whatever way
+    settled: Array  # it was no longer unacked
+
+
+class Pace(NamedTuple):
+    """Of a simulated consumer. Times are in nanoseconds."""
+
+    handlers: int
+    work: float
+    round_trip: float  # for how long a message is unacked while its consumer does not have it
+
+    @property
+    def prefetch(self) -> int:
+        """The smallest that keeps its handlers busy."""
+        needed = math.ceil(self.handlers * (1 + max(0, self.round_trip / self.work - IDLE_ENOUGH)))
+        return min(needed, LARGEST_PREFETCH)
+
+
+class Consumers:
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.never = rows, len(rows.times)
+
+    # Subscriptions.
+
+    @cached_property
+    def tenures(self) -> dict[str, list[Tenure]]:
+        """By queue, in the order in which they began."""
+        rows, found = self.rows, defaultdict[str, list[Tenure]](list)
+        current: dict[Subscription, int] = {}  # the index of each among its queue's
+        for row in rows.where(lambda fact: isinstance(fact.detail, Subscription)).tolist():
+            fact = rows.fact_at(row)
+            each = fact.detail
+            assert isinstance(each, Subscription)
+            own = found[each.queue]
+            if fact.kind is Kind.DECLARED:
+                current[each] = len(own)
+                own.append(Tenure(each, Span(row, self.never)))
+            elif (index := current.pop(each, None)) is not None:
+                own[index] = Tenure(each, Span(own[index].span.start, row))
+        return dict(found)
+
+    @cached_property
+    def subscriptions(self) -> dict[tuple[str, str], Subscription]:
+        """The latest, by queue and consumer. Replicas are one consumer here."""
+        every = (tenure.subscription for own in self.tenures.values() for tenure in own)
+        return {(each.queue, self.rows.group_of(each.client)): each for each in every}
+
+    def subscribed(self, queue: str, row: int) -> list[Subscription]:
+        return [each for each, span in self.tenures.get(queue, ()) if span.start <= row < span.stop]
+
+    def shared_prefetch(self, subscription: Subscription, row: int) -> int:
+        """The limit of its whole channel at a row, or 0."""
+        changes = self._shared_changes.get((subscription.queue, subscription.client), np.empty(0))
+        if not (before := int(np.searchsorted(changes, row, "right"))):
+            return subscription.shared_prefetch
+        latest = self.rows.fact_at(changes[before - 1]).detail
+        assert isinstance(latest, SharedPrefetch)
+        return latest
+
+    @cached_property
+    def _shared_changes(self) -> dict[tuple[str, str], Array]:
+        return dict(self.rows.grouped(lambda fact: (fact.queue, fact.client) if fact.kind is Kind.LIMITED else None))
+
+    @cached_property
+    def blocks(self) -> dict[str, list[Span]]:
+        """By client: when an alarm had blocked its connection."""
+        rows, found = self.rows, defaultdict[str, list[Span]](list)
+        ends = rows.where(lambda fact: fact.kind is Kind.RECOVERED and not fact.client)
+        unblocked = dict(
+            rows.grouped(lambda f: f.client if f.kind is Kind.RECOVERED and f.detail is Fault.BLOCKED else None)
+        )
+        for row in rows.where(lambda fact: fact.kind is Kind.FAULT and fact.detail is Fault.BLOCKED).tolist():
+            client = rows.fact_at(row).client
+            later = (int(each) for own in (unblocked.get(client, ()), ends) for each in own if each > row)
+            found[client].append(Span(row, next(later, self.never)))  # one that hung up meanwhile is never unblocked
+        return dict(found)
+
+    def duration(self, span: Span) -> int:
+        start, stop = self.rows.time_of(np.array(span))
+        return int(stop - start)
+
+    # Deliveries.
+
+    @cached_property
+    def deliveries(self) -> dict[tuple[str, str], Deliveries]:
+        """By queue and consumer, in the order of delivery. Replicas are one consumer here."""
+        rows = self.rows
+        groups = dict(rows.grouped(lambda f: (f.queue, rows.group_of(f.client)) if f.kind is Kind.DELIVERED else None))
+        if not groups:
+            return {}
+        delivered = np.concatenate(list(groups.values()))
+        copies = rows.copies[delivered]
+        ready = rows.row_by_copy(lambda fact: fact.enters(Place.READY))
+        ready = np.where(ready[copies] < self.never, ready[copies], ready[rows.parents[copies]])  # or a stream's copy
+        settled = rows.row_by_copy(lambda fact: fact.leaves(Place.UNACKED) and not fact.renews)
+        renewals = rows.where(lambda fact: fact.renews)
+        settled[rows.parents[rows.copies[renewals]]] = renewals
+        columns = (
+            ready,
+            delivered,
+            rows.row_by_copy(lambda fact: fact.enters(Place.BUFFERED))[copies],
+            rows.row_by_copy(lambda fact: fact.enters(Place.HANDLING))[copies],
+            rows.row_by_copy(lambda fact: fact.leaves(Place.HANDLING))[copies],
+            settled[copies],
+        )
+        bounds = np.cumsum([len(own) for own in groups.values()])[:-1]
+        parts = zip(*(np.split(column, bounds) for column in columns), strict=True)
+        return {key: Deliveries(*part) for key, part in zip(groups, parts, strict=True)}
+
+    def of_queue(self, queue: str) -> dict[str, Deliveries]:
+        return self._by_queue.get(queue, {})
+
+    @cached_property
+    def _by_queue(self) -> dict[str, dict[str, Deliveries]]:
+        found = defaultdict[str, dict[str, Deliveries]](dict)
+        for (queue, group), own in self.deliveries.items():
+            found[queue][group] = own
+        return found
+
+    def lengths(self, starts: Array, stops: Array) -> Array:
+        """The time between rows."""
+        return self.rows.time_of(stops) - self.rows.time_of(starts)
+
+    def pace(self, queue: str, group: str) -> Pace | None:
+        """None if no work of that consumer can be seen."""
+        own = self.of_queue(queue).get(group)
+        if own is None or not (begun := own.started < self.never).any():
+            return None
+        worked = np.flatnonzero(own.ended < self.never if (own.ended < self.never).any() else begun)
+        work = self.lengths(own.started[worked], own.ended[worked]).mean()
+        sample = worked[:: len(worked) // 1000 + 1]
+        down = self.lengths(own.delivered[sample], own.received[sample])
+        up = self.lengths(own.ended[sample], own.settled[sample])
+        # Without an ack to measure, as with auto-ack, the way back is taken to be as long as the way there.
+        was_acked = (own.ended[sample] < own.settled[sample]) & (own.settled[sample] < self.never)
+        handlers = self.rows.run.handlers[self.rows.fact_at(own.delivered[0]).client]
+        return Pace(handlers, max(float(work), LEAST_WORK), float(np.median(down + np.where(was_acked, up, down))))
+
+    def held(self, queue: str, client: str, row: int) -> int:
+        """How many messages of a queue one client had unacked just after a row."""
+        own = self.of_queue(queue).get(self.rows.group_of(client))
+        if own is None:
+            return 0
+        unacked = own.delivered[(own.delivered <= row) & (row < own.settled)]
+        fact_ids, counts = np.unique(self.rows.fact_ids[unacked], return_counts=True)
+        return int(counts[[self.rows.facts[each].client == client for each in fact_ids]].sum())

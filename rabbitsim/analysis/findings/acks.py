@@ -1,0 +1,142 @@
+"""Findings about acks that come too late, or never."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rabbitsim.analysis.consumers import Deliveries
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.frameworks import holds_until_due
+from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.waits import TIMEOUTS
+from rabbitsim.analysis.words import span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
+from rabbitsim.text import plural
+
+TURNED_DOWN = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
+CUT_OFF = (Cause.CONNECTION_LOST, Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)
+OVERDUE = 3  # times as long as the slowest ack took
+SEVERAL = 3
+
+
+def never_acked(evidence: Evidence) -> Iterator[Finding]:
+    rows, consumers, sees_handlers = evidence.rows, evidence.consumers, evidence.run.shows(Place.HANDLING)
+    if sees_handlers and Kind.FAILED not in rows.kinds:
+        return
+    for (queue, group), own in consumers.deliveries.items():
+        if holds_until_due(evidence.run, group, queue) or any(
+            rows.group_of(each) == group for each in consumers.blocks
+        ):
+            continue
+        is_held = own.settled == consumers.never
+        is_answered = ~is_held & rows.lookup(_is_answer, bool, np.minimum(own.settled, consumers.never - 1))
+        subscription = consumers.subscriptions.get((queue, group))
+        limit = subscription and (subscription.limit or consumers.shared_prefetch(subscription, consumers.never))
+        forgotten = (_left_after_failure if sees_handlers else _passed_over)(evidence, own, is_answered)
+        if not len(forgotten):
+            continue
+        first = int(own.delivered[forgotten[0]])
+        client = rows.fact_at(first).client
+        held = consumers.held(queue, client, int(own.settled[forgotten[0]]) - 1)
+        is_stuck = bool(limit) and held >= (limit or 0) and bool(evidence.summary["queues"][queue]["ready"])
+        # With one that acks others, a few may be long tasks. In a notebook, no time need have passed for an ack.
+        has_had_time = not is_held.all() or evidence.run.end > rows.times[first]
+        if not (sees_handlers or is_stuck or (len(forgotten) >= SEVERAL if is_answered.any() else has_had_time)):
+            continue
+        count = f"{len(forgotten):,} of them" if is_answered.any() else "any"
+        effect = "They stay unacked, and return to the queue only when its channel closes."
+        if is_stuck and len(forgotten) >= (limit or 0) - 1:
+            effect = f"Those fill its prefetch window of {limit:,}, so it gets no more until its channel closes."
+        yield Finding(
+            "never-acked",
+            f"Never acked: {group} got {plural(len(is_held), 'message')} from {evidence.queue(queue)}, and did not "
+            f"acknowledge {count}. {effect} Ack or reject each message, also when its handler fails.",
+            *evidence.at(first),
+            evidence.consumer_cure(group, on_failure="reject"),
+        )
+
+
+def _is_answer(fact: Fact) -> bool:
+    return fact.kind is Kind.ACKED or fact.detail in TURNED_DOWN
+
+
+def _left_after_failure(evidence: Evidence, own: Deliveries, is_answered: Array) -> Array:
+    """The deliveries on which a simulated handler failed, if it never told the broker of a failure."""
+    rows, consumers = evidence.rows, evidence.consumers
+    ended = np.flatnonzero((own.ended < consumers.never) & (own.ended < own.settled))
+    failed = ended[rows.lookup(lambda fact: fact.kind is Kind.FAILED, bool, own.ended[ended])]
+    if not len(failed) or is_answered[failed].any():
+        return failed[:0]
+    # Unless the run ended for lack of work, a nack may have been on its way.
+    ran_dry = evidence.run.window[1] is None and own.settled[failed[0]] == consumers.never
+    is_overdue = consumers.lengths(own.ended[failed], own.settled[failed]).max() >= SECOND
+    return failed if ran_dry or is_overdue or is_answered[failed[0] :].any() else failed[:0]
+
+
+def _passed_over(evidence: Evidence, own: Deliveries, is_answered: Array) -> Array:
+    """The deliveries that a real client left unanswered, long after it answered later ones or without any answer."""
+    rows, consumers = evidence.rows, evidence.consumers
+    if not is_answered.any():
+        ends = own.settled[own.settled < consumers.never]
+        was_cut_off = rows.lookup(lambda fact: fact.detail in CUT_OFF, bool, ends).any()
+        return np.arange(0 if was_cut_off and len(is_answered) < SEVERAL else len(is_answered))
+    passed = np.flatnonzero(~is_answered[: np.flatnonzero(is_answered)[-1]])
+    times = consumers.lengths(own.delivered, own.settled)
+    if not len(passed) or np.median(times[passed]) < OVERDUE * times[is_answered].max():
+        return passed[:0]
+    return np.flatnonzero(~is_answered) if (own.settled[passed] == consumers.never).all() else passed
+
+
+def ack_timeout(evidence: Evidence) -> Iterator[Finding]:
+    rows, consumers = evidence.rows, evidence.consumers
+    late = rows.grouped(lambda f: (f.queue, rows.group_of(f.client)) if f.detail in TIMEOUTS else None)
+    for (queue, group), taken in late:
+        own, subscription = consumers.deliveries[queue, group], consumers.subscriptions.get((queue, group))
+        row, fact = int(taken[0]), rows.fact_at(taken[0])
+        oldest = int(np.flatnonzero(own.settled == row)[0])
+        age = int(consumers.lengths(own.delivered[oldest], own.settled[oldest]))
+        timeout = subscription.timeout if subscription and subscription.timeout else age
+        act = "closed its channel" if fact.detail is Cause.ACK_TIMEOUT else "cancelled it"
+        why, cure = _why_late(evidence, queue, group, row, oldest, timeout)
+        yield Finding(
+            "ack-timeout",
+            f"{fact.client} did not ack within the timeout of {span(timeout)}, so the broker {act}, and "
+            f"{evidence.queue(queue)} took back {plural(len(taken), 'message')}. {why}",
+            *evidence.at(row),
+            cure,
+        )
+
+
+def _why_late(evidence: Evidence, queue: str, group: str, row: int, oldest: int, timeout: int) -> tuple[str, Cure]:
+    rows, consumers = evidence.rows, evidence.consumers
+    own, pace, client = consumers.deliveries[queue, group], consumers.pace(queue, group), rows.fact_at(row).client
+    held, subscription = consumers.held(queue, client, row - 1), consumers.subscriptions.get((queue, group))
+    if any(block.start < row <= block.stop for block in consumers.blocks.get(client, ())):
+        return "An alarm had blocked its connection, so its acks were not read.", {}
+    if not (pace and subscription):
+        queued = f"Time in its buffer counts, and it held {held:,}: lower the prefetch, ack" if held > 1 else "Ack"
+        return f"{queued} sooner, or raise consumer-timeout.", {}
+    if own.ended[oldest] < row and consumers.lengths(own.ended[oldest], own.settled[oldest]) > timeout / 2:
+        has_failed = rows.fact_at(own.ended[oldest]).kind is Kind.FAILED
+        cure = evidence.consumer_cure(group, **({"on_failure": "reject"} if has_failed else {"ack_every": 1}))
+        return "Its handler had long finished. Ack or reject each message at once.", cure
+    longest = int(consumers.lengths(own.started, np.maximum(own.started, own.ended)).max())
+    if longest < timeout and held > pace.handlers:
+        backlog = evidence.summary["consumers"][client]["max_unacked"]
+        shared = f" for {pace.handlers:,} handlers" if pace.handlers > 1 else ""
+        fitting = pace.prefetch if 2 * longest < timeout else pace.handlers
+        return (
+            f"Time in its buffer counts: {backlog:,} messages times {span(pace.work)} of work{shared} is "
+            f"{span(backlog * pace.work / pace.handlers)}. Lower the prefetch to {fitting:,}."
+        ), evidence.prefetch_cure(subscription, fitting)
+    enough = math.ceil(2 * max(longest + pace.round_trip, timeout) / SECOND) * SECOND
+    cure = evidence.prefetch_cure(subscription, pace.handlers)
+    if "consumer-timeout" in rows.queues[queue].settings:
+        cure |= evidence.queue_cure(queue, {"x-consumer-timeout": enough // MILLISECOND})
+    else:
+        cure["broker.consumer_timeout"] = f"{enough // SECOND}s"
+    takes = f"{span(longest)}{'' if longest >= timeout else f', and the round trip {span(pace.round_trip)}'}"
+    return f"The work itself took up to {takes}. Split it, or raise the timeout to {span(enough)}.", cure

@@ -1,0 +1,165 @@
+"""Findings about messages that are gone. Only what the ledger counts as lost is blamed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.words import listing, span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import Route
+from rabbitsim.model.trace import MILLISECOND, Fact
+from rabbitsim.text import plural
+
+K = TypeVar("K", bound=Hashable)
+
+KEEP_THEM = "To keep such messages, give it x-dead-letter-exchange."
+
+
+def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], K], at: Kind | None = None) -> list[tuple[K, Array]]:
+    """The rows in which jobs were lost for a cause, the largest group first. With `at`, their rows of that kind."""
+    rows, copies = evidence.rows, evidence.ledger.lost.get(cause)
+    if copies is None:
+        return []
+    copies = copies[copies < len(rows.parents)]  # the others stand for what a stream's reader never read
+    own = np.sort(rows.row_by_copy(lambda fact: fact.kind is at if at else fact.enters(Place.LOST))[copies])
+    own = own[own < len(rows.times)]
+    groups = defaultdict[K, list[int]](list)
+    for fact_id in np.unique(rows.fact_ids[own]):
+        groups[key(rows.facts[fact_id])].append(fact_id)
+    codes = np.zeros(len(rows.facts), np.uint32)
+    for code, fact_ids in enumerate(groups.values()):
+        codes[fact_ids] = code
+    by_group = codes[rows.fact_ids[own]]
+    parts = np.split(own[np.argsort(by_group, kind="stable")], np.cumsum(np.bincount(by_group))[:-1])
+    return sorted(zip(groups, parts, strict=False), key=lambda each: -len(each[1]))
+
+
+def _routes(evidence: Evidence, own: Array) -> list[Route]:
+    return [evidence.rows.facts[each].route for each in np.unique(evidence.rows.fact_ids[own])]
+
+
+def _dead_end(routes: list[Route]) -> tuple[str, str]:
+    """Why these routes from one exchange reach no queue, and the mend."""
+    route, keys = routes[0], listing(list(dict.fromkeys(f"'{each.key}'" for each in routes)), 3)
+    if not route.visits:
+        return f"there is no exchange '{route.exchange}'", "Declare it, and bind a queue to it."
+    if not route.exchange:
+        return f"the default exchange has no queue named {keys}", "Declare the queue first."
+    last = route.visits[-1]
+    name = f"exchange '{last.exchange.name}'"
+    if not last.bindings:
+        return f"{name} had no bindings", "Bind a queue first."
+    what = "their headers" if last.exchange.type == "headers" else f"the key {keys}"
+    return f"no binding of {name} matches {what}", "Add a binding, or give it an alternate-exchange."
+
+
+def unroutable(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    for _, own in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
+        why, mend = _dead_end(_routes(evidence, own))
+        returned = int(rows.lookup(lambda fact: fact.is_return, bool, own + 1).sum())  # the next row tells its end
+        fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
+        if returned:
+            fate = f"The broker returned {'them' if returned == len(own) else f'{returned:,} of them'} as mandatory."
+        senders = evidence.names(rows.facts[each].client for each in np.unique(rows.fact_ids[own]))
+        text = f"Unroutable: {plural(len(own), 'message')} of {senders} reached no queue, because {why}. {fate} {mend}"
+        yield Finding("unroutable", text, *evidence.at(own[0]))
+
+
+def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:
+    for queue, own in _lost(evidence, Cause.UNROUTABLE_DEAD_LETTER, lambda fact: fact.queue, Kind.ROUTED):
+        why, mend = _dead_end(_routes(evidence, own))
+        yield Finding(
+            "dead-letters-lost",
+            f"Lost: {plural(len(own), 'dead letter')} of {evidence.queue(queue)}, because {why}. A dead letter keeps "
+            f"its routing key unless x-dead-letter-routing-key is set, and nobody is told if it has no route. {mend}",
+            *evidence.at(own[0]),
+        )
+    for queue, own in _lost(evidence, Cause.DEAD_LETTER_CYCLE, lambda fact: fact.queue):
+        yield Finding(
+            "dead-letters-lost",
+            f"Lost: {plural(len(own), 'dead letter')} on the way back to {evidence.queue(queue)}. The broker drops a "
+            "message that goes round a circle in which no consumer rejects it. End the circle in a parking queue.",
+            *evidence.at(own[0]),
+        )
+
+
+def dropped(evidence: Evidence) -> Iterator[Finding]:
+    """By a queue that has no dead-letter exchange."""
+    rows = evidence.rows
+    for cause in (Cause.DELIVERY_LIMIT, Cause.OVERFLOW, Cause.EXPIRED, Cause.REJECTED):
+        for name, own in _lost(evidence, cause, lambda fact: fact.queue):
+            if name not in rows.queues:
+                continue
+            queue, first = rows.queues[name], rows.fact_at(own[0])
+            why, mend = f"that {rows.group_of(first.client)} rejected without requeue", KEEP_THEM
+            if cause is Cause.DELIVERY_LIMIT:
+                why = f"that came back more often than a quorum queue's delivery limit of {queue.delivery_limit}"
+            elif cause is Cause.EXPIRED:
+                ttl = queue.settings.get("message-ttl")
+                why = (
+                    "whose TTL ran out" if ttl is None else f"that outlived a TTL of at most {span(ttl * MILLISECOND)}"
+                )
+            elif cause is Cause.OVERFLOW and first.kind is Kind.LOST:
+                why = "that came while it was at its length limit"
+                mend = "Only a publisher that uses confirms hears of that. Raise the limit, or resend after a nack."
+            elif cause is Cause.OVERFLOW:
+                why = "from its head, the oldest first, to stay within its length limit"
+            yield Finding(
+                "poison-dropped" if cause is Cause.DELIVERY_LIMIT else "dropped",
+                f"Lost: {evidence.queue(name)} dropped {plural(len(own), 'message')} {why}. {mend}",
+                *evidence.at(own[0]),
+            )
+
+
+def auto_ack_loss(evidence: Evidence) -> Iterator[Finding]:
+    whys = {Cause.AUTO_ACK_CRASH: "had when it went down", Cause.AUTO_ACK_FAILURE: "failed on"}
+    for cause, why in whys.items():
+        for group, own in _lost(evidence, cause, lambda fact: evidence.rows.group_of(fact.client)):
+            yield Finding(
+                "auto-ack-loss",
+                f"Lost: {plural(len(own), 'message')} that {group} {why}. With auto-ack the broker forgets a message "
+                "as it sends it. Use manual acks, and ack after the work.",
+                *evidence.at(own[0]),
+                evidence.consumer_cure(group, auto_ack=False),
+            )
+
+
+def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    for name, own in _lost(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
+        if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is meant to go
+            continue
+        published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED)
+        theirs = published[np.isin(rows.numbers[rows.copies[published]], rows.numbers[rows.copies[own]])]
+        senders = [rows.facts[each].client for each in np.unique(rows.fact_ids[theirs])]
+        cure = {key: True for client in senders for key in evidence.publisher_cure(client, persistent=True)}
+        why, mend = "they were transient", "Publish with delivery_mode 2, which is `persistent`."
+        if not rows.queues[name].durable:
+            why, mend = "it is not durable", "Declare it as durable, and publish with delivery_mode 2."
+            cure |= {f"queues.{name}.durable": True} if evidence.run.clients else {}
+        yield Finding(
+            "lost-in-restart",
+            f"Lost: {plural(len(own), 'message')} in {evidence.queue(name)} when the broker restarted, because {why}. "
+            f"Only a persistent message in a durable queue survives. {mend}",
+            *evidence.at(own[0]),
+            cure,
+        )
+
+
+def lost_unconfirmed(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    for group, own in _lost(evidence, Cause.CONNECTION_LOST, lambda fact: rows.group_of(fact.client)):
+        is_publisher = rows.fact_at(own[0]).client in evidence.run.publishers
+        yield Finding(
+            "lost-unconfirmed",
+            f"Lost: {plural(len(own), 'message')} that {group} sent on a channel that was already gone. "
+            "Only a confirm says that the broker has a message. Use confirms, and resend what is unconfirmed.",
+            *evidence.at(own[0]),
+            evidence.publisher_cure(group, confirm="each", resend=True) if is_publisher else {},
+        )

@@ -1,0 +1,193 @@
+"""Findings about which message goes first: priorities, TTLs, and the order of completions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rabbitsim.analysis import order
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
+from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.waits import window_of
+from rabbitsim.analysis.words import listing, span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import Subscription
+from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.text import plural
+
+UNSET_IN_QUORUM = 4  # the priority of a message without one, where a quorum queue has 32
+LATE = 0.1  # of its TTL
+
+
+def _stays_with_terms(evidence: Evidence, column: int) -> Iterator[tuple[str, Stays]]:
+    """Of the queues in which some message had a priority (column 1 of the terms) or a TTL (column 2)."""
+    rows = evidence.rows
+    arrivals = evidence.ledger.copies.began[rows.terms[rows.terms[:, column] >= 0, 0]]
+    return stays_in(rows, {rows.facts[each].queue for each in np.unique(arrivals)} & rows.queues.keys())
+
+
+def priorities(evidence: Evidence) -> Iterator[Finding]:
+    """A message waited while others of a lower priority were served: by its queue, or from a consumer's buffer."""
+    rows, never = evidence.rows, evidence.consumers.never
+    sees_buffers = evidence.run.shows(Place.BUFFERED)
+    for name, stays in _stays_with_terms(evidence, 1):
+        queue = rows.queues[name]
+        # A requeued message goes first whatever its priority.
+        stays = Stays(*(column[rows.lookup(lambda f: f.kind is Kind.ENQUEUED, bool, stays.came)] for column in stays))
+        unset = UNSET_IN_QUORUM if queue.type == "quorum" and evidence.version.has_strict_priorities else 0
+        levels = np.where(stays.priorities < 0, unset, stays.priorities)
+        if levels.min() == levels.max():
+            continue
+        delivered = rows.row_by_copy(lambda fact: fact.kind is Kind.DELIVERED)[stays.copies]
+        served = rows.row_by_copy(lambda fact: fact.kind is (Kind.STARTED if sees_buffers else Kind.ACKED))[
+            stays.copies
+        ]
+        served = np.where((delivered == never) & (stays.left < never), stays.left, served)  # or it was dropped
+        in_queue = _lower_between(levels, stays.came, stays.left, delivered)
+        anywhere = _lower_between(levels, stays.came, served, np.where(delivered < never, served, never))
+        ignored = in_queue if has_priorities(queue) else np.maximum(in_queue, anywhere - (not sees_buffers))
+        if ignored.any():
+            worst = int(ignored.argmax())
+            highest = min(int(levels.max()), 255)
+            is_classic = queue.type == "classic"
+            mend = f"Declare it with x-max-priority {highest}." if is_classic else "Use a queue for each priority."
+            yield Finding(
+                "priority-ignored",
+                f"Message {rows.number_at(stays.came[worst])} has priority {levels[worst]}, and waited for "
+                f"{plural(int(ignored[worst]), 'message')} of lower priority in {evidence.queue(name)}. "
+                f"{priority_rule(queue, evidence.version)} {mend}",
+                *evidence.at(stays.came[worst]),
+                evidence.queue_cure(name, {"x-max-priority": highest}) if is_classic else {},
+            )
+        elif has_priorities(queue):
+            yield from _behind_prefetch(evidence, name, stays, levels, anywhere, delivered)
+
+
+def _lower_between(levels: Array, starts: Array, stops: Array, events: Array) -> Array:
+    """For each message: how many of a lower level have their event between its start and its stop."""
+    counts = np.zeros(len(levels), np.int64)
+    for level in np.unique(levels)[1:]:
+        own, lower = levels == level, np.sort(events[levels < level])
+        counts[own] = np.searchsorted(lower, stops[own]) - np.searchsorted(lower, starts[own])
+    return counts
+
+
+def _behind_prefetch(
+    evidence: Evidence, queue: str, stays: Stays, levels: Array, passed_by: Array, delivered: Array
+) -> Iterator[Finding]:
+    rows, consumers = evidence.rows, evidence.consumers
+    passed_by = np.where(delivered < consumers.never, passed_by, 0)
+    worst = int(passed_by.argmax())
+    if passed_by[worst] < 2:  # one may have been on its way, or in hand
+        return
+    group = rows.group_of(rows.fact_at(delivered[worst]).client)
+    subscription, pace = consumers.subscriptions.get((queue, group)), consumers.pace(queue, group)
+    fitting = pace.prefetch if pace else 1
+    if not subscription or 0 < subscription.limit <= fitting:
+        return
+    if pace and passed_by[worst] <= fitting * len(consumers.subscribed(queue, delivered[worst])):
+        return
+    yield Finding(
+        "priority-behind-prefetch",
+        f"Message {rows.number_at(stays.came[worst])} has priority {levels[worst]}, and waited for "
+        f"{plural(int(passed_by[worst]), 'message')} of lower priority that {group} had already been sent: it has "
+        f"{window_of(subscription)}. A queue sorts only what it still holds, and prefetched messages are not "
+        f"reordered. Set prefetch {fitting:,}{', with manual acks' if subscription.auto_ack else ''}.",
+        *evidence.at(stays.came[worst]),
+        evidence.prefetch_cure(subscription, fitting),
+    )
+
+
+def consumer_priority_ignored(evidence: Evidence) -> Iterator[Finding]:
+    """A client reads several queues with x-priority, and in none of them has a rival of another priority."""
+    tenures, by_connection = evidence.consumers.tenures, defaultdict[str, dict[str, Subscription]](dict)
+    for (queue, _), each in evidence.consumers.subscriptions.items():
+        by_connection[each.connection][queue] = each
+    for connection, own in by_connection.items():
+        if len(own) < 2 or not any(each.priority for each in own.values()):
+            continue
+        if all(len({each.subscription.priority for each in tenures[queue]}) == 1 for queue in own):
+            queues = listing([f"'{queue}' with x-priority {each.priority}" for queue, each in own.items()], 3)
+            yield Finding(
+                "priority-ignored",
+                f"{evidence.rows.group_of(connection)} reads {queues}, to no effect. x-priority ranks the consumers of "
+                "one queue, not the queues of one consumer. Use one queue with x-max-priority and message priorities.",
+                evidence.at(tenures[next(iter(own))][0].span.start).time,
+            )
+
+
+def ttl_behind_head(evidence: Evidence) -> Iterator[Finding]:
+    rows, consumers = evidence.rows, evidence.consumers
+    for name, stays in _stays_with_terms(evidence, 2):
+        if name in consumers.tenures and "dead-letter-exchange" not in rows.queues[name].settings:
+            continue  # nobody gets an expired message, so it does no harm that it is dropped late
+        ttls = stays.ttls * MILLISECOND
+        overdue = consumers.lengths(stays.came, stays.left) - ttls
+        late = np.flatnonzero((stays.ttls >= 0) & (overdue > LATE * ttls))
+        if not len(late):
+            continue
+        worst = int(late[overdue[late].argmax()])
+        deadline = int(rows.times[stays.came[worst]] + ttls[worst])
+        if not len(ahead := stays.ahead_of(worst, int(np.searchsorted(rows.times, deadline, "right")) - 1)):
+            continue  # the broker was down
+        number, head = (rows.number_at(stays.came[each]) for each in (worst, stays.last_to_leave(ahead)))
+        others = f" So it was with {len(late) - 1:,} more." if len(late) > 1 else ""
+        yield Finding(
+            "ttl-behind-head",
+            f"Message {number} stayed in {evidence.queue(name)} for {span(overdue[worst])} after its TTL of "
+            f"{span(ttls[worst])} had ended, because message {head} was ahead of it.{others} A queue expires only the "
+            "message at its head. Use a queue for each delay, with x-message-ttl.",
+            deadline,
+            number,
+        )
+
+
+def out_of_order(evidence: Evidence) -> Iterator[Finding]:
+    """Any pool of workers finishes out of order, so it takes `ids` or a single active consumer to make it a harm."""
+    rows, run = evidence.rows, evidence.run
+    ordered = {name for name, queue in rows.queues.items() if queue.settings.get("single-active-consumer")}
+    if not evidence.summary["out_of_order"] or not (run.ids or ordered):
+        return
+    has_entity = np.zeros(len(rows.due), bool)
+    has_entity[rows.messages[rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in run.ids)]] = True
+    late = order.out_of_order(rows)
+    late = late[has_entity[rows.messages[late]] | rows.lookup(lambda fact: fact.queue in ordered, bool, late)]
+    late = late[rows.lookup(lambda fact: fact.client not in run.dependents, bool, late)]  # their ids name parent rows
+    for queue in dict.fromkeys(rows.facts[each].queue for each in np.unique(rows.fact_ids[late])):
+        own = late[rows.lookup(lambda fact: fact.queue == queue, bool, late)]  # noqa: B023
+        number = rows.number_at(own[0])
+        later = listing([str(each) for each in order.overtakers(rows, own[0])])
+        why, cure = _why_out_of_order(evidence, queue, number)
+        yield Finding(
+            "out-of-order",
+            f"Out of order: {plural(len(own), 'message')} of {evidence.queue(queue)} finished after a later one"
+            f"{' about the same entity' if has_entity[number] else ''}, as {number} did after {later}. {why}",
+            *evidence.at(own[0]),
+            cure,
+        )
+
+
+def _why_out_of_order(evidence: Evidence, queue: str, number: int) -> tuple[str, Cure]:
+    rows, consumers = evidence.rows, evidence.consumers
+    life = [rows.fact_at(row) for row in rows.of_message(number)]
+    kinds = {fact.kind for fact in life if fact.queue == queue}
+    cure: Cure = {}
+    for subscription, _ in consumers.tenures.get(queue, ()):
+        cure |= evidence.prefetch_cure(subscription, 1)
+        if evidence.run.handlers.get(subscription.client, 1) > 1:
+            cure |= evidence.consumer_cure(subscription.client, concurrency=1)
+    is_shared = len({each.subscription.client for each in consumers.tenures.get(queue, ())}) > 1
+    mend = "Use prefetch 1"
+    if is_shared and queue not in rows.streams and not rows.queues[queue].settings.get("single-active-consumer"):
+        cure |= evidence.queue_cure(queue, {"x-single-active-consumer": True})
+        mend = "Use x-single-active-consumer with prefetch 1"
+    mend += ", and for more throughput a consistent-hash exchange that gives each entity one such queue."
+    if kinds & {Kind.DEAD_LETTERED, Kind.DELAYED} or any(fact.detail is Cause.EXPIRED for fact in life):
+        return "Later messages pass one that waits for its retry. To keep the order, retry it in place.", {}
+    if Kind.REQUEUED in kinds:
+        return f"A requeued message comes back behind all that its consumers have prefetched. {mend}", cure
+    if (rows.terms[:, 1] > 0).any() and has_priorities(rows.queues[queue]):
+        return "A higher priority goes first. Give the messages about one entity the same priority.", {}
+    return f"A queue delivers in order, but handlers that work side by side finish in any. {mend}", cure

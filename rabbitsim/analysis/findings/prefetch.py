@@ -1,0 +1,243 @@
+"""Findings about the prefetch limit: none, too large, too small, or without effect."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.series import Level
+from rabbitsim.analysis.waits import window_of
+from rabbitsim.analysis.words import number, span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fault
+from rabbitsim.text import plural
+
+NOTICEABLE = 100 * MILLISECOND  # a shorter wait is no harm
+# A needless wait is long if it is this many times the usual work, or this share of the whole run.
+LONG_IN_WORKS, LONG_IN_RUN = 20, 0.2
+MANY = 0.02  # of a consumer's messages
+STARVED = 0.75  # of their time is the most that handlers can work
+HOARD = 3  # unacked messages
+
+
+def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    crashes = rows.grouped(
+        lambda f: rows.group_of(f.client) if f.kind is Kind.FAULT and f.detail is Fault.OUT_OF_MEMORY else None
+    )
+    for group, own in crashes:
+        subscription = next(each for (_, name), each in evidence.consumers.subscriptions.items() if name == group)
+        client = rows.fact_at(own[0]).client
+        handlers = evidence.run.handlers[client]
+        yield Finding(
+            "out-of-memory",
+            f"{client} ran out of memory and crashed. The broker sends all that it may, however slow a consumer is, "
+            f"and this one has {window_of(subscription)}. Use manual acks with prefetch {handlers:,}.",
+            *evidence.at(own[0]),
+            evidence.prefetch_cure(subscription, handlers),
+        )
+
+
+def hoarding(evidence: Evidence) -> Iterator[Finding]:
+    """Messages waited long in one consumer's buffer while a handler of another had nothing to do."""
+    rows, consumers = evidence.rows, evidence.consumers
+    if not evidence.run.shows(Place.BUFFERED):
+        return
+    for queue in _shared_queues(evidence):
+        idle: Level | None = None
+        for group, own in consumers.of_queue(queue).items():
+            subscription, pace = consumers.subscriptions[queue, group], consumers.pace(queue, group)
+            if not pace or 0 < subscription.limit <= pace.prefetch:
+                continue
+            sample = slice(None, None, len(own.started) // 1000 + 1)
+            usual = np.median(consumers.lengths(own.started[sample], own.ended[sample]))
+            long = max(NOTICEABLE, LONG_IN_WORKS * usual)
+            very_long = max(NOTICEABLE, LONG_IN_RUN * evidence.run.end)
+            # A buffer is emptied by a start, or by the loss of the channel.
+            left = np.where(own.started < consumers.never, own.started, np.maximum(own.settled, own.received))
+            slow = np.flatnonzero(consumers.lengths(own.received, left) >= min(long, very_long))
+            if not len(slow):
+                continue
+            idle = idle or _idle(evidence, queue)
+            needless = idle.area(rows.time_of(left[slow])) - idle.area(rows.time_of(own.received[slow]))
+            if (needless >= long).sum() < MANY * len(left) and needless.max() < very_long:
+                continue
+            row = int(own.received[slow[needless.argmax()]])
+            client = rows.fact_at(row).client
+            peak = evidence.summary["consumers"][client]["max_unacked"]
+            took = f"took up to {plural(peak, 'message')}" if peak else "took more than it could start"
+            yield Finding(
+                "hoarding",
+                f"Hoarding: {client} has {window_of(subscription)}, and {took} from {evidence.queue(queue)}. "
+                f"They waited in its buffer for up to {span(needless.max())} while {_rivals(evidence, queue, client)} "
+                "had time for them: the broker never takes a delivery back for another consumer. "
+                f"{'Use manual acks with' if subscription.auto_ack else 'Set'} prefetch {pace.prefetch:,}.",
+                *evidence.at(row),
+                _fitting_prefetch(evidence, queue),
+            )
+
+
+def _shared_queues(evidence: Evidence) -> Iterator[str]:
+    """Those whose consumers take turns."""
+    for name, tenures in evidence.consumers.tenures.items():
+        queue = evidence.rows.queues.get(name)
+        takes_turns = queue and queue.type != "stream" and not queue.settings.get("single-active-consumer")
+        if takes_turns and len({each.subscription.client for each in tenures}) > 1:
+            yield name
+
+
+def _idle(evidence: Evidence, queue: str) -> Level:
+    """1 while a consumer of the queue has a free handler."""
+    rows, tenures = evidence.rows, defaultdict[str, list[int]](list)
+    for subscription, tenure in evidence.consumers.tenures[queue]:
+        tenures[subscription.client] += tenure
+    steps = np.array([fact.change(Place.HANDLING) for fact in rows.facts], np.int8)
+    work = dict(rows.grouped(lambda f: f.client if f.client in tenures and f.change(Place.HANDLING) else None))
+    changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: in the number of consumers that have one
+    for client, edges in tenures.items():
+        own = work.get(client, np.empty(0, np.uint32))
+        at = np.insert(own, np.searchsorted(own, sorted(edges)), sorted(edges))
+        busy = np.append(0, np.cumsum(steps[rows.fact_ids[own]]))[np.searchsorted(own, at, "right")]
+        is_free = (np.searchsorted(sorted(edges), at, "right") % 2 == 1) & (busy < evidence.run.handlers[client])
+        changes[at] = np.diff(is_free.astype(np.int8), prepend=0)
+    at = np.flatnonzero(changes[:-1])
+    return Level(rows.times[at], (np.cumsum(changes[at]) > 0).astype(np.int8))
+
+
+def _rivals(evidence: Evidence, queue: str, client: str) -> str:
+    others = {each.subscription.client for each in evidence.consumers.tenures[queue]} - {client}
+    return others.pop() if len(others) == 1 else "other consumers"
+
+
+def _fitting_prefetch(evidence: Evidence, queue: str) -> Cure:
+    """For all consumers of a queue, or the next would take the place of the first."""
+    cure: Cure = {}
+    for (name, group), subscription in evidence.consumers.subscriptions.items():
+        if name == queue:
+            pace = evidence.consumers.pace(queue, group)
+            prefetch = pace.prefetch if pace else evidence.run.handlers.get(subscription.client, 1)
+            cure |= evidence.prefetch_cure(subscription, prefetch)
+    return cure
+
+
+def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
+    """How many handlers such a client has cannot be seen, so only one with no limit at all is blamed."""
+    consumers = evidence.consumers
+    if evidence.run.shows(Place.BUFFERED):
+        return
+    for queue in _shared_queues(evidence):
+        for client, own in consumers.of_queue(queue).items():
+            subscription = consumers.subscriptions.get((queue, client))
+            if not subscription or subscription.prefetch or subscription.auto_ack:
+                continue
+            held, row, rival = max(_held_as_others_idle(evidence, queue, client), default=(0, 0, ""))
+            if held >= HOARD and not consumers.shared_prefetch(subscription, row):
+                yield Finding(
+                    "hoarding",
+                    f"Hoarding: {client} has {window_of(subscription)}, and held {plural(held, 'message')} of "
+                    f"{evidence.queue(queue)} while {rival} had none: the broker never takes a delivery back for "
+                    "another consumer. Call basic.qos with a small prefetch before consuming.",
+                    int(evidence.rows.times[row]),
+                    evidence.rows.number_at(own.delivered[own.delivered <= row][-1]),
+                )
+
+
+def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterator[tuple[int, int, str]]:
+    """For each other consumer: the most that this one held when that one came or finished, the row, and its name."""
+    deliveries = evidence.consumers.of_queue(queue)
+
+    def held(name: str, at: Array) -> Array:
+        if name not in deliveries:
+            return np.zeros(len(at), int)
+        own = deliveries[name]
+        return np.searchsorted(own.delivered, at, "right") - np.searchsorted(np.sort(own.settled), at, "right")
+
+    pauses = np.append(evidence.rows.trace.pauses, len(evidence.rows.times)).astype(np.int64)
+    for rival, (start, stop) in evidence.consumers.tenures[queue]:
+        if rival.client != client and not rival.auto_ack:
+            at = np.append(start, deliveries[rival.client].settled if rival.client in deliveries else [])
+            at = pauses[np.searchsorted(pauses, at[(start <= at) & (at < stop)], "right")] - 1  # when that call is over
+            if len(at := at[(at < stop) & (held(rival.client, at) == 0)]):
+                counts = held(client, at)
+                yield int(counts.max()), int(at[counts.argmax()]), rival.client
+
+
+def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
+    """Messages waited in the queue while a full window kept handlers idle."""
+    rows, consumers = evidence.rows, evidence.consumers
+    for (queue, group), subscription in consumers.subscriptions.items():
+        limit, had_backlog = subscription.limit, evidence.summary["queues"].get(queue, {}).get("max_ready")
+        if not (subscription.prefetch and limit and had_backlog) or not (pace := consumers.pace(queue, group)):
+            continue
+        share = limit * pace.work / (pace.work + pace.round_trip) / pace.handlers
+        if share > STARVED or limit >= pace.prefetch:
+            continue
+        own, began = consumers.deliveries[queue, group], consumers.tenures[queue][0].span.start
+        waits = consumers.lengths(np.maximum(own.ready, began), own.delivered)
+        if waits.mean() < NOTICEABLE:
+            continue
+        why = f"after {span(pace.work)} of work, the next comes only with a round trip of {span(pace.round_trip)}"
+        if limit < pace.handlers:
+            why = f"it has {pace.handlers:,} handlers, and the broker sends no more than {limit:,} at a time"
+        rate = limit * SECOND / (pace.work + pace.round_trip)
+        yield Finding(
+            "prefetch-too-small",
+            f"Prefetch {limit:,} holds {group} to {number(rate)} messages a second, and idle {1 - share:.0%} of the "
+            f"time, while messages wait up to {span(waits.max())} in {evidence.queue(queue)}: {why}. "
+            f"Set prefetch {pace.prefetch:,}.",
+            int(rows.times[own.delivered[waits.argmax()]]),
+            rows.number_at(own.delivered[waits.argmax()]),
+            evidence.prefetch_cure(subscription, pace.prefetch),
+        )
+
+
+def prefetch_ignored(evidence: Evidence) -> Iterator[Finding]:
+    rows, consumers = evidence.rows, evidence.consumers
+    for (queue, group), subscription in consumers.subscriptions.items():
+        asked = subscription.prefetch or subscription.shared_prefetch
+        if not (subscription.auto_ack and asked) or queue in evidence.run.reply_queues:
+            continue
+        if not (own := consumers.of_queue(queue).get(group)):
+            continue
+        is_own = rows.lookup(lambda fact, client=subscription.client: fact.client == client, bool, own.delivered)  # type: ignore[misc]
+        came = own.delivered[is_own]
+        # All that is known of a real client is what it was sent at one instant.
+        gone = np.sort(own.ended[is_own]) if evidence.run.shows(Place.HANDLING) else None
+        times = rows.times[came]
+        held = np.arange(1, len(came) + 1) - (
+            np.searchsorted(times, times) if gone is None else np.searchsorted(gone, came)
+        )
+        if held.max(initial=0) > asked:
+            yield Finding(
+                "prefetch-ignored",
+                f"Prefetch {asked:,} does nothing for {group}, which was sent {plural(int(held.max()), 'message')} of "
+                f"{evidence.queue(queue)} ahead of its work. Prefetch counts unacked messages, and with auto-ack there "
+                "are none, so the backlog waits inside the consumer, where a crash loses it. Use manual acks.",
+                *evidence.at(came[held.argmax()]),
+                evidence.consumer_cure(group, auto_ack=False),
+            )
+
+
+def quorum_prefetch_cap(evidence: Evidence) -> Iterator[Finding]:
+    consumers, summary = evidence.consumers, evidence.summary
+    for (queue, group), subscription in consumers.subscriptions.items():
+        limit = subscription.limit
+        if subscription.prefetch or not limit or not (own := consumers.of_queue(queue).get(group)):
+            continue
+        peak = max(
+            each["max_unacked"] for name, each in summary["consumers"].items() if evidence.rows.group_of(name) == group
+        )
+        had_more = summary["queues"][queue]["ready"] or len(own.delivered) > limit
+        if min(peak, len(own.delivered)) >= limit and had_more:
+            pace = consumers.pace(queue, group)
+            yield Finding(
+                "quorum-prefetch-cap",
+                f"{group} asked for no prefetch limit, and got only {limit:,} messages at a time from "
+                f"{evidence.queue(queue)}: a quorum queue reads prefetch 0 as {limit:,}, and that window was full. "
+                f"Set the limit that you mean{f'; {pace.prefetch:,} keeps it busy' if pace else ''}.",
+                *evidence.at(own.delivered[limit - 1]),
+                evidence.prefetch_cure(subscription, pace.prefetch if pace else 1),
+            )

@@ -1,0 +1,158 @@
+"""Findings about messages that come again."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.waits import TIMEOUTS
+from rabbitsim.analysis.words import listing, span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT, Route
+from rabbitsim.model.trace import Fact
+from rabbitsim.text import plural
+
+LOOP = DEFAULT_DELIVERY_LIMIT + 2  # deliveries of one message: more than RabbitMQ's own limit allows
+WAYS_BACK = {Kind.REQUEUED, Kind.DELAYED, Kind.DEAD_LETTERED, Kind.FORWARDED}
+
+
+def retry_loop(evidence: Evidence) -> Iterator[Finding]:
+    rows, told = evidence.rows, set[int]()
+    if not rows.kinds & WAYS_BACK:
+        return
+    lines = rows.grouped(
+        lambda f: (f.queue, f.queue in rows.streams and f.client) if f.kind is Kind.DELIVERED else None
+    )
+    for (queue, _), own in lines:
+        if len(own) < LOOP:
+            continue
+        numbers, counts = np.unique(rows.numbers[rows.copies[own]], return_counts=True)
+        number = int(numbers[counts.argmax()])
+        if counts.max() < LOOP or number in told:
+            continue
+        told.add(number)
+        turns = own[rows.numbers[rows.copies[own]] == number]
+        if not (mend := _loop_mend(evidence, queue, number, turns)):
+            continue
+        others = int((counts >= LOOP).sum()) - 1
+        state = "is in a loop" if _is_circling(evidence, number, turns) else "was in a loop"
+        finding = Finding(
+            "retry-loop",
+            f"Message {number} {state}{f', like {others:,} more' if others else ''}: {evidence.queue(queue)} delivered "
+            f"it {len(turns):,} times in {span(rows.times[turns[-1]] - rows.times[turns[0]])}. {mend[0]}",
+            *evidence.at(turns[1]),
+            mend[1],
+        )
+        # Where the loop ended the run, the reason for the stop has said all this.
+        yield replace(finding, text=evidence.run.stopped or "") if evidence.run.is_looping else finding
+
+
+def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
+    """Whether its next delivery was not yet overdue at the end of the run."""
+    times = evidence.rows.times[turns]
+    is_settled = not evidence.run.shows(Place.HANDLING) and number not in evidence.ledger.numbers(
+        evidence.ledger.unfinished
+    )
+    ran_dry = evidence.run.window[1] is None
+    return not (is_settled or ran_dry) and bool(evidence.run.end - times[-1] <= 2 * np.diff(times).max())
+
+
+def _loop_mend(evidence: Evidence, name: str, number: int, turns: Array) -> tuple[str, Cure] | None:
+    """None for retries that are paced and have ended, that a limit will end, or that another finding explains."""
+    rows, queue = evidence.rows, evidence.rows.queues[name]
+    life = Counter(rows.facts[each] for each in rows.fact_ids[rows.of_message(number)].tolist())
+    way, client = (
+        next(
+            (fact for fact, _ in life.most_common() if fact.kind in WAYS_BACK and fact.queue in (name, "")),
+            Fact(Kind.NOTHING),
+        ),
+        rows.fact_at(turns[-1]).client,
+    )
+    give_up = evidence.consumer_cure(client, give_up={"attempts": 5})
+    is_counted = way.detail is Cause.REJECT or not evidence.version.nack_is_no_failure
+    is_requeue = way.detail in (Cause.NACK, Cause.REJECT, Cause.RECOVER)
+    if way.detail in (*TIMEOUTS, Cause.MISSED_HEARTBEATS) or (
+        is_requeue and is_counted and queue.delivery_limit is not None
+    ):
+        return None
+    is_hot = is_requeue and way.kind is Kind.REQUEUED
+    if not (is_hot or _is_circling(evidence, number, turns)):
+        return None
+    if is_requeue and queue.delivery_limit is not None:
+        return (
+            f"On RabbitMQ {evidence.version.name} a nack does not count towards the delivery limit. "
+            "Requeue with basic.reject, or give up after a few attempts."
+        ), evidence.consumer_cure(client, on_failure="reject-and-requeue")
+    if is_requeue:
+        limit = "a classic queue has no delivery limit" if queue.type == "classic" else "its delivery limit is off"
+        return (
+            f"A requeued message comes back at once, and {limit}. Give up after a few attempts, "
+            "or reject it without requeue into a queue where it waits."
+        ), give_up
+    if way.kind is Kind.FORWARDED:
+        return f"{rows.group_of(client)} keeps publishing it back to itself. Send it to another queue.", {}
+    if way.kind is Kind.DEAD_LETTERED:
+        return "Nothing limits a circle of dead letters with a rejection in it. Give up after a few attempts.", give_up
+    return "It comes back each time that its consumer's channel closes. A quorum queue's delivery limit ends that.", {}
+
+
+def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
+    """A dead letter came back to several queues, and so to some that had it already and had not failed on it."""
+    rows = evidence.rows
+    spread = rows.grouped(
+        lambda f: (
+            (f.queue, f.detail.exchange)
+            if isinstance(f.detail, Route) and f.queue and len(f.detail.queues) > 1
+            else None
+        )
+    )
+    for (source, exchange), routed in spread:
+        arrivals = dict(rows.grouped(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED else None))
+        failures = dict(rows.grouped(lambda f: f.queue if f.kind in (Kind.FAILED, Kind.DEAD_LETTERED) else None))
+        again: dict[str, Array] = {}
+        failing = []
+        for queue, own in arrivals.items():
+            numbers, is_retry = rows.messages[own], np.isin(rows.parents[rows.copies[own]], rows.copies[routed])
+            has_failed = np.isin(numbers, rows.messages[failures.get(queue, own[:0])])
+            if len(repeats := own[is_retry & ~has_failed & np.isin(numbers, numbers[~is_retry])]):
+                again[queue] = repeats
+            if (is_retry & has_failed).any():
+                failing.append(queue)
+        if again and failing:
+            direct = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": failing[0]}
+            yield Finding(
+                "retry-fans-out",
+                f"A retry fans out: {listing([evidence.queue(each) for each in again], 3)} got "
+                f"{plural(sum(map(len, again.values())), 'message')} again without having failed. '{source}' "
+                f"dead-letters to exchange '{exchange}', which routes a retry to every queue that matches. Give each "
+                "queue its own retry queue, with x-dead-letter-exchange '' and "
+                f"x-dead-letter-routing-key '{failing[0]}'.",
+                *evidence.at(min(int(own[0]) for own in again.values())),
+                evidence.queue_cure(source, direct) if len(failing) == 1 else {},
+            )
+
+
+def duplicates(evidence: Evidence) -> Iterator[Finding]:
+    count, kinds = evidence.summary["duplicates"], evidence.rows.kinds
+    if not count or evidence.has_found("retry-fans-out", "ack-timeout", "missed-heartbeats", "retry-loop"):
+        return
+    causes = {
+        Kind.REQUEUED: "the broker delivers again whatever is unacked when a channel closes, even if the work was done",
+        Kind.RESENT: "a publisher resends what is unconfirmed, even if it had arrived",
+    }
+    rows = evidence.rows
+    done = rows.completions[np.argsort(rows.messages[rows.completions], kind="stable")]
+    queues = rows.lookup(lambda fact: hash(fact.queue), np.int64, done)
+    _, firsts = np.unique(np.stack([rows.messages[done], queues]), axis=1, return_index=True)
+    repeats = np.delete(done, firsts)
+    if (whys := [why for kind, why in causes.items() if kind in kinds]) and len(repeats):
+        yield Finding(
+            "duplicates",
+            f"Done twice: {plural(count, 'message')}. Delivery is at least once: {', and '.join(whys)}. "
+            "Make the handler idempotent, as with an inbox table.",
+            *evidence.at(repeats.min()),
+        )

@@ -1,0 +1,49 @@
+"""What Celery and Dramatiq do by design, and would be a fault in any other client."""
+
+from array import array
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Rows
+from rabbitsim.model.run import Run
+from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
+from rabbitsim.model.trace import NO_FACT, Fact
+
+
+def is_control(fact: Fact) -> bool:
+    """Whether it is about Celery's remote control or its events, which are broadcast to whoever may listen."""
+    match fact.detail:
+        case Route(exchange=name) | Binding(source=name) | Subscription(queue=name):
+            return is_control_name(name)
+        case Exchange(name=name) | Queue(name=name):
+            return is_control_name(name)
+    return is_control_name(fact.queue)
+
+
+def is_control_name(name: str) -> bool:
+    return name.endswith(".pidbox") or name.partition(".")[0] == "celeryev"
+
+
+def without_control_traffic(run: Run) -> Run:
+    """The other messages keep their numbers. In a scenario, all that its author wrote stays."""
+    if run.clients or not (control := {fact for fact in run.trace.facts if is_control(fact)}):
+        return run
+    rows = Rows(run)
+    dropped = rows.lookup(control.__contains__, bool)
+    messages = np.setdiff1d(rows.messages[dropped], [0])
+    kept = np.flatnonzero(~(dropped | np.isin(rows.messages, messages)))
+
+    trace = copy(run.trace)
+    trace.facts = [NO_FACT if fact in control else fact for fact in trace.facts]
+    trace.times = array("Q", rows.times[kept].tobytes())
+    trace.copies, trace.fact_ids = (array("I", column[kept].tobytes()) for column in (rows.copies, rows.fact_ids))
+    trace.pauses = array("I", np.unique(np.searchsorted(kept, trace.pauses)).tolist())
+    workers = frozenset(fact.detail.client for fact in control if isinstance(fact.detail, Subscription))
+    return replace(run, trace=trace, control_messages=len(messages), celery_workers=workers)
+
+
+def holds_until_due(run: Run, client: str, queue: str) -> bool:
+    """Both frameworks keep a delayed task unacked until its time has come."""
+    return client in run.celery_workers or queue.endswith(".DQ")

@@ -1,0 +1,56 @@
+"""Each message's stay in one queue: when it came and went, with what priority, and until when it was to live."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.model.life import Place
+from rabbitsim.model.topology import Queue
+from rabbitsim.model.versions import Version
+
+
+class Stays(NamedTuple):
+    """Columns by copy, in the order of arrival. `came` and `left` are rows, and -1 stands for no priority or TTL."""
+
+    copies: Array
+    came: Array
+    left: Array  # the row after the last, for a copy that is still there
+    priorities: Array
+    ttls: Array  # in milliseconds
+
+    def ahead_of(self, index: int, row: int) -> Array:
+        """The indexes of the others that were there just after a row, and did not leave after this one."""
+        there = (self.came <= row) & (row < self.left)
+        is_earlier = np.arange(len(there)) < index
+        return np.flatnonzero(there & ((self.left < self.left[index]) | ((self.left == self.left[index]) & is_earlier)))
+
+    def last_to_leave(self, indexes: Array) -> int:
+        return int(indexes[self.left[indexes].argmax()])
+
+
+def stays_in(rows: Rows, queues: Collection[str]) -> Iterator[tuple[str, Stays]]:
+    if not queues:
+        return
+    left = rows.row_by_copy(lambda fact: fact.leaves(Place.READY))
+    terms = np.full((len(rows.parents), 2), -1, np.int64)
+    terms[rows.terms[:, 0]] = rows.terms[:, 1:]
+    for queue, came in rows.grouped(lambda f: f.queue if f.queue in queues and f.enters(Place.READY) else None):
+        copies = rows.copies[came]
+        yield queue, Stays(copies, came, left[copies], *terms[copies].T)
+
+
+def has_priorities(queue: Queue) -> bool:
+    return queue.type == "quorum" or bool(queue.settings.get("max-priority"))
+
+
+def priority_rule(queue: Queue, version: Version) -> str:
+    """Why a higher priority may not go first in this queue."""
+    if not has_priorities(queue):
+        return "A classic queue without x-max-priority ignores priorities."
+    if queue.type == "classic":
+        return f"Every priority above its x-max-priority of {queue.settings['max-priority']} counts as that."
+    if version.has_strict_priorities:
+        return "A quorum queue counts every priority above 31 as 31, and a message without one as 4."
+    return f"On RabbitMQ {version.name} a quorum queue has two levels, up to 4 and above, served one to two."

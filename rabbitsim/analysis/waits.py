@@ -1,0 +1,257 @@
+"""Why a message waited where it did, and why it went to that consumer. Each reason is a sentence for `explain`."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rabbitsim.analysis import order
+from rabbitsim.analysis.consumers import Consumers, Span
+from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.analysis.words import listing, span
+from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.topology import Subscription
+from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
+from rabbitsim.model.versions import VERSIONS
+from rabbitsim.text import plural
+
+TIMEOUTS = (Cause.ACK_TIMEOUT, Cause.CONSUMER_TIMEOUT)
+MOST_NAMED = 3  # consumers
+
+
+def window_of(subscription: Subscription) -> str:
+    """What limits the messages that it is sent, as in "it has ..."."""
+    if subscription.auto_ack:
+        return "auto-ack, which no prefetch limits"
+    if subscription.prefetch:
+        return f"prefetch {subscription.prefetch:,}"
+    if subscription.limit:
+        return f"prefetch 0, which a quorum queue reads as {subscription.limit:,}"
+    return (
+        f"a shared prefetch of {subscription.shared_prefetch:,}"
+        if subscription.shared_prefetch
+        else "no prefetch limit"
+    )
+
+
+def callers(rows: Rows) -> dict[int, str]:
+    """By the number of a real client's reply: who had asked."""
+    calls, askers, found = rows.trace.calls, defaultdict[int, deque[str]](deque), {}
+    for row in rows.where(lambda fact: fact.kind is Kind.ROUTED).tolist():
+        fact, number = rows.fact_at(row), rows.number_at(row)
+        if fact.client and (call := calls.get(number)):
+            if fact.route.exchange or fact.route.key not in rows.run.reply_queues:
+                askers[call].append(fact.client)
+            elif askers[call]:
+                found[number] = askers[call].popleft()
+    return found
+
+
+class Stay(NamedTuple):
+    place: Place
+    span: Span  # from the row in which a copy came to the one in which it left
+
+
+class Reasons:
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.consumers = rows, Consumers(rows)
+        self._stays: dict[str, Stays] = {}
+
+    def of_stay(self, stayed: Stay) -> Iterator[str]:
+        """Nothing for a stay too short to matter."""
+        rows, (place, stay) = self.rows, stayed
+        if self.consumers.duration(stay) < MILLISECOND and stay.stop < self.consumers.never:
+            # In a notebook no time need pass, so there any wait from one call to the next matters.
+            pauses = np.searchsorted(rows.trace.pauses, stay, "right")
+            if rows.run.shows(Place.HANDLING) or pauses[0] == pauses[1]:
+                return
+        arrival = rows.fact_at(stay.start)
+        if place is Place.OUTBOUND:
+            yield from self._blocked(arrival.client, stay, "nothing more was read from it")
+        elif place is Place.READY and arrival.queue in rows.queues and arrival.queue not in rows.streams:
+            yield from self._in_queue(arrival.queue, stay)
+        elif place is Place.READY and arrival.queue in rows.streams and stay.stop < self.consumers.never:
+            yield from self._in_stream(arrival.queue, stay)
+        elif place is Place.BUFFERED:
+            yield from self._in_buffer(arrival, stay)
+        elif place is Place.UNACKED:
+            yield from self._unacked(arrival, stay)
+
+    def of_step(self, row: int) -> Iterator[str]:
+        fact = self.rows.fact_at(row)
+        if fact.kind is Kind.DELIVERED and fact.queue in self.rows.queues.keys() - self.rows.streams:
+            yield from self._choice(fact, row)
+        elif fact.enters(Place.DONE) and row in self._out_of_order:
+            later = order.overtakers(self.rows, row)
+            about = "about the same entity" if self._has_entity(row) else "from the same publisher"
+            noun, verb = ("messages", "are") if len(later) > 1 else ("message", "is")
+            yield f"It finished after {noun} {listing([str(each) for each in later])}, which {verb} newer and {about}."
+
+    @cached_property
+    def _out_of_order(self) -> set[int]:
+        return set(order.out_of_order(self.rows).tolist())
+
+    def _has_entity(self, row: int) -> bool:
+        rows = self.rows
+        return rows.fact_at(rows.of_message(rows.number_at(row))[0]).client in rows.run.ids
+
+    # In the broker.
+
+    def _in_queue(self, queue: str, stay: Span) -> Iterator[str]:
+        stays, index = self._stay(queue, stay.start)
+        if stays.ttls[index] >= 0 and (late := self._behind_head(stays, index)):
+            yield late
+            return
+        yield from self._without_consumer(queue, stay)
+        if len(ahead := stays.ahead_of(index, stay.start)):
+            yield f"{plural(len(ahead), 'message')} {'was' if len(ahead) == 1 else 'were'} ahead of it."
+        if passed := int(((stays.came > stay.start) & (stays.left < stay.stop)).sum()):
+            yield f"{passed:,} that came later went first, for a higher priority or after a requeue."
+        priority = stays.priorities[index]
+        if priority > 0 and ((stays.priorities[ahead] < priority) & (stays.left[ahead] < stay.stop)).any():
+            rule = priority_rule(self.rows.queues[queue], VERSIONS[self.rows.run.version])
+            yield f"Its priority of {priority} did not put it first. {rule}"
+        yield from self._full_windows(queue, stay)
+
+    def _stay(self, queue: str, came: int) -> tuple[Stays, int]:
+        if queue not in self._stays:
+            self._stays.update(stays_in(self.rows, {queue}))
+        return self._stays[queue], int(np.searchsorted(self._stays[queue].came, came))
+
+    def _behind_head(self, stays: Stays, index: int) -> str | None:
+        rows = self.rows
+        deadline = rows.times[stays.came[index]] + stays.ttls[index] * MILLISECOND
+        ahead = stays.ahead_of(index, int(np.searchsorted(rows.times, deadline, "right")) - 1)
+        if rows.time_of(stays.left[index]) <= deadline or not len(ahead):
+            return None
+        return (
+            f"Its TTL of {span(stays.ttls[index] * MILLISECOND)} ended at {deadline / SECOND:.4g} s, but message "
+            f"{rows.number_at(stays.came[stays.last_to_leave(ahead)])} was ahead of it, and only the head can expire."
+        )
+
+    def _without_consumer(self, queue: str, stay: Span) -> Iterator[str]:
+        gaps, covered = [], stay.start
+        for _, tenure in self.consumers.tenures.get(queue, ()):
+            if tenure.overlaps(stay):
+                if tenure.start > covered:
+                    gaps.append(Span(covered, tenure.start))
+                covered = max(covered, tenure.stop)
+        if covered < stay.stop:
+            gaps.append(Span(covered, stay.stop))
+        total, whole = sum(map(self.consumers.duration, gaps)), self.consumers.duration(stay)
+        if gaps and total == whole:
+            yield "The queue had no consumer."
+        elif total:
+            yield f"For {span(total)} of that, the queue had no consumer."
+
+    def _full_windows(self, queue: str, stay: Span) -> Iterator[str]:
+        """As things stood at the last moment at which it could not be delivered."""
+        rows, consumers = self.rows, self.consumers
+        row = stay.stop - 1
+        if stay.stop < consumers.never:
+            row = max(stay.start, int(np.searchsorted(rows.times, rows.times[stay.stop])) - 1)
+        subscribed = consumers.subscribed(queue, row)
+        full = [(each, why) for each in subscribed if (why := self._why_full(each, row))]
+        for each, why in full[:MOST_NAMED]:
+            yield f"The window of {each.client} was full: {why}."
+            yield from self._blocked(each.connection, Span(row, row + 1), "its acks were not read either")
+        if len(full) > MOST_NAMED:
+            yield f"So were the windows of {len(full) - MOST_NAMED:,} more consumers."
+        if full and len(full) < len(subscribed) and rows.queues[queue].settings.get("single-active-consumer"):
+            yield "The queue has a single active consumer, so the others were on standby."
+
+    def _why_full(self, subscription: Subscription, row: int) -> str | None:
+        consumers = self.consumers
+        held = consumers.held(subscription.queue, subscription.client, row)
+        if subscription.limit and held >= subscription.limit:
+            return f"it had {held:,} unacked, with {window_of(subscription)}"
+        if shared := consumers.shared_prefetch(subscription, row):
+            channel = subscription.connection, subscription.channel
+            every = (each for queue in consumers.tenures for each in consumers.subscribed(queue, row))
+            sharers = {(each.queue, each.client) for each in every if (each.connection, each.channel) == channel}
+            if (held := sum(consumers.held(*each, row) for each in sharers)) >= shared:
+                return f"its channel had {held:,} unacked, with a shared prefetch of {shared:,}"
+        return None
+
+    def _in_stream(self, queue: str, stay: Span) -> Iterator[str]:
+        reader = self.rows.fact_at(stay.stop).client
+        own = [each for each in self.consumers.tenures[queue] if each.subscription.client == reader]
+        subscription, tenure = next(each for each in reversed(own) if each.span.start < stay.stop)
+        if tenure.start > stay.start:
+            gap = self.consumers.duration(Span(stay.start, tenure.start))
+            yield f"{reader} began to read {span(gap)} after it came."
+        if self.rows.times[stay.stop] > self.rows.times[tenure.start]:
+            yield f"{reader} had older messages to read first, with {window_of(subscription)}."
+
+    def _choice(self, fact: Fact, row: int) -> Iterator[str]:
+        subscribed = self.consumers.subscribed(fact.queue, row)
+        chosen = next((each for each in subscribed if each.client == fact.client), None)
+        others = [each for each in subscribed if each is not chosen]
+        if not chosen:
+            yield f"{fact.client} asked for it with basic.get."
+            return
+        if not others:
+            return
+        with_room = [each for each in others if not self._why_full(each, row - 1)]
+        names = listing([each.client for each in others], MOST_NAMED)
+        if self.rows.queues[fact.queue].settings.get("single-active-consumer"):
+            yield f"{fact.client} is the single active consumer, with {names} on standby."
+        elif not with_room:
+            yield f"Only {fact.client} had room for it: {names} had none."
+        elif all(each.priority < chosen.priority for each in with_room):
+            yield f"Of the consumers with room, {fact.client} has the highest x-priority, {chosen.priority}."
+        else:
+            yield f"It was the turn of {fact.client}: consumers with room take turns, however busy they are."
+        if fact.queue in self.rows.run.reply_queues:
+            caller = callers(self.rows).get(self.rows.number_at(row))
+            if caller not in (None, chosen.connection):
+                yield f"It answers a request of {caller}, but the broker ignores correlation ids."
+
+    def _blocked(self, connection: str, stay: Span, effect: str) -> Iterator[str]:
+        if any(block.overlaps(stay) for block in self.consumers.blocks.get(connection, ())):
+            yield f"An alarm had blocked the connection of {connection} because it published, so {effect}."
+
+    # With its consumer.
+
+    def _in_buffer(self, arrival: Fact, stay: Span) -> Iterator[str]:
+        rows, consumers, client = self.rows, self.consumers, arrival.client
+        steps = rows.where(
+            lambda fact: fact.client == client and (fact.change(Place.BUFFERED) or fact.change(Place.HANDLING))
+        )
+        steps = steps[steps < stay.start]
+        ahead = int(rows.lookup(lambda f: f.change(Place.BUFFERED) + f.change(Place.HANDLING), int, steps).sum())
+        subscription = consumers.subscriptions[arrival.queue, rows.group_of(client)]
+        yield f"{client} had {plural(ahead, 'message')} to do first. It has {window_of(subscription)}."
+
+        row = stay.stop - 1
+        if arrival.queue not in rows.streams and not rows.queues[arrival.queue].settings.get("single-active-consumer"):
+            rivals = [each for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
+            if idle := [
+                each.client
+                for each in rivals
+                if each.client != client and not consumers.held(each.queue, each.client, row)
+            ]:
+                yield f"{listing(idle, MOST_NAMED)} had nothing to do, but the broker never takes a delivery back."
+        yield from self._priority_in_buffer(arrival.queue, int(rows.copies[stay.start]), steps, ahead)
+
+    def _priority_in_buffer(self, queue: str, copy: int, steps: Array, ahead: int) -> Iterator[str]:
+        rows = self.rows
+        priorities = dict(rows.terms[:, :2].tolist())
+        received = steps[rows.lookup(lambda fact: fact.enters(Place.BUFFERED), bool, steps)]
+        before = rows.copies[received[len(received) - ahead :]].tolist()
+        if (priority := priorities.get(copy, 0)) > 0 and any(priorities.get(each, 0) < priority for each in before):
+            rule = "Prefetched messages are not reordered."
+            if not has_priorities(rows.queues[queue]):
+                rule = priority_rule(rows.queues[queue], VERSIONS[rows.run.version])
+            yield f"Its priority of {priority} did not put it first. {rule}"
+
+    def _unacked(self, delivery: Fact, stay: Span) -> Iterator[str]:
+        rows, consumers = self.rows, self.consumers
+        yield from self._blocked(delivery.client, stay, "its acks were not read either")
+        subscription = consumers.subscriptions.get((delivery.queue, rows.group_of(delivery.client)))
+        has_timed_out = stay.stop < consumers.never and rows.fact_at(stay.stop).detail in TIMEOUTS
+        if has_timed_out and subscription and subscription.timeout:
+            yield f"The timeout of {span(subscription.timeout)} runs from the delivery, so time in a buffer counts."

@@ -1,0 +1,37 @@
+"""Dead-letter and alternate targets that are not defined. A run on a definitions file tells of these too."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rabbitsim.broker.node import Node
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.topology import Queue
+
+
+def in_vhost(node: Node) -> str:
+    return "" if node.vhost.name == "/" else f" in vhost '{node.vhost.name}'"
+
+
+def queues_of(node: Node) -> Iterator[Queue]:
+    return (queue.definition for _, queue in sorted(node.vhost.queues.items()))
+
+
+def dead_ends(node: Node) -> Iterator[Finding]:
+    vhost = node.vhost
+    senders: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for exchange in vhost.exchanges.values():
+        if exchange.alternate is not None and exchange.alternate not in vhost.exchanges:
+            senders["alternate exchange", exchange.alternate].append(exchange.name)
+    for queue in queues_of(node):
+        target, key = map(queue.settings.get, ("dead-letter-exchange", "dead-letter-routing-key"))
+        if target is not None and target not in vhost.exchanges:
+            senders["dead-letter exchange", target].append(queue.name)
+        elif target == "" and key is not None and key not in vhost.queues:
+            senders["dead-letter queue", key].append(queue.name)
+    for (role, target), names in sorted(senders.items()):
+        more = f" and {len(names) - 1:,} more" if names[1:] else ""
+        yield Finding(
+            "unroutable" if role == "alternate exchange" else "dead-letters-lost",
+            f"The {role} '{target}' of '{min(names)}'{more} is not defined{in_vhost(node)}, so what is sent there is "
+            "lost, and nobody is told. Declare it, or correct the name.",
+        )

@@ -1,0 +1,395 @@
+"""Each finding appears, goes with its cure, and stays away from a near miss."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import rabbitsim
+from rabbitsim.model.finding import CODES
+from tests.findings.helpers import codes
+from tests.simulation.builders import scenario
+
+QUORUM = {"type": "quorum"}
+TO_PARKED = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"}
+PARK = {"queues.parked": {}, "queues.q.arguments": TO_PARKED}
+RESTART = [{"at": "1.01s", "restart": "broker", "downtime": "500ms"}]
+OLD = {"version": "4.1", "consumer_timeout": "100s"}
+
+
+class Case(NamedTuple):
+    code: str
+    scenario: dict
+    says: str
+    near_miss: dict
+    cure: dict | None = None  # what the text advises, where the finding has no setting for it
+
+
+def steady(rate, **more):
+    return {"rate": f"{rate}/s", **more}
+
+
+def urgent(priority, queue, prefetch=1, bulk=1, **top):
+    late = {"vip": {"routing_key": "q", "count": 1, "priority": priority, "start": "50ms"}}
+    return scenario(
+        {"count": 12, "priority": bulk}, {"prefetch": prefetch, "work": "1s"}, queue, publishers=late, **top
+    )
+
+
+def two_delays(first, second):
+    late = {"late": {"routing_key": "q", "count": 3, "expiration": second, "start": "1s"}}
+    queues = {"parked": {}, "short": {"arguments": TO_PARKED}}
+    return scenario({"count": 2, "expiration": first}, None, {"arguments": TO_PARKED}, publishers=late, queues=queues)
+
+
+def shared_retry():
+    return {
+        "exchanges": {"events": {"type": "topic"}, "later": {"type": "fanout"}},
+        "queues": {
+            "bill": {"arguments": {"x-dead-letter-exchange": "later"}},
+            "ship": QUORUM | {"arguments": {"x-dead-letter-exchange": "later"}},
+            "pause": {"arguments": {"x-message-ttl": 300, "x-dead-letter-exchange": "events"}},
+        },
+        "bindings": [
+            {"exchange": "events", "queue": "bill", "key": "sale.*"},
+            {"exchange": "events", "queue": "ship", "key": "#"},
+            {"exchange": "later", "queue": "pause"},
+        ],
+        "publishers": {"shop": {"exchange": "events", "routing_key": "sale.made", "rate": "20/s", "count": 30}},
+        "consumers": {
+            "biller": {"queue": "bill", "prefetch": 2, "fail": "30%", "on_failure": "reject"},
+            "shipper": {"queue": "ship", "prefetch": 2},
+        },
+    }
+
+
+CASES = [
+    Case(
+        "stopped",
+        scenario(steady(900, count=5000), max_events=3000),
+        "limit of 3,000",
+        {"publishers.p.count": 20},
+        {"max_events": 10**6},
+    ),
+    Case(
+        "warmup-too-long", scenario({"count": 3}, {"prefetch": 1}, warmup="9s"), "warmup", {"publishers.p.start": "10s"}
+    ),
+    Case(
+        "refused-by-version",
+        scenario(queue={"durable": False}),
+        "4.3 refuses",
+        {"broker.version": "4.2"},
+        {"queues.q.durable": True},
+    ),
+    Case(
+        "ignored-setting",
+        scenario(queue=QUORUM | {"arguments": {"x-delayed-retry-min": 5}}, broker={"version": "4.2"}),
+        "came with 4.3",
+        {"queues.q.arguments": {}},
+        {"broker.version": "4.3"},
+    ),
+    Case(
+        "not-modelled",
+        scenario(queue={"type": "stream", "arguments": {"x-max-age": "1D"}}),
+        "max-age",
+        {"queues.q": {"arguments": {"x-max-length": 1}}},
+        {"queues.q.arguments": {}},
+    ),
+    Case(
+        "unmet-need",
+        scenario({"count": 1}, {"needs": ["owner"], "give_up": {"attempts": 2}}),
+        "'owner'",
+        {"consumers.c.needs": []},
+        {"queues.o": {}, "consumers.o": {"queue": "o", "provides": "owner"}},
+    ),
+    Case(
+        "unread-backlog",
+        scenario(None, {"prefetch": 5}, {"type": "stream", "backlog": 4}),
+        "x-stream-offset",
+        {"queues.q.backlog": 0},
+    ),
+    Case(
+        "out-of-memory",
+        scenario({"count": 90, "size": "1000B"}, {"auto_ack": True, "work": "5ms", "memory_limit": "30000B"}),
+        "auto-ack",
+        {"publishers.p.count": 25},
+    ),
+    Case(
+        "unroutable",
+        scenario(
+            {"count": 4, "exchange": "amq.direct", "routing_key": "a"},
+            bindings=[{"exchange": "amq.direct", "queue": "q", "key": "b"}],
+        ),
+        "4 messages of p reached no queue, because no binding of exchange 'amq.direct' matches the key 'a'",
+        {"publishers.p.routing_key": "b"},
+        {"bindings.0.key": "a"},
+    ),
+    Case(
+        "dead-letters-lost",
+        scenario(
+            {"count": 3, "expiration": "1s"},
+            None,
+            {"arguments": {"x-dead-letter-exchange": "amq.direct"}},
+            queues={"parked": {}},
+            bindings=[{"exchange": "amq.direct", "queue": "parked", "key": "dead"}],
+        ),
+        "3 dead letters of queue 'q'",
+        {"bindings.0.key": "q"},
+        {"queues.q.arguments.x-dead-letter-routing-key": "dead"},
+    ),
+    Case(
+        "auto-ack-loss",
+        scenario(None, {"auto_ack": True, "work": "1s"}, {"backlog": 9}, events=[{"at": "2.5s", "crash": "c"}]),
+        "7 messages",
+        {"events.0.at": "10s"},
+    ),
+    Case("lost-in-restart", scenario({"count": 7}, events=RESTART), "7 messages", {"queues.q.type": "quorum"}),
+    Case(
+        "lost-in-restart",
+        scenario({"count": 7, "persistent": True}, None, {"durable": False}, events=RESTART, broker={"version": "4.0"}),
+        "not durable",
+        {"publishers.p.start": "3s"},
+    ),
+    Case(
+        "lost-unconfirmed",
+        scenario(steady(200, count=400), None, QUORUM, events=RESTART, rtt="30ms"),
+        "confirm",
+        {"events.0.at": "5s"},
+    ),
+    Case(
+        "poison-dropped",
+        scenario({"count": 2, "poison": "100%"}, {"prefetch": 1}, QUORUM, broker={"version": "4.2"}),
+        "limit of 20",
+        {"publishers.p.poison": 0, "consumers.c.fail": 0.5},
+        PARK,
+    ),
+    Case(
+        "dropped",
+        scenario({"count": 8}, None, {"arguments": {"x-max-length": 5}}),
+        "3 messages from its head",
+        {"publishers.p.count": 5},
+        {"queues.parked": {}, "queues.q.arguments": TO_PARKED | {"x-max-length": 5}},
+    ),
+    Case(
+        "dropped",
+        scenario({"count": 2, "expiration": "1s"}, {"start": "2s"}),
+        "TTL",
+        {"consumers.c.start": "0.9s"},
+        PARK,
+    ),
+    Case(
+        "dropped",
+        scenario({"count": 2}, {"fail": "100%", "on_failure": "reject"}),
+        "c rejected",
+        {"consumers.c.fail": 0},
+        PARK,
+    ),
+    Case(
+        "blocked-by-alarm",
+        scenario(steady(10, count=30), events=[{"at": "1s", "alarm": "disk", "duration": "1s"}]),
+        "disk alarm blocked p",
+        {"events.0.at": "4s"},
+        {"events": []},
+    ),
+    Case(
+        "ack-timeout",
+        scenario(None, {"prefetch": 90, "work": "3s"}, {"backlog": 90}, broker=OLD),
+        "90 messages times 3 s of work is 270 s",
+        {"broker.version": "4.3"},
+    ),
+    Case(
+        "ack-timeout",
+        scenario(None, {"work": "3s", "concurrency": 2}, QUORUM | {"backlog": 90}, broker={"consumer_timeout": "100s"}),
+        "cancelled it",
+        {"queues.q.backlog": 60},
+    ),
+    Case(
+        "ack-timeout",
+        scenario(None, {"prefetch": 1, "work": "190s"}, {"backlog": 1}, broker=OLD, duration="1000s"),
+        "work itself took up to 190 s",
+        {"consumers.c.work": "99s"},
+    ),
+    Case(
+        "ack-timeout",
+        scenario(
+            None,
+            {"prefetch": 1, "work": "8s"},
+            QUORUM | {"backlog": 1, "arguments": {"x-consumer-timeout": 5000}},
+            duration="60s",
+        ),
+        "timeout of 5 s",
+        {"consumers.c.work": "4s"},
+    ),
+    Case(
+        "retry-loop",
+        scenario({"count": 1, "poison": "100%"}, {"prefetch": 3, "work": "10ms"}, duration="1s"),
+        "classic queue has no delivery limit",
+        {"consumers.c.give_up": {"attempts": 20}},
+    ),
+    Case(
+        "retry-loop",
+        scenario({"count": 1, "poison": "100%"}, {"prefetch": 3, "work": "10ms"}, QUORUM, duration="1s"),
+        "a nack does not count",
+        {"broker.version": "4.2"},
+    ),
+    Case(
+        "retry-loop",
+        scenario({"count": 1, "poison": "100%"}, {"prefetch": 3, "work": "10ms"}, QUORUM),
+        "would be retried forever",
+        {"broker.version": "4.0"},
+    ),
+    Case("retry-fans-out", shared_retry(), "queue 'ship' got", {"bindings.1.key": "refund.*"}),
+    Case(
+        "duplicates",
+        scenario(
+            None,
+            {"prefetch": 9, "ack_every": 9, "work": "200ms"},
+            {"backlog": 9},
+            events=[{"at": "0.9s", "crash": "c"}, {"at": "2s", "start": "c"}],
+        ),
+        "4 messages",
+        {"consumers.c.ack_every": 1},
+        {"consumers.c.inbox": {"write": "200ms"}},
+    ),
+    Case(
+        "publisher-stuck",
+        scenario({"count": 5, "rpc": "direct-reply-to"}),
+        "`timeout`",
+        {"consumers.c": {"queue": "q"}},
+        {"publishers.p.timeout": "1s"},
+    ),
+    Case(
+        "behind-schedule",
+        scenario(steady(100, confirm="each"), duration="3s", rtt="25ms"),
+        "each confirm",
+        {"publishers.p.rate": "30/s"},
+    ),
+    Case(
+        "out-of-order",
+        scenario(steady(50, count=99, ids=3), {"replicas": 3, "prefetch": 4, "work": ["150ms", "1ms"]}, QUORUM),
+        "side by side",
+        {"publishers.p.ids": 99},
+    ),
+    Case(
+        "out-of-order",
+        scenario({"count": 99, "ids": 2}, {"prefetch": 8, "work": "1ms", "fail": 0.1}),
+        "requeued",
+        {"consumers.c.fail": 0},
+    ),
+    Case(
+        "overloaded",
+        scenario(steady(90), {"prefetch": 2, "replicas": 2, "work": "50ms"}, duration="6s"),
+        "can do 40. Run 6 replicas",
+        {"publishers.p.rate": "38/s"},
+    ),
+    Case(
+        "overloaded",
+        scenario(steady(90), {"prefetch": 2, "work": "50ms"}, {"type": "stream"}, duration="6s"),
+        "concurrency of 6",
+        {"publishers.p.rate": "19/s"},
+    ),
+    Case(
+        "prefetch-too-small",
+        scenario(None, {"prefetch": 2, "work": "10ms"}, QUORUM | {"backlog": 200}, rtt="70ms"),
+        "Set prefetch 8",
+        {"rtt": "10ms"},
+    ),
+    Case(
+        "prefetch-too-small",
+        scenario(None, {"prefetch": 2, "concurrency": 8, "work": "1s"}, {"backlog": 40}),
+        "8 handlers",
+        {"queues.q.backlog": 2},
+    ),
+    Case(
+        "hoarding",
+        scenario(None, {"prefetch": 40, "work": "2s", "replicas": 3}, QUORUM | {"backlog": 40}),
+        "c-1 has prefetch 40",
+        {"queues.q.backlog": 120},
+    ),
+    Case(
+        "hoarding",
+        scenario({"count": 8}, {"auto_ack": True, "work": ["3s", "100ms"], "replicas": 2}),
+        "manual acks",
+        {"consumers.c.work": "3s"},
+    ),
+    Case(
+        "hoarding",
+        scenario(steady(8, count=400), {"prefetch": 16, "replicas": 3, "work": ["100ms"] * 99 + ["9s"]}),
+        "had time",
+        {"consumers.c.work": "190ms"},
+    ),
+    Case(
+        "flapping",
+        scenario(steady(20, count=15, lifecycle="connection-per-message")),
+        "15 connections",
+        {"publishers.p.count": 6},
+    ),
+    Case(
+        "flapping",
+        scenario(steady(20, count=15, lifecycle="channel-per-message")),
+        "15 channels",
+        {"publishers.p.count": 6},
+    ),
+    Case(
+        "ttl-behind-head",
+        two_delays("30s", "2s"),
+        "message 2 was ahead",
+        {"publishers.late.expiration": "29.5s"},
+        {"publishers.late.routing_key": "short"},
+    ),
+    Case("priority-ignored", urgent(7, {}), "without x-max-priority", {"publishers.vip.start": "20s"}),
+    Case(
+        "priority-ignored",
+        urgent(9, {"arguments": {"x-max-priority": 3}}, bulk=5),
+        "x-max-priority of 3",
+        {"publishers.p.priority": 2},
+    ),
+    Case(
+        "priority-ignored",
+        urgent(3, QUORUM, broker={"version": "4.1"}),
+        "two levels",
+        {"broker.version": "4.3"},
+        {"queues.vip": QUORUM, "publishers.vip.routing_key": "vip"},
+    ),
+    Case("priority-behind-prefetch", urgent(9, QUORUM, prefetch=20), "11 messages", {"publishers.vip.priority": 1}),
+    Case(
+        "prefetch-ignored",
+        scenario({"count": 30}, {"prefetch": 4, "auto_ack": True, "work": "90ms"}, QUORUM),
+        "Prefetch 4 does nothing",
+        {"publishers.p.rate": "10/s"},
+    ),
+    Case(
+        "quorum-prefetch-cap",
+        scenario(None, {"work": "1s"}, QUORUM | {"backlog": 2001}, duration="0.5s"),
+        "2,000",
+        {"queues.q.backlog": 2000},
+    ),
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.code)
+def test_it_appears_goes_with_its_cure_and_is_absent_from_a_near_miss(case):
+    result = rabbitsim.run(case.scenario)
+    finding = next(each for each in result.findings if each.code == case.code)
+    assert case.says in finding.text
+    assert finding.time is None or 0 <= finding.time <= result.run.end
+    assert finding.message is None or result.explain(finding.message)
+    assert bool(finding.cure) != bool(case.cure)
+    assert case.code not in codes(rabbitsim.run(case.scenario, finding.cure or case.cure))
+    assert case.code not in codes(rabbitsim.run(case.scenario, case.near_miss))
+
+
+def test_the_summary_holds_them_with_the_most_harmful_first():
+    result = rabbitsim.run(
+        scenario(steady(90, routing_key=["q", "typo"]), {"prefetch": 1, "work": "50ms"}, duration="4s")
+    )
+    assert [each["code"] for each in result.summary["findings"]] == ["unroutable", "overloaded"]
+    assert result.summary["warnings"] == [each.text for each in result.findings]
+
+
+def test_the_docs_list_every_code_in_order():
+    table = (
+        (Path(__file__).parents[2] / "docs/results.md").read_text().partition("## Findings")[2].partition("\n## ")[0]
+    )
+    assert tuple(re.findall(r"^\| `([a-z-]+)` \|", table, re.M)) == CODES

@@ -1,0 +1,226 @@
+"""Surprises that people have reported, and the reason that each must get."""
+
+from pathlib import Path
+
+import pytest
+
+import rabbitsim
+from tests.findings.helpers import ack, codes, hold, one, opened, publish
+from tests.simulation.builders import run
+
+FOLDER = Path(__file__).parents[1] / "faults/reasons"
+QUORUM = {"queues.rows.type": "quorum"}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "code", "says", "number", "explains"),
+    [
+        ("hoarding", {}, "hoarding", "early has no prefetch limit, and took up to 100", 50, "late had nothing to do"),
+        ("prefetch-auto-ack", {}, "prefetch-ignored", "waits inside the consumer", 80, "auto-ack, which no prefetch"),
+        ("quorum-2000", {}, "quorum-prefetch-cap", "reads prefetch 0 as 2,000", 2050, "full: it had 2,000 unacked"),
+        ("priority", {}, "priority-behind-prefetch", "Set prefetch 1", 6, "Prefetched messages are not reordered"),
+        ("priority", {"queues.mail.arguments": {}}, "priority-ignored", "x-max-priority", 6, "without x-max-priority"),
+        (
+            "ttl-behind-head",
+            {},
+            "ttl-behind-head",
+            "message 1 was ahead",
+            2,
+            "ended at 1.01 s, but message 1 was ahead",
+        ),
+        (
+            "timeout-from-prefetch",
+            {"broker.version": "4.0"},
+            "ack-timeout",
+            "1,000 messages times 2 s",
+            999,
+            "buffer counts",
+        ),
+        ("timeout-from-prefetch", QUORUM, "ack-timeout", "Lower the prefetch", 999, "timeout of 1,800 s"),
+        ("alarm-blocks-acks", {}, "blocked-by-alarm", "acks are not read either", 50, "because it published"),
+        ("out-of-order", {}, "out-of-order", "after 3 and 5", 1, "3 and 5, which are newer and about the same entity"),
+    ],
+)
+def test_a_reported_scenario_gets_its_reason_and_no_other(name, changes, code, says, number, explains):
+    result = rabbitsim.run(FOLDER / f"{name}.yaml", changes)
+    assert codes(result) == [code]
+    assert says in result.findings[0].text
+    assert explains in result.explain(number)
+
+
+@pytest.mark.parametrize(("forgets", "delivered"), [(10, 100), (1, 10), (None, 150)])
+def test_forgotten_acks_fill_the_window(forgets, delivered):
+    broker, channel = opened("q")
+    publish(channel, "q", 150)
+    channel.basic_qos(prefetch_count=10)
+    channel.basic_consume("q", lambda ch, got, *_: (forgets and got.delivery_tag % forgets == 0) or ack(ch, got))
+    result = broker.result()
+    assert result.summary["consumers"]["app"]["delivered"] == delivered
+    assert codes(result) == (["never-acked"] if forgets else [])
+    if forgets:
+        assert "fill its prefetch window of 10" in result.findings[0].text
+        assert "The window of app was full: it had 10 unacked" in result.explain(150)
+
+
+def test_a_consumer_that_is_at_work_on_its_prefetch_has_forgotten_nothing():
+    broker, channel = opened("q")
+    publish(channel, "q", 30)
+    channel.basic_qos(prefetch_count=5)
+    channel.basic_consume("q", hold)
+    for tag in (2, 1, 3, 5, 6):
+        broker.advance(1)
+        channel.basic_ack(tag)
+    assert codes(broker.result()) == []
+
+
+@pytest.mark.parametrize("queues", [("replies", "replies"), ("for-ann", "for-bob")])
+def test_two_callers_on_one_reply_queue(queues):
+    broker, server = opened("calls", *queues, name="server")
+    callers = [broker.connect(name).channel() for name in ("ann", "bob")]
+    for caller, queue in zip(callers, queues, strict=True):
+        caller.basic_consume(queue, hold, auto_ack=True)
+    server.basic_consume(
+        "calls", lambda ch, _, got, __: publish(ch, got.reply_to, correlation_id=got.correlation_id), auto_ack=True
+    )
+    publish(callers[1], "calls", reply_to=queues[1], correlation_id="b")
+    publish(callers[0], "calls", reply_to=queues[0], correlation_id="a")
+    result = broker.result()
+    if queues[0] != queues[1]:
+        assert codes(result) == []
+        return
+    assert "2 of its 2 replies went to the wrong one" in one(result, "shared-reply-queue").text
+    assert "It was the turn of ann" in result.explain(2)
+    assert "request of bob, but the broker ignores correlation ids" in result.explain(2)
+
+
+def test_callers_may_use_one_reply_queue_one_after_the_other():
+    broker, server = opened("calls", "replies", name="server")
+    server.basic_consume("calls", lambda ch, _, got, __: publish(ch, got.reply_to), auto_ack=True)
+    for name in ("ann", "bob"):
+        with broker.connect(name) as connection:
+            connection.channel().basic_consume("replies", hold, auto_ack=True)
+            publish(connection.channel(), "calls", reply_to="replies")
+    assert codes(broker.result()) == []
+
+
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_x_priority_ranks_consumers_and_not_queues(has_rival):
+    broker, channel = opened("high", "low")
+    channel.basic_consume("high", ack, arguments={"x-priority": 9})
+    channel.basic_consume("low", ack, arguments={"x-priority": 1})
+    if has_rival:
+        broker.connect("spare").channel().basic_consume("high", ack)
+    publish(channel, "high")
+    result = broker.result()
+    if has_rival:
+        assert codes(result) == []
+        assert "app has the highest x-priority, 9" in result.explain(1)
+    else:
+        assert "ranks the consumers of one queue" in one(result, "priority-ignored").text
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_closing_a_channel_after_each_nack_is_churn(closes):
+    broker = rabbitsim.Broker()
+    connection = broker.connect("app")
+    channel = connection.channel()
+    channel.queue_declare("q", durable=True, arguments={"x-max-length": 40, "x-overflow": "reject-publish"})
+    channel.confirm_delivery()
+    for _ in range(48):
+        try:
+            publish(channel, "q")
+        except rabbitsim.NackError:
+            if closes:
+                channel.close()
+                channel = connection.channel()
+                channel.confirm_delivery()
+    assert codes(broker.result()) == (["dropped", "flapping"] if closes else ["dropped"])
+    assert ("A nack leaves the channel usable" in repr(broker.result())) == closes
+
+
+@pytest.mark.parametrize("limit", ["none", "own", "shared", "shared later"])
+def test_only_a_real_client_without_any_limit_hoards(limit):
+    broker, channel = opened("q", version="4.2")
+    if limit in ("own", "shared"):
+        channel.basic_qos(prefetch_count=5, global_qos=limit == "shared")
+    channel.basic_consume("q", hold)
+    if limit == "shared later":
+        channel.basic_qos(prefetch_count=5, global_qos=True)
+    publish(channel, "q", 20)
+    broker.connect("late").channel().basic_consume("q", ack)
+    result = broker.result()
+    assert codes(result) == (["hoarding"] if limit == "none" else [])
+    if limit.startswith("shared"):
+        assert "its channel had 5 unacked, with a shared prefetch of 5" in result.explain(6)
+    if limit == "shared":
+        assert "shared prefetch 5" in broker.diagram().to_bytes("dot").decode()
+
+
+def test_a_real_client_with_auto_ack_is_not_limited_by_its_prefetch():
+    broker, channel = opened("q")
+    publish(channel, "q", 9)
+    channel.basic_qos(prefetch_count=2)
+    channel.basic_consume("q", hold, auto_ack=True)
+    assert "sent 9 messages" in one(broker.result(), "prefetch-ignored").text
+
+
+def test_a_mandatory_message_is_returned_and_not_called_lost():
+    result = run({"count": 1, "routing_key": "typo", "mandatory": True})
+    assert "Returned" in result.explain(1)
+    assert "is lost" not in result.explain(1) + result.findings[0].text
+    assert "It is lost" in run({"count": 1, "routing_key": "typo"}).explain(1)
+
+
+def test_a_reject_and_a_headers_binding_are_called_what_they_are():
+    broker, channel = opened("q")
+    channel.queue_bind("q", "amq.headers", arguments={"x-match": "any", "kind": "pdf"})
+    publish(channel, "q")
+    channel.basic_reject(channel.basic_get("q")[0].delivery_tag, requeue=True)
+    told = " ".join(each["text"] for each in broker.result().events())
+    assert "with basic.reject" in told
+    assert "nack" not in told
+    assert "bound to 'amq.headers' with the conditions {x-match=any, kind=pdf}." in told
+
+
+@pytest.mark.parametrize(("passive", "expected"), [(True, []), (False, ["refused"])])
+def test_a_refusal_is_an_event_and_a_finding_unless_it_answers_a_question(passive, expected):
+    broker, channel = opened()
+    with pytest.raises(rabbitsim.AmqpError):
+        channel.queue_declare("q", passive=True) if passive else channel.basic_publish("typo", "", "")
+    [event] = [each for each in broker.result().events() if each["event"] == "refused"]
+    assert event["detail"].startswith("404 NOT_FOUND")
+    assert "first, or check its name" in event["text"]
+    assert codes(broker.result()) == expected
+
+
+def test_explain_tells_the_wait_for_a_consumer_and_the_single_active_one():
+    arguments = {"x-single-active-consumer": True}
+    result = run(
+        None, {"start": "2s", "replicas": 2, "prefetch": 1, "work": "1s"}, {"backlog": 3, "arguments": arguments}
+    )
+    assert "The queue had no consumer." in result.explain(1)
+    for reason in ("For 2 s of that", "2 messages were ahead", "window of c-1 was full", "with c-2 on standby"):
+        assert reason in result.explain(3)
+
+
+def test_explain_tells_who_had_room_and_what_a_stream_reader_waited_for():
+    assert "Only c-2 had room" in run(
+        None, {"replicas": 2, "prefetch": 1, "work": ["9s", "1s"]}, {"backlog": 3}
+    ).explain(3)
+    reader = {"start": "3s", "prefetch": 1, "work": "1s", "arguments": {"x-stream-offset": "first"}}
+    story = run(None, reader, {"type": "stream", "backlog": 2}).explain(2)
+    assert "c began to read 3 s after it came" in story
+    assert "older messages to read first" in story
+
+
+@pytest.mark.parametrize(("ids", "late"), [(None, 3), (2, 0), (3, 2)])
+def test_out_of_order_compares_messages_about_one_entity(ids, late):
+    """The slow worker gets 1, 3 and 5, and the fast one has done 2, 4 and 6 by then. With 3 ids, 5 follows 2."""
+    publisher = {"count": 6} | ({"ids": ids} if ids else {})
+    assert run(publisher, {"replicas": 2, "work": ["1s", "1ms"]}).summary["out_of_order"] == late
+
+
+def test_out_of_order_does_not_compare_publishers():
+    other = {"other": {"routing_key": "q", "count": 1, "start": "10ms"}}
+    consumers = {"quick": {"queue": "q", "work": "1ms"}}
+    assert run({"count": 1}, {"work": "1s"}, publishers=other, consumers=consumers).summary["out_of_order"] == 0

@@ -1,0 +1,108 @@
+"""Findings that need no traffic, and how a notebook shows findings."""
+
+import pytest
+
+import rabbitsim
+from tests.findings.helpers import codes, one, opened
+from tests.findings.test_codes import QUORUM, TO_PARKED, shared_retry
+
+BACK_TO_BILL = {"x-message-ttl": 300, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "bill"}
+
+
+def dead_letters(key, **arguments):
+    queues = {"q": {"arguments": {"x-dead-letter-exchange": "dlx", **arguments}}, "parked": {}}
+    bindings = [
+        {"exchange": "amq.direct", "queue": "q", "key": "job"},
+        {"exchange": "dlx", "queue": "parked", "key": key},
+    ]
+    return {"exchanges": {"dlx": {}}, "queues": queues, "bindings": bindings}
+
+
+def retry(**queues):
+    scenario = shared_retry()
+    return scenario | {"queues": scenario["queues"] | queues}
+
+
+def export(release, **queue):
+    return {"rabbit_version": release, "queues": [{"name": "q", "vhost": "/", "durable": False, **queue}]}
+
+
+@pytest.mark.parametrize(
+    ("code", "says", "flawed", "cured", "near_miss"),
+    [
+        (
+            "retry-fans-out",
+            "'pause' dead-letters to exchange 'events'",
+            retry(),
+            retry(pause={"arguments": BACK_TO_BILL}),
+            retry(pause={}),
+        ),
+        (
+            "dead-letters-lost",
+            "No binding of exchange 'dlx'",
+            dead_letters("dead"),
+            dead_letters("dead", **{"x-dead-letter-routing-key": "dead"}),
+            dead_letters("job"),
+        ),
+        (
+            "dead-letters-lost",
+            "'parked' of 'q' is not defined",
+            {"queues": {"q": {"arguments": TO_PARKED}}},
+            {"queues": {"q": {"arguments": TO_PARKED}, "parked": {}}},
+            {"queues": {"q": {}}},
+        ),
+        (
+            "no-bindings",
+            "Exchange 'x' has",
+            {"exchanges": {"x": {}}},
+            {"exchanges": {"x": {}}, "consumers": {"c": {"subscribe": {"exchange": "x"}}}},
+            {"exchanges": {"x": {"arguments": {"alternate-exchange": "amq.fanout"}}, "celeryev": {}}},
+        ),
+        (
+            "poison-dropped",
+            "delivery limit (20)",
+            {"queues": {"q": QUORUM}},
+            {"queues": {"q": QUORUM | {"arguments": TO_PARKED}, "parked": {}}},
+            {"queues": {"q": QUORUM | {"arguments": {"x-delivery-limit": -1}}}},
+        ),
+        (
+            "refused-by-version",
+            "4.3 refuses 'q'",
+            export("3.13.7"),
+            export("3.13.7", durable=True),
+            export("4.3.0", durable=True),
+        ),
+    ],
+)
+def test_a_risk_is_found_and_cured(code, says, flawed, cured, near_miss):
+    assert says in one(rabbitsim.diagram(flawed), code).text
+    assert code in codes(rabbitsim.route(flawed, "", "q"))
+    assert code not in codes(rabbitsim.diagram(cured)) + codes(rabbitsim.diagram(near_miss))
+
+
+def test_who_asks_for_an_older_version_is_not_told_of_the_upgrade():
+    assert codes(rabbitsim.diagram(export("3.13.7"), version="4.0")) == []
+
+
+def test_a_notebook_shows_findings_with_a_diagram_a_route_a_result_and_a_broker():
+    broker, channel = opened("q")
+    assert broker._repr_html_() is broker.diagram()._repr_html_() is None
+    channel.exchange_declare("<b>", "fanout")
+    assert "Exchange '<b>' has no bindings" in repr(broker.route("<b>", ""))
+    channel.basic_publish("<b>", "", "")
+    for shown in (
+        broker,
+        broker.diagram(),
+        broker.result(),
+        broker.result().diagram(),
+        broker.route("", "q").diagram(),
+    ):
+        assert "&lt;b&gt;" in shown._repr_html_()
+        assert "<b>" not in shown._repr_html_()
+
+
+def test_a_risk_that_was_mended_leaves_the_broker():
+    broker = rabbitsim.Broker({"exchanges": {"x": {}}, "queues": {"q": {}}})
+    assert codes(broker) == ["no-bindings"]
+    broker.connect().channel().queue_bind("q", "x")
+    assert codes(broker) == []
