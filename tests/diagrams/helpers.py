@@ -1,8 +1,9 @@
 """Small definitions files, and checks on a layout."""
 
 import json
+import math
 import random
-from itertools import combinations
+from itertools import combinations, permutations
 from pathlib import Path
 
 import numpy as np
@@ -86,9 +87,11 @@ def check_layout(layout):
         assert one.right <= other.x or other.right <= one.x or one.bottom <= other.y or other.bottom <= one.y
     for box in boxes:
         assert 0 <= box.x < box.right <= layout.width and 0 <= box.y < box.bottom <= layout.height
+    for one, other in permutations(layout.edges, 2):  # no arrowhead covers a tail
+        assert math.dist(one.curve[-1], other.curve[0]) > 4
     for edge in layout.edges:
         assert inside([edge.curve[0]], layout.nodes[edge.source].box, -2).all()
-        assert inside([edge.curve[-1]], layout.nodes[edge.target].box, -2).all()
+        assert inside([edge.curve[-1]], layout.nodes[edge.target].box, -2 - layout.nodes[edge.target].stack).all()
         points = along(edge.curve)
         assert (points >= 0).all() and (points <= (layout.width, layout.height)).all()
         others = [node.box for n, node in enumerate(layout.nodes) if n not in (edge.source, edge.target)]

@@ -44,6 +44,7 @@ def test_it_is_drawn(name):
     queues, warned = VALID[name]
     picture = diagram(FOLDER / f"{name}.json")
     check_layout(picture.layout)
+    check_layout(diagram(FOLDER / f"{name}.json", direction="down").layout)
     assert sum(len(node.members) for node in picture.layout.nodes if node.kind == "queue") == queues
     assert {each.code for each in picture.findings} - {"definitions"} == RISKS.get(name, set())
     assert warned in " ".join(picture.warnings) if warned else not remarks(picture)

@@ -1,13 +1,16 @@
 """Lays out nodes that edges join: boxes of one width in a column, and arrows that touch."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import pairwise
 
 from rabbitsim.render.diagram import lettering
+from rabbitsim.render.diagram.columns import EdgeSpec, columns_of, place
 from rabbitsim.render.diagram.direction import backward_edges
 from rabbitsim.render.diagram.geometry import Box, Direction, PlacedEdge, PlacedNode, Point, Sheet, contains
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, Id
-from rabbitsim.render.diagram.graphviz import LARGE, EdgeSpec, Size, place
+from rabbitsim.render.diagram.graphviz import Pair, Size
 
 ASIDE = (EdgeKind.DEAD_LETTER, EdgeKind.ALTERNATE)  # these edges are off the main flow
 
@@ -15,7 +18,7 @@ ASIDE = (EdgeKind.DEAD_LETTER, EdgeKind.ALTERNATE)  # these edges are off the ma
 def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> Sheet:
     """`nodes` are whole connected parts of the graph, with their boxes at the origin.
 
-    Graphviz always lays out from left to right. For a flow downwards, all is turned on the way in and on the way out.
+    Columns always run from left to right. For a flow downwards, all is turned on the way in and on the way out.
     """
     turned = direction.turned
     index = {node: number for number, node in enumerate(nodes)}
@@ -34,44 +37,49 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
         else:
             label_first = graph.out_degree(edge.source) <= graph.in_degree(edge.target)
         aside = back or edge.kind in ASIDE
-        specs.append(EdgeSpec(index[edge.source], index[edge.target], label, back, aside, label_first))
+        specs.append(EdgeSpec(index[edge.source], index[edge.target], edge.kind, label, back, aside, label_first))
 
-    boxes = list(nodes.values())
-    placed = place([_size(box, direction) for box in boxes], specs)
-    has_columns = direction is Direction.RIGHT and len(boxes) + len(specs) <= LARGE
-    if has_columns and (evened := _evened(boxes, placed.centres)) != boxes:
-        boxes = evened
-        placed = place([_size(box, direction) for box in boxes], specs)
+    boxes, columns = list(nodes.values()), columns_of(len(nodes), specs)
+    specs = _with_rounds(specs, columns)
+    if direction is Direction.RIGHT:
+        boxes = _evened(boxes, columns)
+    placed = place([_size(box, direction) for box in boxes], columns, specs, _by_delay(graph, index, columns))
 
     sheet = Sheet(*turned((placed.width, placed.height)))
     for node, centre in zip(boxes, placed.centres, strict=True):
         box = Box.around(turned(centre), node.box.width, node.box.height)
         sheet.nodes.append(replace(node, box=box, room=node.room.moved(box.x, box.y)))
     for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
-        start, end = sheet.nodes[spec.source], sheet.nodes[spec.target]
         tag = spec.label and Box.around(turned(at), *turned(spec.label))
         first, *middle, last = map(turned, curve)
-        points = (_touching(start, first), *middle, _touching(end, last))
+        start = _touching(sheet.nodes[spec.source], first, direction, 0)
+        end = _touching(sheet.nodes[spec.target], last, direction, sheet.nodes[spec.target].stack)
         carried = tuple(edge.bindings), edge.messages, edge.emphasis, edge.change
+        points = (start, *middle, end)
         sheet.edges.append(PlacedEdge(edge.kind, spec.source, spec.target, points, edge.lines, tag, *carried))
+    return sheet
 
-    # Graphviz's own bounds leave out the bulge of some curves.
-    xs, ys = zip(*(point for edge in sheet.edges for point in edge.curve[::3]), strict=True)
-    sheet.width, sheet.height = max(sheet.width, *xs), max(sheet.height, *ys)
-    whole = Sheet()
-    whole.paste(sheet, max(0, -min(xs)), max(0, -min(ys)))
-    return whole
+
+def _with_rounds(specs: list[EdgeSpec], columns: list[int]) -> list[EdgeSpec]:
+    """Several that return from one column to one box go round together. Singly they would cross what feeds them."""
+    returns = Counter((spec.ports[1], columns[spec.source]) for spec in specs if spec.backward)
+    return [
+        spec._replace(
+            goes_round=spec.source == spec.target
+            or (spec.backward and returns[spec.ports[1], columns[spec.source]] > 1)
+        )
+        for spec in specs
+    ]
 
 
 def _size(node: PlacedNode, direction: Direction) -> Size:
     """A folded node's copies stick out. Room is kept on both sides, so that edges still meet its middle."""
-    along, across = direction.turned((node.box.width, node.box.height))
-    return along, across + 2 * node.stack
+    return direction.turned((node.box.width + 2 * node.stack, node.box.height + 2 * node.stack))
 
 
-def _evened(nodes: list[PlacedNode], centres: list[Point]) -> list[PlacedNode]:
+def _evened(nodes: list[PlacedNode], columns: list[int]) -> list[PlacedNode]:
     """The nodes, each as wide as the widest of its kind in its column."""
-    places = [(round(x), node.kind) for node, (x, _) in zip(nodes, centres, strict=True)]
+    places = [(column, node.kind) for node, column in zip(nodes, columns, strict=True)]
     widest: dict[tuple[int, str], float] = defaultdict(float)
     for node, where in zip(nodes, places, strict=True):
         widest[where] = max(widest[where], node.box.width)
@@ -83,13 +91,23 @@ def _evened(nodes: list[PlacedNode], centres: list[Point]) -> list[PlacedNode]:
     return [widened(node, widest[where]) for node, where in zip(nodes, places, strict=True)]
 
 
-def _touching(node: PlacedNode, point: Point) -> Point:
-    """Graphviz ends a curve at a node's box. This moves the end on until it touches the shape inside the box."""
-    (x, y), (centre_x, centre_y) = point, node.box.centre
-    reach = max(0, node.box.width - node.box.height) / 2
-    aim_x = min(max(x, centre_x - reach), centre_x + reach)
-    for step in range(40):
-        nearer = x + (aim_x - x) * step / 40, y + (centre_y - y) * step / 40
-        if contains(node.kind, node.box, nearer):
+def _by_delay(graph: Graph, index: dict[Id, int], columns: list[int]) -> list[Pair]:
+    """Retry queues that one node feeds, each with the next longer one. The graph has them in that order."""
+    ladders = defaultdict(list)
+    for node, number in index.items():
+        if graph.record(node).retry_delay is not None:
+            for feeder in graph.predecessors(node):
+                ladders[feeder, columns[number]].append(node)
+    steps = (step for ladder in ladders.values() for step in pairwise(ladder))
+    longer = (step for step in steps if len({graph.record(node).retry_delay for node in step}) > 1)
+    return list(dict.fromkeys((index[one], index[other]) for one, other in longer))
+
+
+def _touching(node: PlacedNode, point: Point, direction: Direction, stack: float) -> Point:
+    """A curve ends beside a node's box. This moves the end on until it touches the shape, or a copy behind it."""
+    (along, across), (middle, _) = direction.turned(point), direction.turned(node.box.centre)
+    for step in range(round(2 * abs(middle - along))):
+        nearer = direction.turned((along + math.copysign(step / 2, middle - along), across))
+        if any(contains(node.kind, node.box.moved(shift, shift), nearer) for shift in {0, stack}):
             return nearer
     return point

@@ -1,6 +1,7 @@
 """A laid-out diagram as plain frozen values, in points from the top left. Every picture is drawn from these."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, Line, Nod
 Point = tuple[float, float]
 
 MARGIN = 14.0
+RADIUS = 12.0  # of the corners of an edge that turns back
 TIP = 11.0  # how far the point of a publisher or an exchange sticks out
 SLATS = 14.0  # the width of the bars at a queue's head
 STACK = 6.0  # how far the copies behind a folded node show
@@ -172,3 +174,18 @@ def contains(kind: NodeKind, box: Box, point: Point) -> bool:
     corners = outline(kind, box)
     sides = zip(corners, [*corners[1:], corners[0]], strict=True)
     return all((x2 - x1) * (y - y1) >= (y2 - y1) * (x - x1) for (x1, y1), (x2, y2) in sides)
+
+
+def towards(start: Point, end: Point, share: float) -> Point:
+    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
+
+
+def cornered(points: Sequence[Point]) -> list[Point]:
+    """Straight lines through these points, with round corners."""
+    curve = [points[0]]
+    for before, corner, after in zip(points, points[1:], points[2:], strict=False):
+        start, end = (
+            towards(corner, other, min(0.5, RADIUS / (math.dist(corner, other) or 1))) for other in (before, after)
+        )
+        curve += [curve[-1], start, start, towards(start, corner, 0.55), towards(end, corner, 0.55), end]
+    return [*curve, curve[-1], points[-1], points[-1]]

@@ -1,7 +1,7 @@
 """From captioned graphs, one for each vhost, to a Layout: sizes, flow, and packing on the page."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import networkx as nx
@@ -38,7 +38,9 @@ from rabbitsim.render.diagram.graph import (
     needs_frames,
 )
 from rabbitsim.render.diagram.graphviz import Size
+from rabbitsim.render.diagram.ordering import natural
 from rabbitsim.render.diagram.themes import EDGE_STYLES
+from rabbitsim.render.diagram.wrapping import in_rows, rows_for
 from rabbitsim.text import printable
 
 GAP, PADDING = 16.0, 7.0
@@ -141,12 +143,16 @@ def _vhost(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> S
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.weakly_connected_components(graph)]
     wired = [part for part in parts if graph.degree(part[0])]
-    sheet = Sheet()
+
+    def laid_out(ids: Iterable[Id]) -> Sheet:
+        return lay_out_connected(graph, {node: nodes[node] for node in ids}, direction)
+
     if len(graph) <= 25 and wired:  # placed together, so that exchanges and queues line up
-        sheet = lay_out_connected(graph, {node: nodes[node] for node in graph if graph.degree(node)}, direction)
-    elif wired:
-        placed = [lay_out_connected(graph, {node: nodes[node] for node in part}, direction) for part in wired]
-        sheet = _packed(placed, direction)
+        sheet = laid_out(node for part in reversed(wired) for node in part)  # Graphviz puts the last part first
+    else:
+        sheet = _packed(list(map(laid_out, wired)), direction)
+    if direction is Direction.RIGHT and rows_for(sheet) > 1:
+        sheet = _packed([in_rows(laid_out(part)) for part in wired], direction)
     lone = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
     if lone:
         sheet.paste(_grid(lone, sheet.width), 0, sheet.height + 2 * GAP if sheet.height else 0)
@@ -173,7 +179,7 @@ def _grid(nodes: list[PlacedNode], width: float) -> Sheet:
     width = max(width, 640, 1.4 * math.sqrt(area))
     sheet, x, y = Sheet(), 0.0, 0.0
     previous = nodes[0].kind
-    for node in sorted(nodes, key=lambda node: (node.kind, len(node.lines) > 4, node.members[0].casefold())):
+    for node in sorted(nodes, key=lambda node: (node.kind, len(node.lines) > 4, natural(node.members[0]))):
         if x and (x + node.box.width > width or (node.kind != previous and len(nodes) > 4)):
             x, y = 0, sheet.height + GAP * 0.75
         sheet.paste(Sheet(node.box.width + node.stack, node.box.height + node.stack, [node]), x, y)

@@ -161,7 +161,8 @@ def arrow(curve: Sequence[Point], colour: str, width: float, dashes: tuple[float
     dx, dy = ((end - start) / length * (ARROW + width - 1.2) for start, end in zip(behind, tip, strict=True))
     x, y = tip[0] - dx, tip[1] - dy
     handle = curve[-2][0] - dx * 0.9, curve[-2][1] - dy * 0.9
-    yield Shape([*curve[:-2], handle, (x, y)], True, None, colour, width, dashes)
+    # From the head back, so that the dashes of arrows that run together fall on one another.
+    yield Shape([(x, y), handle, *reversed(curve[:-2])], True, None, colour, width, dashes)
     yield Shape([tip, (x - dy * 0.42, y + dx * 0.42), (x + dy * 0.42, y - dx * 0.42)], False, colour)
 
 
