@@ -38,7 +38,7 @@ def well_sized(seed):
     consumer = {"replicas": replicas, "concurrency": concurrency, "prefetch": need * dice.randint(1, 3)}
     consumer |= {"work": dice.choice(shapes), "fail": dice.choice([0, 0, 0.02])}
     queues = [f"q{index}" for index in range(dice.randint(1, 2))]
-    publisher = {"exchange": "amq.fanout", "rate": f"{rate:.3f}/s", "arrivals": dice.choice(["steady", "poisson"])}
+    publisher = {"exchange": "amq.fanout", "rate": f"{rate:.4f}/s", "arrivals": dice.choice(["steady", "poisson"])}
     return {
         "seed": seed,
         "rtt": f"{rtt}ms",
@@ -47,7 +47,7 @@ def well_sized(seed):
         "bindings": [{"exchange": "amq.fanout", "queue": name} for name in queues],
         "publishers": {"p": publisher | ({"count": 400} if seed % 2 else {})},
         "consumers": {f"of-{name}": consumer | {"queue": name} for name in queues},
-    } | ({} if seed % 2 else {"duration": f"{400 / rate:.3f}s"})
+    } | ({} if seed % 2 else {"duration": f"{400 / rate:.4f}s"})
 
 
 @pytest.mark.parametrize("seed", range(60))
