@@ -73,7 +73,7 @@ class Reasons:
             yield from self._blocked(arrival.client, stay, "nothing more was read from it")
         elif place is Place.READY and arrival.queue in rows.queues and arrival.queue not in rows.streams:
             yield from self._in_queue(arrival.queue, stay)
-        elif place is Place.READY and arrival.queue in rows.streams and stay.stop < self.consumers.never:
+        elif place is Place.READY and arrival.queue in rows.streams and self._is_read_from_stream(stay):
             yield from self._in_stream(arrival.queue, stay)
         elif place is Place.BUFFERED:
             yield from self._in_buffer(arrival, stay)
@@ -82,7 +82,7 @@ class Reasons:
 
     def of_step(self, row: int) -> Iterator[str]:
         fact = self.rows.fact_at(row)
-        if fact.kind is Kind.DELIVERED and fact.queue in self.rows.queues.keys() - self.rows.streams:
+        if fact.kind is Kind.DELIVERED and fact.queue in self.rows.queues and not fact.begins_copy:
             yield from self._choice(fact, row)
         elif fact.enters(Place.DONE) and row in self._out_of_order:
             later = order.overtakers(self.rows, row)
@@ -175,6 +175,9 @@ class Reasons:
             if (held := sum(consumers.held(*each, row) for each in sharers)) >= shared:
                 return f"its channel had {held:,} unacked, with a shared prefetch of {shared:,}"
         return None
+
+    def _is_read_from_stream(self, stay: Span) -> bool:
+        return stay.stop < self.consumers.never and self.rows.fact_at(stay.stop).kind is Kind.DELIVERED
 
     def _in_stream(self, queue: str, stay: Span) -> Iterator[str]:
         reader = self.rows.fact_at(stay.stop).client

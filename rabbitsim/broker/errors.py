@@ -22,6 +22,19 @@ class Code(IntEnum):
     INTERNAL_ERROR = 541
 
 
+_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
+_ALIKE = "Declare it in the same way everywhere, or delete it first."
+_OWN = "An exclusive queue belongs to one connection, so give each its own."
+# For the refusals that a method meets most often.
+MENDS = {
+    **{(406, f"basic.{method}"): _ONCE for method in ("ack", "nack", "reject")},
+    **{(405, method): _OWN for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
+    (406, "queue.declare"): _ALIKE,
+    (406, "exchange.declare"): _ALIKE,
+    (403, "basic.consume"): "Consume without `exclusive`. For a standby, use x-single-active-consumer.",
+}
+
+
 class BrokerError(Exception):
     def _render_traceback_(self) -> list[str]:
         """IPython shows this instead of a traceback through the broker's source."""
@@ -44,13 +57,13 @@ class AmqpError(BrokerError):
 
     def refusal(self, method: str = "") -> Refusal:
         """As the trace keeps it."""
-        mend = self.mend or self._usual_mend()
+        mend = self.mend or self._usual_mend(method)
         return Refusal(self.reply_code, self.explained, Scope(self.closes), mend, method, isinstance(self, Deprecated))
 
-    def _usual_mend(self) -> str:
-        if self.reply_code == Code.RESOURCE_LOCKED:
-            return "Give each connection a queue of its own, or declare this one without `exclusive`."
-        return f"Change or remove the argument {self.argument}." if self.argument else ""
+    def _usual_mend(self, method: str) -> str:
+        if self.argument:
+            return f"Change or remove the argument {self.argument}."
+        return MENDS.get((self.reply_code, method), "")
 
     def __str__(self) -> str:
         return (
@@ -64,7 +77,7 @@ class NotFound(AmqpError):
         super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
         self.kind, self.name = kind, name
 
-    def _usual_mend(self) -> str:
+    def _usual_mend(self, method: str) -> str:
         return f"Declare the {self.kind} first, or check its name."
 
 

@@ -31,6 +31,7 @@ CODES = (
     "retry-loop",
     "retry-fans-out",
     "duplicates",
+    "rpc-timeout",
     "publisher-stuck",
     "out-of-order",
     # Work is late.

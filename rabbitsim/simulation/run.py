@@ -11,7 +11,7 @@ from rabbitsim.model.run import Run, Sends
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
-from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES, PublisherSpec
+from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.consumer import Consumer
 from rabbitsim.simulation.clients.publisher import Publisher
@@ -147,17 +147,18 @@ def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[Fin
         elif unsent := client.overdue(end):
             behind[client.group] += unsent
     for name, unsent in behind.items():
-        why, cure = _what_slows(world.scenario.publishers[name])
+        why, cure = _what_slows(next(each for each in publishers if each.group == name), end)
         text = f"{name} fell behind its schedule: about {unsent:,} messages were due but never published. {why}"
         yield Finding("behind-schedule", text, end, cure={f"publishers.{name}.{key}": cure[key] for key in cure})
 
 
-def _what_slows(spec: PublisherSpec) -> tuple[str, dict[str, object]]:
+def _what_slows(client: Publisher, end: int) -> tuple[str, dict[str, object]]:
     """And the settings that cure it, if it has any."""
+    spec = client.spec
     if spec.rpc:
         return "It waits for each reply before it calls again. Spread the calls over more replicas.", {}
     if spec.lifecycle != "long-lived":
         return "It opens and closes for each message. Keep the channel open.", {"lifecycle": "long-lived"}
-    if spec.confirm == 1:
+    if spec.confirm == 1 and 2 * client.sequence * client.rtt >= end - spec.start:
         return "It waits a round trip for each confirm. Confirm in batches.", {"confirm": 100}
-    return "It was down, or the broker did not read or confirm as fast as it sent.", {}
+    return "It was down or blocked, or its link or the broker could not take so many.", {}

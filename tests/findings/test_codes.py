@@ -66,6 +66,12 @@ def shared_retry():
 
 CASES = [
     Case(
+        "rpc-timeout",
+        scenario({"count": 4, "rpc": "queue-per-client", "timeout": "80ms"}, {"work": "90ms"}),
+        "The server still did 4",
+        {"consumers.c.work": "70ms"},
+    ),
+    Case(
         "stopped",
         scenario(steady(900, count=5000), max_events=3000),
         "limit of 3,000",

@@ -224,3 +224,23 @@ def test_out_of_order_does_not_compare_publishers():
     other = {"other": {"routing_key": "q", "count": 1, "start": "10ms"}}
     consumers = {"quick": {"queue": "q", "work": "1ms"}}
     assert run({"count": 1}, {"work": "1s"}, publishers=other, consumers=consumers).summary["out_of_order"] == 0
+
+
+def test_what_a_client_held_when_it_left_was_not_forgotten():
+    broker, channel = opened("q")
+    publish(channel, "q", 9)
+    channel.basic_consume("q", hold)
+    channel.basic_ack(1)
+    broker.advance(60)
+    channel.close()
+    broker.connect("app").channel().basic_consume("q", ack)
+    assert codes(broker.result()) == []
+
+
+def test_a_message_of_a_deleted_stream_can_be_explained():
+    broker, channel = opened()
+    channel.queue_declare("log", durable=True, arguments={"x-queue-type": "stream"})
+    publish(channel, "log")
+    broker.advance(1)
+    channel.queue_delete("log")
+    assert broker.result().explain(1).endswith("the queue was deleted. It had waited 1 s.")

@@ -39,7 +39,6 @@ def test_a_silent_client_is_dropped_at_the_third_check_and_the_trace_says_why(ru
     assert running.lines[-2].endswith("client-1 has missed its heartbeats, so the broker drops its connection.")
     found = {each.code: each.text for each in Result(running.stop(), "serve").findings}
     assert "client-1, and took back 1 unacked message" in found["missed-heartbeats"]
-    assert "client-1" not in found.get("never-acked", "")
 
 
 def test_a_blocked_client_gets_heartbeats_and_owes_none(running):
@@ -52,3 +51,14 @@ def test_a_blocked_client_gets_heartbeats_and_owes_none(running):
     blocked.until(spec.Connection.Unblocked)
     blocked.send(spec.Tx.Select())
     assert blocked.until(object) == spec.Tx.SelectOk()
+
+
+def test_a_handler_that_blocks_with_a_full_window_has_missed_heartbeats_and_not_forgotten_acks(running):
+    channel = running.connect("worker", heartbeat=1).channel()
+    channel.queue_declare("q", durable=True)
+    for _ in range(8):
+        channel.basic_publish("", "q", "")
+    channel.basic_qos(prefetch_count=5)
+    next(channel.consume("q"))
+    running.until(lambda: not running.server.node.connections)
+    assert [each.code for each in Result(running.stop(), "serve").findings] == ["missed-heartbeats"]

@@ -15,6 +15,7 @@ FINDERS = (
     clients.missed_heartbeats,
     clients.flapping,
     clients.shared_reply_queue,
+    clients.rpc_timeout,
     acks.never_acked,
     acks.ack_timeout,
     losses.unroutable,

@@ -17,7 +17,7 @@ from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.text import plural
 
 TURNED_DOWN = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
-CUT_OFF = (Cause.CONNECTION_LOST, Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)
+CUT_OFF = (Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)  # by the broker
 OVERDUE = 3  # times as long as the slowest ack took
 SEVERAL = 3
 
@@ -81,13 +81,15 @@ def _passed_over(evidence: Evidence, own: Deliveries, is_answered: Array) -> Arr
     rows, consumers = evidence.rows, evidence.consumers
     if not is_answered.any():
         ends = own.settled[own.settled < consumers.never]
-        was_cut_off = rows.lookup(lambda fact: fact.detail in CUT_OFF, bool, ends).any()
-        return np.arange(0 if was_cut_off and len(is_answered) < SEVERAL else len(is_answered))
-    passed = np.flatnonzero(~is_answered[: np.flatnonzero(is_answered)[-1]])
+        causes = {rows.facts[each].detail for each in np.unique(rows.fact_ids[ends])}
+        has_crashed = Cause.CONNECTION_LOST in causes and len(is_answered) < SEVERAL
+        return np.arange(0 if has_crashed or causes.intersection(CUT_OFF) else len(is_answered))
+    next_answers = np.minimum.accumulate(np.where(is_answered, own.settled, consumers.never)[::-1])[::-1]
+    passed = np.flatnonzero(~is_answered & (next_answers < own.settled))
     times = consumers.lengths(own.delivered, own.settled)
     if not len(passed) or np.median(times[passed]) < OVERDUE * times[is_answered].max():
         return passed[:0]
-    return np.flatnonzero(~is_answered) if (own.settled[passed] == consumers.never).all() else passed
+    return np.union1d(passed, np.flatnonzero(own.settled == consumers.never))
 
 
 def ack_timeout(evidence: Evidence) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Findings about how clients treat their connections and channels, and how the broker treats them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import combinations
@@ -12,7 +13,7 @@ from rabbitsim.analysis.waits import callers
 from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind
-from rabbitsim.model.trace import Fact, Fault, Refusal, Scope
+from rabbitsim.model.trace import SECOND, Fact, Fault, Refusal, Scope
 from rabbitsim.text import plural
 
 FLAPS, FLAPS_AFTER_NACKS = 10, 5  # connections or channels
@@ -153,3 +154,20 @@ def shared_reply_queue(evidence: Evidence) -> Iterator[Finding]:
             "consumer whose turn it is. Give each caller an exclusive reply queue, or use direct reply-to.",
             *evidence.at((astray or delivered)[0]),
         )
+
+
+def rpc_timeout(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    late = rows.grouped(lambda fact: rows.group_of(fact.client) if fact.kind is Kind.TIMED_OUT else None)
+    for group, own in late:
+        done = rows.completions[np.isin(rows.messages[rows.completions], rows.messages[own])]
+        why, cure = "No server completed them. Look at where the requests went.", {}
+        if len(done):
+            slowest = int(rows.latencies(done).max())
+            why = (
+                f"The server still did {len(done):,} of them, after up to {span(slowest)}: a timeout cancels nothing "
+                "in the broker. Raise the timeout or add servers, and give requests an expiration."
+            )
+            cure = evidence.publisher_cure(group, timeout=f"{math.ceil(2 * slowest / SECOND)}s")
+        text = f"{group} stopped waiting for {plural(len(own), 'call')}. {why}"
+        yield Finding("rpc-timeout", text, *evidence.at(own[0]), cure)

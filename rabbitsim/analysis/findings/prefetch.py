@@ -168,6 +168,8 @@ def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterato
 def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
     """Messages waited in the queue while a full window kept handlers idle."""
     rows, consumers = evidence.rows, evidence.consumers
+    if evidence.has_found("link-bound", "resource-bound"):  # more at a time would only wait there
+        return
     for (queue, group), subscription in consumers.subscriptions.items():
         limit, had_backlog = subscription.limit, evidence.summary["queues"].get(queue, {}).get("max_ready")
         if not (subscription.prefetch and limit and had_backlog) or not (pace := consumers.pace(queue, group)):
