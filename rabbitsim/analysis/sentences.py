@@ -56,6 +56,9 @@ SENTENCES = {
     Kind.CLOSED: "A {detail} of {client} closes.",
     Kind.FAULT: "The broker raises a {detail}.",
     Kind.RECOVERED: "The {detail} clears.",
+    Kind.KILLED: "{client} has not finished by the end of its grace, and is killed.",
+    Kind.SLOWED: "{client} slows down.",
+    Kind.SPED_UP: "A slowdown of {client} ends.",
     Kind.NOTHING: "",
 }
 
@@ -75,10 +78,12 @@ VARIANTS: dict[tuple[Kind, object], str] = {
     (Kind.ABANDONED, Place.HANDLING): "{client} stops in the middle of {it}.",
     (Kind.CLOSED, Cause.MISSED_HEARTBEATS): "{client} has missed its heartbeats, so the broker drops its connection.",
     (Kind.FAULT, Fault.CRASH): "{client} crashes.",
+    (Kind.FAULT, Fault.STOP): "{client} is told to stop. It takes nothing new, and finishes what it has begun.",
     (Kind.FAULT, Fault.OUT_OF_MEMORY): "{client} runs out of memory and crashes.",
     (Kind.FAULT, Fault.RESTART): "The broker goes down.",
     (Kind.FAULT, Fault.BLOCKED): "The broker stops reading from {client}: it is blocked.",
     (Kind.RECOVERED, Fault.CRASH): "{client} starts again.",
+    (Kind.RECOVERED, Fault.STOP): "{client} starts again.",
     (Kind.RECOVERED, Fault.OUT_OF_MEMORY): "{client} starts again.",
     (Kind.RECOVERED, Fault.RESTART): "The broker is back.",
     (Kind.RECOVERED, Fault.BLOCKED): "The broker reads from {client} again.",

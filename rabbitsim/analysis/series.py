@@ -12,6 +12,7 @@ from rabbitsim.model.run import PoolUse
 from rabbitsim.model.trace import Fact, Fault
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
+BEGINNINGS, ENDINGS = (Kind.FAULT, Kind.SLOWED), (Kind.RECOVERED, Kind.SPED_UP)  # of an outage
 WAITS = (Place.DELAYED, Place.READY, Place.BUFFERED)
 
 
@@ -114,12 +115,13 @@ class Outage(NamedTuple):
 def faults(rows: Rows) -> list[Outage]:
     began: dict[tuple[str, object], int] = {}
     spans = []
-    for row in rows.where(lambda fact: fact.kind in (Kind.FAULT, Kind.RECOVERED) and fact.detail is not Fault.BLOCKED):
+    for row in rows.where(lambda fact: fact.kind in (*BEGINNINGS, *ENDINGS) and fact.detail is not Fault.BLOCKED):
         fact, time = rows.facts[rows.fact_ids[row]], int(rows.times[row])
-        if fact.kind is Kind.FAULT:
-            began.setdefault((fact.client, fact.detail), time)
-        elif (fact.client, fact.detail) in began:
-            spans.append((fact.client, fact.detail, began.pop((fact.client, fact.detail)), time))
+        key = fact.client, fact.detail or "slow"
+        if fact.kind in BEGINNINGS:
+            began.setdefault(key, time)
+        elif key in began:
+            spans.append((*key, began.pop(key), time))
     spans += [(*key, time, rows.run.end) for key, time in began.items()]
     named = (Outage(f"{who or 'broker'}: {what}", start, end) for who, what, start, end in spans)
     return sorted(named, key=lambda fault: fault.start)

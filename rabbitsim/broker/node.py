@@ -108,7 +108,7 @@ class Node:
         self.warn("not-modelled", f"The {what} is not modelled and has no effect here.")
 
     def warn_of_newer(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
-        for name in arguments:
+        for name in sorted(arguments):
             if name in newest and name not in known:
                 text = f"RabbitMQ {self.version.name} ignores {name}, which came with {newest[name].since}."
                 self.warn("ignored-setting", text)

@@ -91,6 +91,9 @@ class Kind(StrEnum):
     REFUSED = "refused"  # the broker closes a channel or a connection with an error
     FAULT = "fault"  # one that names no client is the broker's
     RECOVERED = "recovered"
+    KILLED = "killed"  # a client that was told to stop, at the end of its grace
+    SLOWED = "slowed"  # it names a consumer or a pool
+    SPED_UP = "sped up"
     NOTHING = "nothing"
 
 

@@ -36,6 +36,7 @@ class Scope(StrEnum):
 
 class Fault(StrEnum):
     CRASH = "crash"
+    STOP = "stop"
     OUT_OF_MEMORY = "out of memory"
     BLOCKED = "blocked"
     RESTART = "restart"

@@ -11,6 +11,7 @@ from rabbitsim.preflight.clients import messages_of, own_queue
 from rabbitsim.preflight.mistakes import blame
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
+from rabbitsim.scenario.values import Republish
 
 
 class ClientTrial:
@@ -26,37 +27,43 @@ class ClientTrial:
         for group, consumer in self.scenario.consumers.items():
             for name in consumer.names(group):
                 channel = self._channel(name)
-                queue = self._subscribe(channel, group, consumer)
-                self._warn_of_unread_backlog(group, queue, consumer)
+                for queue in self._subscribe(channel, group, consumer):
+                    self._check_stream(group, queue, consumer)
                 self._forward(channel, group, consumer)
+                self._republish(channel, group, consumer)
         self._warn_of_unmet_needs()
         for group, publisher in self.scenario.publishers.items():
-            reached = self._publish(group, publisher)
+            reached, keys = self._publish(group, publisher), publisher.routing_keys
             for name in publisher.names(group):
-                self.publications += [Publication(name, publisher.exchange, key) for key in publisher.routing_key]
+                self.publications += [Publication(name, publisher.exchange, key) for key in keys]
                 if publisher.rpc:
                     self._await_replies(name, publisher.rpc, reached)
 
     def replicas(self) -> dict[str, str]:
         """The group of each client that is one of several."""
         groups = {**self.scenario.publishers, **self.scenario.consumers}
-        return {name: group for group, spec in groups.items() if spec.replicas > 1 for name in spec.names(group)}
+        return {name: group for group, spec in groups.items() if spec.most_replicas > 1 for name in spec.names(group)}
 
     def _channel(self, client: str) -> Channel:
         return Channel(Connection(self.node, client, lambda event: None))
 
-    def _subscribe(self, channel: Channel, group: str, consumer: ConsumerSpec) -> str:
-        """Returns the name of the queue."""
+    def _subscribe(self, channel: Channel, group: str, consumer: ConsumerSpec) -> tuple[str, ...]:
+        """Returns the names of its queues."""
         with blame(self.scenario, self.node, ["consumers", group, "subscribe" if consumer.subscribe else "queue"]):
-            queue = own_queue(channel, consumer) if consumer.subscribe else consumer.queue or ""
+            queues = consumer.queue or (own_queue(channel, consumer),)
             channel.basic_qos(prefetch_count=consumer.prefetch)
-            channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
-        return queue
+            for queue in queues:
+                channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
+        return queues
 
-    def _warn_of_unread_backlog(self, group: str, queue: str, consumer: ConsumerSpec) -> None:
-        is_stream = self.node.vhost.queues[queue].definition.type == "stream"
+    def _check_stream(self, group: str, queue: str, consumer: ConsumerSpec) -> None:
+        if self.node.vhost.queues[queue].definition.type != "stream":
+            return
+        if consumer.autoscale:
+            problem = f"each reader of the stream '{queue}' gets all of it, so more of them share no work. Remove it."
+            raise self.scenario.origin.error(["consumers", group, "autoscale"], problem)
         has_backlog = queue in self.scenario.queues and self.scenario.queues[queue].backlog
-        if is_stream and has_backlog and "x-stream-offset" not in consumer.arguments:
+        if has_backlog and "x-stream-offset" not in consumer.arguments:
             text = f"{group} reads only new messages. For the backlog, give it `x-stream-offset: first`."
             cure = {f"consumers.{group}.arguments.x-stream-offset": "first"}
             self.findings.append(Finding("unread-backlog", text, cure=cure))
@@ -69,6 +76,13 @@ class ClientTrial:
                 with blame(self.scenario, self.node, ["consumers", group, key]):
                     self.node.vhost.router.route(accept(Message(to.exchange, to.routing_key or ""), channel))
                 self.publications.append(Publication(channel.connection.name, to.exchange, to.routing_key or ""))
+
+    def _republish(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
+        if isinstance(consumer.on_failure, Republish):
+            for queue in dict.fromkeys(consumer.on_failure.queues):
+                with blame(self.scenario, self.node, ["consumers", group, "on_failure"]):
+                    self.node.vhost.queue(queue)
+                self.publications.append(Publication(channel.connection.name, "", queue))
 
     def _warn_of_unmet_needs(self) -> None:
         consumers = self.scenario.consumers.values()

@@ -14,7 +14,7 @@ def messages_of(spec: PublisherSpec) -> list[Message]:
         priority=spec.priority,
         expiration=None if spec.expiration is None else str(spec.expiration // MILLISECOND),
     )
-    return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_key]
+    return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_keys]
 
 
 def own_queue(channel: Channel, spec: ConsumerSpec) -> str:

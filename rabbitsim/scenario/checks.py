@@ -2,15 +2,38 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rabbitsim.errors import suggest
 from rabbitsim.scenario.location import KeyPath
 from rabbitsim.scenario.rates import messages_between
-from rabbitsim.scenario.schema import MAX_FAULTS, MAX_MESSAGES, MAX_REPLICAS, ConsumerSpec, PublisherSpec, Scenario
+from rabbitsim.scenario.schema import (
+    ID,
+    MAX_FAULTS,
+    MAX_MESSAGES,
+    MAX_REPLICAS,
+    ConsumerSpec,
+    EventSpec,
+    PublisherSpec,
+    Scenario,
+)
 from rabbitsim.scenario.work import DEFAULT
 
 Problems = Iterator[tuple[KeyPath, str]]
+
+MAX_TEMPLATE_IDS, MAX_TEMPLATE_KEYS = 10_000, 100_000  # of one replica, and of all together
+MAX_SUBSCRIPTIONS = 20_000  # of one consumer's replicas together
+MAX_LOOKS = 10_000  # of an autoscaler, within its cooldown
+# Each kind of event, and the further keys that it takes.
+EVENTS = {
+    "crash": (),
+    "stop": (),
+    "start": (),
+    "redeploy": ("startup",),
+    "slow": ("factor", "duration"),
+    "restart": ("downtime",),
+    "alarm": ("duration",),
+}
 
 
 def problems(scenario: Scenario) -> Problems:
@@ -18,10 +41,10 @@ def problems(scenario: Scenario) -> Problems:
         yield ["warmup"], "leaves nothing to measure. Make it shorter than the duration."
     yield from _topology(scenario)
     for name, publisher in scenario.publishers.items():
-        for key, problem in _publisher(publisher, scenario):
+        for key, problem in (*_publisher(publisher, scenario), *_template(publisher)):
             yield ["publishers", name, *key], problem
     for name, consumer in scenario.consumers.items():
-        for key, problem in _consumer(consumer, scenario):
+        for key, problem in (*_consumer(consumer, scenario), *_autoscale(consumer)):
             yield ["consumers", name, *key], problem
     yield from _names(scenario)
     yield from _volume(scenario)
@@ -57,6 +80,36 @@ def _publisher(publisher: PublisherSpec, scenario: Scenario) -> Problems:
         yield ["expiration"], "RabbitMQ counts it in whole milliseconds. Round it."
 
 
+def _template(publisher: PublisherSpec) -> Problems:
+    template, key = publisher.routing_key_template, ["routing_key_template"]
+    if template is None:
+        return
+    if "routing_key" in publisher.model_fields_set:
+        yield key, "takes the place of `routing_key`. Remove one."
+    if ID not in template:
+        yield key, f'has no {ID} in it. Write it like "order.{ID}", in quotes.'
+    if publisher.ids is None:
+        yield key, "needs to know how many entities there are. Add `ids`."
+    elif publisher.ids > MAX_TEMPLATE_IDS or publisher.ids * publisher.replicas > MAX_TEMPLATE_KEYS:
+        limits = f"{MAX_TEMPLATE_IDS:,}, and {MAX_TEMPLATE_KEYS:,} for all replicas together"
+        yield ["ids"], f"with a template, this is past the limit of {limits}. Lower it."
+    elif len(publisher.routing_keys[-1].encode()) > 255:
+        yield key, "makes keys longer than 255 bytes, AMQP's limit. Shorten it."
+
+
+def _autoscale(consumer: ConsumerSpec) -> Problems:
+    if not (rule := consumer.autoscale):
+        return
+    if consumer.subscribe:
+        yield ["autoscale"], "each subscriber has a queue of its own, so more of them share no work. Use `queue`."
+    if rule.min > rule.max:
+        yield ["autoscale", "min"], f"is above the `max` of {rule.max:,}. Change one."
+    if not rule.min <= consumer.first_replicas <= rule.max:
+        yield ["replicas"], f"is where autoscaling starts, so it must be from {rule.min:,} to {rule.max:,}."
+    if rule.cooldown > MAX_LOOKS * rule.every:
+        yield ["autoscale", "every"], f"is past the limit of {MAX_LOOKS:,} looks within the cooldown. Make it longer."
+
+
 def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:
     if consumer.uses is not None and consumer.uses not in scenario.resources:
         yield (
@@ -66,8 +119,16 @@ def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:
     for name, _ in consumer.work.by_publisher:
         if name != DEFAULT and name not in scenario.publishers:
             yield ["work"], f"there is no publisher '{name}'. {suggest(name, [*scenario.publishers, DEFAULT])}"
-    if (consumer.queue is None) == (consumer.subscribe is None):
-        yield [], "a consumer reads one queue. Give it either `queue` or `subscribe`."
+    if bool(consumer.queue) == bool(consumer.subscribe):
+        yield [], "a consumer needs something to read. Give it either `queue` or `subscribe`."
+    if len(set(consumer.queue)) < len(consumer.queue):
+        yield ["queue"], "names a queue twice. Remove one."
+    if len(consumer.queue) * consumer.most_replicas > MAX_SUBSCRIPTIONS:
+        yield ["queue"], f"with its replicas, this is past the limit of {MAX_SUBSCRIPTIONS:,} subscriptions."
+    if consumer.blocking and consumer.concurrency > 1:
+        yield ["blocking"], "a handler on the connection's thread works alone. Use `replicas` for `concurrency`."
+    if consumer.inbox and consumer.on_failure not in ("requeue", "reject-and-requeue", "reject"):
+        yield ["on_failure"], "with an inbox, the message is acked before the work, and the poller retries. Remove it."
     if consumer.auto_ack and consumer.ack_every > 1:
         yield ["ack_every"], "with `auto_ack` there are no acks to batch. Remove one."
     if consumer.ack_every > consumer.prefetch > 0:
@@ -132,13 +193,29 @@ def _events(scenario: Scenario) -> Problems:
         yield ["events"], f"{len(scenario.events):,} events are past the limit of {MAX_FAULTS:,}."
     clients = {**scenario.publishers, **scenario.consumers}
     names = {each: None for name, client in clients.items() for each in (name, *client.names(name))}
+    workers = {each: None for name, client in scenario.consumers.items() for each in (name, *client.names(name))}
     for index, event in enumerate(scenario.events):
         given = event.model_fields_set
-        if len(given & {"crash", "start", "restart", "alarm"}) != 1:
-            yield ["events", index], "an event needs exactly one of `crash`, `start`, `restart` and `alarm`."
-        for key, name in (("crash", event.crash), ("start", event.start)):
+        kinds = [kind for kind in EVENTS if kind in given]
+        if len(kinds) != 1:
+            yield ["events", index], f"an event needs exactly one of {', '.join(f'`{kind}`' for kind in EVENTS)}."
+            continue
+        for key in sorted(given - {"at", *kinds, *EVENTS[kinds[0]]}):
+            owners = " or ".join(f"`{kind}`" for kind, keys in EVENTS.items() if key in keys)
+            yield ["events", index, key], f"belongs with {owners}. Remove it."
+        for name in (event.crash, event.stop, event.start, event.redeploy):
             if name is not None and name not in names:
-                yield ["events", index, key], f"there is no client '{name}'. {suggest(name, names)}"
-        for key, owner in (("downtime", "restart"), ("duration", "alarm")):
-            if key in given and owner not in given:
-                yield ["events", index, key], f"belongs with `{owner}`. Remove it."
+                yield ["events", index, *kinds], f"there is no client '{name}'. {suggest(name, names)}"
+        if event.slow is not None:
+            for problem in _slow(event, scenario.resources, workers):
+                yield ["events", index, "slow"], problem
+
+
+def _slow(event: EventSpec, pools: Collection[str], workers: Collection[str]) -> Iterator[str]:
+    name = event.slow or ""
+    if name not in pools and name not in workers:
+        yield f"there is no consumer or resource '{name}'. {suggest(name, [*pools, *workers])}"
+    if name in pools and name in workers:
+        yield f"'{name}' is both a consumer and a resource. Rename one."
+    if event.factor is None:
+        yield "does not say how much slower. Add `factor`, like 5."

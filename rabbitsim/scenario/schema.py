@@ -13,10 +13,14 @@ from rabbitsim.scenario.rates import Rate, RateCurve
 from rabbitsim.scenario.values import (
     Bandwidth,
     Duration,
+    Factor,
     Headers,
+    HeartbeatInterval,
     Name,
     Names,
+    OnFailure,
     Period,
+    QueueNames,
     Reconnect,
     RoutingKeys,
     Settings,
@@ -34,6 +38,7 @@ BACKLOG_SIZE = 100  # bytes, of each message of a backlog
 MAX_REPLICAS = 2_000
 MAX_FAULTS = 1_000
 MAX_EVENTS = 50_000_000
+ID = "{id}"  # in a routing_key_template
 
 MS = 10**6
 Count = Annotated[int, *whole(0, MAX_MESSAGES)]
@@ -135,9 +140,14 @@ class ClientSpec(Spec):
     bandwidth: Bandwidth | None = None
     start: Duration = 0
     reconnect: Reconnect = 1000 * MS
+    grace: Duration = 30_000 * MS
+
+    @property
+    def most_replicas(self) -> int:
+        return self.replicas
 
     def names(self, name: str) -> list[str]:
-        return [name] if self.replicas == 1 else [f"{name}-{index + 1}" for index in range(self.replicas)]
+        return [name] if self.most_replicas == 1 else [f"{name}-{index + 1}" for index in range(self.most_replicas)]
 
 
 class ProxySpec(Spec):
@@ -151,6 +161,7 @@ class PublisherSpec(ClientSpec):
 
     exchange: Name = ""
     routing_key: RoutingKeys = ("",)
+    routing_key_template: Name | None = None
     rate: Rate = None
     arrivals: Annotated[str, *keyword("steady", "poisson")] = "steady"
     count: Count | None = None
@@ -169,6 +180,13 @@ class PublisherSpec(ClientSpec):
     ids: Positive | None = None
     rpc: Annotated[str, *keyword("queue-per-client", "queue-per-call", "direct-reply-to")] | None = None
     timeout: Period | None = None
+
+    @property
+    def routing_keys(self) -> list[str]:
+        """With a template, one for each entity."""
+        if self.routing_key_template is None:
+            return list(self.routing_key)
+        return [self.routing_key_template.replace(ID, str(entity)) for entity in range(self.ids or 0)]
 
     @property
     def end(self) -> int | None:
@@ -210,10 +228,22 @@ class InboxSpec(Spec):
     poll: Period = 1000 * MS
 
 
-class ConsumerSpec(ClientSpec):
-    """Reads one queue: a named one, or with `subscribe` its own."""
+class AutoscaleSpec(Spec):
+    """Replicas = the count of messages / per_replica, rounded up. `all` counts the unacked as well as the ready."""
 
-    queue: Name | None = None
+    min: Annotated[int, *whole(0, MAX_REPLICAS)] = 1
+    max: Annotated[int, *whole(1, MAX_REPLICAS)]
+    per_replica: Positive
+    count: Annotated[str, *keyword("ready", "all")] = "ready"
+    every: Period = 15_000 * MS
+    startup: Duration = 0
+    cooldown: Duration = 300_000 * MS
+
+
+class ConsumerSpec(ClientSpec):
+    """Reads named queues, on one channel and with one set of handlers, or with `subscribe` a queue of its own."""
+
+    queue: QueueNames = ()
     subscribe: SubscribeSpec | None = None
     prefetch: Annotated[int, *whole(0, 65535, unlimited=0)] = 0
     concurrency: Annotated[int, *whole(1, 10_000)] = 1
@@ -224,21 +254,37 @@ class ConsumerSpec(ClientSpec):
     exclusive: bool = False
     arguments: Settings = {}
     fail: Share = 0
-    on_failure: Annotated[str, *keyword("requeue", "reject-and-requeue", "reject")] = "requeue"
+    on_failure: OnFailure = "requeue"
     give_up: GiveUpSpec | None = None
     forward: ForwardSpec | None = None
     memory_limit: Size | None = None
     provides: Name | None = None
     needs: Names = ()
     inbox: InboxSpec | None = None
+    heartbeat: HeartbeatInterval = 60_000 * MS
+    blocking: bool = False
+    autoscale: AutoscaleSpec | None = None
+
+    @property
+    def most_replicas(self) -> int:
+        return self.autoscale.max if self.autoscale else self.replicas
+
+    @property
+    def first_replicas(self) -> int:
+        return self.autoscale.min if self.autoscale and "replicas" not in self.model_fields_set else self.replicas
 
 
 class EventSpec(Spec):
-    """A fault: exactly one of crash, start, restart and alarm."""
+    """A fault: exactly one of crash, stop, start, redeploy, slow, restart and alarm."""
 
     at: Duration
     crash: Name | None = None
+    stop: Name | None = None
     start: Name | None = None
+    redeploy: Name | None = None
+    startup: Duration = 0
+    slow: Name | None = None
+    factor: Factor | None = None
     restart: Annotated[str, *keyword("broker")] | None = None
     downtime: Duration = 0
     alarm: Annotated[str, *keyword("disk", "memory")] | None = None

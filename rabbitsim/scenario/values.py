@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 
@@ -33,6 +33,8 @@ NANOSECONDS = {
 }
 BYTES = {"b": 1, "byte": 1, "bytes": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 LONGEST = 365 * NANOSECONDS["d"]
+MAX_QUEUES = 1_000  # in one list
+ON_FAILURE = ("requeue", "reject-and-requeue", "reject", "ignore")
 NO_VALUE = f"has no value. Give one or remove the key. {QUOTE_IT}"
 
 
@@ -142,13 +144,14 @@ def whole(lowest: int, highest: int, **words: int) -> tuple[Any, Any]:
 
 
 def keyword(*choices: str) -> tuple[Any, Any]:
-    def read(value: Any) -> str:
-        word = re.sub(r"[_ ]", "-", str(value).strip().lower())
-        if word not in choices:
-            raise ValueError(f"'{value}' is not one of {', '.join(choices)}. {suggest(word, choices)}")
-        return word
+    return kind(lambda value: _one_of(value, choices), {"enum": list(choices)})
 
-    return kind(read, {"enum": list(choices)})
+
+def _one_of(value: Any, choices: tuple[str, ...]) -> str:
+    word = re.sub(r"[_ ]", "-", str(value).strip().lower())
+    if word not in choices:
+        raise ValueError(f"'{value}' is not one of {', '.join(choices)}. {suggest(word, choices)}")
+    return word
 
 
 def text(value: Any) -> str:
@@ -220,6 +223,43 @@ def texts(value: Any) -> tuple[str, ...]:
     return tuple(map(short_text, value if isinstance(value, list) else [value]))
 
 
+def queue_names(value: Any) -> tuple[str, ...]:
+    if not (names := texts(value)):
+        raise ValueError("is empty. Give at least one queue.")
+    if len(names) > MAX_QUEUES:
+        raise ValueError(f"{len(names):,} queues are past the limit of {MAX_QUEUES:,}.")
+    return names
+
+
+class Republish(NamedTuple):
+    queues: tuple[str, ...]  # the nth failure goes to the nth, and any later one to the last
+
+
+def on_failure(value: Any) -> str | Republish:
+    match lower_keys(value):
+        case {"republish": queues, **rest} if not rest:
+            return Republish(queue_names(queues))
+        case dict() | list() | "republish":
+            raise ValueError(f"write {', '.join(ON_FAILURE)} or {{republish: [wait-1s, wait-10s]}}.")
+    return _one_of(value, ON_FAILURE)
+
+
+def heartbeat(value: Any) -> int:
+    """0 turns heartbeats off."""
+    time = 0 if str(value).lower() in ("off", "never") else duration(value)
+    if time % NANOSECONDS["s"] or time > 65535 * NANOSECONDS["s"]:
+        raise ValueError("AMQP counts it in whole seconds, up to 65535s. Write it like 60s, or off.")
+    return time
+
+
+def factor(value: Any) -> float:
+    refuse_ambiguous(str(value))
+    number, unit = _quantity(value, "a factor", "5 or 1.5")
+    if unit not in ("", "x") or not 1 <= number <= 1000:
+        raise ValueError(f"'{value}' is not a number within the limits of 1 to 1,000. Write it like 5 or 1.5.")
+    return float(number)
+
+
 def version(value: Any) -> str:
     return version_named(value).name
 
@@ -234,6 +274,7 @@ def like(*examples: str) -> dict[str, Any]:
 
 _TEXT = {"type": ["string", "number"]}
 _TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
+_REPUBLISH = {"type": "object", "properties": {"republish": _TEXTS}, "additionalProperties": False}
 
 Duration = Annotated[int, *kind(duration, like("20ms", "1s"))]
 Period = Annotated[int, *kind(period, like("1s"))]
@@ -245,6 +286,10 @@ Share = Annotated[float, *kind(share, {"type": ["string", "number"], "examples":
 Text = Annotated[str, *kind(text, _TEXT)]
 Name = Annotated[str, *kind(short_text, _TEXT)]
 Names = Annotated[tuple[str, ...], *kind(texts, _TEXTS)]
+QueueNames = Annotated[tuple[str, ...], *kind(queue_names, _TEXTS)]
+OnFailure = Annotated[str | Republish, *kind(on_failure, {"anyOf": [{"enum": list(ON_FAILURE)}, _REPUBLISH]})]
+HeartbeatInterval = Annotated[int, *kind(heartbeat, like("60s", "off"))]
+Factor = Annotated[float, *kind(factor, {"type": ["string", "number"], "examples": [5]})]
 RoutingKeys = Annotated[
     tuple[str, ...] | dict[str, float], *kind(routing_keys, {"anyOf": [_TEXTS, {"type": "object"}]})
 ]

@@ -1,8 +1,11 @@
-"""The scenario's `events`: crashes, starts, restarts and alarms."""
+"""The scenario's `events`: crashes, stops, starts, redeployments, slowdowns, restarts and alarms."""
 
 from functools import partial
 
+from rabbitsim.model.life import Kind
+from rabbitsim.model.trace import Fault
 from rabbitsim.scenario.schema import EventSpec
+from rabbitsim.simulation.clients.client import Client, Steps
 from rabbitsim.simulation.world import World
 
 
@@ -21,11 +24,35 @@ def _happen(world: World, event: EventSpec) -> None:
         node.raise_alarm(event.alarm)
         if event.duration:
             world.plan(event.at + event.duration, partial(node.clear_alarm, event.alarm))
-    for client in world.clients:
-        if event.crash in (client.name, client.group):
-            client.crash()
-        if event.start in (client.name, client.group):
-            client.start()
+    elif event.slow:  # `slowdowns` does the slowing, so this only tells of it
+        world.trace.note(Kind.SLOWED, client=event.slow)
+        if event.duration:
+            world.plan(event.at + event.duration, partial(world.trace.note, Kind.SPED_UP, client=event.slow))
+    elif event.redeploy:
+        world.clock.process(_redeploy(world, _named(world, event.redeploy), event.startup))
+    for client in _named(world, event.crash):
+        client.crash()
+    for client in _named(world, event.stop):
+        client.stop(Fault.STOP)
+    for client in _named(world, event.start):
+        client.start()
+
+
+def _named(world: World, name: str | None) -> list[Client]:
+    return [client for client in world.clients if name in (client.name, client.group)]
+
+
+def _redeploy(world: World, replicas: list[Client], startup: int) -> Steps:
+    """The next replica is stopped when the one before it is back at work."""
+    for replica in replicas:
+        if replica.running:
+            yield replica.stop(Fault.STOP)
+            started = world.clock.event()
+            world.plan(world.clock.now + startup, started.succeed)
+            yield started
+            replica.start()
+            if replica.process:
+                yield replica.process
 
 
 def _end_downtime(world: World) -> None:

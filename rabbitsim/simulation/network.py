@@ -82,10 +82,20 @@ class Link:
         self.send(work, round(cost))
         return answer
 
-    def drop(self) -> None:
+    def drop(self, cause: Cause) -> None:
         """The client's socket closes. The broker first reads what was written before."""
         self._stop_listening()
-        self.send(self._hang_up, None)
+        self.send(self._hang_up, cause)
+
+    def cut(self, cause: Cause) -> None:
+        """The broker closes the socket, without a word."""
+        self._hang_up(cause)
+        self._break_off()
+
+    def _break_off(self) -> None:
+        """What is on the wire is lost with the connection."""
+        self._stop_listening()
+        self.clock.call(self.clock.now + self.down, self.client.disconnected, self)
 
     def _stop_listening(self) -> None:
         """What still waits for the wire will not be sent, and is given up when the rest would have arrived."""
@@ -107,9 +117,9 @@ class Link:
         assert self.connection
         self.channel, self.has_channel = Channel(self.connection), True
 
-    def _hang_up(self, _: None) -> int:
+    def _hang_up(self, cause: Cause) -> int:
         if self.connection:
-            self.connection.close(Cause.CONNECTION_LOST)
+            self.connection.close(cause)
         return 0
 
     def _publish(self, sent: tuple[Message, int]) -> int | None:
@@ -167,9 +177,10 @@ class Link:
 
     def hold_until(self, time: int) -> None:
         """Nothing reaches the client before this time."""
-        self._batches.append([])
-        self._batch_arrives = time
-        self.clock.call(time, self._receive)
+        if time > self._batch_arrives:
+            self._batches.append([])
+            self._batch_arrives = time
+            self.clock.call(time, self._receive)
 
     def outbox(self, event: Event) -> None:
         leaves = self.clock.now
@@ -193,8 +204,7 @@ class Link:
         """A shutdown cuts the link. It, or the end of an alarm, lets held requests through."""
         going_down = isinstance(event, Close) and not self.world.node.running
         if going_down:
-            self._stop_listening()  # what is on the wire is lost with the connection
-            self.clock.call(self.clock.now + self.down, self.client.disconnected, self)
+            self._break_off()
         if self._paused and (going_down or event == Blocked(None)):
             self._paused = False
             self.clock.call(self.clock.now, self._wait_for_core)

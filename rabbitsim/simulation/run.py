@@ -8,21 +8,23 @@ from collections.abc import Callable, Iterator
 from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.run import Run, Sends
+from rabbitsim.model.trace import Fault
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
 from rabbitsim.simulation import draws
+from rabbitsim.simulation.autoscaler import Autoscaler, keep_looking
+from rabbitsim.simulation.clients.blocking import BlockingConsumer
 from rabbitsim.simulation.clients.consumer import Consumer
 from rabbitsim.simulation.clients.publisher import Publisher
 from rabbitsim.simulation.clients.rpc import RpcClient
 from rabbitsim.simulation.faults import plan_faults
-from rabbitsim.simulation.world import Origin, World
+from rabbitsim.simulation.world import LAST_INSTANT, Origin, World
 
 Progress = Callable[[float | None], None]  # takes the share that is done, if that can be told
 
 STEPS_BETWEEN_CHECKS = 1000
-LAST_INSTANT = 2**62  # the trace's times are 64-bit
 
 
 def simulate(
@@ -37,6 +39,8 @@ def simulate(
     plan_faults(world)
     _add_backlogs(world)
     _add_clients(world, rehearsal)
+    if world.autoscalers:
+        world.clock.at(0, lambda: keep_looking(world))
     _turn_clock(world, progress)
     return _describe(world, rehearsal), world.database.connection if world.database else None
 
@@ -61,9 +65,13 @@ def _add_backlogs(world: World) -> None:
 
 def _add_clients(world: World, rehearsal: Rehearsal) -> None:
     for group, consumer in world.scenario.consumers.items():
-        for name in consumer.names(group):
-            world.clients.append(Consumer(world, name, group, consumer))
-            world.plan(consumer.start, world.clients[-1].boot)
+        style = BlockingConsumer if consumer.blocking else Consumer
+        replicas = [style(world, name, group, consumer) for name in consumer.names(group)]
+        world.clients += replicas
+        for each in replicas:
+            world.plan(consumer.start, each.boot)
+        if consumer.autoscale:
+            world.autoscalers.append(Autoscaler(world, consumer, replicas))
     for group, publisher in world.scenario.publishers.items():
         kind = RpcClient if publisher.rpc else Publisher
         for replica, name in enumerate(publisher.names(group)):
@@ -140,7 +148,7 @@ def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[Fin
     """What a publisher never got to send is in no count, so a finding says it."""
     behind = Counter[str]()
     ran_dry = not world.scenario.duration and not world.stopped
-    for client in publishers:
+    for client in (each for each in publishers if Fault.STOP not in each.faults):
         if ran_dry and (why := client.stranded()):
             of = f" of its {client.spec.count:,}" if client.spec.count else ""
             yield Finding("publisher-stuck", f"{client.name} published only {client.sequence:,}{of} messages: {why}.")

@@ -56,12 +56,13 @@ class Watchdog:
         world = self.world
         queues = world.node.vhost.queues.values()
         timed = (entry for queue in queues for entry in queue.timed_entries())
-        # To reconnect after an ack timeout is part of the loop, and nothing new.
-        returning = (each for each in world.clients if each.back_at > self.clock.now and not each.timed_out)
+        # To reconnect after an ack timeout or missed heartbeats is part of the loop, and nothing new.
+        returning = (each for each in world.clients if each.back_at > self.clock.now and not each.overran)
         return (
             world.last_plan > self.clock.now - SECOND
             or any(returning)
             or any(each.has_plans() for each in world.clients)
             or any(each.has_plans() for each in world.inboxes.values())
+            or any(each.has_plans() for each in world.autoscalers)
             or not all(map(self.is_hopeless, timed))
         )

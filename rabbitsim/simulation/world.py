@@ -1,5 +1,6 @@
 """What the actors of one run share."""
 
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,11 +17,15 @@ from rabbitsim.simulation import draws
 from rabbitsim.simulation.cpu import DELIVERING, Cpu
 from rabbitsim.simulation.database import Database
 from rabbitsim.simulation.pool import Pool
+from rabbitsim.simulation.slowdowns import Slowdown
 from rabbitsim.simulation.watchdog import Watchdog
 
 if TYPE_CHECKING:
+    from rabbitsim.simulation.autoscaler import Autoscaler
     from rabbitsim.simulation.clients.client import Client
     from rabbitsim.simulation.clients.inbox import Inbox
+
+LAST_INSTANT = 2**62  # the trace's times are 64-bit
 
 
 class Hop(NamedTuple):
@@ -59,6 +64,12 @@ class World:
         self.cpu = Cpu(self.clock, scenario.broker.cores)
         self.database = Database(scenario, self.clock) if Database.is_needed(scenario) else None
         self.pools = {name: Pool(self.clock, spec.size) for name, spec in scenario.resources.items()}
+        self.slowdowns = [
+            Slowdown(each.slow, each.at, each.at + (each.duration or math.inf), each.factor)
+            for each in scenario.events
+            if each.slow and each.factor
+        ]
+        self.autoscalers: list[Autoscaler] = []
         self.inboxes: dict[object, Inbox] = {}
         self.watchdog = Watchdog(self)
         self.delivery_cost = round(self.costs.message * DELIVERING)
@@ -73,7 +84,7 @@ class World:
         self.last_plan = 0  # the latest time at which a fault or a start is due
         self.stopped: str | None = None  # why the run must end early
 
-    def plan(self, time: int, action: Callable[[], None]) -> None:
+    def plan(self, time: int, action: Callable[[], object]) -> None:
         self.clock.at(time, action)
         self.last_plan = max(self.last_plan, time)
 

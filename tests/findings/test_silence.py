@@ -14,6 +14,7 @@ SHOWN = {
     "dependent-requeue": {"retry-loop"},
     "disk-alarm": {"blocked-by-alarm"},
     "flapping": {"flapping"},
+    "mixed-tasks": {"hoarding"},
     "poison": {"retry-loop", "overloaded"},
     "prefetch": {"prefetch-too-small"},
     "restart": {"lost-in-restart", "lost-unconfirmed", "duplicates"},

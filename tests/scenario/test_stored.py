@@ -13,6 +13,7 @@ from rabbitsim.scenario import load
 from rabbitsim.scenario.json_schema import json_schema
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1.yaml"
+SIZING = FORMAT_1.with_name("format-1-sizing.yaml")
 
 
 def test_format_1_opens_and_runs():
@@ -25,7 +26,21 @@ def test_format_1_opens_and_runs():
     assert summary["queues"]["imported"]["enqueued"] > 0
 
 
-@pytest.mark.parametrize("path", [FORMAT_1, *sorted(bundled("scenarios").glob("*.yaml"))], ids=lambda path: path.stem)
+def test_the_keys_for_sizing_open_and_run():
+    scenario = load(SIZING)
+    sender = scenario.consumers["sender"]
+    assert (scenario.bandwidth, scenario.publishers["shop"].bandwidth) == (12_500_000, 1_000_000)
+    assert (sender.work.of_publisher("").times, sender.heartbeat) == ((12_500_000, 40_000_000), 10 * 10**9)
+    assert scenario.inputs == [SIZING, SIZING.with_suffix(".csv")]
+    summary = rabbitsim.run(SIZING).summary
+    published = 5 * 10 + 5 * 30 + 10 * 10 // 2 + 5
+    assert (summary["published"], summary["unfinished"]) == (published, 5)  # the careless one never acks
+    assert summary["completed"] == published + 20 - 5
+
+
+@pytest.mark.parametrize(
+    "path", [FORMAT_1, SIZING, *sorted(bundled("scenarios").glob("*.yaml"))], ids=lambda path: path.stem
+)
 def test_the_json_schema_accepts_what_we_do(path):
     jsonschema.validate(YAML(typ="safe").load(path), json_schema())
 

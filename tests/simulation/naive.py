@@ -89,6 +89,8 @@ def _apply(copy, row, event, is_new, in_stream):
     elif event in AT_CONSUMER:
         assert copy.client in AT_CONSUMER[event][0]
         copy.client = AT_CONSUMER[event][1]
+    elif event in ("held up", "resumed"):
+        assert copy.client in ("handling", "inbox")
     elif event == "abandoned":
         assert copy.client == row["detail"]
         copy.client = "kept" if copy.client == "outbound" else None

@@ -23,7 +23,7 @@ def random_scenario(seed, *, by_chance=True, types=("classic", "classic", "quoru
     queues = {name: _queue(dice, dice.choice(types)) for name in QUEUES[: dice.randint(1, 4)]}
     publishers = {f"p{n}": _publisher(dice, queues, by_chance) for n in range(dice.randint(1, 2))}
     consumers = {f"w{n}": _consumer(dice, queues, by_chance) for n in range(dice.randint(1, 3))}
-    return {
+    scenario = {
         "seed": seed,
         "rtt": dice.one_of("1ms", "10ms", "50ms"),
         "duration": dice.one_of("150ms", "600ms", "3s"),
@@ -40,6 +40,43 @@ def random_scenario(seed, *, by_chance=True, types=("classic", "classic", "quoru
         "consumers": consumers,
         "events": [event for _ in range(dice.randint(0, 3)) for event in _fault(dice, [*publishers, *consumers])],
     }
+    return _with_sizing(dice, scenario, by_chance) if seed % 3 else scenario
+
+
+def _with_sizing(dice, scenario, by_chance):
+    """Adds the keys with which an engineer describes a real service."""
+    queues, publishers, consumers = (scenario[key] for key in ("queues", "publishers", "consumers"))
+    fifos = [name for name, queue in queues.items() if queue["type"] != "stream"]
+    for publisher in publishers.values():
+        points = {"0s": dice.one_of("0/s", "30/s"), "100ms": "300/s", "150ms": dice.one_of("0/s", "20/s")}
+        publisher |= dice.some(rate={dice.one_of("steps", "ramp"): points}, grace=dice.ms(0, 50))
+        publisher |= dice.some(0.2, bandwidth="100kbit/s")
+        if publisher["exchange"] and dice.random() < 0.3:
+            del publisher["routing_key"]
+            publisher |= {"routing_key_template": "k.{id}", "ids": 3}
+    for consumer in consumers.values():
+        works = [{"by_publisher": {"p0": dice.ms(1, 60), "default": dice.ms(1, 20)}}]
+        if by_chance:
+            works += [{"mix": {"5ms": 9, "200ms": 1}}, {"percentiles": {"p50": "10ms", "p99": "80ms"}}]
+        consumer |= dice.some(0.4, work=dice.choice(works), uses="db", grace=dice.ms(0, 50))
+        consumer |= dice.some(0.15, bandwidth="1Mbit/s")
+        if "inbox" not in consumer:
+            consumer |= dice.some(on_failure=dice.one_of("ignore", {"republish": dice.choices(list(queues), k=2)}))
+        if "concurrency" not in consumer and dice.random() < 0.25:
+            consumer |= {"blocking": True, "heartbeat": "1s", **dice.some(0.5, work=["3100ms", "10ms"])}
+            scenario["duration"] = dice.one_of(scenario["duration"], "8s")
+        if consumer.get("queue") in fifos:
+            rule = {"min": dice.randint(0, 1), "max": 3, "per_replica": 2, "count": dice.one_of("ready", "all")}
+            rule |= {"every": dice.ms(20, 100), "startup": dice.ms(0, 100), "cooldown": dice.ms(0, 200)}
+            consumer |= dice.some(queue=dice.sample(fifos, min(2, len(fifos))), autoscale=rule)
+    for _ in range(dice.randint(0, 3)):
+        at, client = dice.randint(0, 500), dice.choice([*publishers, *consumers])
+        scenario["events"] += dice.one_of(
+            [{"at": f"{at}ms", "stop": client}, {"at": dice.ms(at, at + 200), "start": client}],
+            [{"at": f"{at}ms", "redeploy": client, "startup": dice.ms(0, 100)}],
+            [{"at": f"{at}ms", "slow": dice.one_of("db", *consumers), "factor": 4, "duration": dice.ms(1, 300)}],
+        )
+    return scenario | {"resources": {"db": {"size": dice.randint(1, 3)}}}
 
 
 def _address(dice, queues):

@@ -62,7 +62,7 @@ def test_whatever_is_delivered_reaches_its_consumer_or_is_accounted_for(seed):
             on_its_way[row["copy"]] = row
         elif row["copy"] in on_its_way and row["event"] in ("received", "answered", "discarded", "abandoned"):
             assert on_its_way.pop(row["copy"])["client"] == row["client"]
-    longest_way = 0.06  # the first delivery takes a whole round trip
+    longest_way = 0.1  # the first delivery takes a whole round trip, and a backlog takes its time on a slow link
     assert all(row["time_s"] > result.summary["duration_s"] - longest_way for row in on_its_way.values())
 
 
@@ -78,6 +78,11 @@ def test_a_quorum_queue_does_what_a_classic_one_does_where_their_rules_agree(see
         queue |= {"durable": True, "auto_delete": False, "arguments": arguments}
     for publisher in classic["publishers"].values():
         publisher |= {"persistent": True, "priority": 4}
+    for consumer in classic["consumers"].values():
+        consumer.pop("autoscale", None)
+        consumer.pop("blocking", None)
+        if isinstance(consumer.get("queue"), list):
+            consumer["queue"] = consumer["queue"][0]
     by_queue = {consumer.get("queue", name): name for name, consumer in classic["consumers"].items()}
     changes = {"replicas": 1, "on_failure": "reject", "memory_limit": "1GB"}
     classic["consumers"] = {name: classic["consumers"][name] | changes for name in by_queue.values()}
@@ -126,6 +131,7 @@ def test_the_order_of_keys_changes_nothing(seed):
         if not isinstance(value, dict):
             return value
         keys = list(value) if keep_order else dice.sample(list(value), len(value))
-        return {key: shuffled(value[key], key in ("publishers", "consumers", "queues")) for key in keys}
+        ordered = ("publishers", "consumers", "queues", "steps", "ramp", "mix")
+        return {key: shuffled(value[key], key in ordered) for key in keys}
 
     assert summary_of(shuffled(scenario)) == summary_of(scenario)

@@ -18,8 +18,8 @@ SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever de
 TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}
 TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP, Kind.REFUSED}
 OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED, Kind.CLOSED}  # told only where a step has nothing else
-OUTAGES = {Fault.CRASH, Fault.OUT_OF_MEMORY, Fault.RESTART}
-FAULT_NAMES = {Fault.CRASH: "crashed", Fault.RESTART: "broker down"}
+OUTAGES = {Fault.CRASH, Fault.STOP, Fault.OUT_OF_MEMORY, Fault.RESTART}
+FAULT_NAMES = {Fault.CRASH: "crashed", Fault.STOP: "stopped", Fault.RESTART: "broker down"}
 ANSWERS = {Kind.ACKED: "ack", Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return"}
 OUTCOMES = {
     Kind.COMPLETED: "✓ {}",

@@ -1,4 +1,4 @@
-"""What publishers and consumers share: a life of connecting, losing the connection, crashing and coming back."""
+"""What publishers and consumers share: connecting, losing the connection, stopping, crashing and coming back."""
 
 import math
 from abc import ABC, abstractmethod
@@ -35,13 +35,16 @@ class Client(ABC):
         bandwidth = spec.bandwidth or world.scenario.bandwidth
         self.upload, self.download = Wire(bandwidth), Wire(bandwidth)
         self.reconnect = spec.reconnect
-        self.crashed = False
+        self.grace = spec.grace
+        self.faults: list[Fault] = []  # what has taken it down, until it is started again
+        self.is_wanted = True  # an autoscaler's spare replica is not
+        self.stopping: simpy.Event | None = None  # while it finishes its work. It fires when the client is down
         self.uptimes: list[int] = []  # when its process came up, went down, came up, ...
         self.online = False  # whether it has a link, as far as it knows
         self.session_number = 0
         self.back_at = 0  # when it will next try to connect
-        self.timed_out = False  # its last channel was closed by the ack timeout
-        self._process: simpy.Process | None = None
+        self.overran = False  # its last session was ended for taking too long over a message
+        self.process: simpy.Process | None = None
 
     @abstractmethod
     def session(self, first: bool) -> Steps:
@@ -53,6 +56,13 @@ class Client(ABC):
     @abstractmethod
     def has_plans(self) -> bool:
         """Whether it will do something new even if no message reaches it."""
+
+    @abstractmethod
+    def is_busy(self) -> bool:
+        """Whether it has begun something that it would finish before it stops."""
+
+    def wind_down(self) -> None:  # noqa: B027
+        """It is told to stop, and so takes on nothing new."""
 
     def note(self, kind: Kind, entry: Entry, detail: Detail = None, at: Place | None = None) -> None:
         """Record what this client does with a delivery."""
@@ -71,8 +81,8 @@ class Client(ABC):
         """A publish met a closed connection."""
         self.trace.note(Kind.LOST, copy, client=self.name, detail=Cause.CONNECTION_LOST)
 
-    def forget(self, crashed: bool) -> None:  # noqa: B027
-        """Let go of what belonged to the connection or, after a crash, to the process."""
+    def forget(self, is_gone: bool) -> None:  # noqa: B027
+        """Let go of what belonged to the connection or, when the process is gone, to that."""
 
     # Its life.
 
@@ -86,29 +96,69 @@ class Client(ABC):
             self.uptimes.append(self.clock.now)
 
     def boot(self) -> None:
-        if not self.running and not self.crashed:
+        if self.is_wanted and not self.running and not self.faults:
             self.running = True
             self._begin(first=True)
 
-    def crash(self, fault: Fault = Fault.CRASH) -> None:
-        if not self.crashed:
-            self.trace.note(Kind.FAULT, client=self.name, detail=fault)
-            self.running, self.crashed, self._fault = False, True, fault
-            self._end()
-            self.forget(crashed=True)
-
     def start(self) -> None:
-        if self.crashed:
-            self.trace.note(Kind.RECOVERED, client=self.name, detail=self._fault)
-        if not self.running:
-            self.running, self.crashed = True, False
+        if self.stopping:
+            self.stopping.callbacks.append(lambda _: self.start())
+        elif self.is_wanted and not self.running:
+            for fault in self.faults:
+                self.trace.note(Kind.RECOVERED, client=self.name, detail=fault)
+            self.running, self.faults = True, []
             self._begin(first=False)
+
+    def crash(self, fault: Fault = Fault.CRASH) -> None:
+        self._note_fault(fault)
+        self._go_down(Cause.CONNECTION_LOST)
+
+    def stop(self, fault: Fault | None = None) -> simpy.Event:
+        """Finish what is begun, within the grace, and close. To be scaled down is no fault."""
+        if fault:
+            self._note_fault(fault)
+        if self.stopping:
+            return self.stopping
+        stopped = self.stopping = self.clock.event()
+        self.clock.call(self.clock.now + self.grace, self._end_grace, stopped)
+        self.wind_down()
+        self.stop_if_done()
+        return stopped
+
+    def stop_if_done(self) -> None:
+        if self.stopping and not self.is_busy():
+            self._go_down(Cause.CONNECTION_CLOSED)
+
+    def _end_grace(self, stopped: simpy.Event) -> None:
+        if self.stopping is stopped:
+            self.kill()
+
+    def kill(self) -> None:
+        self.trace.note(Kind.KILLED, client=self.name)
+        self._go_down(Cause.CONNECTION_LOST)
+
+    def _note_fault(self, fault: Fault) -> None:
+        """Nothing more can happen to one that is down already."""
+        if fault not in self.faults and (self.running or (self.is_wanted and not self.faults)):
+            self.trace.note(Kind.FAULT, client=self.name, detail=fault)
+            self.faults.append(fault)
+
+    def _go_down(self, cause: Cause) -> None:
+        self.running = False
+        self._end(cause)
+        self.forget(is_gone=True)
+        if self.stopping:
+            self.stopping.succeed()
+            self.stopping = None
 
     def disconnected(self, link: Link) -> None:
         if self.online and link is self.link:
-            self._end()
-            self.forget(crashed=False)
-            self._begin(first=False, failed=True)
+            self._end(Cause.CONNECTION_LOST)
+            self.forget(is_gone=False)
+            if self.stopping:
+                self.stop_if_done()
+            else:
+                self._begin(first=False, failed=True)
 
     def _begin(self, first: bool, failed: bool = False) -> None:
         self.follow(self._live(first, failed))
@@ -120,16 +170,19 @@ class Client(ABC):
             with suppress(simpy.Interrupt):
                 yield from steps
 
-        self._process = self.clock.process(process())
+        self.process = self.clock.process(process())
 
-    def _end(self) -> None:
+    def _end(self, cause: Cause) -> None:
         self.session_number += 1
         if self.online:
             self.online = False
-            self.link.drop()
-        if self._process and self._process.is_alive:
-            self._process.interrupt()
-        self._process = None
+            self.link.drop(cause)
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        if self.process and self.process.is_alive and self.process is not self.clock.active_process:
+            self.process.interrupt()
+        self.process = None
 
     def _live(self, first: bool, failed: bool) -> Steps:
         while failed or not self.world.node.running:

@@ -1,41 +1,41 @@
-"""A consumer's application code: how long it takes, whether it fails, and what it does then."""
+"""A consumer's application code: whether it fails, and what it does then. `work` is how long it takes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.trace import Failure, PoolName
+from rabbitsim.model.trace import Failure
 from rabbitsim.scenario.schema import ForwardSpec
-from rabbitsim.scenario.work import DEFAULT
+from rabbitsim.scenario.values import Republish
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.clients.inbox import Inbox
+from rabbitsim.simulation.clients.retries import BAD_LUCK, Retries
+from rabbitsim.simulation.clients.work import WorkSteps
 from rabbitsim.simulation.world import Hop, Origin
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.clients.consumer import Consumer
 
-Next = Callable[[Entry], object]  # the step after this one
-
 POISON = Failure("it is poison")
-BAD_LUCK = Failure("a passing fault")
 ALWAYS = Failure("every attempt fails")
 
 
 class Handler:
-    def __init__(self, consumer: "Consumer") -> None:
+    """Of one queue's messages."""
+
+    def __init__(self, consumer: "Consumer", queue: str) -> None:
         self.consumer, self.spec, self.name = consumer, consumer.spec, consumer.name
         self.world, self.trace, spec = consumer.world, consumer.trace, consumer.spec
         self.fail, self.forward, self.writes_row = spec.fail, spec.forward, bool(spec.provides or spec.needs)
         # Consumers of one queue share their draws and their count of attempts: both belong to the message.
-        self.stage = spec.queue or consumer.name
-        self.failures = self.world.failures[self.stage]
-        self._work_key, self._fail_key = draws.key("work", self.stage), draws.key("fail", self.stage)
-        self._work_times = self.world.work_times[self.stage, consumer.group]
-        self.clock, self.pool = consumer.clock, None if spec.uses is None else self.world.pools[spec.uses]
-        self.work: Callable[[Entry, Next], None] = self._work_with_pool if self.pool else self._spend_time
+        self.stage = consumer.name if spec.subscribe else queue
+        self.failures, self._fail_key = self.world.failures[self.stage], draws.key("fail", self.stage)
+        self.work, self.retries = WorkSteps(consumer, self.stage), Retries(self.world, spec, self.failures)
+        # The facts that are recorded for every message, looked up once.
+        kinds = Kind.RECEIVED, Kind.STARTED, Kind.COMPLETED
+        self.received, self.started, self.completed = (self.trace.fact(kind, queue, self.name) for kind in kinds)
         self._can_fail = bool(spec.fail or self.writes_row)
         self.table = spec.provides or consumer.group
         self.inbox: Inbox | None = None
@@ -43,48 +43,6 @@ class Handler:
             owner = spec.inbox.poll if self.writes_row else consumer.group
             self.inbox = self.world.inboxes.setdefault(owner, Inbox(self.world, spec.inbox.poll))
         self._readdressed = lru_cache(256)(self._readdress)  # so that messages which are alike share one object
-
-    # The work: it gets one of its pool, if it uses one, and takes its time.
-
-    def _work_with_pool(self, entry: Entry, then: Next) -> None:
-        assert self.pool
-        name, has_to_wait = PoolName(self.spec.uses), self.pool.is_exhausted
-
-        def begin() -> None:
-            if has_to_wait:
-                self.consumer.note(Kind.RESUMED, entry, name)
-            self._spend_time(entry, end)
-
-        def end(_: Entry) -> None:
-            self.let_go(entry)
-            then(entry)
-
-        if has_to_wait:
-            self.consumer.note(Kind.HELD_UP, entry, name)
-        self.pool.take(entry, begin)
-
-    def let_go(self, entry: Entry) -> None:
-        """The work on it has ended, or was cut short."""
-        if self.pool:
-            self.pool.give_back(entry)
-
-    def _spend_time(self, entry: Entry, then: Next) -> None:
-        number, origin = self.trace.numbers[entry.copy], entry.message.attachment
-        times = self._work_times.get(origin.key) or self._first_of(origin)
-        duration = times.of(self.world.sequences[number], self.failures.get(number, 0))
-        self.clock.call(self.clock.now + duration, then, entry)
-
-    def _first_of(self, origin: Origin) -> draws.WorkTimes:
-        """Whose messages will reach a consumer shows only in the run, as they may be forwarded or dead-lettered."""
-        work = self.spec.work.of_publisher(origin.publisher)
-        if work is None:
-            whose = f"'{origin.publisher}'" if origin.publisher else "a backlog"
-            problem = f"it gets messages of {whose} too. Add `{origin.publisher or DEFAULT}` to by_publisher."
-            raise self.world.scenario.origin.error(["consumers", self.consumer.group, "work"], problem)
-        times = self._work_times[origin.key] = draws.WorkTimes(work, origin.key ^ self._work_key)
-        return times
-
-    # Its outcome.
 
     def conclude(self, entry: Entry) -> None:
         consumer = self.consumer
@@ -94,7 +52,7 @@ class Handler:
         elif (self._can_fail or entry.message.attachment.poison) and (why := self.attempt(entry)):
             self._handle_failure(entry, why)
         else:
-            self.succeed(entry, consumer.facts[entry.consumer.queue.name].completed)
+            self.succeed(entry, self.completed)
             consumer.ack(entry)
 
     def _handle_failure(self, entry: Entry, why: Failure) -> None:
@@ -105,14 +63,18 @@ class Handler:
             consumer.note(Kind.GAVE_UP, entry)
             if self.spec.give_up.parks:
                 self._pass_on(entry, self.spec.give_up, every_time=why is not BAD_LUCK)
-            else:
+            elif self.spec.auto_ack or entry.consumer.channel is consumer.channel:  # or else the broker has it back
                 consumer.note(Kind.LOST, entry, Cause.GIVEN_UP, Place.LET_GO)
             consumer.ack(entry)
+        elif isinstance(self.spec.on_failure, Republish):
+            self._republish(entry, self.spec.on_failure.queues)
+            consumer.ack(entry)
+            self.retries.watch(entry, why)
         elif self.spec.auto_ack:
             consumer.note(Kind.LOST, entry, Cause.AUTO_ACK_FAILURE, Place.LET_GO)
         else:
             consumer.turn_down(entry)
-            self.retrying(entry, why)
+            self.retries.watch(entry, why)
 
     def attempt(self, entry: Entry) -> Failure | None:
         """Do the work. Returns why it failed, if it did."""
@@ -126,6 +88,8 @@ class Handler:
             why = self._write_row(entry, number)
         if why:
             self.failures[number] = self.failures.get(number, 0) + 1
+        else:
+            self.retries.succeeded(number)
         return why
 
     def succeed(self, entry: Entry, completed: int) -> None:
@@ -153,8 +117,6 @@ class Handler:
             self.world.healthy.add(entry.copy)
         return why
 
-    # After a failure.
-
     def gives_up(self, entry: Entry) -> bool:
         rule, number = self.spec.give_up, self.trace.numbers[entry.copy]
         if rule is None:
@@ -162,33 +124,6 @@ class Handler:
         too_often = rule.attempts is not None and self.failures[number] >= rule.attempts
         too_old = rule.max_age is not None and self.world.clock.now - self.trace.due[number] >= rule.max_age
         return too_often or too_old
-
-    def retrying(self, entry: Entry, why: Failure) -> None:
-        """Tell the watchdog whether anything will ever end these retries."""
-        queue, number, watchdog = entry.consumer.queue, self.trace.numbers[entry.copy], self.world.watchdog
-        requeued = self.spec.on_failure != "reject" and not self.spec.inbox
-        has_limit = queue.definition.delivery_limit is not None
-        is_counted = self.spec.on_failure != "requeue" or not queue.version.nack_is_no_failure
-        limited = has_limit and is_counted
-        if number in watchdog.circling:
-            return
-        if why is BAD_LUCK or self.spec.give_up or (requeued and (limited or entry.expires is not None)):
-            watchdog.hope()
-        elif self.failures[number] > 1:
-            mend = "Give the consumer `give_up: {attempts: 5}`"
-            if requeued and has_limit:
-                mend += ", or `on_failure: reject-and-requeue`: a nack does not count towards the delivery limit"
-            elif requeued:
-                mend += ", `on_failure: reject` with a dead-letter exchange, or `reject-and-requeue` on a quorum queue"
-            watchdog.loop(number, f"it keeps failing in queue '{queue.name}' ({why}). {mend}.")
-
-    def overran(self, entries: list[Entry]) -> None:
-        """The broker's ack timeout closed the channel while these were in hand."""
-        mend = "End the alarm" if self.world.node.alarms else "Shorten the work, or raise `broker.consumer_timeout`"
-        for number in (self.trace.numbers[entry.copy] for entry in entries):
-            self.failures[number] = self.failures.get(number, 0) + 1
-            if self.failures[number] > 1:
-                self.world.watchdog.loop(number, f"its ack keeps coming too late. {mend}.")
 
     # Publishing onward.
 
@@ -201,6 +136,13 @@ class Handler:
             cause = f"{self.consumer.group} keeps publishing it back to itself. Send it to another queue."
             self.world.watchdog.loop(number, cause)
         self._publish(Kind.FORWARDED, self._readdressed(entry.message, to.exchange, hop, every_time), entry)
+
+    def _republish(self, entry: Entry, queues: tuple[str, ...]) -> None:
+        """It keeps all its properties, as it is still the same request."""
+        message, failures = entry.message, self.failures[self.trace.numbers[entry.copy]]
+        queue = queues[min(failures, len(queues)) - 1]
+        again = Message("", queue, b"", message.properties, message.size, attachment=message.attachment)
+        self._publish(Kind.FORWARDED, again, entry)
 
     def _ends_circle(self, entry: Entry) -> bool:
         """Whether it has taken a message out of a circle, by getting it in place of the consumer that passes it on."""

@@ -50,7 +50,7 @@ class Inbox:
             for key in sorted(self.waiting, key=self._dependency_order):
                 handler, entry = self.waiting[key]
                 worked = clock.event()
-                handler.work(entry, worked.succeed)
+                handler.work.begin(entry, worked.succeed)
                 yield worked
                 self._attempt(key, handler, entry)
 
@@ -69,6 +69,6 @@ class Inbox:
             self.execute(f"INSERT INTO dead_letters SELECT {columns} FROM inbox {ROW}", (self.database.seconds, *key))
             handler.consumer.note(Kind.GAVE_UP, entry, at=Place.INBOX)
         if why and state == "waiting":
-            handler.retrying(entry, why)
+            handler.retries.watch(entry, why)
         else:
             del self.waiting[key]

@@ -39,6 +39,7 @@ class Publisher(Client):
         self.unconfirmed: dict[int, Message] = {}  # by copy
         self.to_resend = deque[tuple[int, Message]]()
         self._all_confirmed: simpy.Event | None = None
+        self._is_sending = False
         if spec.confirm:
             self.confirm_delay = self.costs.message + self.costs.disk * self._writes_to_disk()
 
@@ -54,7 +55,7 @@ class Publisher(Client):
 
         self.sequence = 0
         self.count = math.inf if spec.count is None else spec.count
-        self.stop = math.inf if spec.end is None else spec.end
+        self.end = math.inf if spec.end is None else spec.end
         self.rate = spec.rate
         self._keys = self.origin.key ^ draws.key("routing key")
         self._weights = (
@@ -81,14 +82,20 @@ class Publisher(Client):
 
     @property
     def has_more(self) -> bool:
-        return self.sequence < self.count and self.due < self.stop
+        return self.sequence < self.count and self.due < self.end
 
     def has_plans(self) -> bool:
         return self.running and self.has_more and self.clock.now <= self.due
 
+    def is_busy(self) -> bool:
+        return self._is_sending or bool(self.unconfirmed)
+
+    def wind_down(self) -> None:
+        self.session_number += 1  # so the turn that it awaits does not come
+
     def overdue(self, now: int) -> int:
         """How many messages were due well before `now`, and are unsent."""
-        until = int(min(now, self.stop))
+        until = int(min(now, self.end))
         late = until - self.due - 20 * self.rtt - 100 * MILLISECOND
         if late <= 0 or not self.rate:
             return 0
@@ -99,7 +106,7 @@ class Publisher(Client):
         if not self.has_more:
             return None
         if not self.running:
-            return "it crashed and was not started again" if self.crashed else "it does not reconnect"
+            return "it crashed and was not started again" if self.faults else "it does not reconnect"
         return "an alarm that never clears blocks it" if self.world.node.alarms else None
 
     def session(self, first: bool) -> Steps:
@@ -115,9 +122,11 @@ class Publisher(Client):
     def _await_turn(self) -> None:
         """Wait until the next message is due. What has to be resent is due at once."""
         now = self.clock.now
-        if self.to_resend:
+        if self.stopping:
+            self.stop_if_done()
+        elif self.to_resend:
             self.clock.call(now, self._take_turn, self.session_number)
-        elif self.has_more and now < self.stop:
+        elif self.has_more and now < self.end:
             self.clock.call(self.due if self.due > now else now, self._take_turn, self.session_number)
 
     def _take_turn(self, session_number: int) -> None:
@@ -126,6 +135,7 @@ class Publisher(Client):
         now = self.clock.now
         due = self.due if self.rate else now
         if self.waits or len(self.link.unread) >= self.room or self.upload.through_at - now > self.buffer_time:
+            self._is_sending = True
             self.follow(self._send_in_steps(due))
         else:
             self.link.send_message(*self._next_message(due))
@@ -147,6 +157,7 @@ class Publisher(Client):
             yield self.clock.timeout(blocked)
         yield from self.after(copy)
         world.send_times[send] = self.clock.now - began
+        self._is_sending = False
         self._await_turn()
 
     def _writes_to_disk(self) -> bool:
@@ -218,6 +229,7 @@ class Publisher(Client):
             if not self.unconfirmed and self._all_confirmed:
                 self._all_confirmed.succeed()
                 self._all_confirmed = None
+            self.stop_if_done()
 
     def deliver(self, entry: Entry) -> None:
         """Only an RPC client consumes."""
@@ -228,8 +240,8 @@ class Publisher(Client):
         else:
             super().undelivered(copy)
 
-    def forget(self, crashed: bool) -> None:
-        self._all_confirmed = None
+    def forget(self, is_gone: bool) -> None:
+        self._all_confirmed, self._is_sending = None, False
         if self.spec.resend:
             self.to_resend.extendleft(reversed(self.unconfirmed.items()))
         self.unconfirmed = {}

@@ -73,6 +73,6 @@ class RpcClient(Publisher):
         waiting = "it waits for a reply that never comes. Give it a `timeout`"
         return super().stranded() or (waiting if self._awaited and self.has_more else None)
 
-    def forget(self, crashed: bool) -> None:
-        super().forget(crashed)
+    def forget(self, is_gone: bool) -> None:
+        super().forget(is_gone)
         self._awaited = None

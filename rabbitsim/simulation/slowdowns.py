@@ -1,0 +1,42 @@
+"""When work ends that `slow` events stretch. They are known in advance, so work under way needs no new timer."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+SLOWEST = 1e9  # of all that overlap, together
+
+
+class Slowdown(NamedTuple):
+    target: str
+    start: int
+    end: float
+    factor: float
+
+
+class Slowdowns:
+    def __init__(self, own: tuple[Slowdown, ...]) -> None:
+        self.changes = sorted({0, math.inf, *(each.start for each in own), *(each.end for each in own)})
+        self.factors = [
+            min(SLOWEST, math.prod(each.factor for each in own if each.start <= time < each.end))
+            for time in self.changes
+        ]
+
+    def end(self, start: float, work: float) -> int:
+        """Of work that would take this long at the usual speed."""
+        period = bisect_right(self.changes, start) - 1
+        while start + work * self.factors[period] > self.changes[period + 1]:
+            work -= (self.changes[period + 1] - start) / self.factors[period]
+            period += 1
+            start = self.changes[period]
+        return int(start) + round(work * self.factors[period])
+
+
+def slowdowns_of(slowdowns: Iterable[Slowdown], *targets: str | None) -> Slowdowns | None:
+    own = tuple(each for each in slowdowns if each.target in targets)
+    return _shared(own) if own else None
+
+
+_shared = lru_cache(16)(Slowdowns)  # among replicas
