@@ -13,6 +13,7 @@ from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
 
 LARGEST_PREFETCH = 65535
+SAMPLE = 10_007  # a prime, so that a sample does not fall in step with a pattern of work
 LEAST_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
 IDLE_ENOUGH = 0.1  # of a handler's time. A larger prefetch is not worth a smaller gain
 
@@ -41,6 +42,13 @@ class Deliveries(NamedTuple):
     started: Array
     ended: Array  # its handler was done with it, in whatever way
     settled: Array  # it was no longer unacked
+
+    def sample(self) -> "Deliveries":
+        """All of them or, of very many, an even spread that ends with the last."""
+        if len(self.delivered) <= SAMPLE:
+            return self
+        chosen = np.linspace(0, len(self.delivered) - 1, SAMPLE).astype(np.int64)
+        return Deliveries(*(column[chosen] for column in self))
 
 
 class Pace(NamedTuple):
@@ -169,7 +177,7 @@ class Consumers:
             return None
         worked = np.flatnonzero(own.ended < self.never if (own.ended < self.never).any() else begun)
         work = self.lengths(own.started[worked], own.ended[worked]).mean()
-        sample = worked[:: len(worked) // 1000 + 1]
+        sample = worked[:: len(worked) // SAMPLE + 1]
         down = self.lengths(own.delivered[sample], own.received[sample])
         up = self.lengths(own.ended[sample], own.settled[sample])
         # Without an ack to measure, as with auto-ack, the way back is taken to be as long as the way there.

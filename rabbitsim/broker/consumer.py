@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
@@ -27,7 +26,7 @@ class Consumer:
         exclusive: bool = False,
         arguments: Table | None = None,
     ) -> None:
-        self.channel, self.queue, self.trace, self._asked = channel, queue, queue.trace, subscription
+        self.channel, self.queue, self.trace = channel, queue, queue.trace
         self.name, self.tag, self.auto_ack = subscription.client, subscription.tag, subscription.auto_ack
         self.exclusive = exclusive
         self.arguments: Table = arguments or {}
@@ -36,6 +35,7 @@ class Consumer:
         self.prefetch = math.inf if self.auto_ack else subscription.prefetch or queue.default_prefetch
         self.unacked = 0
         self.timeout = timeout_for(self)
+        self.subscription = self._granted(subscription) if self.tag else subscription
         self.timed_out: set[Entry] = set()  # its queue has taken these back, and it gets no more until it settles them
         self.set_aside = False  # it takes no turns until it has room again
 
@@ -44,11 +44,10 @@ class Consumer:
         self.redelivered = self.trace.fact(Kind.DELIVERED, *names, Flag.REDELIVERED, at)
         self.acked = self.trace.fact(Kind.ACKED, *names, Flag.AUTO_ACK if self.auto_ack else None)
 
-    @cached_property
-    def subscription(self) -> Subscription:
+    def _granted(self, asked: Subscription) -> Subscription:
         """What it asked for, and what the broker made of that."""
         return replace(
-            self._asked,
+            asked,
             connection=self.channel.connection.name,
             priority=self.priority,
             exclusive=self.exclusive,

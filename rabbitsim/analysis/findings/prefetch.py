@@ -48,12 +48,12 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
         return
     for queue in _shared_queues(evidence):
         idle: Level | None = None
-        for group, own in consumers.of_queue(queue).items():
+        for group, every in consumers.of_queue(queue).items():
             subscription, pace = consumers.subscriptions[queue, group], consumers.pace(queue, group)
             if not pace or 0 < subscription.limit <= pace.prefetch:
                 continue
-            sample = slice(None, None, len(own.started) // 1000 + 1)
-            usual = np.median(consumers.lengths(own.started[sample], own.ended[sample]))
+            own = every.sample()
+            usual = np.median(consumers.lengths(own.started, own.ended))
             long = max(NOTICEABLE, LONG_IN_WORKS * usual)
             very_long = max(NOTICEABLE, LONG_IN_RUN * evidence.run.end)
             # A buffer is emptied by a start, or by the loss of the channel.
@@ -99,9 +99,12 @@ def _idle(evidence: Evidence, queue: str) -> Level:
     changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: in the number of consumers that have one
     for client, edges in tenures.items():
         own = work.get(client, np.empty(0, np.uint32))
-        at = np.insert(own, np.searchsorted(own, sorted(edges)), sorted(edges))
-        busy = np.append(0, np.cumsum(steps[rows.fact_ids[own]]))[np.searchsorted(own, at, "right")]
-        is_free = (np.searchsorted(sorted(edges), at, "right") % 2 == 1) & (busy < evidence.run.handlers[client])
+        is_full = np.cumsum(steps[rows.fact_ids[own]], dtype=np.int32) >= evidence.run.handlers[client]
+        # A handler that goes straight on to the next message was never free.
+        lasts = np.append(np.diff(rows.times[own]) > 0, True)[: len(own)]
+        flips = own[lasts][np.diff(is_full[lasts], prepend=False)]
+        at = np.union1d(flips, edges)
+        is_free = np.searchsorted(sorted(edges), at, "right") % 2 > np.searchsorted(flips, at, "right") % 2
         changes[at] = np.diff(is_free.astype(np.int8), prepend=0)
     at = np.flatnonzero(changes[:-1])
     return Level(rows.times[at], (np.cumsum(changes[at]) > 0).astype(np.int8))
