@@ -60,6 +60,7 @@ class Run:
     ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
     handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
     batching: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
+    autoscaled: frozenset[str] = frozenset()  # the consumers, without their replicas
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
     dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows
     healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due

@@ -66,6 +66,59 @@ def shared_retry():
 
 CASES = [
     Case(
+        "never-acked",
+        scenario(None, {"prefetch": 6, "work": "10ms", "fail": "20%", "on_failure": "ignore"}, {"backlog": 200}),
+        "fill its prefetch window of 6",
+        {"consumers.c.on_failure": "requeue"},
+    ),
+    Case(
+        "missed-heartbeats",
+        scenario(
+            None,
+            {"prefetch": 4, "work": "40s", "heartbeat": "10s", "blocking": True},
+            QUORUM | {"backlog": 5},
+            duration="99s",
+        ),
+        "dropped the connection of c",
+        {"consumers.c.work": "15s"},
+    ),
+    Case(
+        "overloaded",
+        scenario(
+            steady(100),
+            {
+                "prefetch": 2,
+                "work": "50ms",
+                "autoscale": {"min": 1, "max": 3, "per_replica": 10, "every": "1s", "startup": "1s"},
+            },
+            duration="12s",
+        ),
+        "Allow 6 replicas",
+        {"publishers.p.rate": "15/s"},
+    ),
+    Case(
+        "retry-loop",
+        scenario(
+            {"count": 1, "poison": "100%"},
+            {"prefetch": 1, "on_failure": {"republish": ["w"]}},
+            queues={"w": {"arguments": TO_PARKED | {"x-message-ttl": 100, "x-dead-letter-routing-key": "q"}}},
+            duration="4s",
+        ),
+        "published again",
+        {"duration": "1s"},
+    ),
+    Case(
+        "prefetch-too-small",
+        scenario(
+            None,
+            {"queue": ["q", "r"], "prefetch": 2, "concurrency": 4, "work": "1s"},
+            {"backlog": 30},
+            queues={"r": {}},
+        ),
+        "4 handlers",
+        {"queues.r.backlog": 30},
+    ),
+    Case(
         "rpc-timeout",
         scenario({"count": 4, "rpc": "queue-per-client", "timeout": "80ms"}, {"work": "90ms"}),
         "The server still did 4",

@@ -1,6 +1,5 @@
 """Findings about acks that come too late, or never."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -134,7 +133,7 @@ def _why_late(evidence: Evidence, queue: str, group: str, row: int, oldest: int,
             f"Time in its buffer counts: {backlog:,} messages times {span(pace.work)} of work{shared} is "
             f"{span(backlog * pace.work / pace.handlers)}. Lower the prefetch to {fitting:,}."
         ), evidence.prefetch_cure(subscription, fitting)
-    enough = math.ceil(2 * max(longest + pace.round_trip, timeout) / SECOND) * SECOND
+    enough = max(1, round(2 * max(longest + pace.round_trip, timeout) / SECOND)) * SECOND
     cure = evidence.prefetch_cure(subscription, pace.handlers)
     if "consumer-timeout" in rows.queues[queue].settings:
         cure |= evidence.queue_cure(queue, {"x-consumer-timeout": enough // MILLISECOND})

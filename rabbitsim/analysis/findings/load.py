@@ -82,9 +82,10 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         each = min(rates[group], limit * SECOND / (pace.work + pace.round_trip)) if limit else rates[group]
         capacity -= (rates[group] - each) * replicas[group]
         needed = replicas[group] + math.ceil((HEADROOM * rate - capacity) / each)
+        verb, key = ("Allow", "autoscale.max") if group in evidence.run.autoscaled else ("Run", "replicas")
         return (
-            f"Its consumers can do {number(capacity)}. Run {needed:,} replicas of {group}, or shorten the work."
-        ), evidence.consumer_cure(group, replicas=needed)
+            f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
+        ), evidence.consumer_cure(group, **{key: needed})
     return "Its handlers could do that many, so look at what else takes their time: failures, acks, the broker.", {}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rabbitsim.analysis.consumers import IDLE_ENOUGH
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.series import Level
@@ -178,7 +179,8 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
         if not (subscription.prefetch and limit and had_backlog) or not (pace := consumers.pace(queue, group)):
             continue
         share = limit * pace.work / (pace.work + pace.round_trip) / pace.handlers
-        if share > STARVED or limit >= pace.prefetch:
+        busy = evidence.summary["consumers"][subscription.client]["busy"] or 0  # with its other queues too
+        if max(share, busy - IDLE_ENOUGH) > STARVED or limit >= pace.prefetch:
             continue
         own, began = consumers.deliveries[queue, group], consumers.tenures[queue][0].span.start
         waits = consumers.lengths(np.maximum(own.ready, began), own.delivered)

@@ -93,6 +93,9 @@ def _loop_mend(evidence: Evidence, name: str, number: int, turns: Array) -> tupl
             f"A requeued message comes back at once, and {limit}. Give up after a few attempts, "
             "or reject it without requeue into a queue where it waits."
         ), give_up
+    kinds = {fact.kind for fact in life}
+    if Kind.FORWARDED in kinds and Kind.FAILED in kinds and Kind.GAVE_UP not in kinds:
+        return "It is published again after each failure, and nothing counts those. Give up after a few.", give_up
     if way.kind is Kind.FORWARDED:
         return f"{rows.group_of(client)} keeps publishing it back to itself. Send it to another queue.", {}
     if way.kind is Kind.DEAD_LETTERED:
