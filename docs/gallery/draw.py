@@ -1,5 +1,6 @@
 """Redraws the pictures of docs/diagrams.md and the README: python docs/gallery/draw.py"""
 
+import json
 from pathlib import Path
 
 import rabbitsim
@@ -19,11 +20,27 @@ def live():
     return broker.diagram()
 
 
+def changed():
+    export = json.loads(SHOP.read_bytes())
+    queues, bindings = export["queues"], export["bindings"]
+    next(each for each in queues if each["name"] == "billing.wait")["arguments"]["x-message-ttl"] = 60_000
+    next(each for each in queues if each["name"] == "audit").update(
+        name="refunds", arguments={"x-queue-type": "quorum"}
+    )
+    next(each for each in bindings if each["destination"] == "audit").update(
+        destination="refunds", routing_key="order.*.returned"
+    )
+    return diagram(export, diff=SHOP)
+
+
 def pictures():
     return {
         "shop.svg": diagram(SHOP),
         "focus-dark.svg": diagram(SHOP, focus="billing", theme="dark"),
         "route.svg": route(SHOP, "orders", "order.eu.paid").diagram(),
+        "services.svg": diagram(HERE / "services.yaml", title="Order flow"),
+        "diff.svg": changed(),
+        "sequence.svg": rabbitsim.run("retry").sequence(52),
         "run.svg": rabbitsim.run("rpc").diagram(),
         "live.svg": live(),
     }

@@ -10,7 +10,8 @@ from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Table
-from rabbitsim.preflight.routes import dead_letter_routes
+from rabbitsim.preflight.routes import dead_letter_routes, publication_routes
+from rabbitsim.preflight.services import as_written
 from rabbitsim.scenario import ScenarioInput
 from rabbitsim.scenario.definitions.exporting import export_definitions
 
@@ -60,8 +61,15 @@ def diagram(
 
 def _graphs(opened: Opened) -> "list[Graph]":
     from rabbitsim.render.diagram.build import build_graph
+    from rabbitsim.render.diagram.ordering import named_after_owners
 
-    return [build_graph(each.outline, dead_letter_routes=dead_letter_routes(each.node)) for each in opened.vhosts]
+    graphs = []
+    for each in opened.vhosts:
+        topology = as_written(each.outline, opened.scenario) if opened.scenario else each.outline
+        published = publication_routes(each.node, topology.publications)
+        graph = build_graph(topology, dead_letter_routes=dead_letter_routes(each.node), publication_routes=published)
+        graphs.append(named_after_owners(graph, each.outline))
+    return graphs
 
 
 def route(

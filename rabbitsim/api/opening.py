@@ -40,7 +40,7 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
         if asked is None and definitions.version not in (None, DEFAULT_VERSION):
             found += (finding for each in vhosts for finding in refused_by_newest(each.topology))
     else:
-        scenario = load(given, None if vhost is None else {"vhost": vhost}, version)
+        scenario = load(given, None if vhost is None else {"vhost": vhost}, version, to_run=False)
         vhosts = [rehearse(scenario)]
         inputs = scenario.inputs
     for each in vhosts:

@@ -9,6 +9,8 @@ Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers", "x-consistent-hash", "x-modulus-hash")
 DEFAULT_DELIVERY_LIMIT = 20
+# Other plugins' types, which can be drawn but not routed through.
+PLUGIN_TYPES = ("x-delayed-message", "x-jms-topic", "x-local-random", "x-lvc", "x-random", "x-recent-history")
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
 
@@ -107,6 +109,7 @@ class Subscription:
     auto_ack: bool = False
     channel: int = 0  # with the tag, it tells one subscription of a client from another
     tag: str = ""
+    is_prefetch_known: bool = True  # in the picture of a scenario, only if its author wrote one
     # Filled in by the broker.
     connection: str = ""
     priority: int = 0
@@ -150,6 +153,7 @@ class Topology:
     reply_queues: frozenset[str] = frozenset()  # named in the reply_to of some message
     replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
     shovels: tuple[Shovel, ...] = ()
+    services: frozenset[str] = frozenset()  # clients whose publishing need not follow from what they read
 
     @classmethod
     def of(cls, declarations: Iterable[Declaration], vhost: str = "/") -> "Topology":

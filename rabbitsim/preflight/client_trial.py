@@ -2,6 +2,7 @@
 
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.message import MAX_BODY_SIZE, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.publishing import accept
@@ -51,7 +52,9 @@ class ClientTrial:
         """Returns the names of its queues."""
         with blame(self.scenario, self.node, ["consumers", group, "subscribe" if consumer.subscribe else "queue"]):
             queues = consumer.queue or (own_queue(channel, consumer),)
-            channel.basic_qos(prefetch_count=consumer.prefetch)
+            # A stream's reader must have a prefetch, but a picture need not know which.
+            is_open = not self.scenario.to_run and "prefetch" not in consumer.model_fields_set
+            channel.basic_qos(prefetch_count=1 if is_open else consumer.prefetch)
             for queue in queues:
                 channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
         return queues
@@ -74,7 +77,7 @@ class ClientTrial:
         for key, to in (("forward", consumer.forward), ("give_up", parking)):
             if to:
                 with blame(self.scenario, self.node, ["consumers", group, key]):
-                    self.node.vhost.router.route(accept(Message(to.exchange, to.routing_key or ""), channel))
+                    self._reached(accept(Message(to.exchange, to.routing_key or ""), channel))
                 self.publications.append(Publication(channel.connection.name, to.exchange, to.routing_key or ""))
 
     def _republish(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
@@ -94,11 +97,19 @@ class ClientTrial:
 
     def _publish(self, group: str, publisher: PublisherSpec) -> set[str]:
         """Route one message for each of the publisher's keys. Returns the queues that they reach."""
-        channel, router = self._channel(group), self.node.vhost.router
+        channel = self._channel(group)
         suspect = "size" if publisher.size > MAX_BODY_SIZE else "exchange"
         with blame(self.scenario, self.node, ["publishers", group, suspect]):
             self.messages[group] = [accept(message, channel) for message in messages_of(publisher)]
-            return {queue for message in self.messages[group] for queue in router.route(message).queues}
+            return {queue for message in self.messages[group] for queue in self._reached(message)}
+
+    def _reached(self, message: Message) -> tuple[str, ...]:
+        try:
+            return self.node.vhost.router.route(message).queues
+        except NotModelled:  # a plugin's exchange, which can still be drawn
+            if self.scenario.to_run:
+                raise
+            return ()
 
     def _await_replies(self, caller: str, style: str, request_queues: set[str]) -> None:
         """Give an RPC caller its reply queue, to which every consumer of its requests will publish."""

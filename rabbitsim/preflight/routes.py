@@ -7,6 +7,7 @@ from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Publication, Route
+from rabbitsim.scenario.schema import ID
 
 BY_KEY_ALONE = ("direct", "fanout", "topic")
 
@@ -38,7 +39,7 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
 
 def publication_routes(node: Node, publications: Iterable[Publication]) -> dict[Publication, Route]:
     """Where each leads, if its key alone decides that. An empty key may be one that the author left open."""
-    routes = {each: _route(node, each.exchange, each.key) for each in publications if each.key}
+    routes = {each: _route(node, each.exchange, each.key) for each in publications if each.key and ID not in each.key}
     return {each: route for each, route in routes.items() if route and route.queues and _is_decided(route)}
 
 

@@ -64,7 +64,7 @@ def _topology(scenario: Scenario) -> Problems:
 
 
 def _publisher(publisher: PublisherSpec, scenario: Scenario) -> Problems:
-    if publisher.count is None and publisher.end is None and scenario.duration is None:
+    if scenario.to_run and publisher.count is None and publisher.end is None and scenario.duration is None:
         yield [], "would publish forever. Give it a `count` or a `stop`, or give the scenario a `duration`."
     if publisher.stop is not None and publisher.stop <= publisher.start:
         yield ["stop"], "must be later than `start`."
@@ -150,7 +150,13 @@ def _names(scenario: Scenario) -> Problems:
     for section, clients in (("publishers", scenario.publishers), ("consumers", scenario.consumers)):
         for name, client in clients.items():
             names = {name, *client.names(name)}
-            if not name or names & taken:
+            if name and section == "consumers" and name in scenario.publishers:
+                if scenario.to_run:
+                    yield (
+                        [section, name],
+                        f"a run needs another name than the publisher's. Rename it, and add `service: {name}`.",
+                    )
+            elif not name or names & taken:
                 yield [section, name], "every publisher, consumer and replica needs a name of its own. Rename it."
             taken |= names
             if len(taken) > 5 * MAX_REPLICAS:

@@ -24,7 +24,11 @@ def bundled_names() -> list[str]:
 
 
 def load(
-    source: ScenarioInput | InputFile, changes: Mapping[str, Any] | None = None, version: str | None = None
+    source: ScenarioInput | InputFile,
+    changes: Mapping[str, Any] | None = None,
+    version: str | None = None,
+    *,
+    to_run: bool = True,
 ) -> Scenario:
     """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
     if isinstance(source, Mapping):
@@ -54,7 +58,7 @@ def load(
         # A misspelt key also leaves the right one missing, and the spelling is the cause.
         error = min(failure.errors(), key=lambda each: each["type"] == "missing")
         raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
-    scenario._origin = origin
+    scenario._origin, scenario._to_run = origin, to_run
     for where, problem in checks.problems(scenario):
         raise origin.error(where, problem)
     return scenario

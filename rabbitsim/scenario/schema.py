@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
 from rabbitsim.model.settings import APPLY_TO, QUEUE_TYPES
-from rabbitsim.model.topology import EXCHANGE_TYPES
+from rabbitsim.model.topology import EXCHANGE_TYPES, PLUGIN_TYPES
 from rabbitsim.scenario import values
 from rabbitsim.scenario.location import KeyPath, ScenarioDocument, plain_key
 from rabbitsim.scenario.rates import Rate, RateCurve
@@ -95,7 +95,7 @@ class BrokerSpec(Spec):
 
 
 class ExchangeSpec(Spec):
-    type: Annotated[str, *keyword(*EXCHANGE_TYPES)] = "direct"
+    type: Annotated[str, *keyword(*EXCHANGE_TYPES, *PLUGIN_TYPES)] = "direct"
     durable: bool = True
     auto_delete: bool = False
     internal: bool = False
@@ -141,6 +141,7 @@ class ClientSpec(Spec):
     start: Duration = 0
     reconnect: Reconnect = 1000 * MS
     grace: Duration = 30_000 * MS
+    service: Name | None = None
 
     @property
     def most_replicas(self) -> int:
@@ -316,6 +317,12 @@ class Scenario(Spec):
     events: list[EventSpec] = []
 
     _origin: ScenarioDocument = PrivateAttr()
+    _to_run: bool = PrivateAttr(True)
+
+    @property
+    def to_run(self) -> bool:
+        """False if only its topology is wanted. Then nothing need be said of traffic."""
+        return self._to_run
 
     @property
     def origin(self) -> ScenarioDocument:

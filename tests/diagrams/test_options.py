@@ -17,7 +17,7 @@ def test_a_title_stays_text_and_has_room():
     picture = diagram("simple", title=TITLE)
     for svg in (picture.to_bytes("svg"), graphviz(picture.to_bytes("dot").decode(), "svg")):
         assert TITLE in [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
-    assert YAML(typ="safe").load(picture.to_bytes("mmd").split(b"---")[1]) == {"title": TITLE}
+    assert YAML(typ="safe").load(picture.to_bytes("mmd").split(b"---")[1]) == {"title": TITLE.replace("<", "＜")}
     assert min(node.box.y for node in picture.layout.nodes) > 40
     assert diagram("simple", title="W" * 80).layout.width > 80 * 16
 

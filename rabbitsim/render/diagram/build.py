@@ -1,5 +1,6 @@
 """From a topology, and the traffic through it, to a routing graph."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -40,6 +41,7 @@ def build_graph(
     live: bool = False,
     two_sided: bool = False,
     dead_letter_routes: Mapping[str, Iterable[Route]] | None = None,
+    publication_routes: Mapping[Publication, Route] | None = None,
 ) -> Graph:
     """With `live`, what was published to an exchange that has since been deleted is not shown.
 
@@ -49,6 +51,7 @@ def build_graph(
     builder = _Builder(topology, flows, live)
     builder.add_broker(dead_letter_routes or {})
     builder.add_clients(two_sided)
+    builder.add_ways(publication_routes or {})
     if flows is not None:
         builder.add_counts()
     for edge in builder.edges.values():
@@ -206,7 +209,10 @@ class _Builder:
         count = self.flows.delivered[queue, client]
         edge = self.edge(self.queue(queue), self.client(NodeKind.CONSUMER, client), EdgeKind.CONSUME, "", count)
         edge.subscriptions = subscriptions
-        edge.labels = [Label(details.subscription_label(each, self.queues[queue].type)) for each in subscriptions]
+        texts = (details.subscription_label(each, self.queues[queue].type) for each in subscriptions)
+        edge.labels = [Label(text) for text in texts if text]
+        if client in self.topology.services:
+            edge.onward = set()
         if not subscriptions:
             edge.labels = [Label("cancelled" if (queue, client) in self.flows.subscribed else "basic.get")]
 
@@ -242,6 +248,17 @@ class _Builder:
                     implied.messages = min(implied.messages + count, self.flows.routed["", key, False])
         elif exchange in self.exchanges or not self.live:
             self.edge(sender, self.exchange(exchange), EdgeKind.PUBLISH, key, count)
+
+    def add_ways(self, routes: Mapping[Publication, Route]) -> None:
+        """Where a client's messages go on from an exchange, if that is known for all of its keys."""
+        ways = defaultdict(list)
+        for each in self.topology.publications:
+            ways[each.client, each.exchange].append(routes.get(each))
+        for edge in self.edges.values():
+            if edge.kind is EdgeKind.PUBLISH and edge.target[0] is NodeKind.EXCHANGE:
+                found = ways[edge.source[1], edge.target[1]]
+                if all(found):
+                    edge.onward = hops_of(filter(None, found))
 
     def add_counts(self) -> None:
         flows = self.flows

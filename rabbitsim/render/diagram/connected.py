@@ -61,15 +61,17 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
 
 
 def _with_rounds(specs: list[EdgeSpec], columns: list[int]) -> list[EdgeSpec]:
-    """Several that return from one column to one box go round together. Singly they would cross what feeds them."""
+    """Several that return from one column to one box go round together. Singly they would cross what feeds them.
+
+    What a service publishes goes round too, or it would be taken for one more thing that it reads.
+    """
     returns = Counter((spec.ports[1], columns[spec.source]) for spec in specs if spec.backward)
-    return [
-        spec._replace(
-            goes_round=spec.source == spec.target
-            or (spec.backward and returns[spec.ports[1], columns[spec.source]] > 1)
-        )
-        for spec in specs
-    ]
+
+    def goes_round(spec: EdgeSpec) -> bool:
+        is_one_of_several = returns[spec.ports[1], columns[spec.source]] > 1
+        return spec.source == spec.target or (spec.backward and (is_one_of_several or spec.kind is EdgeKind.PUBLISH))
+
+    return [spec._replace(goes_round=goes_round(spec)) for spec in specs]
 
 
 def _size(node: PlacedNode, direction: Direction) -> Size:

@@ -80,6 +80,8 @@ def other_settings(declared: Queue | Exchange) -> list[str]:
 def subscription_label(subscription: Subscription, queue_type: str) -> str:
     if subscription.auto_ack:
         return "auto-ack"
+    if not subscription.is_prefetch_known:
+        return ""
     if subscription.prefetch:
         return f"prefetch {subscription.prefetch:,}"
     if subscription.shared_prefetch:

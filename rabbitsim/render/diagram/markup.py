@@ -98,8 +98,12 @@ def _mermaid_label(lines: Sequence[Line]) -> str:
 
 
 def mermaid_opening(kind: str, title: str) -> list[str]:
-    """The first lines of a Mermaid diagram. The title is YAML, in which JSON's escapes hold."""
-    quoted = re.sub(r"[<>%#]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(printable(title), ensure_ascii=False))
+    """The first lines of a Mermaid diagram. The title is YAML, in which JSON's escapes hold.
+
+    Mermaid rewrites a title that has a < as HTML, however it is escaped, so a look-alike takes its place.
+    """
+    quoted = json.dumps(printable(title).replace("<", "＜"), ensure_ascii=False)
+    quoted = re.sub(r"[%#]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
     return [*(["---", f"title: {quoted}", "---"] if title else []), kind, f"  %% {DRAWN_BY}"]
 
 

@@ -10,7 +10,7 @@ from rabbitsim.render.diagram.geometry import RADIUS, Box, Point, Sheet, cornere
 
 WIDEST, ROW = 1500.0, 1100.0  # points: a part that may stay in one row, and the row that is aimed at
 SHAPE = 1.5  # the width of a good picture, over its height
-MOST_CUT = 6  # edges, between two rows
+WORTH_A_CUT = 550.0  # the width that justifies each edge which must be followed from one row to the next
 LANE, ROOM = 9.0, 16.0  # between two of those edges, and around them
 BEFORE = 11.0  # a row starts this far before its first boxes, for the arrowheads
 
@@ -89,7 +89,7 @@ def _cuts(sheet: Sheet) -> list[float]:
     for x in sorted({node.box.x - BEFORE for node in sheet.nodes}):
         if x > 0 and not any(box.x - BEFORE + 0.1 < x < box.right for box in boxes):
             cut = {round(p[3][1]) for edge in sheet.edges for p in _pieces(edge.curve, [x]) if abs(p[3][0] - x) < 0.01}
-            if len(cut) <= MOST_CUT:
+            if len(cut) <= min(8, sheet.width / WORTH_A_CUT):
                 costs[x] = 120 * len(cut)
     share = sheet.width / rows
     near = (
