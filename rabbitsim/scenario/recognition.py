@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from rabbitsim.errors import InputError
-from rabbitsim.scenario.input_file import InputFile
+from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
 from rabbitsim.scenario.location import plain_key
 
 
@@ -85,6 +85,8 @@ def kind_of_mapping(top: Mapping[str, Any]) -> FileKind:
 
 def kind_of(file: InputFile) -> FileKind:
     """Any other known kind of file is refused by its name. The file's own name decides only where nothing else does."""
+    if len(file.content) > LARGEST_FILE:  # it will be refused, and its opening tells by which reader
+        file = file._replace(content=file.content[:OPENING])
     text = file.content.decode("utf-8-sig", errors="replace")
     is_named_json = file.path.suffix.lower() == ".json"
     try:

@@ -1,5 +1,6 @@
 """Other people's definitions files. Their licences keep them out of this repository."""
 
+import json
 import os
 from pathlib import Path
 
@@ -50,6 +51,19 @@ def test_it_is_drawn(name):
     assert warned in " ".join(picture.warnings) if warned else not remarks(picture)
     assert b"placeholder" not in picture.to_bytes("svg").lower()
     assert picture.to_bytes("png").startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_its_lists_reversed_change_nothing(name):
+    export = json.loads((FOLDER / f"{name}.json").read_bytes())
+    backwards = {key: value[::-1] if isinstance(value, list) else value for key, value in export.items()}
+    assert diagram(backwards).to_bytes("mmd") == diagram(export).to_bytes("mmd")
+
+
+def test_the_census_retries_return_to_their_queues():
+    graph = diagram(FOLDER / "census-retry-headers.json").graph
+    retried = set(graph.predecessors(("exchange", "delayedRedeliveryExchange")))
+    assert len(retried) > 20 and set(graph.successors(("exchange", ""))) == retried
 
 
 @pytest.mark.parametrize(
