@@ -13,7 +13,7 @@ bindings:
   - {exchange: orders, queue: b, key: "1"}
 
 publishers:
-  shop: {exchange: orders, routing_key_template: "order.{id}", ids: 20, rate: 200/s}
+  shop: {exchange: orders, routing_key_template: "order.{id}", ids: 8, rate: 200/s}
 
 consumers:
   shard-a: {queue: a, replicas: 2, prefetch: 250, work: {exponential: 6ms}, fail: 2%}

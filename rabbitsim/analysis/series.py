@@ -1,14 +1,14 @@
 """Quantities over time: how many messages are where, how often things happen, and when there was a fault."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
-from rabbitsim.model.run import PoolUse
+from rabbitsim.model.run import PoolUse, WireUse
 from rabbitsim.model.trace import Fact, Fault
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
@@ -56,10 +56,18 @@ def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Itera
         yield name, Level(times[settled], values[settled])
 
 
+def _on_and_off(times: Sequence[int]) -> Level:
+    return Level(np.array(times, np.int64), 1 - np.arange(len(times)) % 2)
+
+
 def uptime(rows: Rows, consumer: str) -> Level:
     """1 while its process is up."""
-    times = np.array(rows.run.uptimes[consumer], np.int64)
-    return Level(times, 1 - np.arange(len(times)) % 2)
+    return _on_and_off(rows.run.uptimes[consumer])
+
+
+def wire_level(wire: WireUse) -> Level:
+    """1 while it carries a message."""
+    return _on_and_off(wire.times)
 
 
 def pool_levels(pool: PoolUse) -> tuple[Level, Level]:

@@ -23,6 +23,15 @@ def milliseconds(value: float | None) -> str:
     return "–" if value is None else span(value * MILLISECOND)
 
 
+def bits_per_second(bytes_per_second: float) -> str:
+    """As a scenario would write it."""
+    bits = 8 * bytes_per_second
+    unit, size = next(
+        (unit, size) for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)) if bits >= size or unit == "k"
+    )
+    return f"{bits / size:.4g}{unit}bit/s"
+
+
 def listing(items: Sequence[str], most: int = 4) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]

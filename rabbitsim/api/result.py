@@ -96,10 +96,10 @@ class Result:
     # Plots. Each returns a matplotlib Figure, and draws into `ax` if one is given.
 
     def plot(self) -> "Figure":
-        """Throughput, queue depth and latency. Where clients flap, churn and broker CPU too."""
-        from rabbitsim.render.plots import over_time
+        """Throughput, queue depth and latency. Where they apply, also churn, broker CPU, replicas and pools."""
+        from rabbitsim.render.plots.overview import overview
 
-        return over_time.stacked(self._rows, over_time.overview(self._rows))
+        return overview(self._rows)
 
     def plot_throughput(self, ax: "Axes | None" = None) -> "Figure":
         return self._panel("throughput", ax)
@@ -109,6 +109,29 @@ class Result:
 
     def plot_latency(self, ax: "Axes | None" = None) -> "Figure":
         return self._panel("latency", ax)
+
+    def plot_latency_by_publisher(self, ax: "Axes | None" = None) -> "Figure":
+        return self._panel("latency_by_publisher", ax)
+
+    def plot_replicas(self, ax: "Axes | None" = None) -> "Figure":
+        from rabbitsim.render.plots import axes, sizing
+
+        self._needs_handlers()
+        ax = ax or axes.new_panel()
+        sizing.replicas(ax, self._rows)
+        return axes.figure_of(ax)
+
+    def plot_pool(self, ax: "Axes | None" = None, name: str | None = None) -> "Figure":
+        """How many handlers use one of the `resources`, and wait for it. By default, the busiest."""
+        from rabbitsim.render.plots import axes, sizing
+
+        if not (pools := sizing.busiest_pools(self._rows)):
+            raise InputError("this run has no pool. Add one under `resources:`, and give a consumer `uses`.")
+        if name is not None and name not in pools:
+            raise InputError(f"there is no pool '{name}'. {suggest(name, pools)}")
+        ax = ax or axes.new_panel()
+        sizing.pool(ax, self._rows, name or pools[0])
+        return axes.figure_of(ax)
 
     def plot_stages(self, ax: "Axes | None" = None) -> "Figure":
         """How many messages are ready, in flight, buffered and being handled."""
@@ -135,7 +158,7 @@ class Result:
     def _panel(self, name: str, ax: "Axes | None") -> "Figure":
         from rabbitsim.render.plots import axes, over_time
 
-        ax = ax or axes.new_plot(3.4).add_subplot()
+        ax = ax or axes.new_panel()
         getattr(over_time, name)(ax, self._rows)
         return axes.figure_of(ax)
 
@@ -194,9 +217,9 @@ class Result:
         from rabbitsim.render.diagram.graphviz import warm_up
 
         warm_up()  # while matplotlib loads and plots
-        from rabbitsim.render.plots import over_time
+        from rabbitsim.render.plots.overview import overview
 
-        plot = over_time.stacked(self._rows, over_time.overview(self._rows)).png()
+        plot = overview(self._rows).png()
         routing = self.diagram().to_bytes("svg")
         sections = {
             "Findings": report.findings(self.findings),

@@ -29,8 +29,7 @@ class WireUse:
     """One direction of a client's link."""
 
     bandwidth: float  # in bytes per second
-    busy: int  # for how long it carried messages
-    span: int  # from its first byte to its last
+    times: Sequence[int]  # when it became busy, free, busy, ... Frames that share a packet do not show
 
 
 @dataclass(frozen=True)

@@ -139,8 +139,8 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
             name: pool.use([group for group, spec in scenario.consumers.items() if spec.uses == name])
             for name, pool in world.pools.items()
         },
-        uploads={each.name: each.upload.use(end) for each in world.clients},
-        downloads={each.name: each.download.use(end) for each in world.clients},
+        uploads={each.name: each.upload.use() for each in world.clients},
+        downloads={each.name: each.download.use() for each in world.clients},
         uptimes={each.name: each.uptimes for each in consumers},
     )
 

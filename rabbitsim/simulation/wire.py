@@ -1,5 +1,8 @@
 """One direction of a client's link, which carries so many bytes a second, in order."""
 
+from array import array
+from bisect import bisect_left
+
 from rabbitsim.model.run import WireUse
 from rabbitsim.model.trace import MICROSECOND, SECOND
 
@@ -13,27 +16,28 @@ class Wire:
         self.bandwidth = bandwidth  # in bytes per second
         self.byte_time = SECOND / bandwidth
         self.through_at = 0  # when all that was written so far has left
-        self._busy_until = self._busy = 0.0
-        self._first: int | None = None
+        self._busy_until = 0.0  # the same, before packets round it
+        self._times = array("q")  # see WireUse
 
     def carry(self, now: int, size: int) -> int:
         """Returns when the last of these bytes has left."""
-        time = size * self.byte_time
-        self._busy += time
-        if self._first is None:
-            self._first = now
-        self._busy_until = (self._busy_until if self._busy_until > now else now) + time
+        self._busy_until = (self._busy_until if self._busy_until > now else now) + size * self.byte_time
         if self.through_at < now:
             self.through_at = now
         if self._busy_until - self.through_at > PACKET_TIME:
-            self.through_at = round(self._busy_until)
+            began, self.through_at = self.through_at, round(self._busy_until)
+            if self._times and self._times[-1] == began:
+                self._times[-1] = self.through_at
+            else:
+                self._times.extend((began, self.through_at))
         return self.through_at
 
     def clear(self, now: int) -> None:
         """The connection is gone, and with it all that waited to be sent."""
-        self._busy -= max(0, self._busy_until - now)
         self._busy_until, self.through_at = min(self._busy_until, now), min(self.through_at, now)
+        del self._times[bisect_left(self._times, now) :]
+        if len(self._times) % 2:
+            self._times.append(now)
 
-    def use(self, end: int) -> WireUse:
-        self.clear(end)
-        return WireUse(self.bandwidth, max(0, round(self._busy)), max(0, round(self._busy_until) - (self._first or 0)))
+    def use(self) -> WireUse:
+        return WireUse(self.bandwidth, self._times)

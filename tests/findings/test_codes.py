@@ -64,6 +64,10 @@ def shared_retry():
     }
 
 
+POOLED = {"replicas": 2, "concurrency": 4, "prefetch": 8, "work": "40ms", "uses": "db"}
+POOL = {"db": {"size": 4}}  # it serves 100 a second
+BURST = {"steps": {"0s": "20/s", "5s": "150/s", "7s": "20/s"}}
+
 CASES = [
     Case(
         "never-acked",
@@ -81,6 +85,37 @@ CASES = [
         ),
         "dropped the connection of c",
         {"consumers.c.work": "15s"},
+    ),
+    Case(
+        "resource-bound",
+        scenario(steady(150), POOLED, resources=POOL, duration="5s"),
+        "all 4 were in use for at least 5 s",
+        {"publishers.p.rate": "85/s"},
+    ),
+    Case(
+        "resource-bound",
+        scenario({"rate": BURST}, POOLED | {"concurrency": 500, "prefetch": 0}, resources=POOL, duration="20s"),
+        "all 4 were in use",
+        {"consumers.c.concurrency": 2, "consumers.c.prefetch": 4},  # then the handlers are too few, not the pool
+    ),
+    Case(
+        "link-bound",
+        scenario(steady(50, size="4MB", confirm="each"), {"replicas": 2, "prefetch": 5}, rtt="5ms", duration="10s"),
+        "The link of p is the bottleneck: its 1Gbit/s to the broker",
+        {"publishers.p.rate": "26/s"},
+    ),
+    Case(
+        "link-bound",
+        scenario({"rate": BURST, "size": "10kB"}, {"prefetch": 5, "bandwidth": "8Mbit/s"}, duration="20s"),
+        "A message takes about 10 ms on it",
+        {"consumers.c.work": "30ms"},  # then its handler is slower still
+    ),
+    Case(
+        "link-bound",
+        scenario({"count": 200, "size": "1MB"}, bandwidth="100Mbit/s"),
+        "12.5 a second",
+        {"publishers.p.rate": "11/s"},
+        {"publishers.p.size": "200B"},
     ),
     Case(
         "overloaded",

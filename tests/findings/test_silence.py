@@ -15,6 +15,7 @@ SHOWN = {
     "disk-alarm": {"blocked-by-alarm"},
     "flapping": {"flapping"},
     "mixed-tasks": {"hoarding"},
+    "ordering": {"out-of-order"},
     "poison": {"retry-loop", "overloaded"},
     "prefetch": {"prefetch-too-small"},
     "restart": {"lost-in-restart", "lost-unconfirmed", "duplicates"},

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from rabbitsim.analysis.findings import acks, clients, load, losses, ordering, prefetch, retries
+from rabbitsim.analysis.findings import acks, bounds, clients, load, losses, ordering, prefetch, retries
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.model.finding import Finding, ranked
 
@@ -27,6 +27,8 @@ FINDERS = (
     retries.retry_loop,
     retries.retry_fans_out,
     retries.duplicates,
+    bounds.resource_bound,
+    bounds.link_bound,
     prefetch.out_of_memory,
     prefetch.hoarding,
     prefetch.hoarding_by_real_clients,

@@ -38,6 +38,10 @@ def new_plot(height: float, width: float = WIDTH) -> Plot:
     return Plot(figsize=(width, height), layout="constrained", facecolor="white")
 
 
+def new_panel() -> Axes:
+    return new_plot(3.4).add_subplot()
+
+
 def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 

@@ -11,7 +11,7 @@ from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import Plot, literal, new_plot, scale_to, style
-from rabbitsim.render.plots.over_time import COLOURS, OTHERS
+from rabbitsim.render.plots.time_axis import COLOURS, OTHERS
 
 Rows = Sequence[Json]
 MOST_VALUE_LABELS = 9

@@ -10,7 +10,7 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import legend, literal, say_empty, style
-from rabbitsim.render.plots.over_time import mark_faults
+from rabbitsim.render.plots.time_axis import mark_faults
 
 MOST_LANES = 12
 WHOLE_RUN = 400  # messages. A longer run is cut, unless an end is given,

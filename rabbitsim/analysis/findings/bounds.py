@@ -1,0 +1,124 @@
+"""Findings about what holds work back although there are consumers for it: a full pool, or a full link."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.findings.prefetch import NOTICEABLE
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.analysis.series import Level, levels, pool_levels, wire_level
+from rabbitsim.analysis.words import bits_per_second, number, span
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.run import WireUse
+from rabbitsim.model.trace import SECOND, Fact
+
+PARTS = 20  # into which the run is cut, so that a burst shows too
+FULL_POOL, FULL_LINK = 0.95, 0.8  # of a part. A link rests while its publisher awaits a confirm
+LATE = 10  # times as long as one message needs it
+HEADROOM = 1.5
+
+
+class Crowding:
+    """The parts of a run in which something was full, and the messages that passed it then."""
+
+    def __init__(self, rows: Rows, edges: Array, is_full: Array, in_use: Level, passing: Array) -> None:
+        self.rows, self.share = rows, float(is_full.mean())
+        self.time = int(np.diff(edges)[is_full].sum())
+        self.passed = passing[is_full[np.searchsorted(edges[1:-1], rows.times[passing])]]
+        self.each = float(np.diff(in_use.area(edges))[is_full].sum()) / max(1, len(self.passed))  # one message's use
+        self.rate = len(self.passed) * SECOND / max(1, self.time)
+
+    def is_harmful(self, always: bool) -> bool:
+        """Messages were late, or with `always` it was full for most of the run."""
+        if len(self.passed) < LATE / 2 or self.time < NOTICEABLE:
+            return False
+        is_late = np.median(self.rows.latencies(self.passed)) >= max(NOTICEABLE, LATE * self.each)
+        return bool(is_late) or (always and self.share > 0.5)
+
+    def need(self) -> float:
+        """How many of it the messages wanted at once, by how closely they were due. A backlog wants all there is."""
+        due = np.sort(self.rows.due[self.rows.numbers[self.rows.copies[self.passed]]])
+        half = len(due) // 2
+        closest = int((due[half:] - due[: len(due) - half]).min())
+        return HEADROOM * half * self.each / closest if closest else math.inf
+
+    @property
+    def worst(self) -> int:
+        return int(self.passed[self.rows.latencies(self.passed).argmax()])
+
+
+def _edges(rows: Rows) -> Array:
+    return np.linspace(0, max(rows.window[1], PARTS), PARTS + 1).round().astype(np.int64)
+
+
+def resource_bound(evidence: Evidence) -> Iterator[Finding]:
+    rows = evidence.rows
+    for name, pool in evidence.run.pools.items():
+        edges, (in_use, waiting) = _edges(rows), pool_levels(pool)
+        is_full = (in_use.mean(edges) >= FULL_POOL * pool.size) & (waiting.mean(edges) > 0)
+        if not is_full.any():
+            continue
+        crowd = Crowding(rows, edges, is_full, in_use, rows.where(_ends_work(rows, set(pool.users))))
+        if crowd.is_harmful(always=True):
+            size = math.ceil(min(max(crowd.need(), HEADROOM * pool.size), pool.size + waiting.peak))
+            yield Finding(
+                "resource-bound",
+                f"Pool '{name}' is the bottleneck: all {pool.size:,} were in use for at least {span(crowd.time)}, and "
+                f"up to {waiting.peak:,} handlers of {evidence.names(pool.users)} waited. At {span(crowd.each)} a "
+                f"message it serves {number(crowd.rate)} a second, whatever the replicas and the prefetch. "
+                f"Give it a size of {size:,}, or shorten the work.",
+                *evidence.at(crowd.worst),
+                {f"resources.{name}.size": size},
+            )
+
+
+def _ends_work(rows: Rows, groups: set[str]) -> Callable[[Fact], bool]:
+    kinds = Kind.COMPLETED, Kind.FAILED, Kind.APPLIED, Kind.DEFERRED
+    return lambda fact: fact.kind in kinds and rows.group_of(fact.client) in groups
+
+
+def link_bound(evidence: Evidence) -> Iterator[Finding]:
+    """The first replica whose link was full stands for the others."""
+    rows, run = evidence.rows, evidence.run
+    told: set[str] = set()
+    for wires, is_upload in ((run.uploads, True), (run.downloads, False)):
+        for client, wire in wires.items():
+            group = rows.group_of(client)
+            if group in told or not wire.times or not (crowd := _full_link(evidence, client, wire, is_upload)):
+                continue
+            told.add(group)
+            cure, mend = {}, "Send smaller messages, such as a reference to a file, or use a faster link."
+            if not _is_flood(evidence, client) and (need := crowd.need()) < 1000:
+                enough = bits_per_second(wire.bandwidth * max(2, math.ceil(need)))
+                mend = f"Send smaller messages, such as a reference to a file, or give it {enough}."
+                change = evidence.consumer_cure if client in run.handlers else evidence.publisher_cure
+                cure = change(client, bandwidth=enough)
+            yield Finding(
+                "link-bound",
+                f"The link of {client} is the bottleneck: its {bits_per_second(wire.bandwidth)} "
+                f"{'to' if is_upload else 'from'} the broker were full for at least {span(crowd.time)}. A message "
+                f"takes about {span(crowd.each)} on it, so {number(crowd.rate)} a second got through. {mend}",
+                *evidence.at(crowd.worst),
+                cure,
+            )
+
+
+def _is_flood(evidence: Evidence, client: str) -> bool:
+    """A publisher without a rate is never late, and would fill a faster link too."""
+    return client in evidence.run.publishers and client not in evidence.run.scheduled
+
+
+def _full_link(evidence: Evidence, client: str, wire: WireUse, is_upload: bool) -> Crowding | None:
+    rows, edges, level = evidence.rows, _edges(evidence.rows), wire_level(wire)
+    is_full = level.mean(edges) >= FULL_LINK
+    if is_full.any() and client in evidence.run.handlers:  # no link holds back handlers that have all they can do
+        for _, handling in levels(rows, Place.HANDLING, lambda fact: client if fact.client == client else None):
+            is_full &= handling.mean(edges) < FULL_POOL * evidence.run.handlers[client]
+    if not is_full.any():
+        return None
+    place = Place.OUTBOUND if is_upload else Place.IN_FLIGHT
+    crowd = Crowding(rows, edges, is_full, level, rows.where(lambda fact: fact.client == client and fact.leaves(place)))
+    return crowd if crowd.is_harmful(always=_is_flood(evidence, client)) else None
