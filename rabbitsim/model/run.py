@@ -58,6 +58,7 @@ class Run:
     scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
     ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
     handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
+    blocking: frozenset[str] = frozenset()  # the consumers that work on their connection's thread, without replicas
     batching: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
     autoscaled: frozenset[str] = frozenset()  # the consumers, without their replicas
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"

@@ -3,9 +3,8 @@
 import csv
 import io
 import re
-from collections import Counter
 from functools import lru_cache
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +23,17 @@ NUMBERS = {
     mark: re.compile(rf"([0-9]*|[1-9][0-9]{{0,2}}([{other} '’][0-9]{{3}})+)([{mark}][0-9]*)?")
     for mark, other in (".,", ",.")
 }
+# A cell that was meant as a value, and so must not pass for a header.
+MISTYPED = re.compile(r"[-+<>~≈#]|\d|(nan|n/?a|null|none|inf|infinity)$", re.IGNORECASE)
 TOTALS = ("total", "sum", "average", "mean")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+
+
+NO_HEADER = Row(0, [])
 
 
 def read_samples(path: Path, column: str | None, unit: str | None) -> tuple[int, ...]:
@@ -48,6 +52,8 @@ def read_samples(path: Path, column: str | None, unit: str | None) -> tuple[int,
 @lru_cache(4)  # a comparison loads its scenario once for each setting
 def _parse(text: str, column: str | None, unit: str | None) -> tuple[int, ...]:
     rows = _rows(text, _delimiter(text), MAX_SAMPLES + HEAD + 1)
+    if not rows:
+        raise InputError("the file is empty.")
     header, index = _find_column(rows[:HEAD], column)
     title = header.cells[index] if header.cells else ""
     cells = []
@@ -60,6 +66,8 @@ def _parse(text: str, column: str | None, unit: str | None) -> tuple[int, ...]:
             cells.append((line, row[index]))
     if len(cells) > MAX_SAMPLES or len(rows) > MAX_SAMPLES + HEAD:
         raise InputError(f"the file is past the limit of {MAX_SAMPLES:,} rows. Keep a random part of them.")
+    if cells and _unit_in(cells[0][1]) and not _name_in(cells[0][1]):  # a row of units below the header
+        title = cells.pop(0)[1]
     if not cells:
         raise InputError("there are no durations in it.")
     named = _unit_in(title)
@@ -83,31 +91,35 @@ def _is_remark(cells: list[str]) -> bool:
 
 
 def _delimiter(text: str) -> str:
-    """The first that splits most rows. A comma does not if there is one column, and it is the decimal mark."""
+    """The first that splits the rows, from some row on: a title may come before."""
     for delimiter in DELIMITERS:
-        rows = _rows(text, delimiter, HEAD)
-        split = [row for row in rows if len(row.cells) > 1]
-        is_in_numbers = delimiter == "," and all(QUANTITY.fullmatch(",".join(row.cells)) for row in split[1:])
-        has_header = bool(split) and not any(map(QUANTITY.fullmatch, split[0].cells)) and len(split[0].cells) > 1
-        is_header_next = has_header and len(split) > 1 and rows.index(split[1]) == rows.index(split[0]) + 1
-        if split and len(split) >= len(rows) - rows.index(split[0]) - 1 > 0 and (is_header_next or not is_in_numbers):
+        table = list(dropwhile(lambda row: len(row.cells) == 1, _rows(text, delimiter, HEAD)))
+        splits_most = 2 * sum(len(row.cells) > 1 for row in table) > len(table)
+        if splits_most and not (delimiter == "," and _has_decimal_commas(table)):
             return delimiter
     return DELIMITERS[0]
+
+
+def _has_decimal_commas(table: list[Row]) -> bool:
+    """Whether it is one column whose numbers a comma has cut in two. Two columns would have two names above them."""
+    first, *others = (",".join(row.cells) for row in table)
+    has_two_names = not QUANTITY.fullmatch(first) and all(len(row.cells) > 1 for row in table[:2])
+    return not has_two_names and all(map(QUANTITY.fullmatch, others))
 
 
 def _find_column(head: list[Row], column: str | None) -> tuple[Row, int]:
     """The header, and the column's place in it. Title rows may come before it, and a lone column needs none."""
     first_data = next((n for n, row in enumerate(head) if any(map(QUANTITY.fullmatch, row.cells))), len(head))
-    widths = Counter(index for row in head[first_data:] for index, cell in enumerate(row.cells) if cell)
-    header = head[first_data - 1] if first_data else Row(0, [])
+    header = head[first_data - 1] if first_data else NO_HEADER
     if column is None:
-        if len(widths) > 1:
+        filled = {index for row in head[first_data:] for index, cell in enumerate(row.cells) if cell}
+        if len(filled) > 1:
             names = ", ".join(filter(None, header.cells)) or "the names in a header row, which this file lacks"
             raise InputError(f"there are several columns. Give `column` one of {names}.", None, header.line)
-        index = next(iter(widths), 0)
-        # Where the first value is mistyped, it must not pass for the header.
-        is_header = index < len(header.cells) and not re.match(r"[-+<>~]?\s*[0-9]", header.cells[index])
-        return header if is_header else Row(max(0, header.line - 1), []), index
+        index = min(filled, default=0)
+        above = [row for row in head[:first_data] if index < len(row.cells) and not MISTYPED.match(row.cells[index])]
+        with_unit = [row for row in above if _unit_in(row.cells[index])]
+        return (with_unit or above or [NO_HEADER])[-1], index
     for is_it in (lambda cell: cell.lower() == column.lower(), lambda cell: _name_in(cell) == _name_in(column)):
         for row in reversed(head[: first_data + 1]):
             found = [index for index, cell in enumerate(row.cells) if is_it(cell)]

@@ -127,6 +127,7 @@ def _describe(world: World, rehearsal: Rehearsal) -> Run:
         scheduled=frozenset(each.name for each in publishers if each.spec.rate),
         ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
         handlers={each.name: each.spec.concurrency for each in consumers},
+        blocking=frozenset(name for name, spec in scenario.consumers.items() if spec.blocking),
         batching=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
         autoscaled=frozenset(group for group, spec in scenario.consumers.items() if spec.autoscale),
         replicas=dict(rehearsal.outline.replicas),

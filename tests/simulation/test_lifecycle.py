@@ -174,3 +174,17 @@ def test_a_consumer_scales_from_zero_and_a_long_silence_costs_nothing():
     rule = {"min": 0, "max": 1, "per_replica": 1, "every": "100ms", "startup": "2s", "cooldown": "1s"}
     result = run({"count": 1, "start": "100d"}, {"autoscale": rule})
     assert result.summary["latency_ms"]["max"] == approx(2100, abs=10)
+
+
+def test_replicas_pools_and_publishers_are_plotted_where_they_apply():
+    consumer = {"work": "50ms", "uses": "db", "prefetch": 1, "autoscale": {"max": 2, "per_replica": 1}}
+    others = {"publishers": {"other": {"routing_key": "q", "count": 3}}, "resources": {"db": {"size": 1}}}
+    result = run({"count": 3}, consumer, {"backlog": 5}, duration="1s", **others)
+    titles = [ax.get_title(loc="left") for ax in result.plot().axes]
+    assert titles[3:] == ["Latency by publisher: each message", "Replicas that are up", "Pool: db"]
+    alone = (result.plot_latency_by_publisher(), result.plot_replicas(), result.plot_pool(name="db"))
+    assert [figure.axes[0].get_title(loc="left") for figure in alone] == titles[3:]
+    plain = run({"count": 3}, {})
+    assert len(plain.plot().axes) == 3
+    with pytest.raises(rabbitsim.InputError, match="has no pool"):
+        plain.plot_pool()

@@ -72,10 +72,11 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
         if needed > paces[group].handlers:
             prefetch = paces[group]._replace(handlers=needed).prefetch
+            threads = {"blocking": False} if group in evidence.run.blocking else {}
             return (
                 f"{group} can do {number(rates[group])}, and replicas do not share this queue's work. "
                 f"Give it a concurrency of {needed:,}, or shorten the work."
-            ), evidence.consumer_cure(group, concurrency=needed, prefetch=prefetch)
+            ), evidence.consumer_cure(group, concurrency=needed, prefetch=prefetch, **threads)
     elif (capacity := sum(rates[group] * replicas[group] for group in rates)) < HEADROOM * rate:
         group = max(rates, key=rates.__getitem__)
         pace, limit = paces[group], consumers.subscriptions[queue, group].limit

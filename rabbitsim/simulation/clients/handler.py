@@ -63,7 +63,8 @@ class Handler:
             consumer.note(Kind.GAVE_UP, entry)
             if self.spec.give_up.parks:
                 self._pass_on(entry, self.spec.give_up, every_time=why is not BAD_LUCK)
-            elif self.spec.auto_ack or entry.consumer.channel is consumer.channel:  # or else the broker has it back
+            elif self.spec.auto_ack or (entry.consumer.channel.is_open and entry not in entry.consumer.timed_out):
+                # Otherwise the broker has it back already.
                 consumer.note(Kind.LOST, entry, Cause.GIVEN_UP, Place.LET_GO)
             consumer.ack(entry)
         elif isinstance(self.spec.on_failure, Republish):
