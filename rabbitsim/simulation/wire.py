@@ -9,28 +9,30 @@ from rabbitsim.model.trace import MICROSECOND, SECOND
 # What is through within this time travels together, as small frames share a packet, whose time is part of the rtt.
 # So a million small deliveries do not need a timer each. The bytes still add up exactly.
 PACKET_TIME = 50 * MICROSECOND
+MEGABYTE = 10**6
 
 
 class Wire:
     def __init__(self, bandwidth: float) -> None:
         self.bandwidth = bandwidth  # in bytes per second
-        self.byte_time = SECOND / bandwidth
-        self.through_at = 0  # when all that was written so far has left
-        self._busy_until = 0.0  # the same, before packets round it
+        self._megabyte_time = round(MEGABYTE * SECOND / bandwidth)  # whole, as sums of floats are slower and drift
+        self.through_at = 0  # when all that was written so far has left, if that is still to come
+        self._busy_until = 0  # the same, before packets round it
         self._times = array("q")  # see WireUse
 
     def carry(self, now: int, size: int) -> int:
         """Returns when the last of these bytes has left."""
-        self._busy_until = (self._busy_until if self._busy_until > now else now) + size * self.byte_time
-        if self.through_at < now:
-            self.through_at = now
-        if self._busy_until - self.through_at > PACKET_TIME:
-            began, self.through_at = self.through_at, round(self._busy_until)
-            if self._times and self._times[-1] == began:
-                self._times[-1] = self.through_at
-            else:
-                self._times.extend((began, self.through_at))
-        return self.through_at
+        leaves = self.through_at if self.through_at > now else now
+        free_at = self._busy_until if self._busy_until > now else now
+        done = self._busy_until = free_at + size * self._megabyte_time // MEGABYTE
+        if done - leaves <= PACKET_TIME:
+            return leaves
+        if self._times and self._times[-1] == leaves:
+            self._times[-1] = done
+        else:
+            self._times.extend((leaves, done))
+        self.through_at = done
+        return done
 
     def clear(self, now: int) -> None:
         """The connection is gone, and with it all that waited to be sent."""

@@ -24,6 +24,12 @@ OPENING = 0.8  # of the cost of a connection, channel or queue; the rest is for 
 
 
 class Client(ABC):
+    # CPython reads attributes quickly only while an object's dict has at most 30, so these are kept out of it.
+    __slots__ = (
+        *("world", "clock", "trace", "costs", "name", "group", "rtt", "upload", "download", "reconnect", "grace"),
+        *("faults", "is_wanted", "stopping", "uptimes", "online", "session_number", "back_at", "overran", "process"),
+        "link",
+    )
     link: Link
     mandatory = False
     confirm_delay = 0

@@ -22,6 +22,7 @@ from rabbitsim.simulation.world import Origin, World
 
 SOCKET_BUFFERS = 2_500_000  # bytes that both ends' kernels take before a write blocks
 FRAMING = 100  # bytes around each body
+NEVER = 2**128  # no count or time reaches it, and it is quicker to compare than a float
 HANDSHAKE_TRIPS = 4  # round trips to open a connection
 
 
@@ -49,13 +50,13 @@ class Publisher(Client):
         self.rtt += spec.proxy.rtt if spec.proxy else 0
         self.batch = spec.confirm if spec.lifecycle == "long-lived" else min(spec.confirm, 1)
         self.room = max(1, SOCKET_BUFFERS // (spec.size + FRAMING))  # for messages that the broker has not read
-        self.buffer_time = round(SOCKET_BUFFERS * self.upload.byte_time)  # for the wire to empty them
+        self.buffer_time = round(SOCKET_BUFFERS * SECOND / self.upload.bandwidth)  # for the wire to empty them
         # Whether a publish can keep it waiting even when nothing is congested.
         self.waits = spec.lifecycle != "long-lived" or bool(spec.confirm or spec.rpc) or spec.size > SOCKET_BUFFERS
 
         self.sequence = 0
-        self.count = math.inf if spec.count is None else spec.count
-        self.end = math.inf if spec.end is None else spec.end
+        self.count = NEVER if spec.count is None else spec.count
+        self.end = NEVER if spec.end is None else spec.end
         self.rate = spec.rate
         self._keys = self.origin.key ^ draws.key("routing key")
         self._weights = (
@@ -95,11 +96,11 @@ class Publisher(Client):
 
     def overdue(self, now: int) -> int:
         """How many messages were due well before `now`, and are unsent."""
-        until = int(min(now, self.end))
+        until = min(now, self.end)
         late = until - self.due - 20 * self.rtt - 100 * MILLISECOND
         if late <= 0 or not self.rate:
             return 0
-        return int(min(self.count - self.sequence, math.ceil(messages_between(self.rate, self.due, until))))
+        return min(self.count - self.sequence, math.ceil(messages_between(self.rate, self.due, until)))
 
     def stranded(self) -> str | None:
         """Why it never sent all that it should have, in a run that ended for lack of work."""
@@ -138,7 +139,8 @@ class Publisher(Client):
             self._is_sending = True
             self.follow(self._send_in_steps(due))
         else:
-            self.link.send_message(*self._next_message(due))
+            message, copy = self._next_message(due)
+            self.link.send_message(message, copy)
             self._await_turn()
 
     def _send_in_steps(self, due: int) -> Steps:
