@@ -89,7 +89,10 @@ class Fact(NamedTuple):
 
     def change(self, place: Place) -> int:
         """What it does to the number of copies at a place."""
-        return self.enters(place) - self.leaves(place)
+        change = 0
+        for source, target in self.moves:
+            change += (target is place) - (source is place)
+        return change
 
     @property
     def renews(self) -> bool:
