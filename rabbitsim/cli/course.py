@@ -8,39 +8,46 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rabbitsim import files
 from rabbitsim.cli.output import tell
 from rabbitsim.errors import InputError
+from rabbitsim.text import plural
 
 START_PAGE = "00-start.ipynb"
 RELEASE = "0.2.0"  # in which the lessons last changed. A learner's copy carries it in its metadata
+
+Notebook = dict[str, Any]
 
 
 def course(
     folder: Annotated[Path, typer.Argument(help="Where your copy goes.", metavar="DIR")] = Path("rabbitsim-course"),
     open_lab: Annotated[bool, typer.Option("--open/--no-open", help="Start JupyterLab there.")] = True,
     answers: Annotated[
-        bool, typer.Option("--answers", help="Keep the saved outputs and unfold the explanations, as for handouts.")
+        bool, typer.Option("--answers", help="Keep the saved outputs, and unfold the explanations.")
     ] = False,
+    html: Annotated[bool, typer.Option("--html", help="Only write handouts: a web page for each lesson.")] = False,
 ) -> None:
     """Copy the lessons and scenarios to a folder, never over a file that is there, and open JupyterLab."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, and the course needs a folder. Give another name.", folder)
+    if html:
+        _write_handouts(folder)
+        return
     contents = _contents(answers)
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
     files.write_all(folder, missing)
     tell(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
-    if earlier := [name for name in contents if name not in missing and _is_from_another_release(folder / name)]:
-        fresh = shlex.quote(f"{folder.resolve()}-{RELEASE}")
+    theirs = [_read(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
+    if earlier := [each for each in theirs if each and not _is_of_this_release(each)]:
         tell(
-            f"{len(earlier)} of the notebooks there are from another release of rabbitsim. They stay as they are, with "
-            f"your work, but some of their cells may fail. For the lessons of {RELEASE}, name a new folder:\n"
-            f"  rabbitsim course {fresh}"
+            f"The folder holds {plural(len(earlier), 'lesson')} from another release of rabbitsim. Your work there "
+            f"stays as it is, but some cells will fail. For the lessons of {RELEASE}, name a new folder:"
         )
+        tell(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{RELEASE}')}")
     elif len(missing) < len(contents):
         tell(
             "The others are there already, and stay as they are. For a fresh copy of one, delete it and run this again."
@@ -49,35 +56,64 @@ def course(
         raise typer.Exit(_jupyter_lab(folder))
 
 
+def _read(path: Path) -> Notebook | None:
+    """None for a file that is no notebook."""
+    try:
+        found = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return found if isinstance(found, dict) and {"cells", "metadata"} <= found.keys() else None
+
+
+def _lessons() -> dict[str, Notebook]:
+    return {path.name: json.loads(path.read_bytes()) for path in sorted(files.bundled("notebooks").glob("*.ipynb"))}
+
+
+def _is_of_this_release(notebook: Notebook) -> bool:
+    return bool(notebook["metadata"].get("rabbitsim") == RELEASE)
+
+
 def _contents(answers: bool) -> dict[str, bytes | str]:
     contents: dict[str, bytes | str] = {}
-    for path in sorted(files.bundled("notebooks").iterdir()):
-        if path.suffix == ".ipynb":
-            contents[path.name] = _copy(path.read_bytes(), answers)
-        elif path.suffix == ".json":
-            contents[path.name] = path.read_bytes()
+    for name, notebook in _lessons().items():
+        notebook["metadata"]["rabbitsim"] = RELEASE
+        if not answers:
+            _hide_answers(notebook)
+        contents[name] = json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+    for path in sorted(files.bundled("notebooks").glob("*.json")):
+        contents[path.name] = path.read_bytes()
     for path in sorted(files.bundled("scenarios").glob("*.yaml")):
         contents[f"scenarios/{path.name}"] = path.read_bytes()
     return contents
 
 
-def _is_from_another_release(path: Path) -> bool:
-    try:
-        return bool(json.loads(path.read_bytes())["metadata"].get("rabbitsim") != RELEASE)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # it is not a notebook
-        return False
-
-
-def _copy(saved: bytes, answers: bool) -> str:
-    """Without `answers`, outputs are cleared and explanations folded, so that the learner can predict them."""
-    notebook = json.loads(saved)
-    notebook["metadata"]["rabbitsim"] = RELEASE
-    for cell in [] if answers else notebook["cells"]:
+def _hide_answers(notebook: Notebook) -> None:
+    """Clear the outputs and fold the explanations, so that the learner can predict them."""
+    for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
         else:
             cell["source"] = [line.replace("<details open>", "<details>") for line in cell["source"]]
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+
+
+def _write_handouts(folder: Path) -> None:
+    """Of the course's lessons and the trainer's own. A copy that was run to its end stands in for its original."""
+    from rabbitsim.course.handouts import handout
+
+    notebooks = _lessons()
+    for path in sorted(folder.glob("*.ipynb")):
+        if (theirs := _read(path)) is None:
+            tell(f"Warning: {path} is not a notebook that can be read, and is left out.")
+        elif path.name not in notebooks or (_is_of_this_release(theirs) and _was_run(theirs)):
+            notebooks[path.name] = theirs
+            tell(f"Taking {path} as it was saved.")
+    pages = {f"{Path(name).stem}.html": handout(each, Path(name).stem, notebooks) for name, each in notebooks.items()}
+    files.write_all(folder, pages)
+    tell(f"Wrote {len(pages)} handouts. Begin with {(folder / START_PAGE).with_suffix('.html')}")
+
+
+def _was_run(notebook: Notebook) -> bool:
+    return all(cell["execution_count"] for cell in notebook["cells"] if cell["cell_type"] == "code" and cell["source"])
 
 
 def _jupyter_lab(folder: Path) -> int:
@@ -86,8 +122,8 @@ def _jupyter_lab(folder: Path) -> int:
             "JupyterLab is not installed. It comes with the extra 'course': in rabbitsim's source folder, run "
             'pip install ".[course]" (or add [course] to the name of the wheel file). Then run this again.'
         )
-    # This Python, so that the notebooks find this rabbitsim.
-    with subprocess.Popen([sys.executable, "-m", "jupyterlab", START_PAGE], cwd=folder) as lab:
+    # This Python, so that the notebooks find this rabbitsim. Its log would push our own lines off the screen.
+    with subprocess.Popen([sys.executable, "-m", "jupyterlab", START_PAGE, "--log-level=WARN"], cwd=folder) as lab:
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for JupyterLab, which asks before it stops
         try:
             return lab.wait()

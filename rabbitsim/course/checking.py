@@ -1,24 +1,27 @@
-"""Telling a learner whether an exercise is solved, and if not, what to look at."""
+"""Defining an exercise, and telling a learner whether it is solved."""
 
+import inspect
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult
-from rabbitsim.broker.errors import BrokerError
-from rabbitsim.course import operations, patterns
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.render import palette
 
-EXERCISES = patterns.EXERCISES | operations.EXERCISES
-KINDS = {
-    Broker: "the broker",
-    Result: "the result of rabbitsim.run",
-    RouteResult: "the result of rabbitsim.route",
-    str: "text in quotes",
-    dict: "a dict",
-}
+Trial = TypeVar("Trial", bound=Callable[..., str])
+
+EXERCISES: dict[str, Callable[..., str]] = {}
+
+
+class NotYet(Exception):
+    """Raised by an exercise, with the hint for the learner."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,20 +38,68 @@ class Verdict:
     def _repr_html_(self) -> str:
         colour, word = (palette.GREEN, "Solved.") if self.solved else (palette.ORANGE, "Not yet.")
         style = f"border-left:4px solid {colour};background:{colour}22;padding:.5em .8em;max-width:52em"
-        return f'<div style="{style}"><b>{word}</b> {escape(self.text)}</div>'
+        # The class keeps Jupyter from reading $x$ as mathematics.
+        return f'<div class="mathjax_ignore" style="{style}"><b>{word}</b> {escape(self.text)}</div>'
 
 
-def check(exercise: str, answer: object) -> Verdict:
-    """Judge the answer to an exercise, such as "4b", by what it does: any way of getting there counts."""
-    if exercise not in EXERCISES:
-        raise InputError(f"there is no exercise '{exercise}'. {suggest(str(exercise), EXERCISES)}")
-    kind, hint_for, praise = EXERCISES[exercise]
-    if not isinstance(answer, kind):
-        return Verdict(False, f"This check needs {KINDS[kind]}, and it was given {type(answer).__name__}.")
+def exercise(name: str) -> Callable[[Trial], Trial]:
+    """Make a function the exercise `name`. It tries an answer out, and returns praise or raises `NotYet`.
+
+    Its parameters are all that a learner can change, and `check` holds an answer to their annotations.
+    """
+
+    def define(trial: Trial) -> Trial:
+        EXERCISES[name] = trial
+        return trial
+
+    return define
+
+
+def check(name: str, /, *answer: object, **settings: object) -> Verdict:
+    """Try out the answer to an exercise, as in `check("5a", "order.*")` or `check("2b", prefetch=1)`."""
+    if name not in EXERCISES:
+        raise InputError(f"there is no exercise '{name}'. {suggest(str(name), EXERCISES)}")
+    trial = EXERCISES[name]
     try:
-        hint = hint_for(answer)
-    except KeyError as name:
-        hint = f"The check cannot find {name}. Keep the names that the exercise began with."
-    except (InputError, BrokerError, ValueError) as error:
-        hint = f"The check could not try this: {error}"
-    return Verdict(hint is None, hint or praise)
+        _require_form(trial, answer, settings)
+        praise = trial(*answer, **settings)
+    except NotYet as hint:
+        return Verdict(False, str(hint))
+    except Exception as error:  # the answer is a beginner's code, which may fail in any way
+        return Verdict(False, _one_line(error))
+    if not isinstance(praise, str):
+        raise InputError(f"exercise '{name}' must return its praise as a str, or raise NotYet.")
+    return Verdict(True, praise)
+
+
+def _require_form(trial: Callable[..., str], answer: tuple[object, ...], settings: dict[str, object]) -> None:
+    signature = inspect.signature(trial, eval_str=True)
+    try:
+        given = signature.bind(*answer, **settings).arguments
+    except TypeError:
+        raise NotYet(f"Give this check {', '.join(signature.parameters)}, and nothing else.{_old(answer)}") from None
+    for name, value in given.items():
+        kind: Any = signature.parameters[name].annotation
+        if kind is not inspect.Parameter.empty:
+            try:
+                TypeAdapter(kind, config={"arbitrary_types_allowed": True}).validate_python(value, strict=True)
+            except ValidationError as error:
+                wanted = " or ".join(each["msg"].removeprefix("Input should be ") for each in error.errors())
+                raise NotYet(f"{name} must be {wanted}, and it is {value!r:.60}.{_old(answer)}") from None
+
+
+def _old(answer: tuple[object, ...]) -> str:
+    """The lessons of release 0.1.0 handed in a finished broker or run."""
+    if any(isinstance(each, Broker | Result | RouteResult) for each in answer):
+        return " If this lesson is from an earlier release, get the new ones: rabbitsim course NEW-FOLDER"
+    return ""
+
+
+def _one_line(error: Exception) -> str:
+    """The error, with the last line outside rabbitsim that led to it."""
+    problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    steps = traceback.walk_tb(error.__traceback__)
+    theirs = [each for each in steps if each[0].f_globals.get("__name__", "").partition(".")[0] != "rabbitsim"]
+    if theirs and (line := traceback.StackSummary.extract(iter(theirs))[-1].line):
+        return f"The line `{line}` failed. {problem}"
+    return f"It could not be tried out. {problem}"

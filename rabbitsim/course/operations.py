@@ -1,147 +1,286 @@
-"""The checks of lessons 7 to 12. Each returns a hint, or None if the exercise is solved."""
+"""The exercises of lessons 7 to 12."""
 
+import json
+import math
+from collections import Counter
+from typing import Any
+
+from rabbitsim import files
 from rabbitsim.api.broker import Broker
+from rabbitsim.api.diagram import route
 from rabbitsim.api.result import Result
-from rabbitsim.api.route import RouteResult
-from rabbitsim.course.exercise import Exercise
-from rabbitsim.model.life import Kind
+from rabbitsim.api.run import run
+from rabbitsim.course.checking import NotYet, exercise
+from rabbitsim.course.probing import Code, because, broker_with, listed, listen, lost
+from rabbitsim.text import plural
+
+BUSY = 0.99  # of its time, for a worker that never waits for a task
 
 
-def _opened(result: Result, what: str) -> int:
-    return sum(fact.kind is Kind.OPENED and fact.detail == what for _, _, fact in result.run.trace.rows())
+@exercise("7a")
+def just_enough_prefetch(prefetch_for: Code) -> str:
+    found = []
+    for round_trip, work in ((30, 4), (35, 10), (2, 50), (70, 4)):
+        if not isinstance(number := prefetch_for(round_trip, work), int | float):
+            raise NotYet(f"prefetch_for must return a number, and it returned {number!r}.")
+        prefetch = math.ceil(number)
+        case = f"For a round trip of {round_trip} ms and {work} ms of work, your prefetch is {prefetch}."
+        if prefetch == 0:
+            raise NotYet(f"{case} That means no limit, so the worker takes the whole backlog.")
+        result = _one_worker(round_trip, work, prefetch)
+        if _busy(result) < BUSY:
+            hint = f"The worker is busy {_busy(result):.0%} of the time. How many could it do during a round trip?"
+            raise NotYet(f"{case} {hint}")
+        if prefetch > 1 and _busy(_one_worker(round_trip, work, prefetch - 1)) >= BUSY:
+            raise NotYet(f"{case} The worker is always busy, but it would be with fewer too.")
+        found.append(str(prefetch))
+    return (
+        f"Four workers were kept busy by {', '.join(found)}: one task in hand, and enough on the way for a round trip."
+    )
 
 
-def just_enough_prefetch(result: Result) -> str | None:
-    worker = result.summary["consumers"]["worker"]
-    busy, held = worker["busy"] or 0, worker["max_unacked"]
-    if busy < 0.98:
-        return f"The worker is busy {busy:.0%} of the time. How many messages can it do during one round trip?"
-    if held > 9:
-        return f"The worker is always busy, but holds {held:,} messages. Fewer would do."
+def _one_worker(round_trip: int, work: int, prefetch: int) -> Result:
+    worker = {"queue": "tasks", "prefetch": prefetch, "work": f"{work}ms"}
+    timing = {"duration": "2s", "warmup": "0.5s", "rtt": f"{round_trip}ms"}
+    return run({**timing, "queues": {"tasks": {"backlog": 600}}, "consumers": {"worker": worker}})
+
+
+def _busy(result: Result) -> float:
+    return float(result.summary["consumers"]["worker"]["busy"])
+
+
+@exercise("7b")
+def bound_the_buffer(prefetch: int, auto_ack: bool) -> str:
+    worker = {"queue": "videos", "work": "1s", "memory_limit": "64MiB", "prefetch": prefetch, "auto_ack": auto_ack}
+    for size in (5, 15):
+        uploads = {"routing_key": "videos", "count": 30, "size": f"{size}MiB"}
+        clients = {"publishers": {"uploads": uploads}, "consumers": {"worker": worker}}
+        result = run({"duration": "60s", "queues": {"videos": {}}, **clients})
+        crash = f"With videos of {size} MiB, the worker runs out of memory"
+        if lost(result):
+            raise NotYet(f"{crash} and loses {lost(result)}.{because(result, 'prefetch-ignored')}")
+        if result.summary["completed"] < 30 or result.summary["consumers"]["worker"]["redelivered"]:
+            raise NotYet(f"{crash}, though it loses none. How many fit in 64 MiB?")
+    return f"The worker holds at most {plural(prefetch, 'video')}, and the backlog stays with the broker."
+
+
+@exercise("8a")
+def open_once(send_all: Code) -> str:
+    for count in (50, 333):
+        broker = broker_with("events")
+        reader = listen(broker, "events")
+        events = [f"event {number}" for number in range(count)]
+        send_all(broker, list(events))
+        if reader.received != events:
+            raise NotYet(f"Of {count} events, {len(reader.received)} arrived. Send each once, as it is, and in order.")
+        rows = broker.result().events()
+        opened = Counter(row["detail"] for row in rows if row["event"] == "opened" and row["client"] != "check")
+        for what in ("connection", "channel"):
+            if opened[what] > 1:
+                raise NotYet(f"You opened {opened[what]} {what}s for {count} events. Open one before the loop.")
+    return "One connection and one channel carry all events, however many there are."
+
+
+@exercise("8b")
+def place_the_proxy(proxy_at: float | None) -> str:
+    app: dict[str, Any] = {"routing_key": "events", "rate": "50/s", "lifecycle": "connection-per-message"}
+    app["rtt"] = "10ms"
+    if proxy_at is not None:
+        if not 0 <= proxy_at <= 10:
+            raise NotYet("The proxy stands between the two: from 0, beside the application, to 10, beside the broker.")
+        app |= {"proxy": {"rtt": f"{proxy_at:f}ms"}, "rtt": f"{10 - proxy_at:f}ms"}
+    clients = {"publishers": {"app": app}, "consumers": {"collector": {"queue": "events"}}}
+    result = run({"duration": "5s", "queues": {"events": {}}, **clients})
+    if (rate := result.summary["completed"] / 5) >= 49.5:
+        return "It keeps up, as its handshakes cross little network. Each message still costs the broker a channel."
+    other = "the broker" if proxy_at is None else "the proxy"
+    raise NotYet(f"It sends {rate:.1f} a second. Every message pays for a handshake of several round trips to {other}.")
+
+
+@exercise("9a")
+def survive_a_restart(declare: Code, publish: Code) -> str:
+    for version in ("4.3", "4.0"):
+        broker = Broker(version=version)
+        channel = broker.connect("shop").channel()
+        declare(channel)
+        orders = ["tea", "cake", "soup"]
+        for count, order in enumerate(orders, 1):
+            publish(channel, order)
+            if not broker.waiting("orders") or broker.waiting("orders")[-1] != order:
+                raise NotYet(f"The order '{order}' does not wait in the queue 'orders', even without a restart.")
+            broker.restart()
+            after, kept = f"After a restart of RabbitMQ {version},", broker.export()
+            if "orders" not in [queue["name"] for queue in kept["queues"]]:
+                raise NotYet(f"{after} the queue 'orders' itself is gone. Look at how it is declared.")
+            if broker.waiting("orders") != orders[:count]:
+                raise NotYet(
+                    f"{after} the queue holds {listed(broker.waiting('orders'))}, and not {listed(orders[:count])}. "
+                    "Which messages does a classic queue keep?"
+                )
+            if "shop" not in [exchange["name"] for exchange in kept["exchanges"]]:
+                raise NotYet(f"{after} the order is there, but the exchange 'shop' is not. Look at how it is declared.")
+            channel = broker.connect("shop").channel()
+    return "Three restarts on each version, and the exchange, the queue and every order came back from disk."
+
+
+@exercise("9b")
+def lose_nothing(persistent: bool, confirm: int | str, resend: bool) -> str:
+    shop = {"routing_key": "orders", "rate": "50/s", "count": 100}
+    shop |= {"persistent": persistent, "confirm": confirm, "resend": resend}
+    clients = {
+        "publishers": {"shop": shop},
+        "consumers": {"biller": {"queue": "orders", "work": "40ms", "prefetch": 1}},
+    }
+    duplicates = 0
+    for moment in (1000, 1010, 1020, 1030, 1350):  # the first four lie all over one round trip
+        events = [{"at": f"{moment}ms", "restart": "broker", "downtime": "0.5s"}]
+        result = run({"rtt": "40ms", "queues": {"orders": {}}, "events": events, **clients})
+        when = f"With a restart at {moment / 1000} s,"
+        if count := result.summary["lost"].get("restart"):
+            raise NotYet(f"{when} the queue forgot {plural(count, 'message')} that it had not written to disk.")
+        if lost(result):
+            raise NotYet(
+                f"{when} the broken connection took {plural(lost(result), 'message')} with it. "
+                "The shop must learn which arrived, and send the others again."
+            )
+        duplicates += result.summary["duplicates"]
+    return f"Five restarts lost nothing. The price was {plural(duplicates, 'duplicate')}."
+
+
+@exercise("10a")
+def park_the_poison(arguments: dict[str, Any], on_failure: Code) -> str:
+    broker = broker_with("parked")
+    producer = broker.connect("producer").channel()
+    producer.queue_declare("tasks", durable=True, arguments=arguments)
+    for task, fails in (("fails", "always fails"), ("crashes", "crashes its worker"), ("fails", "always fails")):
+        producer.queue_purge("parked")
+        producer.basic_publish("", "tasks", task)
+        deliveries = _fail_until_gone(broker, on_failure if task == "fails" else None)
+        case = f"A task that {fails}"
+        if deliveries is None:
+            rule = "Only a quorum queue has a delivery limit. It counts a reject or a crash, and not a nack."
+            raise NotYet(f"{case} is still being delivered after 30 tries. {rule}")
+        if broker.waiting("parked") != [task]:
+            mend = "Give 'tasks' a dead-letter exchange and a dead-letter routing key that lead there."
+            raise NotYet(f"{case} is gone after delivery {deliveries}, and is not in 'parked'. {mend}")
+        if deliveries != 3:
+            rule = "Requeue it, and let x-delivery-limit say how many deliveries may follow the first."
+            raise NotYet(f"{case} is parked after delivery {deliveries}. {rule}")
+    return "Whether it fails or crashes the worker, a task gets three tries, and then waits for somebody to look at it."
+
+
+def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
+    """How often the one task is delivered, or None if there is no end. Without `on_failure`, the worker crashes."""
+    for deliveries in range(30):
+        with broker.connect("worker") as connection:
+            channel = connection.channel()
+            method, _, _ = channel.basic_get("tasks")
+            if method is None:
+                return deliveries
+            if on_failure:
+                on_failure(channel, method)
+                if broker.result().summary["queues"]["tasks"]["unacked"]:
+                    raise NotYet(
+                        "on_failure leaves the task unacked, so a worker that stays up would hold it for good."
+                    )
+        broker.advance(60)  # for a retry that is delayed
     return None
 
 
-def bound_the_buffer(result: Result) -> str | None:
-    summary = result.summary
-    if lost := sum(summary["lost"].values()):
-        return f"The worker runs out of memory and loses {lost} videos. Which setting makes the broker ignore prefetch?"
-    if summary["completed"] < 100 or summary["consumers"]["worker"]["redelivered"]:
-        return "Nothing is lost now, but the worker still runs out of memory. How many videos of 5 MiB fit in 64 MiB?"
-    return None
+@exercise("10b")
+def any_delay(delay: Code) -> str:
+    for delays in ([60, 1], [1, 60], [10, 3, 10, 2]):
+        broker = broker_with("due")
+        reader = listen(broker, "due")
+        tasks = {f"task {number} ({seconds} s)": seconds for number, seconds in enumerate(delays, 1)}
+        with broker.connect("worker") as connection:
+            for task, seconds in tasks.items():
+                delay(connection.channel(), task, seconds)
+        for task, seconds in sorted(tasks.items(), key=lambda pair: pair[1]):
+            if broker.now < seconds:
+                broker.advance(seconds - 0.1 - broker.now)
+                if early := [each for each in reader.received if tasks.get(each, 0) > broker.now]:
+                    raise NotYet(f"'{early[0]}' is too early: in 'due' by {broker.now:g} s. A TTL is in milliseconds.")
+                broker.advance(0.2)
+            if task not in reader.received:
+                raise NotYet(f"At {broker.now:g} s, '{task}' is not in 'due'. {_where_it_waits(broker, task)}")
+        if len(reader.received) != len(tasks):
+            raise NotYet(f"'due' got {listed(reader.received)}. Each task should arrive once.")
+    return "In any order, each task arrived on time. Where all have the same TTL, the head always expires first."
 
 
-def open_once(broker: Broker) -> str | None:
-    if (sent := len(broker.waiting("events"))) != 50:
-        return f"The queue should hold 50 messages, and it holds {sent}."
-    for what in ("connection", "channel"):
-        if (count := _opened(broker.result(), what)) > 2:
-            return f"You opened {count} {what}s for 50 messages. Open one before the loop, and keep it."
-    return None
+def _where_it_waits(broker: Broker, task: str) -> str:
+    for queue in (each["name"] for each in broker.export()["queues"]):
+        if task in (waiting := broker.waiting(queue)):
+            if waiting[0] != task:
+                return f"It waits in '{queue}' behind '{waiting[0]}', and only the head of a queue can leave."
+            return f"It is at the head of '{queue}', and has not expired. Look at its TTL."
+    return "It is in no queue. Does it reach a wait queue that outlives the connection and dead-letters to 'due'?"
 
 
-def pool_for_it(result: Result) -> str | None:
-    if (done := result.summary["completed"]) < 200 or (result.summary["latency_ms"]["p99"] or 0) > 50:
-        return f"Only {done} messages arrive, as each pays for a handshake across the network. What could stand nearby?"
-    return None
+@exercise("11a")
+def wait_long_enough(attempts: int) -> str:
+    most = 0
+    for late, start in ((1, "1.5s"), (2, "0.5s")):
+        changes = {"consumers.products.give_up": {"attempts": attempts, "routing_key": "parked"}}
+        result = run("dependent-dead-letter", {**changes, "publishers.product-feed.start": start, "duration": "15s"})
+        database = result.summary["database"]
+        if database["stored"] < 90:
+            raise NotYet(
+                f"With suppliers up to about {late} s late, {database['stored']} of the 90 products are stored. "
+                "The others are given up too soon. Each attempt after the first buys 0.5 s."
+            )
+        most = max(most, database["attempts"])
+    if attempts > 7:
+        raise NotYet(f"All 90 are stored, but a hopeless product is tried {attempts} times, for over 3 s.")
+    return f"The retries outlast the latest supplier. All 90 are stored, in at most {most} attempts between them."
 
 
-def survive_a_restart(broker: Broker) -> str | None:
-    if "orders" not in broker.node.vhost.queues:
-        return "The queue 'orders' itself is gone after the restart. Look at how it is declared."
-    if not broker.waiting("orders"):
-        return "The queue is back, but empty. What does a classic queue need to see on a message to keep it?"
-    if "shop" not in broker.node.vhost.exchanges:
-        return "The order survived, but the next cannot be published: the exchange 'shop' is gone."
-    return None if broker.route("shop", "new").queues else "Keep the binding from 'shop' to 'orders'."
+@exercise("11b")
+def quicker_inbox(poll: str) -> str:
+    database = run("dependent-inbox", {"consumers.products.inbox.poll": poll}).summary["database"]
+    delay, writes = database["healthy_latency_ms"]["p50"], database["writes"]
+    if database["stored"] < 90 or delay is None:
+        raise NotYet(f"Only {database['stored']} of the 90 products are stored before they are given up.")
+    if writes >= 1000:
+        raise NotYet(f"That takes {writes:,} writes: every poll tries every waiting product again.")
+    if delay >= 150:
+        raise NotYet(f"A healthy product takes {delay:.0f} ms, nearly all of it waiting in the table. For what?")
+    return f"{delay:.0f} ms and {writes} writes. The poll interval trades delay against database work."
 
 
-def lose_no_click(result: Result) -> str | None:
-    lost = result.summary["lost"]
-    if lost.get("restart"):
-        return f"{lost['restart']} messages were in the queue, but not on disk, when the broker stopped."
-    if lost:
-        return (
-            f"{sum(lost.values())} were on their way when the connection broke. "
-            "The publisher must learn which arrived, and send the others again."
-        )
-    return None if result.summary["consumers"]["counter"]["completed"] else "Keep the careless publisher at work."
+@exercise("12a")
+def find_the_key(key: str) -> str:
+    shop = json.loads((files.bundled("notebooks") / "shop-definitions.json").read_bytes())
+    queues = route(shop, "orders", key).queues
+    if "billing" not in queues:
+        raise NotYet(f"'{key}' does not reach 'billing'. Find the binding that leads there.")
+    if shipping := [queue for queue in queues if queue.startswith("shipping")]:
+        raise NotYet(f"'{key}' reaches {listed(shipping)} too. Which word lets it in?")
+    return f"'{key}' is billed, and no warehouse ever hears of it."
 
 
-def park_the_poison(broker: Broker) -> str | None:
-    deliveries = broker.result().summary["consumers"]["worker"]["delivered"]
-    if not broker.waiting("parked"):
-        return (
-            f"After {deliveries} deliveries the message is not in 'parked'. "
-            "Give 'tasks' a dead-letter exchange and a dead-letter routing key that lead there."
-        )
-    if deliveries != 3:
-        return f"It is parked, after {deliveries} deliveries. x-delivery-limit counts those that follow the first."
-    return None
-
-
-def two_delays(broker: Broker) -> str | None:
-    if (due := broker.waiting("due")) == ["soon"]:
-        return None if broker.now <= 2 else "Keep the clock at 2 s."
-    if due:
-        return f"After 2 s, 'due' holds {due}. Only 'soon' should be there."
-    return "'soon' has expired, but has not left. Only the head of a queue can: give each delay a queue of its own."
-
-
-def wait_long_enough(result: Result) -> str | None:
-    summary = result.summary
-    database = summary["database"]
-    if database["stored"] < 90:
-        return (
-            f"{database['stored']} products are stored, and 90 could be. Some are given up before their supplier "
-            "comes, about 1 s late. Each attempt buys 0.5 s."
-        )
-    if database["attempts"] > 150:
-        return f"All 90 are stored, in {database['attempts']} attempts. The hopeless ones are tried too often."
-    return None
-
-
-def quicker_inbox(result: Result) -> str | None:
-    database = result.summary["database"]
-    if (p50 := database["healthy_latency_ms"]["p50"]) is None or database["stored"] < 90:
-        return "All 90 products that have a supplier must still be stored."
-    if p50 >= 150:
-        return f"A healthy product takes {p50:.0f} ms, nearly all of it waiting in the table. For what?"
-    if database["writes"] >= 1000:
-        return f"Quick enough, but at {database['writes']:,} writes: every poll tries every waiting product again."
-    return None
-
-
-def find_the_key(route: RouteResult) -> str | None:
-    if route.queues == ["audit", "billing"]:
-        return None
-    if "billing" not in route.queues:
-        return f"'{route.route.key}' does not reach 'billing'. Find the binding that leads there."
-    return f"'{route.route.key}' reaches {', '.join(route.queues)}. Which word lets it into the one too many?"
-
-
-def one_policy_with_both(broker: Broker) -> str | None:
-    queues = broker.node.vhost.queues
-    emails, sms = (queues[name].definition.settings for name in ("emails", "sms"))
-    if emails.get("dead-letter-exchange") != "failed":
-        return "'emails' has no dead-letter exchange 'failed'. Only the policy with the highest priority applies."
-    if emails.get("max-length") != 100:
-        return "'emails' has lost its limit of 100. One policy must hold both keys."
-    if sms.get("dead-letter-exchange") != "failed" or "max-length" in sms:
-        return "'sms' should keep its dead-letter exchange, and have no limit."
-    return None
-
-
-EXERCISES = {
-    "7a": Exercise(Result, just_enough_prefetch, "One message in hand, and enough on the way to cover a round trip."),
-    "7b": Exercise(Result, bound_the_buffer, "Manual acks and a prefetch limit leave the backlog with the broker."),
-    "8a": Exercise(Broker, open_once, "One connection and one channel carry all 50."),
-    "8b": Exercise(Result, pool_for_it, "The handshakes cross no network. Each message still costs a channel."),
-    "9a": Exercise(Broker, survive_a_restart, "A durable queue, and a message that is on disk."),
-    "9b": Exercise(Result, lose_no_click, "Nothing is lost. The price is a few duplicates."),
-    "10a": Exercise(Broker, park_the_poison, "Three tries, and then it waits where somebody can look at it."),
-    "10b": Exercise(Broker, two_delays, "Where all messages have the same TTL, the head always expires first."),
-    "11a": Exercise(Result, wait_long_enough, "The retries outlast the latest supplier, and little more."),
-    "11b": Exercise(Result, quicker_inbox, "The poll interval trades delay against database work."),
-    "12a": Exercise(RouteResult, find_the_key, "Such an order is billed, and no warehouse ever hears of it."),
-    "12b": Exercise(Broker, one_policy_with_both, "The policy that wins has to say everything."),
-}
+@exercise("12b")
+def one_policy_with_both(set_policies: Code) -> str:
+    broker = broker_with("emails", "sms", "parked", failed="fanout")
+    set_policies(broker.set_policy)
+    for policy in broker.export()["policies"]:
+        if wrong := [key for key in policy["definition"] if key.startswith("x-")]:
+            raise NotYet(f"'{wrong[0]}' is the name of a queue's argument. In a policy, drop the 'x-'.")
+    channel = broker.connect().channel()
+    channel.queue_bind("parked", "failed")
+    channel.queue_declare("letters", durable=True)
+    for queue, wanted in (("emails", 100), ("sms", 150), ("letters", 150)):
+        for number in range(150):
+            channel.basic_publish("", queue, str(number))
+        if (held := len(broker.waiting(queue))) != wanted:
+            raise NotYet(f"'{queue}' was sent 150 messages and holds {held}. It should hold {wanted}.")
+        channel.queue_purge("parked")
+        method, _, _ = channel.basic_get(queue)
+        assert method
+        channel.basic_reject(method.delivery_tag, requeue=False)
+        if not broker.waiting("parked"):
+            rule = "Of the policies that match a queue, only the one with the highest priority applies."
+            mend = rule if queue == "emails" else "Does a policy with that exchange match its name?"
+            raise NotYet(f"A message that '{queue}' gave up did not reach 'failed'. {mend}")
+    return "Three queues dead-letter to 'failed', and only 'emails' is limited."

@@ -1,154 +1,267 @@
-"""The checks of lessons 1 to 6. Each returns a hint, or None if the exercise is solved."""
+"""The exercises of lessons 1 to 6."""
+
+from itertools import permutations, product
+from typing import Any
 
 from rabbitsim.api.broker import Broker
-from rabbitsim.api.result import Result
-from rabbitsim.course.exercise import Exercise
-from rabbitsim.model.topology import Table
+from rabbitsim.api.run import run
+from rabbitsim.broker.errors import AmqpError
+from rabbitsim.broker.message import BasicProperties
+from rabbitsim.course.checking import NotYet, exercise
+from rabbitsim.course.probing import Code, because, broker_with, keys_to_try, listed, listen, lost
+from rabbitsim.text import plural
 
 
-def reach_a_queue(broker: Broker) -> str | None:
-    if broker.waiting("invoices"):
-        return None
-    return "Queue 'invoices' is empty. The default exchange looks at one thing to choose a queue. Which?"
+@exercise("1a")
+def reach_a_queue(send: Code) -> str:
+    queues = ["invoices", "reminders", "credit.notes"]
+    for queue in queues:
+        broker = broker_with(*queues)
+        readers = {name: listen(broker, name) for name in queues}
+        send(broker.connect("shop").channel(), queue, f"for {queue}")
+        reached = [name for name, reader in readers.items() if reader.received]
+        if reached != [queue]:
+            raise NotYet(
+                f"The message for '{queue}' reached {listed(reached)}. "
+                "The default exchange looks at one thing to choose a queue. Which?"
+            )
+        if exchange := readers[queue].deliveries[0].method.exchange:
+            raise NotYet(f"It arrives, but through the exchange '{exchange}'. Do without a binding of your own.")
+        if (bodies := readers[queue].received) != [f"for {queue}"]:
+            raise NotYet(f"The body was 'for {queue}', and the queue got {listed(bodies)}. Send the body, once.")
+    return "Each message reached its queue through the default exchange, which takes the routing key as a queue's name."
 
 
-def two_streams(broker: Broker) -> str | None:
-    for exchange, key in (("shop", "sale"), ("support", "refund")):
+@exercise("1b")
+def two_streams(bind: Code) -> str:
+    broker = broker_with("accounts", shop="direct", support="direct")
+    reader = listen(broker, "accounts")
+    bind(broker.connect("office").channel())
+    if reader.received:
+        raise NotYet("Leave the publishing to the shop and to support. Your part is to say where their messages go.")
+    wanted = [("shop", "sale"), ("support", "refund")]
+    for exchange, key in wanted:
         if "accounts" not in broker.route(exchange, key).queues:
-            return f"Nothing leads from exchange '{exchange}' to 'accounts' for the key '{key}'. Use queue_bind."
-    if len(broker.waiting("accounts")) < 2:
-        return "The bindings are right, but came too late. Bind before you publish."
-    return None
+            raise NotYet(f"Nothing leads from exchange '{exchange}' to 'accounts' for the key '{key}'. Use queue_bind.")
+    for exchange, key in product(["shop", "support"], keys_to_try(broker, "view", "question")):
+        if (exchange, key) not in wanted and "accounts" in broker.route(exchange, key).queues:
+            raise NotYet(f"'accounts' also gets the key '{key}' from '{exchange}', which the accountants do not want.")
+    return "Two exchanges feed one queue, so one subscription reads both streams."
 
 
-def survive_a_crash(broker: Broker) -> str | None:
-    left = broker.waiting("tasks")
-    if left == ["t2", "t3"]:
-        return None
-    if "t1" in left:
-        return "t1 is back too, and would be done twice. Ack it before the crash: its delivery tag is 1."
-    return f"The queue holds {', '.join(left) or 'nothing'}. With auto-ack, or after an ack, the broker forgets a task."
+class _Crash(BaseException):
+    """The worker's process dies, which no `except Exception` in its handler prevents."""
 
 
-def share_fairly(result: Result) -> str | None:
-    summary = result.summary
-    slow, took = summary["consumers"]["slow"], summary["window_s"][1]
-    if summary["completed"] < 200:
-        return "Keep all 200 tasks."
-    if took < 1.5:
-        return None
-    if slow["max_unacked"] > 10:
-        return f"It takes {took:.1f} s, and 'slow' holds up to {slow['max_unacked']} tasks at once. Limit that."
-    return f"It takes {took:.1f} s. After each ack, 'fast' waits for its next task. Let it hold a few more."
+@exercise("2a")
+def survive_a_crash(handle: Code, auto_ack: bool) -> str:
+    tasks = ["t1", "t2", "t3"]
+    for fatal in reversed(tasks):
+        broker = broker_with("tasks")
+        producer = broker.connect("producer").channel()
+        for task in tasks:
+            producer.basic_publish("", "tasks", task)
+        done = _work(broker, handle, auto_ack, fatal) + _work(broker, handle, auto_ack, None)
+        crash = f"The worker crashed during {fatal}, and another took over."
+        if missing := [task for task in tasks if task not in done]:
+            why = "With auto-ack, the broker forgets a task as it sends it." if auto_ack else "When is it acked?"
+            raise NotYet(f"{crash} Nobody finished {listed(missing)}. {why}")
+        if twice := [task for task in tasks if done.count(task) > 1]:
+            raise NotYet(f"{crash} {twice[0]} was done more than once. Work once, and tell the broker when it is done.")
+        if broker.waiting("tasks") or lost(broker.result()):
+            raise NotYet("All tasks were done, but not all were acked. Only an ack says that a task went well.")
+    return "Wherever the worker crashed, what it had finished was gone, and the rest went to the next worker."
 
 
-def miss_nothing(broker: Broker) -> str | None:
-    queues = broker.route("logs", "").queues
-    if not queues:
-        return "No queue is bound to 'logs' now. What becomes of an exclusive queue when its connection closes?"
-    if not any("away" in broker.waiting(queue) for queue in queues):
-        return "There is a queue, but the message is not in it. Bind it before the auditor leaves."
-    return None
-
-
-def one_mail_each(result: Result) -> str | None:
-    summary = result.summary
-    done = {name: each["completed"] for name, each in summary["consumers"].items()}
-    mails = [count for name, count in done.items() if name.startswith("mailer")]
-    if sum(mails) > summary["published"]:
-        return f"{summary['published']} orders made {sum(mails)} mails. Each queue gets a copy: how many are there?"
-    if sum(mails) < summary["published"]:
-        return f"Only {sum(mails)} mails were sent. Is the mailers' queue bound to 'orders'?"
-    if sum(map(bool, mails)) < 2:
-        return "Keep two mailers at work."
-    return None if done["stock"] == summary["published"] else "'stock' must still see every order."
-
-
-def choose_by_key(broker: Broker) -> str | None:
-    wanted = {"info": {"file"}, "error": {"file", "pager"}, "fatal": {"file", "pager"}}
-    for key, queues in wanted.items():
-        reached = set(broker.route("logs", key).queues)
-        if missed := sorted(queues - reached):
-            return f"'{key}' does not reach '{missed[0]}'. A direct exchange needs a binding for each key and queue."
-        if extra := sorted(reached - queues):
-            return f"'{key}' reaches '{extra[0]}', which does not want it."
-    return None
-
-
-def catch_the_rest(broker: Broker) -> str | None:
-    if broker.route("orders", "eu").queues != ["europe"]:
-        return "'eu' must go to 'europe', and only there."
-    route = broker.route("orders", "atlantis")
-    if route.queues == ["unknown"]:
-        return None
-    if route.route.visits[0].alternate is None:
-        return "A key that nobody thought of is dropped. Declare 'orders' with the argument 'alternate-exchange'."
-    return "The alternate exchange must pass any key on to 'unknown'. Is it declared, of the right type, and bound?"
-
-
-def one_pattern(pattern: str) -> str | None:
-    broker = Broker()
-    channel = broker.connect().channel()
-    channel.queue_declare("mine", durable=True)
-    channel.queue_bind("mine", "amq.topic", pattern)
-    for key in ("order.eu.paid", "order.paid", "order.us.gift.paid", "order.eu.created", "invoice.eu.paid", "order"):
-        wanted = key.startswith("order.") and key.endswith(".paid")
-        if wanted and not broker.route("amq.topic", key).queues:
-            return f"'{pattern}' misses '{key}'. * is exactly one word, and # is any number of words."
-        if not wanted and broker.route("amq.topic", key).queues:
-            return f"'{pattern}' also takes '{key}'. Spell out the words that must be there."
-    return None
-
-
-def either_header(arguments: Table) -> str | None:
-    broker = Broker()
-    channel = broker.connect().channel()
-    channel.queue_declare("mine", durable=True)
-    channel.queue_bind("mine", "amq.headers", arguments=arguments)
-    for tier, size in (("gold", "large"), ("gold", "small"), ("basic", "large"), ("basic", "small")):
-        headers = {"tier": tier, "size": size}
-        wanted, reached = tier == "gold" or size == "large", broker.route("amq.headers", "", headers).queues
-        if wanted and not reached:
-            return f"It misses {headers}. Name both headers, and remember that without x-match all must match."
-        if reached and not wanted:
-            return f"It also takes {headers}."
-    return None
-
-
-def reply_to_the_caller(broker: Broker) -> str | None:
-    """A caller that the learner's code has never heard of asks a question."""
-    with broker.connect("checker") as connection:
+def _work(broker: Broker, handle: Code, auto_ack: bool, fatal: str | None) -> list[str]:
+    """The tasks that one worker finishes before the task `fatal` kills it."""
+    done: list[str] = []
+    with broker.connect("worker") as connection:
         channel = connection.channel()
-        mine = channel.queue_declare("", exclusive=True).queue
-        channel.basic_consume(mine, auto_ack=True)
-        channel.basic_publish("", "shout", "hey", {"reply_to": mine, "correlation_id": "check-7"})
-        unacked = broker.result().summary["queues"]["shout"]["unacked"]
-    if not channel.deliveries:
-        return "A new caller got no reply. The request itself says where the reply should go: look at its properties."
-    if channel.deliveries[0].properties.correlation_id != "check-7":
-        return "The reply arrives, but the caller cannot tell what it answers. Copy the request's correlation_id."
-    if channel.received != ["HEY"]:
-        return f"The caller sent 'hey' and expects one reply, 'HEY'. It got {channel.received}."
-    return "The request is never acked." if unacked else None
+        channel.basic_consume("tasks", auto_ack=auto_ack)
+        for method, _, body in channel.deliveries[:]:
+
+            def work(task: str = body.decode()) -> None:
+                if task == fatal:
+                    connection.close()
+                    raise _Crash
+                done.append(task)
+
+            try:
+                handle(channel, method, work)
+            except (_Crash, Exception) as error:
+                if connection.is_closed and body.decode() == fatal:
+                    break
+                if auto_ack and isinstance(error, AmqpError):
+                    raise NotYet(f"With auto-ack there is nothing left to ack, so the broker said: {error}") from None
+                raise
+    return done
 
 
-def match_replies(prices: Table) -> str | None:
-    if prices == {"tea": "3", "cake": "5"}:
-        return None
-    return f"Tea costs 3 and cake 5, but you have {prices}. The replies came out of order. What says which is which?"
+@exercise("2b")
+def share_by_speed(prefetch: int) -> str:
+    result = run("uneven-workers", {"consumers.*.prefetch": prefetch})
+    took, consumers = result.summary["window_s"][1], result.summary["consumers"]
+    fast, slow = consumers["fast"], consumers["slow"]
+    if took < 1.5:
+        return f"It takes {took:.1f} s: 'fast' does {fast['completed']} tasks, and 'slow' {slow['completed']}."
+    if slow["max_unacked"] > 10:
+        held = f"'slow' holds up to {slow['max_unacked']} tasks, which 'fast' cannot take."
+        raise NotYet(f"It takes {took:.1f} s. {held}{because(result, 'hoarding')}")
+    idle = "After each ack, 'fast' waits for its next task. Let it hold a few more."
+    raise NotYet(f"It takes {took:.1f} s. {idle}{because(result, 'prefetch-too-small')}")
 
 
-EXERCISES = {
-    "1a": Exercise(Broker, reach_a_queue, "The default exchange takes the routing key as a queue's name."),
-    "1b": Exercise(Broker, two_streams, "Two exchanges feed one queue, and one subscription can read both streams."),
-    "2a": Exercise(Broker, survive_a_crash, "What was finished is gone, and the rest waits for another worker."),
-    "2b": Exercise(Result, share_fairly, "A worker that holds only a few tasks gets new ones as fast as it acks."),
-    "3a": Exercise(Broker, miss_nothing, "The queue outlives the connection, and collects while nobody reads."),
-    "3b": Exercise(Result, one_mail_each, "One queue for each service, shared by all its instances."),
-    "4a": Exercise(Broker, choose_by_key, "A queue may have many keys, and a key many queues."),
-    "4b": Exercise(Broker, catch_the_rest, "Whatever matches no binding now waits in 'unknown'."),
-    "5a": Exercise(str, one_pattern, "# may stand in the middle, and for no word at all."),
-    "5b": Exercise(dict, either_header, "With x-match any, one equal header is enough."),
-    "6a": Exercise(Broker, reply_to_the_caller, "reply_to says where, and correlation_id says to which question."),
-    "6b": Exercise(dict, match_replies, "The order of the replies no longer matters."),
-}
+@exercise("3a")
+def miss_nothing(start: Code) -> str:
+    broker = broker_with(logs="fanout")
+    emitter = broker.connect("emitter").channel()
+    heard: list[str] = []
+    for away in (None, "line 1", "line 2"):
+        if away:
+            emitter.basic_publish("logs", "", away)
+        waits_in = broker.route("logs", "").queues
+        with broker.connect("auditor") as connection:
+            start(connection.channel(), lambda _channel, _method, _properties, body: heard.append(body.decode()))
+            emitter.basic_publish("logs", "", here := f"after {away}")
+        if here not in heard:
+            raise NotYet("The auditor hears nothing even while it is there. Bind its queue, and consume with on_line.")
+        if away and not waits_in:
+            raise NotYet(
+                "While the auditor was away, no queue was bound to 'logs'. An exclusive queue goes with its "
+                "connection, and an auto-delete queue with its last consumer."
+            )
+        if away and away not in heard:
+            raise NotYet(f"A line was kept in {listed(waits_in)}, but the auditor came back and did not get it there.")
+    return "The auditor left twice. Its queue collected meanwhile, and it found the queue again by its name."
+
+
+@exercise("3b")
+def one_mail_each(queue_for: Code) -> str:
+    for instances in ({"mailer": 2, "stock": 1}, {"mailer": 3, "stock": 2, "billing": 2}):
+        broker = broker_with(orders="fanout")
+        readers: dict[str, list[Any]] = {service: [] for service in instances}
+        for service, count in instances.items():
+            for instance in range(1, count + 1):
+                if not isinstance(name := queue_for(service, instance), str):
+                    raise NotYet(f"queue_for must return a name in quotes, and it returned {name!r}.")
+                channel = broker.connect(f"{service}-{instance}").channel()
+                queue = channel.queue_declare(name, durable=True).method.queue
+                channel.queue_bind(queue, "orders")
+                channel.basic_consume(queue, auto_ack=True)
+                readers[service].append(channel)
+        for order in range(12):
+            channel.basic_publish("orders", "", str(order))
+        for service, own in readers.items():
+            got = [order for reader in own for order in reader.received]
+            seen = f"With {plural(len(own), 'instance')}, '{service}' got {len(got)} messages for 12 orders."
+            if len(got) > len(set(got)):
+                raise NotYet(f"{seen} Each queue gets a copy: how many queues does this service read?")
+            if len(got) < 12:
+                raise NotYet(f"{seen} It shares a queue with another service, so the two take turns.")
+    return "Each service saw every order once: it has one queue, which all its instances share."
+
+
+@exercise("4a")
+def choose_by_key(bind: Code) -> str:
+    broker = broker_with("file", "pager", logs="direct")
+    bind(broker.connect().channel())
+    wanted = {"info": {"file"}, "error": {"file", "pager"}, "fatal": {"file", "pager"}}
+    for key in keys_to_try(broker, *wanted, "debug", "warning", "error.disk"):
+        reached = set(broker.route("logs", key).queues) & {"file", "pager"}
+        if missed := sorted(wanted.get(key, set()) - reached):
+            raise NotYet(f"'{key}' does not reach '{missed[0]}'. A direct exchange needs a binding for each whole key.")
+        if extra := sorted(reached - wanted.get(key, set())):
+            raise NotYet(f"A message with the key '{key}' reaches '{extra[0]}', which does not want it.")
+    return "Each queue gets its keys and no others. A queue may have many keys, and a key many queues."
+
+
+@exercise("4b")
+def catch_the_rest(declare: Code) -> str:
+    broker = broker_with("europe", "unknown")
+    declare(broker.connect().channel())
+    if (reached := broker.route("orders", "eu").queues) != ["europe"]:
+        raise NotYet(f"'eu' must reach 'europe' alone, and it reaches {listed(reached)}.")
+    for key in keys_to_try(broker, "atlantis", "south.america", "EU", ""):
+        route = broker.route("orders", key)
+        if key == "eu" or route.queues == ["unknown"]:
+            continue
+        problem = f"An order with the key '{key}' reaches {listed(route.queues)}."
+        if route.queues:
+            raise NotYet(f"{problem} It belongs in 'unknown' alone.")
+        if (alternate := route.route.visits[0].alternate) is None:
+            raise NotYet(f"{problem} Declare 'orders' with the argument 'alternate-exchange'.")
+        if alternate not in [visit.exchange.name for visit in route.route.visits]:
+            raise NotYet(f"{problem} The alternate exchange '{alternate}' is not declared.")
+        raise NotYet(f"{problem} '{alternate}' has no binding that matches it. Which type of exchange takes any key?")
+    return "Whatever the key, an order that matches no binding waits in 'unknown'."
+
+
+@exercise("5a")
+def one_pattern(pattern: str) -> str:
+    broker = broker_with("mine", orders="topic")
+    broker.connect().channel().queue_bind("mine", "orders", pattern)
+    rule = "* is exactly one word, and # is any number of words."
+    if any(len(word) > 1 and {"*", "#"} & set(word) for word in pattern.split(".")):
+        rule = "A wildcard stands alone between dots. Inside a word, it is an ordinary character."
+    for key in ("order.eu.paid", "order.paid", "order.us.gift.paid", "order.us.west.gift.card.paid"):
+        if not broker.route("orders", key).queues:
+            raise NotYet(f"'{pattern}' misses '{key}'. {rule}")
+    for key in ("order.eu.created", "invoice.eu.paid", "order", "paid", "order.paid.late", "old.order.paid"):
+        if broker.route("orders", key).queues:
+            raise NotYet(f"'{pattern}' also takes '{key}'. Spell out the first and the last word.")
+    return "# may stand in the middle, and for no word at all."
+
+
+@exercise("5b")
+def either_header(arguments: dict[str, Any]) -> str:
+    broker = broker_with("mine", orders="headers")
+    broker.connect().channel().queue_bind("mine", "orders", arguments=arguments)
+    others = {name: value for name, value in arguments.items() if name not in ("x-match", "tier", "size")}
+    pairs = product(["gold", "basic"], ["large", "small"])
+    cases: list[dict[str, Any]] = [{"tier": tier, "size": size} for tier, size in pairs]
+    for headers in [*cases, {"tier": "gold"}, {"size": "large"}, others]:
+        wanted = headers.get("tier") == "gold" or headers.get("size") == "large"
+        reached = broker.route("orders", "", headers).queues
+        if reached and not wanted:
+            raise NotYet(f"It also takes a message with the headers {headers}.")
+        if wanted and not reached:
+            named = (arguments.get("tier"), arguments.get("size")) == ("gold", "large")
+            mend = "Unless x-match says otherwise, all must be equal." if named else "Name both, with their values."
+            raise NotYet(f"It misses a message with the headers {headers}. {mend}")
+    return "With x-match any, one equal header is enough."
+
+
+@exercise("6a")
+def reply_to_the_caller(shout: Code) -> str:
+    broker = broker_with("shout")
+    broker.connect("server").channel().basic_consume("shout", shout)
+    for queue, word, call in (("", "hey", "c-7"), ("app-replies", "you", "c-2"), ("amq.rabbitmq.reply-to", "ho", "x")):
+        caller = broker.connect("caller").channel()
+        reply_to = queue if queue.startswith("amq.") else caller.queue_declare(queue, exclusive=True).method.queue
+        caller.basic_consume(reply_to, auto_ack=True)
+        caller.basic_publish("", "shout", word, BasicProperties(reply_to=reply_to, correlation_id=call))
+        if not caller.deliveries:
+            raise NotYet(f"A caller waited on '{reply_to}' in vain. The request says where the reply should go.")
+        if (found := caller.deliveries[0].properties.correlation_id) != call:
+            raise NotYet(f"The call had the correlation_id '{call}', and the reply has {found!r}. Copy the request's.")
+        if caller.received != [word.upper()]:
+            raise NotYet(f"The caller sent '{word}' and expects '{word.upper()}'. It got {listed(caller.received)}.")
+    if broker.result().summary["queues"]["shout"]["acked"] < 3:
+        raise NotYet("The callers got their replies, but not every request was acked.")
+    return "Three callers got their replies. reply_to says where, and correlation_id says to which question."
+
+
+@exercise("6b")
+def match_replies(question_for: Code) -> str:
+    calls = {"call-7": "tea", "call-10": "cake", "call-8": "soup"}
+    for order in permutations(calls):
+        asked = dict(calls)
+        for call in order:
+            if (question := question_for(dict(asked), BasicProperties(correlation_id=call))) != calls[call]:
+                raise NotYet(
+                    f"With the open calls {asked}, the reply to '{call}' came next, and was taken for "
+                    f"{question!r}. What in a reply says which call it answers?"
+                )
+            del asked[call]
+    return "Three replies came in all six orders, and each found its question."

@@ -3,12 +3,15 @@
 pytest tests/course/executed.py
 """
 
+import re
 import time
 
 import nbformat
 import pytest
 
+from rabbitsim.cli.course import course
 from tests.course import lessons
+from tests.course.test_saved import unprinted_figures
 
 SECONDS = 20
 
@@ -36,7 +39,7 @@ def test_it_runs_quickly(run):
 def test_unsolved_exercises_get_a_hint(run):
     for verdict in verdicts(run[1], "exercise"):
         assert verdict.startswith("Not yet. ")
-        assert not verdict.startswith(("Not yet. The check", "Not yet. This check")), "not a hint on the exercise"
+        assert not re.match(r"Not yet. (The line|It could not|Give this check|\w+ must be)", verdict), "not a hint"
 
 
 def test_solutions_pass(run):
@@ -53,21 +56,49 @@ def test_a_fresh_run_is_small_and_has_a_picture(run):
     assert not [output for output in outputs if output.get("name") == "stderr"]
 
 
-def test_the_saved_text_is_what_a_run_prints(run):
-    """The prose is held to the saved outputs, so these must be today's."""
+def test_figures_in_bold_stand_in_a_fresh_run(run):
+    assert not unprinted_figures(run[1].cells)
+
+
+def test_what_a_lesson_prints_is_what_is_saved(run):
+    """Only its own `print`s, so that a change of wording in the simulator's tables and stories needs no refresh."""
     saved, fresh, _ = run
-    now = {cell.id: lessons.text_of(cell) for cell in fresh.cells}
+    now = {cell.id: printed(cell) for cell in fresh.cells}
     for cell in saved.cells:
-        assert lessons.text_of(cell) == now[cell.id], "Save new outputs: python -m tests.course.lessons"
+        assert printed(cell) == now[cell.id], "Save new outputs: python -m tests.course.lessons"
 
 
-def test_moving_a_slider_replaces_the_picture():
-    show = "from rabbitsim.course import sliders\nsliders(lambda n=2: 60 // n, n=[0, 2, 3])"
-    move = """
+def printed(cell):
+    return [output.text for output in cell.get("outputs", []) if output.output_type == "stream"]
+
+
+def test_a_slider_that_fails_says_so_in_place_of_the_picture():
+    code = """
 import gc, ipywidgets
-next(each for each in gc.get_objects() if type(each) is ipywidgets.SelectionSlider).value = {}
+from rabbitsim.course import sliders
+sliders(lambda n=2: 60 // n, n=[0, 2, 3])
+slider, picture = next(each for each in gc.get_objects() if type(each) is ipywidgets.VBox).children
+slider.value = 3
+assert [each["data"] for each in picture.outputs] == [{"text/plain": "20"}]
+slider.value = 0
+assert [each["text"].split(":")[0] for each in picture.outputs] == ["ZeroDivisionError"]
 """
-    for value, shown in ((3, "n = 3\n20"), (0, "n = 0\nZeroDivisionError")):
-        cells = [nbformat.v4.new_code_cell(source) for source in (show, move.format(value))]
-        notebook = lessons.execute(nbformat.v4.new_notebook(cells=cells))
-        assert lessons.text_of(notebook.cells[0]).startswith(shown)
+    notebook = lessons.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]))
+    assert lessons.text_of(notebook.cells[0]) == "30"
+
+
+def test_the_trainers_example_in_the_manual_works(tmp_path):
+    manual = (lessons.FOLDER.parent / "docs/teaching.md").read_text(encoding="utf-8")
+    checks, starter, solution = re.findall(r"```python\n(.*?)```", manual, re.S)
+    (tmp_path / "our_checks.py").write_text(checks, encoding="utf-8")
+    cells = [nbformat.v4.new_markdown_cell("Back to [lesson 5](05-topics-and-headers.ipynb).")]
+    cells += map(nbformat.v4.new_code_cell, (starter, solution))
+    lesson = lessons.execute(nbformat.v4.new_notebook(cells=cells), beside=tmp_path)
+    unsolved, solved = map(lessons.text_of, lesson.cells[1:])
+    assert unsolved.startswith("Not yet. 'invoice.credit.de' ")
+    assert solved.startswith("Solved. ")
+    nbformat.write(lesson, tmp_path / "16-our-invoices.ipynb")
+    course(tmp_path, html=True)
+    handout = (tmp_path / "16-our-invoices.html").read_text(encoding="utf-8")
+    assert 'href="05-topics-and-headers.html"' in handout
+    assert "Solved." in handout

@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -28,11 +29,11 @@ def read(path):
     return nbformat.read(path, as_version=4)
 
 
-def execute(notebook):
+def execute(notebook, beside=FOLDER):
     """In a scratch folder, since lessons write files. Nothing is kept that differs between runs or machines."""
     search = os.pathsep.join(filter(None, [str(FOLDER.parent), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as folder:
-        for data in FOLDER.glob("*.json"):
+        for data in [*beside.glob("*.json"), *beside.glob("*.py")]:
             shutil.copy(data, folder)
         client = NotebookClient(notebook, timeout=60, record_timing=False, store_widget_state=False)
         client.coalesce_streams, client.extra_arguments = True, ["--log-level=ERROR"]
@@ -41,13 +42,15 @@ def execute(notebook):
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if not _needs_a_kernel(output)]
+            for output in cell.outputs:
+                output.get("data", {}).pop(WIDGET, None)  # sliders need a kernel, and their first picture stays
+            cell.outputs = [output for output in cell.outputs if not _is_blank(output)]
     return notebook
 
 
-def _needs_a_kernel(output):
-    """A slider, a progress bar, or the blank that a progress bar leaves."""
-    return "data" in output and (WIDGET in output.data or not output.data.get("text/plain", "").strip())
+def _is_blank(output):
+    """What a progress bar leaves."""
+    return "data" in output and output.data.get("text/plain", "style").strip() in ("", "Output()")
 
 
 def text_of(cell):
@@ -63,7 +66,11 @@ def exercises(notebook):
             yield cell, solution[1]
 
 
+def refresh(path):
+    nbformat.write(execute(read(path)), path)
+    return f"{path.name}: {path.stat().st_size // 1000} kB"
+
+
 if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:] or NOTEBOOKS):
-        nbformat.write(execute(read(path)), path)
-        print(f"{path.name}: {path.stat().st_size // 1000} kB")
+    with ProcessPoolExecutor() as pool:
+        print(*pool.map(refresh, map(Path, sys.argv[1:] or NOTEBOOKS)), sep="\n")

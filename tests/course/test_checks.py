@@ -1,66 +1,81 @@
-"""Wrong and half-right answers. The notebooks' own starting points and solutions are in executed.py."""
+"""Wrong and right answers. The notebooks' own starting points and solutions are in executed.py."""
 
+import inspect
 import sys
 from types import SimpleNamespace
 
 import pytest
 
 import rabbitsim
-from rabbitsim.course import check, sliders
+from rabbitsim.course import NotYet, check, checking, exercise, sliders
 from rabbitsim.course.checking import EXERCISES
+from tests.course.answers import ANSWERS, RIGHT
 
-UNRELATED = {"queues": {"q": {"backlog": 1}}, "consumers": {"c": {"queue": "q"}}}
+ROWS = [pytest.param(name, row, id=f"{name}-{n}") for name, rows in ANSWERS.items() for n, row in enumerate(rows)]
 
 
-@pytest.mark.parametrize("exercise", EXERCISES)
-def test_any_wrong_answer_gets_a_hint(exercise):
-    for answer in (None, 7, "", "x" * 300, {}, {"x-match": "some"}, rabbitsim.Broker(), rabbitsim.run(UNRELATED)):
-        assert repr(check(exercise, answer)).startswith("Not yet. ")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("name", "row"), ROWS)
+def test_an_answer_gets_the_verdict_that_it_deserves(name, row):
+    hint, *answer = row
+    verdict = check(name, *answer)
+    assert verdict.solved == (hint is RIGHT), verdict
+    assert hint is RIGHT or hint in verdict.text
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_every_exercise_has_three_wrong_answers_and_two_right_ones(name):
+    right = sum(hint is RIGHT for hint, *_ in ANSWERS[name])
+    assert right >= 2
+    assert len(ANSWERS[name]) - right >= 3
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_nonsense_gets_a_hint_of_one_line(name):
+    count = len(inspect.signature(EXERCISES[name]).parameters)
+    for answer in (None, -7, "", "x" * 300, [], {"x-match": "some"}, lambda: None, lambda *_: None, lambda *_: 1 / 0):
+        verdict = check(name, *[answer] * count)
+        assert not verdict
+        assert "\n" not in verdict.text
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_a_lesson_from_the_first_release_is_told_how_to_get_the_new_ones(name):
+    assert "rabbitsim course NEW-FOLDER" in check(name, rabbitsim.Broker()).text
+
+
+def test_what_a_task_forbids_cannot_be_changed():
+    verdict = check("7b", prefetch=50, auto_ack=False, memory_limit="1GiB")
+    assert repr(verdict) == "Not yet. Give this check prefetch, auto_ack, and nothing else."
+    assert check("2b", prefetch="5").text == "prefetch must be a valid integer, and it is '5'."
+
+
+def test_a_slip_is_shown_with_its_line():
+    def question_for(asked, reply):
+        return asked[reply.correlation]
+
+    assert check("6b", question_for).text.startswith(
+        "The line `return asked[reply.correlation]` failed. AttributeError"
+    )
 
 
 def test_an_unknown_exercise_is_refused():
-    with pytest.raises(rabbitsim.InputError, match="no exercise '13a'"):
-        check("13a", None)
+    with pytest.raises(rabbitsim.InputError, match="no exercise '99a'"):
+        check("99a", None)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "says"),
-    [
-        ("order.#.paid", "Solved"),
-        ("order.#.#.paid", "Solved"),
-        ("#.paid", "also takes 'invoice"),
-        ("order.*", "misses"),
-    ],
-)
-def test_a_pattern_is_judged_by_what_it_matches(pattern, says):
-    assert says in repr(check("5a", pattern))
+def test_a_trainers_exercise_must_give_a_verdict(monkeypatch):
+    monkeypatch.setattr(checking, "EXERCISES", {})
 
+    @exercise("mine")
+    def mine(number):
+        if number < 0:
+            raise NotYet("Go up.")
+        return "Good." if number else None
 
-@pytest.mark.parametrize(("prefetch", "says"), [(8, "busy 9"), (9, "Solved"), (10, "Fewer"), (0, "Fewer")])
-def test_only_the_prefetch_of_the_formula_is_just_enough(prefetch, says):
-    changes = {"replicas": 1, "work": "4ms", "prefetch": prefetch}
-    result = rabbitsim.run("prefetch", {"rtt": "30ms"} | {f"consumers.worker.{k}": v for k, v in changes.items()})
-    assert says in repr(check("7a", result))
-
-
-@pytest.mark.parametrize(
-    ("queue", "mode", "exchange", "says"),
-    [
-        (False, 2, True, "itself is gone"),
-        (True, 1, True, "empty"),
-        (True, 2, False, "exchange"),
-        (True, 2, True, "Solved"),
-    ],
-)
-def test_the_hint_names_what_is_still_missing(queue, mode, exchange, says):
-    broker = rabbitsim.Broker(version="4.0")
-    channel = broker.connect().channel()
-    channel.exchange_declare("shop", durable=exchange)
-    channel.queue_declare("orders", durable=queue)
-    channel.queue_bind("orders", "shop", "new")
-    channel.basic_publish("shop", "new", "tea", {"delivery_mode": mode})
-    broker.restart()
-    assert says in repr(check("9a", broker))
+    assert [repr(check("mine", number)) for number in (-1, 1)] == ["Not yet. Go up.", "Solved. Good."]
+    with pytest.raises(rabbitsim.InputError, match="must return its praise"):
+        check("mine", 0)
 
 
 def test_a_learners_text_stays_text():
@@ -72,5 +87,5 @@ def test_without_ipywidgets_the_default_picture_is_shown(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=lambda what, **_: shown.append(what)))
     sliders(lambda size, prefetch=2: (size, prefetch), prefetch=[1, 2], size=[5, 6])
-    assert shown == [{"text/plain": "prefetch = 2, size = 5"}, (5, 2)]
+    assert shown == [(5, 2)]
     assert "install ipywidgets" in capsys.readouterr().out

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -15,7 +16,7 @@ def test_the_default_folder_gets_lessons_and_scenarios(tmp_path):
     start = f"import sys; sys.path.insert(0, {str(files.bundled('notebooks').parent)!r}); import rabbitsim.__main__"
     subprocess.run([sys.executable, "-c", start, "course", "--no-open"], cwd=tmp_path, check=True)
     folder = tmp_path / "rabbitsim-course"
-    assert len(list(folder.glob("*.ipynb"))) == 13
+    assert len(list(folder.glob("*.ipynb"))) == 16
     assert (folder / "shop-definitions.json").is_file()
     assert (folder / "scenarios/worker.yaml").read_bytes() == (files.bundled("scenarios") / "worker.yaml").read_bytes()
 
@@ -57,6 +58,47 @@ def test_a_folder_from_an_earlier_release_stays_whole_and_is_told_of_the_new_les
         command.course(Path(new), open_lab=False)
         assert "another release" not in "".join(capsys.readouterr())
     assert "durable=True" in Path(new, "01-simple-queue.ipynb").read_text(encoding="utf-8")
+
+
+def test_handouts_link_to_each_other_and_need_no_jupyter(tmp_path, monkeypatch):
+    for module in ("jupyterlab", "nbformat", "nbconvert"):
+        monkeypatch.setitem(sys.modules, module, None)
+    for _ in range(2):  # the second time replaces the first's
+        command.course(tmp_path, html=True)
+    pages = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}
+    assert len(pages) == 16
+    links = {link for page in pages.values() for link in re.findall(r'<a href="([^"#]+)"', page)}
+    assert links == set(pages)
+    assert all('src="data:image/png' in page for page in pages.values())
+
+
+def test_a_handout_shows_a_copy_only_if_it_was_run_to_its_end(tmp_path):
+    command.course(tmp_path, open_lab=False, answers=True)
+    for name, count in (("01-simple-queue", 1), ("02-worker-queue", None)):
+        notebook = json.loads((tmp_path / f"{name}.ipynb").read_bytes())
+        notebook["cells"].append({"cell_type": "code", "source": "'<ours>'", "execution_count": count, "outputs": []})
+        (tmp_path / f"{name}.ipynb").write_text(json.dumps(notebook))
+    command.course(tmp_path, html=True)
+    assert b"&lt;ours&gt;" in (tmp_path / "01-simple-queue.html").read_bytes()
+    assert b"&lt;ours&gt;" not in (tmp_path / "02-worker-queue.html").read_bytes()
+
+
+def test_a_trainers_pasted_picture_is_in_the_handout(tmp_path):
+    cell = {
+        "cell_type": "markdown",
+        "source": ["![](attachment:a.png)"],
+        "attachments": {"a.png": {"image/png": "QQ=="}},
+    }
+    (tmp_path / "ours.ipynb").write_text(json.dumps({"cells": [cell], "metadata": {}}))
+    command.course(tmp_path, html=True)
+    assert b'<img src="data:image/png;base64,QQ=="' in (tmp_path / "ours.html").read_bytes()
+
+
+def test_a_handout_replaces_nobodys_own_page(tmp_path):
+    (tmp_path / "06-rpc.html").write_text("mine")
+    with pytest.raises(InputError, match="not replaced"):
+        command.course(tmp_path, html=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_file_is_no_folder(tmp_path):

@@ -3,6 +3,9 @@
 import ast
 import json
 import re
+import symtable
+from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -28,9 +31,9 @@ def numbers(text):
     return {each.replace(",", "") for each in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)}
 
 
-def test_the_start_page_links_to_twelve_lessons():
+def test_the_start_page_links_to_fifteen_lessons():
     assert re.findall(r"\]\((.*?)\)", prose(NOTEBOOKS[0])) == [path.name for path in NOTEBOOKS[1:]]
-    assert len(NOTEBOOKS) == 13
+    assert len(NOTEBOOKS) == 16
 
 
 @every_notebook
@@ -50,17 +53,45 @@ def test_nothing_of_one_run_or_machine_is_saved(path):
         assert trace not in text
 
 
-@every_notebook
-def test_figures_in_bold_stand_in_the_output_above(path):
+def unprinted_figures(cells):
     """A figure that the prose quotes from a run is bold, and is printed by the code cells directly above it."""
-    printed = ""
-    for cell in cells(path):
+    printed, missing = "", set()
+    for cell in cells:
         if cell["cell_type"] == "code":
             for output in cell["outputs"]:
-                printed += " " + "".join(output.get("text") or output["data"]["text/plain"])
+                printed += " " + "".join(output.get("text") or output["data"].get("text/plain", ""))
         else:
-            assert numbers(" ".join(re.findall(r"\*\*(.+?)\*\*", cell["source"]))) <= numbers(printed), cell["source"]
+            missing |= numbers(" ".join(re.findall(r"\*\*(.+?)\*\*", cell["source"]))) - numbers(printed)
             printed = ""
+    return missing
+
+
+@every_notebook
+def test_figures_in_bold_stand_in_the_output_above(path):
+    assert not unprinted_figures(cells(path))
+
+
+@every_notebook
+def test_going_back_to_a_cell_finds_its_names_unchanged(path):
+    """A name that a cell takes from an earlier one is given a value in only one cell."""
+    given, taken = Counter(), set()
+    for cell in cells(path, "code"):
+        names = symtable.symtable(cell["source"], path.name, "exec")
+        own = {each.get_name() for each in names.get_symbols() if each.is_assigned()}
+        scopes = (names, *names.get_children())
+        taken |= {each.get_name() for scope in scopes for each in scope.get_symbols() if each.is_global()} - own
+        given.update(own)
+    assert not [name for name in taken if given[name] > 1]
+
+
+@every_lesson
+def test_every_question_has_its_why_and_no_why_hides_a_question(path):
+    sources = [cell["source"] for cell in cells(path, "markdown")]
+    for source, following in pairwise(sources):
+        if "**Predict.**" in source or "## Change one thing" in source:
+            assert following.startswith("<details open>\n<summary>Why</summary>"), source
+        if source.startswith("<details"):
+            assert not re.search(r"^#+ |Predict", source, re.M)
 
 
 @every_notebook
@@ -74,7 +105,7 @@ def test_cells_are_short_and_use_the_public_api(path):
 @every_lesson
 def test_a_lesson_has_all_its_parts(path):
     text = prose(path)
-    for part in ("**Predict.**", "<summary>Why</summary>", "## Change one thing", "## Recap", "```csharp"):
+    for part in ("**Predict.**", "<summary>Why</summary>", "## Change one thing", "## Recap", "```java", "```csharp"):
         assert part in text
     assert all((FOLDER / link).exists() for link in re.findall(r"\]\((.*?\.ipynb)\)", text))
     assert ast.parse(re.findall(r"```python\n(.*?)```", text, re.S)[-1]).body, "the recap in pika"

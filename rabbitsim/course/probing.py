@@ -1,0 +1,41 @@
+"""What several of the bundled exercises need to set a situation up, and to say what happened in it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from rabbitsim.api.blocking.channel import BlockingChannel
+from rabbitsim.api.broker import Broker
+from rabbitsim.api.result import Result
+
+Code = Callable[..., Any]  # a function that the learner wrote
+
+
+def broker_with(*queues: str, **exchanges: str) -> Broker:
+    """A broker that has these queues, and these exchanges by their types."""
+    topology = {"queues": {name: {} for name in queues}, "exchanges": {n: {"type": t} for n, t in exchanges.items()}}
+    return Broker(topology)
+
+
+def listen(broker: Broker, queue: str) -> BlockingChannel:
+    """It gets all that reaches the queue, by a priority above that of any consumer that the learner adds."""
+    channel = broker.connect("check").channel()
+    channel.basic_consume(queue, auto_ack=True, arguments={"x-priority": 100})
+    return channel
+
+
+def keys_to_try(broker: Broker, *usual: str) -> list[str]:
+    """The usual keys, and whichever others the learner has bound."""
+    return list(dict.fromkeys([*usual, *(each["routing_key"] for each in broker.export()["bindings"])]))
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(f"'{name}'" for name in names) or "nothing"
+
+
+def lost(result: Result) -> int:
+    return sum(result.summary["lost"].values())
+
+
+def because(result: Result, *codes: str) -> str:
+    """The most harmful finding with one of these codes, to follow a hint."""
+    return next((f" {each['text']}" for each in result.summary["findings"] if each["code"] in codes), "")

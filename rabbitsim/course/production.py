@@ -1,0 +1,139 @@
+"""The exercises of lessons 13 to 15."""
+
+import math
+from collections import Counter
+from itertools import product
+from typing import Any
+
+from rabbitsim.api.run import run
+from rabbitsim.course.checking import NotYet, exercise
+from rabbitsim.course.probing import Code, because, broker_with, listed
+from rabbitsim.text import plural
+
+MOST_WORKERS = 100  # in an answer. More could not be right, and would only take long to try
+
+
+@exercise("13a")
+def hash_by_order(key_for: Code) -> str:
+    orders, events = range(1001, 1201), ["created", "paid", "packed", "shipped", "delivered"]
+    for count in (5, 2):
+        queues = [f"shard-{number}" for number in range(1, count + 1)]
+        broker = broker_with(*queues, orders="x-consistent-hash")
+        channel = broker.connect("shop").channel()
+        for queue in queues:
+            channel.queue_bind(queue, "orders", "10")
+        for order, event in product(orders, events):
+            channel.basic_publish("orders", str(key_for(str(order), event)), str(order))
+        held = {queue: set(broker.waiting(queue)) for queue in queues}
+        for order in orders:
+            if len(homes := [queue for queue in queues if str(order) in held[queue]]) > 1:
+                raise NotYet(f"The events of order {order} went to {listed(homes)}, so they can overtake each other.")
+        if idle := [queue for queue in queues if not held[queue]]:
+            raise NotYet(f"Each order stays in one queue, but of {count} queues, {listed(idle)} got none of the 200.")
+    return "Each order's events stay in one queue, and the orders are spread over all queues."
+
+
+@exercise("13b")
+def keep_the_order(workers: int, prefetch: int, arguments: dict[str, Any]) -> str:
+    worker = {"queue": "events", "replicas": workers, "prefetch": prefetch, "work": {"exponential": "10ms"}}
+    for fail, crashes in (("0%", False), ("10%", False), ("10%", True)):
+        scenario = {
+            "duration": "20s",
+            "queues": {"events": {"backlog": 100, "arguments": arguments}},
+            "consumers": {"worker": {**worker, "fail": fail}},
+            "events": [{"at": "0.3s", "crash": "worker-1" if workers > 1 else "worker"}] if crashes else [],
+        }
+        result = run(scenario)
+        if left := 100 - result.summary["completed"] + result.summary["duplicates"]:
+            when = "After a worker crashed for good" if crashes else "In 20 s"
+            raise NotYet(f"{when}, {left} of the 100 events were never done.")
+        if late := result.summary["out_of_order"]:
+            at_work = sum(bool(each["completed"]) for each in result.summary["consumers"].values())
+            cause = f"{at_work} workers took them side by side" if fail == "0%" else "others passed one that had failed"
+            raise NotYet(f"{late} of 100 events were done out of order: {cause}.{because(result, 'out-of-order')}")
+    return (
+        "Every event was done in order, through failures and a crash: one worker, one at a time, and one standing by."
+    )
+
+
+@exercise("14a")
+def finish_long_tasks(blocking: bool, prefetch: int) -> str:
+    for minutes in (1, 4, 8):
+        encoder = {"queue": "films", "work": f"{minutes}m", "blocking": blocking, "prefetch": prefetch}
+        films = {"type": "quorum", "backlog": 10}
+        result = run({"duration": "3h", "queues": {"films": films}, "consumers": {"encoder": encoder}})
+        causes = [row["detail"] for row in result.events() if row["event"] == "requeued"]
+        if "missed heartbeats" in causes:
+            hint = f"During a film of {minutes} minutes, the encoder was silent, and the broker dropped its connection."
+            raise NotYet(hint + because(result, "missed-heartbeats"))
+        if causes:
+            hint = f"With films of {minutes} minutes, the queue took some back, as they were unacked for 30."
+            raise NotYet(hint + because(result, "ack-timeout"))
+    return "Every film was encoded once. Heartbeats went out meanwhile, and none was held for 30 minutes."
+
+
+@exercise("14b")
+def stop_with_grace(grace: str) -> str:
+    def deploy(work: str, moment: float) -> list[dict[str, Any]]:
+        pod = {"queue": "jobs", "replicas": 2, "prefetch": 1, "work": work, "grace": grace}
+        events = [{"at": f"{moment}s", "redeploy": "pod", "startup": "5s"}]
+        return run({"queues": {"jobs": {"backlog": 8}}, "consumers": {"pod": pod}, "events": events}).events()
+
+    for seconds, moment in product((20, 90), (80, 50, 20, 0.1)):
+        counts = Counter(row["event"] for row in deploy(f"{seconds}s", moment))
+        if cut := counts["started"] - counts["completed"]:
+            hint = f"A deploy at {moment} s killed {plural(cut, 'worker')} during a job of {seconds} s."
+            raise NotYet(f"{hint} How much can a job have left to do?")
+    if not any(row["event"] == "requeued" and row["time_s"] < 302 for row in deploy("1h", 1)):
+        raise NotYet("No job is cut short. But a worker that hung held the deploy up for over 5 minutes.")
+    return "Whenever the deploy came, every job was finished. Only a worker that hung was killed."
+
+
+@exercise("15a")
+def enough_workers(workers_for: Code) -> str:
+    found = []
+    for rate, work in ((40, 0.1), (160, 0.05), (3, 2)):
+        if not isinstance(number := workers_for(rate, work), int | float):
+            raise NotYet(f"workers_for must return a number, and it returned {number!r}.")
+        workers = math.ceil(number)
+        case = f"For {rate} messages a second and {work} s of work, you start {plural(workers, 'worker')}."
+        if not 1 <= workers <= MOST_WORKERS:
+            raise NotYet(f"{case} How many seconds of work arrive in each second?")
+        shop = {"routing_key": "orders", "rate": f"{rate}/s", "arrivals": "poisson", "count": 4000}
+        worker = {"queue": "orders", "replicas": workers, "prefetch": 1, "work": f"{work}s"}
+        result = run({"queues": {"orders": {}}, "publishers": {"shop": shop}, "consumers": {"worker": worker}})
+        p99 = result.summary["latency_ms"]["p99"] / 1000
+        busy = sum(each["busy"] for each in result.summary["consumers"].values()) / workers
+        if p99 > 4 * work:
+            hint = f"They are busy {busy:.0%} of the time, and the p99 is {p99:.2f} s, over the {4 * work:g} s allowed."
+            raise NotYet(f"{case} {hint} A backlog drains only by what they have to spare.")
+        if busy < 0.55:
+            raise NotYet(f"{case} That meets the goal, but they are busy only {busy:.0%} of the time.")
+        found.append(str(workers))
+    return f"Three services meet their goals with {', '.join(found)} workers: rate times work, and a margin."
+
+
+@exercise("15b")
+def scale_with_the_queue(fewest: int, most: int, per_worker: int) -> str:
+    if not 0 <= fewest <= most <= MOST_WORKERS:
+        raise NotYet(f"fewest must be from 0 up to most, and most no more than {MOST_WORKERS}.")
+    rule = {"min": fewest, "max": most, "per_replica": per_worker, "every": "15s", "startup": "20s", "cooldown": "1m"}
+    pod = {"queue": "orders", "prefetch": 1, "work": "250ms", "autoscale": rule}
+    for start in (46, 59):  # just after the autoscaler has looked, and just before
+        shop = {
+            "routing_key": "orders",
+            "rate": {"steps": {"0s": "3/s", f"{start}s": "30/s", f"{start + 120}s": "3/s"}},
+        }
+        clients = {"publishers": {"shop": shop}, "consumers": {"pod": pod}}
+        summary = run({"duration": "10m", "queues": {"orders": {}}, **clients}).summary
+        workers = summary["consumers"].values()
+        case, used = f"With a rush from second {start}", sum(bool(each["completed"]) for each in workers)
+        if summary["unfinished"] > 20:
+            raise NotYet(
+                f"{case}, {summary['unfinished']:,} orders still wait at the end, with {plural(used, 'worker')} used."
+            )
+        if (wait := summary["latency_ms"]["max"] / 1000) > 45:
+            raise NotYet(f"{case}, an order takes up to {wait:.0f} s, with {plural(used, 'worker')} used.")
+        if (paid := sum(each["up_s"] for each in workers) / 600) > 5:
+            raise NotYet(f"{case}, no order is late, but {paid:.1f} workers are running on average.")
+    return f"No order took over 45 s, with about {paid:.1f} workers on average. The rush alone needs 7.5."

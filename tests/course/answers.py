@@ -1,0 +1,403 @@
+"""For each exercise, tempting wrong answers with a part of the hint that each deserves, and right answers.
+
+The parts are the exercises' own words, and never those of a finding.
+"""
+
+import math
+
+from rabbitsim import BasicProperties
+
+RIGHT = None
+QUORUM = {"x-queue-type": "quorum"}
+TO_PARKED = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"}
+TO_DUE = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "due"}
+SINGLE = {"x-single-active-consumer": True}
+FAILED = {"dead-letter-exchange": "failed"}
+
+
+def send_through_own_exchange(channel, queue, body):
+    channel.exchange_declare("mine", durable=True)
+    channel.queue_bind(queue, "mine", "key")
+    channel.basic_publish("mine", "key", body)
+    channel.exchange_delete("mine")
+
+
+def send_and_consume(channel, queue, body):
+    channel.basic_consume(queue, auto_ack=True)
+    channel.basic_publish("", queue, body)
+
+
+def binds(*bindings, retype=None, consume=None):
+    def bind(channel):
+        if retype:
+            channel.exchange_delete(retype[0])
+            channel.exchange_declare(*retype, durable=True)
+        for each in bindings:
+            channel.queue_bind(*each)
+        if consume:
+            channel.basic_consume(consume, auto_ack=True)
+
+    return bind
+
+
+SALE, REFUND = ("accounts", "shop", "sale"), ("accounts", "support", "refund")
+LOGS = [("file", "logs", key) for key in ("info", "error", "fatal")] + [
+    ("pager", "logs", k) for k in ("error", "fatal")
+]
+
+
+def work_then_ack(channel, method, work):
+    work()
+    channel.basic_ack(method.delivery_tag)
+
+
+def ack_whatever_happens(channel, method, work):
+    try:
+        work()
+    finally:
+        channel.basic_ack(method.delivery_tag, multiple=True)
+
+
+def publish_again(channel, method, work):
+    try:
+        work()
+    except Exception:
+        channel.basic_publish("", "tasks", "t1")
+
+
+def auditor(name, bound=True, **flags):
+    def start(channel, on_line):
+        queue = channel.queue_declare(name, **flags).method.queue
+        if bound:
+            channel.queue_bind(queue, "logs")
+        channel.basic_consume(queue, on_line, auto_ack=True)
+
+    return start
+
+
+def catches(kind, *keys, declared=True, alternate=True):
+    def declare(channel):
+        channel.exchange_declare("orders", durable=True, arguments={"alternate-exchange": "rest"} if alternate else {})
+        channel.queue_bind("europe", "orders", "eu")
+        if declared:
+            channel.exchange_declare("rest", kind, durable=True)
+        for key in keys:
+            channel.queue_bind("unknown", "rest" if alternate else "orders", key)
+
+    return declare
+
+
+def server(to=None, call=None, ack=True, properties=None):
+    def shout(channel, method, request, body):
+        reply = properties(request) if properties else BasicProperties(correlation_id=call or request.correlation_id)
+        channel.basic_publish("", to or request.reply_to, body.upper(), reply)
+        if ack:
+            channel.basic_ack(method.delivery_tag)
+
+    return shout
+
+
+def sender(per_connection=math.inf, per_channel=math.inf, most=None, confirms=False):
+    def send_all(broker, events):
+        for number, event in enumerate(events[:most]):
+            if number % per_connection == 0:
+                connection = broker.connect("app")
+            if number % min(per_connection, per_channel) == 0:
+                channel = connection.channel()
+                if confirms:
+                    channel.confirm_delivery()
+            channel.basic_publish("", "events", event)
+
+    return send_all
+
+
+def shop(durable=True, mode=2, **queue):
+    def declare(channel):
+        channel.exchange_declare("shop", durable=durable)
+        channel.queue_declare("orders", **{"durable": True, **queue})
+        channel.queue_bind("orders", "shop", "new")
+
+    def publish(channel, order):
+        channel.basic_publish("shop", "new", order, BasicProperties(delivery_mode=mode))
+
+    return declare, publish
+
+
+def nack(channel, method):
+    channel.basic_nack(method.delivery_tag)
+
+
+def reject(channel, method):
+    channel.basic_reject(method.delivery_tag)
+
+
+def delays(name, unit=1000, arguments=TO_DUE, on_queue=False):
+    def delay(channel, task, seconds):
+        queue, ttl = name.format(seconds), seconds * unit
+        channel.queue_declare(queue, durable=True, arguments=arguments | ({"x-message-ttl": ttl} if on_queue else {}))
+        channel.basic_publish("", queue, task, BasicProperties(expiration=None if on_queue else str(ttl)))
+
+    return delay
+
+
+def policies(emails, everyone=FAILED, pattern=".*", priority=1, operator=False):
+    def set_policies(set_policy):
+        set_policy("keep-failures", pattern, everyone, priority=0)
+        set_policy("cap-emails", "^emails$", emails, priority=priority, operator=operator)
+
+    return set_policies
+
+
+# Each row is a hint's part, or RIGHT, and then the answer.
+ANSWERS = {
+    "1a": [
+        ("through the exchange 'mine'", send_through_own_exchange),
+        ("'reminders' reached 'invoices'", lambda channel, queue, body: channel.basic_publish("", "invoices", body)),
+        ("no exchange 'invoices'", lambda channel, queue, body: channel.basic_publish(queue, "", body)),
+        ("Send the body", lambda channel, queue, body: channel.basic_publish("", queue, "body")),
+        ("reached nothing", lambda channel, queue, body: channel.basic_publish("", "queue", body)),
+        (RIGHT, lambda channel, queue, body: channel.basic_publish("", queue, body)),
+        (RIGHT, send_and_consume),
+    ],
+    "1b": [
+        ("from exchange 'support'", binds(SALE)),
+        ("from exchange 'shop'", binds(("accounts", "shop"), ("accounts", "support"))),
+        ("Leave the publishing", lambda channel: channel.basic_publish("", "accounts", "+20")),
+        ("also gets the key 'view'", binds(SALE, REFUND, retype=("shop", "fanout"))),
+        (RIGHT, binds(SALE, REFUND)),
+        (RIGHT, binds(REFUND, SALE, consume="accounts")),
+    ],
+    "2a": [
+        ("Nobody finished 't3'. With auto-ack", publish_again, True),
+        ("With auto-ack there is nothing left to ack", work_then_ack, True),
+        ("Nobody finished 't3'. When", lambda channel, method, work: (channel.basic_ack(method[0]), work()), False),
+        ("t1 was done more than once", lambda channel, method, work: work(), False),
+        ("not all were acked", lambda channel, method, work: (work(), channel.basic_reject(method[0], False)), False),
+        ("Nobody finished", lambda channel, method, work: channel.basic_ack(method[0]), False),
+        (RIGHT, work_then_ack, False),
+        (RIGHT, ack_whatever_happens, False),
+    ],
+    "2b": [
+        ("holds up to 100", 0),
+        ("'fast' waits", 1),
+        ("holds up to 50", 50),
+        (RIGHT, 3),
+        (RIGHT, 10),
+    ],
+    "3a": [
+        ("no queue was bound", auditor("audit", exclusive=True)),
+        ("no queue was bound", auditor("audit", durable=True, auto_delete=True)),
+        ("was kept in 'amq.gen-1'", auditor("", durable=True)),
+        ("541", auditor("", exclusive=False)),
+        ("even while it is there", auditor("audit", bound=False, durable=True)),
+        (RIGHT, auditor("audit", durable=True)),
+        (RIGHT, auditor("mine", durable=True, arguments=QUORUM)),
+    ],
+    "3b": [
+        ("'mailer' got 24", lambda service, instance: f"{service}-{instance}"),
+        ("'mailer' got 24", lambda service, instance: ""),
+        ("shares a queue", lambda service, instance: "orders"),
+        ("'stock' got 6", lambda service, instance: "mails" if service == "mailer" else "stock"),
+        (RIGHT, lambda service, instance: service),
+        (RIGHT, lambda service, instance: f"orders.{service}"),
+    ],
+    "4a": [
+        ("'info' does not reach 'file'", binds(("file", "logs", "*"), *LOGS[3:])),
+        ("'debug' reaches 'file'", binds(("file", "logs", "*"), *LOGS[3:], retype=("logs", "topic"))),
+        ("'panic' reaches 'pager'", binds(*LOGS, ("pager", "logs", "panic"))),
+        ("'error' does not reach 'pager'", binds(*LOGS[:3], ("pager", "logs", "error,fatal"))),
+        ("Make one call for each", binds(("file", "logs", ["info", "error"]))),
+        (RIGHT, binds(*LOGS)),
+        (RIGHT, binds(*LOGS[::-1], *LOGS, consume="file")),
+    ],
+    "4b": [
+        ("'south.america' reaches nothing. 'rest' has no binding", catches("topic", "*")),
+        ("'rest' has no binding", catches("direct", "")),
+        ("'rest' is not declared", catches("fanout", declared=False)),
+        ("with the argument 'alternate-exchange'", catches("fanout", "atlantis", "#", alternate=False)),
+        (RIGHT, catches("fanout", "")),
+        (RIGHT, catches("topic", "#")),
+    ],
+    "5a": [
+        ("misses 'order.paid'. * is exactly one word", "order.*.paid"),
+        ("stands alone between dots", "order#paid"),
+        ("also takes 'invoice.eu.paid'", "#.paid"),
+        ("also takes 'order.paid.late'", "order.#.paid.#"),
+        (RIGHT, "order.#.paid"),
+        (RIGHT, "order.#.#.paid"),
+    ],
+    "5b": [
+        ("all must be equal", {"tier": "gold", "size": "large"}),
+        ("Name both", {"x-match": "any", "tier": "gold"}),
+        ("also takes", {}),
+        ("'colour': 'red'", {"x-match": "any", "tier": "gold", "size": "large", "colour": "red"}),
+        (RIGHT, {"x-match": "any", "tier": "gold", "size": "large"}),
+        (RIGHT, {"x-match": "any-with-x", "size": "large", "tier": "gold"}),
+    ],
+    "6a": [
+        ("in vain", server(to="replies")),
+        ("'app-replies' in vain", server(to="amq.gen-1")),
+        ("reply has 'c-7'", server(call="c-7")),
+        ("reply has None", server(properties=lambda request: None)),
+        ("not every request was acked", server(ack=False)),
+        (RIGHT, server()),
+        (RIGHT, server(properties=lambda request: {"correlation_id": request.correlation_id})),
+    ],
+    "6b": [
+        ("'call-7' came next, and was taken for 'cake'", lambda asked, reply: asked[min(asked)]),
+        ("'call-7' came next, and was taken for 'soup'", lambda asked, reply: asked[max(asked)]),
+        ("'call-8' came next, and was taken for 'cake'", lambda asked, reply: next(iter(asked.values()))),
+        (RIGHT, lambda asked, reply: asked[reply.correlation_id]),
+        (RIGHT, lambda asked, reply: asked.pop(reply.correlation_id)),
+    ],
+    "7a": [
+        ("busy 12%", lambda round_trip, work: 1),  # 4 ms in 34
+        ("is 8. The worker is busy 94%", lambda round_trip, work: round_trip / work),  # 32 ms in 34
+        ("35 ms and 10 ms of work, your prefetch is 9. The worker is always busy", lambda round_trip, work: 9),
+        ("no limit", lambda round_trip, work: 0),
+        ("must return a number", lambda round_trip, work: None),
+        (RIGHT, lambda round_trip, work: 1 + round_trip / work),
+        (RIGHT, lambda round_trip, work: 2 + round_trip // work),
+    ],
+    "7b": [
+        ("and loses", 1, True),
+        ("of 5 MiB, the worker runs out of memory, though", 50, False),
+        ("of 15 MiB, the worker runs out of memory, though", 12, False),
+        ("of 5 MiB, the worker runs out of memory, though", 0, False),
+        (RIGHT, 1, False),
+        (RIGHT, 4, False),
+    ],
+    "8a": [
+        ("50 connections", sender(per_connection=1)),
+        ("2 connections for 50", sender(per_connection=25)),
+        ("4 connections for 333", sender(per_connection=100)),
+        ("50 channels", sender(per_channel=1)),
+        ("Of 50 events, 1 arrived", sender(most=1)),
+        (RIGHT, sender()),
+        (RIGHT, sender(confirms=True)),
+    ],
+    "8b": [
+        ("round trips to the broker", None),
+        ("round trips to the proxy", 10),
+        ("round trips to the proxy", 5),
+        ("stands between the two", -1),
+        (RIGHT, 0),
+        (RIGHT, 0.5),
+    ],
+    "9a": [
+        ("Which messages does a classic queue keep", *shop(mode=None)),
+        ("Which messages does a classic queue keep", *shop(mode=1)),
+        ("'orders' itself is gone", *shop(exclusive=True)),
+        ("RabbitMQ 4.0, the order is there, but the exchange", *shop(durable=False)),
+        (RIGHT, *shop()),
+        (RIGHT, *shop(mode=None, arguments=QUORUM)),
+    ],
+    "9b": [
+        ("not written to disk", False, 10, True),
+        ("not written to disk", False, "each", True),
+        ("send the others again", True, "none", False),
+        ("send the others again", True, "each", False),
+        ("send the others again", True, 10, False),
+        (RIGHT, True, 10, True),
+        (RIGHT, True, "each", True),
+    ],
+    "10a": [
+        ("always fails is still being delivered", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, nack),
+        ("parked after delivery 4", QUORUM | TO_PARKED | {"x-delivery-limit": 3}, reject),
+        ("gone after delivery 3, and is not in 'parked'", QUORUM | {"x-delivery-limit": 2}, reject),
+        ("parked after delivery 1", QUORUM | TO_PARKED, lambda channel, method: channel.basic_nack(1, requeue=False)),
+        ("leaves the task unacked", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, lambda channel, method: None),
+        (RIGHT, QUORUM | TO_PARKED | {"x-delivery-limit": 2}, reject),
+        (
+            RIGHT,
+            QUORUM | TO_PARKED | {"x-delivery-limit": 2, "x-delayed-retry-type": "all", "x-delayed-retry-min": 1000},
+            reject,
+        ),
+    ],
+    "10b": [
+        ("behind 'task 1 (60 s)'", delays("wait")),
+        ("too early", delays("wait-{}", unit=1)),
+        ("has not expired", delays("wait-{}", unit=6000)),
+        ("is in no queue", delays("wait-{}", arguments={})),
+        ("too early", lambda channel, task, seconds: channel.basic_publish("", "due", task)),
+        (RIGHT, delays("wait-{}")),
+        (RIGHT, delays("{}s", on_queue=True)),
+    ],
+    "11a": [
+        ("about 1 s late", 1),
+        ("about 2 s late", 4),
+        ("tried 100 times", 100),
+        (RIGHT, 6),
+        (RIGHT, 7),
+    ],
+    "11b": [
+        ("waiting in the table", "500ms"),
+        ("every poll tries", "10ms"),
+        ("every poll tries", "50ms"),
+        (RIGHT, "100ms"),
+        (RIGHT, "0.15s"),
+    ],
+    "12a": [
+        ("reaches 'shipping.us'", "order.us.paid"),
+        ("does not reach 'billing'", "order.paid"),
+        ("does not reach 'billing'", "order.uk.created"),
+        (RIGHT, "order.uk.paid"),
+        (RIGHT, "order.EU.paid"),
+    ],
+    "12b": [
+        ("'emails' gave up did not reach", policies({"max-length": 100})),
+        ("'emails' was sent 150 messages and holds 150", policies({"max-length": 100}, priority=-1)),
+        ("drop the 'x-'", policies({"max-length": 100, "x-dead-letter-exchange": "failed"})),
+        ("'sms' was sent 150 messages and holds 100", policies(*[FAILED | {"max-length": 100}] * 2)),
+        ("'letters' gave up did not reach", policies(FAILED | {"max-length": 100}, pattern="^sms$")),
+        (RIGHT, policies(FAILED | {"max-length": 100})),
+        (RIGHT, policies({"max-length": 100}, operator=True)),
+    ],
+    "13a": [
+        ("can overtake each other", lambda order, event: f"{order}.{event}"),
+        ("can overtake each other", lambda order, event: event),
+        ("got none", lambda order, event: "orders"),
+        ("got none", lambda order, event: order[0]),
+        (RIGHT, lambda order, event: order),
+        (RIGHT, lambda order, event: f"order.{order}"),
+    ],
+    "13b": [
+        ("2 workers took them side by side", 2, 1, {}),
+        ("After a worker crashed", 1, 1, {}),
+        ("others passed one that had failed", 2, 10, SINGLE),
+        ("others passed one that had failed", 2, 2, SINGLE | QUORUM),
+        (RIGHT, 2, 1, SINGLE),
+        (RIGHT, 3, 1, SINGLE | QUORUM),
+    ],
+    "14a": [
+        ("4 minutes, the encoder was silent", True, 1),
+        ("films of 4 minutes, the queue took some back", False, 0),
+        ("films of 8 minutes, the queue took some back", False, 4),  # the fourth is done after 32 minutes
+        (RIGHT, False, 1),
+        (RIGHT, False, 3),
+    ],
+    "14b": [
+        ("during a job of 20 s", "0s"),
+        ("during a job of 90 s", "30s"),
+        ("at 0.1 s killed", "89s"),
+        ("held the deploy up", "2h"),
+        (RIGHT, "91s"),
+        (RIGHT, "5m"),
+    ],
+    "15a": [
+        ("have to spare", lambda rate, work: rate * work),
+        ("For 160 messages", lambda rate, work: 6),
+        ("busy only", lambda rate, work: 3 * rate * work),
+        ("seconds of work arrive", lambda rate, work: rate / work),
+        (RIGHT, lambda rate, work: 1.25 * rate * work),
+        (RIGHT, lambda rate, work: rate * work + 2),
+    ],
+    "15b": [
+        ("an order takes up to", 1, 4, 50),
+        ("8.0 workers are running", 8, 8, 50),
+        ("still wait at the end", 1, 20, 1000),
+        ("workers are running", 1, 100, 1),
+        (RIGHT, 1, 10, 50),
+        (RIGHT, 2, 8, 20),
+    ],
+}
