@@ -6,7 +6,7 @@ import pytest
 
 import rabbitsim
 from tests.findings.helpers import ack, codes, hold, one, opened, publish
-from tests.simulation.builders import run
+from tests.simulation.builders import run, scenario
 
 FOLDER = Path(__file__).parents[1] / "faults/reasons"
 QUORUM = {"queues.rows.type": "quorum"}
@@ -244,3 +244,20 @@ def test_a_message_of_a_deleted_stream_can_be_explained():
     broker.advance(1)
     channel.queue_delete("log")
     assert broker.result().explain(1).endswith("the queue was deleted. It had waited 1 s.")
+
+
+def test_an_unroutable_key_is_shown_beside_the_keys_that_are_bound():
+    bindings = [{"exchange": "amq.topic", "queue": "q", "key": key} for key in ("pay.*", "refund.#")]
+    result = run({"count": 1, "exchange": "amq.topic", "routing_key": "pay.eu.due"}, bindings=bindings)
+    assert "the key 'pay.eu.due': it is bound only with 'pay.*' and 'refund.#'." in one(result, "unroutable").text
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+def test_advice_to_raise_concurrency_names_every_setting_of_its_cure(blocking):
+    queue = {"arguments": {"x-single-active-consumer": True}}
+    built = scenario({"rate": "45/s"}, {"prefetch": 1, "work": "100ms", "blocking": blocking}, queue, duration="10s")
+    finding = one(rabbitsim.run(built), "overloaded")
+    assert "a concurrency of 6" in finding.text  # 4.5 handlers are busy, and a fifth more is headroom
+    assert f"a prefetch of {finding.cure['consumers.c.prefetch']}," in finding.text
+    assert ("`blocking` off" in finding.text) is blocking
+    assert "overloaded" not in codes(rabbitsim.run(built, finding.cure))

@@ -72,10 +72,12 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
         if needed > paces[group].handlers:
             prefetch = paces[group]._replace(handlers=needed).prefetch
-            threads = {"blocking": False} if group in evidence.run.blocking else {}
+            advice, threads = f"Give it a concurrency of {needed:,}", {}
+            if group in evidence.run.blocking:
+                advice, threads = f"{advice} with `blocking` off", {"blocking": False}
             return (
                 f"{group} can do {number(rates[group])}, and replicas do not share this queue's work. "
-                f"Give it a concurrency of {needed:,}, or shorten the work."
+                f"{advice} and a prefetch of {prefetch:,}, or shorten the work."
             ), evidence.consumer_cure(group, concurrency=needed, prefetch=prefetch, **threads)
     elif (capacity := sum(rates[group] * replicas[group] for group in rates)) < HEADROOM * rate:
         group = max(rates, key=rates.__getitem__)

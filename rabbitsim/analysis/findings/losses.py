@@ -54,8 +54,11 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
     name = f"exchange '{last.exchange.name}'"
     if not last.bindings:
         return f"{name} had no bindings", "Bind a queue first."
-    what = "their headers" if last.exchange.type == "headers" else f"the key {keys}"
-    return f"no binding of {name} matches {what}", "Add a binding, or give it an alternate-exchange."
+    mend = "Correct or add a binding, or give the exchange an alternate-exchange."
+    if last.exchange.type == "headers":
+        return f"no binding of {name} matches their headers", mend
+    bound = listing(list(dict.fromkeys(f"'{each.key}'" for each in last.bindings)), 3)
+    return f"no binding of {name} matches the key {keys}: it is bound only with {bound}", mend
 
 
 def unroutable(evidence: Evidence) -> Iterator[Finding]:
