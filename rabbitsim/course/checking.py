@@ -47,6 +47,8 @@ def exercise(name: str) -> Callable[[Trial], Trial]:
 
     Its parameters are all that a learner can change, and `check` holds an answer to their annotations.
     """
+    if not isinstance(name, str):
+        raise InputError('an exercise needs a name in quotes, as in @exercise("invoices").')
 
     def define(trial: Trial) -> Trial:
         EXERCISES[name] = trial
@@ -84,8 +86,15 @@ def _require_form(trial: Callable[..., str], answer: tuple[object, ...], setting
             try:
                 TypeAdapter(kind, config={"arbitrary_types_allowed": True}).validate_python(value, strict=True)
             except ValidationError as error:
-                wanted = " or ".join(each["msg"].removeprefix("Input should be ") for each in error.errors())
-                raise NotYet(f"{name} must be {wanted}, and it is {value!r:.60}.{_old(answer)}") from None
+                raise NotYet(_misfit(name, value, error) + _old(answer)) from None
+
+
+def _misfit(name: str, value: object, error: ValidationError) -> str:
+    """What the value should be. Where the fault lies inside a list or a dict, the first such item is named."""
+    wrong = error.errors()[0]["input"]
+    kinds = (each["msg"].removeprefix("Input should be ") for each in error.errors() if each["input"] is wrong)
+    subject = name if wrong is value else f"An item of {name}"
+    return f"{subject} must be {' or '.join(dict.fromkeys(kinds))}, and it is {wrong!r:.60}."
 
 
 def _old(answer: tuple[object, ...]) -> str:
@@ -97,7 +106,7 @@ def _old(answer: tuple[object, ...]) -> str:
 
 def _one_line(error: Exception) -> str:
     """The error, with the last line outside rabbitsim that led to it."""
-    problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     steps = traceback.walk_tb(error.__traceback__)
     theirs = [each for each in steps if each[0].f_globals.get("__name__", "").partition(".")[0] != "rabbitsim"]
     if theirs and (line := traceback.StackSummary.extract(iter(theirs))[-1].line):

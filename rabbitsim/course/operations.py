@@ -158,15 +158,32 @@ def park_the_poison(arguments: dict[str, Any], on_failure: Code) -> str:
         deliveries = _fail_until_gone(broker, on_failure if task == "fails" else None)
         case = f"A task that {fails}"
         if deliveries is None:
-            rule = "Only a quorum queue has a delivery limit. It counts a reject or a crash, and not a nack."
+            rule = "Only a quorum queue has a delivery limit."
+            if arguments.get("x-queue-type") == "quorum":
+                rule = "The delivery limit counts a reject or a crash, and not a nack."
+                if "x-delivery-limit" in arguments and not 0 <= arguments["x-delivery-limit"] < 29:
+                    rule = "Look at x-delivery-limit."
             raise NotYet(f"{case} is still being delivered after 30 tries. {rule}")
         if broker.waiting("parked") != [task]:
-            mend = "Give 'tasks' a dead-letter exchange and a dead-letter routing key that lead there."
+            mend = _why_not_parked(broker, arguments)
             raise NotYet(f"{case} is gone after delivery {deliveries}, and is not in 'parked'. {mend}")
         if deliveries != 3:
-            rule = "Requeue it, and let x-delivery-limit say how many deliveries may follow the first."
+            rule = "x-delivery-limit says how many deliveries may follow the first."
+            if deliveries == 1 and arguments.get("x-delivery-limit") != 0:
+                rule = "Without a requeue, it is dead-lettered at once."
             raise NotYet(f"{case} is parked after delivery {deliveries}. {rule}")
     return "Whether it fails or crashes the worker, a task gets three tries, and then waits for somebody to look at it."
+
+
+def _why_not_parked(broker: Broker, arguments: dict[str, Any]) -> str:
+    exchange = arguments.get("x-dead-letter-exchange")
+    if broker.result().summary["completed"]:
+        return "It was acked, which tells the broker that it is done."
+    if exchange is None:
+        return "Give 'tasks' a dead-letter exchange and a dead-letter routing key that lead there."
+    if exchange:
+        return f"No exchange '{exchange}' leads there. The default exchange, \"\", reaches any queue by its name."
+    return "The default exchange needs that queue's name in x-dead-letter-routing-key."
 
 
 def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
@@ -196,6 +213,8 @@ def any_delay(delay: Code) -> str:
         with broker.connect("worker") as connection:
             for task, seconds in tasks.items():
                 delay(connection.channel(), task, seconds)
+                if broker.now >= seconds:
+                    raise NotYet(f"delay itself took {broker.now:g} s, and held up the next task. Let a queue wait.")
         for task, seconds in sorted(tasks.items(), key=lambda pair: pair[1]):
             if broker.now < seconds:
                 broker.advance(seconds - 0.1 - broker.now)

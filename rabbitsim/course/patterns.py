@@ -8,7 +8,7 @@ from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import BasicProperties
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, keys_to_try, listed, listen, lost
+from rabbitsim.course.probing import Code, because, broker_with, keys_to_try, listed, listen, lost, text_from
 from rabbitsim.text import plural
 
 
@@ -133,6 +133,10 @@ def miss_nothing(start: Code) -> str:
             )
         if away and away not in heard:
             raise NotYet(f"A line was kept in {listed(waits_in)}, but the auditor came back and did not get it there.")
+        if len(heard) > len(set(heard)):
+            raise NotYet(
+                "The auditor came back and got old lines again. A line that is not acked returns to its queue."
+            )
     return "The auditor left twice. Its queue collected meanwhile, and it found the queue again by its name."
 
 
@@ -143,8 +147,7 @@ def one_mail_each(queue_for: Code) -> str:
         readers: dict[str, list[Any]] = {service: [] for service in instances}
         for service, count in instances.items():
             for instance in range(1, count + 1):
-                if not isinstance(name := queue_for(service, instance), str):
-                    raise NotYet(f"queue_for must return a name in quotes, and it returned {name!r}.")
+                name = text_from("queue_for", queue_for(service, instance))
                 channel = broker.connect(f"{service}-{instance}").channel()
                 queue = channel.queue_declare(name, durable=True).method.queue
                 channel.queue_bind(queue, "orders")

@@ -6,6 +6,7 @@ from typing import Any
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
+from rabbitsim.course.checking import NotYet
 
 Code = Callable[..., Any]  # a function that the learner wrote
 
@@ -26,6 +27,13 @@ def listen(broker: Broker, queue: str) -> BlockingChannel:
 def keys_to_try(broker: Broker, *usual: str) -> list[str]:
     """The usual keys, and whichever others the learner has bound."""
     return list(dict.fromkeys([*usual, *(each["routing_key"] for each in broker.export()["bindings"])]))
+
+
+def text_from(function: str, returned: object) -> str:
+    """What the learner's function returned, where a client takes only text."""
+    if not isinstance(returned, str):
+        raise NotYet(f"{function} must return a str, and it returned {returned!r:.60}.")
+    return returned
 
 
 def listed(names: Iterable[object]) -> str:

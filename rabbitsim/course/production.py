@@ -7,7 +7,7 @@ from typing import Any
 
 from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, listed
+from rabbitsim.course.probing import Code, because, broker_with, listed, text_from
 from rabbitsim.text import plural
 
 MOST_WORKERS = 100  # in an answer. More could not be right, and would only take long to try
@@ -23,7 +23,7 @@ def hash_by_order(key_for: Code) -> str:
         for queue in queues:
             channel.queue_bind(queue, "orders", "10")
         for order, event in product(orders, events):
-            channel.basic_publish("orders", str(key_for(str(order), event)), str(order))
+            channel.basic_publish("orders", text_from("key_for", key_for(str(order), event)), str(order))
         held = {queue: set(broker.waiting(queue)) for queue in queues}
         for order in orders:
             if len(homes := [queue for queue in queues if str(order) in held[queue]]) > 1:
@@ -50,7 +50,7 @@ def keep_the_order(workers: int, prefetch: int, arguments: dict[str, Any]) -> st
         if late := result.summary["out_of_order"]:
             at_work = sum(bool(each["completed"]) for each in result.summary["consumers"].values())
             cause = f"{at_work} workers took them side by side" if fail == "0%" else "others passed one that had failed"
-            raise NotYet(f"{late} of 100 events were done out of order: {cause}.{because(result, 'out-of-order')}")
+            raise NotYet(f"{late} of 100 events were done out of order: {cause}.")
     return (
         "Every event was done in order, through failures and a crash: one worker, one at a time, and one standing by."
     )

@@ -65,12 +65,12 @@ def publish_again(channel, method, work):
         channel.basic_publish("", "tasks", "t1")
 
 
-def auditor(name, bound=True, **flags):
+def auditor(name, bound=True, auto_ack=True, **flags):
     def start(channel, on_line):
         queue = channel.queue_declare(name, **flags).method.queue
         if bound:
             channel.queue_bind(queue, "logs")
-        channel.basic_consume(queue, on_line, auto_ack=True)
+        channel.basic_consume(queue, on_line, auto_ack=auto_ack)
 
     return start
 
@@ -140,6 +140,11 @@ def delays(name, unit=1000, arguments=TO_DUE, on_queue=False):
     return delay
 
 
+def sleep_and_publish(channel, task, seconds):
+    channel.connection.sleep(seconds)
+    channel.basic_publish("", "due", task)
+
+
 def policies(emails, everyone=FAILED, pattern=".*", priority=1, operator=False):
     def set_policies(set_policy):
         set_policy("keep-failures", pattern, everyone, priority=0)
@@ -190,6 +195,7 @@ ANSWERS = {
         ("was kept in 'amq.gen-1'", auditor("", durable=True)),
         ("541", auditor("", exclusive=False)),
         ("even while it is there", auditor("audit", bound=False, durable=True)),
+        ("got old lines again", auditor("audit", auto_ack=False, durable=True)),
         (RIGHT, auditor("audit", durable=True)),
         (RIGHT, auditor("mine", durable=True, arguments=QUORUM)),
     ],
@@ -306,6 +312,14 @@ ANSWERS = {
         ("parked after delivery 4", QUORUM | TO_PARKED | {"x-delivery-limit": 3}, reject),
         ("gone after delivery 3, and is not in 'parked'", QUORUM | {"x-delivery-limit": 2}, reject),
         ("parked after delivery 1", QUORUM | TO_PARKED, lambda channel, method: channel.basic_nack(1, requeue=False)),
+        ("Only a quorum queue", TO_PARKED, reject),
+        ("tries. The delivery limit counts a reject", QUORUM, nack),
+        ("Look at x-delivery-limit", QUORUM | TO_PARKED | {"x-delivery-limit": -1}, reject),
+        ("delivery 21. x-delivery-limit says", QUORUM | TO_PARKED, reject),
+        ("Without a requeue", QUORUM | TO_PARKED, lambda channel, method: channel.basic_reject(1, requeue=False)),
+        ("It was acked", QUORUM | TO_PARKED, lambda channel, method: channel.basic_ack(1)),
+        ("No exchange 'parked'", QUORUM | {"x-dead-letter-exchange": "parked"}, reject),
+        ("name in x-dead-letter-routing-key", QUORUM | {"x-dead-letter-exchange": ""}, reject),
         ("leaves the task unacked", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, lambda channel, method: None),
         (RIGHT, QUORUM | TO_PARKED | {"x-delivery-limit": 2}, reject),
         (
@@ -320,6 +334,7 @@ ANSWERS = {
         ("has not expired", delays("wait-{}", unit=6000)),
         ("is in no queue", delays("wait-{}", arguments={})),
         ("too early", lambda channel, task, seconds: channel.basic_publish("", "due", task)),
+        ("delay itself took 60 s", sleep_and_publish),
         (RIGHT, delays("wait-{}")),
         (RIGHT, delays("{}s", on_queue=True)),
     ],
@@ -358,6 +373,8 @@ ANSWERS = {
         ("can overtake each other", lambda order, event: event),
         ("got none", lambda order, event: "orders"),
         ("got none", lambda order, event: order[0]),
+        ("it returned None", lambda order, event: None),
+        ("it returned 1001", lambda order, event: int(order)),
         (RIGHT, lambda order, event: order),
         (RIGHT, lambda order, event: f"order.{order}"),
     ],

@@ -78,6 +78,27 @@ def test_a_trainers_exercise_must_give_a_verdict(monkeypatch):
         check("mine", 0)
 
 
+def test_an_exercise_without_a_name_is_refused():
+    with pytest.raises(rabbitsim.InputError, match="needs a name"):
+        exercise(lambda answer: "Good.")
+
+
+def test_a_wrong_item_is_named_and_an_error_without_words_ends_cleanly(monkeypatch):
+    monkeypatch.setattr(checking, "EXERCISES", {})
+
+    @exercise("keys")
+    def keys(names: list[str]):
+        raise AssertionError
+
+    assert check("keys", ["a", 1, 2]).text == "An item of names must be a valid string, and it is 1."
+    assert check("keys", "a").text == "names must be a valid list, and it is 'a'."
+    assert check("keys", ["a"]).text.endswith("failed. AssertionError")
+
+
+def test_the_hint_on_order_leaves_the_answer_to_the_learner():
+    assert "prefetch 1" not in check("13b", 2, 10, {"x-single-active-consumer": True}).text
+
+
 def test_a_learners_text_stays_text():
     assert "&lt;script&gt;" in check("5a", "<script>")._repr_html_()
 
