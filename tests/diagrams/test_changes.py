@@ -103,3 +103,15 @@ def test_strict_fails_on_a_warning_and_still_draws(command):
     assert code == 1 and "'typo'" in error and "typo" in Path("d.mmd").read_text()
     assert command("diagram", "bad.json", "-o", "d.mmd", "--check")[0] == 0
     assert command("diagram", "bad.json", "-o", "d.mmd", "--check", "--strict")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "told"), [({"prefetch": 5}, "prefetch 5 -> prefetch 20"), ({}, "gains prefetch 20")]
+)
+def test_a_new_prefetch_is_one_change(before, told):
+    old, new = (
+        {"queues": {"jobs": {}}, "consumers": {"worker": {"queue": "jobs", **terms}}}
+        for terms in (before, {"prefetch": 20})
+    )
+    lines = diagram(new, diff=old).changes.splitlines()
+    assert lines[1:-1] == [f"! subscription from queue jobs to consumer worker: {told}"]

@@ -296,3 +296,23 @@ def test_a_delayed_retry_is_seen_in_its_queue(visit):
     page = visit(broker.result().player().html())
     press(page, "End")
     assert texts_in(page, "jobs") == ["0 ready", "1 delayed", "1", "0 unacked"]
+
+
+@pytest.mark.parametrize(
+    ("mandatory", "label", "chapter"), [(True, "#1 returned", "first return"), (False, "#1 lost", "first loss")]
+)
+def test_a_returned_message_is_not_called_lost(visit, mandatory, label, chapter):
+    publisher = {"exchange": "orders", "routing_key": "typo", "count": 1, "mandatory": mandatory}
+    page = visit(rabbitsim.run({"exchanges": {"orders": {}}, "publishers": {"shop": publisher}}).player().html())
+    page.get_by_role("button").filter(has_text=chapter).click()
+    page.locator("#stage").get_by_text(label).wait_for()
+    assert "1 msg" in texts_in(page, "unroutable")
+    assert page.get_by_role("button").filter(has_text="first loss").count() == (0 if mandatory else 1)
+
+
+def test_a_crashed_consumer_is_not_called_idle(visit, crash_html):
+    page = visit(crash_html)
+    go_to(page, "worker-1 crashes")
+    for _ in range(4):  # its work is abandoned before the broker notices
+        assert "idle" not in texts_in(page, "worker-1")
+        press(page, "ArrowRight")

@@ -123,7 +123,10 @@ def _changes(graphs: Sequence[Graph]) -> Iterator[tuple[Change, str]]:
         for edge in graph.edge_records():
             source, target = (f"{node.kind} {node.title}" for node in map(graph.record, edge.hop))
             name = f"{where}{EDGE_NAMES.get(edge.kind, edge.kind)} from {source} to {target}"
-            yield from ((label.change, f"{name}: {label.text}") for label in edge.labels if label.change)
+            if edge.kind is EdgeKind.CONSUME and edge.change is Change.CHANGED:  # its labels are settings, not keys
+                yield edge.change, f"{name}: {_before_and_after(edge.labels)}"
+            else:
+                yield from ((label.change, f"{name}: {label.text}") for label in edge.labels if label.change)
             if edge.change and not edge.labels:
                 yield edge.change, name
 
@@ -132,7 +135,9 @@ def _about_node(node: GraphNode) -> str:
     name = f"{node.kind} {node.title}"
     if node.change is not Change.CHANGED:
         return f"{name} ({', '.join(node.details)})" if node.details else name
-    was, now = (
-        ", ".join(each.text for each in node.amendments if each.change is c) for c in (Change.REMOVED, Change.ADDED)
-    )
-    return f"{name}: " + (f"{was} -> {now}" if was and now else f"gains {now}" if now else f"loses {was}")
+    return f"{name}: {_before_and_after(node.amendments)}"
+
+
+def _before_and_after(settings: Sequence[Label]) -> str:
+    was, now = (", ".join(each.text for each in settings if each.change is c) for c in (Change.REMOVED, Change.ADDED))
+    return f"{was} -> {now}" if was and now else f"gains {now}" if now else f"loses {was}"

@@ -50,6 +50,8 @@ def telling_owners(owners: Mapping[str, str]) -> dict[str, str]:
 def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, Any]:
     it = subject(fact, is_reply, SUBJECT)
     text, aside, outcome = sentence(fact, it, owners), "", OUTCOMES.get(fact.kind)
+    if fact.is_return:
+        outcome = "{} returned"
     if isinstance(fact.detail, Refusal):
         text = " ".join(sentence(fact._replace(detail=replace(fact.detail, mend=""))).split())
         aside, outcome = fact.detail.mend, f"{fact.detail.code} refused"

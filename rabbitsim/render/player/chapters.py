@@ -72,6 +72,8 @@ class Chapters:
             return f"{self._replicas.get(fact.detail.client, fact.detail.client)} joins"
         if isinstance(fact.detail, Refusal):
             return f"{fact.detail.code} for {group}"
+        if fact.is_return:
+            return f"first return to {group}"
         if fact.enters(Place.LOST):
             return f"first loss: {fact.detail}"
         return TITLES.get(fact.kind, "").format(client=group, queue=fact.queue)

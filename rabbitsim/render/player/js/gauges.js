@@ -106,8 +106,10 @@ export class Gauges {
     if (node.kind === "queue" && node.real && this.present(node.things, "box").length) yield* this.#queue(node);
     if (node.kind === "consumer") yield* this.#consumer(node);
     if (node.kind === "publisher" || node.kind === "lost") {
-      const what = node.kind === "lost" ? "lost" : "sent";
-      yield this.#line(node, node.room[1] - 1, "note", `${digits(this.count(node, what))} ${what}`);
+      // An unroutable message may have been returned, so the count does not call it lost.
+      const count = this.count(node, node.kind === "lost" ? "lost" : "sent"),
+        unit = node.kind === "lost" ? `msg${count === 1 ? "" : "s"}` : "sent";
+      yield this.#line(node, node.room[1] - 1, "note", `${digits(count)} ${unit}`);
     }
     if (isClient(node) && node === this.stage.node(node.names[0], "publisher")) {
       yield* this.#onTheWay(node, "outbound", this.stage.doorstep(node).at(-1) ?? []);
@@ -256,7 +258,8 @@ export class Gauges {
       const doing = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`].filter(
         Boolean,
       );
-      yield this.#line(node, y, "note", doing.join(" · ") || (subscriptions.length ? "idle" : ""));
+      const isUp = subscriptions.length && this.standing(node) === "there";
+      yield this.#line(node, y, "note", doing.join(" · ") || (isUp ? "idle" : ""));
       y += line;
     }
     yield this.#line(
