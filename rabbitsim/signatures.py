@@ -67,8 +67,9 @@ KINDS: dict[str, Test] = {
     "summary.json": _has_keys("duration_s", "window_s", "unfinished", "growth_per_s", "stopped", "warnings"),
     "compare.json": _has_keys("varied", "rows", "recommended", "recommendation", "warnings"),
     "compare.csv": _begins(rb"label,[^\n]*,throughput_per_s,throughput_per_s_ci95,"),
+    "compare.md": _begins(rb"<!-- Written by rabbitsim compare -->\n"),
     ".html": _begins(
-        rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>Step by step</h2>\n',
+        rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>(Step by step|Advice)</h2>\n',
         rb'<!doctype html>\n.{,100}<meta name="generator" content="rabbitsim course">\n',
     ),
     ".svg": _begins(

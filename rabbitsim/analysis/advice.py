@@ -1,148 +1,177 @@
-"""Which of the compared settings to use, in a sentence or two."""
+"""Which of the compared settings to use, and why, in a few sentences."""
 
 from collections.abc import Callable, Sequence
+from math import inf
+from typing import NamedTuple
 
+from rabbitsim.analysis.goals import Goal, misses, wording
+from rabbitsim.analysis.ranking import MUCH_SLOWER, NEARLY, Tried, cheapest_first, fewest, rank
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import listing, milliseconds, number
 
-NEARLY = 0.95  # a setting with this share of the best throughput ties with the best
-MORE_LOSS = 0.01  # a setting is ruled out if it loses this share of the messages more than another does
 SATURATED = 0.9  # a consumer that works for this share of the time cannot do much more
-MUCH_SLOWER = 1.25  # a p99 of over this many times another is clearly worse
-FEW_UNFINISHED = 0.05  # with more unfinished or lost messages per completed one, latency describes only the lucky
+BOUNDS = ("resource-bound", "link-bound")  # findings that no prefetch or replica cures
+CAUSES = (*BOUNDS, "overloaded", "prefetch-too-small", "hoarding")
+
+Busier = Callable[[Tried], Sequence[Json]]  # a setting's runs at a tenth more load; none if no publisher has a rate
 
 
-def _throughput(row: Json) -> float:
-    return float(row["throughput_per_s"] or 0)
+class Advice(NamedTuple):
+    choice: Tried | None
+    text: str
 
 
-def _latency_counts(row: Json) -> bool:
-    missing = row["unfinished"] + row["lost"]
-    return row["p99_ms"] is not None and not row["overloaded"] and missing <= FEW_UNFINISHED * row["completed"]
+def for_goals(tried: Sequence[Tried], goals: Sequence[Goal], busier: Busier) -> Advice:
+    """The cheapest setting that meets every goal in every run."""
+    good = cheapest_first([each for each in tried if not misses(goals, each.runs)])
+    if not good:
+        nearest = min(tried, key=lambda each: _distance(each, goals))
+        how = listing(misses(goals, nearest.runs))
+        text = f"No setting meets {wording(goals)}. The nearest is {nearest.name}, where {how}."
+        return Advice(None, text + (_finding(nearest, CAUSES) or _finding(nearest)))
+    if all(each.row["overloaded"] for each in good):
+        best = max(good, key=lambda each: each.throughput)
+        text = f"Every setting that meets {wording(goals)} falls behind. The best of them is {best.name}."
+        return Advice(best, text + _finding(best, CAUSES))
+    good = [each for each in good if not each.row["overloaded"]]
+    choice, margin = _with_margin(good, busier, lambda runs: listing(_shortfalls(goals, runs)))
+    why = "the cheapest that keeps up and meets" if choice is good[0] else "it meets"
+    text = f"Use {choice.name}: {why} {wording(goals)}."
+    if cheaper := cheapest_first([each for each in tried if each.cost < good[0].cost]):
+        text += f" With {cheaper[-1].name}, {listing(_shortfalls(goals, cheaper[-1].runs))}."
+    return Advice(choice, text + margin + _out_of_order(choice))
 
 
-def _quick(rows: Sequence[Json]) -> list[Json]:
-    """The rows whose p99 is near the best, or cannot be told from it by this many runs."""
-    best = min(rows, key=lambda row: row["p99_ms"])
-    bound = max(MUCH_SLOWER * best["p99_ms"], best["p99_ms"] + (best["p99_ms_ci95"] or 0))
-    return [row for row in rows if row["p99_ms"] <= bound]
+def _shortfalls(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
+    return misses(goals, runs) or [*filter(None, [_falls_behind(runs)])]
 
 
-def _loss(row: Json) -> float:
-    return float(row["lost"] / max(1, row["lost"] + row["completed"] + row["unfinished"]))
+def _distance(tried: Tried, goals: Sequence[Goal]) -> tuple[int, float, float]:
+    excess = [max(map(goal.reached, tried.runs)) / max(goal.limit, 1) for goal in goals]
+    return len(misses(goals, tried.runs)), max(excess), -tried.throughput
 
 
-def _contenders(rows: Sequence[Json]) -> list[Json]:
-    """The rows that tie for the best throughput.
+def without_goals(tried: Sequence[Tried], busier: Busier, is_prefetch: bool) -> Advice:
+    """With `is_prefetch`, the settings differ in that alone, and go from the smallest to unlimited."""
+    if not any(each.throughput for each in tried):
+        return Advice(None, "No setting gets any useful work done, so there is nothing to choose.")
+    if not is_prefetch and all(each.row.get("healthy_p50_ms") is not None for each in tried):
+        return _for_dependents(tried)
+    good, ruled_out = rank(tried)
+    if all(each.row["overloaded"] for each in tried):
+        return Advice(None, _all_overloaded(tried, is_prefetch))
+    flaws = _flaws(good[0], ruled_out)
+    rate = f"{number(good[0].throughput)} messages a second"
+    if len(good) > 1 and good[0].cost == good[1].cost:
+        names = listing([each.name for each in good]) if ruled_out else "The settings"
+        return Advice(None, f"{names} tie, at about {rate}.{flaws} Take whichever of them costs you least.")
 
-    A setting that never ends, is overloaded or loses more messages is ruled out first, if another does better.
+    choice, margin = _with_margin(good, busier, _falls_behind)
+    text = f"Use {choice.name}, at {number(choice.throughput)} messages a second."
+    if len(good) > 1 and choice is good[0]:
+        rivals = listing([each.name for each in good[1:]], most=3)
+        text += f" It is the {'smallest' if is_prefetch else 'cheapest'} of a tie on useful work with {rivals}."
+    text += _flaws(choice, ruled_out)
+    if is_prefetch and len(tried) > 1:
+        text += _beyond(tried) if choice is tried[-1] else _cost_of_more(choice, tried[-1])
+    return Advice(choice, text + margin + _out_of_order(choice))
+
+
+def _with_margin(good: Sequence[Tried], busier: Busier, flaw: Callable[[Sequence[Json]], str]) -> tuple[Tried, str]:
+    """Near full load a real broker is slower than predicted, so prefer a setting that holds with a tenth more.
+
+    A larger prefetch is free, and is chosen. More machines are not, and are only named.
     """
-    usable = [row for row in rows if not row["stopped"]] or list(rows)
-    usable = [row for row in usable if not row["overloaded"]] or usable
-    if not usable[0]["overloaded"]:
-        usable = [row for row in usable if _loss(row) <= min(map(_loss, usable)) + MORE_LOSS]
-    return [row for row in usable if _throughput(row) >= NEARLY * max(map(_throughput, usable))]
+    first = good[0]
+    if not (runs := busier(first)):
+        return first, ""
+    if not (how := flaw(runs)):
+        return first, " It still holds at a tenth more load."
+    safe = next((each for each in good[1:] if not flaw(busier(each))), None)
+    if safe and safe.cost.machines == first.cost.machines:
+        return safe, f" It still holds at a tenth more load, where {first.name} does not: {how}."
+    instead = f"For a margin, use {safe.name}." if safe else "No setting as good has one."
+    return first, f" It has no margin: at a tenth more load, {how}. {instead}"
 
 
-def _passed_over(choice: Json, rows: Sequence[Json], name: Callable[[Json], str]) -> str:
-    """Why a setting with clearly more throughput is not the choice."""
-    best = max(rows, key=_throughput)
-    if _throughput(choice) >= NEARLY * _throughput(best):
-        return ""
-    flaw = f"loses {_loss(best):.0%} of the messages" if _loss(best) > _loss(choice) else "is overloaded"
-    return f" More gets done with {name(best)}, but that {'never ends' if best['stopped'] else flaw}."
+def _falls_behind(runs: Sequence[Json]) -> str:
+    return "the queue keeps growing" if any(run["growth_per_s"] > 0 for run in runs) else ""
 
 
-def recommend_prefetch(rows: Sequence[Json], scheduled: bool) -> tuple[Json | None, str]:
-    """`rows` go from the smallest prefetch to unlimited. With `scheduled`, publishers set the pace."""
-    if not any(map(_throughput, rows)):
-        return None, "Nothing was completed with any prefetch, so there is nothing to choose."
-    good = _contenders(rows)
-    choice, tie = good[0], len(good) == len(rows) > 1
-    rate = f"{number(_throughput(choice))} messages a second"
-    if all(row["overloaded"] for row in rows):
-        text = f"Every prefetch tried is overloaded: work arrives faster than the {rate} done with {_name(choice)}."
-        if choice["busy"] < SATURATED and choice["prefetch"]:
-            return choice, f"{text} Its consumers idle {1 - choice['busy']:.0%} of the time, so try a larger one."
-        return choice, f"{text} A larger prefetch will not help: add consumers, or shorten the work."
-
-    if scheduled and all(map(_latency_counts, good)) and (quickest := _quick(good)[0]) is not choice:
-        return quickest, (
-            f"Use {_name(quickest)}. It ties with {_name(choice)} on throughput, as both keep up with the traffic, "
-            f"but its p99 latency is {milliseconds(quickest['p99_ms'])} against {milliseconds(choice['p99_ms'])}."
-            f"{_cost_of_more(quickest, rows)}"
-        )
-    if tie:
-        text = f"The settings tie on throughput, at about {rate}, so use the smallest: {_name(choice)}."
-        return choice, text + _cost_of_more(choice, rows)
-    if choice is rows[-1] and len(rows) > 1:
-        advice = "Throughput is still rising there, so try larger values too."
-        if not choice["prefetch"]:
-            held = number(round(choice["max_unacked"]))
-            advice = f"But a consumer then holds up to {held} messages, so try a limit above {rows[-2]['prefetch']}."
-        return choice, f"Of these, {_name(choice)} does best, at {rate}. {advice}"
-    if passed_over := _passed_over(choice, rows, _name):
-        return choice, f"Use {_name(choice)}, at {rate}.{passed_over}"
-    share = _throughput(choice) / max(map(_throughput, rows))
-    how_near = "the best throughput" if share > 0.995 else f"{share:.0%} of the best throughput"
-    return choice, f"Use {_name(choice)}: the smallest that gets {how_near}, {rate}.{_cost_of_more(choice, rows)}"
+def _flaws(choice: Tried, ruled_out: dict[Tried, str]) -> str:
+    """For each reason that ruled settings out, a sentence on the one of them that does the most work."""
+    examples = {flaw: each for each, flaw in sorted(ruled_out.items(), key=lambda item: item[0].throughput)}
+    return "".join(f" With {each.name}, {_flaw(each, flaw, choice)}." for flaw, each in examples.items())
 
 
-def _name(row: Json) -> str:
-    return f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
+def _flaw(tried: Tried, flaw: str, choice: Tried) -> str:
+    row = tried.row
+    return {
+        "stopped": "the run never ends",
+        "loss": f"{tried.share('lost'):.0%} of the messages are lost",
+        "behind": f"the consumers do not keep up, and leave {number(row['waiting'])} messages waiting",
+        "work": f"useful work is {number(tried.throughput)} a second",
+        "lost": f"{number(row['lost'])} are lost instead of {number(choice.row['lost'])}",
+        "duplicates": f"{number(row['duplicates'])} are done twice instead of {number(choice.row['duplicates'])}",
+        "slow": f"p99 latency is {milliseconds(row['p99_ms'])} instead of {milliseconds(choice.row['p99_ms'])}",
+    }[flaw]
 
 
-def _cost_of_more(choice: Json, rows: Sequence[Json]) -> str:
-    """A sentence on what the largest prefetch costs, against the chosen one."""
-    largest = rows[-1]
-    if largest is choice:
-        return ""
-    costs = []
-    if largest["max_unacked"] > choice["max_unacked"]:
-        held, before = number(round(largest["max_unacked"])), number(round(choice["max_unacked"]))
+def _all_overloaded(tried: Sequence[Tried], is_prefetch: bool) -> str:
+    best = max(tried, key=lambda each: each.throughput)
+    text = f"Every {'prefetch tried' if is_prefetch else 'setting'} is overloaded: work arrives faster than the "
+    text += f"{number(best.throughput)} messages a second done with {best.name}."
+    if (bound := _finding(best, BOUNDS)) or not is_prefetch:
+        return text + bound
+    if best.row["busy"] < SATURATED and tried[-1].cost.prefetch < inf:
+        return f"{text} Its consumers idle {1 - best.row['busy']:.0%} of the time, so try a larger one."
+    return f"{text} A larger prefetch will not help: add consumers, or shorten the work."
+
+
+def _finding(tried: Tried, codes: Sequence[str] | None = None) -> str:
+    found = (each for run in tried.runs for each in run["findings"])
+    return next((f" {each['text']}" for each in found if codes is None or each["code"] in codes), "")
+
+
+def _out_of_order(choice: Tried) -> str:
+    """Said only where the scenario shows that it cares for order, as the finding is."""
+    count = number(choice.row["out_of_order"])
+    return f" Out of order: {count} of its completions." if _finding(choice, ["out-of-order"]) else ""
+
+
+def _beyond(tried: Sequence[Tried]) -> str:
+    """For when the largest prefetch is the best."""
+    if tried[-1].cost.prefetch < inf:
+        return " It is the largest tried, so try larger values too."
+    held = number(round(tried[-1].row["max_unacked"]))
+    return f" But a consumer then holds up to {held} messages, so try a limit above {tried[-2].row['prefetch']}."
+
+
+def _cost_of_more(choice: Tried, largest: Tried) -> str:
+    """What the largest prefetch costs, against the chosen one."""
+    costs, ours, theirs = [], choice.row, largest.row
+    if theirs["max_unacked"] > ours["max_unacked"]:
+        held, before = number(round(theirs["max_unacked"])), number(round(ours["max_unacked"]))
         costs.append(f"one consumer holds up to {held} unacked messages instead of {before}")
-    if largest["lost"] > choice["lost"]:
-        costs.append(f"{number(largest['lost'])} messages are lost instead of {number(choice['lost'])}")
-    if _throughput(largest) < NEARLY * _throughput(choice):
-        costs.append(f"throughput falls to {number(_throughput(largest))} a second")
-    if _latency_counts(largest) and _latency_counts(choice) and largest["p99_ms"] > MUCH_SLOWER * choice["p99_ms"]:
-        costs.append(f"p99 latency rises from {milliseconds(choice['p99_ms'])} to {milliseconds(largest['p99_ms'])}")
-    return f" With {_name(largest)}, {listing(costs)}." if costs else f" With {_name(largest)}, nothing is gained."
+    if largest.throughput < NEARLY * choice.throughput:
+        costs.append(f"throughput falls to {number(largest.throughput)} a second")
+    for key in ours if largest.latency_counts and choice.latency_counts else ():
+        if key.endswith(".p95_ms") and ours[key] and (theirs[key] or 0) > MUCH_SLOWER * ours[key]:
+            costs.append(
+                f"the p95 of {key.rpartition('.')[0]} rises from {milliseconds(ours[key])} to {milliseconds(theirs[key])}"
+            )
+    return f" With {largest.name}, {listing(costs)}." if costs else ""
 
 
-def recommend_any(rows: Sequence[Json], prefix: str) -> tuple[Json | None, str]:
-    """`prefix` goes before a row's label in a sentence, and names what was varied."""
-
-    def name(row: Json) -> str:
-        return f"{prefix}{row['label']}"
-
-    if not any(map(_throughput, rows)):
-        return None, "Nothing was completed under any setting, so there is nothing to choose."
-    if all(row.get("healthy_p50_ms") is not None for row in rows):
-        return _recommend_strategy(rows, name)
-    good = _contenders(rows)
-    best = max(good, key=_throughput)
-    rate = f"{number(_throughput(best))} messages a second"
-    names = prefix + listing([row["label"] for row in good]) if len(good) < len(rows) else "The settings"
-    text = f"{names} tie on throughput, at about {rate}." if len(good) > 1 else f"Use {name(best)}, at {rate}."
-    text += _passed_over(best, rows, name)
-    if all(row["overloaded"] for row in rows):
-        return None, f"Every setting is overloaded: work arrives faster than the {rate} done with {name(best)}."
-    fewest = min(good, key=lambda row: row["lost"])
-    if any(row["lost"] > fewest["lost"] for row in good):
-        return fewest, f"{text} Use {name(fewest)}, which loses the fewest messages: {number(fewest['lost'])}."
-    if all(map(_latency_counts, good)) and len(quick := _quick(good)) < len(good):
-        p99, worst = milliseconds(quick[0]["p99_ms"]), milliseconds(max(row["p99_ms"] for row in good))
-        return quick[0], f"{text} Use {name(quick[0])}: its p99 latency is {p99}, against up to {worst}."
-    return (best, text) if len(good) == 1 else (None, f"{text} Take whichever of them costs you least.")
-
-
-def _recommend_strategy(rows: Sequence[Json], name: Callable[[Json], str]) -> tuple[Json, str]:
-    """For dependent messages: store as many as can be stored, and hold up healthy ones the least."""
-    most = max(row["stored"] for row in rows)
-    best = min((row for row in rows if row["stored"] == most), key=lambda row: row["healthy_p50_ms"])
-    others = [f"{milliseconds(row['healthy_p50_ms'])} with {name(row)}" for row in rows if row is not best]
-    return best, (
-        f"{name(best)} stores {number(most)} rows, as many as any, and a healthy message takes "
-        f"{milliseconds(best['healthy_p50_ms'])}{', against ' + listing(others) if others else ''}."
+def _for_dependents(tried: Sequence[Tried]) -> Advice:
+    """Store as many as can be stored, each once, and hold up healthy messages the least."""
+    most = max(each.row["stored"] for each in tried)
+    good = fewest("duplicates")([each for each in tried if each.row["stored"] == most])
+    best = min(good, key=lambda each: each.row["healthy_p50_ms"])
+    others = [f"{milliseconds(each.row['healthy_p50_ms'])} with {each.name}" for each in tried if each is not best]
+    text = (
+        f"{best.name} stores {number(most)} rows, as many as any, and a healthy message takes "
+        f"{milliseconds(best.row['healthy_p50_ms'])}{', against ' + listing(others) if others else ''}."
     )
+    repeating = {each: "duplicates" for each in tried if each.row["stored"] == most and each not in good}
+    return Advice(best, text + _flaws(best, repeating))

@@ -11,9 +11,13 @@ from rabbitsim.analysis.words import milliseconds, number
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
 
 FIGURES: dict[str, Callable[[Json], float | None]] = {
-    "throughput_per_s": lambda run: run["throughput_per_s"],
-    "p50_ms": lambda run: run["latency_ms"]["p50"],
-    "p99_ms": lambda run: run["latency_ms"]["p99"],
+    "throughput_per_s": lambda run: run["useful"]["per_s"],
+    "p50_ms": lambda run: run["useful"]["latency_ms"]["p50"],
+    "p95_ms": lambda run: run["useful"]["latency_ms"]["p95"],
+    "p99_ms": lambda run: run["useful"]["latency_ms"]["p99"],
+    "useful": lambda run: run["useful"]["count"],
+    "waiting": lambda run: run["useful"]["waiting"],
+    "out_of_order": lambda run: run["out_of_order"],
     "published": lambda run: run["published"],
     "completed": lambda run: run["completed"],
     "unfinished": lambda run: run["unfinished"],
@@ -23,7 +27,7 @@ FIGURES: dict[str, Callable[[Json], float | None]] = {
     "max_unacked": lambda run: max((each["max_unacked"] for each in run["consumers"].values()), default=0),
 }
 DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {
-    "stored": lambda database: database["stored"],
+    "stored": lambda database: database["stored_once"],
     "given_up": lambda database: database["given_up"],
     "attempts": lambda database: database["attempts"],
     "database_writes": lambda database: database["writes"],
@@ -31,6 +35,7 @@ DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {
     "dependent_p99_ms": lambda database: database["latency_ms"]["p99"],
     "healthy_p50_ms": lambda database: database["healthy_latency_ms"]["p50"],
 }
+MOST_PUBLISHERS = 3  # that get a column of their own
 WITH_INTERVAL = ("throughput_per_s", "p50_ms", "p99_ms")
 
 
@@ -45,13 +50,17 @@ def half_width(values: Sequence[float]) -> float | None:
 def row_of(runs: Sequence[Json]) -> Json:
     """The mean of each figure over the runs of one setting."""
     row: Json = {}
-    databases = [run["database"] for run in runs if "database" in run]
+    databases = [run["database"] | {"stored_once": run["useful"]["stored"]} for run in runs if "database" in run]
     for figures, sources in ((FIGURES, runs), (DATABASE_FIGURES if databases else {}, databases)):
         for name, read in figures.items():
             values = [value for source in sources if (value := read(source)) is not None]
             row[name] = fmean(values) if values else None
             if name in WITH_INTERVAL:
                 row[f"{name}_ci95"] = half_width(values)
+    publishers = runs[0]["useful"]["publishers"]
+    for name in publishers if 1 < len(publishers) <= MOST_PUBLISHERS else ():
+        values = [value for run in runs if (value := run["useful"]["publishers"][name]["p95"]) is not None]
+        row[f"{name}.p95_ms"] = fmean(values) if values else None
     completed = {name: sum(run["consumers"][name]["completed"] for run in runs) for name in runs[0]["consumers"]}
     total = sum(completed.values())
     row["shares"] = {name: count / total if total else 0.0 for name, count in completed.items()}
@@ -67,19 +76,24 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
     def interval(heading: str, key: str, show: Callable[[float | None], str]) -> list[Column]:
         return [column(heading, key, show), column("±", f"{key}_ci95", show, always=False)]
 
+    repeats = column("duplicates", "duplicates", always=False)
     named = {row["label"]: row for row in rows}
     if all("stored" in row for row in rows):
         counts = [column(key.replace("_", " "), key) for key in ("stored", "given_up", "attempts", "database_writes")]
         times = {"p50": "dependent_p50_ms", "p99": "dependent_p99_ms", "healthy p50": "healthy_p50_ms"}
         columns = [*counts, *(column(heading, key, milliseconds) for heading, key in times.items())]
-        return [table(title, named, [*columns, column("unfinished", "unfinished")], most=len(rows))]
+        return [table(title, named, [*columns, column("unfinished", "unfinished"), repeats], most=len(rows))]
     columns = [
         *interval("per second", "throughput_per_s", number),
         column("p50", "p50_ms", milliseconds),
         *interval("p99", "p99_ms", milliseconds),
         column("unfinished", "unfinished"),
-        *(column(key, key, always=False) for key in ("lost", "duplicates")),
+        column("lost", "lost", always=False),
+        repeats,
+        column("out of order", "out_of_order", always=False),
         column("max unacked", "max_unacked"),
         Column("top share", lambda row: max(row["shares"].values()) if len(row["shares"]) > 1 else None, percent),
     ]
-    return [table(title, named, columns, most=len(rows))]
+    keys = dict.fromkeys(key for row in rows for key in row if key.endswith(".p95_ms"))
+    by_publisher = [column(f"{key.rpartition('.')[0]} p95", key, milliseconds) for key in keys]
+    return [table(title, named, each, most=len(rows)) for each in (columns, by_publisher) if each]

@@ -170,7 +170,7 @@ def whereabouts(place: Place, arrival: Fact) -> str:
 
 def _refusal(refusal: Refusal, client: str) -> str:
     what = "channel" if refusal.closes is Scope.CHANNEL else "connection"
-    act = f"refuses a {refusal.method} of {client}, and closes its {what}"
+    act = f"refuses the {refusal.method} of {client}, and closes its {what}"
     if not refusal.method:
         act = f"closes the {what} of {client}"
     return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.mend}".rstrip()

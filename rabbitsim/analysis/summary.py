@@ -29,8 +29,8 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
         "unfinished": len(ledger.unfinished),
         "duplicates": ledger.duplicates,
         "out_of_order": len(out_of_order(rows)),
-        "throughput_per_s": _rate(rows, completions),
-        "latency_ms": _latency(rows, completions),
+        "throughput_per_s": rate(rows, completions),
+        "latency_ms": latency(rows, completions),
         "publishers": _publishers(rows),
         "queues": _queues(rows),
         "consumers": _consumers(rows),
@@ -48,12 +48,12 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
     return summary
 
 
-def _rate(rows: Rows, own: Array) -> float | None:
+def rate(rows: Rows, own: Array) -> float | None:
     start, end = rows.window
     return len(rows.in_window(own)) * SECOND / (end - start) if end > start else None
 
 
-def _latency(rows: Rows, own: Array) -> Json:
+def latency(rows: Rows, own: Array) -> Json:
     return _statistics(rows.latencies(rows.in_window(own)))
 
 
@@ -114,15 +114,15 @@ def _publishers(rows: Rows) -> Json:
     return {
         name: {
             "published": counts[name, Kind.PUBLISHED],
-            "rate_per_s": _rate(rows, published.get(name, none)),
+            "rate_per_s": rate(rows, published.get(name, none)),
             "confirmed": counts[name, Kind.CONFIRMED],
             "nacked": counts[name, Kind.NACKED],
             "returned": counts[name, Kind.RETURNED],
             "resent": counts[name, Kind.RESENT],
             "replies": counts[name, Kind.ANSWERED],
             "timeouts": counts[name, Kind.TIMED_OUT],
-            "reply_ms": _latency(rows, answered.get(name, none)),
-            "latency_ms": _latency(rows, completed.get(name, none)),
+            "reply_ms": latency(rows, answered.get(name, none)),
+            "latency_ms": latency(rows, completed.get(name, none)),
             "send_ms": sends.get(name) or _statistics(none),
         }
         for name in rows.publishers
@@ -171,11 +171,11 @@ def _consumers(rows: Rows) -> Json:
             "completed": len(completed.get(name, none)),
             "failed": sum(counts[name, kind] for kind in FAILURES),
             "gave_up": counts[name, Kind.GAVE_UP],
-            "throughput_per_s": _rate(rows, completed.get(name, none)),
+            "throughput_per_s": rate(rows, completed.get(name, none)),
             "busy": busy.get(name),
             "up_s": round(up.get(name, 0) * (rows.window[1] - rows.window[0]) / SECOND, 9) if uptimes else None,
             "max_unacked": peaks.get(name, 0),
-            "latency_ms": _latency(rows, completed.get(name, none)),
+            "latency_ms": latency(rows, completed.get(name, none)),
         }
         for name in rows.consumers
     }
@@ -191,6 +191,6 @@ def _database(rows: Rows) -> Json:
         "given_up": counts[Kind.GAVE_UP],
         "attempts": len(stored) + sum(counts[kind] for kind in FAILURES),
         "writes": rows.run.database_writes,
-        "latency_ms": _latency(rows, stored),
-        "healthy_latency_ms": _latency(rows, stored[np.isin(rows.copies[stored], list(rows.run.healthy))]),
+        "latency_ms": latency(rows, stored),
+        "healthy_latency_ms": latency(rows, stored[np.isin(rows.copies[stored], list(rows.run.healthy))]),
     }

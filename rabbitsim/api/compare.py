@@ -1,49 +1,38 @@
 """The same scenario under several settings, on the same random messages."""
 
-import csv
-import io
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from itertools import product
-from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
-from rabbitsim.analysis.advice import recommend_any, recommend_prefetch
+from rabbitsim.analysis import advice
+from rabbitsim.analysis.goals import Goal, misses
 from rabbitsim.analysis.means import row_of, tables_of
+from rabbitsim.analysis.ranking import Tried
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.analysis.words import listing
+from rabbitsim.api.goals import goals_of
+from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import Job, summaries
+from rabbitsim.api.sweep import Setting, cost_of, settings_of, with_more_load
 from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
-from rabbitsim.render import report
-from rabbitsim.scenario import Scenario, ScenarioInput, load
+from rabbitsim.render import report, ticket
+from rabbitsim.scenario import Scenario, ScenarioInput
 
 if TYPE_CHECKING:
     from rabbitsim.render.plots.axes import Plot
 
-DEFAULT_PREFETCH = (1, 2, 5, 10, 30, 100, 0)
-EVERY_PREFETCH = "consumers.*.prefetch"
 RANDOM_RUNS = 5
-MOST_SETTINGS = 200
 MOST_RUNS = 100
-COMPARISON_FILES = ("compare.png", "compare.csv", "compare.json")
+MARGIN = 1.1  # a recommendation is tried again at this much load
+COMPARISON_FILES = ("compare.png", "compare.csv", "compare.json", "compare.md", "report.html")
 
-
-class Setting(NamedTuple):
-    values: dict[str, Any]  # by what is varied: "scenario", a path, or "prefetch"
-    scenario: Scenario
-
-
-class Sweep(NamedTuple):
-    """The prefetch values to try. Unlike other varied values they are sorted, with unlimited last."""
-
-    path: str
-    values: list[Any]
+Runner = Callable[[Sequence[Scenario]], list[list[Json]]]  # for each scenario, the summary of each run
 
 
 def compare(
@@ -52,6 +41,7 @@ def compare(
     *,
     prefetch: Iterable[Any] | None = None,
     vary: Mapping[str, Iterable[Any]] | None = None,
+    goals: Mapping[str, Any] | None = None,
     runs: int | None = None,
     executor: Executor | None = None,
     version: str | None = None,
@@ -59,56 +49,30 @@ def compare(
     """Compare prefetch values for every consumer, values for any path, or a list of scenarios. Two make a grid.
 
     A random scenario is run five times per setting, or `runs` times, and every setting gets the same seeds.
+    With `goals`, such as `{"p99": "2s"}`, the advice is the cheapest setting that meets them all.
     """
-    if version is not None:
-        overrides = {**(overrides or {}), "broker.version": version}
+    overrides = {**(overrides or {}), **({} if version is None else {"broker.version": version})}
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
     axes = {path: list(values) for path, values in (vary or {}).items()}
-    own_prefetch = [path for path in axes if path.endswith(".prefetch")]
-    sweep = None
-    if prefetch is not None:
-        if own_prefetch:
-            raise InputError(f"prefetch sets every consumer's, so {own_prefetch[0]} cannot vary too. Drop one.")
-        sweep = Sweep(EVERY_PREFETCH, list(prefetch))
-    elif len(own_prefetch) == 1:
-        sweep = Sweep(own_prefetch[0], axes.pop(own_prefetch[0]))
-    elif not axes and len(sources) == 1:
-        sweep = Sweep(EVERY_PREFETCH, _default_prefetch(load(sources[0], {**(overrides or {}), EVERY_PREFETCH: 0})))
-    size = len(sources) * prod(map(len, axes.values())) * (len(sweep.values) if sweep else 1)
-    if not 1 <= size <= MOST_SETTINGS:
-        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
+    prefetch = None if prefetch is None else list(prefetch)
     if runs is not None and not 1 <= runs <= MOST_RUNS:
         raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
+    settings = settings_of(sources, overrides, prefetch, axes)
+    wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
+    count = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
 
-    settings = []
-    for source, values in product(sources, product(*axes.values())):
-        varied = dict(zip(axes, values, strict=True))
-        for shown, loaded in _settings(source, {**(overrides or {}), **varied}, sweep):
-            settings.append(Setting(({"scenario": loaded.title} if len(sources) > 1 else {}) | varied | shown, loaded))
-    runs = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
-    jobs = []
-    for _, each in settings:
-        rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
-        jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(runs)]
-    results = summaries(jobs, executor)
-    return Comparison(settings, [results[start : start + runs] for start in range(0, len(results), runs)])
+    def run_all(scenarios: Sequence[Scenario]) -> list[list[Json]]:
+        jobs = []
+        for each in scenarios:
+            rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
+            jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(count)]
+        results = summaries(jobs, executor)
+        return [results[start : start + count] for start in range(0, len(results), count)]
 
-
-def _default_prefetch(scenario: Scenario) -> list[int]:
-    """The default prefetch values that can work: a window must hold a batch of acks, and a stream needs a limit."""
-    batch = max(each.ack_every for each in scenario.consumers.values())
-    has_stream = any(queue.type == "stream" for queue in scenario.queues.values())
-    return [count for count in (batch, *DEFAULT_PREFETCH) if count >= batch or not (count or has_stream)]
-
-
-def _settings(source: ScenarioInput, changes: dict[str, Any], sweep: Sweep | None) -> list[Setting]:
-    if sweep is None:
-        return [Setting({}, load(source, changes))]
-    by_count = {}
-    for value in sweep.values:
-        loaded = load(source, changes | {sweep.path: value})
-        by_count[0 if str(value).strip().lower() == "unlimited" else int(float(value))] = loaded
-    return [Setting({"prefetch": count}, by_count[count]) for count in sorted(by_count, key=lambda n: (not n, n))]
+    options = option("--set", overrides) + option("--goal", goals) + (["--runs", str(runs)] if runs else [])
+    options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
+    options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]
+    return Comparison(settings, wanted, run_all, options)
 
 
 def _label(path: str, value: Any) -> str:
@@ -118,42 +82,65 @@ def _label(path: str, value: Any) -> str:
 
 
 class Comparison:
-    def __init__(self, settings: list[Setting], summaries: list[list[Json]]) -> None:
-        scenarios = [setting.scenario for setting in settings]
-        self.name = "-vs-".join(dict.fromkeys(each.title for each in scenarios))
+    def __init__(self, settings: list[Setting], goals: list[Goal], run_all: Runner, options: list[str]) -> None:
+        self.name = "-vs-".join(dict.fromkeys(each.scenario.title for each in settings))
         self.varied = list(settings[0].values)
-        self.summaries = summaries  # for each setting, of each run
+        self.summaries = run_all([each.scenario for each in settings])  # for each setting, of each run
         self.rows: list[Json] = []  # for each setting: its values and its means, ready for pandas.DataFrame
-        for (values, _), runs in zip(settings, summaries, strict=True):
-            label = ", ".join(_label(*item) for item in values.items())
+        for setting, runs in zip(settings, self.summaries, strict=True):
+            label = ", ".join(_label(*item) for item in setting.values.items())
             twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
-            self.rows.append(
-                {"label": f"{label} #{twins + 1}" if twins else label, **values, "runs": len(runs), **row_of(runs)}
-            )
-        labels_by_warning: dict[str, list[str]] = {}
-        for row, runs in zip(self.rows, summaries, strict=True):
-            for text in runs[0]["warnings"]:
-                labels_by_warning.setdefault(text, []).append(row["label"])
-        self.warnings = [
-            text if len(labels) == len(self.rows) else f"With {self._prefix}{listing(labels)}: {text}"
-            for text, labels in labels_by_warning.items()
-        ]
-        self.recommended, self.recommendation = self._recommend(scenarios)
+            row = {"label": f"{label} #{twins + 1}" if twins else label, **setting.values, "runs": len(runs)}
+            self.rows.append(row | row_of(runs) | ({"missed": "; ".join(misses(goals, runs))} if goals else {}))
+        self.warnings = self._warnings()
+        self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
+        versions = [runs[0]["broker"]["version"] for runs in self.summaries]
+        self.inputs: Inputs = inputs_of("compare", [(s.source, s.scenario) for s in settings], versions, options)
 
-    def _recommend(self, scenarios: list[Scenario]) -> tuple[list[Json], str]:
-        if self.varied[-1] != "prefetch":
-            choice, text = recommend_any(self.rows, self._prefix)
-            return [choice] if choice else [], text
-        scheduled = any(publisher.rate for each in scenarios for publisher in each.publishers.values())
-        groups: dict[str, list[Json]] = {}
-        for row in self.rows:
-            given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
-            groups.setdefault(given, []).append(row)
-        verdicts = {given: recommend_prefetch(rows, scheduled) for given, rows in groups.items()}
+    def _warnings(self) -> list[str]:
+        """Each kind of finding once, in the words of the first setting that has it."""
+        by_code: dict[str, dict[str, list[str]]] = {}
+        for row, runs in zip(self.rows, self.summaries, strict=True):
+            for finding in runs[0]["findings"]:
+                by_code.setdefault(finding["code"], {}).setdefault(row["label"], []).append(finding["text"])
+        warnings = []
+        for texts in by_code.values():
+            first, *others = texts
+            if len(texts) == len(self.rows) and all(own == texts[first] for own in texts.values()):
+                warnings += texts[first]
+            else:
+                likewise = f" Likewise with {self._prefix}{listing(others)}." if others else ""
+                warnings.append(f"With {self._prefix}{first}: {' '.join(texts[first])}{likewise}")
+        return warnings
+
+    def _recommend(self, settings: list[Setting], goals: list[Goal], run_all: Runner) -> tuple[list[Json], str]:
+        """Without goals, a grid gets a prefetch for each of its other values."""
+        is_prefetch = self.varied[-1:] == ["prefetch"]
+        by_prefetch = is_prefetch and (not goals or len(self.varied) == 1)
+        scenarios: dict[Tried, Scenario] = {}
+        groups: dict[str, list[Tried]] = {}
+        for setting, row, runs in zip(settings, self.rows, self.summaries, strict=True):
+            name, given = f"{self._prefix}{row['label']}", ""
+            if by_prefetch:
+                name = f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
+                given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
+            is_paced = all(each.rate or each.count for each in setting.scenario.publishers.values())
+            tried = Tried(name, row, runs, cost_of(setting, runs), is_paced)
+            scenarios[tried] = setting.scenario
+            groups.setdefault(given, []).append(tried)
+
+        def busier(tried: Tried) -> list[Json]:
+            has_rate = any(each.rate for each in scenarios[tried].publishers.values())
+            return run_all([with_more_load(scenarios[tried], MARGIN)])[0] if has_rate else []
+
+        verdicts = {
+            given: advice.for_goals(own, goals, busier) if goals else advice.without_goals(own, busier, is_prefetch)
+            for given, own in groups.items()
+        }
         lines = [f"{given}: {text}" if given else text for given, (_, text) in verdicts.items()]
-        if any(consumer.auto_ack for each in scenarios for consumer in each.consumers.values()):
+        if is_prefetch and any(spec.auto_ack for each in scenarios.values() for spec in each.consumers.values()):
             lines.append("Prefetch does not limit a consumer with auto-ack.")
-        return [choice for choice, _ in verdicts.values() if choice], "\n".join(lines)
+        return [choice.row for choice, _ in verdicts.values() if choice], "\n".join(lines)
 
     @property
     def _heading(self) -> str:
@@ -190,15 +177,24 @@ class Comparison:
             | {f"share {name}": share for name, share in row["shares"].items()}
             for row in self.rows
         ]
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in flat for key in row)), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(flat)
-        return text.getvalue()
+        return ticket.as_csv(flat)
+
+    def to_markdown(self) -> str:
+        """The advice, the table and the inputs, to paste into a ticket."""
+        notes = [*self.headline(), *self.warnings, self.inputs.line]
+        return ticket.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write compare.png, compare.csv and compare.json."""
-        contents: list[bytes | str] = [self.plot().png(), self.to_csv(), self.to_json() + "\n"]
+        """Write compare.png, compare.csv, compare.json, compare.md and report.html."""
+        plot = self.plot().png()
+        sections = {
+            "Advice": report.paragraphs(self.recommendation.splitlines()),
+            "Settings": report.tables_html(self.headline(), self.tables(), self.warnings)
+            + report.image(plot, "image/png", "Plots of the settings side by side"),
+            "Inputs": self.inputs.html(),
+        }
+        page = report.page(self.name, "", sections)
+        contents: list[bytes | str] = [plot, self.to_csv(), self.to_json() + "\n", self.to_markdown(), page]
         return files.write_all(Path(directory), dict(zip(COMPARISON_FILES, contents, strict=True)))
 
     def _repr_html_(self) -> str:

@@ -24,7 +24,8 @@ class Job(NamedTuple):
 
 
 def summary_of(job: Job, progress: Progress | None = None) -> Json:
-    return Result(simulate(job.scenario, progress, job.rehearsal)[0], job.scenario.title).summary
+    result = Result(simulate(job.scenario, progress, job.rehearsal)[0], job.scenario.title)
+    return result.summary | {"useful": result.useful}
 
 
 class _TooLong(Exception):

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,14 @@ from rabbitsim.analysis import explain
 from rabbitsim.analysis.findings import find
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.frameworks import without_control_traffic
+from rabbitsim.analysis.goals import misses
 from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.tables import TextTable, headline, tables
+from rabbitsim.analysis.useful import useful_work
+from rabbitsim.api.goals import goals_of
+from rabbitsim.api.inputs import Inputs
 from rabbitsim.api.theme import ThemeInput, read_theme
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
@@ -38,6 +43,7 @@ class Result:
     def __init__(self, run: Run, name: str, description: str = "", database: sqlite3.Connection | None = None):
         self.run, self.name, self.description = without_control_traffic(run), name, description
         self.database = database  # of a scenario with provides, needs or inbox
+        self.inputs: Inputs | None = None  # of a scenario
         self._rows = Rows(self.run)
 
     # Numbers and sentences.
@@ -59,6 +65,15 @@ class Result:
     def summary(self) -> Json:
         found = self.findings
         return self._numbers | {"findings": [each.to_dict() for each in found], "warnings": [e.text for e in found]}
+
+    @cached_property
+    def useful(self) -> Json:
+        """The count, rate and latency of messages that reached the end of their journey, each counted once."""
+        return useful_work(self._rows, self._ledger)
+
+    def missed(self, goals: Mapping[str, Any]) -> list[str]:
+        """How this run misses goals such as `{"p99": "2s", "lost": 0}`. Empty if it meets them all."""
+        return misses(goals_of(goals, self.summary["publishers"]), [self.summary | {"useful": self.useful}])
 
     def explain(self, message: int) -> explain.Story:
         """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
@@ -227,6 +242,7 @@ class Result:
             "Summary": report.tables_html(headline(self.summary), self.tables(), []),
             "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),
             "Over time": report.image(plot, "image/png", "Plots of the run over time"),
+            "Inputs": self.inputs.html() if self.inputs else "",
         }
         contents: dict[str, bytes | str] = {
             "report.html": report.page(self.name, self.description, sections),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rabbitsim.api.inputs import inputs_of, option
 from rabbitsim.api.result import Result
 from rabbitsim.progress import progress_bar
 from rabbitsim.scenario import ScenarioInput, load
@@ -17,4 +18,7 @@ def run(scenario: ScenarioInput, overrides: Mapping[str, Any] | None = None, *, 
     loaded = load(scenario, overrides, version)
     with progress_bar("Simulating") as progress:
         finished, database = simulate(loaded, progress)
-    return Result(finished, loaded.title, loaded.description, database)
+    result = Result(finished, loaded.title, loaded.description, database)
+    options = [*option("--set", overrides), *(["--rabbitmq", str(version)] if version else [])]
+    result.inputs = inputs_of("run", [(scenario, loaded)], [finished.version], options)
+    return result

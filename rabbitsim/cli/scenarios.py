@@ -19,13 +19,17 @@ from rabbitsim.scenario.input_file import read_input
 from rabbitsim.scenario.overrides import parse_value
 from rabbitsim.text import printable
 
-STOPPED_EARLY = 1  # the exit code of a run that did not reach its end
+FELL_SHORT = 1  # the exit code of a run that did not reach its end, or missed a goal
 
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change one value, as in consumers.worker.prefetch=10."),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where the files go.", show_default="out/NAME")]
+Goals = Annotated[
+    list[str] | None,
+    typer.Option("--goal", metavar="NAME=MOST", help="An upper limit, as in p99=2s, lost=0 or drain=5m."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and write files only with --out.")]
 
 
@@ -38,6 +42,7 @@ def run(
         list[int] | None, typer.Option(metavar="N", help="Tell the life of message N. They count from 1.")
     ] = None,
     lost: Annotated[str | None, typer.Option(metavar="CAUSE", help="List the messages lost for this cause.")] = None,
+    goals: Goals = None,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
@@ -47,6 +52,9 @@ def run(
     stories: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
         stories.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
+    missed = result.missed(_goals(goals)) if goals else []
+    if goals:
+        stories.append(printable(f"A goal is missed: {'; '.join(missed)}." if missed else "Every goal is met."))
     opening = explain[0] if explain else None
     written = result.save(out or _default_folder(result.name), opening) if out or not as_json else []
     if as_json:
@@ -58,8 +66,8 @@ def run(
         print(f"\n{story}", file=sys.stderr if as_json else sys.stdout)
     if written:
         output.tell_written(written)
-    if result.summary["stopped"]:
-        raise typer.Exit(STOPPED_EARLY)
+    if result.summary["stopped"] or missed:
+        raise typer.Exit(FELL_SHORT)
 
 
 def compare(
@@ -71,6 +79,7 @@ def compare(
         list[str] | None, typer.Option(metavar="PATH=A,B", help="Values for any path. Two make a grid.")
     ] = None,
     changes: Set = None,
+    goals: Goals = None,
     runs: Annotated[
         int | None, typer.Option(help="Paired runs of each setting.", show_default="5 if random, else 1")
     ] = None,
@@ -86,6 +95,7 @@ def compare(
         _changes(changes),
         prefetch=None if prefetch is None else _values(prefetch),
         vary={path: _values(values) for path, values in _pairs(vary, "--vary", "consumers.worker.replicas=1,2,4")},
+        goals=_goals(goals),
         runs=runs,
         version=rabbitmq,
     )
@@ -99,7 +109,7 @@ def compare(
     if written:
         output.tell_written(written)
     if any(row["stopped"] for row in comparison.rows):
-        raise typer.Exit(STOPPED_EARLY)
+        raise typer.Exit(FELL_SHORT)
 
 
 def list_scenarios() -> None:
@@ -129,6 +139,10 @@ def _pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str
 
 def _changes(given: list[str] | None) -> dict[str, Any]:
     return {path: parse_value(value) for path, value in _pairs(given, "--set", "consumers.worker.prefetch=10")}
+
+
+def _goals(given: list[str] | None) -> dict[str, str]:
+    return dict(_pairs(given, "--goal", "p99=2s"))
 
 
 def _values(text: str) -> list[Any]:

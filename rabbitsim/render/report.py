@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import count
 
@@ -17,6 +17,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(
        margin: 8px auto; padding: 0 clamp(6px, 2vw, 24px); overflow-wrap: break-word }
 h1 { margin: .6em 0 0; font-size: 1.7em }
 h2 { margin: 1.1em 0 .4em; font-size: 1.2em }
+h3 { margin: 1em 0 0; font-size: 1em }
 a { color: var(--blue) }
 img { display: block; max-width: 100%; height: auto; margin: 1em 0 }
 .wide { overflow-x: auto }
@@ -63,6 +64,10 @@ def tables_text(lines: Sequence[str], tables: Sequence[TextTable], warnings: Seq
         padded = ([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for name, *rest in rows)
         parts.append("\n".join("  ".join(cells).rstrip() for cells in padded))
     return "\n\n".join(filter(None, [*parts, "\n".join(map(printable, warnings))]))
+
+
+def listings(texts: Mapping[str, str]) -> str:
+    return "".join(f'<h3>{escape(name)}</h3><pre class="wide">{escape(text)}</pre>' for name, text in texts.items())
 
 
 def image(content: bytes, media_type: str, description: str) -> str:

@@ -32,14 +32,14 @@ def load(
 ) -> Scenario:
     """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
     if isinstance(source, Mapping):
-        file, data = None, document.copy(source, None)
+        file, data, text = None, document.copy(source, None), ""
     else:
         given = source if isinstance(source, InputFile) else find_input(source)
         if kind_of(given) is FileKind.KUBERNETES:
             raise InputError(
                 "these are Kubernetes resources. Name them under `definitions:` in a scenario.", given.path
             )
-        file, data = given.path, document.read(given)
+        file, data, text = given.path, document.read(given), given.text()
     if not data:
         raise InputError("the scenario is empty. It needs at least a queue; `rabbitsim list` names examples.", file, 1)
     if not isinstance(data, document.Map):
@@ -51,7 +51,7 @@ def load(
     if version is not None:
         overrides.apply(data, "broker.version", version_named(version).name)
 
-    origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute())
+    origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute(), text)
     try:
         scenario = Scenario.model_validate(data, context=origin)
     except ValidationError as failure:

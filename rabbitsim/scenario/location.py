@@ -28,6 +28,7 @@ class ScenarioDocument:
     data: Map
     file: Path | None
     folder: Path  # absolute, because a comparison runs in other processes
+    text: str = ""  # of the file
 
     @property
     def stem(self) -> str:

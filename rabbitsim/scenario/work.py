@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import ValidationInfo
@@ -39,6 +40,13 @@ class Work(NamedTuple):
     def of_publisher(self, name: str) -> "Work | None":
         parts = dict(self.by_publisher or [(DEFAULT, self)])
         return parts.get(name) or parts.get(DEFAULT)
+
+    @property
+    def typical(self) -> float:
+        """Roughly how long one message takes, of the quickest kind."""
+        if self.by_publisher:
+            return min(part.typical for part in self.parts())
+        return self.times[0] if self.distribution == "lognormal" else median_low(self.times)
 
     @property
     def is_random(self) -> bool:

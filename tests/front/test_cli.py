@@ -89,10 +89,13 @@ def test_an_ascii_locale_changes_nothing(tmp_path):
     assert json.loads((tmp_path / "summary.json").read_bytes())["queues"]["Очередь"]["ready"] == 3
 
 
-def test_compare_makes_a_grid_in_three_formats(command, tmp_path):
+def test_compare_makes_a_grid_in_every_format(command, tmp_path):
     changes = ["--set", "queues.tasks.backlog=200", "--vary", "rtt=2ms,20ms", "--prefetch", "0,10,1"]
     code, out, _ = command("compare", "prefetch", *changes, "--json", "--out", "o")
-    assert (code, written(tmp_path)) == (0, ["o/compare.csv", "o/compare.json", "o/compare.png"])
+    assert (code, written(tmp_path)) == (
+        0,
+        ["o/compare.csv", "o/compare.json", "o/compare.md", "o/compare.png", "o/report.html"],
+    )
     labels = [f"{rtt}, {prefetch}" for rtt in ("2ms", "20ms") for prefetch in (1, 10, "unlimited")]
     assert [row["label"] for row in json.loads(out)["rows"]] == labels
     assert len((tmp_path / "o/compare.csv").read_text().splitlines()) == 7

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -75,7 +76,7 @@ def test_throughput_bought_with_lost_messages_is_not_recommended():
     changes = {**SHORT, "events": [{"at": "1s", "crash": "worker"}, {"at": "1.1s", "start": "worker"}]}
     comparison = rabbitsim.compare("prefetch", changes, vary={"consumers.worker.auto_ack": [True, False]})
     assert [row["label"] for row in comparison.recommended] == ["false"]
-    assert "auto_ack = true, but that loses" in comparison.recommendation
+    assert re.search(r"With auto_ack = true, \d+% of the messages are lost", comparison.recommendation)
 
 
 @pytest.mark.parametrize("overflow", ["drop-head", "reject-publish"])

@@ -1,0 +1,121 @@
+"""The order of merit among settings: useful work, then loss, duplicates and the time to finish, and then cost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from rabbitsim.analysis.means import FIGURES, half_width
+from rabbitsim.analysis.summary import Json
+
+NEARLY = 0.95  # a setting with this share of the best throughput ties with the best
+MORE_UNDONE = 0.01  # a setting is ruled out if it loses, or leaves waiting, this share of the messages more
+MUCH_SLOWER = 1.25  # a p99 of over this many times another is clearly worse
+FEW_UNFINISHED = 0.05  # with more unfinished or lost messages per finished one, latency describes only the lucky
+
+
+class Cost(NamedTuple):
+    """In order of weight."""
+
+    replicas: float
+    handlers: int
+    pooled: int
+    prefetch: float
+
+    @property
+    def machines(self) -> tuple[float, int, int]:
+        """What costs money, as a prefetch does not."""
+        return self.replicas, self.handlers, self.pooled
+
+
+@dataclass(eq=False)
+class Tried:
+    name: str  # as in a sentence
+    row: Json
+    runs: Sequence[Json]
+    cost: Cost
+    is_paced: bool  # the work comes at a set rate or as a backlog, and not as fast as it is taken
+
+    @property
+    def throughput(self) -> float:
+        return float(self.row["throughput_per_s"] or 0)
+
+    @property
+    def p99(self) -> float:
+        return inf if self.row["p99_ms"] is None else float(self.row["p99_ms"])
+
+    def share(self, key: str) -> float:
+        """Of all messages, those `lost` or `waiting`."""
+        return float(self.row[key] / max(1, self.row["lost"] + self.row["useful"] + self.row["waiting"]))
+
+    @property
+    def latency_counts(self) -> bool:
+        is_whole = self.row["waiting"] + self.row["lost"] <= FEW_UNFINISHED * self.row["useful"]
+        return self.p99 < inf and not self.row["overloaded"] and is_whole
+
+
+Step = Callable[[list[Tried]], list[Tried]]
+
+
+def _that_end(tried: list[Tried]) -> list[Tried]:
+    return [each for each in tried if not each.row["stopped"]] or tried
+
+
+def _that_keep_up(tried: list[Tried]) -> list[Tried]:
+    tried = [each for each in tried if not each.row["overloaded"]] or tried
+    whole = [each.share("waiting") for each in tried if each.is_paced and each.latency_counts]
+    return [each for each in tried if each.share("waiting") <= min(whole, default=1) + MORE_UNDONE]
+
+
+def _that_keep_messages(tried: list[Tried]) -> list[Tried]:
+    least = min(each.share("lost") for each in tried)
+    return [each for each in tried if each.row["overloaded"] or each.share("lost") <= least + MORE_UNDONE]
+
+
+def _most_work(tried: list[Tried]) -> list[Tried]:
+    most = max(each.throughput for each in tried)
+    return [each for each in tried if each.throughput >= NEARLY * most]
+
+
+def fewest(key: str) -> Step:
+    """Keeps the settings with the least of a count, and those that this many runs cannot tell from them."""
+
+    def step(tried: list[Tried]) -> list[Tried]:
+        best = min(tried, key=lambda each: each.row[key])
+        noise = half_width([FIGURES[key](run) or 0 for run in best.runs]) or 0
+        return [each for each in tried if each.row[key] <= best.row[key] + noise]
+
+    return step
+
+
+def _quickest(tried: list[Tried]) -> list[Tried]:
+    if not all(each.is_paced and each.latency_counts for each in tried):
+        return tried
+    best = min(tried, key=lambda each: each.p99)
+    bound = max(MUCH_SLOWER * best.p99, best.p99 + (best.row["p99_ms_ci95"] or 0))
+    return [each for each in tried if each.p99 <= bound]
+
+
+STEPS: dict[str, Step] = {
+    "stopped": _that_end,
+    "loss": _that_keep_messages,
+    "behind": _that_keep_up,
+    "work": _most_work,
+    "lost": fewest("lost"),
+    "duplicates": fewest("duplicates"),
+    "slow": _quickest,
+}
+
+
+def rank(tried: Sequence[Tried]) -> tuple[list[Tried], dict[Tried, str]]:
+    """The settings that tie for best, cheapest first, and for each of the others the step that ruled it out."""
+    best, ruled_out = list(tried), dict[Tried, str]()
+    for flaw, step in STEPS.items():
+        kept = step(best)
+        ruled_out |= {each: flaw for each in best if each not in kept}
+        best = kept
+    return cheapest_first(best), ruled_out
+
+
+def cheapest_first(tried: Sequence[Tried]) -> list[Tried]:
+    return sorted(tried, key=lambda each: (each.cost, each.p99))

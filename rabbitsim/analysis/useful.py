@@ -1,0 +1,55 @@
+"""Useful work: each message once, at the end of its journey, and a call only when its reply came in time."""
+
+import numpy as np
+
+from rabbitsim.analysis.jobs import jobs_of
+from rabbitsim.analysis.ledger import Ledger
+from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.analysis.summary import Json, latency, rate
+from rabbitsim.model.life import Kind
+
+
+def useful_work(rows: Rows, ledger: Ledger) -> Json:
+    callers = {fact.client for fact, _ in rows.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)}
+    jobs = jobs_of(ledger.copies).ids
+    firsts = rows.completions[np.sort(np.unique(jobs[rows.copies[rows.completions]], return_index=True)[1])]
+    waiting = _owed(rows, ledger, jobs, ledger.unfinished)
+    lost = _owed(rows, ledger, jobs, np.concatenate([np.empty(0, np.uint32), *ledger.lost.values()]))
+
+    published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in callers)
+    not_ended = np.concatenate([waiting, lost, _numbers(rows, published)])
+    answers = rows.where(lambda fact: fact.kind is Kind.ANSWERED)
+    ends = _last_of_each(rows, np.union1d(firsts[~np.isin(_numbers(rows, firsts), not_ended)], answers))
+
+    by_publisher, none = rows.by_publisher(ends), np.empty(0, np.uint32)
+    stored = rows.where(lambda fact: fact.client in rows.run.dependents)
+    return {
+        "count": len(ends),
+        "waiting": len(waiting),
+        "per_s": rate(rows, ends),
+        "latency_ms": latency(rows, ends),
+        "publishers": {name: latency(rows, by_publisher.get(name, none)) for name in rows.publishers},
+        "stored": len(np.intersect1d(firsts, stored)),
+        "read_queues": sorted(_read_queues(rows)),
+    }
+
+
+def _numbers(rows: Rows, own: Array) -> Array:
+    return rows.numbers[rows.copies[own]]
+
+
+def _last_of_each(rows: Rows, own: Array) -> Array:
+    """Of these rows, the last of each message."""
+    backwards = own[::-1]
+    return np.sort(backwards[np.unique(_numbers(rows, backwards), return_index=True)[1]])
+
+
+def _read_queues(rows: Rows) -> set[str]:
+    return {fact.queue for fact, _ in rows.counts if fact.kind is Kind.DELIVERED}
+
+
+def _owed(rows: Rows, ledger: Ledger, jobs: Array, own: Array) -> Array:
+    """The messages of these copies. A copy routed to a queue that nobody reads, as for an audit, is owed to nobody."""
+    copies, unread = ledger.copies, set(rows.queues) - _read_queues(rows)
+    in_unread = np.array([fact.queue in unread for fact in copies.facts])[copies.began[own]]
+    return np.unique(copies.numbers[own[~(in_unread & (jobs[own] == own))]])

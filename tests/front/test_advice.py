@@ -1,0 +1,183 @@
+"""Advice on the inputs that once got wrong advice, on goals, and against brute force."""
+
+import csv
+import io
+import json
+import random
+import shlex
+from pathlib import Path
+
+import pytest
+
+import rabbitsim
+from rabbitsim.errors import InputError
+from tests.simulation.builders import scenario
+
+FAULTS = Path(__file__).parents[1] / "faults" / "advice"
+
+
+def compare(name, *overrides, **options):
+    return rabbitsim.compare(FAULTS / f"{name}.yaml", *overrides, **options)
+
+
+def chosen(comparison):
+    return [row["label"] for row in comparison.recommended]
+
+
+def test_a_backlog_that_every_prefetch_finishes_goes_to_the_one_that_finishes_soonest():
+    comparison = compare("drained")
+    assert chosen(comparison) == ["10"]
+    assert comparison.recommended[0]["p99_ms"] == pytest.approx(5000, rel=0.02)  # 1,000 messages of 5 ms
+
+
+def test_a_queue_that_nobody_reads_changes_no_advice():
+    with_audit = compare("audit-queue", prefetch=[1, 2, 10])
+    without = compare("audit-queue", {"bindings": [{"exchange": "x", "queue": "q"}]}, prefetch=[1, 2, 10])
+    assert chosen(with_audit) == chosen(without) == ["2"]
+    assert [row["useful"] for row in with_audit.rows] == [row["useful"] for row in without.rows]
+
+
+def test_a_call_that_timed_out_is_no_useful_work():
+    comparison = compare("rpc-timeouts", vary={"publishers.p.timeout": ["10ms", "1s"]})
+    assert (chosen(comparison), comparison.rows[0]["useful"]) == (["1s"], 0)
+
+
+def test_duplicates_are_no_throughput():
+    comparison = compare("duplicates", vary={"consumers.c.ack_every": [1, 50]})
+    assert chosen(comparison) == ["1"]
+    assert [row["throughput_per_s"] for row in comparison.rows] == pytest.approx([20, 20], abs=0.2)
+
+
+def test_a_row_that_is_stored_twice_counts_once():
+    comparison = compare("stored-duplicates", vary={"consumers.kid.ack_every": [1, 50]})
+    assert (chosen(comparison), [row["stored"] for row in comparison.rows]) == (["1"], [100, 100])
+
+
+def test_a_message_counts_at_the_end_of_its_journey():
+    comparison = rabbitsim.compare([FAULTS / "one-stage.yaml", FAULTS / "two-stages.yaml"])
+    assert (chosen(comparison), [row["useful"] for row in comparison.rows]) == (["one-stage"], [500, 500])
+
+
+def test_a_restart_is_no_overload():
+    comparison = rabbitsim.compare("restart")
+    assert "overloaded" not in comparison.recommendation
+    assert "larger" not in comparison.recommendation
+    assert comparison.recommended[0]["waiting"] == 0
+
+
+def test_a_prefetch_that_leaves_a_burst_unfinished_does_not_keep_up():
+    comparison = compare("burst", {"consumers.pod.replicas": 6}, prefetch=[1, 4], runs=1)
+    assert chosen(comparison) == ["4"]
+    assert "With prefetch 1, the consumers do not keep up" in comparison.recommendation
+
+
+def test_a_goal_takes_the_cheapest_setting_and_names_a_pool_that_stands_in_its_way():
+    options = {"vary": {"consumers.pod.replicas": [3, 6, 9]}, "goals": {"p99": "2s"}, "runs": 1}
+    comparison = compare("burst", {"duration": "120s"}, **options)
+    assert chosen(comparison) == ["6"]  # 24 handlers of 80 ms do the 300 a second of the burst, and no more
+    assert "For a margin, use replicas = 9" in comparison.recommendation
+    pool = {"duration": "120s", "resources": {"db": {"size": 20}}, "consumers.pod.uses": "db"}
+    pooled = compare("burst", pool, **options)
+    assert pooled.recommended == []
+    assert "Pool 'db' is the bottleneck" in pooled.recommendation
+
+
+def test_completions_out_of_order_are_shown_and_can_be_ruled_out():
+    options = {"prefetch": [1, 10, 250], "runs": 2}
+    comparison = compare("ordering", {"publishers.app.ids": None}, **options)
+    assert "out of order" in comparison.tables()[0].header
+    assert chosen(compare("ordering", {"publishers.app.ids": None}, goals={"out_of_order": 0}, **options)) == ["1"]
+
+
+def test_a_stream_is_not_tried_without_a_limit():
+    assert 0 not in [row["prefetch"] for row in compare("stream-by-argument").rows]
+
+
+def test_the_default_values_follow_the_concurrency_and_the_round_trip():
+    given = scenario({"rate": "20/s"}, {"work": "1ms", "concurrency": 4}, duration="1s", rtt="50ms")
+    values = [row["prefetch"] for row in rabbitsim.compare(given).rows]
+    assert (values[0], 4 * 51 in values, {each % 4 for each in values}) == (4, True, {0})
+
+
+def test_short_tasks_that_wait_behind_long_ones_are_no_tie():
+    comparison = rabbitsim.compare("mixed-tasks", prefetch=[2, 60], runs=1)
+    assert chosen(comparison) == ["2"]
+    assert 10 * comparison.rows[0]["mail.p95_ms"] < comparison.rows[1]["mail.p95_ms"]
+    assert "the p95 of mail rises" in comparison.recommendation
+
+
+def test_a_goal_that_is_met_only_by_falling_behind_is_said_to_be():
+    comparison = rabbitsim.compare("ordering", prefetch=[1, 10], goals={"out_of_order": 0}, runs=1)
+    assert "falls behind" in comparison.recommendation
+
+
+def test_a_larger_prefetch_is_preferred_where_it_buys_a_margin():
+    # Prefetch 1 does one message in 5 + 4.3 ms and a little, which is enough for 100 a second but not for 110.
+    given = scenario({"rate": "100/s"}, {"work": "5ms"}, duration="20s", rtt="4.3ms")
+    comparison = rabbitsim.compare(given, prefetch=[1, 2], goals={"p99": "50ms"})
+    assert (comparison.rows[0]["missed"], chosen(comparison)) == ("", ["2"])
+    assert "where prefetch 1 does not" in comparison.recommendation
+
+
+def test_a_grid_recommends_nothing_where_every_prefetch_is_overloaded():
+    given = scenario({"rate": "150/s"}, {"work": "10ms"}, duration="5s")
+    comparison = rabbitsim.compare(given, vary={"consumers.c.replicas": [1, 2]}, prefetch=[2, 10])
+    assert [row["consumers.c.replicas"] for row in comparison.recommended] == [2]
+
+
+def test_a_proxy_can_be_compared_with_none():
+    given = scenario({"rate": "50/s", "lifecycle": "connection-per-message"}, {"work": "1ms"}, duration="2s")
+    without, behind = rabbitsim.compare(given, vary={"publishers.p.proxy": [None, {"rtt": "0.1ms"}]}).rows
+    assert behind["p50_ms"] < without["p50_ms"]
+
+
+def test_a_name_stays_text_in_every_file():
+    given = scenario({"rate": "20/s"}, {"work": "1ms"}, duration="1s")
+    comparison = rabbitsim.compare([given | {"name": "=1+1"}, given | {"name": "a|<b>"}])
+    assert next(csv.DictReader(io.StringIO(comparison.to_csv())))["scenario"] == "'=1+1"
+    assert "| a\\|\\<b\\> |" in comparison.to_markdown()
+
+
+def test_the_command_in_the_ticket_repeats_the_comparison(command, tmp_path):
+    options = {"vary": {"consumers.c.work": ["1ms", {"uniform": ["1ms", "9ms"]}]}, "goals": {"lost": 0}, "runs": 2}
+    comparison = compare("duplicates", {"seed": 7}, version="4.0", **options)
+    comparison.save(tmp_path)
+    assert "RabbitMQ 4.0, seed 7" in (tmp_path / "compare.md").read_text()
+    assert "rate: 20/s" in (tmp_path / "report.html").read_text()
+    assert command(*shlex.split(comparison.inputs.blocks["To repeat it"])[1:], "--out", str(tmp_path))[0] == 0
+    assert json.loads((tmp_path / "compare.json").read_text()) == json.loads(comparison.to_json())
+
+
+@pytest.mark.parametrize(("goal", "code"), [("p99=6s", 0), ("p99=4s", 1), ("drain=6s", 0), ("drain=4s", 1)])
+def test_a_run_that_misses_a_goal_exits_with_1(command, goal, code):
+    drained = str(FAULTS / "drained.yaml")
+    assert command("run", drained, "--set", "consumers.c.prefetch=10", "--goal", goal, "--json")[0] == code
+
+
+@pytest.mark.parametrize("goals", [{"p98": "1s"}, {"nobody.p99": "1s"}, {"p99": "soon"}, {"lost": "1.5"}])
+def test_a_goal_that_cannot_be_read_is_refused(goals):
+    with pytest.raises(InputError, match="goal"):
+        compare("duplicates", goals=goals)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_advice_is_not_beaten_on_every_count_and_meets_its_goal_on_fresh_seeds(seed):
+    pick = random.Random(seed).choice
+    publisher = {"rate": pick(["30/s", "60/s", "90/s"]), "arrivals": "poisson"}
+    consumer = {"work": {"exponential": pick(["5ms", "10ms", "20ms"])}, "fail": pick([0, "5%"])}
+    given = scenario(publisher, consumer, duration="5s", rtt=pick(["1ms", "10ms"]))
+    options = {"vary": {"consumers.c.replicas": [1, 3]}, "prefetch": [1, 5]}
+
+    def counts(row):
+        keys = ("lost", "duplicates", "p99_ms", "consumers.c.replicas", "prefetch")
+        return [-row["useful"], *(row[key] for key in keys)]
+
+    comparison = rabbitsim.compare(given, **options)
+    for ours in map(counts, comparison.recommended):
+        rivals = [theirs for theirs in map(counts, comparison.rows) if theirs != ours]
+        assert not any(all(a <= b for a, b in zip(theirs, ours, strict=True)) for theirs in rivals)
+
+    goals = {"p95": pick(["150ms", "400ms"])}
+    (row,) = rabbitsim.compare(given, goals=goals, **options).recommended
+    setting = {"consumers.c.replicas": row["consumers.c.replicas"], "consumers.c.prefetch": row["prefetch"]}
+    assert [rabbitsim.run(given, setting | {"seed": fresh}).missed(goals) for fresh in (101, 102)] == [[], []]
