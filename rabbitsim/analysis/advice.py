@@ -157,9 +157,8 @@ def _cost_of_more(choice: Tried, largest: Tried) -> str:
         costs.append(f"throughput falls to {number(largest.throughput)} a second")
     for key in ours if largest.latency_counts and choice.latency_counts else ():
         if key.endswith(".p95_ms") and ours[key] and (theirs[key] or 0) > MUCH_SLOWER * ours[key]:
-            costs.append(
-                f"the p95 of {key.rpartition('.')[0]} rises from {milliseconds(ours[key])} to {milliseconds(theirs[key])}"
-            )
+            rise = f"from {milliseconds(ours[key])} to {milliseconds(theirs[key])}"
+            costs.append(f"the p95 of {key.removesuffix('.p95_ms')} rises {rise}")
     return f" With {largest.name}, {listing(costs)}." if costs else ""
 
 

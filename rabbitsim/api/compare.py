@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 RANDOM_RUNS = 5
 MOST_RUNS = 100
 MARGIN = 1.1  # a recommendation is tried again at this much load
-COMPARISON_FILES = ("compare.png", "compare.csv", "compare.json", "compare.md", "report.html")
 
 Runner = Callable[[Sequence[Scenario]], list[list[Json]]]  # for each scenario, the summary of each run
 
@@ -73,6 +72,12 @@ def compare(
     options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
     options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]
     return Comparison(settings, wanted, run_all, options)
+
+
+def file_names(directory: Path) -> tuple[str, ...]:
+    """A run of the same scenario has the same folder by default, and its report must stay."""
+    page = "compare.html" if (directory / "summary.json").exists() else "report.html"
+    return "compare.png", "compare.csv", "compare.json", "compare.md", page
 
 
 def _label(path: str, value: Any) -> str:
@@ -185,7 +190,7 @@ class Comparison:
         return ticket.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write compare.png, compare.csv, compare.json, compare.md and report.html."""
+        """Write compare.png, compare.csv, compare.json, compare.md and report.html, or beside a run's report compare.html."""
         plot = self.plot().png()
         sections = {
             "Advice": report.paragraphs(self.recommendation.splitlines()),
@@ -195,7 +200,7 @@ class Comparison:
         }
         page = report.page(self.name, "", sections)
         contents: list[bytes | str] = [plot, self.to_csv(), self.to_json() + "\n", self.to_markdown(), page]
-        return files.write_all(Path(directory), dict(zip(COMPARISON_FILES, contents, strict=True)))
+        return files.write_all(Path(directory), dict(zip(file_names(Path(directory)), contents, strict=True)))
 
     def _repr_html_(self) -> str:
         return report.tables_html([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)

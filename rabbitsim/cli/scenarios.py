@@ -10,7 +10,7 @@ import typer
 
 import rabbitsim
 from rabbitsim import files
-from rabbitsim.api.compare import COMPARISON_FILES
+from rabbitsim.api.compare import file_names
 from rabbitsim.cli import output
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
@@ -89,7 +89,7 @@ def compare(
 ) -> None:
     """Run a scenario under several settings, on the same messages, and recommend one."""
     if out:
-        files.check_all(out, COMPARISON_FILES)
+        files.check_all(out, file_names(out))
     comparison = rabbitsim.compare(
         scenarios,
         _changes(changes),

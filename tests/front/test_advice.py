@@ -148,6 +148,14 @@ def test_the_command_in_the_ticket_repeats_the_comparison(command, tmp_path):
     assert json.loads((tmp_path / "compare.json").read_text()) == json.loads(comparison.to_json())
 
 
+def test_a_comparison_leaves_the_report_of_a_run_in_its_folder(tmp_path):
+    rabbitsim.run(FAULTS / "duplicates.yaml").save(tmp_path)
+    before = (tmp_path / "report.html").read_text()
+    assert tmp_path / "compare.html" in compare("duplicates", prefetch=[1]).save(tmp_path)
+    assert (tmp_path / "report.html").read_text() == before
+    assert "rate: 20/s" in before  # a run's report shows its inputs
+
+
 @pytest.mark.parametrize(("goal", "code"), [("p99=6s", 0), ("p99=4s", 1), ("drain=6s", 0), ("drain=4s", 1)])
 def test_a_run_that_misses_a_goal_exits_with_1(command, goal, code):
     drained = str(FAULTS / "drained.yaml")
