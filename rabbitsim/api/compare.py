@@ -190,7 +190,7 @@ class Comparison:
         return ticket.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
-        """Write compare.png, compare.csv, compare.json, compare.md and report.html, or beside a run's report compare.html."""
+        """Write compare.png, compare.csv, compare.json, compare.md and a report."""
         plot = self.plot().png()
         sections = {
             "Advice": report.paragraphs(self.recommendation.splitlines()),
