@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from rabbitsim.analysis.goals import Goal, misses, wording
-from rabbitsim.analysis.ranking import MUCH_SLOWER, NEARLY, Tried, cheapest_first, fewest, rank
+from rabbitsim.analysis.ranking import FEW_UNFINISHED, MUCH_SLOWER, NEARLY, Tried, cheapest_first, fewest, rank
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import listing, milliseconds, number
 
@@ -29,17 +29,28 @@ def for_goals(tried: Sequence[Tried], goals: Sequence[Goal], busier: Busier) -> 
         how = listing(misses(goals, nearest.runs))
         text = f"No setting meets {wording(goals)}. The nearest is {nearest.name}, where {how}."
         return Advice(None, text + (_finding(nearest, CAUSES) or _finding(nearest)))
-    if all(each.row["overloaded"] for each in good):
+    if not any(map(_keeps_up, good)):
         best = max(good, key=lambda each: each.throughput)
         text = f"Every setting that meets {wording(goals)} falls behind. The best of them is {best.name}."
         return Advice(best, text + _finding(best, CAUSES))
-    good = [each for each in good if not each.row["overloaded"]]
+    good = [each for each in good if _keeps_up(each)]
     choice, margin = _with_margin(good, busier, lambda runs: listing(_shortfalls(goals, runs)))
     why = "the cheapest that keeps up and meets" if choice is good[0] else "it meets"
     text = f"Use {choice.name}: {why} {wording(goals)}."
     if cheaper := cheapest_first([each for each in tried if each.cost < good[0].cost]):
         text += f" With {cheaper[-1].name}, {listing(_shortfalls(goals, cheaper[-1].runs))}."
+    if choice.row["lost"]:
+        text += f" It loses {number(choice.row['lost'])} of the messages."
     return Advice(choice, text + margin + _out_of_order(choice))
+
+
+def _keeps_up(tried: Tried) -> bool:
+    return not tried.row["overloaded"] and not _leaves_work(tried.runs)
+
+
+def _leaves_work(runs: Sequence[Json]) -> bool:
+    """No queue need grow for this, as when the consumers are dead or the callers time out."""
+    return any(run["useful"]["latency_ms"]["overdue"]["p95"] > FEW_UNFINISHED for run in runs)
 
 
 def _shortfalls(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
@@ -95,7 +106,9 @@ def _with_margin(good: Sequence[Tried], busier: Busier, flaw: Callable[[Sequence
 
 
 def _falls_behind(runs: Sequence[Json]) -> str:
-    return "the queue keeps growing" if any(run["growth_per_s"] > 0 for run in runs) else ""
+    if any(run["growth_per_s"] > 0 for run in runs):
+        return "the queue keeps growing"
+    return "work is left undone" if _leaves_work(runs) else ""
 
 
 def _flaws(choice: Tried, ruled_out: dict[Tried, str]) -> str:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import listing, milliseconds, number
 
-LATENCIES = ("p50", "p95", "p99", "max")
+# For each latency, the share of messages that may be overdue before it describes only the lucky.
+LATENCIES = {"p50": FEW_UNFINISHED, "p95": 0.05, "p99": 0.01, "max": 0}
 COUNTS = ("lost", "duplicates", "out_of_order")
 
 
@@ -29,10 +31,22 @@ class Goal(NamedTuple):
         if self.name == "drain":
             drained = [run["queues"][name]["drained_s"] for name in useful["read_queues"] if name in run["queues"]]
             return inf if not drained or None in drained else 1000.0 * max(drained)
-        publisher, _, statistic = self.name.rpartition(".")
-        figures = [own for name, own in useful["publishers"].items() if publisher in (name, group_of(name))]
-        values = [own[statistic] for own in (figures if publisher else [useful["latency_ms"]])]
-        return inf if not values or None in values or run["growth_per_s"] > 0 else float(max(values))
+        values = [own[self._statistic] for own in self._latencies(run)]
+        if not values or None in values or run["growth_per_s"] > 0 or self._overdue(run) > LATENCIES[self._statistic]:
+            return inf
+        return float(max(values))
+
+    @property
+    def _statistic(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def _latencies(self, run: Json) -> list[Json]:
+        if not (publisher := self.name.rpartition(".")[0]):
+            return [run["useful"]["latency_ms"]]
+        return [own for name, own in run["useful"]["publishers"].items() if publisher in (name, group_of(name))]
+
+    def _overdue(self, run: Json) -> float:
+        return float(max((own["overdue"][self._statistic] for own in self._latencies(run)), default=0))
 
     def miss(self, runs: Sequence[Json]) -> str | None:
         """How the worst of these runs misses it."""
@@ -43,8 +57,11 @@ class Goal(NamedTuple):
             return f"{self.name} is {self.show(worst)}{' in its worst run' if len(runs) > 1 else ''}"
         if self.name == "drain":
             return "the backlog never drains"
-        is_growing = any(run["growth_per_s"] > 0 for run in runs)
-        return f"{self.name} {'keeps growing' if is_growing else 'is unknown, as nothing was finished'}"
+        if any(run["growth_per_s"] > 0 for run in runs):
+            return f"{self.name} keeps growing"
+        if 0 < (overdue := max(map(self._overdue, runs))) < 1:
+            return f"{self.name} leaves out {number(100 * overdue)}% of the messages, which timed out or still wait"
+        return f"{self.name} is unknown, as nothing was finished"
 
 
 def group_of(replica: str) -> str:

@@ -7,6 +7,7 @@ from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.summary import Json, latency, rate
 from rabbitsim.model.life import Kind
+from rabbitsim.model.trace import MILLISECOND
 
 
 def useful_work(rows: Rows, ledger: Ledger) -> Json:
@@ -23,15 +24,38 @@ def useful_work(rows: Rows, ledger: Ledger) -> Json:
 
     by_publisher, none = rows.by_publisher(ends), np.empty(0, np.uint32)
     stored = rows.where(lambda fact: fact.client in rows.run.dependents)
+    timed_out = _numbers(rows, rows.in_window(rows.where(lambda fact: fact.kind is Kind.TIMED_OUT)))
+    sent = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
+
+    def latency_of(publisher: str) -> Json:
+        own = _numbers(rows, sent.get(publisher, none))
+        return _latency(rows, by_publisher.get(publisher, none), _among(waiting, own), _among(timed_out, own))
+
     return {
         "count": len(ends),
         "waiting": len(waiting),
         "per_s": rate(rows, ends),
-        "latency_ms": latency(rows, ends),
-        "publishers": {name: latency(rows, by_publisher.get(name, none)) for name in rows.publishers},
+        "latency_ms": _latency(rows, ends, waiting, timed_out),
+        "publishers": {name: latency_of(name) for name in rows.publishers},
         "stored": len(np.intersect1d(firsts, stored)),
         "read_queues": sorted(_read_queues(rows)),
     }
+
+
+def _latency(rows: Rows, ends: Array, waiting: Array, timed_out: Array) -> Json:
+    """Each figure covers only what finished. `overdue` is the share of messages that it leaves out and that are later.
+
+    Those are the calls that timed out, and the messages that have waited for longer than the figure.
+    """
+    figures = latency(rows, ends)
+    ages = (rows.run.end - rows.due[np.setdiff1d(waiting, timed_out)]) / MILLISECOND
+    total = max(1, len(rows.in_window(ends)) + len(ages) + len(timed_out))
+    late = {name: len(timed_out) + int((ages > (value or 0)).sum()) for name, value in figures.items()}
+    return figures | {"overdue": {name: count / total for name, count in late.items()}}
+
+
+def _among(numbers: Array, others: Array) -> Array:
+    return numbers[np.isin(numbers, others)]
 
 
 def _numbers(rows: Rows, own: Array) -> Array:

@@ -114,8 +114,8 @@ class Comparison:
             if len(texts) == len(self.rows) and all(own == texts[first] for own in texts.values()):
                 warnings += texts[first]
             else:
-                likewise = f" Likewise with {self._prefix}{listing(others)}." if others else ""
-                warnings.append(f"With {self._prefix}{first}: {' '.join(texts[first])}{likewise}")
+                likewise = f" Likewise with {self._named(others)}." if others else ""
+                warnings.append(f"With {self._named([first])}: {' '.join(texts[first])}{likewise}")
         return warnings
 
     def _recommend(self, settings: list[Setting], goals: list[Goal], run_all: Runner) -> tuple[list[Json], str]:
@@ -125,7 +125,7 @@ class Comparison:
         scenarios: dict[Tried, Scenario] = {}
         groups: dict[str, list[Tried]] = {}
         for setting, row, runs in zip(settings, self.rows, self.summaries, strict=True):
-            name, given = f"{self._prefix}{row['label']}", ""
+            name, given = self._named([row["label"]]), ""
             if by_prefetch:
                 name = f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
                 given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
@@ -151,10 +151,11 @@ class Comparison:
     def _heading(self) -> str:
         return ", ".join(path.rpartition(".")[2] for path in self.varied)
 
-    @property
-    def _prefix(self) -> str:
-        """What a label needs before it in a sentence."""
-        return "" if self.varied == ["scenario"] else f"{self._heading} = "
+    def _named(self, labels: Sequence[str]) -> str:
+        """Settings as in a sentence. Those of a grid are in brackets, or a list of them could not be read."""
+        if len(self.varied) > 1:
+            return f"({self._heading}) = {listing([f'({label})' for label in labels])}"
+        return listing(labels) if self.varied == ["scenario"] else f"{self._heading} = {listing(labels)}"
 
     def headline(self) -> list[str]:
         runs = self.rows[0]["runs"]

@@ -189,3 +189,24 @@ def test_advice_is_not_beaten_on_every_count_and_meets_its_goal_on_fresh_seeds(s
     (row,) = rabbitsim.compare(given, goals=goals, **options).recommended
     setting = {"consumers.c.replicas": row["consumers.c.replicas"], "consumers.c.prefetch": row["prefetch"]}
     assert [rabbitsim.run(given, setting | {"seed": fresh}).missed(goals) for fresh in (101, 102)] == [[], []]
+
+
+@pytest.mark.parametrize("goals", [{"p99": "90ms"}, {"p.p50": "90ms"}, {"lost": 0}])
+def test_no_goal_is_met_by_letting_calls_time_out(goals):
+    # Eight callers wait 8 x 20 ms for one server, which is past their timeout, and 40 ms for four.
+    callers = {"replicas": 8, "rpc": "direct-reply-to", "timeout": "100ms"}
+    given = scenario(callers, {"work": "20ms", "prefetch": 1}, duration="2s")
+    comparison = rabbitsim.compare(given, vary={"consumers.c.replicas": [1, 4]}, goals=goals)
+    assert chosen(comparison) == ["4"]
+    assert "timed out" in comparison.tables()[0].header
+
+
+def test_the_table_leaves_out_what_waits_for_nobody():
+    with_audit = compare("audit-queue", prefetch=[2])
+    without = compare("audit-queue", {"bindings": [{"exchange": "x", "queue": "q"}]}, prefetch=[2])
+    assert with_audit.tables() == without.tables()
+
+
+def test_a_choice_for_a_goal_says_what_it_loses():
+    given = scenario({"rate": "20/s"}, {"work": "1ms", "fail": "50%", "on_failure": "reject"}, duration="2s")
+    assert "It loses" in rabbitsim.compare(given, prefetch=[1], goals={"p99": "1s"}, runs=1).recommendation

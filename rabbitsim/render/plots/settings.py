@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.render import palette
@@ -28,7 +29,7 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
     else:
         _bars(first, rows, "Throughput", "messages per second", {"throughput_per_s": ""}, from_zero=True)
         # Latency covers only what finished, and must not look good because little did.
-        partial = any(row["unfinished"] > 0.05 * row["completed"] for row in rows)
+        partial = any(row["waiting"] + row["timeouts"] > FEW_UNFINISHED * row["useful"] for row in rows)
         title = "Latency, without unfinished messages" if partial else "Latency"
         _bars(second, rows, title, "latency", {"p50_ms": "p50", "p99_ms": "p99"})
         _shares(third, rows)
