@@ -46,7 +46,7 @@ def amqp_method(method: Callable[Concatenate["Channel", P], R]) -> Callable[Conc
     @functools.wraps(method)
     def call(channel: "Channel", /, *args: P.args, **kwargs: P.kwargs) -> R:
         if not channel.is_open:
-            raise WrongState(f"this channel is closed ({channel.closed_because}); open a new one")
+            raise channel.wrong_state()
         try:
             return method(channel, *args, **kwargs)
         except AmqpError as error:
@@ -82,23 +82,31 @@ class Channel:
         connection.channels[self.number] = self
         self.trace.note(Kind.OPENED, client=connection.name, detail=Scope.CHANNEL)
 
-    # Publishing.
+    def wrong_state(self) -> WrongState:
+        return WrongState(f"this channel is closed ({self.closed_because}); open a new one")
 
-    @amqp_method
+    # Publishing. Every message calls `basic_publish` and `basic_ack`, so they spell out what `amqp_method` does.
+
     def basic_publish(self, message: Message, mandatory: bool = False, copy: int = 0) -> Route:
         """Unless it asks, by `mandatory` or with confirms, the publisher never hears what became of a message.
 
         A simulated client has recorded its publish already, and passes that `copy`.
         """
-        message = publishing.accept(message, self)
-        if not copy:
-            copy = self.trace.new_message(self.node.clock.now, message.label, publishing.call_of(message, self))
-            self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
-        route = self.vhost.router.route(message)
-        if self.transaction:
-            self.transaction.publishes.append(Publish(message, copy, route, mandatory))
-        else:
-            self._enqueue(message, copy, route, mandatory)
+        if not self.is_open:
+            raise self.wrong_state()
+        try:
+            message = publishing.accept(message, self)
+            if not copy:
+                copy = self.trace.new_message(self.node.clock.now, message.label, publishing.call_of(message, self))
+                self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
+            route = self.vhost.router.route(message)
+            if self.transaction:
+                self.transaction.publishes.append(Publish(message, copy, route, mandatory))
+            else:
+                self._enqueue(message, copy, route, mandatory)
+        except AmqpError as error:
+            self.fail(error, "basic.publish")
+            raise
         return route
 
     def _enqueue(self, message: Message, copy: int, route: Route, mandatory: bool) -> bool:
@@ -218,9 +226,14 @@ class Channel:
 
     # Acknowledging.
 
-    @amqp_method
     def basic_ack(self, delivery_tag: int = 0, multiple: bool = False) -> None:
-        self._acknowledge(delivery_tag, multiple, None)
+        if not self.is_open:
+            raise self.wrong_state()
+        try:
+            self._acknowledge(delivery_tag, multiple, None)
+        except AmqpError as error:
+            self.fail(error, "basic.ack")
+            raise
 
     @amqp_method
     def basic_nack(self, delivery_tag: int = 0, multiple: bool = False, requeue: bool = True) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 import simpy
 from simpy.events import NORMAL, EventPriority
 
+HEAD_START = 2**60  # in turns: an urgent event goes before all else that is due at its instant
+
 
 class Clock(simpy.Environment):
     """A SimPy environment whose agenda holds plain calls beside SimPy's events.
@@ -21,17 +23,18 @@ class Clock(simpy.Environment):
     def __init__(self) -> None:
         super().__init__()
         self.now = 0
-        self._agenda: list[tuple[int, int, int, Callable[[Any], object], Any]] = []
+        self._agenda: list[tuple[int, int, Callable[[Any], object], Any]] = []
         self._scheduled = itertools.count()
 
     def call(self, time: int, action: Callable[[Any], object], argument: Any = None) -> None:
-        heappush(self._agenda, (time, NORMAL, next(self._scheduled), action, argument))
+        heappush(self._agenda, (time, next(self._scheduled), action, argument))
 
     def at(self, time: int, action: Callable[[], object]) -> None:
         self.call(time, lambda _: action())
 
     def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
-        heappush(self._agenda, (self.now + int(delay), priority, next(self._scheduled), _trigger, event))
+        turn = next(self._scheduled) + (priority - NORMAL) * HEAD_START
+        heappush(self._agenda, (self.now + int(delay), turn, _trigger, event))
 
     def peek(self) -> float:
         return self._agenda[0][0] if self._agenda else math.inf
@@ -41,7 +44,7 @@ class Clock(simpy.Environment):
 
     def run_steps(self, count: int) -> None:
         for _ in range(count):
-            self.now, _, _, action, argument = heappop(self._agenda)
+            self.now, _, action, argument = heappop(self._agenda)
             action(argument)
 
     def advance_to(self, time: int) -> None:

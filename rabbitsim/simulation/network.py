@@ -45,17 +45,18 @@ class Link:
         self._batches = deque[list[Event]]()  # on their way to the client. The events of one arrive together
         self._batch_arrives = -1  # the last of them
         self._publish_costs: dict[Route, int] = {}
+        self._on_arrival, self._on_receipt = self._arrive, self._receive  # bound once, as every message needs them
 
     # From the client.
 
     def send(self, operation: Operation, argument: Any) -> None:
         """A small frame, which still cannot overtake a large one."""
         now, through_at = self.clock.now, self.upload.through_at
-        self.clock.call((now if now > through_at else through_at) + self.up, self._arrive, (operation, argument))
+        self.clock.call((now if now > through_at else through_at) + self.up, self._on_arrival, (operation, argument))
 
     def send_message(self, message: Message, copy: int) -> None:
         arrives = self.upload.carry(self.clock.now, message.size) + self.up
-        self.clock.call(arrives, self._arrive, (self._publish, (message, copy)))
+        self.clock.call(arrives, self._on_arrival, (self._publish, (message, copy)))
 
     def round_trip(self, action: Callable[[], object] | None = None, cost: float = 0) -> simpy.Event:
         """Ask the broker something. The event fires with what `action` returns, when the answer is back."""
@@ -137,10 +138,10 @@ class Link:
                 self.outbox(Close(channel, error))
             self.client.undelivered(copy)
             return 0
-        if route not in self._publish_costs:
+        if (cost := self._publish_costs.get(route)) is None:
             persistent = message.properties.delivery_mode == PERSISTENT
-            self._publish_costs[route] = publish_cost(self.world.costs, route, persistent, channel.confirming)
-        return self._publish_costs[route]
+            cost = self._publish_costs[route] = publish_cost(self.world.costs, route, persistent, channel.confirming)
+        return cost
 
     # At the broker: reading the socket.
 
@@ -198,7 +199,7 @@ class Link:
         else:
             self._batches.append([event])
             self._batch_arrives = arrives
-            self.clock.call(arrives, self._receive)
+            self.clock.call(arrives, self._on_receipt)
 
     def _follow_broker(self, event: Event) -> None:
         """A shutdown cuts the link. It, or the end of an alarm, lets held requests through."""

@@ -101,7 +101,7 @@ def _past_limit(world: World) -> str | None:
     scenario, trace = world.scenario, world.trace
     if len(trace.times) <= scenario.max_events and len(trace.due) <= MAX_MESSAGES + 1:
         return None
-    is_publishing = any(isinstance(client, Publisher) and client.has_more for client in world.clients)
+    is_publishing = any(isinstance(client, Publisher) and client.has_more() for client in world.clients)
     mend = "Shorten it, or give its publishers a lower `rate`" if is_publishing else "Give it a shorter `duration`"
     return (
         f"The run was stopped before its end, at the limit of {scenario.max_events:,} events or "

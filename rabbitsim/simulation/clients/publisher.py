@@ -81,12 +81,11 @@ class Publisher(Client):
         pace = max(MICROSECOND, round(self.costs.message * (RECEIVING + QUEUEING)))  # what the broker can take in
         return itertools.chain([spec.start], iter(lambda: self.clock.now + pace, None))
 
-    @property
     def has_more(self) -> bool:
         return self.sequence < self.count and self.due < self.end
 
     def has_plans(self) -> bool:
-        return self.running and self.has_more and self.clock.now <= self.due
+        return self.running and self.has_more() and self.clock.now <= self.due
 
     def is_busy(self) -> bool:
         return self._is_sending or bool(self.unconfirmed)
@@ -104,7 +103,7 @@ class Publisher(Client):
 
     def stranded(self) -> str | None:
         """Why it never sent all that it should have, in a run that ended for lack of work."""
-        if not self.has_more:
+        if not self.has_more():
             return None
         if not self.running:
             return "it crashed and was not started again" if self.faults else "it does not reconnect"
@@ -127,7 +126,7 @@ class Publisher(Client):
             self.stop_if_done()
         elif self.to_resend:
             self.clock.call(now, self._take_turn, self.session_number)
-        elif self.has_more and now < self.end:
+        elif self.has_more() and now < self.end:
             self.clock.call(self.due if self.due > now else now, self._take_turn, self.session_number)
 
     def _take_turn(self, session_number: int) -> None:

@@ -71,7 +71,7 @@ class RpcClient(Publisher):
 
     def stranded(self) -> str | None:
         waiting = "it waits for a reply that never comes. Give it a `timeout`"
-        return super().stranded() or (waiting if self._awaited and self.has_more else None)
+        return super().stranded() or (waiting if self._awaited and self.has_more() else None)
 
     def forget(self, is_gone: bool) -> None:
         super().forget(is_gone)
