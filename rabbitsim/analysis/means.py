@@ -1,6 +1,7 @@
 """From the summaries of a setting's runs to one flat row, and from rows to tables."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from statistics import fmean, stdev
 
 from rabbitsim.analysis.summary import Json
@@ -16,6 +17,7 @@ FIGURES: dict[str, Callable[[Json], float | None]] = {
     "p95_ms": lambda run: run["useful"]["latency_ms"]["p95"],
     "p99_ms": lambda run: run["useful"]["latency_ms"]["p99"],
     "useful": lambda run: run["useful"]["count"],
+    "parked": lambda run: run["useful"]["parked"],
     "waiting": lambda run: run["useful"]["waiting"],
     "timeouts": lambda run: sum(each["timeouts"] for each in run["publishers"].values()),
     "out_of_order": lambda run: run["out_of_order"],
@@ -59,9 +61,9 @@ def row_of(runs: Sequence[Json]) -> Json:
             if name in WITH_INTERVAL:
                 row[f"{name}_ci95"] = half_width(values)
     publishers = runs[0]["useful"]["publishers"]
-    for name in publishers if 1 < len(publishers) <= MOST_PUBLISHERS else ():
-        values = [value for run in runs if (value := run["useful"]["publishers"][name]["p95"]) is not None]
-        row[f"{name}.p95_ms"] = fmean(values) if values else None
+    for name, tail in product(publishers if 1 < len(publishers) <= MOST_PUBLISHERS else (), ("p95", "p99")):
+        values = [value for run in runs if (value := run["useful"]["publishers"][name][tail]) is not None]
+        row[f"{name}.{tail}_ms"] = fmean(values) if values else None
     completed = {name: sum(run["consumers"][name]["completed"] for run in runs) for name in runs[0]["consumers"]}
     total = sum(completed.values())
     row["shares"] = {name: count / total if total else 0.0 for name, count in completed.items()}
@@ -89,6 +91,7 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
         column("p50", "p50_ms", milliseconds),
         *interval("p99", "p99_ms", milliseconds),
         column("waiting", "waiting"),
+        column("parked", "parked", always=False),
         column("timed out", "timeouts", always=False),
         column("lost", "lost", always=False),
         repeats,
@@ -96,6 +99,6 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
         column("max unacked", "max_unacked"),
         Column("top share", lambda row: max(row["shares"].values()) if len(row["shares"]) > 1 else None, percent),
     ]
-    keys = dict.fromkeys(key for row in rows for key in row if key.endswith(".p95_ms"))
-    by_publisher = [column(f"{key.rpartition('.')[0]} p95", key, milliseconds) for key in keys]
+    keys = dict.fromkeys(key for row in rows for key in row if key.endswith((".p95_ms", ".p99_ms")))
+    by_publisher = [column(key.removesuffix("_ms"), key, milliseconds) for key in keys]
     return [table(title, named, each, most=len(rows)) for each in (columns, by_publisher) if each]

@@ -14,11 +14,13 @@ def useful_work(rows: Rows, ledger: Ledger) -> Json:
     callers = {fact.client for fact, _ in rows.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)}
     jobs = jobs_of(ledger.copies).ids
     firsts = rows.completions[np.sort(np.unique(jobs[rows.copies[rows.completions]], return_index=True)[1])]
-    waiting = _owed(rows, ledger, jobs, ledger.unfinished)
+    is_parked = _is_parked(rows, ledger, jobs)
+    parked = _owed(rows, ledger, jobs, ledger.unfinished[is_parked])
+    waiting = _owed(rows, ledger, jobs, ledger.unfinished[~is_parked])
     lost = _owed(rows, ledger, jobs, np.concatenate([np.empty(0, np.uint32), *ledger.lost.values()]))
 
     published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in callers)
-    not_ended = np.concatenate([waiting, lost, _numbers(rows, published)])
+    not_ended = np.concatenate([waiting, parked, lost, _numbers(rows, published)])
     answers = rows.where(lambda fact: fact.kind is Kind.ANSWERED)
     ends = _last_of_each(rows, np.union1d(firsts[~np.isin(_numbers(rows, firsts), not_ended)], answers))
 
@@ -34,6 +36,7 @@ def useful_work(rows: Rows, ledger: Ledger) -> Json:
     return {
         "count": len(ends),
         "waiting": len(waiting),
+        "parked": len(parked),
         "per_s": rate(rows, ends),
         "latency_ms": _latency(rows, ends, waiting, timed_out),
         "publishers": {name: latency_of(name) for name in rows.publishers},
@@ -70,6 +73,16 @@ def _last_of_each(rows: Rows, own: Array) -> Array:
 
 def _read_queues(rows: Rows) -> set[str]:
     return {fact.queue for fact, _ in rows.counts if fact.kind is Kind.DELIVERED}
+
+
+def _is_parked(rows: Rows, ledger: Ledger, jobs: Array) -> Array:
+    """For each unfinished copy: whether a handler failed on its job, and it now lies where nothing takes it further."""
+    unread = set(rows.queues) - _read_queues(rows)
+    dead_ends = {name for name in unread if "dead-letter-exchange" not in rows.queues[name].settings}
+    in_dead_end = np.array([fact.queue in dead_ends for fact in ledger.copies.facts])
+    failed = jobs[rows.copies[rows.where(lambda fact: fact.kind is Kind.FAILED)]]
+    is_parked: Array = in_dead_end[ledger.copies.began[ledger.unfinished]] & np.isin(jobs[ledger.unfinished], failed)
+    return is_parked
 
 
 def _owed(rows: Rows, ledger: Ledger, jobs: Array, own: Array) -> Array:

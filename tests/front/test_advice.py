@@ -210,3 +210,17 @@ def test_the_table_leaves_out_what_waits_for_nobody():
 def test_a_choice_for_a_goal_says_what_it_loses():
     given = scenario({"rate": "20/s"}, {"work": "1ms", "fail": "50%", "on_failure": "reject"}, duration="2s")
     assert "It loses" in rabbitsim.compare(given, prefetch=[1], goals={"p99": "1s"}, runs=1).recommendation
+
+
+def test_poison_that_is_parked_misses_no_latency_goal_but_a_message_that_expired_does():
+    parking = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"}
+    given = scenario({"rate": "20/s", "count": 100, "poison": "20%"}, {"work": "40ms"}, duration="30s")
+    given["queues"] = {"q": {"type": "quorum", "arguments": parking | {"x-delivery-limit": 0}}, "parked": {}}
+    poisoned = rabbitsim.run(given, {"consumers.c.on_failure": "reject-and-requeue"})
+    assert poisoned.useful["parked"] == 100 - poisoned.summary["completed"] > 0
+    assert (poisoned.useful["waiting"], poisoned.missed({"p99": "1s"})) == (0, [])
+
+    given["queues"]["q"]["arguments"] |= {"x-message-ttl": 100}
+    slow = rabbitsim.run(given, {"publishers.p.poison": 0, "consumers.c.work": "100ms", "consumers.c.prefetch": 1})
+    assert slow.useful["parked"] == 0
+    assert slow.missed({"p99": "1s"})  # about half expire unread
