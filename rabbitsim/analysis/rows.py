@@ -71,12 +71,17 @@ class Rows:
         return self.where(lambda fact: fact.enters(Place.DONE))
 
     @cached_property
-    def counts(self) -> list[tuple[Fact, int]]:
-        """Each fact that happened, and how often."""
+    def _totals(self) -> Array:
+        """By fact: how often it happened. A client prepares facts that may never happen."""
         totals = np.zeros(len(self.facts), np.int64)
         for part in chunks(self.fact_ids):
             totals += np.bincount(part, minlength=len(self.facts))
-        return [(fact, count) for fact, count in zip(self.facts, totals.tolist(), strict=True) if count]
+        return totals
+
+    @cached_property
+    def counts(self) -> list[tuple[Fact, int]]:
+        """Each fact that happened, and how often."""
+        return [(fact, count) for fact, count in zip(self.facts, self._totals.tolist(), strict=True) if count]
 
     @cached_property
     def kinds(self) -> set[Kind]:
@@ -151,7 +156,8 @@ class Rows:
 
     def lookup(self, value: Callable[[Fact], Any], dtype: type, rows: Array | None = None) -> Array:
         """A column: the value of each row's fact."""
-        table: Array = np.array([value(fact) for fact in self.facts], dtype)
+        table: Array = np.zeros(len(self.facts), dtype)
+        table[self._totals > 0] = [value(fact) for fact, _ in self.counts]
         fact_ids = self.fact_ids if rows is None else self.fact_ids[rows]
         return np.concatenate([table.take(part) for part in chunks(fact_ids)])
 
