@@ -38,16 +38,24 @@ def test_the_keys_for_sizing_open_and_run():
     assert summary["completed"] == published + 20 - 5
 
 
+@pytest.fixture(scope="module")
+def validator():
+    schema = json_schema()
+    kind = jsonschema.validators.validator_for(schema)
+    kind.check_schema(schema)
+    return kind(schema)
+
+
 @pytest.mark.parametrize(
     "path", [FORMAT_1, SIZING, *sorted(bundled("scenarios").glob("*.yaml"))], ids=lambda path: path.stem
 )
-def test_the_json_schema_accepts_what_we_do(path):
-    jsonschema.validate(YAML(typ="safe").load(path), json_schema())
+def test_the_json_schema_accepts_what_we_do(validator, path):
+    validator.validate(YAML(typ="safe").load(path))
 
 
-def test_the_json_schema_refuses_a_misspelt_key_and_is_the_one_in_the_docs():
+def test_the_json_schema_refuses_a_misspelt_key_and_is_the_one_in_the_docs(validator):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"consumers": {"c": {"queue": "q", "prefech": 1}}}, json_schema())
+        validator.validate({"consumers": {"c": {"queue": "q", "prefech": 1}}})
 
     def keys(schema):  # the rest varies with pydantic's version
         return {name: list(model["properties"]) for name, model in {"": schema, **schema["$defs"]}.items()}

@@ -174,8 +174,10 @@ BACK_TO_Q = {"arguments": {"x-dead-letter-exchange": ""}}
     "loop",
     [
         scenario({"count": 1, "poison": "100%"}, {"work": "5ms"}),
-        scenario({"count": 1, "poison": "100%"}, {}, rtt=0, broker=FREE),
-        scenario({"count": 1, "poison": "100%"}, {}, rtt=0, broker=FREE, duration="1h"),
+        # Only its bytes take time on these links. Without any, the clock stands still.
+        scenario({"count": 1, "poison": "100%"}, {}, rtt=0, broker=FREE, bandwidth="10Mbit/s"),
+        scenario({"count": 1, "poison": "100%", "size": 0}, {}, rtt=0, broker=FREE),
+        scenario({"count": 1, "poison": "100%", "size": 0}, {}, rtt=0, broker=FREE, duration="1h"),
         scenario(None, {"fail": "100%"}, {"backlog": 1}),
         scenario({"count": 1}, {"fail": "100%", "on_failure": "reject"}, BACK_TO_Q),
         scenario({"count": 1, "poison": "100%", "rpc": "direct-reply-to"}, {}),
