@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.checking import call_back, checked
+from rabbitsim.api.blocking.closing import Closable
 from rabbitsim.api.blocking.errors import NackError, UnroutableError, WrongValue, also_pikas
 from rabbitsim.api.blocking.fields import Field
 from rabbitsim.api.blocking.frames import CancelFrame, Cancelled, Delivery, ReturnedMessage
@@ -42,7 +43,9 @@ def _forwarded(
     return call
 
 
-class BlockingChannel:
+class BlockingChannel(Closable):
+    inner: Channel
+
     exchange_declare = _forwarded(Channel.exchange_declare)
     exchange_delete = _forwarded(Channel.exchange_delete, exchange=fields.name)
     exchange_bind = _forwarded(Channel.exchange_bind)
@@ -251,21 +254,6 @@ class BlockingChannel:
         if not self.is_open:
             problem = f"this channel is closed ({self.inner.closed_because}); open a new one"
             raise also_pikas(WrongState(problem), "ChannelWrongStateError")
-
-    @property
-    def is_open(self) -> bool:
-        return self.inner.is_open
-
-    @property
-    def is_closed(self) -> bool:
-        return not self.is_open
-
-    def __enter__(self) -> "BlockingChannel":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.is_open:
-            self.close()
 
     def __repr__(self) -> str:
         state = "open" if self.is_open else f"closed: {self.inner.closed_because}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.blocking.checking import call_back, checked
+from rabbitsim.api.blocking.closing import Closable
 from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, also_pikas
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import WrongState
@@ -29,7 +30,9 @@ class Timeout:
     connection: "BlockingConnection"
 
 
-class BlockingConnection:
+class BlockingConnection(Closable):
+    inner: Connection
+
     def __init__(self, broker: "Broker", name: str | None) -> None:
         self.broker, self.name, self._is_named = broker, name or broker.new_name("publisher"), bool(name)
         self.inner = Connection(broker.node, self.name, self._store)
@@ -131,21 +134,6 @@ class BlockingConnection:
     def _require_open(self) -> None:
         if not self.is_open:
             raise also_pikas(WrongState("this connection is closed; open a new one"), "ConnectionWrongStateError")
-
-    @property
-    def is_open(self) -> bool:
-        return self.inner.is_open
-
-    @property
-    def is_closed(self) -> bool:
-        return not self.is_open
-
-    def __enter__(self) -> "BlockingConnection":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.is_open:
-            self.close()
 
     def __repr__(self) -> str:
         return f"<Connection {self.name}, {'open' if self.is_open else 'closed'}>"

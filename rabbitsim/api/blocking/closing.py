@@ -1,0 +1,29 @@
+"""What a channel and a connection share: each is open or closed, and a `with` block closes it."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+from rabbitsim.broker.channel import Channel
+from rabbitsim.broker.connection import Connection
+
+
+class Closable(ABC):
+    inner: Channel | Connection
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @property
+    def is_open(self) -> bool:
+        return self.inner.is_open
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.is_open
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.is_open:
+            self.close()
