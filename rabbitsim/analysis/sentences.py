@@ -64,7 +64,8 @@ SENTENCES = {
 
 # Where the row's detail, or the place that the copy leaves, calls for other words.
 VARIANTS: dict[tuple[Kind, object], str] = {
-    (Kind.DELIVERED, Flag.REDELIVERED): "{Queue} delivers {it} again, to {client}.",
+    # Not "again": a dead letter can carry the flag on its first delivery from its new queue.
+    (Kind.DELIVERED, Flag.REDELIVERED): "{Queue} delivers {it} to {client}, marked as redelivered.",
     (Kind.ACKED, Flag.AUTO_ACK): "With auto-ack, {queue} forgets {it} at once.",
     (Kind.DISCARDED, Flag.DUPLICATE): "{client} finds {it} in the inbox already, and drops it.",
     (Kind.DISCARDED, Flag.LATE): "{client} is no longer waiting for {it}, and drops it.",

@@ -101,3 +101,16 @@ def test_a_publish_to_a_missing_exchange_is_an_event_and_a_finding(running):
     assert (event["client"], event["detail"]) == ("shop", "404 NOT_FOUND - no exchange 'nowhere' in vhost '/'")
     assert [(each.code, each.text) for each in findings(running)] == [("refused", event["text"])]
     assert texts(running).count(event["text"]) == 1
+
+
+def test_a_dead_letter_is_not_said_to_come_from_its_new_queue_again(running):
+    with running.connect("shop") as connection:
+        channel = connection.channel()
+        channel.queue_declare("dead", durable=True)
+        to_dead = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}
+        channel.queue_declare("orders", durable=True, arguments=to_dead)
+        channel.basic_publish("", "orders", "tea")
+        channel.basic_reject(channel.basic_get("orders")[0].delivery_tag, requeue=False)
+        assert channel.basic_get("dead", auto_ack=True)[0].redelivered
+    running.stop()
+    assert "Queue 'dead' delivers message 1 to shop, marked as redelivered." in texts(running)
