@@ -67,6 +67,11 @@ def check(path: Path, *, kind: str | None = None, inputs: Iterable[Path] = ()) -
         _check_folder(path)
 
 
+def holds(path: Path, kind: str) -> bool:
+    """Whether this is an earlier result of a kind in `signatures.KINDS`."""
+    return path.is_file() and signatures.is_ours(path, kind)
+
+
 def _check_folder(path: Path) -> None:
     """Try to make a file in the nearest folder that exists."""
     folder = next(parent for parent in path.resolve().parents if parent.exists())

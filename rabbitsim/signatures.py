@@ -12,6 +12,7 @@ from typing import Any
 MAKER = "rabbitsim"  # in the metadata of a PNG, a PDF or a GIF
 DRAWN_BY = f"Drawn by {MAKER}"  # a comment in Mermaid and DOT
 LARGEST_FILE = 256 * 2**20  # a larger one is not read, and counts as somebody's own
+REPORT = rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>%s</h2>\n'  # told by a section's title
 
 # The sections of an export, and the keys of each one's entries, in the order in which they are written.
 EXPORT_LAYOUT = {
@@ -68,8 +69,10 @@ KINDS: dict[str, Test] = {
     "compare.json": _has_keys("varied", "rows", "recommended", "recommendation", "warnings"),
     "compare.csv": _begins(rb"label,[^\n]*,throughput_per_s,throughput_per_s_ci95,"),
     "compare.md": _begins(rb"<!-- Written by rabbitsim compare -->\n"),
+    "run's report": _begins(REPORT % b"Step by step"),
+    "comparison's report": _begins(REPORT % b"Advice"),
     ".html": _begins(
-        rb'<!doctype html>\n<html lang="en">\n.{,300}href="data:,">\n.*\n<h2>(Step by step|Advice)</h2>\n',
+        REPORT % b"(Step by step|Advice)",
         rb'<!doctype html>\n.{,100}<meta name="generator" content="rabbitsim course">\n',
     ),
     ".svg": _begins(

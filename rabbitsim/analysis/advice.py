@@ -11,7 +11,7 @@ from rabbitsim.analysis.words import listing, milliseconds, number
 
 SATURATED = 0.9  # a consumer that works for this share of the time cannot do much more
 BOUNDS = ("resource-bound", "link-bound")  # findings that no prefetch or replica cures
-CAUSES = (*BOUNDS, "overloaded", "prefetch-too-small", "hoarding")
+CAUSES = (*BOUNDS, "prefetch-too-small", "hoarding", "overloaded")
 
 Busier = Callable[[Tried], Sequence[Json]]  # a setting's runs at a tenth more load; none if no publisher has a rate
 
@@ -19,6 +19,7 @@ Busier = Callable[[Tried], Sequence[Json]]  # a setting's runs at a tenth more l
 class Advice(NamedTuple):
     choice: Tried | None
     text: str
+    cause: Json | None = None  # the finding that says why no setting does well
 
 
 def for_goals(tried: Sequence[Tried], goals: Sequence[Goal], busier: Busier) -> Advice:
@@ -28,11 +29,11 @@ def for_goals(tried: Sequence[Tried], goals: Sequence[Goal], busier: Busier) -> 
         nearest = min(tried, key=lambda each: _distance(each, goals))
         how = listing(misses(goals, nearest.runs))
         text = f"No setting meets {wording(goals)}. The nearest is {nearest.name}, where {how}."
-        return Advice(None, text + (_finding(nearest, CAUSES) or _finding(nearest)))
+        return Advice(None, text, _finding(nearest, CAUSES) or _finding(nearest))
     if not any(map(_keeps_up, good)):
         best = max(good, key=lambda each: each.throughput)
         text = f"Every setting that meets {wording(goals)} falls behind. The best of them is {best.name}."
-        return Advice(best, text + _finding(best, CAUSES))
+        return Advice(best, text, _finding(best, CAUSES))
     good = [each for each in good if _keeps_up(each)]
     choice, margin = _with_margin(good, busier, lambda runs: listing(_shortfalls(goals, runs)))
     why = "the cheapest that keeps up and meets" if choice is good[0] else "it meets"
@@ -70,7 +71,7 @@ def without_goals(tried: Sequence[Tried], busier: Busier, is_prefetch: bool) -> 
         return _for_dependents(tried)
     good, ruled_out = rank(tried)
     if all(each.row["overloaded"] for each in tried):
-        return Advice(None, _all_overloaded(tried, is_prefetch))
+        return _all_overloaded(tried, is_prefetch)
     flaws = _flaws(good[0], ruled_out)
     rate = f"{number(good[0].throughput)} messages a second"
     if len(good) > 1 and good[0].cost == good[1].cost:
@@ -130,20 +131,20 @@ def _flaw(tried: Tried, flaw: str, choice: Tried) -> str:
     }[flaw]
 
 
-def _all_overloaded(tried: Sequence[Tried], is_prefetch: bool) -> str:
+def _all_overloaded(tried: Sequence[Tried], is_prefetch: bool) -> Advice:
     best = max(tried, key=lambda each: each.throughput)
     text = f"Every {'prefetch tried' if is_prefetch else 'setting'} is overloaded: work arrives faster than the "
     text += f"{number(best.throughput)} messages a second done with {best.name}."
     if (bound := _finding(best, BOUNDS)) or not is_prefetch:
-        return text + bound
+        return Advice(None, text, bound)
     if best.row["busy"] < SATURATED and tried[-1].cost.prefetch < inf:
-        return f"{text} Its consumers idle {1 - best.row['busy']:.0%} of the time, so try a larger one."
-    return f"{text} A larger prefetch will not help: add consumers, or shorten the work."
+        return Advice(None, f"{text} Its consumers idle {1 - best.row['busy']:.0%} of the time, so try a larger one.")
+    return Advice(None, f"{text} A larger prefetch will not help: add consumers, or shorten the work.")
 
 
-def _finding(tried: Tried, codes: Sequence[str] | None = None) -> str:
+def _finding(tried: Tried, codes: Sequence[str] | None = None) -> Json | None:
     found = (each for run in tried.runs for each in run["findings"])
-    return next((f" {each['text']}" for each in found if codes is None or each["code"] in codes), "")
+    return next((each for each in found if codes is None or each["code"] in codes), None)
 
 
 def _out_of_order(choice: Tried) -> str:

@@ -12,6 +12,7 @@ from rabbitsim.analysis.copies import CODES, Copies, copies_of
 from rabbitsim.analysis.jobs import jobs_of
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import ENDS, Kind, Place
+from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Fact
 
 
@@ -24,6 +25,25 @@ class Ledger(NamedTuple):
     def numbers(self, copies: Array) -> list[int]:
         """The messages of these copies, each once."""
         return list(np.unique(self.copies.numbers[copies]).tolist())
+
+    def returned(self) -> dict[str, int]:
+        """By cause: how many of the lost went back to a publisher that had set `mandatory`."""
+        is_return = np.array([fact.is_return for fact in self.copies.facts])
+        return {cause: int(is_return[self.copies.arrived[own]].sum()) for cause, own in self.lost.items()}
+
+    def parked(self, rows: Rows) -> Array:
+        """The unfinished copies that a queue or a consumer gave up on, and that lie where nothing takes them on."""
+        copies, consumed = self.copies, {f.detail.queue for f in rows.facts if isinstance(f.detail, Subscription)}
+        ends = {name for name, queue in rows.queues.items() if "dead-letter-exchange" not in queue.settings} - consumed
+        in_dead_end = np.array([fact.queue in ends for fact in copies.facts])
+        own = self.unfinished[in_dead_end[copies.began[self.unfinished]]]
+        entered, is_renewal = own.copy(), copies.began_as(Kind.REQUEUED, Kind.DELAYED)
+        while (again := is_renewal[entered]).any():  # somebody got it, had a look and put it back
+            entered[again] = copies.parents[entered[again]]
+        sent = copies.parents[entered]
+        is_given_up = copies.began_as(Kind.FORWARDED)[sent] & ~copies.at(Place.DONE)[copies.parents[sent]]
+        in_table = self.unfinished[copies.at(Place.DEAD_LETTERS_TABLE)[self.unfinished]]
+        return np.union1d(own[copies.began_as(Kind.ROUTED)[sent] | is_given_up], in_table)
 
 
 def ledger(rows: Rows) -> Ledger:

@@ -1,7 +1,7 @@
 """The summary as a few small tables of text, for the terminal, the notebook and the report alike."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rabbitsim.analysis.summary import Json
@@ -86,10 +86,17 @@ def tables(summary: Json) -> list[TextTable]:
     return [table(name, summary[f"{name}s"], columns) for name, columns in sections.items() if summary.get(f"{name}s")]
 
 
-def headline(summary: Json) -> list[str]:
-    counts = [f"{summary[key]:,} {key}" for key in ("published", "completed", "unfinished")]
+def headline(summary: Json, parked: int = 0, returned: Mapping[str, int] | None = None) -> list[str]:
+    """The summary's `unfinished` includes what is `parked`, and its `lost` what was `returned`, by cause."""
+    counts = [f"{summary[key]:,} {key}" for key in ("published", "completed")]
+    counts.append(f"{summary['unfinished'] - parked:,} unfinished")
+    counts += [f"{parked:,} parked (dead letters with no consumer)"] if parked else []
     counts += [f"{summary['duplicates']:,} duplicates"] if summary["duplicates"] else []
-    counts += [f"{count:,} lost ({cause})" for cause, count in summary["lost"].items()]
+    for cause, total in summary["lost"].items():
+        back = returned[cause] if returned else 0
+        counts += [
+            f"{count:,} {fate} ({cause})" for fate, count in (("returned", back), ("lost", total - back)) if count
+        ]
     lines = [f"In {span(summary['duration_s'] * SECOND)}: {', '.join(counts)}."]
     if summary["throughput_per_s"]:
         latency = ", ".join(f"{key} {milliseconds(summary['latency_ms'][key])}" for key in ("p50", "p99", "max"))

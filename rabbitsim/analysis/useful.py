@@ -5,7 +5,7 @@ import numpy as np
 from rabbitsim.analysis.jobs import jobs_of
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.summary import Json, latency, rate
+from rabbitsim.analysis.summary import FAILURES, Json, latency, rate
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import MILLISECOND
 
@@ -76,13 +76,9 @@ def _read_queues(rows: Rows) -> set[str]:
 
 
 def _is_parked(rows: Rows, ledger: Ledger, jobs: Array) -> Array:
-    """For each unfinished copy: whether a handler failed on its job, and it now lies where nothing takes it further."""
-    unread = set(rows.queues) - _read_queues(rows)
-    dead_ends = {name for name in unread if "dead-letter-exchange" not in rows.queues[name].settings}
-    in_dead_end = np.array([fact.queue in dead_ends for fact in ledger.copies.facts])
-    failed = jobs[rows.copies[rows.where(lambda fact: fact.kind is Kind.FAILED)]]
-    is_parked: Array = in_dead_end[ledger.copies.began[ledger.unfinished]] & np.isin(jobs[ledger.unfinished], failed)
-    return is_parked
+    """For each unfinished copy: whether it is parked after a handler failed on its job. One that expired was late."""
+    failed = jobs[rows.copies[rows.where(lambda fact: fact.kind in FAILURES)]]
+    return np.isin(ledger.unfinished, ledger.parked(rows)) & np.isin(jobs[ledger.unfinished], failed)
 
 
 def _owed(rows: Rows, ledger: Ledger, jobs: Array, own: Array) -> Array:

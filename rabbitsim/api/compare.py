@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,14 +76,19 @@ def compare(
 
 def file_names(directory: Path) -> tuple[str, ...]:
     """A run of the same scenario has the same folder by default, and its report must stay."""
-    page = "compare.html" if (directory / "summary.json").exists() else "report.html"
-    return "compare.png", "compare.csv", "compare.json", "compare.md", page
+    has_run = (directory / "summary.json").exists() or files.holds(directory / "report.html", "run's report")
+    return "compare.png", "compare.csv", "compare.json", "compare.md", "compare.html" if has_run else "report.html"
 
 
 def _label(path: str, value: Any) -> str:
     if path.endswith("prefetch") and str(value) == "0":
         return "unlimited"
     return value if isinstance(value, str) else json.dumps(value, default=str).replace('"', "")
+
+
+def _subject(finding: Json) -> Hashable:
+    """Two findings whose cures change the same keys are about the same thing, whatever their figures."""
+    return (finding["code"], *finding["cure"]) if finding["cure"] else str(finding["text"])
 
 
 class Comparison:
@@ -97,25 +102,32 @@ class Comparison:
             twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
             row = {"label": f"{label} #{twins + 1}" if twins else label, **setting.values, "runs": len(runs)}
             self.rows.append(row | row_of(runs) | ({"missed": "; ".join(misses(goals, runs))} if goals else {}))
-        self.warnings = self._warnings()
+        self._told: dict[Hashable, str] = {}  # by the subject of each finding in the advice: the line of a grid
         self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
+        self.warnings = self._warnings()
         versions = [runs[0]["broker"]["version"] for runs in self.summaries]
         self.inputs: Inputs = inputs_of("compare", [(s.source, s.scenario) for s in settings], versions, options)
 
     def _warnings(self) -> list[str]:
-        """Each kind of finding once, in the words of the first setting that has it."""
+        """Each kind of finding that the advice has not told, in the words of the first setting that has it.
+
+        What is left with a recommended setting can be much milder, so that is told in its own words.
+        """
         by_code: dict[str, dict[str, list[str]]] = {}
         for row, runs in zip(self.rows, self.summaries, strict=True):
             for finding in runs[0]["findings"]:
-                by_code.setdefault(finding["code"], {}).setdefault(row["label"], []).append(finding["text"])
-        warnings = []
+                if _subject(finding) not in self._told:
+                    by_code.setdefault(finding["code"], {}).setdefault(row["label"], []).append(finding["text"])
+        warnings, chosen = [], {row["label"] for row in self.recommended}
         for texts in by_code.values():
-            first, *others = texts
-            if len(texts) == len(self.rows) and all(own == texts[first] for own in texts.values()):
-                warnings += texts[first]
-            else:
-                likewise = f" Likewise with {self._named(others)}." if others else ""
-                warnings.append(f"With {self._named([first])}: {' '.join(texts[first])}{likewise}")
+            words = next(iter(texts.values()))
+            if len(texts) == len(self.rows) and all(own == words for own in texts.values()):
+                warnings += words
+                continue
+            for opening, is_chosen in (("With", False), ("Even with the recommended", True)):
+                if labels := [label for label in texts if (label in chosen) == is_chosen]:
+                    likewise = f" Likewise with {self._named(labels[1:])}." if labels[1:] else ""
+                    warnings.append(f"{opening} {self._named(labels[:1])}: {' '.join(texts[labels[0]])}{likewise}")
         return warnings
 
     def _recommend(self, settings: list[Setting], goals: list[Goal], run_all: Runner) -> tuple[list[Json], str]:
@@ -142,10 +154,17 @@ class Comparison:
             given: advice.for_goals(own, goals, busier) if goals else advice.without_goals(own, busier, is_prefetch)
             for given, own in groups.items()
         }
-        lines = [f"{given}: {text}" if given else text for given, (_, text) in verdicts.items()]
+        lines = [self._line(given, verdict) for given, verdict in verdicts.items()]
         if is_prefetch and any(spec.auto_ack for each in scenarios.values() for spec in each.consumers.values()):
             lines.append("Prefetch does not limit a consumer with auto-ack.")
-        return [choice.row for choice, _ in verdicts.values() if choice], "\n".join(lines)
+        return [each.choice.row for each in verdicts.values() if each.choice], "\n".join(lines)
+
+    def _line(self, given: str, verdict: advice.Advice) -> str:
+        line = f"{given}: {verdict.text}" if given else verdict.text
+        if not verdict.cause:
+            return line
+        first = self._told.setdefault(_subject(verdict.cause), given)
+        return f"{line} {verdict.cause['text']}" if first == given else f"{line} The cause is as with {first}."
 
     @property
     def _heading(self) -> str:

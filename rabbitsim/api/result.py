@@ -239,7 +239,7 @@ class Result:
         sections = {
             "Findings": report.findings(self.findings),
             "Step by step": self.player(message=message).html(),
-            "Summary": report.tables_html(headline(self.summary), self.tables(), []),
+            "Summary": report.tables_html(self.headline(), self.tables(), []),
             "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),
             "Over time": report.image(plot, "image/png", "Plots of the run over time"),
             "Inputs": self.inputs.html() if self.inputs else "",
@@ -250,7 +250,13 @@ class Result:
             "routing.svg": routing,
             "summary.json": json.dumps(self.summary, indent=2) + "\n",
         }
+        if files.holds(earlier := Path(directory) / "report.html", "comparison's report"):
+            contents = {"compare.html": earlier.read_bytes()} | contents  # its name in a folder that holds a run
         return files.write_all(Path(directory), contents)
+
+    def headline(self) -> list[str]:
+        """The summary's counts, rate and latency, as sentences."""
+        return headline(self.summary, len(self._ledger.parked(self._rows)), self._ledger.returned())
 
     def tables(self) -> list[TextTable]:
         """The summary's publishers, queues and consumers, as text."""
@@ -259,7 +265,7 @@ class Result:
         return tables({**self.summary, "queues": queues})
 
     def _repr_html_(self) -> str:
-        return report.tables_html(headline(self.summary), self.tables(), self.summary["warnings"])
+        return report.tables_html(self.headline(), self.tables(), self.summary["warnings"])
 
     def __repr__(self) -> str:
-        return report.tables_text(headline(self.summary), self.tables(), self.summary["warnings"])
+        return report.tables_text(self.headline(), self.tables(), self.summary["warnings"])

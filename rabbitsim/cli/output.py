@@ -58,7 +58,7 @@ def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -
 
 
 def print_result(result: Result) -> None:
-    print_tables([result.name, *tables.headline(result.summary)], result.tables())
+    print_tables([result.name, *result.headline()], result.tables())
     if warnings := result.summary["warnings"]:
         tell("")
         warn(warnings, MOST_FINDINGS)

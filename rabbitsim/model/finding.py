@@ -34,12 +34,12 @@ CODES = (
     "rpc-timeout",
     "publisher-stuck",
     "out-of-order",
-    # Work is late.
+    # Work is late. An overload comes after what can cause it.
     "resource-bound",
     "link-bound",
-    "overloaded",
     "prefetch-too-small",
     "hoarding",
+    "overloaded",
     "flapping",
     "behind-schedule",
     "ttl-behind-head",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 
 import rabbitsim
+from rabbitsim.analysis.findings.load import BOTTLENECKS
 from rabbitsim.model.finding import CODES
 from tests.findings.helpers import codes
 from tests.simulation.builders import scenario
@@ -386,7 +387,7 @@ CASES = [
     Case(
         "prefetch-too-small",
         scenario(None, {"prefetch": 2, "work": "10ms"}, QUORUM | {"backlog": 200}, rtt="70ms"),
-        "Set prefetch 8",
+        "prefetch 8 is enough",
         {"rtt": "10ms"},
     ),
     Case(
@@ -480,6 +481,15 @@ def test_the_summary_holds_them_with_the_most_harmful_first():
     )
     assert [each["code"] for each in result.summary["findings"]] == ["unroutable", "overloaded"]
     assert result.summary["warnings"] == [each.text for each in result.findings]
+
+
+def test_an_overload_is_told_after_its_cause():
+    starved = scenario(steady(90), {"prefetch": 1, "work": "5ms"}, duration="4s", rtt="50ms")
+    assert codes(rabbitsim.run(starved)) == ["prefetch-too-small", "overloaded"]
+    fast = {"fast": {"queue": "q", "work": "1ms"}}
+    uneven = scenario(steady(90), {"work": "50ms"}, duration="4s", consumers=fast)
+    assert codes(rabbitsim.run(uneven)) == ["hoarding", "overloaded"]
+    assert max(map(CODES.index, BOTTLENECKS)) < CODES.index("overloaded")
 
 
 def test_the_docs_list_every_code_in_order():

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import random
 import shlex
 from pathlib import Path
@@ -14,6 +15,12 @@ from rabbitsim.errors import InputError
 from tests.simulation.builders import scenario
 
 FAULTS = Path(__file__).parents[1] / "faults" / "advice"
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    """The other cores run tests too, so more processes would only cost their start. test_compare.py tries them."""
+    monkeypatch.setattr("rabbitsim.api.parallel.WORTH_PROCESSES", math.inf)
 
 
 def compare(name, *overrides, **options):
@@ -80,6 +87,26 @@ def test_a_goal_takes_the_cheapest_setting_and_names_a_pool_that_stands_in_its_w
     pooled = compare("burst", pool, **options)
     assert pooled.recommended == []
     assert "Pool 'db' is the bottleneck" in pooled.recommendation
+    assert repr(pooled).count("Pool 'db'") == 1
+
+
+def test_a_grid_tells_of_a_pool_once_and_keeps_the_other_findings():
+    publisher = {"rate": "100/s", "routing_key": ["q", "q", "q", "typo"]}
+    given = scenario(publisher, {"work": "50ms", "uses": "db"}, duration="4s", resources={"db": {"size": 2}})
+    comparison = rabbitsim.compare(given, vary={"consumers.c.replicas": [4, 8]}, prefetch=[1, 5])
+    first, second = comparison.recommendation.splitlines()
+    assert "Pool 'db'" in first and second.endswith("The cause is as with consumers.c.replicas=4.")
+    assert repr(comparison).count("Pool 'db'") == repr(comparison).count("Unroutable") == 1
+
+
+def test_the_prefetch_in_a_finding_is_enough_as_it_says_although_the_advice_names_a_smaller_one():
+    # With a backlog, 5 ms of work and a round trip of 50 ms need 11. Five do 90 a second, which is enough here.
+    given = scenario({"rate": "60/s"}, {"work": "5ms"}, duration="5s", rtt="50ms")
+    comparison = rabbitsim.compare(given, prefetch=[1, 5, 11])
+    assert chosen(comparison) == ["5"]
+    assert "prefetch 11 is enough for c to work 90% of the time" in comparison.warnings[0]
+    backlog = rabbitsim.run(scenario(None, {"work": "5ms", "prefetch": 11}, {"backlog": 1000}, rtt="50ms"))
+    assert backlog.summary["consumers"]["c"]["busy"] >= 0.9
 
 
 def test_completions_out_of_order_are_shown_and_can_be_ruled_out():
@@ -127,8 +154,13 @@ def test_a_grid_recommends_nothing_where_every_prefetch_is_overloaded():
 
 def test_a_proxy_can_be_compared_with_none():
     given = scenario({"rate": "50/s", "lifecycle": "connection-per-message"}, {"work": "1ms"}, duration="2s")
-    without, behind = rabbitsim.compare(given, vary={"publishers.p.proxy": [None, {"rtt": "0.1ms"}]}).rows
+    comparison = rabbitsim.compare(given, vary={"publishers.p.proxy": [None, {"rtt": "0.1ms"}]})
+    without, behind = comparison.rows
     assert behind["p50_ms"] < without["p50_ms"]
+    assert comparison.recommended == [behind]
+    direct, proxied = comparison.warnings  # the proxy saves the connections, and not the channels
+    assert "100 connections" in direct and "0.1ms" not in direct
+    assert proxied.startswith("Even with the recommended proxy = {rtt: 0.1ms}: ") and "100 channels" in proxied
 
 
 def test_a_name_stays_text_in_every_file():
@@ -154,6 +186,18 @@ def test_a_comparison_leaves_the_report_of_a_run_in_its_folder(tmp_path):
     assert tmp_path / "compare.html" in compare("duplicates", prefetch=[1]).save(tmp_path)
     assert (tmp_path / "report.html").read_text() == before
     assert "rate: 20/s" in before  # a run's report shows its inputs
+    (tmp_path / "summary.json").unlink()
+    assert tmp_path / "compare.html" in compare("duplicates", prefetch=[1]).save(tmp_path)
+
+
+def test_a_run_keeps_the_report_of_a_comparison_in_its_folder(command, tmp_path):
+    folder = tmp_path / "out" / "duplicates"
+    command("compare", FAULTS / "duplicates.yaml", "--prefetch", "1")
+    before = (folder / "report.html").read_bytes()
+    for is_first in (True, False):
+        code, _, told = command("run", FAULTS / "duplicates.yaml")
+        assert (code, "compare.html" in told) == (0, is_first)
+        assert (folder / "compare.html").read_bytes() == before != (folder / "report.html").read_bytes()
 
 
 @pytest.mark.parametrize(("goal", "code"), [("p99=6s", 0), ("p99=4s", 1), ("drain=6s", 0), ("drain=4s", 1)])

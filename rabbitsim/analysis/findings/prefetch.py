@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rabbitsim.analysis.consumers import IDLE_ENOUGH
+from rabbitsim.analysis.consumers import IDLE_ENOUGH, Pace
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.series import Level
@@ -36,7 +36,8 @@ def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "out-of-memory",
             f"{client} ran out of memory and crashed. The broker sends all that it may, however slow a consumer is, "
-            f"and this one has {window_of(subscription)}. Use manual acks with prefetch {handlers:,}.",
+            f"and this one has {window_of(subscription)}. Use manual acks and a limit: prefetch {handlers:,} "
+            "lets it hold only what it works on.",
             *evidence.at(own[0]),
             evidence.prefetch_cure(subscription, handlers),
         )
@@ -75,10 +76,15 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
                 f"Hoarding: {client} has {window_of(subscription)}, and {took} from {evidence.queue(queue)}. "
                 f"They waited in its buffer for up to {span(needless.max())} while {_rivals(evidence, queue, client)} "
                 "had time for them: the broker never takes a delivery back for another consumer. "
-                f"{'Use manual acks with' if subscription.auto_ack else 'Set'} prefetch {pace.prefetch:,}.",
+                f"{'Use manual acks and' if subscription.auto_ack else 'Set'} a small limit: {_enough(pace, group)}.",
                 *evidence.at(row),
                 _fitting_prefetch(evidence, queue),
             )
+
+
+def _enough(pace: Pace, group: str) -> str:
+    """One run cannot tell the best prefetch: a light load needs less, and more can be a little quicker."""
+    return f"prefetch {pace.prefetch:,} is enough for {group} to work {1 - IDLE_ENOUGH:.0%} of the time"
 
 
 def _shared_queues(evidence: Evidence) -> Iterator[str]:
@@ -194,7 +200,7 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
             "prefetch-too-small",
             f"Prefetch {limit:,} holds {group} to {number(rate)} messages a second, and idle {1 - share:.0%} of the "
             f"time, while messages wait up to {span(waits.max())} in {evidence.queue(queue)}: {why}. "
-            f"Set prefetch {pace.prefetch:,}.",
+            f"Raise the limit: {_enough(pace, group)}.",
             int(rows.times[own.delivered[waits.argmax()]]),
             rows.number_at(own.delivered[waits.argmax()]),
             evidence.prefetch_cure(subscription, pace.prefetch),
