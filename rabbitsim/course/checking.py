@@ -1,6 +1,7 @@
 """Defining an exercise, and telling a learner whether it is solved."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from rabbitsim.render import palette
 Trial = TypeVar("Trial", bound=Callable[..., str])
 
 EXERCISES: dict[str, Callable[..., str]] = {}
+LIBRARIES = {"rabbitsim", "pydantic", *sys.stdlib_module_names}  # no line of these is a learner's
 
 
 class NotYet(Exception):
@@ -105,10 +107,10 @@ def _old(answer: tuple[object, ...]) -> str:
 
 
 def _one_line(error: Exception) -> str:
-    """The error, with the last line outside rabbitsim that led to it."""
+    """The error, with the last line of the learner's that led to it."""
     problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     steps = traceback.walk_tb(error.__traceback__)
-    theirs = [each for each in steps if each[0].f_globals.get("__name__", "").partition(".")[0] != "rabbitsim"]
+    theirs = [each for each in steps if each[0].f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES]
     if theirs and (line := traceback.StackSummary.extract(iter(theirs))[-1].line):
         return f"The line `{line}` failed. {problem}"
     return f"It could not be tried out. {problem}"

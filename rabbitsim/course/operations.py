@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from typing import Any
 
@@ -11,10 +12,24 @@ from rabbitsim.api.diagram import route
 from rabbitsim.api.result import Result
 from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, listed, listen, lost
+from rabbitsim.course.probing import (
+    Code,
+    because,
+    broker_with,
+    declared_arguments,
+    listed,
+    listen,
+    lost,
+    require_spelling,
+)
 from rabbitsim.text import plural
 
 BUSY = 0.99  # of its time, for a worker that never waits for a task
+WHY_PARKED = {  # by the reason that the broker gives for dead-lettering
+    "delivery_limit": "x-delivery-limit says how many deliveries may follow the first.",
+    "rejected": "Without a requeue, it is dead-lettered at once.",
+    None: "on_failure published it there. Have the broker move it, which also works after a crash.",
+}
 
 
 @exercise("7a")
@@ -58,7 +73,8 @@ def bound_the_buffer(prefetch: int, auto_ack: bool) -> str:
         result = run({"duration": "60s", "queues": {"videos": {}}, **clients})
         crash = f"With videos of {size} MiB, the worker runs out of memory"
         if lost(result):
-            raise NotYet(f"{crash} and loses {lost(result)}.{because(result, 'prefetch-ignored')}")
+            why = because(result, "prefetch-ignored") or " With auto-ack, the broker sends all it has, and forgets it."
+            raise NotYet(f"{crash} and loses {lost(result)}.{why}")
         if result.summary["completed"] < 30 or result.summary["consumers"]["worker"]["redelivered"]:
             raise NotYet(f"{crash}, though it loses none. How many fit in 64 MiB?")
     return f"The worker holds at most {plural(prefetch, 'video')}, and the backlog stays with the broker."
@@ -74,7 +90,8 @@ def open_once(send_all: Code) -> str:
         if reader.received != events:
             raise NotYet(f"Of {count} events, {len(reader.received)} arrived. Send each once, as it is, and in order.")
         rows = broker.result().events()
-        opened = Counter(row["detail"] for row in rows if row["event"] == "opened" and row["client"] != "check")
+        opened = Counter(row["detail"] for row in rows if row["event"] == "opened")
+        opened.subtract(["connection", "channel"])  # the reader's
         for what in ("connection", "channel"):
             if opened[what] > 1:
                 raise NotYet(f"You opened {opened[what]} {what}s for {count} events. Open one before the loop.")
@@ -103,11 +120,14 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
         broker = Broker(version=version)
         channel = broker.connect("shop").channel()
         declare(channel)
+        require_spelling(declared_arguments(broker))
+        if "orders" not in broker.route("shop", "new").queues:
+            raise NotYet("Keep the binding from 'shop' to 'orders' for the key 'new'.")
         orders = ["tea", "cake", "soup"]
         for count, order in enumerate(orders, 1):
             publish(channel, order)
-            if not broker.waiting("orders") or broker.waiting("orders")[-1] != order:
-                raise NotYet(f"The order '{order}' does not wait in the queue 'orders', even without a restart.")
+            if (held := broker.waiting("orders")) != orders[:count]:
+                raise NotYet(f"After publishing '{order}', and before a restart, 'orders' holds {listed(held)}.")
             broker.restart()
             after, kept = f"After a restart of RabbitMQ {version},", broker.export()
             if "orders" not in [queue["name"] for queue in kept["queues"]]:
@@ -149,11 +169,11 @@ def lose_nothing(persistent: bool, confirm: int | str, resend: bool) -> str:
 
 @exercise("10a")
 def park_the_poison(arguments: dict[str, Any], on_failure: Code) -> str:
+    require_spelling(arguments)
     broker = broker_with("parked")
     producer = broker.connect("producer").channel()
     producer.queue_declare("tasks", durable=True, arguments=arguments)
     for task, fails in (("fails", "always fails"), ("crashes", "crashes its worker"), ("fails", "always fails")):
-        producer.queue_purge("parked")
         producer.basic_publish("", "tasks", task)
         deliveries = _fail_until_gone(broker, on_failure if task == "fails" else None)
         case = f"A task that {fails}"
@@ -167,17 +187,18 @@ def park_the_poison(arguments: dict[str, Any], on_failure: Code) -> str:
         if broker.waiting("parked") != [task]:
             mend = _why_not_parked(broker, arguments)
             raise NotYet(f"{case} is gone after delivery {deliveries}, and is not in 'parked'. {mend}")
-        if deliveries != 3:
-            rule = "x-delivery-limit says how many deliveries may follow the first."
-            if deliveries == 1 and arguments.get("x-delivery-limit") != 0:
-                rule = "Without a requeue, it is dead-lettered at once."
+        _, properties, _ = producer.basic_get("parked", auto_ack=True)
+        assert properties
+        reason = (properties.headers or {}).get("x-first-death-reason")
+        if deliveries != 3 or reason is None:
+            rule = WHY_PARKED.get(reason, f"The reason in its x-death header is '{reason}'.")
             raise NotYet(f"{case} is parked after delivery {deliveries}. {rule}")
     return "Whether it fails or crashes the worker, a task gets three tries, and then waits for somebody to look at it."
 
 
 def _why_not_parked(broker: Broker, arguments: dict[str, Any]) -> str:
     exchange = arguments.get("x-dead-letter-exchange")
-    if broker.result().summary["completed"]:
+    if broker.result().summary["queues"]["tasks"]["acked"]:
         return "It was acked, which tells the broker that it is done."
     if exchange is None:
         return "Give 'tasks' a dead-letter exchange and a dead-letter routing key that lead there."
@@ -213,6 +234,7 @@ def any_delay(delay: Code) -> str:
         with broker.connect("worker") as connection:
             for task, seconds in tasks.items():
                 delay(connection.channel(), task, seconds)
+                require_spelling(declared_arguments(broker))
                 if broker.now >= seconds:
                     raise NotYet(f"delay itself took {broker.now:g} s, and held up the next task. Let a queue wait.")
         for task, seconds in sorted(tasks.items(), key=lambda pair: pair[1]):
@@ -283,13 +305,21 @@ def find_the_key(key: str) -> str:
 def one_policy_with_both(set_policies: Code) -> str:
     broker = broker_with("emails", "sms", "parked", failed="fanout")
     set_policies(broker.set_policy)
-    for policy in broker.export()["policies"]:
+    policies = broker.export()["policies"]
+    for policy in policies:
         if wrong := [key for key in policy["definition"] if key.startswith("x-")]:
             raise NotYet(f"'{wrong[0]}' is the name of a queue's argument. In a policy, drop the 'x-'.")
+        if (exchange := policy["definition"].get("dead-letter-exchange", "failed")) != "failed":
+            raise NotYet(f"The policy '{policy['name']}' dead-letters to '{exchange}', and not to 'failed'.")
+    priorities = [policy["priority"] for policy in policies if re.search(policy["pattern"], "emails")]
+    if priorities and priorities.count(max(priorities)) > 1:
+        raise NotYet(
+            "Two policies match 'emails' with the same priority. RabbitMQ takes one, and you cannot say which."
+        )
     channel = broker.connect().channel()
     channel.queue_bind("parked", "failed")
-    channel.queue_declare("letters", durable=True)
-    for queue, wanted in (("emails", 100), ("sms", 150), ("letters", 150)):
+    channel.queue_declare("old-emails", durable=True)
+    for queue, wanted in (("emails", 100), ("sms", 150), ("old-emails", 150)):
         for number in range(150):
             channel.basic_publish("", queue, str(number))
         if (held := len(broker.waiting(queue))) != wanted:

@@ -8,7 +8,17 @@ from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import BasicProperties
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, keys_to_try, listed, listen, lost, text_from
+from rabbitsim.course.probing import (
+    Code,
+    broker_with,
+    declared_arguments,
+    keys_to_try,
+    listed,
+    listen,
+    lost,
+    require_spelling,
+    text_from,
+)
 from rabbitsim.text import plural
 
 
@@ -62,6 +72,8 @@ def survive_a_crash(handle: Code, auto_ack: bool) -> str:
         for task in tasks:
             producer.basic_publish("", "tasks", task)
         done = _work(broker, handle, auto_ack, fatal) + _work(broker, handle, auto_ack, None)
+        if not done:
+            raise NotYet("No task was done at all. handle must call work(), with the brackets.")
         crash = f"The worker crashed during {fatal}, and another took over."
         if missing := [task for task in tasks if task not in done]:
             why = "With auto-ack, the broker forgets a task as it sends it." if auto_ack else "When is it acked?"
@@ -104,12 +116,11 @@ def share_by_speed(prefetch: int) -> str:
     took, consumers = result.summary["window_s"][1], result.summary["consumers"]
     fast, slow = consumers["fast"], consumers["slow"]
     if took < 1.5:
-        return f"It takes {took:.1f} s: 'fast' does {fast['completed']} tasks, and 'slow' {slow['completed']}."
+        return f"It takes {took:.2f} s: 'fast' does {fast['completed']} tasks, and 'slow' {slow['completed']}."
     if slow["max_unacked"] > 10:
         held = f"'slow' holds up to {slow['max_unacked']} tasks, which 'fast' cannot take."
-        raise NotYet(f"It takes {took:.1f} s. {held}{because(result, 'hoarding')}")
-    idle = "After each ack, 'fast' waits for its next task. Let it hold a few more."
-    raise NotYet(f"It takes {took:.1f} s. {idle}{because(result, 'prefetch-too-small')}")
+        raise NotYet(f"It takes {took:.2f} s. {held}")
+    raise NotYet(f"It takes {took:.2f} s. After each ack, 'fast' waits for its next task. Let it hold a few more.")
 
 
 @exercise("3a")
@@ -117,10 +128,13 @@ def miss_nothing(start: Code) -> str:
     broker = broker_with(logs="fanout")
     emitter = broker.connect("emitter").channel()
     heard: list[str] = []
-    for away in (None, "line 1", "line 2"):
-        if away:
-            emitter.basic_publish("logs", "", away)
+    for away in ([], ["line 1"], ["line 2", "line 3", "line 4"]):
+        for line in away:
+            emitter.basic_publish("logs", "", line)
         waits_in = broker.route("logs", "").queues
+        broker.advance(3600)
+        if lost(broker.result()) and waits_in:
+            raise NotYet("The auditor was away for an hour, and its queue dropped a line. Give the queue no limits.")
         with broker.connect("auditor") as connection:
             start(connection.channel(), lambda _channel, _method, _properties, body: heard.append(body.decode()))
             emitter.basic_publish("logs", "", here := f"after {away}")
@@ -131,7 +145,7 @@ def miss_nothing(start: Code) -> str:
                 "While the auditor was away, no queue was bound to 'logs'. An exclusive queue goes with its "
                 "connection, and an auto-delete queue with its last consumer."
             )
-        if away and away not in heard:
+        if not set(away) <= set(heard):
             raise NotYet(f"A line was kept in {listed(waits_in)}, but the auditor came back and did not get it there.")
         if len(heard) > len(set(heard)):
             raise NotYet(
@@ -183,6 +197,7 @@ def choose_by_key(bind: Code) -> str:
 def catch_the_rest(declare: Code) -> str:
     broker = broker_with("europe", "unknown")
     declare(broker.connect().channel())
+    require_spelling(declared_arguments(broker))
     if (reached := broker.route("orders", "eu").queues) != ["europe"]:
         raise NotYet(f"'eu' must reach 'europe' alone, and it reaches {listed(reached)}.")
     for key in keys_to_try(broker, "atlantis", "south.america", "EU", ""):
@@ -195,7 +210,7 @@ def catch_the_rest(declare: Code) -> str:
         if (alternate := route.route.visits[0].alternate) is None:
             raise NotYet(f"{problem} Declare 'orders' with the argument 'alternate-exchange'.")
         if alternate not in [visit.exchange.name for visit in route.route.visits]:
-            raise NotYet(f"{problem} The alternate exchange '{alternate}' is not declared.")
+            raise NotYet(f"{problem} Its alternate '{alternate}' is not declared as an exchange.")
         raise NotYet(f"{problem} '{alternate}' has no binding that matches it. Which type of exchange takes any key?")
     return "Whatever the key, an order that matches no binding waits in 'unknown'."
 
@@ -205,6 +220,8 @@ def one_pattern(pattern: str) -> str:
     broker = broker_with("mine", orders="topic")
     broker.connect().channel().queue_bind("mine", "orders", pattern)
     rule = "* is exactly one word, and # is any number of words."
+    if strange := [word for word in pattern.split(".") if word not in ("order", "paid", "*", "#")]:
+        rule = f"A word that is no wildcard, such as '{strange[0]}', must be in the key just as it is written."
     if any(len(word) > 1 and {"*", "#"} & set(word) for word in pattern.split(".")):
         rule = "A wildcard stands alone between dots. Inside a word, it is an ordinary character."
     for key in ("order.eu.paid", "order.paid", "order.us.gift.paid", "order.us.west.gift.card.paid"):
@@ -231,6 +248,8 @@ def either_header(arguments: dict[str, Any]) -> str:
         if wanted and not reached:
             named = (arguments.get("tier"), arguments.get("size")) == ("gold", "large")
             mend = "Unless x-match says otherwise, all must be equal." if named else "Name both, with their values."
+            if stray := [name for name in others if not name.startswith("x-")]:
+                mend += f" '{stray[0]}' is taken for one more header."
             raise NotYet(f"It misses a message with the headers {headers}. {mend}")
     return "With x-match any, one equal header is enough."
 
@@ -262,6 +281,8 @@ def match_replies(question_for: Code) -> str:
         asked = dict(calls)
         for call in order:
             if (question := question_for(dict(asked), BasicProperties(correlation_id=call))) != calls[call]:
+                if question == call:
+                    raise NotYet(f"'{call}' is the right call. Return its question, which asked has under that id.")
                 raise NotYet(
                     f"With the open calls {asked}, the reply to '{call}' came next, and was taken for "
                     f"{question!r}. What in a reply says which call it answers?"

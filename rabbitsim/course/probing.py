@@ -7,6 +7,8 @@ from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.course.checking import NotYet
+from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
+from rabbitsim.preflight.mistakes import argument_meant
 
 Code = Callable[..., Any]  # a function that the learner wrote
 
@@ -25,8 +27,22 @@ def listen(broker: Broker, queue: str) -> BlockingChannel:
 
 
 def keys_to_try(broker: Broker, *usual: str) -> list[str]:
-    """The usual keys, and whichever others the learner has bound."""
-    return list(dict.fromkeys([*usual, *(each["routing_key"] for each in broker.export()["bindings"])]))
+    """The usual keys, whichever others the learner has bound, and one that no list of bindings can have."""
+    keys = [*usual, *(each["routing_key"] for each in broker.export()["bindings"])]
+    return list(dict.fromkeys([*keys, f"{max(keys, key=len)}-2"]))
+
+
+def require_spelling(keys: Iterable[str]) -> None:
+    """A broker takes a misspelt argument without a word, and any other hint would then mislead."""
+    for key in keys:
+        if meant := argument_meant(key, QUEUE_ARGUMENTS | EXCHANGE_ARGUMENTS):
+            raise NotYet(f"RabbitMQ does not know the argument '{key}', and ignores it. Did you mean '{meant}'?")
+
+
+def declared_arguments(broker: Broker) -> list[str]:
+    """The names of the arguments of all queues and exchanges."""
+    export = broker.export()
+    return [key for each in export["queues"] + export["exchanges"] for key in each["arguments"]]
 
 
 def text_from(function: str, returned: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, listed, text_from
+from rabbitsim.course.probing import Code, because, broker_with, listed, require_spelling, text_from
 from rabbitsim.text import plural
 
 MOST_WORKERS = 100  # in an answer. More could not be right, and would only take long to try
@@ -35,6 +35,9 @@ def hash_by_order(key_for: Code) -> str:
 
 @exercise("13b")
 def keep_the_order(workers: int, prefetch: int, arguments: dict[str, Any]) -> str:
+    require_spelling(arguments)
+    # A scenario would read "true" as true. A client sends it as text, which the broker refuses.
+    broker_with().connect().channel().queue_declare("events", durable=True, arguments=arguments)
     worker = {"queue": "events", "replicas": workers, "prefetch": prefetch, "work": {"exponential": "10ms"}}
     for fail, crashes in (("0%", False), ("10%", False), ("10%", True)):
         scenario = {
@@ -64,10 +67,10 @@ def finish_long_tasks(blocking: bool, prefetch: int) -> str:
         result = run({"duration": "3h", "queues": {"films": films}, "consumers": {"encoder": encoder}})
         causes = [row["detail"] for row in result.events() if row["event"] == "requeued"]
         if "missed heartbeats" in causes:
-            hint = f"During a film of {minutes} minutes, the encoder was silent, and the broker dropped its connection."
+            hint = f"During a film of {minutes} minutes, the encoder was silent."
             raise NotYet(hint + because(result, "missed-heartbeats"))
         if causes:
-            hint = f"With films of {minutes} minutes, the queue took some back, as they were unacked for 30."
+            hint = f"With films of {minutes} minutes, the queue took some back."
             raise NotYet(hint + because(result, "ack-timeout"))
     return "Every film was encoded once. Heartbeats went out meanwhile, and none was held for 30 minutes."
 
@@ -125,15 +128,12 @@ def scale_with_the_queue(fewest: int, most: int, per_worker: int) -> str:
             "rate": {"steps": {"0s": "3/s", f"{start}s": "30/s", f"{start + 120}s": "3/s"}},
         }
         clients = {"publishers": {"shop": shop}, "consumers": {"pod": pod}}
-        summary = run({"duration": "10m", "queues": {"orders": {}}, **clients}).summary
+        result = run({"duration": "10m", "queues": {"orders": {}}, **clients})
+        summary = result.summary
         workers = summary["consumers"].values()
         case, used = f"With a rush from second {start}", sum(bool(each["completed"]) for each in workers)
-        if summary["unfinished"] > 20:
-            raise NotYet(
-                f"{case}, {summary['unfinished']:,} orders still wait at the end, with {plural(used, 'worker')} used."
-            )
-        if (wait := summary["latency_ms"]["max"] / 1000) > 45:
-            raise NotYet(f"{case}, an order takes up to {wait:.0f} s, with {plural(used, 'worker')} used.")
+        if missed := result.missed({"max": "45s"}):
+            raise NotYet(f"{case} and {plural(used, 'worker')} used, an order takes too long: {missed[0]}.")
         if (paid := sum(each["up_s"] for each in workers) / 600) > 5:
             raise NotYet(f"{case}, no order is late, but {paid:.1f} workers are running on average.")
     return f"No order took over 45 s, with about {paid:.1f} workers on average. The rush alone needs 7.5."

@@ -44,8 +44,12 @@ def check_spelling(scenario: Scenario) -> None:
     for section, specs, known in sections:
         for name, spec in specs.items():
             for key in spec.arguments:
-                if key not in known and (
-                    close := difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
-                ):
-                    problem = f"RabbitMQ would ignore this argument. Did you mean '{close[0]}'?"
+                if meant := argument_meant(key, known):
+                    problem = f"RabbitMQ would ignore this argument. Did you mean '{meant}'?"
                     raise scenario.origin.error([section, name, "arguments", key], problem)
+
+
+def argument_meant(key: str, known: Collection[str]) -> str | None:
+    """The known argument of which `key` is a misspelling, if it is one."""
+    close = difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
+    return close[0] if close and key not in known else None

@@ -75,9 +75,9 @@ def auditor(name, bound=True, auto_ack=True, **flags):
     return start
 
 
-def catches(kind, *keys, declared=True, alternate=True):
+def catches(kind, *keys, declared=True, alternate="alternate-exchange"):
     def declare(channel):
-        channel.exchange_declare("orders", durable=True, arguments={"alternate-exchange": "rest"} if alternate else {})
+        channel.exchange_declare("orders", durable=True, arguments={alternate: "rest"} if alternate else {})
         channel.queue_bind("europe", "orders", "eu")
         if declared:
             channel.exchange_declare("rest", kind, durable=True)
@@ -97,11 +97,11 @@ def server(to=None, call=None, ack=True, properties=None):
     return shout
 
 
-def sender(per_connection=math.inf, per_channel=math.inf, most=None, confirms=False):
+def sender(per_connection=math.inf, per_channel=math.inf, most=None, confirms=False, name="app"):
     def send_all(broker, events):
         for number, event in enumerate(events[:most]):
             if number % per_connection == 0:
-                connection = broker.connect("app")
+                connection = broker.connect(name)
             if number % min(per_connection, per_channel) == 0:
                 channel = connection.channel()
                 if confirms:
@@ -131,6 +131,11 @@ def reject(channel, method):
     channel.basic_reject(method.delivery_tag)
 
 
+def park_by_hand(channel, method):
+    channel.basic_publish("", "parked", "fails")
+    channel.basic_ack(method.delivery_tag)
+
+
 def delays(name, unit=1000, arguments=TO_DUE, on_queue=False):
     def delay(channel, task, seconds):
         queue, ttl = name.format(seconds), seconds * unit
@@ -145,10 +150,10 @@ def sleep_and_publish(channel, task, seconds):
     channel.basic_publish("", "due", task)
 
 
-def policies(emails, everyone=FAILED, pattern=".*", priority=1, operator=False):
+def policies(emails, everyone=FAILED, pattern=".*", priority=1, operator=False, capped="^emails$"):
     def set_policies(set_policy):
         set_policy("keep-failures", pattern, everyone, priority=0)
-        set_policy("cap-emails", "^emails$", emails, priority=priority, operator=operator)
+        set_policy("cap-emails", capped, emails, priority=priority, operator=operator)
 
     return set_policies
 
@@ -178,7 +183,8 @@ ANSWERS = {
         ("Nobody finished 't3'. When", lambda channel, method, work: (channel.basic_ack(method[0]), work()), False),
         ("t1 was done more than once", lambda channel, method, work: work(), False),
         ("not all were acked", lambda channel, method, work: (work(), channel.basic_reject(method[0], False)), False),
-        ("Nobody finished", lambda channel, method, work: channel.basic_ack(method[0]), False),
+        ("must call work()", lambda channel, method, work: channel.basic_ack(method[0]), False),
+        ("must call work()", lambda channel, method, work: None, True),
         (RIGHT, work_then_ack, False),
         (RIGHT, ack_whatever_happens, False),
     ],
@@ -195,6 +201,8 @@ ANSWERS = {
         ("was kept in 'amq.gen-1'", auditor("", durable=True)),
         ("541", auditor("", exclusive=False)),
         ("even while it is there", auditor("audit", bound=False, durable=True)),
+        ("dropped a line", auditor("audit", durable=True, arguments={"x-expires": 60_000})),
+        ("dropped a line", auditor("audit", durable=True, arguments={"x-max-length": 1})),
         ("got old lines again", auditor("audit", auto_ack=False, durable=True)),
         (RIGHT, auditor("audit", durable=True)),
         (RIGHT, auditor("mine", durable=True, arguments=QUORUM)),
@@ -220,13 +228,16 @@ ANSWERS = {
         ("'south.america' reaches nothing. 'rest' has no binding", catches("topic", "*")),
         ("'rest' has no binding", catches("direct", "")),
         ("'rest' is not declared", catches("fanout", declared=False)),
-        ("with the argument 'alternate-exchange'", catches("fanout", "atlantis", "#", alternate=False)),
+        ("with the argument 'alternate-exchange'", catches("fanout", "atlantis", "#", alternate=None)),
+        ("'south.america-2' reaches nothing", catches("fanout", "atlantis", "south.america", "EU", "", alternate=None)),
+        ("Did you mean 'alternate-exchange'", catches("fanout", "", alternate="x-alternate-exchange")),
         (RIGHT, catches("fanout", "")),
         (RIGHT, catches("topic", "#")),
     ],
     "5a": [
         ("misses 'order.paid'. * is exactly one word", "order.*.paid"),
         ("stands alone between dots", "order#paid"),
+        ("such as 'Order'", "Order.#.paid"),
         ("also takes 'invoice.eu.paid'", "#.paid"),
         ("also takes 'order.paid.late'", "order.#.paid.#"),
         (RIGHT, "order.#.paid"),
@@ -235,6 +246,7 @@ ANSWERS = {
     "5b": [
         ("all must be equal", {"tier": "gold", "size": "large"}),
         ("Name both", {"x-match": "any", "tier": "gold"}),
+        ("'match' is taken for one more header", {"match": "any", "tier": "gold", "size": "large"}),
         ("also takes", {}),
         ("'colour': 'red'", {"x-match": "any", "tier": "gold", "size": "large", "colour": "red"}),
         (RIGHT, {"x-match": "any", "tier": "gold", "size": "large"}),
@@ -253,6 +265,7 @@ ANSWERS = {
         ("'call-7' came next, and was taken for 'cake'", lambda asked, reply: asked[min(asked)]),
         ("'call-7' came next, and was taken for 'soup'", lambda asked, reply: asked[max(asked)]),
         ("'call-8' came next, and was taken for 'cake'", lambda asked, reply: next(iter(asked.values()))),
+        ("Return its question", lambda asked, reply: reply.correlation_id),
         (RIGHT, lambda asked, reply: asked[reply.correlation_id]),
         (RIGHT, lambda asked, reply: asked.pop(reply.correlation_id)),
     ],
@@ -267,6 +280,7 @@ ANSWERS = {
     ],
     "7b": [
         ("and loses", 1, True),
+        ("the broker sends all it has", 0, True),
         ("of 5 MiB, the worker runs out of memory, though", 50, False),
         ("of 15 MiB, the worker runs out of memory, though", 12, False),
         ("of 5 MiB, the worker runs out of memory, though", 0, False),
@@ -277,6 +291,7 @@ ANSWERS = {
         ("50 connections", sender(per_connection=1)),
         ("2 connections for 50", sender(per_connection=25)),
         ("4 connections for 333", sender(per_connection=100)),
+        ("50 connections", sender(per_connection=1, name="check")),
         ("50 channels", sender(per_channel=1)),
         ("Of 50 events, 1 arrived", sender(most=1)),
         (RIGHT, sender()),
@@ -295,6 +310,10 @@ ANSWERS = {
         ("Which messages does a classic queue keep", *shop(mode=1)),
         ("'orders' itself is gone", *shop(exclusive=True)),
         ("RabbitMQ 4.0, the order is there, but the exchange", *shop(durable=False)),
+        ("Did you mean 'x-queue-type'", *shop(mode=None, arguments={"queue-type": "quorum"})),
+        ("no exchange 'shop'", lambda channel: channel.queue_declare("orders", durable=True), shop()[1]),
+        ("Keep the binding", lambda channel: channel.exchange_declare("shop", durable=True), shop()[1]),
+        ("before a restart, 'orders' holds nothing", shop()[0], lambda channel, order: None),
         (RIGHT, *shop()),
         (RIGHT, *shop(mode=None, arguments=QUORUM)),
     ],
@@ -320,6 +339,10 @@ ANSWERS = {
         ("It was acked", QUORUM | TO_PARKED, lambda channel, method: channel.basic_ack(1)),
         ("No exchange 'parked'", QUORUM | {"x-dead-letter-exchange": "parked"}, reject),
         ("name in x-dead-letter-routing-key", QUORUM | {"x-dead-letter-exchange": ""}, reject),
+        ("Did you mean 'x-delivery-limit'", QUORUM | TO_PARKED | {"delivery-limit": 2}, reject),
+        ("406", QUORUM | TO_PARKED | {"x-delivery-limit": "2"}, reject),
+        ("header is 'expired'", QUORUM | TO_PARKED | {"x-delivery-limit": 2, "x-message-ttl": 1000}, reject),
+        ("on_failure published it there", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, park_by_hand),
         ("leaves the task unacked", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, lambda channel, method: None),
         (RIGHT, QUORUM | TO_PARKED | {"x-delivery-limit": 2}, reject),
         (
@@ -334,6 +357,7 @@ ANSWERS = {
         ("has not expired", delays("wait-{}", unit=6000)),
         ("is in no queue", delays("wait-{}", arguments={})),
         ("too early", lambda channel, task, seconds: channel.basic_publish("", "due", task)),
+        ("Did you mean 'x-dead-letter-exchange'", delays("wait-{}", arguments={"dead-letter-exchange": ""})),
         ("delay itself took 60 s", sleep_and_publish),
         (RIGHT, delays("wait-{}")),
         (RIGHT, delays("{}s", on_queue=True)),
@@ -364,7 +388,10 @@ ANSWERS = {
         ("'emails' was sent 150 messages and holds 150", policies({"max-length": 100}, priority=-1)),
         ("drop the 'x-'", policies({"max-length": 100, "x-dead-letter-exchange": "failed"})),
         ("'sms' was sent 150 messages and holds 100", policies(*[FAILED | {"max-length": 100}] * 2)),
-        ("'letters' gave up did not reach", policies(FAILED | {"max-length": 100}, pattern="^sms$")),
+        ("dead-letters to 'faild'", policies({"max-length": 100, "dead-letter-exchange": "faild"})),
+        ("with the same priority", policies(FAILED | {"max-length": 100}, priority=0)),
+        ("'old-emails' was sent 150 messages and holds 100", policies(FAILED | {"max-length": 100}, capped="emails")),
+        ("'old-emails' gave up did not reach", policies(FAILED | {"max-length": 100}, pattern="^sms$")),
         (RIGHT, policies(FAILED | {"max-length": 100})),
         (RIGHT, policies({"max-length": 100}, operator=True)),
     ],
@@ -383,6 +410,8 @@ ANSWERS = {
         ("After a worker crashed", 1, 1, {}),
         ("others passed one that had failed", 2, 10, SINGLE),
         ("others passed one that had failed", 2, 2, SINGLE | QUORUM),
+        ("406", 2, 1, {"x-single-active-consumer": "true"}),
+        ("Did you mean 'x-single-active-consumer'", 2, 1, {"single-active-consumer": True}),
         (RIGHT, 2, 1, SINGLE),
         (RIGHT, 3, 1, SINGLE | QUORUM),
     ],
@@ -410,11 +439,12 @@ ANSWERS = {
         (RIGHT, lambda rate, work: rate * work + 2),
     ],
     "15b": [
-        ("an order takes up to", 1, 4, 50),
+        ("4 workers used, an order takes too long", 1, 4, 50),
         ("8.0 workers are running", 8, 8, 50),
-        ("still wait at the end", 1, 20, 1000),
+        ("an order takes too long", 1, 20, 1000),
         ("workers are running", 1, 100, 1),
         (RIGHT, 1, 10, 50),
+        (RIGHT, 0, 10, 50),  # some orders wait for a worker to start when the run ends, but none for 45 s
         (RIGHT, 2, 8, 20),
     ],
 }

@@ -1,6 +1,7 @@
 """Wrong and right answers. The notebooks' own starting points and solutions are in executed.py."""
 
 import inspect
+import json
 import sys
 from types import SimpleNamespace
 
@@ -59,6 +60,10 @@ def test_a_slip_is_shown_with_its_line():
     )
 
 
+def test_no_line_of_a_library_is_blamed():
+    assert check("6b", lambda asked, reply: json.loads("{")).text.startswith('The line `assert check("6b"')
+
+
 def test_an_unknown_exercise_is_refused():
     with pytest.raises(rabbitsim.InputError, match="no exercise '99a'"):
         check("99a", None)
@@ -95,7 +100,8 @@ def test_a_wrong_item_is_named_and_an_error_without_words_ends_cleanly(monkeypat
     assert check("keys", ["a"]).text.endswith("failed. AssertionError")
 
 
-def test_the_hint_on_order_leaves_the_answer_to_the_learner():
+def test_a_hint_leaves_the_answer_to_the_learner():
+    assert "prefetch 2" not in check("2b", 0).text
     assert "prefetch 1" not in check("13b", 2, 10, {"x-single-active-consumer": True}).text
 
 
