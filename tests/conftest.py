@@ -1,4 +1,8 @@
 import gc
+import os
+
+# Dozens of tests start rabbitsim in a new process. Where this is set, each would compile the whole package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def pytest_collection_finish():

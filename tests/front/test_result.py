@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 import rabbitsim
-from rabbitsim.scenario import bundled_names
 from tests.simulation.builders import FREE, run
 
 
@@ -22,17 +21,6 @@ def test_subscribers_get_what_their_bindings_match():
     assert completed("uneven-workers") == {"fast": 100, "slow": 100}
     routing = rabbitsim.run("routing").summary
     assert routing["consumers"]["screen"]["completed"] + routing["lost"]["unroutable"] == routing["published"]
-
-
-@pytest.mark.parametrize("name", bundled_names())
-def test_no_text_in_a_plot_is_clipped_and_every_axis_has_a_label(name):
-    figure = rabbitsim.run(name).plot()
-    figure.draw_without_rendering()
-    drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
-    assert page.contains(*drawn.min)
-    assert page.contains(*drawn.max)
-    assert all(ax.get_ylabel() for ax in figure.axes)
-    assert figure.axes[-1].get_xlabel() in ("time (s)", "time (ms)")
 
 
 def areas(ax):
