@@ -1,10 +1,14 @@
 """How bad input is reported: one message with file, line, cause and mend."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
+    # Of a mistake in a scenario: the keys that lead to it, and the problem without them, to be shown at its field.
+    path: Sequence[str | int] = ()
+    cause = ""
+
     def __init__(self, problem: str, file: object = None, line: int | None = None) -> None:
         super().__init__(problem, file, line)
         self.problem, self.file, self.line = problem, file, line

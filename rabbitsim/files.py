@@ -33,6 +33,18 @@ def write_all(folder: Path, contents: Mapping[str, bytes | str]) -> list[Path]:
     return [folder / name for name in contents]
 
 
+def write_site(folder: Path, contents: Mapping[str, bytes | str]) -> None:
+    """The exported playground. Its page vouches for the files that come with it."""
+    check_site(folder, contents)
+    _write({folder / name: content for name, content in contents.items()})
+
+
+def check_site(folder: Path, names: Iterable[str]) -> None:
+    check(page := folder / "index.html", kind="playground")
+    if not (page.exists() and page.stat().st_size):
+        check_all(folder, names)
+
+
 def check_all(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         check(folder / name)

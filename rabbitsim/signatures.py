@@ -68,6 +68,7 @@ KINDS: dict[str, Test] = {
     "summary.json": _has_keys("duration_s", "window_s", "unfinished", "growth_per_s", "stopped", "warnings"),
     "compare.json": _has_keys("varied", "rows", "recommended", "recommendation", "warnings"),
     "compare.csv": _begins(rb"label,[^\n]*,throughput_per_s,throughput_per_s_ci95,"),
+    "playground": _begins(rb'<!doctype html>\n.{,100}<meta name="generator" content="rabbitsim playground" ?/?>\n'),
     "compare.md": _begins(rb"<!-- Written by rabbitsim compare -->\n"),
     "run's report": _begins(REPORT % b"Step by step"),
     "comparison's report": _begins(REPORT % b"Advice"),

@@ -109,6 +109,12 @@ def per_second(rows: Rows, own: Array, edges: Array) -> Array:
     return np.histogram(rows.times[own], edges)[0] / np.diff(edges) * 1e9  # type: ignore[no-any-return]
 
 
+def median_and_tail(times: Array, values: Array, edges: Array) -> Array:
+    """For each bin, the median and p99 of its values. An empty one has NaN."""
+    bins = np.split(values, np.searchsorted(times, edges[1:-1]))
+    return np.array([np.percentile(each, [50, 99]) if len(each) else [np.nan] * 2 for each in bins])
+
+
 def cores_in_use(rows: Rows, edges: Array) -> Array:
     assert rows.run.cpu
     return np.diff(np.interp(edges, rows.run.cpu.times, rows.run.cpu.spent)) / np.diff(edges)

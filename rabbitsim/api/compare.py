@@ -58,6 +58,13 @@ def compare(
         raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
     settings = settings_of(sources, overrides, prefetch, axes)
     wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
+    options = option("--set", overrides) + option("--goal", goals) + (["--runs", str(runs)] if runs else [])
+    options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
+    options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]
+    return Comparison(settings, wanted, runner(settings, runs, lambda jobs: summaries(jobs, executor)), options)
+
+
+def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[list[Job]], list[Json]]) -> Runner:
     count = runs or (RANDOM_RUNS if any(each.scenario.is_random for each in settings) else 1)
 
     def run_all(scenarios: Sequence[Scenario]) -> list[list[Json]]:
@@ -65,13 +72,10 @@ def compare(
         for each in scenarios:
             rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
             jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(count)]
-        results = summaries(jobs, executor)
+        results = summaries_of(jobs)
         return [results[start : start + count] for start in range(0, len(results), count)]
 
-    options = option("--set", overrides) + option("--goal", goals) + (["--runs", str(runs)] if runs else [])
-    options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
-    options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]
-    return Comparison(settings, wanted, run_all, options)
+    return run_all
 
 
 def file_names(directory: Path) -> tuple[str, ...]:

@@ -63,11 +63,11 @@ def start_from(source: ScenarioInput, vhost: str | None, version: str | None) ->
     if scenario:
         node.consumer_timeout = scenario.broker.consumer_timeout
         for name, queue in scenario.queues.items():
-            _add_backlog(node, name, queue.backlog)
+            add_backlog(node, name, queue.backlog)
     return node
 
 
-def _add_backlog(node: Node, queue: str, count: int) -> None:
+def add_backlog(node: Node, queue: str, count: int) -> None:
     """Each message has its number as its body, and the size that it has in a run, which a limit in bytes counts."""
     properties = BasicProperties(delivery_mode=PERSISTENT)
     for _ in range(count):

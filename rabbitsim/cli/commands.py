@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rabbitsim.broker.errors import BrokerError
-from rabbitsim.cli import course, output, scenarios, serve, topology
+from rabbitsim.cli import course, output, playground, scenarios, serve, topology
 from rabbitsim.errors import InputError
 
 BAD_INPUT = 2
@@ -44,6 +44,7 @@ app.command()(scenarios.compare)
 app.command()(topology.diagram)
 app.command()(topology.route)
 app.command()(topology.export)
+app.command()(playground.playground)
 app.command()(course.course)
 app.command()(serve.serve)
 app.command("list")(scenarios.list_scenarios)

@@ -80,13 +80,13 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
     try:
         port = await server.listen(port)
     except OSError as error:
-        raise _no_port(port, error, "--port and tell your client") from None
+        raise no_port(port, error, "--port and tell your client") from None
     usual = port + UI_PORT_OFFSET if port + UI_PORT_OFFSET <= 65535 else 0
     try:
         listeners = await listen(usual if ui_port is None else ui_port, new_visit)
     except OSError as error:
         if ui_port is not None:
-            raise _no_port(ui_port, error, "--ui-port") from None
+            raise no_port(ui_port, error, "--ui-port") from None
         listeners = await listen(0, new_visit)
 
     def on_signal(*_: object) -> None:
@@ -109,7 +109,7 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
     return run
 
 
-def _no_port(port: int, error: OSError, option: str) -> InputError:
+def no_port(port: int, error: OSError, option: str) -> InputError:
     cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
     return InputError(f"port {port} {cause}. Free it, or give another with {option}.")
 

@@ -4,9 +4,13 @@ PCRE counts its steps, so a pattern that backtracks without end is stopped at th
 """
 
 import re
+import sys
+import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
+
+from rabbitsim.errors import InputError
 
 # PCRE's limit holds for each position in the name at which it tries the pattern, and it does not say how many steps it
 # took. So each limit is tried only if the one before was too low. At the last, RabbitMQ gives up and says "no match".
@@ -22,6 +26,9 @@ class Verdict(NamedTuple):
 
 
 def problem_with_pattern(pattern: str) -> str | None:
+    if sys.platform == "emscripten":
+        _without_pcre(pattern)
+        return None
     import pcre2  # only a topology with policies needs this extension
 
     try:
@@ -32,6 +39,8 @@ def problem_with_pattern(pattern: str) -> str | None:
 
 
 def search(pattern: str, name: str) -> Verdict:
+    if sys.platform == "emscripten":
+        return Verdict(bool(_without_pcre(pattern).search(name.encode())))
     matches = _attempt(_compiled(pattern, QUICK_LIMIT).search, name, 0)
     return _search_and_count(pattern, name) if matches is None else Verdict(matches)
 
@@ -64,8 +73,23 @@ def _attempt(find: Callable[[bytes, int], object], name: str, position: int) -> 
 def _compiled(pattern: str, limit: int) -> Any:
     import pcre2
 
-    # In [\w-.], RabbitMQ's older PCRE takes the hyphen as itself, where PCRE2 needs it escaped.
-    pattern = re.sub(r"(\\[dswDSW])-|\\.", lambda found: rf"{found[1]}\-" if found[1] else found[0], pattern)
     # Of several limits the last counts, so a pattern's own is dropped.
-    pattern = re.sub(r"\(\*LIMIT_MATCH=\d+\)", "", pattern)
+    pattern = re.sub(r"\(\*LIMIT_MATCH=\d+\)", "", _with_hyphens_escaped(pattern))
     return pcre2.compile(f"(*LIMIT_MATCH={limit}){pattern}".encode(), jit=False)  # the JIT counts other steps
+
+
+def _with_hyphens_escaped(pattern: str) -> str:
+    """In [\\w-.], RabbitMQ's older PCRE takes the hyphen as itself, where PCRE2 and Python need it escaped."""
+    return re.sub(r"(\\[dswDSW])-|\\.", lambda found: rf"{found[1]}\-" if found[1] else found[0], pattern)
+
+
+def _without_pcre(pattern: str) -> re.Pattern[bytes]:
+    """For the exported playground. Python reads usual patterns as PCRE does, and objects to the others."""
+    with warnings.catch_warnings(action="error"):  # it only warns of [[:alpha:]]
+        try:
+            return re.compile(_with_hyphens_escaped(pattern).encode())
+        except (re.error, FutureWarning, OverflowError) as error:
+            raise InputError(
+                f"the exported playground has no PCRE, and cannot read the pattern '{pattern}': {error}. "
+                "Write it more plainly, or use `rabbitsim playground`."
+            ) from None

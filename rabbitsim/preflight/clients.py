@@ -6,12 +6,13 @@ from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
 
 
-def messages_of(spec: PublisherSpec) -> list[Message]:
+def messages_of(spec: PublisherSpec, reply_to: str | None = None) -> list[Message]:
     """The publisher's message for each of its routing keys."""
     properties = BasicProperties(
         headers=spec.headers or None,
         delivery_mode=PERSISTENT if spec.persistent else None,
         priority=spec.priority,
+        reply_to=reply_to,
         expiration=None if spec.expiration is None else str(spec.expiration // MILLISECOND),
     )
     return [Message(spec.exchange, key, b"", properties, spec.size) for key in spec.routing_keys]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from rabbitsim.errors import suggest
-from rabbitsim.scenario.location import KeyPath
+from rabbitsim.scenario.location import NO_FILES, KeyPath
 from rabbitsim.scenario.rates import messages_between
 from rabbitsim.scenario.schema import (
     ID,
@@ -39,6 +39,8 @@ EVENTS = {
 def problems(scenario: Scenario) -> Problems:
     if scenario.duration is not None and scenario.warmup >= scenario.duration:
         yield ["warmup"], "leaves nothing to measure. Make it shorter than the duration."
+    if scenario.definitions is not None and scenario.origin.folder is None:
+        yield ["definitions"], f"{NO_FILES} Open the two with `rabbitsim playground FILE`, or drop the export here."
     yield from _topology(scenario)
     for name, publisher in scenario.publishers.items():
         for key, problem in (*_publisher(publisher, scenario), *_template(publisher)):

@@ -42,9 +42,13 @@ class Seq(list[Any]):
 
 
 def read(file: InputFile) -> Any:
+    check_size(file)
+    return parse(file.text(), file.path)
+
+
+def check_size(file: InputFile) -> None:
     if len(file.content) > MAX_BYTES:
         raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB for a scenario.", file.path)
-    return parse(file.text(), file.path)
 
 
 def parse(text: str, file: object) -> Any:
@@ -106,6 +110,12 @@ def _only_document(text: str, file: object) -> Any:
     return document
 
 
+def scalar_of(text: str, is_bare: bool) -> str | None:
+    if is_bare:
+        return None if text in ("", "~", "null") else Bare(text)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16")  # ruamel leaves JSON's halves of an emoji apart
+
+
 class _Converter:
     """From ruamel's nodes to values. An alias is its anchor's node, which is converted only once."""
 
@@ -127,10 +137,8 @@ class _Converter:
         return self.sequence(node) if isinstance(node, SequenceNode) else self.mapping(node)
 
     def scalar(self, node: ScalarNode) -> str | None:
-        if not node.style and node.tag == UNTAGGED:
-            return None if node.value in ("", "~", "null") else Bare(node.value)
-        try:  # JSON escapes an emoji as two halves, which ruamel leaves apart
-            return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16"))
+        try:
+            return scalar_of(node.value, is_bare=not node.style and node.tag == UNTAGGED)
         except UnicodeDecodeError:
             raise self.error("there is half of a \\u pair here. Type the character itself.", node) from None
 

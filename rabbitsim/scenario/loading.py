@@ -42,26 +42,38 @@ def load(
         file, data, text = given.path, document.read(given), given.text()
     if not data:
         raise InputError("the scenario is empty. It needs at least a queue; `rabbitsim list` names examples.", file, 1)
-    if not isinstance(data, document.Map):
-        raise InputError("a scenario is a mapping of keys such as `queues:` and `publishers:`.", file, 1)
+    data = as_mapping(data, file)
     if is_export(data):
         raise InputError("this is a definitions export. Name it under `definitions:` in a scenario.", file, 1)
     for path, value in (changes or {}).items():
         overrides.apply(data, path, value)
     if version is not None:
         overrides.apply(data, "broker.version", version_named(version).name)
+    return checked(ScenarioDocument(data, file, (file.parent if file else Path()).absolute(), text), to_run)
 
-    origin = ScenarioDocument(data, file, (file.parent if file else Path()).absolute(), text)
-    try:
-        scenario = Scenario.model_validate(data, context=origin)
-    except ValidationError as failure:
-        # A misspelt key also leaves the right one missing, and the spelling is the cause.
-        error = min(failure.errors(), key=lambda each: each["type"] == "missing")
-        raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
+
+def as_mapping(data: Any, file: Path | None) -> document.Map:
+    if not isinstance(data, document.Map):
+        raise InputError("a scenario is a mapping of keys such as `queues:` and `publishers:`.", file, 1)
+    return data
+
+
+def checked(origin: ScenarioDocument, to_run: bool) -> Scenario:
+    scenario = validated(origin)
     scenario._origin, scenario._to_run = origin, to_run
     for where, problem in checks.problems(scenario):
         raise origin.error(where, problem)
     return scenario
+
+
+def validated(origin: ScenarioDocument) -> Scenario:
+    """Each key by itself."""
+    try:
+        return Scenario.model_validate(origin.data, context=origin)
+    except ValidationError as failure:
+        # A misspelt key also leaves the right one missing, and the spelling is the cause.
+        error = min(failure.errors(), key=lambda each: each["type"] == "missing")
+        raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
 
 
 def find_input(source: str | os.PathLike[str]) -> InputFile:

@@ -9,6 +9,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.scenario.document import Map, Place, Seq
 
 KeyPath = Sequence[str | int]
+NO_FILES = "the playground reads no file that a scenario names."
 
 
 def plain_key(key: str) -> str:
@@ -27,7 +28,7 @@ class ScenarioDocument:
 
     data: Map
     file: Path | None
-    folder: Path  # absolute, because a comparison runs in other processes
+    folder: Path | None  # absolute, because a comparison runs in other processes. With None, it may name no file
     text: str = ""  # of the file
 
     @property
@@ -36,15 +37,19 @@ class ScenarioDocument:
 
     def resolve(self, name: str) -> Path:
         """A path that the scenario names is relative to its file."""
+        if self.folder is None:
+            raise ValueError(f"{NO_FILES} Give the times themselves, like {{percentiles: {{p50: 40ms, p99: 900ms}}}}.")
         return self.folder / name
 
-    def error(self, path: KeyPath, problem: str) -> InputError:
+    def error(self, path: KeyPath, cause: str) -> InputError:
         dotted, place = ".".join(map(str, path)), self._place(path)
-        if path and not str(place).startswith(f"{dotted}="):
-            problem = f"{dotted}: {problem}"
+        problem = f"{dotted}: {cause}" if path and not str(place).startswith(f"{dotted}=") else cause
         if isinstance(place, str):
-            return InputError(problem, f"{self.file.name}, with {place}" if self.file else place)
-        return InputError(problem, self.file, place)
+            mistake = InputError(problem, f"{self.file.name}, with {place}" if self.file else place)
+        else:
+            mistake = InputError(problem, self.file, place)
+        mistake.path, mistake.cause = path, cause
+        return mistake
 
     def _place(self, path: KeyPath) -> Place:
         """The place of the deepest step of the path that the document has."""

@@ -52,8 +52,8 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
     for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
         tag = spec.label and Box.around(turned(at), *turned(spec.label))
         first, *middle, last = map(turned, curve)
-        start = _touching(sheet.nodes[spec.source], first, direction, 0)
-        end = _touching(sheet.nodes[spec.target], last, direction, sheet.nodes[spec.target].stack)
+        start = touching(sheet.nodes[spec.source], first, direction, 0)
+        end = touching(sheet.nodes[spec.target], last, direction, sheet.nodes[spec.target].stack)
         carried = tuple(edge.bindings), edge.messages, edge.emphasis, edge.change
         points = (start, *middle, end)
         sheet.edges.append(PlacedEdge(edge.kind, spec.source, spec.target, points, edge.lines, tag, *carried))
@@ -105,7 +105,7 @@ def _by_delay(graph: Graph, index: dict[Id, int], columns: list[int]) -> list[Pa
     return list(dict.fromkeys((index[one], index[other]) for one, other in longer))
 
 
-def _touching(node: PlacedNode, point: Point, direction: Direction, stack: float) -> Point:
+def touching(node: PlacedNode, point: Point, direction: Direction, stack: float) -> Point:
     """A curve ends beside a node's box. This moves the end on until it touches the shape, or a copy behind it."""
     (along, across), (middle, _) = direction.turned(point), direction.turned(node.box.centre)
     for step in range(round(2 * abs(middle - along))):

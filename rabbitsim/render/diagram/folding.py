@@ -90,7 +90,7 @@ def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
 
 def _look(node: GraphNode, alike: Likeness) -> Hashable:
     """What nodes must have in common to fold. For a node that cannot fold it is its id, which no other has."""
-    likeness = None if node.kind is NodeKind.LOST or node.members else alike(node)
+    likeness = None if node.kind is NodeKind.LOST or node.members or node.stays_apart else alike(node)
     return (
         node.id
         if likeness is None

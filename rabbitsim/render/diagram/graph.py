@@ -118,6 +118,7 @@ class GraphNode:
     exchange: Exchange | None = None
     replica_of: str | None = None
     takes_replies: bool = False
+    stays_apart: bool = False  # it is never folded
     counts: Counts | None = None  # None in a picture without traffic
     bodies: Sequence[tuple[str, bool]] = ()  # in a live queue, from its head: each body, and whether it is unacked
     emphasis: Emphasis = Emphasis.PLAIN

@@ -167,7 +167,7 @@ def _described(fact: Fact) -> Json:
     described: Json = {"queue": queue, "client": client, "sets": list(_sets(fact))}
     described["changes"] = [[*spot, change] for spot, change in _changes(fact)]
     if isinstance(fact.detail, Route):
-        described["route"] = _route(fact.detail, client or queue)
+        described["route"] = described_route(fact.detail, client or queue)
     elif fact.enters(Place.OUTBOUND):
         described["sends"] = True
     elif fact.moves:
@@ -221,7 +221,7 @@ def _outlets(value: Exchange | Queue) -> list[str]:
     )
 
 
-def _route(route: Route, sender: str) -> Json:
+def described_route(route: Route, sender: str) -> Json:
     """Its hops in order. Some arrows stand for the way through the default exchange, so that hop is offered first."""
     exchanges = [name_of("exchange", visit.exchange.name) for visit in route.visits]
     ends = [name_of("queue", name) for name in route.queues]

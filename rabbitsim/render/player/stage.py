@@ -1,7 +1,7 @@
 """The diagram that a run is played on, with room in its boxes for what moves. `js/stage.js` reads it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from rabbitsim.analysis.rows import Rows
@@ -24,11 +24,16 @@ MOST_NODES = 80
 PAGE_THEMES = {name: THEMES[name] for name in ("light", "dark")}
 
 
-def stage(rows: Rows, graph: Graph) -> Json:
+def stage(
+    rows: Rows, graph: Graph, arranged: Callable[[list[Layout]], list[Layout]] = list, *, growing: bool = False
+) -> Json:
+    """With `growing`, the boxes have room for what has yet to happen, so that they keep their places when it does."""
     handlers = rows.run.shows(Place.HANDLING)
     totals = rows.tally(lambda fact: Flag.AUTO_ACK if fact.detail is Flag.AUTO_ACK else fact.kind)
     used = {Place.READY, *(move.target for fact, _ in rows.counts for move in fact.moves)}
-    if totals[Kind.DELIVERED] == totals[Flag.AUTO_ACK]:
+    if growing and any(isinstance(fact.detail, Subscription) and not fact.detail.auto_ack for fact in rows.facts):
+        used.add(Place.UNACKED)
+    elif totals[Kind.DELIVERED] == totals[Flag.AUTO_ACK]:
         used.discard(Place.UNACKED)
     places = [place for place in Place if place in IN_QUEUES & used]
     prefetches = [fact.detail.prefetch for fact in rows.facts if isinstance(fact.detail, Subscription)]
@@ -36,7 +41,7 @@ def stage(rows: Rows, graph: Graph) -> Json:
     chip = 27 if len(rows.due) <= 1000 else 32 if len(rows.due) <= 10_000 else 35
 
     width, chips = COLUMNS * (chip + GAP) - GAP, CHIP_HEIGHT + GAP
-    losses = LINE if rows.kinds & {Kind.DROPPED, Kind.DEAD_LETTERED} else 0
+    losses = LINE if growing or rows.kinds & {Kind.DROPPED, Kind.DEAD_LETTERED} else 0
     room: dict[str, tuple[float, float]] = {
         NodeKind.PUBLISHER: (62, LINE - 3),
         NodeKind.LOST: (40, LINE - 3),
@@ -48,7 +53,7 @@ def stage(rows: Rows, graph: Graph) -> Json:
     left_out = len(folded) - len(shown)
     layouts = [Diagram([shown], direction=direction).layout_with_room(room) for direction in Direction]
     return {
-        "layouts": [_layout(layout, rows.streams) for layout in layouts],
+        "layouts": [_layout(layout, rows.streams) for layout in arranged(layouts)],
         "places": places,
         "handlers": handlers,
         "sizes": {"columns": COLUMNS, "chip": [chip, CHIP_HEIGHT], "gap": GAP, "line": LINE, "bar": BAR}
@@ -97,4 +102,5 @@ def _layout(layout: Layout, streams: set[str]) -> Json:
         return {"source": edge.source, "target": edge.target, "lines": lines, "looks": looks, **course}
 
     legend = [{"box": each.box, "drawn": dict(drawn(replace(bare, legend=(each,))))} for each in layout.legend]
-    return {"nodes": [*map(node, layout.nodes)], "edges": [*map(edge, layout.edges)], "legend": legend}
+    parts = {"nodes": [*map(node, layout.nodes)], "edges": [*map(edge, layout.edges)]}
+    return parts | {"legend": legend, "direction": layout.direction}

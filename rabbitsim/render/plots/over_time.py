@@ -150,8 +150,7 @@ def _latencies(ax: Axes, rows: Rows, title: str, done: dict[str, Array], colours
         if as_dots:
             [handle] = ax.plot(times / unit, values, "o", color=colour, markersize=3.5)
         else:
-            bins = np.split(values, np.searchsorted(times, edges[1:-1]))
-            values = np.array([np.percentile(each, [50, 99]) if len(each) else [np.nan] * 2 for each in bins])
+            values = series.median_and_tail(times, values, edges)
             middles = (edges[:-1] + edges[1:]) / 2 / unit
             ax.fill_between(middles, *values.T, color=colour, alpha=0.18, linewidth=0)
             [handle] = ax.plot(middles, values[:, 0], ".-", color=colour, linewidth=1.6, markersize=3)

@@ -100,6 +100,15 @@ export class Player {
     if (follow) this.find(follow);
   }
 
+  /** Forget the moves, to take those of another run. */
+  clear() {
+    this.picture = undefined;
+    this.life.follow(0);
+    Object.assign(this.tape, new Tape());
+    this.ui.chapters.replaceChildren();
+    this.transport.seek(0);
+  }
+
   /**
    * Take moves from a running broker.
    * @param {string} path

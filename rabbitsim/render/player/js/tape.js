@@ -44,6 +44,7 @@ import { digits, roughly, sentence } from "./words.js";
  * @property {number} [end]
  * @property {boolean} [timed] Whether its steps are spread over time, as in a simulation.
  * @property {string} [note]
+ * @property {string} [opening] The caption of step 0, if not the usual one.
  */
 
 /**
@@ -146,9 +147,10 @@ export class Tape {
   end = 0;
   timed = false;
   note = "";
+  opening = "";
 
   /** @param {Batch} batch */
-  append({ facts, rows, names, chapters, start, end, timed, note }) {
+  append({ facts, rows, names, chapters, start, end, timed, note, opening }) {
     for (const fact of facts) {
       this.facts.push(fact);
       this.effects.push(fact.changes.map(([what, queue, client, change]) => [this.#spot(what, queue, client), change]));
@@ -169,6 +171,7 @@ export class Tape {
     this.end = Math.max(end ?? time, this.end);
     this.timed = timed ?? this.timed;
     this.note = note ?? this.note;
+    this.opening = opening ?? this.opening;
   }
 
   /** @param {string} what @param {string} queue @param {string} client */
@@ -300,6 +303,7 @@ export class Tape {
 
   /** @param {number} step */
   caption(step) {
+    if (!step && this.opening) return { text: this.opening, aside: "", trouble: false };
     if (!step) {
       const text = this.start ? `This is how things stand at ${roughly(this.start)}.` : "The run begins.";
       return { text, aside: this.last ? "" : "Nothing happens in this part of the run.", trouble: false };

@@ -15,6 +15,7 @@ export class Transport {
   /** @type {"steps" | "time"} */ pace = "steps";
   playing = false;
   flowing = false;
+  loops = false; // whether time flows on from the start when it has reached the end
   isLive = false; // whether more may come
   /** @type {?number[]} */ only = null; // the steps to stop at, if not all
   #waited = 0; // milliseconds of this step, at speed 1
@@ -112,6 +113,7 @@ export class Transport {
       time = this.time + (elapsed * this.flowRate) / 1000;
     this.#go(tape.stepAt(time), false);
     if (time < tape.end) Object.assign(this, { time, flowing: true });
+    else if (this.loops && tape.last) this.#go(0, false);
     else this.playing = false;
   }
 

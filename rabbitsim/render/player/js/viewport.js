@@ -4,12 +4,17 @@ import { bounds } from "./stage.js";
 const SMALLEST_TEXT = 11.05; // pixels, with a little over for rounding
 const LARGEST_SCALE = 1.8,
   LARGEST_FULL_SCALE = 3;
-const LOWEST = 190; // pixels
+const LOWEST = 190,
+  MARGINS = 44; // pixels
 const ZOOM = 1.25;
 
 export class Viewport {
   /** @type {import("./stage.js").Box} */ #box = [0, 0, 1, 1];
   fills = false; // whether it takes all the height there is, so that the controls stay put while a picture grows
+  smallestText = SMALLEST_TEXT;
+  largestScale = LARGEST_SCALE;
+  /** The height for the whole player. */
+  room = () => (this.host.closest(".jp-WindowedPanel-outer")?.clientHeight || innerHeight) - MARGINS;
   #zoom = 1;
   #fitting = 1;
   #readable = 1;
@@ -42,14 +47,13 @@ export class Viewport {
   fit(stages) {
     const { view, player } = this.ui,
       isFull = player.matches(":fullscreen");
-    const screen = (!isFull && this.host.closest(".jp-WindowedPanel-outer")?.clientHeight) || innerHeight;
     const others = [...player.children].reduce(
       (sum, part) => sum + (part === view.parentElement ? 0 : outerHeight(part)),
       0,
     );
     const width = view.offsetWidth,
-      height = Math.max(LOWEST, screen - others - 44);
-    this.#readable = SMALLEST_TEXT / stages[0].data.sizes.smallestText;
+      height = Math.max(LOWEST, (isFull ? innerHeight - MARGINS : this.room()) - others);
+    this.#readable = this.smallestText / stages[0].data.sizes.smallestText;
     /**
      * The share of it that is in sight at a readable size. To scroll sideways counts as worse than to scroll down.
      * @param {import("./stage.js").Stage} stage
@@ -60,7 +64,7 @@ export class Viewport {
     const [, , wide, high] = (this.#box = stage.box);
     this.#fitting = Math.max(
       this.#readable,
-      Math.min(width / wide, height / high, isFull ? LARGEST_FULL_SCALE : LARGEST_SCALE),
+      Math.min(width / wide, height / high, isFull ? LARGEST_FULL_SCALE : this.largestScale),
     );
     const scrollbar = wide * this.#fitting > width + 1 ? 12 : 0;
     view.style.height = `${isFull || this.fills ? height : Math.min(height, Math.ceil(high * this.#fitting) + scrollbar)}px`;

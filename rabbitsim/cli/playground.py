@@ -1,0 +1,62 @@
+"""`rabbitsim playground`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rabbitsim.cli.options import RabbitMq
+from rabbitsim.cli.output import tell
+from rabbitsim.cli.serve import no_port
+
+USUAL_PORT = 8672  # a link that was copied yesterday has it too
+
+
+def playground(
+    file: Annotated[
+        str | None, typer.Argument(help="A scenario, a bundled name or a definitions file. It is only read.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The page's port.", show_default=f"{USUAL_PORT}, or a free one")
+    ] = None,
+    open_browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write it as a static site instead. This needs pip and npm.")
+    ] = None,
+    rabbitmq: RabbitMq = None,
+) -> None:
+    """Build a topology in a browser, send messages by hand or as traffic, and watch."""
+    import asyncio
+
+    from rabbitsim.playground.opening import opened_by_name
+
+    first = opened_by_name(file, rabbitmq)
+    if export is None:
+        asyncio.run(_serve(first, port, open_browser))
+        return
+    from rabbitsim.playground.site import write_site
+
+    size = write_site(export, first, tell)
+    typer.echo(f"Wrote the playground to {export} ({size / 1e6:.1f} MB). Put that folder on any web server.")
+    typer.echo(f'To try it here: python -m http.server --bind 127.0.0.1 --directory "{export}"')
+
+
+async def _serve(first: dict[str, object], port: int | None, open_browser: bool) -> None:
+    import asyncio
+    import webbrowser
+
+    from rabbitsim.playground.local import LocalPlayground
+    from rabbitsim.server.port import listen, port_of
+
+    async with LocalPlayground(first) as new_visit:
+        try:
+            listeners = await listen(USUAL_PORT if port is None else port, new_visit)
+        except OSError as error:
+            if port is not None:
+                raise no_port(port, error, "--port") from None
+            listeners = await listen(0, new_visit)
+        url = f"http://127.0.0.1:{port_of(listeners[0])}/"
+        typer.echo(f"The playground is at {url}\nPress Ctrl-C to stop it.")
+        if open_browser:
+            await asyncio.to_thread(webbrowser.open, url)
+        await listeners[0].serve_forever()

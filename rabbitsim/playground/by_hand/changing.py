@@ -1,0 +1,43 @@
+"""Brings a running broker from one topology to the next, as an administrator would have to."""
+
+from collections.abc import Iterator
+
+from rabbitsim.broker.node import Node
+from rabbitsim.model.topology import Topology
+from rabbitsim.preflight.declaring import declare
+from rabbitsim.text import plural
+
+
+def remove_old(node: Node, old: Topology, new: Topology) -> Iterator[str]:
+    """A queue or an exchange cannot be changed, so one that differs is deleted too. Yields what that has cost."""
+    vhost, kept = node.vhost, {queue.name: queue for queue in new.queues}
+    for policy in old.policies:
+        if not any((each.name, each.operator) == (policy.name, policy.operator) for each in new.policies):
+            vhost.clear_policy(policy.name, policy.operator)
+    for queue in old.queues:
+        if kept.get(queue.name) != queue and (lost := vhost.delete_queue(queue.name, None, False, False)):
+            why = "RabbitMQ cannot change a queue, so it was deleted and declared anew" if queue.name in kept else ""
+            yield f"Queue '{queue.name}' lost {plural(lost, 'message')}. {why or 'It was deleted, or renamed'}."
+    for exchange in old.exchanges:
+        if exchange not in new.exchanges and exchange.name and not exchange.name.startswith("amq."):
+            vhost.delete_exchange(exchange.name)
+
+
+def declare_new(node: Node, old: Topology, new: Topology) -> None:
+    """Old bindings go last, or an auto-delete exchange would go with them."""
+    declare_missing(node, new)
+    wanted = set(new.bindings)
+    for binding in old.bindings:
+        if binding not in wanted:
+            node.vhost.unbind(binding)
+
+
+def declare_missing(node: Node, topology: Topology) -> None:
+    vhost = node.vhost
+    missing = Topology(
+        exchanges=tuple(each for each in topology.exchanges if each.name not in vhost.exchanges),
+        queues=tuple(each for each in topology.queues if each.name not in vhost.queues),
+        bindings=topology.bindings,
+        policies=tuple(each for each in topology.policies if vhost.policies.get(each.name, each.operator) != each),
+    )
+    declare(node, missing)

@@ -1,0 +1,229 @@
+"""The user's steps, done on a broker. They are done afresh for each question, so to step back is to leave one out."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from rabbitsim.api.opening import add_backlog
+from rabbitsim.broker.errors import NotModelled
+from rabbitsim.broker.events import Event
+from rabbitsim.broker.message import Entry, Message
+from rabbitsim.broker.node import Node
+from rabbitsim.errors import InputError
+from rabbitsim.model.topology import Table, Topology
+from rabbitsim.model.trace import SECOND
+from rabbitsim.playground.by_hand import changing
+from rabbitsim.playground.by_hand.clients import Consumer, Publisher
+from rabbitsim.playground.draft import Draft, draft_of
+from rabbitsim.preflight.clients import messages_of
+from rabbitsim.scenario import document, values
+from rabbitsim.scenario.schema import PublisherSpec
+
+YOU = "you"  # who publishes where the scenario has no publisher
+MOST_BACKLOG, MOST_ROWS = 100, 50_000
+
+AnyClient = TypeVar("AnyClient", Publisher, Consumer)
+
+
+class Step(BaseModel, frozen=True, defer_build=True):
+    do: Literal["publish", "ack", "nack", "reject", "reject-and-requeue", "crash", "start", "restart", "wait"]
+    text: str | None = None  # the scenario at that moment, unless it is as at the step before
+    client: str = ""
+    tag: int = 0
+    seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None  # None is until a message moves
+    exchange: str | None = None  # instead of a client's
+    key: str = ""
+    headers: str = ""
+    persistent: bool = False
+
+
+def step_of(given: object) -> Step:
+    try:
+        return Step.model_validate(given)
+    except ValidationError:
+        raise InputError("These steps are damaged, so the broker starts afresh.") from None
+
+
+def replayed(steps: Sequence[Step], draft: Draft) -> "Session":
+    session = Session(draft_of(steps[0].text) if steps and steps[0].text is not None else draft)
+    for step in steps:
+        if step.text is not None:
+            session.follow(draft_of(step.text))
+        session.do(step)
+    session.follow(draft)
+    return session
+
+
+class Session:
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.topology = draft, Topology()
+        self.node = Node(draft.rehearsal.topology.vhost, version=draft.rehearsal.version)
+        self.publishers: dict[str, Publisher] = {}
+        self.consumers: dict[str, Consumer] = {}
+        self.notes: list[str] = []  # on the latest change
+        self._sent = deque[tuple[str, Event]]()
+        self.you = Publisher(self.node, YOU, PublisherSpec(), lambda event: None)
+        self._change()
+        self.first_row = self.latest_row = len(self.node.trace.times)  # of all steps, and of the latest
+
+    # The scenario changes.
+
+    def follow(self, draft: Draft) -> None:
+        if draft is self.draft:
+            return
+        new = draft.rehearsal
+        if (new.version.name, new.topology.vhost) != (self.node.version.name, self.node.vhost.name):
+            raise InputError("Another version or virtual host is another broker, so it starts afresh.")
+        self.draft = draft
+        self._change()
+
+    def _change(self) -> None:
+        scenario, node = self.draft.scenario, self.node
+        old, self.topology = self.topology, self.draft.rehearsal.topology
+        node.version, node.consumer_timeout = self.draft.rehearsal.version, scenario.broker.consumer_timeout
+        publishers = {name: spec for group, spec in scenario.publishers.items() for name in spec.names(group)}
+        consumers = {name: spec for group, spec in scenario.consumers.items() for name in spec.names(group)}
+        self.publishers = self._clients(self.publishers, publishers, Publisher)
+        self.consumers = self._clients(self.consumers, consumers, Consumer)
+        self.notes = list(changing.remove_old(node, old, self.topology))
+        had = {queue.name for queue in old.queues}
+        changing.declare_new(node, old, self.topology)
+        for name, queue in scenario.queues.items():
+            add_backlog(node, name, 0 if name in had else min(queue.backlog, MOST_BACKLOG))
+            if queue.backlog > MOST_BACKLOG and name not in had:
+                self.notes.append(f"By hand, '{name}' starts with {MOST_BACKLOG} of its {queue.backlog:,} messages.")
+        for name, consumer in self.consumers.items():
+            consumer.follow(consumers[name])
+        for name, publisher in self.publishers.items():
+            publisher.follow(publishers[name])
+        self._hand_out()
+
+    def _clients(
+        self, old: dict[str, AnyClient], specs: Mapping[str, object], kind: Callable[..., AnyClient]
+    ) -> dict[str, AnyClient]:
+        for name in old.keys() - specs.keys():
+            old[name].close()
+        outbox = {name: partial(self._keep, name) for name in specs}
+        return {name: old.get(name) or kind(self.node, name, spec, outbox[name]) for name, spec in specs.items()}
+
+    def _keep(self, client: str, event: Event) -> None:
+        self._sent.append((client, event))
+
+    # The user acts.
+
+    def do(self, step: Step) -> None:
+        self.latest_row, self.notes = len(self.node.trace.times), []
+        try:
+            self._do(step)
+            self._hand_out()
+        except NotModelled as error:
+            raise InputError(f"This cannot be sent: {error}.") from None
+
+    def _do(self, step: Step) -> None:
+        match step.do:
+            case "publish":
+                sender = self.sender(step)
+                if not sender.is_up:
+                    sender.connect()
+                sender.publish(self.message(step), sender.spec.mandatory)
+            case "wait":
+                self._wait(step.seconds)
+            case "restart":
+                self.node.stop()
+                self.node.start()
+                self._reconnect([*self.consumers.values(), *self.publishers.values()])
+            case "crash":
+                _named(self.consumers, step.client).crash()
+            case "start":
+                (consumer := _named(self.consumers, step.client)).recover()
+                self._reconnect([consumer])
+            case _:
+                self._answer(_named(self.consumers, step.client), step)
+
+    def sender(self, step: Step) -> Publisher:
+        return self.you if step.exchange is not None else _named(self.publishers, step.client)
+
+    def message(self, step: Step) -> Message:
+        """The sender's own message, but for what the user has typed."""
+        if len(step.key.encode(errors="replace")) > 255:
+            raise InputError("A routing key holds at most 255 bytes.")
+        sender = self.sender(step)
+        typed: dict[str, object] = {
+            "routing_key": (step.key,),
+            "routing_key_template": None,
+            "persistent": step.persistent,
+        }
+        typed |= {"headers": _headers(step.headers)} | ({} if step.exchange is None else {"exchange": step.exchange})
+        return messages_of(sender.spec.model_copy(update=typed), sender.reply_to)[0]
+
+    def _reconnect(self, clients: Sequence[Publisher | Consumer]) -> None:
+        """As in a run, a client that comes back declares again whatever is gone."""
+        changing.declare_missing(self.node, self.topology)
+        for client in clients:
+            if not (isinstance(client, Consumer) and client.has_crashed):
+                client.connect()
+
+    def _answer(self, consumer: Consumer, step: Step) -> None:
+        entry = next((each for each in consumer.held if each.delivery_tag == step.tag), None)
+        if not (entry and consumer.channel):
+            raise InputError(f"{consumer.name} no longer holds that message.")
+        if step.do == "ack":
+            consumer.pass_on(entry)
+        if not consumer.is_up:  # the broker has refused what it passed on
+            return
+        if step.do == "ack":
+            consumer.channel.basic_ack(step.tag)
+        elif step.do == "nack":
+            consumer.channel.basic_nack(step.tag, requeue=True)
+        else:
+            consumer.channel.basic_reject(step.tag, requeue=step.do == "reject-and-requeue")
+
+    @property
+    def has_timers(self) -> bool:
+        """Whether time alone will move a message."""
+        return any(any(queue.timed_entries()) for queue in self.node.vhost.queues.values())
+
+    def _wait(self, seconds: float | None) -> None:
+        clock, rows = self.node.clock, len(self.node.trace.times)
+        if seconds is None:
+            while self.has_timers and len(self.node.trace.times) == rows:
+                clock.advance_to(int(clock.peek()))
+            return
+        end = clock.now + round(seconds * SECOND)
+        while clock.peek() <= end:
+            clock.step()
+            self._hand_out()
+        clock.advance_to(end)
+
+    def _hand_out(self) -> None:
+        """A consumer with auto-ack does not wait for the user."""
+        while self._sent and len(self.node.trace.times) <= MOST_ROWS:
+            name, event = self._sent.popleft()
+            consumer = self.consumers.get(name)
+            if isinstance(event, Entry) and consumer and consumer.spec.auto_ack:
+                consumer.pass_on(event)
+        if len(self.node.trace.times) > MOST_ROWS:
+            raise InputError(f"That is past the limit of {MOST_ROWS:,} events by hand. Do messages go round a loop?")
+        self.node.trace.pause()
+
+
+def _named(clients: dict[str, AnyClient], name: str) -> AnyClient:
+    if name not in clients:
+        raise InputError(f"There is no client '{name}' here.")
+    return clients[name]
+
+
+def _headers(typed: str) -> Table:
+    """With or without the braces."""
+    typed = typed.strip()
+    try:
+        held = document.parse(typed if typed.startswith("{") else f"{{{typed}}}", None)
+    except InputError:
+        held = None
+    if not isinstance(held, dict) or None in held.values():
+        raise InputError("Write headers like format: pdf, type: report, with a space after each colon.")
+    table: Table = values.field_table(held)
+    return table

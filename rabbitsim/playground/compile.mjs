@@ -1,0 +1,12 @@
+// Run by site.py, in a folder with Pyodide: turns the sources in the archives that it names into bytecode.
+import { readFileSync, writeFileSync } from "node:fs";
+import { argv } from "node:process";
+import { loadPyodide } from "./pyodide.mjs";
+
+const pyodide = await loadPyodide();
+pyodide.runPython(readFileSync("bytecode.py", "utf8"));
+for (const name of argv.slice(2)) {
+  pyodide.FS.writeFile(name, readFileSync(name));
+  pyodide.globals.get("compile_archive")(name);
+  writeFileSync(name, pyodide.FS.readFile(name));
+}

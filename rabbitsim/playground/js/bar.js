@@ -1,0 +1,124 @@
+// The bars at the top: examples, opening and saving, the link, the theme, adding and undoing, and what is under way.
+import { button, isTyping, make, ui } from "./dom.js";
+
+const SHOW_AFTER = 400; // milliseconds, before work is worth a progress bar
+/** @type {Record<string, string>} */
+const DOING = { start: "Starting the simulator", run: "Simulating", play: "Simulating", compare: "Comparing" };
+
+/** @param {string} content @param {string} name */
+function download(content, name) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export class Bar {
+  #timer = 0;
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    for (const { name, text, about, isPattern } of app.start.examples) {
+      const choose = button(name, () => app.replace(text), { title: about, name });
+      if (!isPattern) choose.append(make("small", {}, about));
+      (isPattern ? ui.patterns : ui.examples).append(choose);
+    }
+    ui.empty.onclick = () => app.replace(app.start.empty, "hand");
+    for (const each of ui.add.querySelectorAll("button")) {
+      each.onclick = () => app.edit({ do: "add", part: `${each.value}:` });
+      each.ondragstart = (event) => event.dataTransfer?.setData("rabbitsim/section", each.value);
+    }
+    ui.tidy.onclick = () => app.change({ view: {} });
+    ui.undo.onclick = () => app.travel(true);
+    ui.redo.onclick = () => app.travel(false);
+    ui.cancel.onclick = () => app.cancelRun();
+    ui.link.onclick = () => this.#copyLink();
+    ui.theme.onclick = () => this.#setTheme(app.canvas.picture?.theme === "dark" ? "light" : "dark");
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => app.canvas.fit();
+    for (const each of ui.formats.querySelectorAll("button")) each.onclick = () => this.#save(each.value).catch(app.report);
+    for (const menu of [ui.examples, ui.formats]) menu.onclick = () => menu.hidePopover();
+    ui.open.onclick = () => ui.file.click();
+    ui.file.onchange = () => (this.#open(ui.file.files), (ui.file.value = ""));
+    addEventListener("dragover", (event) => event.preventDefault());
+    addEventListener("drop", (event) => {
+      const section = event.dataTransfer?.getData("rabbitsim/section");
+      if (section) app.edit({ do: "add", part: `${section}:` });
+      if (section || event.dataTransfer?.files.length) event.preventDefault();
+      this.#open(event.dataTransfer?.files);
+    });
+    addEventListener("keydown", (event) => this.#press(event));
+    // A control that cannot be used keeps its place in the order of Tab.
+    addEventListener("click", (event) => Object(event.target).ariaDisabled === "true" && event.stopPropagation(), true);
+  }
+
+  show() {
+    const { work, start } = this.app;
+    ui.undo.ariaDisabled = String(!work.done.length);
+    ui.redo.ariaDisabled = String(!work.undone.length);
+    ui.tidy.ariaDisabled = String(!Object.keys(work.now.view.places ?? {}).length);
+    const example = start.examples.find(({ text }) => text === work.now.text);
+    for (const each of ui.patterns.querySelectorAll("button")) each.ariaCurrent = String(each.name === example?.name);
+  }
+
+  /** @param {string} doing @param {?number} share */
+  tell(doing, share) {
+    for (const bar of document.querySelectorAll("progress")) {
+      if (share === null || share >= 1) bar.removeAttribute("value");
+      else bar.value = share;
+    }
+    ui.doing.textContent = DOING[doing] ?? "Working";
+    if (doing === "start") ui.stage.textContent = share && share < 1 ? `Downloading: ${Math.round(100 * share)}%` : "Starting the simulator…";
+    ui.cancel.hidden = !["run", "play"].includes(doing);
+    if (doing) this.#timer ||= setTimeout(() => (ui.busy.hidden = false), SHOW_AFTER);
+    else {
+      clearTimeout(this.#timer);
+      [this.#timer, ui.busy.hidden] = [0, true];
+    }
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const { app } = this,
+      key = event.key?.toLowerCase();
+    if (ui.comparison.open || document.querySelector(":popover-open")) return;
+    const hasOwnUndo = /** @type {Element} */ (event.composedPath()[0]).matches("input[type=text]");
+    if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key) && !hasOwnUndo) {
+      app.travel(key === "z" && !event.shiftKey);
+    } else if (key === "escape") {
+      if (!app.canvas.stopLinking()) app.leave();
+    } else if (["delete", "backspace"].includes(key) && !isTyping(event)) app.remove(app.selection);
+    else return;
+    event.preventDefault();
+  }
+
+  /** @param {FileList | null} [files] */
+  #open(files) {
+    if (files?.length) this.app.open(files[0], files[0].name);
+  }
+
+  /** @param {string} format */
+  async #save(format) {
+    const { work, engine, title } = this.app,
+      { text } = work.now;
+    if (format === "yaml") return download(text, `${title}.yaml`);
+    if (format !== "summary") return download(await engine.ask("save", { text, format }), `${title}.${format}`);
+    download(`${JSON.stringify((await engine.ask("run", { text })).summary, null, 2)}\n`, "summary.json");
+  }
+
+  async #copyLink() {
+    const { app } = this;
+    await app.work.link();
+    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+    const words = [copied ? "The link is copied." : "Copy the link from the address bar."];
+    words.push(app.mistake ? "It holds the scenario as it was before its mistake." : "It holds the whole scenario.");
+    if (!app.start.downloads) words.push("It opens wherever `rabbitsim playground` runs on this port.");
+    app.say(words.join(" "));
+  }
+
+  /** @param {string} theme */
+  #setTheme(theme) {
+    document.documentElement.dataset.theme = this.app.work.theme = theme;
+    this.app.work.store();
+    this.app.canvas.fit();
+  }
+}

@@ -1,0 +1,274 @@
+// The player, with boxes and arrows that can be selected, moved and connected, by pointer or by keyboard.
+import { Player } from "../../render/player/js/player.js";
+import { centre } from "../../render/player/js/stage.js";
+import { shape, ui } from "./dom.js";
+import { nameOf, sectionOf } from "./types.js";
+
+/**
+ * @typedef {import("../../render/player/js/stage.js").Node & {parts: string[], place: string}} Node
+ * @typedef {import("../../render/player/js/stage.js").Edge} Edge
+ * @typedef {{node: Node, from: number[], links: boolean, hasMoved: boolean}} Drag With `links`, it cannot move the box.
+ */
+
+const STEP = 20, // of a box, for an arrow key
+  LEAST_DRAG = 5;
+/** @type {Record<string, number[]>} */
+const HEADINGS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** @param {number[]} box */
+const rectangle = ([x, y, width, height], grow = 0) => ({
+  x: x - grow,
+  y: y - grow,
+  width: width + 2 * grow,
+  height: height + 2 * grow,
+  rx: 7,
+});
+/** @param {number[][]} points */
+const path = (points) => `M${points.join(" ")}`;
+
+export class Canvas extends Player {
+  /** @type {Drag | undefined} */ #drag;
+  /** @type {Node | undefined} */ #linkingFrom; // after a click on its dot, or the key C
+  /** @type {import("./types.js").Route | undefined} */ #route;
+  #under = shape("g", { id: "route" });
+  #handles = shape("g", { id: "handles" });
+  #over = shape("g", { id: "ghost" });
+
+  /** @param {import("./app.js").App} app @param {string} style */
+  constructor(app, style) {
+    super(ui.canvas, style);
+    this.app = app;
+    const { stage, diagram } = this.ui,
+      { transport } = this;
+    Object.assign(this.viewport, { fills: true, smallestText: 7.5, largestScale: 1.3 });
+    this.viewport.room = () => ui.canvas.clientHeight - 8;
+    const { show } = transport;
+    transport.show = () => (show(), app.traffic?.point(transport.time / 1e6));
+    transport.loops = true;
+    stage.setAttribute("role", "group");
+    diagram.before(this.#under);
+    diagram.after(this.#handles);
+    stage.append(this.#over);
+    this.ui.view.addEventListener("pointerdown", (event) => this.#begin(event));
+    stage.addEventListener("pointermove", (event) => this.#go(event));
+    stage.addEventListener("pointerup", (event) => this.#end(event));
+    stage.addEventListener("pointercancel", () => this.stopLinking());
+    for (const type of ["focusin", "focusout"]) {
+      this.#handles.addEventListener(type, () =>
+        ui.canvas.toggleAttribute("data-keys", Boolean(this.#handles.querySelector(":focus-visible"))),
+      );
+    }
+    new ResizeObserver(() => requestAnimationFrame(() => this.fit())).observe(ui.canvas);
+  }
+
+  get #nodes() {
+    return /** @type {Node[]} */ (this.picture?.stage.nodes ?? []);
+  }
+
+  /**
+   * Put another tape in. A message that was followed is followed on, if `keeps`.
+   * @param {import("./types.js").Shown} shown @param {boolean} keeps
+   */
+  put({ stage, moves }, keeps) {
+    const { message } = this.life;
+    this.clear();
+    this.ui.only.checked = false;
+    this.take({ title: this.app.title, stage, moves });
+    if (keeps && message) this.follow(message);
+  }
+
+  /** @param {string} pace */
+  setPace(pace) {
+    this.ui.pace.value = pace;
+    this.follow(this.life.message, false);
+  }
+
+  /** @param {import("./types.js").Route} [route] The way that a message would take. */
+  light(route) {
+    const stage = this.picture?.stage,
+      hops = (this.#route = route)?.hops ?? [];
+    const edges = new Set(route && stage ? stage.ways(route).flat() : []);
+    for (const [source, target] of hops.slice(2)) edges.add(/** @type {Edge} */ (stage?.edge(source, target)));
+    this.#under.replaceChildren(...[...edges].filter(Boolean).map((edge) => shape("path", { d: path(edge.track) })));
+  }
+
+  fit() {
+    super.fit();
+    const focused = this.root.activeElement?.getAttribute("data-id");
+    const edges = this.picture?.stage.edges.map((edge) => this.#arrow(edge)) ?? [];
+    // Boxes lie over arrows, and Tab comes to each box just after the arrows that lead to it.
+    const inOrder = this.#nodes.flatMap((node) => [
+      ...edges.filter((_, n) => this.picture?.stage.edges[n].to === node),
+      this.#box(node),
+    ]);
+    this.#handles.replaceChildren(...inOrder);
+    inOrder.find((each) => each.dataset.id === focused)?.focus({ preventScroll: true });
+    this.mark();
+    this.light(this.#route);
+  }
+
+  /** Show what is selected. */
+  mark() {
+    const selected = JSON.stringify(this.app.selection);
+    for (const each of this.#handles.children) each.ariaPressed = String(each.getAttribute("data-selects") === selected);
+  }
+
+  /** Give the keyboard to what is selected, or else to the player. */
+  focus() {
+    const selected = /** @type {?SVGElement} */ (this.#handles.querySelector("[aria-pressed=true]"));
+    (selected ?? this.ui.player).focus({ preventScroll: true });
+  }
+
+  /** @param {string[]} selects @param {string} id @param {string} label @param {SVGElement[]} shapes */
+  #handle(selects, id, label, shapes) {
+    const attributes = { "data-id": id, "data-selects": JSON.stringify(selects), "aria-label": label };
+    const handle = shape("g", { tabindex: 0, role: "button", ...attributes }, ...shapes);
+    handle.addEventListener("keydown", (event) => this.#press(event, selects, id));
+    return handle;
+  }
+
+  /** @param {Node} node */
+  #box(node) {
+    if (!node.parts.length) return shape("g", {});
+    const [x, y, width, height] = node.box,
+      [cx, cy] = this.picture?.stage.direction === "down" ? [x + width / 2, y + height] : [x + width, y + height / 2];
+    const label = `${node.kind} ${nameOf(node.names[0]) || "(default)"}`;
+    const handle = this.#handle(node.parts.slice(0, 1), node.place, label, [
+      shape("rect", { class: "box", ...rectangle(node.box, 4) }),
+      shape("circle", { class: "dot", cx, cy, r: 6 }, shape("title", {}, "Drag to another box to connect them")),
+    ]);
+    handle.addEventListener("focus", () => this.#linkingFrom && this.#preview(this.#linkingFrom, centre(node.box), true));
+    return handle;
+  }
+
+  /** @param {Edge} edge */
+  #arrow({ from, to, track, label }) {
+    const ends = /** @type {Node[]} */ ([from, to]),
+      selects = this.app.arrowBetween(ends[0].parts, ends[1].parts);
+    const names = ends.map((node) => nameOf(node.names[0]) || "(default)");
+    return this.#handle(selects, ends.map((node) => node.place).join(">"), `arrow from ${names.join(" to ")}`, [
+      shape("path", { class: "arrow", d: path(track.slice(1, -1).length > 1 ? track.slice(1, -1) : track) }),
+      ...(label ? [shape("rect", { class: "label", ...rectangle(label, 1) })] : []),
+    ]);
+  }
+
+  /** @param {PointerEvent} event */
+  #point(event) {
+    const matrix = /** @type {SVGSVGElement} */ (/** @type {Element} */ (this.ui.stage)).getScreenCTM();
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix?.inverse());
+    return [x, y];
+  }
+
+  /** @param {number[]} point */
+  #nodeAt([x, y]) {
+    return this.#nodes.findLast(
+      ({ parts, box: [left, top, width, height] }) =>
+        parts.length && x > left - 8 && x < left + width + 8 && y > top - 8 && y < top + height + 8,
+    );
+  }
+
+  /** @param {PointerEvent} event */
+  #begin(event) {
+    const target = /** @type {Element} */ (event.target),
+      handle = target.closest("[data-id]");
+    if (event.button || target.closest("[data-message]")) return;
+    const node = this.#nodes.find((each) => each.place === handle?.getAttribute("data-id"));
+    if (this.#linkingFrom) return this.#link(this.#linkingFrom, node);
+    if (!node) return this.app.select(JSON.parse(handle?.getAttribute("data-selects") ?? "[]"));
+    this.#drag = { node, from: this.#point(event), links: target.matches(".dot"), hasMoved: false };
+    this.ui.stage.setPointerCapture(event.pointerId);
+  }
+
+  /** @param {PointerEvent} event */
+  #go(event) {
+    const drag = this.#drag,
+      point = this.#point(event);
+    if (this.#linkingFrom) this.#preview(this.#linkingFrom, point, true);
+    if (!drag) return;
+    event.stopPropagation(); // or the picture would be panned too
+    drag.hasMoved ||= Math.hypot(point[0] - drag.from[0], point[1] - drag.from[1]) > LEAST_DRAG;
+    if (!drag.hasMoved || this.#preview(drag.node, point, drag.links)) return;
+    const [x, y, ...size] = drag.node.box;
+    this.#over.append(shape("rect", rectangle([x + point[0] - drag.from[0], y + point[1] - drag.from[1], ...size])));
+  }
+
+  /** @param {PointerEvent} event */
+  #end(event) {
+    if (!this.#drag) return;
+    const { node, from, links, hasMoved } = this.#drag,
+      point = this.#point(event),
+      target = this.#nodeAt(point);
+    this.stopLinking();
+    if (!hasMoved) return links ? this.#startLinking(node) : this.app.select(node.parts.slice(0, 1));
+    if (links || (target && target.place !== node.place)) return this.#link(node, target);
+    this.#move(node.place, point[0] - from[0], point[1] - from[1]);
+  }
+
+  /**
+   * The arrow that would come about, and what it would mean. Returns whether there is one to show.
+   * @param {Node} source @param {number[]} point @param {boolean} always Also where there is no box.
+   */
+  #preview(source, point, always) {
+    const found = this.#nodeAt(point),
+      target = found?.place === source.place ? undefined : found;
+    this.#over.replaceChildren();
+    if (!(ui.tip.hidden = !target && !always)) {
+      const way = target && this.app.start.ways[[source, target].map((node) => sectionOf(node.parts[0])).join(" ")];
+      const names = { source: nameOf(source.parts[0]), target: nameOf(target?.parts[0] ?? "") };
+      ui.tip.textContent = target
+        ? (way?.replace(/{(source|target)}/g, (_, /** @type {"source"} */ end) => names[end]) ?? "These do not connect")
+        : "Choose the box that its messages go to";
+      this.#over.append(shape("path", { d: path([centre(source.box), point]) }));
+      if (target) this.#over.append(shape("rect", { class: way ? "fits" : "refuses", ...rectangle(target.box, 5) }));
+    }
+    return !ui.tip.hidden;
+  }
+
+  /** @param {Node} node */
+  #startLinking(node) {
+    this.#linkingFrom = node;
+    this.#preview(node, centre(node.box), true);
+  }
+
+  /** Returns whether anything was under way. */
+  stopLinking() {
+    const was = Boolean(this.#drag || this.#linkingFrom);
+    this.#drag = this.#linkingFrom = undefined;
+    this.#over.replaceChildren();
+    ui.tip.hidden = true;
+    return was;
+  }
+
+  /** @param {Node} source @param {Node} [target] */
+  #link(source, target) {
+    this.stopLinking();
+    if (target && target.place !== source.place) this.app.edit({ do: "connect", part: source.parts[0], to: target.parts[0] });
+  }
+
+  /**
+   * From the first move on, every box stays where it is.
+   * @param {string} place @param {number} right @param {number} down
+   */
+  #move(place, right, down) {
+    const { view } = this.app.work.now,
+      drawn = Object.fromEntries(this.#nodes.map((node) => [node.place, centre(node.box)]));
+    const places = { ...drawn, ...view.places };
+    places[place] = [places[place][0] + right, places[place][1] + down];
+    this.app.change({ view: { ...view, places, direction: this.picture?.stage.direction } }, `move ${place}`);
+  }
+
+  /** @param {KeyboardEvent} event @param {string[]} selects @param {string} id */
+  #press(event, selects, id) {
+    const node = this.#nodes.find((each) => each.place === id),
+      heading = HEADINGS[event.key];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "Enter" && this.#linkingFrom) this.#link(this.#linkingFrom, node);
+    else if (event.key === "Enter" || event.key === " ") this.app.select(selects, true);
+    else if (event.key === "Delete" || event.key === "Backspace") this.app.remove(selects);
+    else if (event.key.toLowerCase() === "c" && node) this.#startLinking(node);
+    else if (heading && node && !event.shiftKey) this.#move(id, heading[0] * STEP, heading[1] * STEP);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}

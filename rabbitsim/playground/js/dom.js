@@ -1,0 +1,47 @@
+// Making and finding elements. Whatever a user has typed is only ever set as text.
+
+/**
+ * @typedef {Record<string, HTMLElement> & Record<"key" | "headers" | "persistent" | "file", HTMLInputElement>
+ *   & Record<"sender" | "parts", HTMLSelectElement> & {yaml: HTMLTextAreaElement, comparison: HTMLDialogElement}} Page
+ */
+
+/** The elements of index.html, by id. */
+export const ui = /** @type {Page} */ (
+  Object.fromEntries([...document.querySelectorAll("[id]")].map((each) => [each.id, each]))
+);
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} properties @param {(Node | string)[]} children
+ */
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} text @param {() => unknown} onclick @param {Partial<HTMLButtonElement>} more */
+export const button = (text, onclick, more = {}) => make("button", { type: "button", onclick, ...more }, text);
+
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {(Node | string)[]} children */
+export function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.append(...children);
+  return element;
+}
+
+/**
+ * Replace what an element holds. If the focus was inside, it goes to the control with the same name, or to the first.
+ * @param {HTMLElement} parent @param {(Node | string)[]} children
+ */
+export function refill(parent, children) {
+  const had = parent.contains(document.activeElement) && document.activeElement?.getAttribute("name");
+  parent.replaceChildren(...children);
+  if (had === false) return;
+  const controls = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll("button, input, select")]);
+  (controls.find((each) => each.getAttribute("name") === had) ?? controls[0])?.focus({ preventScroll: true });
+}
+
+/** @param {Event} event */
+export const isTyping = (event) => /** @type {Element} */ (event.composedPath()[0]).matches("input, textarea, select");

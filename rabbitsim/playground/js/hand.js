@@ -1,0 +1,116 @@
+// By hand: try a key, publish, answer for a consumer, break things, let time pass, and step back.
+import { button, make, refill, ui } from "./dom.js";
+import { Refusal } from "./engine.js";
+
+/** @typedef {import("./types.js").ByHand} ByHand */
+
+const ANSWERS = [
+  ["ack", "Ack", "It is done: the queue forgets it"],
+  ["nack", "Nack", "It goes back to its queue, to be delivered again"],
+  ["reject", "Reject", "It is dead-lettered, or else dropped"],
+  ["reject-and-requeue", "Reject, requeue", "As a nack, but it counts towards the queue's delivery limit"],
+];
+
+export class Hand {
+  /** @type {ByHand["senders"]} */ #senders = [];
+  #usual = ""; // the chosen sender's own message. While that stays the same, so does what the user has typed
+  #isMatching = false;
+  #matchAgain = false;
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    ui.sender.onchange = () => this.#choose();
+    ui.key.oninput = ui.headers.oninput = () => this.#match();
+    ui.send.onsubmit = (event) => {
+      event.preventDefault();
+      app.act(this.#step);
+    };
+    for (const each of ui.waits.querySelectorAll("button")) {
+      each.onclick = () => app.act({ do: "wait", ...(each.value ? { seconds: Number(each.value) } : {}) });
+    }
+    ui.restart.onclick = () => app.act({ do: "restart" });
+    ui["step-back"].onclick = () => app.change({ steps: app.work.now.steps.slice(0, -1) });
+    ui["start-over"].onclick = () => app.change({ steps: [] });
+  }
+
+  /** @returns {import("./types.js").Step} */
+  get #step() {
+    const typed = { key: ui.key.value, headers: ui.headers.value, persistent: ui.persistent.checked };
+    return { ...this.#senders[ui.sender.selectedIndex]?.step, do: "publish", ...typed };
+  }
+
+  /** @param {ByHand} shown */
+  show({ senders, consumers, clock, hasTimers, notes }) {
+    const before = ui.sender.selectedIndex === 0 ? "" : ui.sender.value;
+    this.#senders = senders;
+    ui.sender.replaceChildren(...senders.map(({ label }) => new Option(label, label, false, label === before)));
+    ui.send.hidden = !senders.length;
+    ui["no-sender"].hidden = !ui.send.hidden;
+    this.#choose();
+    refill(ui.consumers, consumers.map((each) => this.#consumer(each)));
+    if (!consumers.length) ui.consumers.append(make("p", { className: "quiet" }, "There are none, so messages wait."));
+    ui.answers.hidden = !consumers.some((each) => each.held.length);
+    ui.now.textContent = clock;
+    ui["hand-notes"].textContent = notes.join(" ");
+    ui["until-next"].ariaDisabled = String(!hasTimers);
+    ui["step-back"].ariaDisabled = ui["start-over"].ariaDisabled = String(!this.app.work.now.steps.length);
+  }
+
+  #choose() {
+    const sender = this.#senders[ui.sender.selectedIndex];
+    if (!sender) return this.app.canvas.light();
+    if (this.#usual !== (this.#usual = JSON.stringify(sender))) {
+      const { key = "", headers = "", persistent = false } = sender.step;
+      [ui.key.value, ui.headers.value, ui.persistent.checked] = [key, headers, persistent];
+    }
+    const offered = sender.keys.length > 1 ? sender.keys.slice(0, 6) : [];
+    refill(ui.keys, offered.map((key) => button(key, () => ((ui.key.value = key), this.#match()), { name: key })));
+    this.#match();
+  }
+
+  async #match() {
+    const { engine, work, canvas } = this.app;
+    if ((this.#matchAgain = this.#isMatching)) return;
+    this.#isMatching = true;
+    try {
+      this.#tell(await engine.ask("match", { text: work.good, steps: work.now.steps, step: this.#step }));
+    } catch (error) {
+      Object.assign(ui.verdict, { textContent: error instanceof Refusal ? error.message : "", className: "lost" });
+      ui.matches.replaceChildren();
+      canvas.light();
+    }
+    this.#isMatching = false;
+    if (this.#matchAgain) this.#match();
+  }
+
+  /** @param {import("./types.js").Matches} matches */
+  #tell({ verdict, isRouted, usesHeaders, bindings, route }) {
+    Object.assign(ui.verdict, { textContent: verdict, className: isRouted ? "routed" : "lost" });
+    ui["headers-row"].hidden = !usesHeaders && !ui.headers.value && document.activeElement !== ui.headers;
+    const rows = bindings.map(({ matched, key, target, why }) => {
+      const mark = make("b", { role: "img", ariaLabel: matched ? "matches" : "does not match" }, matched ? "✓" : "✗");
+      const words = make("span", {}, make("code", {}, key), ` → ${target}`, make("small", {}, why));
+      return make("li", { className: matched ? "matched" : "missed" }, mark, words);
+    });
+    ui.matches.replaceChildren(...rows);
+    if (this.app.work.mode === "hand") this.app.canvas.light(route);
+  }
+
+  /** @param {ByHand["consumers"][number]} consumer */
+  #consumer({ name: client, isUp, state, held }) {
+    const [act, label] = isUp ? ["crash", "Crash"] : ["start", "Start"];
+    const fault = button(label, () => this.app.act({ do: act, client }), { name: client, ariaLabel: `${label} ${client}` });
+    const messages = held.map(({ tag, message, about, countsRejects }, place) => {
+      const answers = ANSWERS.slice(0, countsRejects ? 4 : 3).map(([answer, text, title]) => {
+        const more = { title, name: `${answer} ${place} ${client}`, ariaLabel: `${text} message ${message}` };
+        return button(text, () => this.app.act({ do: answer, client, tag }), { ...more, className: answer });
+      });
+      const follow = button(`${message}`, () => this.app.canvas.follow(message), { className: "chip" });
+      Object.assign(follow, { title: "Follow it", ariaLabel: `Follow message ${message}`, name: `follow ${message}` });
+      return make("div", { className: "held" }, follow, make("small", {}, about), ...answers);
+    });
+    const heading = make("span", {}, make("b", {}, client), ` ${state}`);
+    return make("div", { className: isUp ? "consumer" : "consumer down" }, make("header", {}, heading, fault), ...messages);
+  }
+}

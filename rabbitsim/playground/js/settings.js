@@ -1,0 +1,155 @@
+// The settings of what is selected: a part, an arrow, or else the whole scenario. The fields come from its schema.
+import { button, make, refill, ui } from "./dom.js";
+import { nameOf, sectionOf, WHOLE } from "./types.js";
+
+/**
+ * @typedef {import("./types.js").Field} Field
+ * @typedef {{owner: string, fields: Field[]}} Group
+ * @typedef {{group: number, field: Field, input: HTMLInputElement | HTMLSelectElement, problem: HTMLElement,
+ *   shown?: string}} Row
+ */
+
+/** @type {Field} */
+const NAME = { key: "name", common: true };
+const UNNAMED = ["", "bindings", "events"]; // sections
+
+export class Settings {
+  /** @type {Group[]} */ #groups = [];
+  /** @type {Row[]} */ #rows = [];
+  #layout = ""; // the form is built anew only when this changes, so that typing is not disturbed
+  #more = make("details", {}, make("summary", {}, "More settings"));
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    ui.parts.onchange = () => app.select(ui.parts.value === WHOLE ? [] : [ui.parts.value]);
+    ui.remove.onclick = () => app.remove(app.selection);
+  }
+
+  focus() {
+    const input = this.#rows[0]?.input ?? ui.parts;
+    input.focus({ preventScroll: true });
+    if (input instanceof HTMLInputElement) input.select();
+  }
+
+  /** @param {boolean} isNew Whether something else has been selected. */
+  show(isNew = false) {
+    const { selection, reading, start } = this.app,
+      parts = reading.parts ?? {},
+      [first = WHOLE] = selection;
+    ui.form.inert = ui.parts.disabled = !reading.parts;
+    ui.remove.hidden = !(first in parts || selection.length > 1) || first === WHOLE;
+    if (!reading.parts) return;
+    this.#list(parts);
+    this.#groups = this.#groupsOf(selection);
+    const about = start.forms[sectionOf(this.#groups[0]?.owner ?? WHOLE)].about;
+    ui.about.textContent = this.#groups.length ? about : (start.builtIn[first] ?? start.builtIn[""]);
+    if (!selection.length) ui.about.textContent = `Select a box or an arrow to change it. ${about}`;
+    const keys = this.#groups.map(({ owner, fields }) => [sectionOf(owner), fields.map((each) => [each.key, each.common])]);
+    if (isNew || this.#layout !== JSON.stringify(keys)) this.#build();
+    this.#layout = JSON.stringify(keys);
+    this.#fill(parts);
+    this.#offerTargets(parts);
+  }
+
+  /** @param {Record<string, import("./types.js").Part>} parts */
+  #list(parts) {
+    const { selection } = this.app,
+      options = Object.entries(parts).map(([id, { label }]) => new Option(label, id));
+    const chosen = selection.length ? selection.join(" → ") : WHOLE;
+    if (!(chosen in parts)) options.unshift(new Option(selection.map(nameOf).join(" → ") || "default exchange", chosen));
+    ui.parts.replaceChildren(...options);
+    ui.parts.value = chosen;
+  }
+
+  /** @param {string[]} selection @returns {Group[]} */
+  #groupsOf([first = WHOLE, second]) {
+    const { reading, start, mistake } = this.app;
+    /** @param {string} owner */
+    const all = (owner) => start.forms[sectionOf(owner)].fields;
+    if (second) {
+      const arrows = (reading.arrows ?? []).filter(({ ends }) => ends[0] === first && ends[1] === second);
+      return arrows.map(({ owner, fields }) => ({
+        owner,
+        fields: all(owner).flatMap((field) => (fields.includes(field.key) ? { ...field, common: true } : [])),
+      }));
+    }
+    const values = reading.parts?.[first]?.values;
+    if (!values) return [];
+    /** Whatever has a value or a mistake is in sight. @param {Field} field */
+    const placed = (field) => {
+      const isWrong = mistake?.part === first && mistake.field === field.key;
+      const isIdle = field.key.startsWith("subscribe.") && !("subscribe.exchange" in values);
+      return { ...field, common: isWrong || field.key in values || (field.common && !isIdle) };
+    };
+    return [{ owner: first, fields: [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)] }];
+  }
+
+  #build() {
+    this.#rows = [];
+    this.#more.replaceChildren(this.#more.children[0]);
+    const common = this.#groups.map(({ fields }, group) => {
+      const own = make("div", { className: "group" });
+      for (const field of fields) (field.common ? own : this.#more).append(this.#row(group, field));
+      if (this.#groups.length > 1 && sectionOf(this.#groups[group].owner) === "bindings") {
+        own.append(button("Remove this binding", () => this.app.remove([this.#groups[group].owner])));
+      }
+      return own;
+    });
+    refill(ui.fields, [...common, ...(this.#more.children.length > 1 ? [this.#more] : [])]);
+  }
+
+  /** @param {number} group @param {Field} field */
+  #row(group, field) {
+    const { key, help = "", hint = "", choices, checked } = field,
+      id = `field-${group}-${key}`;
+    const input = choices
+      ? make("select", {}, new Option(hint && `(${hint})`, ""), ...choices.map((each) => new Option(each)))
+      : make("input", { type: checked === undefined ? "text" : "checkbox", placeholder: hint, spellcheck: false });
+    const problem = make("p", { className: "problem", id: `${id}-problem` });
+    Object.assign(input, { id, name: id, autocomplete: "off" }).setAttribute("aria-describedby", problem.id);
+    input.onchange = () => {
+      const part = this.#groups[group].owner;
+      let to = input.value;
+      if (input instanceof HTMLInputElement && checked !== undefined) to = input.checked === checked ? "" : `${!checked}`;
+      const edit = field === NAME ? { do: "rename", part, to } : { do: "set", part, key, to };
+      this.app.edit(edit, (refusal) => (problem.textContent = refusal));
+    };
+    this.#rows.push({ group, field, input, problem });
+    const label = make("label", { htmlFor: id }, key.replace(/^arguments\./, "").replace(/[._]/g, " "));
+    return make("div", { className: "field" }, label, input, make("small", {}, help), problem);
+  }
+
+  /** @param {Record<string, import("./types.js").Part>} parts */
+  #fill(parts) {
+    const { mistake } = this.app;
+    let placed = false;
+    for (const row of this.#rows) {
+      const { group, field, input, problem } = row,
+        { owner } = this.#groups[group];
+      const value = field === NAME ? nameOf(owner) : (parts[owner].values[field.key] ?? "");
+      if (input instanceof HTMLSelectElement) {
+        if (![...input.options].some((each) => each.value === value)) input.add(new Option(value));
+        input.value = value;
+      } else if (field.checked !== undefined) input.checked = value ? /^(true|yes|on|1)$/i.test(value) : field.checked;
+      else if (value !== row.shown || input !== document.activeElement) input.value = row.shown = value;
+      const isWrong = mistake?.part === owner && mistake.field === field.key && field !== NAME;
+      problem.textContent = isWrong ? mistake.cause : "";
+      input.ariaInvalid = String(isWrong);
+      placed ||= isWrong;
+    }
+    const isHere = this.#groups.some(({ owner }) => owner === mistake?.part);
+    ui["part-mistake"].textContent = mistake && isHere && !placed ? mistake.text : "";
+  }
+
+  /** The way to connect without a pointer, and in a picture too large to show both ends. */
+  #offerTargets(/** @type {Record<string, import("./types.js").Part>} */ parts) {
+    const [source = WHOLE, second] = this.app.selection,
+      fits = (/** @type {string} */ id) => id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
+    const targets = second ? [] : Object.keys(parts).filter(fits);
+    const choice = make("select", { name: "target", ariaLabel: "Connect to" });
+    choice.append(...targets.map((id) => new Option(parts[id].label, id)));
+    const connect = button("Connect to", () => this.app.edit({ do: "connect", part: source, to: choice.value }));
+    refill(ui.connect, targets.length ? [Object.assign(connect, { name: "connect" }), choice] : []);
+  }
+}

@@ -1,0 +1,52 @@
+// The scenario's YAML. A clear text area lies over a copy of its lines, which has their numbers and colours.
+import { make, ui } from "./dom.js";
+
+const PAUSE = 250; // milliseconds without a key, before the picture follows
+
+export class Source {
+  #timer = 0;
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    ui.yaml.oninput = () => {
+      app.work.change({ text: ui.yaml.value }, "typing");
+      this.#copy();
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => (app.work.endGesture(), app.refresh()), PAUSE);
+    };
+  }
+
+  show() {
+    const { work, mistake, selectedLine } = this.app;
+    if (ui.yaml.value !== work.now.text) ui.yaml.value = work.now.text;
+    this.#copy();
+    ui["yaml-mistake"].textContent = mistake ? `${mistake.line ? `Line ${mistake.line}: ` : ""}${mistake.text}` : "";
+    ui.yaml.ariaInvalid = String(Boolean(mistake));
+    const line = ui.lines.children[(mistake?.line ?? selectedLine ?? 0) - 1];
+    if (line instanceof HTMLElement && document.activeElement !== ui.yaml) {
+      const { scrollTop, clientHeight } = ui.editor;
+      ui.editor.scrollTop = Math.min(Math.max(scrollTop, line.offsetTop + line.offsetHeight + 8 - clientHeight), line.offsetTop);
+    }
+  }
+
+  /** @param {number} line */
+  goTo(line) {
+    const at = ui.yaml.value.split("\n", line).join("\n").length;
+    ui.yaml.setSelectionRange(at, at);
+    ui.yaml.focus({ preventScroll: true });
+  }
+
+  #copy() {
+    const { mistake, selectedLine } = this.app,
+      lines = ui.yaml.value.split("\n");
+    while (ui.lines.children.length > lines.length) ui.lines.lastChild?.remove();
+    lines.forEach((text, index) => {
+      const line = ui.lines.children[index] ?? ui.lines.appendChild(make("div"));
+      line.className = index + 1 === mistake?.line ? "wrong" : index + 1 === selectedLine ? "chosen" : "";
+      if (line.textContent === text) return;
+      const comment = text.search(/(^|\s)#/);
+      line.replaceChildren(...(comment < 0 ? [text] : [text.slice(0, comment), make("i", {}, text.slice(comment))]));
+    });
+  }
+}

@@ -1,0 +1,50 @@
+// The side's tabs. On a wide screen the settings and the YAML have a column of their own, and need no tab.
+import { ui } from "./dom.js";
+
+const NAMES = /** @type {const} */ (["hand", "traffic", "edit"]);
+
+export class Tabs {
+  #wide = matchMedia("(min-width: 1600px)");
+  #editing = false;
+
+  /** @param {import("./app.js").App} app */
+  constructor(app) {
+    this.app = app;
+    NAMES.forEach((name, index) => {
+      const tab = ui[`${name}-tab`];
+      tab.onclick = () => (name === "edit" ? this.showSettings(true) : this.open(name));
+      tab.onkeydown = ({ key }) => {
+        const count = this.#wide.matches ? 2 : 3,
+          turn = { ArrowRight: 1, ArrowLeft: count - 1 }[key];
+        const next = turn && ui[`${NAMES[(index + turn) % count]}-tab`];
+        if (next) (next.focus(), next.click());
+      };
+    });
+    this.#wide.onchange = () => this.showSettings(this.#editing);
+    ui["show-mistake"].onclick = () => {
+      const { part, line } = app.mistake ?? {};
+      app.select(part && part in (app.reading.parts ?? {}) ? [part] : []);
+      this.showSettings(true);
+      app.source.show();
+      app.source.goTo(line ?? 1);
+    };
+  }
+
+  /** @param {import("./work.js").Mode} mode */
+  open(mode) {
+    this.app.work.mode = mode;
+    this.app.work.store();
+    this.showSettings(false);
+    this.app.refresh();
+  }
+
+  /** @param {boolean} editing */
+  showSettings(editing) {
+    const current = (this.#editing = editing) && !this.#wide.matches ? "edit" : this.app.work.mode;
+    for (const name of NAMES) {
+      ui[name].hidden = name !== current && !(name === "edit" && this.#wide.matches);
+      ui[`${name}-tab`].ariaSelected = String(name === current);
+    }
+    if (editing) this.app.source.show();
+  }
+}

@@ -1,0 +1,62 @@
+// What the Python side sends. page.py has the start, and engine.py the answers.
+
+/**
+ * @typedef {{key: string, help?: string, common?: boolean, hint?: string, checked?: boolean, choices?: ?string[]}} Field
+ * @typedef {{text: string, notes: string[], vhosts: string[], vhost?: string}} Opened
+ *
+ * @typedef {object} Start
+ * @property {Opened} first
+ * @property {string} empty
+ * @property {{name: string, text: string, about: string, isPattern: boolean}[]} examples
+ * @property {Record<string, {about: string, fields: Field[]}>} forms By section.
+ * @property {Record<string, string>} builtIn By part: about a box that has no settings.
+ * @property {Record<string, string>} ways By the sections of a drag's two ends: what it does.
+ * @property {number} largestFile
+ * @property {?Record<string, number>} downloads
+ *
+ * @typedef {{text: string, line: ?number, part: ?string, field: string, cause: string}} Mistake
+ * @typedef {{label: string, values: Record<string, string>, line: ?number}} Part Its id is "section:name".
+ * @typedef {{ends: string[], owner: string, fields: string[]}} Arrow
+ * @typedef {{part: string, key: string, stops: number[], labels: string[], at: number, now: string}} Slider
+ *
+ * @typedef {object} Reading Of a text. A mistake leaves out what cannot be told.
+ * @property {Record<string, Part>} [parts]
+ * @property {Arrow[]} [arrows]
+ * @property {Slider[]} [sliders]
+ * @property {string[]} [unconnected]
+ * @property {string} [title]
+ * @property {string} [description]
+ * @property {string} [version]
+ * @property {Mistake} [mistake]
+ * @property {boolean} [isExport]
+ *
+ * @typedef {{do: string, part: string, key?: string, to?: string | number}} Edit
+ * @typedef {{places?: Record<string, number[]>, direction?: string, focus?: string}} View
+ * @typedef {{do?: string, text?: string, client?: string, exchange?: string, key?: string, headers?: string,
+ *   persistent?: boolean, tag?: number, seconds?: number}} Step
+ * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean,
+ *   moves: import("../../render/player/js/tape.js").Batch}} Shown
+ *
+ * @typedef {{tag: number, message: number, about: string, countsRejects: boolean}} Held
+ * @typedef {Shown & {latest: number, senders: {label: string, keys: string[], step: Step}[], clock: string,
+ *   consumers: {name: string, isUp: boolean, state: string, held: Held[]}[], hasTimers: boolean,
+ *   notes: string[]}} ByHand
+ * @typedef {NonNullable<import("../../render/player/js/tape.js").Fact["route"]>} Route
+ * @typedef {{verdict: string, isRouted: boolean, usesHeaders: boolean, route: Route,
+ *   bindings: {matched: boolean, key: string, target: string, why: string}[]}} Matches
+ *
+ * @typedef {{title: string, unit: string, figure: string,
+ *   lines: {name: string, colour: string, values: (?number)[]}[]}} Plot
+ * @typedef {{seconds: number[], end: number, plots: Plot[], faults: number[], counts: string, findings: string[],
+ *   summary: object}} Figures
+ * @typedef {{advice: string[], table: {header: string[], rows: string[][]}, prefetches: number[], chosen: ?number,
+ *   notes: string[]}} Compared
+ */
+
+export const WHOLE = ":"; // the part that has the scenario's own keys
+
+/** @param {string} part */
+export const sectionOf = (part) => part.slice(0, part.indexOf(":"));
+
+/** @param {string} part */
+export const nameOf = (part) => part.slice(part.indexOf(":") + 1);
