@@ -108,7 +108,9 @@ export class App {
     this.#queue(async () => {
       const reader = new FileReader();
       reader.readAsDataURL(file.slice(0, this.start.largestFile + 1));
-      await new Promise((resolve, reject) => Object.assign(reader, { onload: resolve, onerror: () => reject(reader.error) }));
+      await new Promise((resolve, reject) =>
+        Object.assign(reader, { onload: resolve, onerror: () => reject(reader.error) }),
+      );
       const opened = await this.engine.ask("open", { name, content: String(reader.result).split(",")[1] ?? "", vhost });
       if (wasPasted) this.work.travel(true); // the export itself is kept nowhere
       this.#take(opened, (other) => this.open(file, name, other));
@@ -152,7 +154,10 @@ export class App {
   /** @param {string} text @param {(Node | string)[]} more */
   say(text, ...more) {
     ui.notice.hidden = !text;
-    ui.notice.replaceChildren(make("div", {}, text, ...more), button("✕", () => this.say(""), { ariaLabel: "Close" }));
+    ui.notice.replaceChildren(
+      make("div", {}, text, ...more),
+      button("✕", () => this.say(""), { ariaLabel: "Close" }),
+    );
   }
 
   report = (/** @type {unknown} */ error) => {
@@ -277,7 +282,8 @@ export class App {
       const list = make("ul", {}, ...notes.map((note) => make("li", {}, note)));
       more.push(make("details", {}, make("summary", {}, `Repaired or left out: ${notes.length}`), list));
     }
-    if (vhost !== undefined || notes.length) this.say("Only the topology was taken: no user, password or address.", ...more);
+    if (vhost !== undefined || notes.length)
+      this.say("Only the topology was taken: no user, password or address.", ...more);
   }
 
   async #openLink() {

@@ -35,7 +35,8 @@ export class Bar {
     ui.link.onclick = () => this.#copyLink();
     ui.theme.onclick = () => this.#setTheme(app.canvas.picture?.theme === "dark" ? "light" : "dark");
     matchMedia("(prefers-color-scheme: dark)").onchange = () => app.canvas.fit();
-    for (const each of ui.formats.querySelectorAll("button")) each.onclick = () => this.#save(each.value).catch(app.report);
+    for (const each of ui.formats.querySelectorAll("button"))
+      each.onclick = () => this.#save(each.value).catch(app.report);
     for (const menu of [ui.examples, ui.formats]) menu.onclick = () => menu.hidePopover();
     ui.open.onclick = () => ui.file.click();
     ui.file.onchange = () => (this.#open(ui.file.files), (ui.file.value = ""));
@@ -67,7 +68,9 @@ export class Bar {
       else bar.value = share;
     }
     ui.doing.textContent = DOING[doing] ?? "Working";
-    if (doing === "start") ui.stage.textContent = share && share < 1 ? `Downloading: ${Math.round(100 * share)}%` : "Starting the simulator…";
+    if (doing === "start")
+      ui.stage.textContent =
+        share && share < 1 ? `Downloading: ${Math.round(100 * share)}%` : "Starting the simulator…";
     ui.cancel.hidden = !["run", "play"].includes(doing);
     if (doing) this.#timer ||= setTimeout(() => (ui.busy.hidden = false), SHOW_AFTER);
     else {
@@ -108,7 +111,10 @@ export class Bar {
   async #copyLink() {
     const { app } = this;
     await app.work.link();
-    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(location.href).then(
+      () => true,
+      () => false,
+    );
     const words = [copied ? "The link is copied." : "Copy the link from the address bar."];
     words.push(app.mistake ? "It holds the scenario as it was before its mistake." : "It holds the whole scenario.");
     if (!app.start.downloads) words.push("It opens wherever `rabbitsim playground` runs on this port.");

@@ -110,7 +110,8 @@ export class Canvas extends Player {
   /** Show what is selected. */
   mark() {
     const selected = JSON.stringify(this.app.selection);
-    for (const each of this.#handles.children) each.ariaPressed = String(each.getAttribute("data-selects") === selected);
+    for (const each of this.#handles.children)
+      each.ariaPressed = String(each.getAttribute("data-selects") === selected);
   }
 
   /** Give the keyboard to what is selected, or else to the player. */
@@ -133,11 +134,17 @@ export class Canvas extends Player {
     const [x, y, width, height] = node.box,
       [cx, cy] = this.picture?.stage.direction === "down" ? [x + width / 2, y + height] : [x + width, y + height / 2];
     const label = `${node.kind} ${nameOf(node.names[0]) || "(default)"}`;
-    const handle = this.#handle(node.parts.slice(0, 1), node.place, label, [
-      shape("rect", { class: "box", ...rectangle(node.box, 4) }),
-      shape("circle", { class: "dot", cx, cy, r: 6 }, shape("title", {}, "Drag to another box to connect them")),
-    ]);
-    handle.addEventListener("focus", () => this.#linkingFrom && this.#preview(this.#linkingFrom, centre(node.box), true));
+    const dot = shape(
+      "circle",
+      { class: "dot", cx, cy, r: 6 },
+      shape("title", {}, "Drag to another box to connect them"),
+    );
+    const box = shape("rect", { class: "box", ...rectangle(node.box, 4) });
+    const handle = this.#handle(node.parts.slice(0, 1), node.place, label, nameOf(node.parts[0]) ? [box, dot] : [box]);
+    handle.addEventListener(
+      "focus",
+      () => this.#linkingFrom && this.#preview(this.#linkingFrom, centre(node.box), true),
+    );
     return handle;
   }
 
@@ -242,7 +249,8 @@ export class Canvas extends Player {
   /** @param {Node} source @param {Node} [target] */
   #link(source, target) {
     this.stopLinking();
-    if (target && target.place !== source.place) this.app.edit({ do: "connect", part: source.parts[0], to: target.parts[0] });
+    if (target && target.place !== source.place)
+      this.app.edit({ do: "connect", part: source.parts[0], to: target.parts[0] });
   }
 
   /**

@@ -48,7 +48,10 @@ export class Hand {
     ui.send.hidden = !senders.length;
     ui["no-sender"].hidden = !ui.send.hidden;
     this.#choose();
-    refill(ui.consumers, consumers.map((each) => this.#consumer(each)));
+    refill(
+      ui.consumers,
+      consumers.map((each) => this.#consumer(each)),
+    );
     if (!consumers.length) ui.consumers.append(make("p", { className: "quiet" }, "There are none, so messages wait."));
     ui.answers.hidden = !consumers.some((each) => each.held.length);
     ui.now.textContent = clock;
@@ -65,7 +68,10 @@ export class Hand {
       [ui.key.value, ui.headers.value, ui.persistent.checked] = [key, headers, persistent];
     }
     const offered = sender.keys.length > 1 ? sender.keys.slice(0, 6) : [];
-    refill(ui.keys, offered.map((key) => button(key, () => ((ui.key.value = key), this.#match()), { name: key })));
+    refill(
+      ui.keys,
+      offered.map((key) => button(key, () => ((ui.key.value = key), this.#match()), { name: key })),
+    );
     this.#match();
   }
 
@@ -100,7 +106,10 @@ export class Hand {
   /** @param {ByHand["consumers"][number]} consumer */
   #consumer({ name: client, isUp, state, held }) {
     const [act, label] = isUp ? ["crash", "Crash"] : ["start", "Start"];
-    const fault = button(label, () => this.app.act({ do: act, client }), { name: client, ariaLabel: `${label} ${client}` });
+    const fault = button(label, () => this.app.act({ do: act, client }), {
+      name: client,
+      ariaLabel: `${label} ${client}`,
+    });
     const messages = held.map(({ tag, message, about, countsRejects }, place) => {
       const answers = ANSWERS.slice(0, countsRejects ? 4 : 3).map(([answer, text, title]) => {
         const more = { title, name: `${answer} ${place} ${client}`, ariaLabel: `${text} message ${message}` };
@@ -111,6 +120,11 @@ export class Hand {
       return make("div", { className: "held" }, follow, make("small", {}, about), ...answers);
     });
     const heading = make("span", {}, make("b", {}, client), ` ${state}`);
-    return make("div", { className: isUp ? "consumer" : "consumer down" }, make("header", {}, heading, fault), ...messages);
+    return make(
+      "div",
+      { className: isUp ? "consumer" : "consumer down" },
+      make("header", {}, heading, fault),
+      ...messages,
+    );
   }
 }

@@ -57,7 +57,9 @@ export function plot(index, now, pinned) {
     upright(LEFT, "cursor"),
   );
   for (const [share, anchor] of isLast ? Object.entries({ 0: "start", 0.5: "middle", 1: "end" }) : []) {
-    picture.append(text(across(end * Number(share), end), TOP + HEIGHT + 13, anchor, `${short(end * Number(share))} s`));
+    picture.append(
+      text(across(end * Number(share), end), TOP + HEIGHT + 13, anchor, `${short(end * Number(share))} s`),
+    );
   }
   const keys = lines.map(({ name, colour }) => {
     const key = make("span", { className: "key" }, name);
@@ -65,6 +67,11 @@ export function plot(index, now, pinned) {
     return key;
   });
   const figures = make("output", {}, ...(before ? [make("s", {}, before.figure), " → "] : []), make("b", {}, figure));
-  const caption = make("figcaption", {}, make("span", {}, make("b", {}, title), make("small", {}, ` ${unit}`)), figures);
+  const caption = make(
+    "figcaption",
+    {},
+    make("span", {}, make("b", {}, title), make("small", {}, ` ${unit}`)),
+    figures,
+  );
   return make("figure", {}, caption, make("div", { className: "legend" }, ...keys), picture);
 }

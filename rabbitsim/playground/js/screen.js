@@ -93,7 +93,9 @@ export class Screen {
       about = this.#about;
     ui.cancelled.hidden = about.text !== this.#givenUp;
     if (this.#ran !== about.text || !ui.cancelled.hidden) {
-      const sketch = await (this.wasSlid && ui.cancelled.hidden ? null : app.engine.ask("by_hand", { ...about, steps: [] }));
+      const sketch = await (this.wasSlid && ui.cancelled.hidden
+        ? null
+        : app.engine.ask("by_hand", { ...about, steps: [] }));
       if (!(await this.#run(about.text, sketch))) return true;
     }
     if (app.isOutdated) return false; // a slider is moving, and its plots come first
@@ -142,6 +144,7 @@ export class Screen {
     ui.canvas.className = kind;
     ui.loading.hidden = true;
     ui.crowded.hidden = !(this.isCrowded = shown.isCrowded);
+    ui.blank.hidden = shown.stage.layouts[0].nodes.length > 0;
     if (kind !== "hand") canvas.light();
     canvas.put(shown, continues && kind === "hand");
     if (kind === "traffic") canvas.setPace(this.#continues ? pace : "time");

@@ -45,7 +45,10 @@ export class Settings {
     const about = start.forms[sectionOf(this.#groups[0]?.owner ?? WHOLE)].about;
     ui.about.textContent = this.#groups.length ? about : (start.builtIn[first] ?? start.builtIn[""]);
     if (!selection.length) ui.about.textContent = `Select a box or an arrow to change it. ${about}`;
-    const keys = this.#groups.map(({ owner, fields }) => [sectionOf(owner), fields.map((each) => [each.key, each.common])]);
+    const keys = this.#groups.map(({ owner, fields }) => [
+      sectionOf(owner),
+      fields.map((each) => [each.key, each.common]),
+    ]);
     if (isNew || this.#layout !== JSON.stringify(keys)) this.#build();
     this.#layout = JSON.stringify(keys);
     this.#fill(parts);
@@ -57,7 +60,8 @@ export class Settings {
     const { selection } = this.app,
       options = Object.entries(parts).map(([id, { label }]) => new Option(label, id));
     const chosen = selection.length ? selection.join(" → ") : WHOLE;
-    if (!(chosen in parts)) options.unshift(new Option(selection.map(nameOf).join(" → ") || "default exchange", chosen));
+    if (!(chosen in parts))
+      options.unshift(new Option(selection.map(nameOf).join(" → ") || "default exchange", chosen));
     ui.parts.replaceChildren(...options);
     ui.parts.value = chosen;
   }
@@ -82,7 +86,9 @@ export class Settings {
       const isIdle = field.key.startsWith("subscribe.") && !("subscribe.exchange" in values);
       return { ...field, common: isWrong || field.key in values || (field.common && !isIdle) };
     };
-    return [{ owner: first, fields: [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)] }];
+    return [
+      { owner: first, fields: [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)] },
+    ];
   }
 
   #build() {
@@ -111,7 +117,8 @@ export class Settings {
     input.onchange = () => {
       const part = this.#groups[group].owner;
       let to = input.value;
-      if (input instanceof HTMLInputElement && checked !== undefined) to = input.checked === checked ? "" : `${!checked}`;
+      if (input instanceof HTMLInputElement && checked !== undefined)
+        to = input.checked === checked ? "" : `${!checked}`;
       const edit = field === NAME ? { do: "rename", part, to } : { do: "set", part, key, to };
       this.app.edit(edit, (refusal) => (problem.textContent = refusal));
     };
@@ -145,7 +152,8 @@ export class Settings {
   /** The way to connect without a pointer, and in a picture too large to show both ends. */
   #offerTargets(/** @type {Record<string, import("./types.js").Part>} */ parts) {
     const [source = WHOLE, second] = this.app.selection,
-      fits = (/** @type {string} */ id) => id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
+      fits = (/** @type {string} */ id) =>
+        id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
     const targets = second ? [] : Object.keys(parts).filter(fits);
     const choice = make("select", { name: "target", ariaLabel: "Connect to" });
     choice.append(...targets.map((id) => new Option(parts[id].label, id)));

@@ -12,6 +12,7 @@ export class Source {
     ui.yaml.oninput = () => {
       app.work.change({ text: ui.yaml.value }, "typing");
       this.#copy();
+      document.body.ariaBusy = "true";
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => (app.work.endGesture(), app.refresh()), PAUSE);
     };
@@ -26,7 +27,10 @@ export class Source {
     const line = ui.lines.children[(mistake?.line ?? selectedLine ?? 0) - 1];
     if (line instanceof HTMLElement && document.activeElement !== ui.yaml) {
       const { scrollTop, clientHeight } = ui.editor;
-      ui.editor.scrollTop = Math.min(Math.max(scrollTop, line.offsetTop + line.offsetHeight + 8 - clientHeight), line.offsetTop);
+      ui.editor.scrollTop = Math.min(
+        Math.max(scrollTop, line.offsetTop + line.offsetHeight + 8 - clientHeight),
+        line.offsetTop,
+      );
     }
   }
 

@@ -39,7 +39,11 @@ export class Traffic {
     for (const part of this.app.selection) if (parts.includes(part)) this.#chosen[sectionOf(part)] = part;
     this.#sliders = all.filter(({ part }) => this.#chosen[sectionOf(part)] === part);
     const layout = JSON.stringify([parts, this.#sliders.map(({ part, key, stops }) => [part, key, stops])]);
-    if (layout !== this.#layout) refill(ui.sliders, this.#sliders.flatMap((_, index) => this.#row(index, parts, all)));
+    if (layout !== this.#layout)
+      refill(
+        ui.sliders,
+        this.#sliders.flatMap((_, index) => this.#row(index, parts, all)),
+      );
     this.#layout = layout;
     ui.sliders.querySelectorAll("input").forEach((input, index) => {
       const { at, now } = this.#sliders[index];
@@ -59,7 +63,13 @@ export class Traffic {
   #row(index, parts, all) {
     const { part, key, stops } = this.#sliders[index],
       [name, title] = NAMES[key];
-    const input = make("input", { type: "range", id: `slider-${key}`, name: key, max: String(stops.length - 1), title });
+    const input = make("input", {
+      type: "range",
+      id: `slider-${key}`,
+      name: key,
+      max: String(stops.length - 1),
+      title,
+    });
     input.oninput = () => {
       this.#label(input, this.#sliders[index].labels[input.valueAsNumber]);
       this.app.edit({ do: "slide", part, key, to: stops[input.valueAsNumber] });
@@ -92,7 +102,10 @@ export class Traffic {
     ui.pinned.hidden = !changes;
     ui.changes.textContent = changes?.length ? `Since then: ${changes.join("; ")}.` : "Now change something.";
     ui.counts.textContent = figures.counts + (left.length ? ` Not connected, so left out: ${left.join(", ")}.` : "");
-    refill(ui.findings, figures.findings.map((text, index) => this.#finding(text, index + 1)));
+    refill(
+      ui.findings,
+      figures.findings.map((text, index) => this.#finding(text, index + 1)),
+    );
   }
 
   /** @param {string} text @param {number} number */
@@ -154,7 +167,9 @@ function differences(before, after) {
     const [old, now] = [before[id], after[id]];
     if (!old || !now) return `${(old ?? now).label} ${old ? "removed" : "added"}`;
     const keys = Object.keys({ ...old.values, ...now.values }).filter((key) => old.values[key] !== now.values[key]);
-    return keys.map((key) => `${nameOf(id)} ${key} ${old.values[key] ?? "unset"} → ${now.values[key] ?? "unset"}`.trim());
+    return keys.map((key) =>
+      `${nameOf(id)} ${key} ${old.values[key] ?? "unset"} → ${now.values[key] ?? "unset"}`.trim(),
+    );
   });
   return found.length > 4 ? [...found.slice(0, 3), `${found.length - 3} more`] : found;
 }

@@ -106,6 +106,9 @@ export class Work {
   async linked() {
     const { text, steps, view, mode } = await unpack((this.fragment = location.hash));
     if (typeof text !== "string" || !Array.isArray(steps) || !steps.every(Boolean)) throw new TypeError();
-    return { version: { text, steps, view: { ...view } }, mode: /** @type {Mode} */ (mode === "hand" ? mode : "traffic") };
+    return {
+      version: { text, steps, view: { ...view } },
+      mode: /** @type {Mode} */ (mode === "hand" ? mode : "traffic"),
+    };
   }
 }

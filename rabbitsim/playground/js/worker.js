@@ -36,7 +36,9 @@ async function start(sizes) {
   self.fetch = (url) => parts[String(url).split("/").at(-1) ?? ""] ?? Promise.reject(new Error(`no part is ${url}`));
   const packages = parts["packages.zip"].then((response) => response.arrayBuffer()),
     widths = parts["advances.json"].then((response) => response.json());
-  const [{ loadPyodide }, module, { instance }] = await Promise.all(["pyodide.js", "pyodide.asm.js", "viz.js"].map(load));
+  const [{ loadPyodide }, module, { instance }] = await Promise.all(
+    ["pyodide.js", "pyodide.asm.js", "viz.js"].map(load),
+  );
   const [pyodide, viz, archive, advances] = await Promise.all([
     loadPyodide({ indexURL: PARTS.href, createPyodideModule: module.default }),
     instance(),
@@ -49,7 +51,9 @@ async function start(sizes) {
     graphviz: (/** @type {string} */ source, /** @type {string} */ format) => viz.renderString(source, { format }),
     advance: (/** @type {string} */ character, /** @type {boolean} */ bold) => advances[Number(bold)][character],
   });
-  return pyodide.pyimport("rabbitsim.playground.engine").Playground((/** @type {string} */ reply) => postMessage(reply));
+  return pyodide
+    .pyimport("rabbitsim.playground.engine")
+    .Playground((/** @type {string} */ reply) => postMessage(reply));
 }
 
 /** @type {Promise<{receive: (question: string) => void}> | undefined} */
