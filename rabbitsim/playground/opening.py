@@ -102,7 +102,7 @@ def _exchange(exchange: Exchange) -> Json:
 def _queue(queue: Queue, backlog: int) -> Json:
     arguments = {key: value for key, value in queue.arguments.items() if key != "x-queue-type"}
     more = {"arguments": arguments, "backlog": backlog}
-    kind = {} if queue.type == "classic" else {"type": queue.type}
+    kind = {"type": queue.type} if "x-queue-type" in queue.arguments else {}
     return kind | _unusual(queue, "durable", "auto_delete") | {key: value for key, value in more.items() if value}
 
 

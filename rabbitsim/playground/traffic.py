@@ -5,7 +5,6 @@ import numpy as np
 from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.tables import headline
 from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.api.compare import Comparison, runner
 from rabbitsim.api.parallel import Job, summary_of
@@ -53,7 +52,7 @@ def figures(result: Result) -> Json:
             for (title, unit, figure), lines in plots.items()
         ],
         "faults": [fault.start / SECOND for fault in series.faults(rows)[:50]],
-        "counts": headline(summary)[0],
+        "counts": result.headline()[0],
         "findings": [printable(each.text) for each in result.findings],
         "summary": summary,
     }

@@ -85,7 +85,10 @@ def test_it_opens_on_something_that_moves(visit):
     play = visit()
     expect(play["#sprites .flow"].first).to_be_attached()
     expect(play["#clock"]).not_to_have_text(play["#clock"].inner_text())
-    assert play.page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [1280, 720]
+    assert play.page.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]") == [
+        1280,
+        720,
+    ]
     play.page.close()
 
 
@@ -120,7 +123,7 @@ def test_the_topics_tutorial_by_pointer(play):
     play.click("Publish")
     assert sum("to 'all'" in each or "'all' and" in each for each in said(play)) <= 1
     expect(play["#sprites"]).to_contain_text("1 ready")
-    play.click("Step back")
+    play.click("Take back a step")
     expect(play["#consumers"]).to_contain_text("pager waits")
 
 
@@ -316,7 +319,15 @@ def test_by_keyboard_alone(visit, theme):
     assert play.centre("queue q")[1] > play.centre("consumer c")[1] + 10
     use("Tidy")
     use("By hand")
-    for name in ("Publish", "Nack message 1", "Crash c", "Start c", "Restart the broker", "Step back", "Ack message 1"):
+    for name in (
+        "Publish",
+        "Nack message 1",
+        "Crash c",
+        "Start c",
+        "Restart the broker",
+        "Take back a step",
+        "Ack message 1",
+    ):
         use(name)
     expect(play["#consumers"]).to_contain_text("c waits")
     use("With traffic")

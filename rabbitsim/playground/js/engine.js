@@ -1,6 +1,11 @@
 // The way to the Python side, which answers one question at a time. To cancel is to end it and start another.
 
-/** @typedef {{send: (question: string) => void, close: () => void}} Line */
+/**
+ * @typedef {{send: (question: string) => void, close: () => void}} Line
+ * @typedef {(text: string) => void} Hear
+ * @typedef {{loading?: number, progress?: ?number, answer?: any, refusal?: any, failure?: string,
+ *   isFatal?: true}} Reply
+ */
 
 /** The engine's no, in words for the user. */
 export class Refusal extends Error {
@@ -16,7 +21,7 @@ export class Cancelled extends Error {}
 const PATIENCE = 1000; // milliseconds at least, before a run that is no longer wanted is cancelled
 const LONG = ["run", "play", "compare"];
 
-/** @param {(reply: string) => void} hear @param {(why: string) => void} lose @returns {Line} */
+/** @param {Hear} hear @param {Hear} lose Is told why the line is lost. @returns {Line} */
 function socketLine(hear, lose) {
   const socket = new WebSocket(new URL("engine", location.origin.replace("http", "ws"))),
     opened = new Promise((resolve) => (socket.onopen = resolve));
@@ -28,7 +33,7 @@ function socketLine(hear, lose) {
   };
 }
 
-/** @param {(reply: string) => void} hear @param {(why: string) => void} lose @param {object} downloads @returns {Line} */
+/** @param {Hear} hear @param {Hear} lose @param {object} downloads @returns {Line} */
 function workerLine(hear, lose, downloads) {
   const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
   worker.onmessage = ({ data }) => hear(data);
@@ -92,7 +97,7 @@ export class Engine {
     if (question) this.#line?.send(question.json);
   }
 
-  /** @param {{loading?: number, progress?: ?number, answer?: any, refusal?: any, failure?: string, isFatal?: true}} reply */
+  /** @param {Reply} reply */
   #hear(reply) {
     if (reply.loading !== undefined) return this.tell("start", reply.loading);
     if (!this.#isWarm) this.#startTook = Math.min(performance.now() - this.#askedAt, 5000);

@@ -1,7 +1,8 @@
 // What the Python side sends. page.py has the start, and engine.py the answers.
 
 /**
- * @typedef {{key: string, help?: string, common?: boolean, hint?: string, checked?: boolean, choices?: ?string[]}} Field
+ * @typedef {{key: string, help?: string, common?: boolean, hint?: string, checked?: boolean,
+ *   choices?: ?string[]}} Field
  * @typedef {{text: string, notes: string[], vhosts: string[], vhost?: string}} Opened
  *
  * @typedef {object} Start

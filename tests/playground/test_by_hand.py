@@ -1,0 +1,128 @@
+"""Steps by hand, against what RabbitMQ's rules say must follow."""
+
+import random
+
+import pytest
+
+import rabbitsim
+from rabbitsim.playground.by_hand.session import replayed, step_of
+from rabbitsim.playground.draft import draft_of
+from tests.playground.asking import Refused, ask, edited
+from tests.playground.test_editing import BUNDLED
+
+
+class Hand:
+    def __init__(self, text):
+        self.text, self.steps = BUNDLED.get(text, text), []
+
+    def do(self, do, client="", **more):
+        self.steps.append({"do": do, "client": client, "text": self.text, **more})
+        return self
+
+    def edit(self, *edit, **more):
+        self.text = edited(self.text, *edit, **more)
+
+    @property
+    def shown(self):
+        return ask("by_hand", text=self.text, steps=self.steps, view={})
+
+    @property
+    def held(self):
+        return {
+            each["name"]: [one["message"] for one in each["held"]] for each in self.shown["consumers"] if each["held"]
+        }
+
+    @property
+    def summary(self):
+        node = replayed([*map(step_of, self.steps)], draft_of(self.text)).node
+        return rabbitsim.Result(node.run_so_far(), "").summary
+
+    def verdict(self, client, key):
+        return ask("match", text=self.text, steps=self.steps, step={"do": "publish", "client": client, "key": key})
+
+
+def test_prefetch_a_crash_and_a_restart():
+    hand = Hand("worker")
+    for persistent in (True, True, True, False):
+        hand.do("publish", "producer", key="task_queue", persistent=persistent)
+    assert hand.held == {"worker-1": [1], "worker-2": [2], "helper": [3]}
+    assert hand.do("crash", "worker-1").do("ack", "helper", tag=1).held == {"worker-2": [2], "helper": [1]}
+    assert hand.do("restart").held == {"worker-2": [1], "helper": [2]}  # the crashed one stays down
+    assert hand.summary["lost"] == {"restart": 1}
+    hand.steps.pop()
+    assert hand.do("start", "worker-1").held["worker-1"] == [4]
+
+
+def test_new_keys_rebind_a_subscriber_which_keeps_its_queue():
+    hand = Hand("topics")
+    hand.edit("set", "consumers:pager", key="auto_ack", to="")
+    hand.do("publish", "emitter", key="disk.critical")
+    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches archive's queue."
+    hand.edit("set", "consumers:pager", key="subscribe.keys", to="auth.#")
+    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches archive's queue and pager's queue."
+    assert hand.do("publish", "emitter", key="auth.info").do("publish", "emitter", key="x.critical").held == {
+        "pager": [1, 2]
+    }
+
+
+def test_a_changed_queue_is_declared_anew_and_says_what_that_cost_but_a_policy_costs_nothing():
+    hand = Hand("queues: {q: {}}\n").do("publish", exchange="", key="q").do("publish", exchange="", key="q")
+    before = hand.text
+    hand.edit("set", "queues:q", key="arguments.x-max-length", to="5")
+    assert "lost 2 messages" in hand.shown["notes"][0] and hand.summary["queues"]["q"]["ready"] == 0
+    hand.text = before + "policies: {cap: {pattern: q, definition: {max-length: 5}}}\n"
+    assert hand.shown["notes"] == [] and hand.summary["queues"]["q"]["ready"] == 2
+
+
+@pytest.mark.parametrize("style", ["queue-per-client", "queue-per-call", "direct-reply-to"])
+def test_an_ack_of_a_request_sends_its_reply(style):
+    hand = Hand(BUNDLED["rpc"].replace("queue-per-client", style)).do("publish", "late-client", key="rpc_queue")
+    hand.do("ack", "server", tag=1)
+    assert {name: each["delivered"] for name, each in hand.summary["consumers"].items() if each["delivered"]} == {
+        "server": 1,
+        "late-client": 1,
+    }
+    assert hand.shown["stage"]["layouts"]
+
+
+def test_an_hour_without_an_ack_ends_the_consumer():
+    hand = Hand("queues: {q: {type: quorum}}\nconsumers: {c: {queue: q}}\nbroker: {version: '4.0'}\n")
+    hand.do("publish", exchange="", key="q").do("wait", seconds=3600)
+    assert hand.shown["consumers"][0]["state"] == "was closed by the broker"
+    assert hand.do("start", "c").held == {"c": [1]}
+
+
+def test_a_loop_is_refused_and_so_are_steps_that_make_no_sense():
+    with pytest.raises(Refused, match="loop"):
+        assert (
+            Hand("queues: {q: {}}\nconsumers: {c: {queue: q, auto_ack: true, forward: {routing_key: q}}}")
+            .do("publish", exchange="", key="q")
+            .shown
+        )
+    for step in ({"do": "explode"}, {"do": "ack", "client": "nobody"}, {"do": "wait", "seconds": -1}, 5):
+        with pytest.raises(Refused):
+            ask("by_hand", text=BUNDLED["simple"], steps=[step], view={"places": {"a": [1e99, None]}})
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_random_steps_keep_the_books_and_the_preview_is_true(name):
+    chance, hand = random.Random(name), Hand(name)
+    senders = [each["step"] for each in hand.shown["senders"]]
+    for _ in range(12):
+        session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+        consumer = chance.choice(list(session.consumers.values()))
+        if consumer.held and chance.random() < 0.7:
+            hand.do(chance.choice(["ack", "nack", "reject"]), consumer.name, tag=consumer.held[0].delivery_tag)
+        elif chance.random() < 0.6:
+            hand.do("publish", **chance.choice(senders))
+            route = ask("match", text=hand.text, steps=hand.steps[:-1], step=hand.steps[-1])["route"]
+            after = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+            enqueued = [fact.queue for _, _, fact in after.node.trace.rows(after.latest_row) if fact.kind == "enqueued"]
+            assert sorted(f"queue:{each}" for each in enqueued) == sorted(route["ends"])
+        else:
+            hand.do(chance.choice(["crash" if consumer.is_up else "start", "restart", "wait"]), consumer.name)
+    session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+    unacked = sum(each["unacked"] for each in hand.summary["queues"].values())
+    assert unacked == sum(len(each.held) for each in session.consumers.values())
+    boxes = {name for node in hand.shown["stage"]["layouts"][0]["nodes"] for name in node["names"]}
+    assert boxes >= {f"queue:{name}" for name in session.node.vhost.queues}
