@@ -102,7 +102,8 @@ def bin_edges(end: int, events: int) -> Array:
     magnitude = 10 ** math.floor(math.log10(max(wanted, 1)))
     width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= wanted)
     # A sliver at the end would give a wild rate, so the last bin takes it in.
-    return np.append(np.arange(max(1, round(end / width))) * width, max(end, 1))
+    starts = [index * width for index in range(max(1, round(end / width)))]
+    return np.array([*starts, max(end, 1)], np.int64)  # in a browser, numpy's own integers have only 32 bits
 
 
 def per_second(rows: Rows, own: Array, edges: Array) -> Array:

@@ -24,10 +24,10 @@ def described(draft: Draft) -> Json:
             for each in mentions(draft.typed)
             if each.arrow
         ]
+        found["sliders"] = list(sliders(draft.unchecked))
         scenario, version = draft.scenario, draft.rehearsal.version
         found["version"] = version.name
         found |= {"title": printable(scenario.title), "description": printable(scenario.description)}
-        found["sliders"] = list(sliders(scenario))
         found["unconnected"] = [printable(part.name) for part in draft.unconnected]
     except InputError as error:
         found["mistake"] = mistake(error)

@@ -51,6 +51,11 @@ class Draft:
         return data
 
     @cached_property
+    def unchecked(self) -> Scenario:
+        """Each key is valid by itself. That is enough for a slider, which must be able to take back a mistake."""
+        return validated(ScenarioDocument(self.connected, FILE, None))
+
+    @cached_property
     def scenario(self) -> Scenario:
         """As far as a picture needs it: a publisher may have no end."""
         return self._checked(to_run=False)

@@ -77,7 +77,7 @@ class Playground:
             case "set":
                 edits.set_value(data, subject, key, value_of(key, to))
             case "slide":
-                slide(data, draft.scenario, subject, key, to)
+                slide(data, draft.unchecked, subject, key, to)
             case "prefetch":
                 for consumer in parts_of(data, "consumers"):
                     edits.set_value(data, consumer, "prefetch", to)

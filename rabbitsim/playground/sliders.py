@@ -54,7 +54,8 @@ def _allows(scenario: Scenario, name: str, consumer: ConsumerSpec) -> bool:
     """An event may name a replica, and a batch of acks needs its prefetch."""
     if not (scenario.events or consumer.autoscale or consumer.ack_every > 1):
         return True
-    return not any(checks.problems(scenario.model_copy(update={"consumers": scenario.consumers | {name: consumer}})))
+    changed = scenario.model_copy(update={"consumers": scenario.consumers | {name: consumer}})
+    return not any(path[0] in ("events", "consumers") for path, _ in checks.problems(changed))
 
 
 def _peak(rate: float | RateCurve | None) -> float | None:

@@ -60,7 +60,7 @@ def as_mapping(data: Any, file: Path | None) -> document.Map:
 
 def checked(origin: ScenarioDocument, to_run: bool) -> Scenario:
     scenario = validated(origin)
-    scenario._origin, scenario._to_run = origin, to_run
+    scenario._to_run = to_run
     for where, problem in checks.problems(scenario):
         raise origin.error(where, problem)
     return scenario
@@ -69,11 +69,13 @@ def checked(origin: ScenarioDocument, to_run: bool) -> Scenario:
 def validated(origin: ScenarioDocument) -> Scenario:
     """Each key by itself."""
     try:
-        return Scenario.model_validate(origin.data, context=origin)
+        scenario = Scenario.model_validate(origin.data, context=origin)
     except ValidationError as failure:
         # A misspelt key also leaves the right one missing, and the spelling is the cause.
         error = min(failure.errors(), key=lambda each: each["type"] == "missing")
         raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
+    scenario._origin = origin
+    return scenario
 
 
 def find_input(source: str | os.PathLike[str]) -> InputFile:

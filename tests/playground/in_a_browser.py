@@ -15,8 +15,11 @@ from playwright.sync_api import expect
 
 import rabbitsim
 from rabbitsim.scenario.loading import bundled_names
+from tests.findings.test_codes import CASES
 from tests.player.conftest import browser  # noqa: F401
+from tests.playground.asking import Refused, ask
 from tests.playground.driving import Playground, local, static
+from tests.simulation.random_scenarios import random_scenario
 
 EXPORT = Path(__file__).parents[1] / "diagrams" / "exports"
 
@@ -268,6 +271,28 @@ def test_summaries_and_saved_files_are_those_of_the_command_line(play):
     assert play.save("mmd") == rabbitsim.diagram("topics").to_bytes("mmd").decode()
     assert play.save("svg") == rabbitsim.diagram("topics").to_bytes("svg").decode()
     assert play.save("yaml") == play.yaml
+
+
+def test_the_engine_behind_the_page_answers_as_one_here_does(play):
+    """In Pyodide, numpy has another version and narrower integers, and Graphviz and the font come another way."""
+    scenarios = [case.scenario for case in CASES] + [random_scenario(seed) for seed in range(40)]
+    engine = play.page.evaluate_handle(
+        """async () => {
+            const {Engine} = await import("./rabbitsim-playground/playground/js/engine.js");
+            return new Engine((await (await fetch("rabbitsim-playground/start.json")).json()).downloads, () => {});
+        }"""
+    )
+    there = "(engine, asked) => engine.ask(...asked).catch(error => error.message).then(JSON.stringify)"
+    for scenario in scenarios:
+        text = json.dumps(scenario)
+        try:
+            here = ask("run", text=text)
+        except Refused as refusal:
+            here = str(refusal)
+        assert json.loads(engine.evaluate(there, ["run", {"text": text}])) == here, text
+        if isinstance(here, dict):
+            assert json.loads(engine.evaluate(there, ["play", {"text": text, "view": {}}]))["moves"], text
+    engine.evaluate("engine => engine.cancel()")
 
 
 def test_a_long_run_is_cancelled_and_the_page_goes_on(play):

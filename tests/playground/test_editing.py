@@ -220,8 +220,8 @@ def test_sliders_keep_the_shape_of_a_curve_and_of_a_distribution():
     assert "{mail: 50ms, video: {exponential: 30s}}" in text
 
 
-@pytest.mark.parametrize("name", ["worker-crash", "burst", "stream"])
-def test_the_ends_of_every_slider_make_no_mistake(name):
+@pytest.mark.parametrize("name", ["worker-crash", "burst", "stream", "mixed-tasks"])
+def test_every_slider_reaches_both_ends_and_can_come_back(name):
     for slider in ask("read", text=BUNDLED[name])["sliders"]:
         for stop in (0, -1):
             text = edited(BUNDLED[name], "slide", slider["part"], key=slider["key"], to=slider["stops"][stop])

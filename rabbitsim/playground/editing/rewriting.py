@@ -1,5 +1,6 @@
 """Changes a scenario's text so that it holds new values. All else stays as typed: comments, order, quotes, aliases."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -11,6 +12,7 @@ from rabbitsim.playground.editing.writing import inline, key_text, section
 from rabbitsim.scenario.document import scalar_of
 
 MERGE = "<<"
+COLON = re.compile(r"\s*:")
 
 
 @dataclass
@@ -70,7 +72,10 @@ def _span(event: Any, stream: Iterator[Any], text: str) -> Span:
     while not isinstance(event := next(stream), events.CollectionEndEvent):
         first = _span(event, stream, text)
         if kind is dict:
-            span.items.append(Item(first.start, first, _span(next(stream), stream, text)))
+            value = _span(next(stream), stream, text)
+            if value.start == value.end:  # the parser puts a missing value at whatever comes next
+                value.start = value.end = colon.end() if (colon := COLON.match(text, first.end)) else first.end
+            span.items.append(Item(first.start, first, value))
         else:
             span.items.append(Item(first.start if span.is_flow else _dash(text, span.end, first.start), None, first))
         span.end = span.items[-1].end

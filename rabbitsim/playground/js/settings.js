@@ -109,16 +109,18 @@ export class Settings {
   #row(group, field) {
     const { key, help = "", hint = "", choices, checked } = field,
       id = `field-${group}-${key}`;
-    const input = choices
-      ? make("select", {}, new Option(hint && `(${hint})`, ""), ...choices.map((each) => new Option(each)))
-      : make("input", { type: checked === undefined ? "text" : "checkbox", placeholder: hint, spellcheck: false });
+    const input = /** @type {HTMLInputElement} */ (document.createElement(choices ? "select" : "input"));
+    if (choices) input.append(new Option(hint && `(${hint})`, ""), ...choices.map((each) => new Option(each)));
+    else
+      Object.assign(input, { type: checked === undefined ? "text" : "checkbox", placeholder: hint, spellcheck: false });
     const problem = make("p", { className: "problem", id: `${id}-problem` });
-    Object.assign(input, { id, name: id, autocomplete: "off" }).setAttribute("aria-describedby", problem.id);
+    input.id = input.name = id;
+    input.autocomplete = "off";
+    input.setAttribute("aria-describedby", problem.id);
     input.onchange = () => {
       const part = this.#groups[group].owner;
       let to = input.value;
-      if (input instanceof HTMLInputElement && checked !== undefined)
-        to = input.checked === checked ? "" : `${!checked}`;
+      if (checked !== undefined) to = input.checked === checked ? "" : `${!checked}`;
       const edit = field === NAME ? { do: "rename", part, to } : { do: "set", part, key, to };
       this.app.edit(edit, (refusal) => (problem.textContent = refusal));
     };
