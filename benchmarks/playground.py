@@ -55,9 +55,7 @@ def main(site):
         for kind, server in (("local", local()), ("exported", static(site))):
             with server as url:
                 ready, slides = measure(browser, url)
-            print(
-                f"{kind}: playing after {ready:.1f} s; a slider takes {median(slides):.2f} s, at worst {max(slides):.2f} s"
-            )
+            print(f"{kind}: ready in {ready:.1f} s; slider {median(slides):.2f} s, at most {max(slides):.2f} s")
             is_met &= ready < READY_WITHIN and max(slides) < LIMITS[kind]
     return 0 if is_met else 1
 

@@ -11,14 +11,15 @@ from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.editing.parts import NOUNS, Part, parts_of
 from rabbitsim.render.diagram.focus import focus_on
 from rabbitsim.render.diagram.folding import ROOMY, fold_graph
-from rabbitsim.render.diagram.geometry import Direction, Layout
+from rabbitsim.render.diagram.geometry import Direction
 from rabbitsim.render.diagram.graph import Graph, GraphNode, Id, NodeKind
-from rabbitsim.render.diagram.moving import moved
+from rabbitsim.render.diagram.moving import in_line, moved
 from rabbitsim.render.player.moves import Json, name_of
-from rabbitsim.render.player.stage import stage
+from rabbitsim.render.player.stage import Layouts, stage
 
 SECTIONS = {kind: section for section, kind in NOUNS.items()}
 CLIENTS = (NodeKind.PUBLISHER, NodeKind.CONSUMER)
+BEING_BUILT, CROWDED = 12, 24  # boxes: so few that loose ones are kept in line, and more than fit a screen
 Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
 
 
@@ -26,7 +27,7 @@ class View(BaseModel, defer_build=True):
     """How the user has arranged the picture. It is no part of the scenario."""
 
     places: dict[str, tuple[Coordinate, Coordinate]] = {}  # the centres of the boxes, once any was moved
-    direction: Direction = Direction.RIGHT  # of the layout in which they were
+    shape: str = Direction.RIGHT  # of the layout in which they were
     focus: str = ""  # a part. Of a crowded picture, only what feeds it and what it feeds is shown
 
     def renamed(self, old: Part, new: Part) -> "View":
@@ -40,16 +41,19 @@ class View(BaseModel, defer_build=True):
 def canvas(draft: Draft, rows: Rows, graph: Graph, view: View, growing: bool = False) -> Json:
     parts = _parts_by_box(draft, graph)
     graph = _with_every_part(draft, graph, parts)
-    is_crowded = len(fold_graph(graph)) > ROOMY
+    is_crowded = len(fold_graph(graph)) > CROWDED
     if is_crowded and (centres := {box for box, part in parts.items() if part.id == view.focus}):
         graph = _editable(focus_on(graph, centres), draft)
     places = _place_names(graph, parts)
 
-    def arranged(layouts: list[Layout]) -> list[Layout]:
-        [layout] = (each for each in layouts if each.direction is view.direction)
-        names = (places[node.kind, node.members[0]] for node in layout.nodes)
-        centres = {index: view.places[name] for index, name in enumerate(names) if name in view.places}
-        return [moved(layout, centres)] if centres else layouts
+    def arranged(layouts: Layouts) -> Layouts:
+        shape = view.shape if view.shape in layouts else Direction.RIGHT
+        names = (places[node.kind, node.members[0]] for node in layouts[shape].nodes)
+        if centres := {index: view.places[name] for index, name in enumerate(names) if name in view.places}:
+            return {shape: moved(layouts[shape], centres)}
+        if len(graph) <= BEING_BUILT and not all(graph.degree(box) for box in graph):
+            return {Direction.RIGHT: in_line(layouts[Direction.RIGHT])}
+        return layouts
 
     staged = stage(rows, graph, arranged, growing=growing)
     boxes = {(kind, name_of(kind, name)): (kind, name) for kind, name in graph}

@@ -109,10 +109,10 @@ def test_the_topics_tutorial_by_pointer(play):
     play.click("By hand")
 
     play["#key"].fill("kern.info")
-    expect(play["#verdict"]).to_have_text("It reaches all.")
+    expect(play["#verdict"]).to_have_text("It reaches 1 queue: all.")
     assert matches(play) == ["✓ # → all # takes 'kern.info'", "✗ *.critical → urgent word 2 is 'info', not 'critical'"]
     play["#key"].fill("kern.critical")
-    expect(play["#verdict"]).to_have_text("It reaches all and urgent.")
+    expect(play["#verdict"]).to_have_text("It reaches 2 queues: all and urgent.")
     play.click("Publish")
     expect(play["#consumers"]).to_contain_text("pager holds 1")
     play.click("Ack message 1")
@@ -122,7 +122,7 @@ def test_the_topics_tutorial_by_pointer(play):
     play.select("arrow from logs to all")
     play.set("key", "auth.*")
     play.click("By hand")
-    expect(play["#verdict"]).to_have_text("It reaches urgent.")
+    expect(play["#verdict"]).to_have_text("It reaches 1 queue: urgent.")
     play.click("Publish")
     assert sum("to 'all'" in each or "'all' and" in each for each in said(play)) <= 1
     expect(play["#sprites"]).to_contain_text("1 ready")

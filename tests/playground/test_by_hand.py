@@ -57,9 +57,9 @@ def test_new_keys_rebind_a_subscriber_which_keeps_its_queue():
     hand = Hand("topics")
     hand.edit("set", "consumers:pager", key="auto_ack", to="")
     hand.do("publish", "emitter", key="disk.critical")
-    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches archive's queue."
+    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches 1 queue: archive's queue."
     hand.edit("set", "consumers:pager", key="subscribe.keys", to="auth.#")
-    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches archive's queue and pager's queue."
+    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches 2 queues: archive's queue and pager's queue."
     assert hand.do("publish", "emitter", key="auth.info").do("publish", "emitter", key="x.critical").held == {
         "pager": [1, 2]
     }

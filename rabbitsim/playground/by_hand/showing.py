@@ -109,7 +109,10 @@ def _senders(session: Session) -> list[Json]:
         each.name for each in session.node.vhost.exchanges.values() if each.name in declared and not each.internal
     ]
     for name in dict.fromkeys([*filter(None, exchanges), *([""] if session.topology.queues else [])]):
-        keys = [each.name for each in session.topology.queues[:MOST_LISTED] if not name]
+        bindings = session.node.vhost.router.bindings_from(name)
+        keys = list(dict.fromkeys(each.key for each in bindings if not {"*", "#"} & set(each.key)))[:MOST_LISTED]
+        if not name:
+            keys = [each.name for each in session.topology.queues[:MOST_LISTED]]
         step = {"exchange": name, "key": keys[0] if keys else "", "headers": "", "persistent": False}
         senders.append({"label": f"{YOU} → {_exchange(name)}", "keys": keys, "step": step})
     return senders
@@ -164,11 +167,10 @@ def matches(session: Session, step: Step) -> Json:
         key = printable(binding_label(binding, exchanges[binding.source]) or "any key")
         return {"matched": matched, "key": key, "target": target, "why": printable(why)}
 
+    reached = f"{plural(len(route.queues), 'queue')}: {listing([*map(queue, route.queues)])}"
     found = reasons(route, message.properties.headers)
     misses = [each for each in found if not each.matched]
-    lines = [
-        f"It reaches {listing([*map(queue, route.queues)])}." if route.queues else "It reaches no queue, and is lost."
-    ]
+    lines = [f"It reaches {reached}." if route.queues else "It reaches no queue, and is lost."]
     if not route.queues and sender.spec.mandatory:
         lines = ["It reaches no queue, and is returned."]
     for visit in route.visits:

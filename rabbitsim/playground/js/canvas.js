@@ -132,7 +132,7 @@ export class Canvas extends Player {
   #box(node) {
     if (!node.parts.length) return shape("g", {});
     const [x, y, width, height] = node.box,
-      [cx, cy] = this.picture?.stage.direction === "down" ? [x + width / 2, y + height] : [x + width, y + height / 2];
+      [cx, cy] = this.picture?.stage.shape === "down" ? [x + width / 2, y + height] : [x + width, y + height / 2];
     const label = `${node.kind} ${nameOf(node.names[0]) || "(default)"}`;
     const dot = shape(
       "circle",
@@ -262,7 +262,7 @@ export class Canvas extends Player {
       drawn = Object.fromEntries(this.#nodes.map((node) => [node.place, centre(node.box)]));
     const places = { ...drawn, ...view.places };
     places[place] = [places[place][0] + right, places[place][1] + down];
-    this.app.change({ view: { ...view, places, direction: this.picture?.stage.direction } }, `move ${place}`);
+    this.app.change({ view: { ...view, places, shape: this.picture?.stage.shape } }, `move ${place}`);
   }
 
   /** @param {KeyboardEvent} event @param {string[]} selects @param {string} id */

@@ -5,8 +5,8 @@ import { make, shape } from "./dom.js";
 /** @typedef {import("./types.js").Figures} Figures */
 
 const WIDTH = 372,
-  HEIGHT = 56,
-  LEFT = 42,
+  HEIGHT = 60,
+  LEFT = 48,
   TOP = 6;
 
 /**
@@ -32,6 +32,7 @@ export function plot(index, now, pinned) {
   const end = Math.max(now.end, pinned?.end ?? 0),
     all = [...lines, ...(before?.lines.slice(0, 1) ?? [])].flatMap((line) => line.values);
   const top = ceiling(Math.max(...all.map(Number)) * 1.02);
+  const topLabel = unit === "ms" ? (top < 1000 ? `${short(top)} ms` : `${short(top / 1000)} s`) : short(top);
   /** A line breaks where it has no value. @param {Figures} run @param {(?number)[]} values */
   const course = (run, values) =>
     values
@@ -49,7 +50,7 @@ export function plot(index, now, pinned) {
     "svg",
     { viewBox: `0 0 ${WIDTH} ${TOP + HEIGHT + (isLast ? 15 : 5)}`, role: "img", "aria-label": `${title}: ${figure}` },
     shape("rect", { x: LEFT, y: TOP, width: WIDTH - LEFT - 2, height: HEIGHT }),
-    text(LEFT - 4, TOP + 4, "end", short(top)),
+    text(LEFT - 4, TOP + 4, "end", topLabel),
     text(LEFT - 4, TOP + HEIGHT + 3, "end", "0"),
     ...now.faults.map((seconds) => upright(across(seconds, end), "fault")),
     ...(pinned && before ? [shape("path", { class: "pinned", d: course(pinned, before.lines[0].values) })] : []),
@@ -70,7 +71,7 @@ export function plot(index, now, pinned) {
   const caption = make(
     "figcaption",
     {},
-    make("span", {}, make("b", {}, title), make("small", {}, ` ${unit}`)),
+    make("span", {}, make("b", {}, title), make("small", {}, unit === "ms" ? "" : ` ${unit}`)),
     figures,
   );
   return make("figure", {}, caption, make("div", { className: "legend" }, ...keys), picture);

@@ -110,7 +110,7 @@ export class Settings {
     const { key, help = "", hint = "", choices, checked } = field,
       id = `field-${group}-${key}`;
     const input = /** @type {HTMLInputElement} */ (document.createElement(choices ? "select" : "input"));
-    if (choices) input.append(new Option(hint && `(${hint})`, ""), ...choices.map((each) => new Option(each)));
+    if (choices) input.append(new Option(`(${hint || "default"})`, ""), ...choices.map((each) => new Option(each)));
     else
       Object.assign(input, { type: checked === undefined ? "text" : "checkbox", placeholder: hint, spellcheck: false });
     const problem = make("p", { className: "problem", id: `${id}-problem` });

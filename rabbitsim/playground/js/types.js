@@ -32,7 +32,7 @@
  * @property {boolean} [isExport]
  *
  * @typedef {{do: string, part: string, key?: string, to?: string | number}} Edit
- * @typedef {{places?: Record<string, number[]>, direction?: string, focus?: string}} View
+ * @typedef {{places?: Record<string, number[]>, shape?: string, focus?: string}} View
  * @typedef {{do?: string, text?: string, client?: string, exchange?: string, key?: string, headers?: string,
  *   persistent?: boolean, tag?: number, seconds?: number}} Step
  * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean,

@@ -178,8 +178,8 @@ def _grid(nodes: list[PlacedNode], width: float) -> Sheet:
     area = sum((node.box.width + GAP) * (node.box.height + GAP) for node in nodes)
     width = max(width, 640, 1.4 * math.sqrt(area))
     sheet, x, y = Sheet(), 0.0, 0.0
-    previous, kinds = nodes[0].kind, list(NodeKind)
-    for node in sorted(nodes, key=lambda node: (kinds.index(node.kind), len(node.lines) > 4, natural(node.members[0]))):
+    previous = nodes[0].kind
+    for node in sorted(nodes, key=lambda node: (node.kind, len(node.lines) > 4, natural(node.members[0]))):
         if x and (x + node.box.width > width or (node.kind != previous and len(nodes) > 4)):
             x, y = 0, sheet.height + GAP * 0.75
         sheet.paste(Sheet(node.box.width + node.stack, node.box.height + node.stack, [node]), x, y)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from statistics import fmean
 
 from rabbitsim.render.diagram.connected import touching
 from rabbitsim.render.diagram.geometry import Box, Direction, Layout, PlacedEdge, PlacedNode, Point, towards
+from rabbitsim.render.diagram.graph import NodeKind
 
-CLEAR = 24.0  # between two boxes
+CLEAR, APART = 24.0, 70.0  # between two boxes: at the least, and where an arrow is to come
 LANE = 22.0  # from the middle of a box to each of two arrows that join the same boxes
 
 
@@ -34,6 +36,31 @@ def moved(layout: Layout, centres: Mapping[int, Point]) -> Layout:
     return replace(
         layout, nodes=tuple(node for _, node in sorted(nodes.items())), edges=(*map(followed, layout.edges),)
     )
+
+
+def in_line(layout: Layout) -> Layout:
+    """A box without an arrow stands where it will be needed: below others of its kind, or in a column of its own."""
+    joined = {index for edge in layout.edges for index in (edge.source, edge.target)}
+    boxes = {index: layout.nodes[index].box for index in joined}
+    level = fmean(box.centre[1] for box in boxes.values()) if boxes else 0
+    kinds, labels = list(NodeKind), [edge.label for edge in layout.edges if edge.label]
+    ranks = {index: kinds.index(node.kind) for index, node in enumerate(layout.nodes)}
+    first = min((ranks[index] for index in joined), default=0)
+    for index in sorted(ranks.keys() - joined, key=lambda index: (abs(ranks[index] - first), index)):
+        _, _, width, height = layout.nodes[index].box
+        if alike := [box for other, box in boxes.items() if ranks[other] == ranks[index]]:
+            centre = alike[0].centre
+        elif ranks[index] < first:
+            centre = min(box.x for box in boxes.values()) - APART - width / 2, level
+        else:
+            centre = max((box.right for box in boxes.values()), default=0) + APART + width / 2, level
+        box = Box.around(centre, width, height)
+        while any(
+            _collide(box, other) for other in (*boxes.values(), *(edge.label for edge in layout.edges if edge.label))
+        ):
+            box = box.moved(0, CLEAR / 4)
+        boxes[index] = box
+    return moved(layout, {index: box.centre for index, box in boxes.items()})
 
 
 def _from(start: Point, end: Point) -> Point:

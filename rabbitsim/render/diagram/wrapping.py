@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rabbitsim.render.diagram.geometry import RADIUS, Box, Point, Sheet, cornered, towards
+from rabbitsim.render.diagram.geometry import RADIUS, Box, Layout, Point, Sheet, cornered, towards
 
 WIDEST, ROW = 1500.0, 1100.0  # points: a part that may stay in one row, and the row that is aimed at
 SHAPE = 1.5  # the width of a good picture, over its height
 WORTH_A_CUT = 550.0  # the width that justifies each edge which must be followed from one row to the next
+NARROWEST, MOST_CUT = 700.0, 3  # of a picture that is broken for a small screen: its width, and the edges that go round
 LANE, ROOM = 9.0, 16.0  # between two of those edges, and around them
 BEFORE = 11.0  # a row starts this far before its first boxes, for the arrowheads
 
@@ -23,8 +24,16 @@ def rows_for(sheet: Sheet) -> int:
     return min(math.ceil(sheet.width / ROW), round(math.sqrt(sheet.width / sheet.height / SHAPE)))
 
 
-def in_rows(sheet: Sheet) -> Sheet:
-    cuts = _cuts(sheet)
+def in_two_rows(layout: Layout) -> Layout | None:
+    """For a screen that is narrower than a picture in one row. None if there is no good place to break it."""
+    sheet = Sheet(layout.width, layout.height, list(layout.nodes), list(layout.edges))
+    if not NARROWEST < sheet.width <= WIDEST or (broken := in_rows(sheet, 2, MOST_CUT)) is sheet:
+        return None
+    return replace(layout, nodes=tuple(broken.nodes), edges=tuple(broken.edges))
+
+
+def in_rows(sheet: Sheet, rows: int | None = None, most_cut: float | None = None) -> Sheet:
+    cuts = _cuts(sheet, rows or rows_for(sheet), most_cut or min(8, sheet.width / WORTH_A_CUT))
     if not cuts:
         return sheet
     # By edge: its pieces, none of which crosses a cut, each with its row.
@@ -81,15 +90,15 @@ def _boxes(sheet: Sheet) -> list[Box]:
     return [*nodes, *(edge.label for edge in sheet.edges if edge.label)]
 
 
-def _cuts(sheet: Sheet) -> list[float]:
+def _cuts(sheet: Sheet, rows: int, most_cut: float) -> list[float]:
     """Before a column of nodes, near an even share of the width, and through few edges."""
-    if (rows := rows_for(sheet)) < 2:
+    if rows < 2:
         return []
     boxes, costs = _boxes(sheet), {}
     for x in sorted({node.box.x - BEFORE for node in sheet.nodes}):
         if x > 0 and not any(box.x - BEFORE + 0.1 < x < box.right for box in boxes):
             cut = {round(p[3][1]) for edge in sheet.edges for p in _pieces(edge.curve, [x]) if abs(p[3][0] - x) < 0.01}
-            if len(cut) <= min(8, sheet.width / WORTH_A_CUT):
+            if len(cut) <= most_cut:
                 costs[x] = 120 * len(cut)
     share = sheet.width / rows
     near = (

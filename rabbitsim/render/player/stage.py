@@ -16,6 +16,7 @@ from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.diagram.scene import Text, scene
 from rabbitsim.render.diagram.svg import mark_to_svg
 from rabbitsim.render.diagram.themes import FONTS, THEMES, Theme
+from rabbitsim.render.diagram.wrapping import in_two_rows
 from rabbitsim.render.player.moves import Json, binding_name, name_of
 from rabbitsim.render.player.styles import styles
 
@@ -23,10 +24,10 @@ COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17, 2, 14, 6  # places in a row, and l
 MOST_NODES = 80
 PAGE_THEMES = {name: THEMES[name] for name in ("light", "dark")}
 
+Layouts = dict[str, Layout]  # of one graph, by shape: right, down or rows
 
-def stage(
-    rows: Rows, graph: Graph, arranged: Callable[[list[Layout]], list[Layout]] = list, *, growing: bool = False
-) -> Json:
+
+def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dict, *, growing: bool = False) -> Json:
     """With `growing`, the boxes have room for what has yet to happen, so that they keep their places when it does."""
     handlers = rows.run.shows(Place.HANDLING)
     totals = rows.tally(lambda fact: Flag.AUTO_ACK if fact.detail is Flag.AUTO_ACK else fact.kind)
@@ -51,9 +52,11 @@ def stage(
     folded = fold_graph(graph)
     shown = _busiest(folded)
     left_out = len(folded) - len(shown)
-    layouts = [Diagram([shown], direction=direction).layout_with_room(room) for direction in Direction]
+    layouts = {str(way): Diagram([shown], direction=way).layout_with_room(room) for way in Direction}
+    if broken := in_two_rows(layouts[Direction.RIGHT]):
+        layouts["rows"] = broken
     return {
-        "layouts": [_layout(layout, rows.streams) for layout in arranged(layouts)],
+        "layouts": [{"shape": shape} | _layout(layout, rows.streams) for shape, layout in arranged(layouts).items()],
         "places": places,
         "handlers": handlers,
         "sizes": {"columns": COLUMNS, "chip": [chip, CHIP_HEIGHT], "gap": GAP, "line": LINE, "bar": BAR}
@@ -102,5 +105,4 @@ def _layout(layout: Layout, streams: set[str]) -> Json:
         return {"source": edge.source, "target": edge.target, "lines": lines, "looks": looks, **course}
 
     legend = [{"box": each.box, "drawn": dict(drawn(replace(bare, legend=(each,))))} for each in layout.legend]
-    parts = {"nodes": [*map(node, layout.nodes)], "edges": [*map(edge, layout.edges)]}
-    return parts | {"legend": legend, "direction": layout.direction}
+    return {"nodes": [*map(node, layout.nodes)], "edges": [*map(edge, layout.edges)], "legend": legend}

@@ -14,7 +14,7 @@
  *   looks: Record<Look, Drawn>}} NodeData
  * @typedef {{source: number, target: number, curve: Point[], label: ?Box, lines: string[][],
  *   looks: Record<Look, Drawn>}} EdgeData `lines` has the bindings that each line of the label describes
- * @typedef {{nodes: NodeData[], edges: EdgeData[], legend: {box: Box, drawn: Drawn}[], direction: string}} Layout
+ * @typedef {{nodes: NodeData[], edges: EdgeData[], legend: {box: Box, drawn: Drawn}[], shape: string}} Layout
  *
  * @typedef {object} StageData
  * @property {Layout[]} layouts Of one graph. The page takes the one that fits best.
@@ -87,7 +87,7 @@ export class Stage {
     this.data = data;
     this.tape = tape;
     this.legend = layout.legend;
-    this.direction = layout.direction;
+    this.shape = layout.shape;
     /** @type {Node[]} */
     this.nodes = layout.nodes.map((node) => ({ ...node, spots: {}, things: [], leaving: [] }));
     /** @type {Edge[]} */

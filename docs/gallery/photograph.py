@@ -1,0 +1,28 @@
+"""Takes the README's picture of the playground, with chromium on the PATH: python -m docs.gallery.photograph"""
+
+import io
+import shutil
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from tests.player.conftest import QUIET
+from tests.playground.driving import Playground, local
+
+if __name__ == "__main__":
+    with local("topics") as url, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        screen = browser.new_context(
+            viewport={"width": 1280, "height": 600}, device_scale_factor=1.5, reduced_motion="reduce"
+        )
+        play = Playground(screen.new_page()).go(url)
+        play.click("By hand")
+        play["#key"].fill("kern.info")
+        play.click("Publish")
+        play["#player"].press("Home")
+        play.press("ArrowRight", "ArrowRight")
+        picture = Image.open(io.BytesIO(play.page.screenshot())).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        Path(__file__).parents[1] / "playground.png"
+    )
