@@ -1,10 +1,8 @@
 """Takes the README's picture of the playground, with chromium on the PATH: python -m docs.gallery.photograph"""
 
-import io
 import shutil
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tests.player.conftest import QUIET
@@ -22,7 +20,4 @@ if __name__ == "__main__":
         play.click("Publish")
         play["#player"].press("Home")
         play.press("ArrowRight", "ArrowRight")
-        picture = Image.open(io.BytesIO(play.page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        Path(__file__).parents[1] / "playground.png"
-    )
+        play.page.screenshot(path=Path(__file__).parents[1] / "playground.png")

@@ -55,9 +55,7 @@ def in_line(layout: Layout) -> Layout:
         else:
             centre = max((box.right for box in boxes.values()), default=0) + APART + width / 2, level
         box = Box.around(centre, width, height)
-        while any(
-            _collide(box, other) for other in (*boxes.values(), *(edge.label for edge in layout.edges if edge.label))
-        ):
+        while any(_collide(box, other) for other in (*boxes.values(), *labels)):
             box = box.moved(0, CLEAR / 4)
         boxes[index] = box
     return moved(layout, {index: box.centre for index, box in boxes.items()})
