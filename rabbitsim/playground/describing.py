@@ -5,6 +5,7 @@ from rabbitsim.playground.draft import Draft, as_file
 from rabbitsim.playground.editing.mentions import mentions
 from rabbitsim.playground.editing.parts import LISTS, NOUNS, WHOLE, Part, get, parts_of
 from rabbitsim.playground.forms import values_of
+from rabbitsim.playground.opening import opened
 from rabbitsim.playground.sliders import sliders
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario.location import plain_key
@@ -16,8 +17,8 @@ def described(draft: Draft) -> Json:
     """As much as can be told before a mistake stands in the way."""
     found: Json = {}
     try:
-        if kind_of(as_file(draft.text)) is not FileKind.SCENARIO:
-            return {"isExport": True}
+        if kind_of(file := as_file(draft.text)) is not FileKind.SCENARIO:
+            return {"pasted": opened(file)}
         found["parts"] = {part.id: _part(draft, part) for part in (WHOLE, *parts_of(draft.typed))}
         found["arrows"] = [
             {"ends": [end.id for end in each.arrow], "owner": each.owner.id, "fields": each.fields}

@@ -61,7 +61,10 @@ class Playground:
     # Editing.
 
     def open(self, name: str, content: str, vhost: str | None = None) -> Json:
-        return opened(InputFile(Path(name), base64.b64decode(content)), vhost)
+        try:
+            return opened(InputFile(Path(name), base64.b64decode(content)), vhost)
+        except InputError as error:  # its line is not one of the scenario in the page
+            raise InputError(f"That file was not opened. {error}") from None
 
     def read(self, text: str) -> Json:
         return describing.described(draft_of(text))

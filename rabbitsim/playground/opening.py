@@ -1,5 +1,6 @@
 """From a file to the text of a scenario that stands alone. Of an export, only the topology is kept."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -29,7 +30,7 @@ def opened(file: InputFile, vhost: str | None = None, version: Version | None = 
     """Its `text`, `notes` on what was left out, and the `vhosts` to choose from."""
     if kind_of(file) is FileKind.SCENARIO:
         document.check_size(file)
-        return {"text": file.text().replace("\r\n", "\n"), "notes": [], "vhosts": []}
+        return {"text": re.sub(r"\r\n?", "\n", file.text()), "notes": [], "vhosts": []}
     definitions = read_definitions(file, version)
     in_use = definitions.in_use
     if vhost is None and len(in_use) > 1 and "/" not in in_use:

@@ -227,6 +227,9 @@ def test_a_dropped_export_keeps_its_topology_and_none_of_its_secrets(play):
     play.click("Publish")
     assert any("drops message 1" in each for each in said(play))
 
+    play.type_yaml(json.dumps(export)[:-1] + ",}")
+    expect(play["#mistake"]).to_contain_text("trailing comma")
+
 
 def test_real_exports_can_be_dropped(play):
     others = Path(os.environ.get("RABBITSIM_DEFINITIONS", EXPORT))

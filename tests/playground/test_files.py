@@ -31,7 +31,7 @@ def test_an_export_becomes_a_scenario_with_the_same_topology(file):
     except InputError as error:
         with pytest.raises(Refused) as refusal:
             opened(file.name, file.read_bytes())
-        assert str(refusal.value) == error.problem
+        assert file.name in str(refusal.value) and str(refusal.value).endswith(error.problem)
         return
     for vhost in vhosts:
         text = opened(file.name, file.read_bytes(), vhost=vhost)["text"]
@@ -42,6 +42,7 @@ def test_an_export_becomes_a_scenario_with_the_same_topology(file):
 def test_a_file_as_windows_saves_it_is_the_same_scenario():
     text = BUNDLED["simple"]
     assert opened("a.yml", text.replace("\n", "\r\n").encode("utf-8-sig"))["text"] == text
+    assert opened("a.yml", text.replace("\n", "\r").encode())["text"] == text
     with pytest.raises(Refused, match="UTF-8"):
         opened("a.yml", text.encode("utf-16"))
 

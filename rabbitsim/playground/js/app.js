@@ -103,8 +103,8 @@ export class App {
     this.#queue(() => this.screen.act(step));
   }
 
-  /** @param {Blob} file @param {string} name @param {string} [vhost] @param {boolean} [wasPasted] */
-  open(file, name, vhost, wasPasted = false) {
+  /** @param {Blob} file @param {string} name @param {string} [vhost] */
+  open(file, name, vhost) {
     this.#queue(async () => {
       const reader = new FileReader();
       reader.readAsDataURL(file.slice(0, this.start.largestFile + 1));
@@ -112,7 +112,6 @@ export class App {
         Object.assign(reader, { onload: resolve, onerror: () => reject(reader.error) }),
       );
       const opened = await this.engine.ask("open", { name, content: String(reader.result).split(",")[1] ?? "", vhost });
-      if (wasPasted) this.work.travel(true); // the export itself is kept nowhere
       this.#take(opened, (other) => this.open(file, name, other));
     });
   }
@@ -235,7 +234,10 @@ export class App {
       this.source.show();
       /** @type {import("./types.js").Reading} */
       const reading = await this.engine.ask("read", { text });
-      if (reading.isExport) return this.open(new Blob([text]), "the pasted text", undefined, true);
+      if (reading.pasted) {
+        work.forget(text); // an export may hold passwords
+        return this.#take(reading.pasted, (vhost) => this.open(new Blob([text]), "the pasted text", vhost));
+      }
       this.#read = text;
       this.#showReading(reading);
     }

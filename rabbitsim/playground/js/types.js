@@ -29,7 +29,7 @@
  * @property {string} [description]
  * @property {string} [version]
  * @property {Mistake} [mistake]
- * @property {boolean} [isExport]
+ * @property {Opened} [pasted] What the text gives, if it is an export.
  *
  * @typedef {{do: string, part: string, key?: string, to?: string | number}} Edit
  * @typedef {{places?: Record<string, number[]>, shape?: string, focus?: string}} View

@@ -55,6 +55,13 @@ export class Work {
     this.store();
   }
 
+  /** Take a text out of the history. @param {string} text */
+  forget(text) {
+    const kept = [...this.done, this.now].filter((version) => version.text !== text);
+    this.now = kept.pop() ?? { ...this.now, text: this.good };
+    this.done = kept;
+  }
+
   endGesture() {
     this.#gesture = "";
   }
