@@ -43,9 +43,11 @@ def course(
     tell(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
     theirs = [_read(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
     if earlier := [each for each in theirs if each and not _is_of_this_release(each)]:
+        is_unmarked = any("rabbitsim" not in each["metadata"] for each in earlier)  # as the copies of 0.1.0 are
+        failing = " In a lesson from 0.1.0, some cells will fail." if is_unmarked else ""
         tell(
             f"The folder holds {plural(len(earlier), 'lesson')} from another release of rabbitsim. Your work there "
-            f"stays as it is, but some cells will fail. For the lessons of {RELEASE}, name a new folder:"
+            f"stays as it is.{failing} For the lessons of {RELEASE}, name a new folder:"
         )
         tell(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{RELEASE}')}")
     elif len(missing) < len(contents):

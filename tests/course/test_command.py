@@ -60,6 +60,17 @@ def test_a_folder_from_an_earlier_release_stays_whole_and_is_told_of_the_new_les
     assert "durable=True" in Path(new, "01-simple-queue.ipynb").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("marks", "fails"), [([None], True), (["0.2.0"], False), (["0.2.0", None], True)])
+def test_only_the_lessons_of_the_first_release_are_said_to_fail(tmp_path, capsys, marks, fails):
+    for name, mark in zip(("01-simple-queue", "06-rpc"), marks, strict=False):
+        metadata = {"rabbitsim": mark} if mark else {}
+        (tmp_path / f"{name}.ipynb").write_text(json.dumps({"cells": [], "metadata": metadata}))
+    command.course(tmp_path, open_lab=False)
+    told = capsys.readouterr().err
+    assert "another release" in told
+    assert ("will fail" in told) == fails
+
+
 def test_handouts_link_to_each_other_and_need_no_jupyter(tmp_path, monkeypatch):
     for module in ("jupyterlab", "nbformat", "nbconvert"):
         monkeypatch.setitem(sys.modules, module, None)
