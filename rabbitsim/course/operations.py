@@ -1,9 +1,9 @@
 """The exercises of lessons 7 to 12."""
 
 import json
-import math
 import re
 from collections import Counter
+from itertools import starmap
 from typing import Any
 
 from rabbitsim import files
@@ -20,7 +20,9 @@ from rabbitsim.course.probing import (
     listed,
     listen,
     lost,
+    require_a_rule,
     require_spelling,
+    rounded_up,
 )
 from rabbitsim.text import plural
 
@@ -34,11 +36,8 @@ WHY_PARKED = {  # by the reason that the broker gives for dead-lettering
 
 @exercise("7a")
 def just_enough_prefetch(prefetch_for: Code) -> str:
-    found = []
-    for round_trip, work in ((30, 4), (35, 10), (2, 50), (70, 4)):
-        if not isinstance(number := prefetch_for(round_trip, work), int | float):
-            raise NotYet(f"prefetch_for must return a number, and it returned {number!r}.")
-        prefetch = math.ceil(number)
+    def attempt(round_trip: int, work: int) -> str:
+        prefetch = rounded_up("prefetch_for", prefetch_for(round_trip, work))
         case = f"For a round trip of {round_trip} ms and {work} ms of work, your prefetch is {prefetch}."
         if prefetch == 0:
             raise NotYet(f"{case} That means no limit, so the worker takes the whole backlog.")
@@ -48,10 +47,11 @@ def just_enough_prefetch(prefetch_for: Code) -> str:
             raise NotYet(f"{case} {hint}")
         if prefetch > 1 and _busy(_one_worker(round_trip, work, prefetch - 1)) >= BUSY:
             raise NotYet(f"{case} The worker is always busy, but it would be with fewer too.")
-        found.append(str(prefetch))
-    return (
-        f"Four workers were kept busy by {', '.join(found)}: one task in hand, and enough on the way for a round trip."
-    )
+        return str(prefetch)
+
+    found = ", ".join(starmap(attempt, [(30, 4), (35, 10), (2, 50), (70, 4)]))
+    require_a_rule("prefetch_for", attempt, (50, 20), (33, 5))
+    return f"Four workers were kept busy by {found}: one task in hand, and enough on the way for a round trip."
 
 
 def _one_worker(round_trip: int, work: int, prefetch: int) -> Result:
@@ -126,6 +126,9 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
         orders = ["tea", "cake", "soup"]
         for count, order in enumerate(orders, 1):
             publish(channel, order)
+            if others := {each.exchange for each in broker.node.topology().publications} - {"shop"}:
+                way = f"the exchange '{max(others)}'" if max(others) else "the default exchange"
+                raise NotYet(f"You publish through {way}, and not through 'shop', which every order must pass.")
             if (held := broker.waiting("orders")) != orders[:count]:
                 raise NotYet(f"After publishing '{order}', and before a restart, 'orders' holds {listed(held)}.")
             broker.restart()

@@ -1,5 +1,6 @@
 """What several of the bundled exercises need to set a situation up, and to say what happened in it."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -50,6 +51,24 @@ def text_from(function: str, returned: object) -> str:
     if not isinstance(returned, str):
         raise NotYet(f"{function} must return a str, and it returned {returned!r:.60}.")
     return returned
+
+
+def rounded_up(function: str, returned: object) -> int:
+    if not isinstance(returned, int | float):
+        raise NotYet(f"{function} must return a number, and it returned {returned!r:.60}.")
+    return math.ceil(returned)
+
+
+def require_a_rule(function: str, attempt: Callable[..., object], *situations: tuple[float, ...]) -> None:
+    """Try situations that no hint names. One that is named can be added to a table of answers."""
+    try:
+        for situation in situations:
+            attempt(*situation)
+    except Exception:  # even a KeyError would name it
+        raise NotYet(
+            f"{function} is right for the figures that the hints name, but not for others, which they keep back. "
+            "Work the number out from both arguments, whatever they are."
+        ) from None
 
 
 def listed(names: Iterable[object]) -> str:

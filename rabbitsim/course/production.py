@@ -1,13 +1,21 @@
 """The exercises of lessons 13 to 15."""
 
-import math
 from collections import Counter
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import Code, because, broker_with, listed, require_spelling, text_from
+from rabbitsim.course.probing import (
+    Code,
+    because,
+    broker_with,
+    listed,
+    require_a_rule,
+    require_spelling,
+    rounded_up,
+    text_from,
+)
 from rabbitsim.text import plural
 
 MOST_WORKERS = 100  # in an answer. More could not be right, and would only take long to try
@@ -94,11 +102,8 @@ def stop_with_grace(grace: str) -> str:
 
 @exercise("15a")
 def enough_workers(workers_for: Code) -> str:
-    found = []
-    for rate, work in ((40, 0.1), (160, 0.05), (3, 2)):
-        if not isinstance(number := workers_for(rate, work), int | float):
-            raise NotYet(f"workers_for must return a number, and it returned {number!r}.")
-        workers = math.ceil(number)
+    def attempt(rate: int, work: float) -> str:
+        workers = rounded_up("workers_for", workers_for(rate, work))
         case = f"For {rate} messages a second and {work} s of work, you start {plural(workers, 'worker')}."
         if not 1 <= workers <= MOST_WORKERS:
             raise NotYet(f"{case} How many seconds of work arrive in each second?")
@@ -112,8 +117,11 @@ def enough_workers(workers_for: Code) -> str:
             raise NotYet(f"{case} {hint} A backlog drains only by what they have to spare.")
         if busy < 0.55:
             raise NotYet(f"{case} That meets the goal, but they are busy only {busy:.0%} of the time.")
-        found.append(str(workers))
-    return f"Three services meet their goals with {', '.join(found)} workers: rate times work, and a margin."
+        return str(workers)
+
+    found = ", ".join(starmap(attempt, [(40, 0.1), (160, 0.05), (3, 2)]))
+    require_a_rule("workers_for", attempt, (15, 0.8), (12, 0.5))
+    return f"Three services meet their goals with {found} workers: rate times work, and a margin."
 
 
 @exercise("15b")

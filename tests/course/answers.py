@@ -13,6 +13,7 @@ TO_PARKED = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"
 TO_DUE = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "due"}
 SINGLE = {"x-single-active-consumer": True}
 FAILED = {"dead-letter-exchange": "failed"}
+PREFETCHES = {30: 9, 35: 5, 2: 2, 70: 19}  # by round trip: what the hints of 7a give away
 
 
 def send_through_own_exchange(channel, queue, body):
@@ -111,14 +112,14 @@ def sender(per_connection=math.inf, per_channel=math.inf, most=None, confirms=Fa
     return send_all
 
 
-def shop(durable=True, mode=2, **queue):
+def shop(durable=True, mode=2, to=("shop", "new"), **queue):
     def declare(channel):
         channel.exchange_declare("shop", durable=durable)
         channel.queue_declare("orders", **{"durable": True, **queue})
         channel.queue_bind("orders", "shop", "new")
 
     def publish(channel, order):
-        channel.basic_publish("shop", "new", order, BasicProperties(delivery_mode=mode))
+        channel.basic_publish(*to, order, BasicProperties(delivery_mode=mode))
 
     return declare, publish
 
@@ -275,6 +276,8 @@ ANSWERS = {
         ("35 ms and 10 ms of work, your prefetch is 9. The worker is always busy", lambda round_trip, work: 9),
         ("no limit", lambda round_trip, work: 0),
         ("must return a number", lambda round_trip, work: None),
+        ("but not for others", lambda round_trip, work: PREFETCHES[round_trip]),
+        ("but not for others", lambda round_trip, work: PREFETCHES.get(round_trip, 5)),
         (RIGHT, lambda round_trip, work: 1 + round_trip / work),
         (RIGHT, lambda round_trip, work: 2 + round_trip // work),
     ],
@@ -314,6 +317,8 @@ ANSWERS = {
         ("no exchange 'shop'", lambda channel: channel.queue_declare("orders", durable=True), shop()[1]),
         ("Keep the binding", lambda channel: channel.exchange_declare("shop", durable=True), shop()[1]),
         ("before a restart, 'orders' holds nothing", shop()[0], lambda channel, order: None),
+        ("through the default exchange, and not through 'shop'", *shop(to=("", "orders"))),
+        (RIGHT, *shop(arguments={"x-queue-type": "stream"})),
         (RIGHT, *shop()),
         (RIGHT, *shop(mode=None, arguments=QUORUM)),
     ],
@@ -435,6 +440,7 @@ ANSWERS = {
         ("For 160 messages", lambda rate, work: 6),
         ("busy only", lambda rate, work: 3 * rate * work),
         ("seconds of work arrive", lambda rate, work: rate / work),
+        ("but not for others", lambda rate, work: {40: 5, 160: 10}.get(rate, 8)),
         (RIGHT, lambda rate, work: 1.25 * rate * work),
         (RIGHT, lambda rate, work: rate * work + 2),
     ],
