@@ -1,6 +1,10 @@
 """Text on its way to a terminal or a picture."""
 
+import re
 import unicodedata
+
+# Code in a sentence, as in Markdown. It follows a space, which a backtick in a quoted name seldom does.
+CODE = re.compile(r"(?<![^\s(])`([^`]+)`")
 
 
 def printable(text: str) -> str:

@@ -123,8 +123,7 @@ class Broker:
     def findings(self) -> list[Finding]:
         """Those of what has happened so far, and the risks of its topology that have done no harm yet."""
         found = self.result().findings
-        codes = {each.code for each in found}
-        return ranked([*found, *(each for each in risks(self.node) if each.code not in codes)])
+        return ranked([*found, *risks(self.node, found=found)])
 
     def export(self) -> dict[str, Any]:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""

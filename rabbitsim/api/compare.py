@@ -217,7 +217,7 @@ class Comparison:
         """Write compare.png, compare.csv, compare.json, compare.md and a report."""
         plot = self.plot().png()
         sections = {
-            "Advice": report.paragraphs(self.recommendation.splitlines()),
+            "Advice": report.paragraphs(self.recommendation.splitlines(), report.prose),
             "Settings": report.tables_html(self.headline(), self.tables(), self.warnings)
             + report.image(plot, "image/png", "Plots of the settings side by side"),
             "Inputs": self.inputs.html(),

@@ -5,7 +5,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from html import escape
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,7 +13,7 @@ from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult
 from rabbitsim.errors import InputError, suggest
-from rabbitsim.render import palette
+from rabbitsim.render import palette, report
 
 Trial = TypeVar("Trial", bound=Callable[..., str])
 
@@ -41,7 +40,7 @@ class Verdict:
         colour, word = (palette.GREEN, "Solved.") if self.solved else (palette.ORANGE, "Not yet.")
         style = f"border-left:4px solid {colour};background:{colour}22;padding:.5em .8em;max-width:52em"
         # The class keeps Jupyter from reading $x$ as mathematics.
-        return f'<div class="mathjax_ignore" style="{style}"><b>{word}</b> {escape(self.text)}</div>'
+        return f'<div class="mathjax_ignore" style="{style}"><b>{word}</b> {report.prose(self.text)}</div>'
 
 
 def exercise(name: str) -> Callable[[Trial], Trial]:

@@ -66,6 +66,7 @@ class Finding:
     message: int | None = None  # the number of a message that shows it
     # The cure as changes to a scenario, in the form of `--set`. Empty where no one setting cures it.
     cure: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    exchange: str | None = None  # at which the routes of unroutable messages end
 
     def to_dict(self) -> dict[str, Any]:
         time_s = None if self.time is None else self.time / SECOND

@@ -19,14 +19,17 @@ from rabbitsim.preflight.routes import dead_letter_routes
 LONGEST_CIRCLE = 4  # queues that a retry passes through
 
 
-def risks(node: Node, shovels: Collection[Shovel] = ()) -> list[Finding]:
-    return [
+def risks(node: Node, shovels: Collection[Shovel] = (), found: Collection[Finding] = ()) -> list[Finding]:
+    """Without those whose harm is done, and was `found` in the traffic."""
+    codes = {each.code for each in found}
+    every = [
         *dead_ends(node),
         *_no_route(node),
-        *_no_bindings(node, shovels),
+        *_no_bindings(node, shovels, found),
         *_poison_dropped(node),
         *_retry_fans_out(node),
     ]
+    return [each for each in every if each.code not in codes]
 
 
 def _names(names: Collection[str]) -> str:
@@ -54,8 +57,9 @@ def _is_unbound(node: Node, exchange: Exchange) -> bool:
     return exchange.alternate is None and not node.vhost.router.is_used(exchange.name)
 
 
-def _no_bindings(node: Node, shovels: Collection[Shovel]) -> Iterator[Finding]:
+def _no_bindings(node: Node, shovels: Collection[Shovel], found: Collection[Finding]) -> Iterator[Finding]:
     told = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
+    told |= {each.exchange for each in found}
     told |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
     own = (
         each

@@ -1,15 +1,14 @@
 """Tables as HTML for a notebook and as plain text, and the page `report.html`."""
 
 import base64
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from itertools import count
 
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.model.finding import Finding
 from rabbitsim.render import palette
-from rabbitsim.text import printable
+from rabbitsim.text import CODE, printable
 
 STYLE = """
 :root { color-scheme: light dark }
@@ -34,8 +33,14 @@ th, td { padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap
 """
 
 
-def paragraphs(lines: Iterable[str]) -> str:
-    return "".join(f'<p style="margin:.3em 0">{escape(line)}</p>' for line in lines)
+def prose(text: str) -> str:
+    """Sentences of ours as HTML, with what they have in backticks set as code."""
+    pieces = enumerate(map(escape, CODE.split(printable(text))))
+    return "".join(f"<code>{piece}</code>" if index % 2 else piece for index, piece in pieces)
+
+
+def paragraphs(lines: Iterable[str], as_html: Callable[[str], str] = escape) -> str:
+    return "".join(f'<p style="margin:.3em 0">{as_html(line)}</p>' for line in lines)
 
 
 def tables_html(lines: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str]) -> str:
@@ -51,9 +56,9 @@ def tables_html(lines: Sequence[str], tables: Sequence[TextTable], warnings: Seq
         for table in tables
     )
     style = f"border-left:4px solid {palette.FAULT};padding-left:.7em;margin:.5em 0;max-width:60em"
-    notes = "".join(f'<p style="{style}">{escape(printable(each))}</p>' for each in warnings)
+    notes = "".join(f'<p style="{style}">{prose(each)}</p>' for each in warnings)
     # The class keeps Jupyter from reading $x$ in a name as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs(lines)}{bodies}{notes}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{paragraphs(lines, prose)}{bodies}{notes}</div>'
 
 
 def tables_text(lines: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str]) -> str:
@@ -81,8 +86,7 @@ def findings(found: Sequence[Finding]) -> str:
 
     def item(number: int, finding: Finding) -> str:
         link = f' <a href="#finding-{number}">Show it</a>' if finding.time is not None or finding.message else ""
-        text = re.sub("`([^`]+)`", r"<code>\1</code>", escape(printable(finding.text)))
-        return f"<li>{text}{link}</li>"
+        return f"<li>{prose(finding.text)}{link}</li>"
 
     return f'<ul class="findings">{"".join(map(item, count(1), found))}</ul>' if found else ""
 

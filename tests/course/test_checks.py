@@ -105,6 +105,10 @@ def test_a_hint_leaves_the_answer_to_the_learner():
     assert "prefetch 1" not in check("13b", 2, 10, {"x-single-active-consumer": True}).text
 
 
+def test_a_verdict_sets_code_as_code():
+    assert "The line <code>assert " in check("6b", lambda asked, reply: 1 / 0)._repr_html_()
+
+
 def test_a_learners_text_stays_text():
     assert "&lt;script&gt;" in check("5a", "<script>")._repr_html_()
 

@@ -64,14 +64,16 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
 def unroutable(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
     for _, own in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
-        why, mend = _dead_end(_routes(evidence, own))
+        routes = _routes(evidence, own)
+        why, mend = _dead_end(routes)
         returned = int(rows.lookup(lambda fact: fact.is_return, bool, own + 1).sum())  # the next row tells its end
         fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
         if returned:
             fate = f"The broker returned {'them' if returned == len(own) else f'{returned:,} of them'} as mandatory."
         senders = evidence.names(rows.facts[each].client for each in np.unique(rows.fact_ids[own]))
         text = f"Unroutable: {plural(len(own), 'message')} of {senders} reached no queue, because {why}. {fate} {mend}"
-        yield Finding("unroutable", text, *evidence.at(own[0]))
+        last = routes[0].visits[-1].exchange.name if routes[0].visits else None
+        yield Finding("unroutable", text, *evidence.at(own[0]), exchange=last)
 
 
 def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MICROSECOND, SECOND, Fact
 from rabbitsim.render.player.chapters import MOST_CHAPTERS, Chapter, Chapters
 from rabbitsim.render.player.moves import Json, Moves
-from rabbitsim.text import printable
+from rabbitsim.text import CODE, printable
 
 MOST_IN_PAGE, MOST_IN_NOTEBOOK = 400_000, 80_000  # rows
 FACT_COST = 15  # a fact takes the room of this many rows
@@ -67,7 +67,7 @@ def chapters_of(rows: Rows, findings: Sequence[Finding]) -> list[Chapter]:
         row = max(_after_setup(rows), int(np.searchsorted(rows.times, finding.time or 0)))
         life = rows.of_message(finding.message) if finding.message else np.empty(0)
         row = min(int(next(iter(life[life >= row]), row)), len(rows.times) - 1)
-        title, text = finding.code.replace("-", " "), printable(finding.text)
+        title, text = finding.code.replace("-", " "), CODE.sub(r"\1", printable(finding.text))
         chapters.append(Chapter(row, title, text, True, finding.message or 0, number))
     return sorted(chapters)
 
