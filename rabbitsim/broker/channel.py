@@ -18,7 +18,7 @@ from rabbitsim.broker.transaction import Publish, Settlement, Transaction
 from rabbitsim.broker.unacked import Unacked
 from rabbitsim.broker.vhost import refuse_default
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS, settings_of
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, argument_meant, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Route, Subscription, Table
 from rabbitsim.model.trace import Scope, SharedPrefetch
 
@@ -184,9 +184,9 @@ class Channel:
         source = self._new_reply_queue(auto_ack) if queue == DIRECT_REPLY_TO else self._queue(queue)
         if arguments:
             check_consumer(arguments, source.definition, source.what, self.node.version)
-            self.node.warn_of_newer(arguments, settings_of(self.node.version).consumer_arguments, CONSUMER_ARGUMENTS)
+            self.node.warn_of_ignored(arguments, settings_of(self.node.version).consumer_arguments, CONSUMER_ARGUMENTS)
             for key in arguments:
-                if key not in CONSUMER_ARGUMENTS:
+                if key not in CONSUMER_ARGUMENTS and not argument_meant(key, CONSUMER_ARGUMENTS):
                     self.node.warn_not_modelled(f"consumer argument '{key}'")
         tag = consumer_tag or self.node.new_name("amq.ctag-")
         terms = Subscription(name or self.connection.name, source.name, self.prefetch, auto_ack, self.number, tag)

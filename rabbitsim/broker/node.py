@@ -15,7 +15,7 @@ from rabbitsim.broker.vhost import VirtualHost
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.run import Run
-from rabbitsim.model.settings import Setting
+from rabbitsim.model.settings import Setting, misspelling
 from rabbitsim.model.topology import Declaration, Table, Topology
 from rabbitsim.model.trace import SECOND, Fault, Trace
 from rabbitsim.model.versions import DEFAULT_VERSION, Version
@@ -107,9 +107,12 @@ class Node:
     def warn_not_modelled(self, what: str) -> None:
         self.warn("not-modelled", f"The {what} is not modelled and has no effect here.")
 
-    def warn_of_newer(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
+    def warn_of_ignored(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
+        """Arguments that are misspelt, or newer than this version."""
         for name in sorted(arguments):
-            if name in newest and name not in known:
+            if text := misspelling(name, newest):
+                self.warn("ignored-setting", text)
+            elif name in newest and name not in known:
                 text = f"RabbitMQ {self.version.name} ignores {name}, which came with {newest[name].since}."
                 self.warn("ignored-setting", text)
 

@@ -10,9 +10,11 @@ from rabbitsim.model import patterns
 from rabbitsim.model.settings import (
     APPLY_TO,
     EXCHANGE_ARGUMENTS,
+    POLICY_KEYS,
     QUEUE_ARGUMENTS,
     SETTINGS,
     Wins,
+    argument_meant,
     problem_between_keys,
     problem_in_policy,
     settings_of,
@@ -102,7 +104,9 @@ class Policies:
         definition = self._definition("exchange", exchange.name, operator=False)
         from_policy = [key for key in definition if key not in SETTINGS or SETTINGS[key].for_exchanges]
         modelled = EXCHANGE_ARGUMENTS if exchange.type == "x-consistent-hash" else ["alternate-exchange"]
-        return [key for key in (*exchange.arguments, *from_policy) if key not in modelled]
+        given = [key for key in exchange.arguments if not argument_meant(key, EXCHANGE_ARGUMENTS)]
+        given += [key for key in from_policy if not argument_meant(key, POLICY_KEYS)]
+        return [key for key in given if key not in modelled]
 
     def _definition(self, kind: str, name: str, *, operator: bool) -> Table:
         """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
@@ -143,18 +147,25 @@ def check(policy: Policy, version: Version) -> list[str]:
         if problem := problem_in_policy(key, value, version, operator=policy.operator):
             if key in known and known[key].modelled:
                 raise precondition_failed(f"invalid '{key}' in policy '{policy.name}': {problem}", key)
-            warnings.append(
-                f"RabbitMQ {version.name} would refuse policy '{policy.name}' for its '{key}', as {problem}."
-            )
+            warning = f"RabbitMQ {version.name} would refuse policy '{policy.name}' for its '{key}', as {problem}."
+            meant = argument_meant(key, POLICY_KEYS)
+            warnings.append(f"{warning} Did you mean '{meant}'?" if meant else warning)
     if problem := problem_between_keys({key: value for key, value in policy.definition.items() if key in known}):
         raise precondition_failed(f"invalid policy '{policy.name}': {problem}")
     return warnings
 
 
 def not_modelled(queue: Queue, version: Version) -> list[str]:
-    """The settings of a queue that change nothing here."""
+    """The settings of a queue that change nothing here. One that is misspelt changes nothing in RabbitMQ either."""
     known = settings_of(version).by_key
-    return [key for key in queue.settings if key not in known or queue.type not in known[key].modelled]
+    idle = (key for key in queue.settings if key not in known or queue.type not in known[key].modelled)
+    return [key for key in idle if key in SETTINGS or not _is_misspelt(key, queue)]
+
+
+def _is_misspelt(key: str, queue: Queue) -> bool:
+    if (argument := f"x-{key}") in queue.arguments:
+        return bool(argument_meant(argument, QUEUE_ARGUMENTS))
+    return bool(argument_meant(key, POLICY_KEYS))
 
 
 def _is_ignored(argument: str, value: Any) -> bool:

@@ -11,7 +11,7 @@ from rabbitsim.broker.queues.quorum import QuorumQueue
 from rabbitsim.broker.queues.stream import Stream
 from rabbitsim.broker.router import Router
 from rabbitsim.model.life import Cause, Kind
-from rabbitsim.model.settings import QUEUE_ARGUMENTS, settings_of
+from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ class VirtualHost:
             arguments.check_same_exchange(exchange, self.exchanges[exchange.name], what)
             return
         arguments.check_exchange(exchange, what)
+        self.node.warn_of_ignored(exchange.arguments, EXCHANGE_ARGUMENTS, EXCHANGE_ARGUMENTS)
         self.put_exchange(exchange)
 
     def put_exchange(self, exchange: Exchange) -> None:
@@ -109,7 +110,7 @@ class VirtualHost:
             return queue
         name = name or self.node.new_name("amq.gen-")
         arguments.check_queue(definition, resource("queue", name, self.name), self.node.version)
-        self.node.warn_of_newer(definition.arguments, settings_of(self.node.version).queue_arguments, QUEUE_ARGUMENTS)
+        self.node.warn_of_ignored(definition.arguments, settings_of(self.node.version).queue_arguments, QUEUE_ARGUMENTS)
         return self.put_queue(replace(definition, name=name), user if definition.exclusive else None)
 
     def put_queue(self, definition: Queue, owner: "Connection | None" = None) -> BaseQueue:

@@ -8,8 +8,7 @@ from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.course.checking import NotYet
-from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
-from rabbitsim.preflight.mistakes import argument_meant
+from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, misspelling
 
 Code = Callable[..., Any]  # a function that the learner wrote
 
@@ -36,8 +35,8 @@ def keys_to_try(broker: Broker, *usual: str) -> list[str]:
 def require_spelling(keys: Iterable[str]) -> None:
     """A broker takes a misspelt argument without a word, and any other hint would then mislead."""
     for key in keys:
-        if meant := argument_meant(key, QUEUE_ARGUMENTS | EXCHANGE_ARGUMENTS):
-            raise NotYet(f"RabbitMQ does not know the argument '{key}', and ignores it. Did you mean '{meant}'?")
+        if hint := misspelling(key, QUEUE_ARGUMENTS | EXCHANGE_ARGUMENTS):
+            raise NotYet(hint)
 
 
 def declared_arguments(broker: Broker) -> list[str]:

@@ -4,6 +4,8 @@ A client gives a setting as an argument, such as `x-message-ttl`. An administrat
 policy, without the `x-`. The broker, scenario files and definitions files all go by this table.
 """
 
+import difflib
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from functools import cache
@@ -190,6 +192,7 @@ def settings_of(version: Version) -> Known:
 
 # No version has dropped a name, so the newest knows every setting that a file may hold.
 SETTINGS, QUEUE_ARGUMENTS, CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS = settings_of(DEFAULT_VERSION)
+POLICY_KEYS = {row.name for row in _ROWS if POLICY in row.given}
 
 # A policy's "apply-to", and the kinds that it reaches. A kind is "exchange" or a queue type.
 APPLY_TO = {
@@ -235,3 +238,15 @@ def problem_between_keys(definition: Table) -> str | None:
     if lowest and highest and highest < lowest:
         return f"delayed-retry-max ({highest}) must not be smaller than delayed-retry-min ({lowest})"
     return None
+
+
+def argument_meant(key: str, known: Collection[str]) -> str | None:
+    """The known argument of which `key` is a misspelling, if it is one."""
+    close = [] if key in known else difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
+    return close[0] if close else None
+
+
+def misspelling(key: str, known: Collection[str]) -> str | None:
+    """What to tell of an argument that is misspelt, if it is. A broker takes it without a word."""
+    meant = argument_meant(key, known)
+    return meant and f"RabbitMQ does not know the argument '{key}', and ignores it. Did you mean '{meant}'?"

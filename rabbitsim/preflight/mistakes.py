@@ -1,13 +1,12 @@
 """Reports a mistake in a scenario's topology at its line, with what to do about it."""
 
-import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from rabbitsim.broker.errors import AmqpError, NotFound, NotModelled
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import suggest
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, argument_meant
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.location import KeyPath
 
@@ -47,9 +46,3 @@ def check_spelling(scenario: Scenario) -> None:
                 if meant := argument_meant(key, known):
                     problem = f"RabbitMQ would ignore this argument. Did you mean '{meant}'?"
                     raise scenario.origin.error([section, name, "arguments", key], problem)
-
-
-def argument_meant(key: str, known: Collection[str]) -> str | None:
-    """The known argument of which `key` is a misspelling, if it is one."""
-    close = difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
-    return close[0] if close and key not in known else None

@@ -73,6 +73,30 @@ def test_what_is_not_modelled_is_reported(channel):
         channel.queue_declare("lazy", durable=True, arguments={"x-queue-mode": "lazy"})
 
 
+@pytest.mark.parametrize(
+    ("method", "typed", "meant"),
+    [
+        ("queue_declare", "x-delivery-limt", "x-delivery-limit"),
+        ("queue_declare", "x-expirs", "x-expires"),
+        ("queue_declare", "message-ttl", "x-message-ttl"),
+        ("exchange_declare", "x-alternate-exchange", "alternate-exchange"),
+        ("basic_consume", "x-priorty", "x-priority"),
+    ],
+)
+def test_a_misspelt_argument_is_told_what_was_meant(channel, method, typed, meant):
+    target = {"queue": "q"} if method == "basic_consume" else {method.partition("_")[0]: "new", "durable": True}
+    with pytest.warns(UserWarning, match=f"'{typed}', and ignores it. Did you mean '{meant}'") as told:
+        getattr(channel, method)(**target, arguments={typed: 5})
+    assert len(told) == 1
+
+
+def test_a_misspelt_key_of_a_policy_is_told_what_was_meant():
+    broker = rabbitsim.Broker({"queues": {"q": {}}})
+    with pytest.warns(UserWarning, match="Did you mean 'max-length'") as told:
+        broker.set_policy("cap", "", {"max-lenght": 5})
+    assert len(told) == 1
+
+
 def test_a_callback_that_publishes_to_its_own_queue_is_stopped(channel, monkeypatch):
     monkeypatch.setattr("rabbitsim.api.broker.MOST_OFFSPRING", 100)
     channel.basic_consume("q", lambda own, *_: own.basic_publish("", "q", "again"), auto_ack=True)
