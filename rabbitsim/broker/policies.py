@@ -108,11 +108,19 @@ class Policies:
         given += [key for key in from_policy if not argument_meant(key, POLICY_KEYS)]
         return [key for key in given if key not in modelled]
 
+    def shadowed(self, queue: Queue) -> dict[str, tuple[str, str]]:
+        """The keys that a queue misses because only one policy applies. See `Queue.shadowed`."""
+        ranked = self._fitting(queue.type, queue.name, operator=False)
+        missed = ((key, each) for each in reversed(ranked) for key in each.definition)
+        return {key: (each.name, ranked[0].name) for key, each in missed if key not in ranked[0].definition}
+
     def _definition(self, kind: str, name: str, *, operator: bool) -> Table:
         """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
+        return next((policy.definition for policy in self._fitting(kind, name, operator=operator)), {})
+
+    def _fitting(self, kind: str, name: str, *, operator: bool) -> list[Policy]:
         ranked = sorted(self._matching_policies(kind, name), key=lambda policy: -policy.priority)
-        fitting = (policy for policy in ranked if policy.operator == operator and not _key_lacking(kind, policy))
-        return next((policy.definition for policy in fitting), {})
+        return [policy for policy in ranked if policy.operator == operator and not _key_lacking(kind, policy)]
 
     def _matching_policies(self, kind: str, name: str) -> list[Policy]:
         if (target := (kind, name)) not in self._matching:

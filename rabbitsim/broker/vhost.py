@@ -129,7 +129,8 @@ class VirtualHost:
                 f"RabbitMQ does not apply policy '{policy.name}' to {definition.type} queues at all, "
                 f"because they have no '{key}'.",
             )
-        return replace(definition, settings=self.policies.queue_settings(definition))
+        settings, shadowed = self.policies.queue_settings(definition), self.policies.shadowed(definition)
+        return replace(definition, settings=settings, shadowed=shadowed)
 
     def _configure(self, queue: BaseQueue, definition: Queue) -> None:
         self.trace.note(Kind.DECLARED, detail=definition)
@@ -200,8 +201,12 @@ class VirtualHost:
         for name in (name for kind, name in affected if kind == "exchange"):
             self.put_exchange(self.exchanges[name])
         for queue in [self.queues[name] for kind, name in affected if kind != "exchange"]:
-            if (definition := self._with_settings(queue.definition)) != queue.definition:
+            definition = self._with_settings(queue.definition)
+            if definition.settings != queue.definition.settings:
                 self._configure(queue, definition)
+            elif definition != queue.definition:  # only what is shadowed has changed, which the queue does not feel
+                queue.definition = definition
+                self.trace.note(Kind.DECLARED, detail=definition)
 
     def forget_transient(self) -> None:
         """The broker stops: what is not on disk is gone."""

@@ -34,6 +34,8 @@ class Queue:
     arguments: Table = field(default_factory=dict, hash=False)
     # Filled in by the broker, from arguments and policies. Keys are spelt as in a policy: "message-ttl".
     settings: Table = field(default_factory=dict, hash=False)
+    # Also by key: the name of a matching policy that has it, and of the policy that applies in its place and has not.
+    shadowed: Mapping[str, tuple[str, str]] = field(default_factory=dict, hash=False)
 
     @property
     def type(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from rabbitsim.analysis.frameworks import is_control_name
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.words import listing, shadowing
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
@@ -84,11 +84,12 @@ def _poison_dropped(node: Node) -> Iterator[Finding]:
     if queues := [each for each in limited if "dead-letter-exchange" not in each.settings]:
         limits = listing([str(each) for each in sorted({each.delivery_limit or 0 for each in queues})], 3)
         names = _names([each.name for each in queues]) + in_vhost(node)
+        causes = (shadowing(each, "dead-letter-exchange") for each in queues)
+        mend = next(filter(None, causes), "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.")
         yield Finding(
             "poison-dropped",
             f"{f'Quorum queues {names} have' if queues[1:] else f'Quorum queue {names} has'} no dead-letter exchange. "
-            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). "
-            "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.",
+            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). {mend}",
         )
 
 

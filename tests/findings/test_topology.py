@@ -106,3 +106,34 @@ def test_a_risk_that_was_mended_leaves_the_broker():
     assert codes(broker) == ["no-bindings"]
     broker.connect().channel().queue_bind("q", "x")
     assert codes(broker) == []
+
+
+def test_an_exchange_without_bindings_is_told_of_once():
+    broker = rabbitsim.Broker({"exchanges": {"x": {}, "unused": {}}})
+    broker.connect().channel().basic_publish("x", "", "lost")
+    assert codes(broker) == ["unroutable", "no-bindings"]
+    assert [("'x'" in each.text, "'unused'" in each.text) for each in broker.findings] == [(True, False), (False, True)]
+
+
+def test_a_note_sets_code_as_code_and_leaves_names_alone():
+    broker = rabbitsim.Broker({"exchanges": {"`x`": {}}})
+    broker.connect().channel().basic_publish("`x`", "", "lost")
+    for shown in (broker, broker.result()):
+        assert "without <code>mandatory</code> the" in shown._repr_html_()
+        assert "exchange &#x27;`x`&#x27;" in shown._repr_html_()
+
+
+@pytest.mark.parametrize("order", [("keep", "cap"), ("cap", "keep")])
+def test_a_shadowed_dead_letter_exchange_is_named_as_the_cause(order):
+    policies = {"keep": ({"dead-letter-exchange": "amq.fanout"}, 0), "cap": ({"max-length": 1}, 1)}
+    broker = rabbitsim.Broker({"queues": {"q": {"type": "quorum"}}})
+    for name in order:
+        broker.set_policy(name, "^q$", *policies[name])
+    for body in "abc":
+        broker.connect().channel().basic_publish("", "q", body)
+    assert codes(broker) == ["poison-dropped", "dropped"]
+    for finding in broker.findings:
+        assert "Policy 'keep' has a dead-letter-exchange, but only 'cap' applies to 'q'" in finding.text
+        assert "x-dead-letter-exchange" not in finding.text
+    broker.clear_policy("keep")
+    assert all("x-dead-letter-exchange" in finding.text for finding in broker.findings)

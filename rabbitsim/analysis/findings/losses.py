@@ -8,7 +8,7 @@ import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.rows import Array
-from rabbitsim.analysis.words import listing, span
+from rabbitsim.analysis.words import listing, shadowing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Route
@@ -102,7 +102,8 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
             if name not in rows.queues:
                 continue
             queue, first = rows.queues[name], rows.fact_at(own[0])
-            why, mend = f"that {rows.group_of(first.client)} rejected without requeue", KEEP_THEM
+            why = f"that {rows.group_of(first.client)} rejected without requeue"
+            mend = shadowing(queue, "dead-letter-exchange") or KEEP_THEM
             if cause is Cause.DELIVERY_LIMIT:
                 why = f"that came back more often than a quorum queue's delivery limit of {queue.delivery_limit}"
             elif cause is Cause.EXPIRED:
