@@ -41,7 +41,7 @@ def for_goals(tried: Sequence[Tried], goals: Sequence[Goal], busier: Busier) -> 
     if cheaper := cheapest_first([each for each in tried if each.cost < good[0].cost]):
         text += f" With {cheaper[-1].name}, {listing(_shortfalls(goals, cheaper[-1].runs))}."
     if choice.row["lost"]:
-        text += f" It loses {number(choice.row['lost'])} of the messages."
+        text += f" But {choice.name} loses {number(choice.row['lost'])} of the messages."
     return Advice(choice, text + margin + _out_of_order(choice))
 
 
@@ -98,12 +98,12 @@ def _with_margin(good: Sequence[Tried], busier: Busier, flaw: Callable[[Sequence
     if not (runs := busier(first)):
         return first, ""
     if not (how := flaw(runs)):
-        return first, " It still holds at a tenth more load."
+        return first, f" At a tenth more load, {first.name} still holds."
     safe = next((each for each in good[1:] if not flaw(busier(each))), None)
     if safe and safe.cost.machines == first.cost.machines:
-        return safe, f" It still holds at a tenth more load, where {first.name} does not: {how}."
+        return safe, f" At a tenth more load, {safe.name} still holds, where {first.name} does not: {how}."
     instead = f"For a margin, use {safe.name}." if safe else "No setting as good has one."
-    return first, f" It has no margin: at a tenth more load, {how}. {instead}"
+    return first, f" With {first.name}, there is no margin: at a tenth more load, {how}. {instead}"
 
 
 def _falls_behind(runs: Sequence[Json]) -> str:
@@ -150,15 +150,16 @@ def _finding(tried: Tried, codes: Sequence[str] | None = None) -> Json | None:
 def _out_of_order(choice: Tried) -> str:
     """Said only where the scenario shows that it cares for order, as the finding is."""
     count = number(choice.row["out_of_order"])
-    return f" Out of order: {count} of its completions." if _finding(choice, ["out-of-order"]) else ""
+    return f" With {choice.name}, {count} are done out of order." if _finding(choice, ["out-of-order"]) else ""
 
 
 def _beyond(tried: Sequence[Tried]) -> str:
     """For when the largest prefetch is the best."""
     if tried[-1].cost.prefetch < inf:
-        return " It is the largest tried, so try larger values too."
+        return f" The largest tried is {tried[-1].name}, so try larger values too."
     held = number(round(tried[-1].row["max_unacked"]))
-    return f" But a consumer then holds up to {held} messages, so try a limit above {tried[-2].row['prefetch']}."
+    below = tried[-2].row["prefetch"]
+    return f" But with {tried[-1].name}, a consumer holds up to {held} messages, so try a limit above {below}."
 
 
 def _cost_of_more(choice: Tried, largest: Tried) -> str:

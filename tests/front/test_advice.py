@@ -82,6 +82,7 @@ def test_a_goal_takes_the_cheapest_setting_and_names_a_pool_that_stands_in_its_w
     options = {"vary": {"consumers.pod.replicas": [3, 6, 9]}, "goals": {"p99": "2s"}, "runs": 1}
     comparison = compare("burst", {"duration": "120s"}, **options)
     assert chosen(comparison) == ["6"]  # 24 handlers of 80 ms do the 300 a second of the burst, and no more
+    assert "With replicas = 6, there is no margin" in comparison.recommendation
     assert "For a margin, use replicas = 9" in comparison.recommendation
     pool = {"duration": "120s", "resources": {"db": {"size": 20}}, "consumers.pod.uses": "db"}
     pooled = compare("burst", pool, **options)
@@ -253,7 +254,7 @@ def test_the_table_leaves_out_what_waits_for_nobody():
 
 def test_a_choice_for_a_goal_says_what_it_loses():
     given = scenario({"rate": "20/s"}, {"work": "1ms", "fail": "50%", "on_failure": "reject"}, duration="2s")
-    assert "It loses" in rabbitsim.compare(given, prefetch=[1], goals={"p99": "1s"}, runs=1).recommendation
+    assert "prefetch 1 loses" in rabbitsim.compare(given, prefetch=[1], goals={"p99": "1s"}, runs=1).recommendation
 
 
 def test_poison_that_is_parked_misses_no_latency_goal_but_a_message_that_expired_does():
