@@ -92,6 +92,12 @@ class Rows:
         declared = (fact.detail for fact in self.facts if isinstance(fact.detail, Queue))
         return {queue.name: queue for queue in declared if not queue.name.startswith(DIRECT_REPLY_TO)}
 
+    def queue_at(self, name: str, row: int) -> Queue:
+        """With the settings that it had then, which a policy may have changed since."""
+        declared = self.where(lambda fact: isinstance(fact.detail, Queue) and fact.detail.name == name)
+        before = (self.fact_at(each).detail for each in declared[declared <= row][::-1])
+        return next((each for each in before if isinstance(each, Queue)), self.queues[name])
+
     @cached_property
     def streams(self) -> set[str]:
         return {name for name, queue in self.queues.items() if queue.type == "stream"}

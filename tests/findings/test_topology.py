@@ -136,4 +136,6 @@ def test_a_shadowed_dead_letter_exchange_is_named_as_the_cause(order):
         assert "Policy 'keep' has a dead-letter-exchange, but only 'cap' applies to 'q'" in finding.text
         assert "x-dead-letter-exchange" not in finding.text
     broker.clear_policy("keep")
-    assert all("x-dead-letter-exchange" in finding.text for finding in broker.findings)
+    risk, loss = broker.findings
+    assert "Set x-dead-letter-exchange" in risk.text
+    assert "Policy 'keep'" in loss.text  # as it was when the messages were lost

@@ -101,7 +101,7 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
         for name, own in _lost(evidence, cause, lambda fact: fact.queue):
             if name not in rows.queues:
                 continue
-            queue, first = rows.queues[name], rows.fact_at(own[0])
+            queue, first = rows.queue_at(name, own[0]), rows.fact_at(own[0])
             why = f"that {rows.group_of(first.client)} rejected without requeue"
             mend = shadowing(queue, "dead-letter-exchange") or KEEP_THEM
             if cause is Cause.DELIVERY_LIMIT:
