@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.message import Entry
 from rabbitsim.model.life import Kind
-from rabbitsim.model.trace import SECOND
+from rabbitsim.model.trace import MICROSECOND, SECOND
 
 if TYPE_CHECKING:
     from rabbitsim.simulation.world import World
 
 PROGRESS = {Kind.PUBLISHED, Kind.ACKED, Kind.APPLIED, Kind.DROPPED}
-CHECK_EVERY = 200  # failures
+CHECK_EVERY, LAP = 200, 10_000  # failures
+# No real broker hands a message back this quickly. A loop that does would need minutes to reach the next event.
+QUICKEST_RETRY = 10 * MICROSECOND
 
 
 class Watchdog:
@@ -21,11 +23,11 @@ class Watchdog:
         self.has_stopped_run = False
         self.circling: set[int] = set()  # forwarded round and round: their acks are no progress
         self._failed_since: set[int] = set()
-        self._fruitless = self._since = self._checked_at = self._checked_rows = 0
+        self._fruitless = self._since = self._lap_began = self._checked_rows = 0
 
     def hope(self) -> None:
         """Something has happened that may end a loop, so the count of failures starts again."""
-        self._fruitless, self._since = 0, self.clock.now
+        self._fruitless, self._since, self._lap_began = 0, self.clock.now, self.clock.now
         self._failed_since.clear()
 
     def is_hopeless(self, entry: Entry) -> bool:
@@ -39,14 +41,19 @@ class Watchdog:
         if self._fruitless % CHECK_EVERY:
             return
         recent = {fact.kind for _, message, fact in self.trace.rows(self._checked_rows) if message not in self.circling}
-        frozen = self.clock.now == self._checked_at
-        self._checked_at, self._checked_rows = self.clock.now, len(self.trace.fact_ids)
+        self._checked_rows = len(self.trace.fact_ids)
         if recent & PROGRESS:
             self.hope()
-        elif frozen and self._fruitless >= 10_000:
-            self._stop(number, "without simulated time passing", cause)
+        elif not self._fruitless % LAP and self._end_lap() < QUICKEST_RETRY:
+            self._stop(number, "with little or no simulated time passing", cause)
         elif self._fruitless >= self.patience and self.clock.now - self._since >= SECOND and not self._anything_due():
             self._stop(number, "forever", cause)
+
+    def _end_lap(self) -> float:
+        """How long a retry took in it. Several consumers may each have been retrying a message of their own."""
+        took, self._lap_began = self.clock.now - self._lap_began, self.clock.now
+        consumers = sum(each.most_replicas for each in self.world.scenario.consumers.values())
+        return took * min(consumers, len(self._failed_since)) / LAP
 
     def _stop(self, number: int, how: str, cause: str) -> None:
         self.has_stopped_run = True

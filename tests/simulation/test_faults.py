@@ -292,3 +292,9 @@ def test_a_crash_is_no_ack_and_a_stream_does_not_redeliver():
 
 def test_an_rpc_client_that_reaches_its_stop_is_not_stranded():
     assert summary({"rpc": "queue-per-client", "stop": "1s"}, {"work": "20ms"})["warnings"] == []
+
+
+@pytest.mark.parametrize("publisher", [{"count": 1}, {"count": 50, "rate": "1/s"}])
+def test_a_loop_that_takes_only_the_time_on_the_wire_is_stopped_early(publisher):
+    got = summary(publisher | {"poison": "100%"}, {"work": 0}, rtt=0, broker=FREE, max_events=100_000)
+    assert "with little or no simulated time passing" in got["stopped"]
