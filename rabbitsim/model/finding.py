@@ -64,6 +64,7 @@ class Finding:
     text: str  # the evidence, the rule of RabbitMQ and the cure
     time: int | None = None  # in nanoseconds: a moment at which to see it
     message: int | None = None  # the number of a message that shows it
+    row: int | None = None  # of the trace, if one event shows it. Many may have the same time
     # The cure as changes to a scenario, in the form of `--set`. Empty where no one setting cures it.
     cure: Mapping[str, Any] = field(default_factory=dict, hash=False)
     exchange: str | None = None  # at which the routes of unroutable messages end

@@ -316,3 +316,22 @@ def test_a_crashed_consumer_is_not_called_idle(visit, crash_html):
     for _ in range(4):  # its work is abandoned before the broker notices
         assert "idle" not in texts_in(page, "worker-1")
         press(page, "ArrowRight")
+
+
+def test_an_event_and_its_finding_are_one_chapter_at_the_step_of_the_event(visit):
+    broker = rabbitsim.Broker({"exchanges": {"logs": {}}})
+    channel = broker.connect("emitter").channel()
+    channel.basic_publish("logs", "debug", "lost")
+    with pytest.raises(rabbitsim.AmqpError):
+        channel.exchange_declare("logs", "fanout", durable=True)
+    page = visit(broker.result().player().html())
+    assert page.locator("#chapters button").all_text_contents() == [
+        "emitter joins",
+        "first loss: unroutable",
+        "406 for emitter",
+    ]
+    page.locator("#chapters .finding").first.click()
+    assert "without mandatory the publisher" in page.locator("#aside").inner_text()
+    lost_at = step_of(page)
+    page.locator("#chapters .finding").last.click()
+    assert step_of(page) > lost_at

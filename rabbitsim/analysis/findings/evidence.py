@@ -20,6 +20,7 @@ class Moment(NamedTuple):
 
     time: int | None = None
     message: int | None = None
+    row: int | None = None
 
 
 class Evidence:
@@ -32,7 +33,7 @@ class Evidence:
         return any(each.code in codes for each in self.found)
 
     def at(self, row: int) -> Moment:
-        return Moment(int(self.rows.times[row]), self.rows.number_at(row) or None)
+        return Moment(int(self.rows.times[row]), self.rows.number_at(row) or None, int(row))
 
     def first(self, test: Callable[[Fact], Any]) -> Moment:
         """Of the first row whose fact passes a test."""

@@ -114,7 +114,7 @@ def consumer_priority_ignored(evidence: Evidence) -> Iterator[Finding]:
                 "priority-ignored",
                 f"{evidence.rows.group_of(connection)} reads {queues}, to no effect. x-priority ranks the consumers of "
                 "one queue, not the queues of one consumer. Use one queue with x-max-priority and message priorities.",
-                evidence.at(tenures[next(iter(own))][0].span.start).time,
+                *evidence.at(tenures[next(iter(own))][0].span.start),
             )
 
 

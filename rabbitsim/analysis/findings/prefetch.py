@@ -152,6 +152,7 @@ def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
                     "another consumer. Call basic.qos with a small prefetch before consuming.",
                     int(evidence.rows.times[row]),
                     evidence.rows.number_at(own.delivered[own.delivered <= row][-1]),
+                    row,
                 )
 
 
@@ -177,7 +178,7 @@ def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterato
 
 def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
     """Messages waited in the queue while a full window kept handlers idle."""
-    rows, consumers = evidence.rows, evidence.consumers
+    consumers = evidence.consumers
     if evidence.has_found("link-bound", "resource-bound"):  # more at a time would only wait there
         return
     for (queue, group), subscription in consumers.subscriptions.items():
@@ -201,8 +202,7 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
             f"Prefetch {limit:,} holds {group} to {number(rate)} messages a second, and idle {1 - share:.0%} of the "
             f"time, while messages wait up to {span(waits.max())} in {evidence.queue(queue)}: {why}. "
             f"Raise the limit: {_enough(pace, group)}.",
-            int(rows.times[own.delivered[waits.argmax()]]),
-            rows.number_at(own.delivered[waits.argmax()]),
+            *evidence.at(own.delivered[waits.argmax()]),
             evidence.prefetch_cure(subscription, pace.prefetch),
         )
 

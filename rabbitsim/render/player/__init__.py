@@ -77,7 +77,7 @@ class Player:
         part = self._part
         if self._follow:
             return Stills(self._show(part, STILL_ROWS), theme)
-        trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble and not chapter.finding]
+        trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble and chapter.text]
         if at_trouble and trouble and trouble[0] > part.first and not (self._has_start or self._has_end):
             part = part._replace(first=trouble[0], start=int(self._rows.times[trouble[0]]))
         part = part._replace(stop=min(part.stop, part.first + STILL_ROWS))

@@ -25,10 +25,11 @@ TITLES = {
 class Chapter(NamedTuple):
     row: int
     title: str
-    text: str
+    text: str  # what happens in that row. Empty for a finding about an event that makes no chapter by itself
     trouble: bool = False
     message: int = 0  # which is followed from there
     finding: int = 0  # its number, counted from 1, if the chapter is one
+    why: str = ""  # the finding's text
 
 
 class Chapters:

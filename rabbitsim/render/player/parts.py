@@ -64,12 +64,23 @@ def chapters_of(rows: Rows, findings: Sequence[Finding]) -> list[Chapter]:
     for number, finding in enumerate(findings[:MOST_CHAPTERS], 1):
         if finding.time is None and not finding.message:
             continue
-        row = max(_after_setup(rows), int(np.searchsorted(rows.times, finding.time or 0)))
-        life = rows.of_message(finding.message) if finding.message else np.empty(0)
-        row = min(int(next(iter(life[life >= row]), row)), len(rows.times) - 1)
-        title, text = finding.code.replace("-", " "), CODE.sub(r"\1", printable(finding.text))
-        chapters.append(Chapter(row, title, text, True, finding.message or 0, number))
+        row, message = _row_of(finding, rows), finding.message or 0
+        chapter = Chapter(row, finding.code.replace("-", " "), "", True)
+        # A finding takes over the chapter of its event. The end of a message that was routed is in the next row.
+        for each in chapters:
+            if each.trouble and not each.finding and each.row - row in (0, 1) and rows.number_at(each.row) == message:
+                chapters.remove(chapter := each)
+                break
+        chapters.append(chapter._replace(message=message, finding=number, why=CODE.sub(r"\1", printable(finding.text))))
     return sorted(chapters)
+
+
+def _row_of(finding: Finding, rows: Rows) -> int:
+    """Its event, or else the next in the life of its message."""
+    row = int(np.searchsorted(rows.times, finding.time or 0)) if finding.row is None else finding.row
+    row = max(_after_setup(rows), row)
+    life = rows.of_message(finding.message) if finding.message else np.empty(0)
+    return min(int(next(iter(life[life >= row]), row)), len(rows.times) - 1)
 
 
 def recording(rows: Rows, part: Part, chapters: Sequence[Chapter], follow: int | None, most: int) -> Json:

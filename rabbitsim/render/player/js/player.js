@@ -190,10 +190,10 @@ export class Player {
   }
 
   /** @param {import("./tape.js").Chapter} chapter */
-  #open({ row, message, finding, text }) {
+  #open({ row, message, finding, why }) {
     if (message) this.find(message);
     this.transport.seek(this.tape.stepOf(row));
-    if (finding) this.#say({ text: "", aside: text, trouble: true });
+    if (finding) this.#say({ text: "", aside: why, trouble: true });
   }
 
   #readControls() {

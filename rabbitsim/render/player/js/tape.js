@@ -31,7 +31,7 @@ import { digits, roughly, sentence } from "./words.js";
  *
  * @typedef {"queue" | "arrow" | "consumer"} Side
  * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number,
- *   finding: number}} Chapter
+ *   finding: number, why: string}} Chapter
  * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay
  *
  * @typedef {object} Batch

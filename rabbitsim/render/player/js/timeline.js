@@ -91,18 +91,18 @@ export class Timeline {
       );
       if (tape.end > tape.start) child("time", button, roughly(tape.times[chapter.row]));
       button.append(chapter.title);
-      button.title = chapter.text;
+      button.title = chapter.why || chapter.text;
       button.onclick = () => this.open(chapter);
     }
     ui.chapters.hidden = !tape.chapters.length;
   }
 
   /**
-   * The latest chapter that has begun, findings aside.
+   * The latest chapter that has begun and tells of an event, as some findings do not.
    * @param {number} step
    */
   chapter(step) {
-    return this.tape.chapters.findLast(({ row, finding }) => !finding && row < this.tape.after(step));
+    return this.tape.chapters.findLast(({ row, text }) => text && row < this.tape.after(step));
   }
 
   /** @param {number} step @param {number} time */
