@@ -219,13 +219,18 @@ class Result:
 
     # Showing and saving.
 
-    def player(self, start: float | None = None, end: float | None = None, message: int | None = None) -> "Player":
-        """Play the whole run, or the part from `start` to `end` in seconds. With `message`, it opens on that one."""
+    def player(
+        self, start: float | None = None, end: float | None = None, message: int | None = None, focus: str | None = None
+    ) -> "Player":
+        """Play the whole run, or the part from `start` to `end` in seconds. With `message`, it opens on that one.
+
+        `focus` keeps a part of the graph, as in `diagram`.
+        """
         from rabbitsim.render.player import Player
 
         if message is not None:
             self._needs_message(message)
-        return Player(self._rows, self.diagram(), self.name, start, end, message, self.findings)
+        return Player(self._rows, self.diagram(focus), self.name, start, end, message, self.findings)
 
     def save(self, directory: str | os.PathLike[str], message: int | None = None) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json. The report's player opens on `message`."""

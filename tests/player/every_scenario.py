@@ -54,3 +54,19 @@ def test_a_scenario_is_played_whole_and_reads_on_any_screen(visit, name):
         assert smallest_text >= 11
         assert page_width <= width
         assert player_height <= height
+
+
+def test_in_a_notebook_a_graph_shrinks_a_little_to_be_whole(visit):
+    names = ("products", "suppliers")
+    scenario = {
+        "queues": {name: {} for name in names},
+        "publishers": {f"{name}-feed": {"routing_key": name, "count": 1} for name in names},
+        "consumers": {f"{name}-writer": {"queue": name} for name in names},
+    }
+    player = rabbitsim.run(scenario).player()
+    in_notebook = player._repr_mimebundle_()["text/html"]
+    overflows = "({player: {ui: {view: v}}}) => v.scrollWidth > v.clientWidth || v.scrollHeight > v.clientHeight"
+    for html, width, scrolls in ((in_notebook, 940, False), (player.html(), 940, True), (in_notebook, 400, True)):
+        page = visit(html, viewport={"width": width, "height": 647})  # 940 is JupyterLab's column on a laptop
+        assert host(page).evaluate(overflows) == scrolls
+        assert host(page).evaluate(MEASURES)[0] >= (11 if scrolls else 8.5)

@@ -335,3 +335,14 @@ def test_an_event_and_its_finding_are_one_chapter_at_the_step_of_the_event(visit
     lost_at = step_of(page)
     page.locator("#chapters .finding").last.click()
     assert step_of(page) > lost_at
+
+
+def test_a_focus_leaves_the_other_boxes_out(visit):
+    queues = {"kept": {}, "other": {}}
+    shop = {"exchange": "amq.fanout", "count": 1}
+    bindings = [{"exchange": "amq.fanout", "queue": name} for name in queues]
+    result = rabbitsim.run({"queues": queues, "bindings": bindings, "publishers": {"shop": shop}})
+    page = visit(result.player(focus="kept").html())
+    press(page, "End")
+    assert sorted(name for name, _ in boxes(page)) == ["amq.fanout", "kept", "shop"]
+    assert "1 ready" in texts_in(page, "kept")

@@ -90,11 +90,15 @@ class Player:
 
     def html(self, most_rows: int = parts.MOST_IN_PAGE) -> str:
         """An element to put into any page. It brings its own script and style."""
+        return self._element(most_rows)
+
+    def _element(self, most_rows: int, **data: str) -> str:
         poster = (
             f'<img alt="One step of the run {escape(self._name)}" width="900" style="max-width:100%;height:auto" '
             f'src="data:image/png;base64,{base64.b64encode(self._poster).decode()}">'
         )
-        return embedded(f"{poster}<p><small>{NO_SCRIPTS}</small></p>", show=packed(self._show(self._part, most_rows)))
+        show = packed(self._show(self._part, most_rows))
+        return embedded(f"{poster}<p><small>{NO_SCRIPTS}</small></p>", show=show, **data)
 
     def save(
         self,
@@ -150,7 +154,8 @@ class Player:
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """The PNG is for viewers that show no HTML at all."""
         png = base64.b64encode(self._poster).decode()
-        return {"text/html": self.html(parts.MOST_IN_NOTEBOOK), "image/png": png, "text/plain": repr(self)}
+        html = self._element(parts.MOST_IN_NOTEBOOK, notebook="")
+        return {"text/html": html, "image/png": png, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
         return f"<Player: from {parts.seconds(self._part.start)} to {parts.seconds(self._part.end)}>"

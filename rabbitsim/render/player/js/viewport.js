@@ -2,6 +2,7 @@
 import { bounds } from "./stage.js";
 
 const SMALLEST_TEXT = 11.05; // pixels, with a little over for rounding
+const SMALLEST_IN_NOTEBOOK = 8.5; // pixels, and only where that brings every box into its narrow column
 const LARGEST_SCALE = 1.8,
   LARGEST_FULL_SCALE = 3;
 const LOWEST = 190,
@@ -52,15 +53,24 @@ export class Viewport {
       0,
     );
     const width = view.offsetWidth,
-      height = Math.max(LOWEST, (isFull ? innerHeight - MARGINS : this.room()) - others);
-    this.#readable = this.smallestText / stages[0].data.sizes.smallestText;
+      { smallestText } = stages[0].data.sizes;
+    let height = Math.max(LOWEST, (isFull ? innerHeight - MARGINS : this.room()) - others);
+    this.#readable = this.smallestText / smallestText;
     /**
      * The share of it that is in sight at a readable size. To scroll sideways counts as worse than to scroll down.
      * @param {import("./stage.js").Stage} stage
      */
     const inSight = ({ box }) =>
       Math.min(1, width / (box[2] * this.#readable)) ** 1.5 * Math.min(1, height / (box[3] * this.#readable));
-    const stage = stages.reduce((best, each) => (inSight(each) > inSight(best) * 1.1 ? each : best));
+    let stage = stages.reduce((best, each) => (inSight(each) > inSight(best) * 1.1 ? each : best));
+    if ("notebook" in this.host.dataset && !isFull && inSight(stage) < 1) {
+      const taller = height + outerHeight(this.ui.foot); // one can step without the legend in sight
+      /** @param {import("./stage.js").Stage} stage */
+      const wholeAt = ({ box }) => Math.min(width / box[2], taller / box[3], this.#readable);
+      const whole = stages.reduce((best, each) => (wholeAt(each) > wholeAt(best) ? each : best));
+      if (wholeAt(whole) * smallestText >= SMALLEST_IN_NOTEBOOK)
+        [stage, height, this.#readable] = [whole, taller, wholeAt(whole)];
+    }
     const [, , wide, high] = (this.#box = stage.box);
     this.#fitting = Math.max(
       this.#readable,
