@@ -4,7 +4,8 @@ description: Ten times the usual orders arrive for half a minute. The backlog ta
 duration: 180s
 
 queues:
-  orders: {type: quorum}
+  orders: {type: quorum, arguments: {x-dead-letter-exchange: "", x-dead-letter-routing-key: parked}}
+  parked: {}  # for a message that keeps failing, which a quorum queue would otherwise drop
 
 publishers:
   shop:

@@ -4,7 +4,8 @@ description: Replicas are replaced one at a time. Each finishes what it has begu
 duration: 90s
 
 queues:
-  jobs: {type: quorum}
+  jobs: {type: quorum, arguments: {x-dead-letter-exchange: "", x-dead-letter-routing-key: parked}}
+  parked: {}  # for a message that keeps failing, which a quorum queue would otherwise drop
 
 publishers:
   app: {routing_key: jobs, rate: 4.5/s, arrivals: poisson, persistent: true}

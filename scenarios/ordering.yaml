@@ -6,8 +6,13 @@ duration: 30s
 exchanges:
   orders: {type: x-consistent-hash}
 queues:
-  a: {type: quorum, arguments: {x-single-active-consumer: true}}
-  b: {type: quorum, arguments: {x-single-active-consumer: true}}
+  a:
+    type: quorum
+    arguments: {x-single-active-consumer: true, x-dead-letter-exchange: "", x-dead-letter-routing-key: parked}
+  b:
+    type: quorum
+    arguments: {x-single-active-consumer: true, x-dead-letter-exchange: "", x-dead-letter-routing-key: parked}
+  parked: {}  # for a message that keeps failing, which a quorum queue would otherwise drop
 bindings:
   - {exchange: orders, queue: a, key: "1"}
   - {exchange: orders, queue: b, key: "1"}
