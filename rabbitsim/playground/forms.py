@@ -1,65 +1,33 @@
-"""The side panel: a field for each key of the scenario's schema, with the common ones first and explained."""
+"""The side panel: a field for each key of the scenario's schema, with the common ones first."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Setting
+from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, QUEUE_TYPES, Setting
 from rabbitsim.playground.editing.parts import NOUNS, Part, get
 from rabbitsim.playground.editing.writing import inline
+from rabbitsim.playground.help import FIELDS
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import schema
 from rabbitsim.scenario.document import Bare, Map
 from rabbitsim.scenario.json_schema import json_schema
 from rabbitsim.scenario.overrides import parse_value
 
-ABOUT = {
-    "": "These hold for the whole scenario.",
-    "publishers": "A publisher is a program that sends messages. Each one carries a routing key.",
-    "exchanges": "An exchange stores nothing. It copies a message to each queue whose binding matches.",
-    "bindings": "A binding tells an exchange which messages a queue wants.",
-    "queues": "A queue holds messages until a consumer acks (acknowledges) them.",
-    "consumers": "A consumer is a program that takes messages from a queue, works on them and acks them.",
-    "policies": "A policy gives settings to every queue or exchange whose name matches.",
-    "resources": "A resource is a pool that consumers share, such as a database's connections.",
-    "events": "An event is something that goes wrong during a run with traffic.",
-}
-BUILT_IN = {  # about a box that the scenario does not declare
-    "exchanges:": "Every broker has the default exchange. It gives a message to the queue that its routing key names.",
-    "": "The scenario does not declare this. An exchange named amq.… comes with the broker; any other is missing.",
-}
-KEY_HELP = "Direct: the very key. Topic: * is one word, # is any number."
-COMMON: dict[str, dict[str, str]] = {
-    "": {
-        "duration": "How long a run with traffic lasts.",
-        "rtt": "The round trip between a client and the broker.",
-        "broker.version": "Of RabbitMQ.",
-    },
-    "publishers": {
-        "routing_key": "Words with dots between. Several keys, with commas, take turns.",
-        "rate": "How many messages it sends with traffic.",
-        "persistent": "Its messages survive a restart, in a durable queue.",
-    },
-    "exchanges": {"type": "Direct matches the whole key, topic a pattern, and fanout copies to all."},
-    "bindings": {"key": KEY_HELP},
-    "queues": {
-        "arguments.x-message-ttl": "Milliseconds after which a waiting message expires.",
-        "arguments.x-max-length": "Past this many messages, the oldest is dropped.",
-        "type": "Quorum is replicated. A stream keeps what has been read.",
-        "durable": "It survives a restart.",
-    },
-    "consumers": {
-        "subscribe.keys": f"{KEY_HELP} Commas separate keys.",
-        "prefetch": "How many unacked messages it may hold. 0 is no limit.",
-        "work": "How long one message takes.",
-        "replicas": "How many copies of it run.",
-        "auto_ack": "The broker forgets a message as soon as it has sent it.",
-        "fail": "The share of attempts that fail, with traffic.",
-        "on_failure": "Requeue tries again at once. Reject dead-letters or drops it.",
-    },
-    "policies": {"pattern": "A regular expression.", "definition": "Like {max-length: 100}."},
-    "resources": {"size": ""},
-    "events": {"at": ""},
+COMMON = {  # the other fields are under "More settings"
+    "": ("duration", "rtt", "broker.version"),
+    "publishers": ("routing_key", "rate", "persistent"),
+    "exchanges": ("type",),
+    "bindings": ("key",),
+    "queues": (
+        "type",
+        "durable",
+        *(f"arguments.x-{each}" for each in ("message-ttl", "max-length", "dead-letter-exchange")),
+    ),
+    "consumers": ("subscribe.keys", "prefetch", "work", "replicas", "auto_ack", "fail", "on_failure"),
+    "policies": ("pattern", "definition"),
+    "resources": ("size",),
+    "events": ("at",),
 }
 ARGUMENTS = {"queues": QUEUE_ARGUMENTS, "exchanges": EXCHANGE_ARGUMENTS, "consumers": CONSUMER_ARGUMENTS}
 NOT_FIELDS = {"definitions", "costs", "x-queue-type", *NOUNS}  # `type` stands for x-queue-type
@@ -75,7 +43,9 @@ def fields_of(section: str) -> list[Json]:
             "$defs": described["$defs"]
         }
     fields = {field["key"]: field for field in _fields(described, described, section)}
-    common = [fields.pop(key) | {"help": help, "common": True} for key, help in COMMON[section].items()]
+    for key, field in fields.items():
+        field["help"] = f"{FIELDS[section][key]} {field.get('help', '')}".strip()
+    common = [fields.pop(key) | {"common": True} for key in COMMON[section]]
     return [*common, *fields.values()]
 
 
@@ -116,7 +86,9 @@ def _arguments(settings: Mapping[str, Setting]) -> Iterator[Json]:
     for name, setting in settings.items():
         if setting.modelled and name not in NOT_FIELDS:
             control = {"checked": False} if setting.type is bool else {"choices": setting.choices or None}
-            yield {"key": f"arguments.{name}", **control}
+            kind, *others = setting.modelled
+            only = f"Only with a {kind} queue." if kind in QUEUE_TYPES and not others else ""
+            yield {"key": f"arguments.{name}", "help": only, **control}
 
 
 def values_of(data: Map, part: Part) -> dict[str, str]:

@@ -8,6 +8,7 @@ from rabbitsim.playground import forms
 from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.editing.connecting import WAYS
 from rabbitsim.playground.editing.parts import get
+from rabbitsim.playground.help import ABOUT, BUILT_IN
 from rabbitsim.playground.opening import EMPTY
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario.input_file import LARGEST_FILE
@@ -28,10 +29,8 @@ def page_files(first: Json, downloads: dict[str, int] | None = None) -> dict[str
         "first": first,
         "empty": EMPTY,
         "examples": [*map(_example, dict.fromkeys([*PATTERNS, *bundled_names()]))],
-        "forms": {
-            section: {"about": about, "fields": forms.fields_of(section)} for section, about in forms.ABOUT.items()
-        },
-        "builtIn": forms.BUILT_IN,
+        "forms": {section: {"about": about, "fields": forms.fields_of(section)} for section, about in ABOUT.items()},
+        "builtIn": BUILT_IN,
         "ways": {" ".join(sections): way.verb for sections, way in WAYS.items()},
         "largestFile": LARGEST_FILE,
         "downloads": downloads,

@@ -9,6 +9,8 @@ import rabbitsim
 from rabbitsim.files import bundled
 from rabbitsim.playground.editing.rewriting import rewritten
 from rabbitsim.playground.editing.writing import inline
+from rabbitsim.playground.forms import fields_of
+from rabbitsim.playground.help import FIELDS
 from rabbitsim.scenario import document, load
 from rabbitsim.scenario.document import Bare
 from rabbitsim.scenario.loading import bundled_names
@@ -240,3 +242,8 @@ def test_a_mistake_has_its_line_part_and_field_also_in_a_client_that_is_not_conn
     assert (found["line"], found["part"], found["field"]) == (2, "queues:q", "arguments.x-message-ttl")
     found = ask("read", text="consumers:\n  c:\n    Prefetch: lots\n")["mistake"]
     assert (found["line"], found["part"], found["field"]) == (3, "consumers:c", "prefetch")
+
+
+@pytest.mark.parametrize("section", FIELDS)
+def test_every_field_is_explained_and_no_explanation_is_left_over(section):
+    assert {field["key"] for field in fields_of(section)} == FIELDS[section].keys()

@@ -23,6 +23,7 @@ export class Settings {
   constructor(app) {
     this.app = app;
     ui.parts.onchange = () => app.select(ui.parts.value === WHOLE ? [] : [ui.parts.value]);
+    this.#more.ontoggle = () => this.#more.open && this.#more.scrollIntoView({ block: "nearest" });
     ui.remove.onclick = () => app.remove(app.selection);
   }
 
