@@ -253,6 +253,8 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
     match value:
         case Exchange():
             return f"{value.type.capitalize()} exchange '{value.name}' {verb}."
+        case Queue(exclusive=True) if not appears:
+            return f"{_up(_queue(value.name, owners))} {verb}. An exclusive queue never outlives its connection."
         case Queue():
             return f"{_up(_queue(value.name))} {verb}."
         case Binding():

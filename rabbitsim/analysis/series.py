@@ -96,9 +96,9 @@ def drain_times(rows: Rows) -> Iterator[tuple[str, int]]:
             yield name, int(rows.times[own[exits[0]]])
 
 
-def bin_edges(end: int, events: int) -> Array:
+def bin_edges(end: int, events: int, fewest: float = 25) -> Array:
     """Round steps from 0 to `end`: wide enough that rates are not noise, and at most about 100."""
-    wanted = max(end, 1) / min(100, max(25, events / 25))
+    wanted = max(end, 1) / min(100, max(fewest, events / 25))
     magnitude = 10 ** math.floor(math.log10(max(wanted, 1)))
     width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= wanted)
     # A sliver at the end would give a wild rate, so the last bin takes it in.

@@ -2,9 +2,10 @@
 
 from rabbitsim.errors import InputError
 from rabbitsim.playground.draft import Draft, as_file
-from rabbitsim.playground.editing.mentions import mentions
+from rabbitsim.playground.editing.mentions import Mention, mentions
 from rabbitsim.playground.editing.parts import LISTS, NOUNS, WHOLE, Part, get, parts_of
 from rabbitsim.playground.forms import values_of
+from rabbitsim.playground.help import ARROWS
 from rabbitsim.playground.opening import opened
 from rabbitsim.playground.sliders import sliders
 from rabbitsim.render.player.moves import Json
@@ -20,11 +21,7 @@ def described(draft: Draft) -> Json:
         if kind_of(file := as_file(draft.text)) is not FileKind.SCENARIO:
             return {"pasted": opened(file)}
         found["parts"] = {part.id: _part(draft, part) for part in (WHOLE, *parts_of(draft.typed))}
-        found["arrows"] = [
-            {"ends": [end.id for end in each.arrow], "owner": each.owner.id, "fields": each.fields}
-            for each in mentions(draft.typed)
-            if each.arrow
-        ]
+        found["arrows"] = [_arrow(each, *each.arrow) for each in mentions(draft.typed) if each.arrow]
         found["sliders"] = list(sliders(draft.unchecked))
         scenario, version = draft.scenario, draft.rehearsal.version
         found["version"] = version.name
@@ -44,6 +41,11 @@ def _part(draft: Draft, part: Part) -> Json:
         label = f"binding {values.get('exchange', '')} → {values.get('queue') or values.get('to_exchange', '')}"
         label += f" ({values['key']})" if "key" in values else ""
     return {"label": printable(label), "values": values, "line": holder.places.get(name) if part.section else None}
+
+
+def _arrow(mention: Mention, source: Part, target: Part) -> Json:
+    about = printable(ARROWS[mention.fields[0]].format(source=source.name, target=target.name))
+    return {"ends": [source.id, target.id], "owner": mention.owner.id, "fields": mention.fields, "about": about}
 
 
 def mistake(error: InputError) -> Json:

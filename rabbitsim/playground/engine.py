@@ -14,7 +14,7 @@ from rabbitsim.api.diagram import diagram, export
 from rabbitsim.api.result import Result
 from rabbitsim.errors import InputError
 from rabbitsim.playground import describing, traffic
-from rabbitsim.playground.by_hand import showing
+from rabbitsim.playground.by_hand import preview, showing
 from rabbitsim.playground.by_hand.session import replayed, step_of
 from rabbitsim.playground.canvas import View
 from rabbitsim.playground.draft import Draft, draft_of
@@ -62,9 +62,12 @@ class Playground:
 
     def open(self, name: str, content: str, vhost: str | None = None) -> Json:
         try:
-            return opened(InputFile(Path(name), base64.b64decode(content)), vhost)
+            found = opened(InputFile(Path(name), base64.b64decode(content)), vhost)
         except InputError as error:  # its line is not one of the scenario in the page
             raise InputError(f"That file was not opened. {error}") from None
+        if not found["text"].strip():
+            raise InputError("That file is empty, so it was not opened.")
+        return found
 
     def read(self, text: str) -> Json:
         return describing.described(draft_of(text))
@@ -102,7 +105,7 @@ class Playground:
         return showing.shown(replayed([*map(step_of, steps)], draft_of(text)), _view(view))
 
     def match(self, text: str, steps: list[Json], step: Json) -> Json:
-        return showing.matches(replayed([*map(step_of, steps)], draft_of(text)), step_of(step))
+        return preview.matches(replayed([*map(step_of, steps)], draft_of(text)), step_of(step))
 
     # With traffic.
 

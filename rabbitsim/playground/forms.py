@@ -20,9 +20,11 @@ COMMON = {  # the other fields are under "More settings"
     "exchanges": ("type",),
     "bindings": ("key",),
     "queues": (
+        "arguments.x-message-ttl",
+        "arguments.x-max-length",
         "type",
         "durable",
-        *(f"arguments.x-{each}" for each in ("message-ttl", "max-length", "dead-letter-exchange")),
+        "arguments.x-dead-letter-exchange",
     ),
     "consumers": ("subscribe.keys", "prefetch", "work", "replicas", "auto_ack", "fail", "on_failure"),
     "policies": ("pattern", "definition"),

@@ -15,8 +15,28 @@ BUILT_IN = {  # about a box that the scenario does not declare
     "exchanges:": "Every broker has the default exchange. It gives a message to the queue that its routing key names.",
     "": "The scenario does not declare this. An exchange named amq.… comes with the broker; any other is missing.",
 }
+ARROWS = {  # by an arrow's first field
+    "routing_key": "{source} publishes to {target}.",
+    "key": ABOUT["bindings"],
+    "arguments.alternate-exchange": "What matches no binding of {source} goes to {target}.",
+    "arguments.x-dead-letter-routing-key": (
+        "Dead letters: what is rejected or expires in {source} goes to {target}. For a retry, let them wait in a "
+        "queue that has an x-message-ttl, no consumer, and an arrow back."
+    ),
+    "prefetch": "{target} reads {source}.",
+    "subscribe.keys": "{target} has a queue of its own, which is bound to {source}.",
+    "forward.routing_key": "{source} passes on to {target} what it has done.",
+    "give_up.routing_key": "{source} parks at {target} what it gives up on.",
+    "on_failure": "{source} publishes to {target} what has failed.",
+}
+COLUMNS = {  # of a comparison
+    "p50": "Half of the messages are done within p50, and 99% within p99.",
+    "waiting": "Waiting: not yet done when the run ends.",
+    "max unacked": "Max unacked: the most that one consumer held.",
+    "top share": "Top share: the busiest consumer's part of the work.",
+}
 
-_KEY = "Direct: the very key. Topic: * is one word, # is any number."
+_KEY = "Direct: the very key. Topic: * is one word, # any number of words."
 _HEADERS = "For a headers exchange: the headers to match, and x-match: all or any."
 _CLIENT = {
     "replicas": "How many copies of it run.",
@@ -94,7 +114,7 @@ FIELDS: dict[str, dict[str, str]] = {
         "arguments.x-delayed-retry-type": "Which requeued messages wait before their next try. A nack is 'returned'.",
         "arguments.x-delayed-retry-min": "Milliseconds that they wait. It needs the type above.",
         "arguments.x-delayed-retry-max": "The wait grows with each failure, up to this many milliseconds.",
-        "arguments.x-dead-letter-routing-key": "The key that its dead letters get. Empty keeps their own.",
+        "arguments.x-dead-letter-routing-key": "A dead letter's new key. Without an exchange, it names the queue.",
         "arguments.x-max-length-bytes": "How many bytes may wait.",
         "arguments.x-delivery-limit": "A message that fails more often is dead-lettered, or else dropped.",
         "arguments.x-overflow": "When it is full, it drops the oldest message or refuses the new one.",

@@ -1,27 +1,41 @@
 """Reports a mistake in a scenario's topology at its line, with what to do about it."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from rabbitsim.broker.errors import AmqpError, NotFound, NotModelled
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import suggest
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, argument_meant
+from rabbitsim.model.topology import Table
+from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.location import KeyPath
+from rabbitsim.scenario.values import duration
 
 
 @contextmanager
-def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Collection[str] = ()) -> Iterator[None]:
+def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None = None) -> Iterator[None]:
     """Report the broker's refusal at `path`, or at the line of the one of its `arguments` that caused it."""
     try:
         yield
     except AmqpError as error:
-        if error.argument is not None and error.argument in arguments:
+        if arguments and error.argument is not None and error.argument in arguments:
             path = [*path, "arguments", error.argument]
+            if mend := _in_milliseconds(error.argument, arguments[error.argument]):
+                raise scenario.origin.error(path, mend) from None
         raise scenario.origin.error(path, _explain(error, node)) from None
     except NotModelled as error:
         raise scenario.origin.error(path, f"{error}.") from None
+
+
+def _in_milliseconds(argument: str, value: object) -> str | None:
+    """A scenario's own times have a unit, so an argument is easily given one too."""
+    setting = QUEUE_ARGUMENTS.get(argument)
+    if setting and setting.type is int and isinstance(value, str):
+        with suppress(ValueError):
+            return f"RabbitMQ takes a bare number of milliseconds here. Write {duration(value) // MILLISECOND}."
+    return None
 
 
 def _explain(error: AmqpError, node: Node) -> str:

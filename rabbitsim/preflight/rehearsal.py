@@ -101,7 +101,7 @@ def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: R
     def on_refusal(value: Declarable, error: AmqpError) -> Declarable | None:
         if value not in paths:
             return repairs.mend(value, error)
-        with blame(scenario, node, paths[value], () if isinstance(value, Policy) else value.arguments):
+        with blame(scenario, node, paths[value], None if isinstance(value, Policy) else value.arguments):
             if not (isinstance(value, Queue) and value.name in imported_queues):
                 raise error
             # The scenario changes an imported queue, so only what it leaves as imported may be repaired.

@@ -19,6 +19,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000  # with aliases expanded
 
 QUOTE_IT = 'In YAML, # starts a comment and * an alias: quote the value, as in "#" or "*.error".'
+COMMENT_IN_BRACKETS = r"[\[,{]\s*#|[\[{][^\]}]*:\s+#"
 NO_TAGS = "YAML tags are not supported. Quote a value that starts with !."
 NO_BREAK_SPACE = "there is a no-break space here, as pasted text often has. Type an ordinary space."
 
@@ -67,6 +68,8 @@ def parse(text: str, file: object) -> Any:
             if hint := _hint(lines[line] if line < len(lines) else ""):
                 raise InputError(hint, file, line + 1) from None
         above = "\n".join(lines[: marks[0]]).rstrip("\n")  # a key that is not seen as one shows only at the next line
+        if re.search(COMMENT_IN_BRACKETS, above.rpartition("\n")[2]):  # and so does a bracket that is never closed
+            raise InputError(QUOTE_IT, file, above.count("\n") + 1) from None
         if ":\u00a0" in above.rpartition("\n")[2]:
             raise InputError(NO_BREAK_SPACE, file, above.count("\n") + 1) from None
         mend = "Check the indentation, and that quotes and brackets are closed"
@@ -81,7 +84,7 @@ def parse(text: str, file: object) -> Any:
 def _hint(line: str) -> str | None:
     if line.lstrip().startswith("```"):
         return "this is a Markdown code fence. Delete the lines with ```."
-    if re.search(r"[\[,{]\s*#|[\[{][^\]}]*:\s+#|(^|[\[,{:-])\s*\*", line):
+    if re.search(rf"{COMMENT_IN_BRACKETS}|(^|[\[,{{:-])\s*\*", line):
         return QUOTE_IT
     if re.search(r"[\[,{:-]\s*!", line):
         return NO_TAGS

@@ -143,14 +143,41 @@ def test_a_retry_loop_with_one_message_followed_round_it(play):
     play.click("Publish")
     play.click("Follow message 1")
     play.click("Reject message 1")
+    expect(play["#timers"]).to_contain_text("only when you wait")
     play.click("1 s")
     expect(play["#consumers"]).to_contain_text("worker waits")
     play.click("until next expiry")
     expect(play["#now"]).to_have_text("5 s")
-    expect(play["#consumers"]).to_contain_text("dead-lettered 1 time")
+    expect(play["#consumers"]).to_contain_text("dead-lettered 2 times")
     play.click("Ack message 1")
     life = " ".join(play["#rows"].inner_text().split())
     assert re.search("publishes.*worker.*rejected.*'wait'.*5.0000 s.*'tasks'.*worker.*ack", life), life
+
+
+def test_a_queue_is_drawn_in_order_of_priority_and_an_edit_is_taken_back(play):
+    play.add("Queue", "q", **{"x-max-priority": "5"})
+    play.click("By hand")
+    play.click("Publish")
+    play["#properties summary"].click()
+    play["#priority"].fill("4")
+    play.click("Publish")
+    said(play)
+    urgent, plain = (play[f"#sprites [data-message='{number}']"].last for number in (2, 1))
+    expect(play["#sprites"]).to_contain_text("2 ready")
+    assert urgent.bounding_box()["x"] > plain.bounding_box()["x"]  # the head is at the right
+
+    play.click("Restart the broker")
+    expect(play["#story"]).to_contain_text("only a persistent message in a durable queue survives")
+    play.click("Take back a step")
+
+    text = play.yaml
+    play.select("queue q")
+    play.set("x-max-length", "5")
+    expect(play["#notice"]).to_contain_text("Queue 'q' lost 2 messages")
+    play.click("By hand")
+    play.click("Take back the edit")
+    expect(play["#sprites"]).to_contain_text("2 ready")
+    assert play.yaml == text
 
 
 def test_prefetch_changes_throughput_as_theory_says(play):
@@ -332,10 +359,10 @@ def test_by_keyboard_alone(visit, theme):
         play.press("Enter")
 
     use("Empty canvas")
-    for kind, name in (("Publisher", "p"), ("Queue", "q"), ("Consumer", "c")):
-        use(f"+ {kind}")
+    for key, name in ("1p", "3q", "4c"):
+        play.press(key)
         keyboard.type(name)
-        play.press("Enter")
+        play.press("Enter", "Escape")
     for source, target in (("publisher p", "queue q"), ("queue q", "consumer c")):
         tab_to(play.handle(source))
         play.press("c")
@@ -357,6 +384,7 @@ def test_by_keyboard_alone(visit, theme):
         "Ack message 1",
     ):
         use(name)
+    play.press("Enter")  # once too often
     expect(play["#consumers"]).to_contain_text("c waits")
     use("With traffic")
     tab_to(play["#slider-rate"])

@@ -1,6 +1,8 @@
 """Steps by hand, against what RabbitMQ's rules say must follow."""
 
+import json
 import random
+import re
 
 import pytest
 
@@ -37,6 +39,13 @@ class Hand:
         node = replayed([*map(step_of, self.steps)], draft_of(self.text)).node
         return rabbitsim.Result(node.run_so_far(), "").summary
 
+    @property
+    def captions(self):
+        """The first sentence of each step."""
+        moves = self.shown["moves"]
+        firsts = [fact for fact, begins in zip(moves["rows"]["fact"], moves["rows"]["begins"], strict=True) if begins]
+        return ["it".join(moves["facts"][fact]["says"]) for fact in firsts]
+
     def verdict(self, client, key):
         return ask("match", text=self.text, steps=self.steps, step={"do": "publish", "client": client, "key": key})
 
@@ -57,9 +66,9 @@ def test_new_keys_rebind_a_subscriber_which_keeps_its_queue():
     hand = Hand("topics")
     hand.edit("set", "consumers:pager", key="auto_ack", to="")
     hand.do("publish", "emitter", key="disk.critical")
-    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches 1 queue: archive's queue."
+    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches 1 queue: the queue of archive."
     hand.edit("set", "consumers:pager", key="subscribe.keys", to="auth.#")
-    assert hand.verdict("emitter", "auth.info")["verdict"] == "It reaches 2 queues: archive's queue and pager's queue."
+    assert hand.verdict("emitter", "auth.info")["verdict"].endswith("the queue of archive and the queue of pager.")
     assert hand.do("publish", "emitter", key="auth.info").do("publish", "emitter", key="x.critical").held == {
         "pager": [1, 2]
     }
@@ -72,6 +81,63 @@ def test_a_changed_queue_is_declared_anew_and_says_what_that_cost_but_a_policy_c
     assert "lost 2 messages" in hand.shown["notes"][0] and hand.summary["queues"]["q"]["ready"] == 0
     hand.text = before + "policies: {cap: {pattern: q, definition: {max-length: 5}}}\n"
     assert hand.shown["notes"] == [] and hand.summary["queues"]["q"]["ready"] == 2
+
+
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_what_consumers_held_goes_with_a_queue_that_is_declared_anew(kind):
+    hand = Hand(f"queues: {{q: {{type: {kind}}}}}\nconsumers: {{c: {{queue: q, prefetch: 1}}}}\n")
+    hand.do("publish", exchange="", key="q").do("publish", exchange="", key="q")
+    hand.edit("set", "queues:q", key="arguments.x-max-length", to="5")
+    assert "lost 2 messages" in hand.shown["notes"][0] and hand.held == {}
+    assert hand.do("publish", exchange="", key="q").held == {"c": [3]}
+
+
+def test_a_consumer_that_sets_no_prefetch_is_drawn_with_no_limit():
+    stage = json.dumps(Hand("queues: {q: {}}\nconsumers: {c: {queue: q}}\n").shown["stage"])
+    assert "no prefetch" in stage and "prefetch 1" not in stage
+
+
+def test_a_publishers_arrow_bears_the_key_that_it_sent_last():
+    hand = Hand("exchanges: {x: {}}\npublishers: {p: {exchange: x, routing_key: usual}}\n")
+    stage = json.dumps(hand.do("publish", "p", key="typed").shown["stage"])
+    assert "typed" in stage and "usual" not in stage
+
+
+def test_typed_properties_count_and_the_picture_is_told_which_message_is_next():
+    hand = Hand("queues: {q: {arguments: {x-max-priority: 5}}}\npublishers: {p: {routing_key: q, priority: 3}}\n")
+    hand.do("publish", "p", key="q", priority=None).do("publish", "p", key="q").do("publish", "p", key="q", priority=4)
+    trace = replayed([*map(step_of, hand.steps)], draft_of(hand.text)).node.trace
+    assert [trace.numbers[copy] for copy in hand.shown["moves"]["heads"]] == [3, 2, 1]
+    hand.do("publish", "p", key="q", priority=None, expiration=500).do("wait", seconds=1)
+    assert hand.shown["overdue"].startswith("Message 4 has expired")
+    assert hand.do("publish", "p", key="nowhere", mandatory=True).summary["publishers"]["p"]["returned"] == 1
+
+
+@pytest.mark.parametrize(
+    ("overflow", "said"), [("reject-publish", "is full, and refuses it."), ("drop-head", "drops message 1")]
+)
+def test_the_preview_knows_that_a_queue_is_full(overflow, said):
+    queue = f"{{arguments: {{x-max-length: 1, x-overflow: {overflow}}}}}"
+    hand = Hand(f"queues: {{q: {queue}}}\npublishers: {{p: {{routing_key: q}}}}\n")
+    assert hand.verdict("p", "q")["verdict"] == "It reaches 1 queue: q."
+    assert said in hand.do("publish", "p", key="q").verdict("p", "q")["verdict"]
+
+
+def test_the_panel_says_who_stands_by_and_what_counts_towards_a_delivery_limit():
+    queue = "{type: quorum, arguments: {x-single-active-consumer: true, x-delivery-limit: 2}}"
+    hand = Hand(f"queues: {{q: {queue}}}\nconsumers: {{a: {{queue: q}}, b: {{queue: q}}}}\n")
+    hand.do("publish", exchange="", key="q").do("nack", "a", tag=1).do("reject-and-requeue", "a", tag=2)
+    active, standby = hand.shown["consumers"]
+    assert "delivery count 1 of 2 (a nack does not count)" in active["held"][0]["about"]
+    assert standby["state"].startswith("stands by")
+
+
+@pytest.mark.parametrize("name", ["worker", "pubsub", "rpc"])
+def test_no_step_of_a_crash_or_a_restart_is_only_about_channels(name):
+    hand = Hand(name)
+    hand.do("publish", **hand.shown["senders"][0]["step"]).do("crash", hand.shown["consumers"][0]["name"]).do("restart")
+    assert "The broker is back." in hand.captions
+    assert not [each for each in hand.captions if re.search("opens a|closes|subscribes|bound", each)]
 
 
 @pytest.mark.parametrize("style", ["queue-per-client", "queue-per-call", "direct-reply-to"])
@@ -117,7 +183,7 @@ def test_random_steps_keep_the_books_and_the_preview_is_true(name):
             hand.do("publish", **chance.choice(senders))
             route = ask("match", text=hand.text, steps=hand.steps[:-1], step=hand.steps[-1])["route"]
             after = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
-            enqueued = [fact.queue for _, _, fact in after.node.trace.rows(after.latest_row) if fact.kind == "enqueued"]
+            enqueued = [fact.queue for _, _, fact in after.node.trace.rows(after.starts[-1]) if fact.kind == "enqueued"]
             assert sorted(f"queue:{each}" for each in enqueued) == sorted(route["ends"])
         else:
             hand.do(chance.choice(["crash" if consumer.is_up else "start", "restart", "wait"]), consumer.name)

@@ -247,3 +247,20 @@ def test_a_mistake_has_its_line_part_and_field_also_in_a_client_that_is_not_conn
 @pytest.mark.parametrize("section", FIELDS)
 def test_every_field_is_explained_and_no_explanation_is_left_over(section):
     assert {field["key"] for field in fields_of(section)} == FIELDS[section].keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "said"),
+    [
+        ("queues:\n  q: {arguments: {x-message-ttl: 5s}}\n", 2, "milliseconds here. Write 5000."),
+        ("queues:\n  q: {arguments: {x-expires: 2m}}\n", 2, "Write 120000."),
+        ("bindings:\n  - {exchange: x, queue: q, key: #}\n  - {exchange: x, queue: r}\n", 2, "quote the value"),
+    ],
+)
+def test_what_a_newcomer_types_gets_its_mend(text, line, said):
+    mistake = ask("read", text=text)["mistake"]
+    assert mistake["line"] == line and said in mistake["text"]
+
+
+def test_every_arrow_is_explained():
+    assert all(arrow["about"] for text in BUNDLED.values() for arrow in ask("read", text=text)["arrows"])

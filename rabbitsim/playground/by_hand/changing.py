@@ -1,23 +1,24 @@
 """Brings a running broker from one topology to the next, as an administrator would have to."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rabbitsim.broker.node import Node
+from rabbitsim.model.life import Cause
 from rabbitsim.model.topology import Topology
 from rabbitsim.preflight.declaring import declare
-from rabbitsim.text import plural
+from rabbitsim.text import plural, printable
 
 
-def remove_old(node: Node, old: Topology, new: Topology) -> Iterator[str]:
-    """A queue or an exchange cannot be changed, so one that differs is deleted too. Yields what that has cost."""
+def remove_old(node: Node, old: Topology, new: Topology) -> None:
+    """A queue or an exchange cannot be changed, so one that differs is deleted too."""
     vhost, kept = node.vhost, {queue.name: queue for queue in new.queues}
     for policy in old.policies:
         if not any((each.name, each.operator) == (policy.name, policy.operator) for each in new.policies):
             vhost.clear_policy(policy.name, policy.operator)
     for queue in old.queues:
-        if kept.get(queue.name) != queue and (lost := vhost.delete_queue(queue.name, None, False, False)):
-            why = "RabbitMQ cannot change a queue, so it was deleted and declared anew" if queue.name in kept else ""
-            yield f"Queue '{queue.name}' lost {plural(lost, 'message')}. {why or 'It was deleted, or renamed'}."
+        if kept.get(queue.name) != queue:
+            vhost.delete_queue(queue.name, None, False, False)
     for exchange in old.exchanges:
         if exchange not in new.exchanges and exchange.name and not exchange.name.startswith("amq."):
             vhost.delete_exchange(exchange.name)
@@ -41,3 +42,13 @@ def declare_missing(node: Node, topology: Topology) -> None:
         policies=tuple(each for each in topology.policies if vhost.policies.get(each.name, each.operator) != each),
     )
     declare(node, missing)
+
+
+def losses(node: Node, start: int) -> Iterator[str]:
+    """What a change has cost, whose first row is `start`."""
+    lost = Counter(fact.queue for _, _, fact in node.trace.rows(start) if fact.detail is Cause.QUEUE_DELETED)
+    for name, count in lost.items():
+        why = "RabbitMQ cannot change a queue, so it was deleted and declared anew"
+        if name not in node.vhost.queues:
+            why = "It was deleted, or replaced by one of another name"
+        yield f"Queue '{printable(name)}' lost {plural(count, 'message')}. {why}."

@@ -104,6 +104,12 @@ class Consumer(Client[ConsumerSpec]):
         for queue in (name for name in spec.queue or [self.own_queue] if name not in read):
             channel.basic_consume(queue, spec.auto_ack, spec.exclusive, arguments=spec.arguments)
 
+    def drop_orphans(self) -> None:
+        """A message whose queue is gone stays unacked until it is answered, and would pass for one of a new queue."""
+        for entry in self.held:
+            if self.channel and entry.consumer.queue.deleted:
+                self.channel.basic_nack(entry.delivery_tag, requeue=True)
+
     def crash(self) -> None:
         self.has_crashed = True
         self.node.trace.note(Kind.FAULT, client=self.name, detail=Fault.CRASH)

@@ -13,8 +13,9 @@ from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
+from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import Table, Topology
-from rabbitsim.model.trace import SECOND
+from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.by_hand import changing
 from rabbitsim.playground.by_hand.clients import Consumer, Publisher
 from rabbitsim.playground.draft import Draft, draft_of
@@ -22,7 +23,7 @@ from rabbitsim.preflight.clients import messages_of
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
 
-YOU = "you"  # who publishes where the scenario has no publisher
+YOU = "your app"  # who publishes where the scenario has no publisher
 MOST_BACKLOG, MOST_ROWS = 100, 50_000
 
 AnyClient = TypeVar("AnyClient", Publisher, Consumer)
@@ -38,6 +39,10 @@ class Step(BaseModel, frozen=True, defer_build=True):
     key: str = ""
     headers: str = ""
     persistent: bool = False
+    # Where a step leaves these out, they are the publisher's own.
+    mandatory: bool = False
+    priority: Annotated[int, Field(ge=0, le=255)] | None = None
+    expiration: Annotated[int, Field(ge=0, le=LONGEST_TTL)] | None = None  # milliseconds
 
 
 def step_of(given: object) -> Step:
@@ -66,8 +71,9 @@ class Session:
         self.notes: list[str] = []  # on the latest change
         self._sent = deque[tuple[str, Event]]()
         self.you = Publisher(self.node, YOU, PublisherSpec(), lambda event: None)
+        self.you.connect()
         self._change()
-        self.first_row = self.latest_row = len(self.node.trace.times)  # of all steps, and of the latest
+        self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Those before set the scene
 
     # The scenario changes.
 
@@ -78,17 +84,21 @@ class Session:
         if (new.version.name, new.topology.vhost) != (self.node.version.name, self.node.vhost.name):
             raise InputError("Another version or virtual host is another broker, so it starts afresh.")
         self.draft = draft
+        self.starts.append(len(self.node.trace.times))
         self._change()
 
     def _change(self) -> None:
-        scenario, node = self.draft.scenario, self.node
+        scenario, node, start = self.draft.scenario, self.node, len(self.node.trace.times)
         old, self.topology = self.topology, self.draft.rehearsal.topology
         node.version, node.consumer_timeout = self.draft.rehearsal.version, scenario.broker.consumer_timeout
         publishers = {name: spec for group, spec in scenario.publishers.items() for name in spec.names(group)}
         consumers = {name: spec for group, spec in scenario.consumers.items() for name in spec.names(group)}
         self.publishers = self._clients(self.publishers, publishers, Publisher)
         self.consumers = self._clients(self.consumers, consumers, Consumer)
-        self.notes = list(changing.remove_old(node, old, self.topology))
+        changing.remove_old(node, old, self.topology)
+        for consumer in self.consumers.values():
+            consumer.drop_orphans()
+        self.notes = []
         had = {queue.name for queue in old.queues}
         changing.declare_new(node, old, self.topology)
         for name, queue in scenario.queues.items():
@@ -99,6 +109,7 @@ class Session:
             consumer.follow(consumers[name])
         for name, publisher in self.publishers.items():
             publisher.follow(publishers[name])
+        self.notes += changing.losses(node, start)
         self._hand_out()
 
     def _clients(
@@ -115,7 +126,8 @@ class Session:
     # The user acts.
 
     def do(self, step: Step) -> None:
-        self.latest_row, self.notes = len(self.node.trace.times), []
+        self.starts.append(len(self.node.trace.times))
+        self.notes = []
         try:
             self._do(step)
             self._hand_out()
@@ -128,13 +140,13 @@ class Session:
                 sender = self.sender(step)
                 if not sender.is_up:
                     sender.connect()
-                sender.publish(self.message(step), sender.spec.mandatory)
+                sender.publish(self.message(step), self.terms(step).mandatory)
             case "wait":
                 self._wait(step.seconds)
             case "restart":
                 self.node.stop()
                 self.node.start()
-                self._reconnect([*self.consumers.values(), *self.publishers.values()])
+                self._reconnect([*self.consumers.values(), *self.publishers.values(), self.you])
             case "crash":
                 _named(self.consumers, step.client).crash()
             case "start":
@@ -146,18 +158,21 @@ class Session:
     def sender(self, step: Step) -> Publisher:
         return self.you if step.exchange is not None else _named(self.publishers, step.client)
 
-    def message(self, step: Step) -> Message:
-        """The sender's own message, but for what the user has typed."""
+    def terms(self, step: Step) -> PublisherSpec:
+        """The sender's own, but for what the user has typed."""
         if len(step.key.encode(errors="replace")) > 255:
             raise InputError("A routing key holds at most 255 bytes.")
-        sender = self.sender(step)
-        typed: dict[str, object] = {
-            "routing_key": (step.key,),
-            "routing_key_template": None,
-            "persistent": step.persistent,
-        }
-        typed |= {"headers": _headers(step.headers)} | ({} if step.exchange is None else {"exchange": step.exchange})
-        return messages_of(sender.spec.model_copy(update=typed), sender.reply_to)[0]
+        typed = step.model_dump(include={"mandatory", "priority", "expiration"}, exclude_unset=True)
+        typed |= {"routing_key": (step.key,), "routing_key_template": None}
+        typed |= {"persistent": step.persistent, "headers": _headers(step.headers)}
+        if step.expiration is not None:
+            typed["expiration"] = step.expiration * MILLISECOND
+        if step.exchange is not None:
+            typed["exchange"] = step.exchange
+        return self.sender(step).spec.model_copy(update=typed)
+
+    def message(self, step: Step) -> Message:
+        return messages_of(self.terms(step), self.sender(step).reply_to)[0]
 
     def _reconnect(self, clients: Sequence[Publisher | Consumer]) -> None:
         """As in a run, a client that comes back declares again whatever is gone."""

@@ -80,7 +80,7 @@ def _of_binding(data: Map, part: Part) -> Iterator[Mention]:
 def _of_queue(data: Map, part: Part) -> Iterator[Mention]:
     exchange, key = "x-dead-letter-exchange", "x-dead-letter-routing-key"
     found = _address(data, part, part.path("arguments", exchange), part.path("arguments", key))
-    return _leading_to(found, f"arguments.{key}", "arguments.x-message-ttl")
+    return _leading_to(found, f"arguments.{key}")
 
 
 def _of_policy(data: Map, part: Part) -> Iterator[Mention]:

@@ -1,7 +1,7 @@
 // Holds the page together. Every change goes into one queue, and after it the panels and the picture catch up.
 import { Bar } from "./bar.js";
 import { Canvas } from "./canvas.js";
-import { button, make, ui } from "./dom.js";
+import { button, make, ui, withCode } from "./dom.js";
 import { Cancelled, Engine, Refusal } from "./engine.js";
 import { Hand } from "./hand.js";
 import { Screen } from "./screen.js";
@@ -9,6 +9,7 @@ import { Settings } from "./settings.js";
 import { Source } from "./source.js";
 import { Tabs } from "./tabs.js";
 import { Traffic } from "./traffic.js";
+import { atLine } from "./types.js";
 import { Work } from "./work.js";
 
 /** @typedef {import("./types.js").Edit} Edit */
@@ -58,12 +59,14 @@ export class App {
 
   /** @param {Partial<import("./work.js").Version>} change @param {string} [gesture] */
   change(change, gesture) {
+    this.say("");
     this.work.change(change, gesture);
     this.refresh();
   }
 
   /** @param {boolean} back */
   travel(back) {
+    this.say("");
     this.#queue(async () => this.work.travel(back));
   }
 
@@ -72,6 +75,7 @@ export class App {
     this.say("");
     this.selection = [];
     this.screen.rewind();
+    this.traffic.clear();
     this.work.change({ text, steps: [], view: {} });
     this.tabs.open(mode);
   }
@@ -100,6 +104,7 @@ export class App {
 
   /** @param {import("./types.js").Step} step */
   act(step) {
+    this.say("");
     this.#queue(() => this.screen.act(step));
   }
 
@@ -154,7 +159,7 @@ export class App {
   say(text, ...more) {
     ui.notice.hidden = !text;
     ui.notice.replaceChildren(
-      make("div", {}, text, ...more),
+      make("div", {}, ...withCode(text), ...more),
       button("✕", () => this.say(""), { ariaLabel: "Close" }),
     );
   }
@@ -170,7 +175,7 @@ export class App {
   /** @param {import("./types.js").Mistake} [mistake] */
   showMistake(mistake) {
     ui.mistake.hidden = !(this.mistake = mistake);
-    ui["mistake-text"].textContent = `${mistake?.line ? `Line ${mistake.line}: ` : ""}${mistake?.text}`;
+    ui["mistake-text"].replaceChildren(...withCode(mistake ? atLine(mistake) : ""));
     this.#showSelection(false);
   }
 
@@ -281,7 +286,7 @@ export class App {
     const more = others.length ? [` It shows the virtual host '${vhost}'. The others: `] : [];
     more.push(...others.map((each) => (choose ? button(each, () => choose(each)) : `'${each}' `)));
     if (notes.length) {
-      const list = make("ul", {}, ...notes.map((note) => make("li", {}, note)));
+      const list = make("ul", {}, ...notes.map((note) => make("li", {}, ...withCode(note))));
       more.push(make("details", {}, make("summary", {}, `Repaired or left out: ${notes.length}`), list));
     }
     if (vhost !== undefined || notes.length)

@@ -1,4 +1,5 @@
 // The bars at the top: examples, opening and saving, the link, the theme, adding and undoing, and what is under way.
+import { isShortcut } from "../../render/player/js/page.js";
 import { button, isTyping, make, ui } from "./dom.js";
 
 const SHOW_AFTER = 400; // milliseconds, before work is worth a progress bar
@@ -89,6 +90,8 @@ export class Bar {
       app.travel(key === "z" && !event.shiftKey);
     } else if (key === "escape") {
       if (!app.canvas.stopLinking()) app.leave();
+    } else if (/^[1-4]$/.test(key) && !isTyping(event) && !isShortcut(event)) {
+      ui.add.querySelectorAll("button")[Number(key) - 1].click();
     } else if (["delete", "backspace"].includes(key) && !isTyping(event)) app.remove(app.selection);
     else return;
     event.preventDefault();

@@ -43,7 +43,7 @@ export class Canvas extends Player {
     Object.assign(this.viewport, { fills: true, smallestText: 7.5, largestScale: 1.3 });
     this.viewport.room = () => ui.canvas.clientHeight - 8;
     const { show } = transport;
-    transport.show = () => (show(), app.traffic?.point(transport.time / 1e6));
+    transport.show = () => (show(), app.traffic?.point(transport.time / 1e6), app.hand?.point());
     transport.loops = true;
     stage.setAttribute("role", "group");
     diagram.before(this.#under);

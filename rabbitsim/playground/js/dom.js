@@ -1,7 +1,8 @@
 // Making and finding elements. Whatever a user has typed is only ever set as text.
 
 /**
- * @typedef {Record<string, HTMLElement> & Record<"key" | "headers" | "persistent" | "file", HTMLInputElement>
+ * @typedef {Record<string, HTMLElement> & Record<"key" | "headers" | "file", HTMLInputElement>
+ *   & Record<"persistent" | "mandatory" | "priority" | "expiration", HTMLInputElement>
  *   & Record<"sender" | "parts", HTMLSelectElement> & {yaml: HTMLTextAreaElement, comparison: HTMLDialogElement}} Page
  */
 
@@ -34,7 +35,8 @@ export function shape(tag, attributes, ...children) {
 }
 
 /**
- * Replace what an element holds. If the focus was inside, it goes to the control with the same name, or to the first.
+ * Replace what an element holds. If the focus was inside, it goes to the control with the same name, or else to the
+ * element itself: on another control, a second Enter would do what nobody meant.
  * @param {HTMLElement} parent @param {(Node | string)[]} children
  */
 export function refill(parent, children) {
@@ -42,8 +44,12 @@ export function refill(parent, children) {
   parent.replaceChildren(...children);
   if (had === false) return;
   const controls = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll("button, input, select")]);
-  (controls.find((each) => each.getAttribute("name") === had) ?? controls[0])?.focus({ preventScroll: true });
+  parent.tabIndex = -1;
+  (controls.find((each) => each.getAttribute("name") === had) ?? parent).focus({ preventScroll: true });
 }
+
+/** The product's words set code between backticks. @param {string} text */
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? make("code", {}, part) : part));
 
 /** @param {Event} event */
 export const isTyping = (event) => /** @type {Element} */ (event.composedPath()[0]).matches("input, textarea, select");

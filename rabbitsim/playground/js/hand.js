@@ -5,11 +5,18 @@ import { Refusal } from "./engine.js";
 /** @typedef {import("./types.js").ByHand} ByHand */
 
 const ANSWERS = [
-  ["ack", "Ack", "It is done: the queue forgets it"],
-  ["nack", "Nack", "It goes back to its queue, to be delivered again"],
-  ["reject", "Reject", "It is dead-lettered, or else dropped"],
-  ["reject-and-requeue", "Reject, requeue", "As a nack, but it counts towards the queue's delivery limit"],
+  ["ack", "Ack", "basic.ack: it is done, and the queue forgets it"],
+  ["nack", "Nack", "basic.nack with requeue: it goes back to its queue, to be delivered again"],
+  ["reject", "Reject", "basic.reject without requeue: it is dead-lettered, or else dropped"],
+  [
+    "reject-and-requeue",
+    "Reject, requeue",
+    "basic.reject with requeue: unlike a nack, it counts towards the delivery limit",
+  ],
 ];
+const FLAGS = /** @type {const} */ (["persistent", "mandatory"]),
+  NUMBERS = /** @type {const} */ (["priority", "expiration"]);
+const MOST_TOLD = 4; // steps. Of more, only the troubles are told
 
 export class Hand {
   /** @type {ByHand["senders"]} */ #senders = [];
@@ -21,7 +28,7 @@ export class Hand {
   constructor(app) {
     this.app = app;
     ui.sender.onchange = () => this.#choose();
-    ui.key.oninput = ui.headers.oninput = () => this.#match();
+    ui.send.oninput = ({ target }) => target !== ui.sender && this.#match();
     ui.send.onsubmit = (event) => {
       event.preventDefault();
       app.act(this.#step);
@@ -30,18 +37,35 @@ export class Hand {
       each.onclick = () => app.act({ do: "wait", ...(each.value ? { seconds: Number(each.value) } : {}) });
     }
     ui.restart.onclick = () => app.act({ do: "restart" });
-    ui["step-back"].onclick = () => app.change({ steps: app.work.now.steps.slice(0, -1) });
+    ui["step-back"].onclick = () =>
+      app.change(this.#wasEdited ? { text: app.work.textOfLastStep } : { steps: app.work.now.steps.slice(0, -1) });
+    ui["to-now"].onclick = () => (app.canvas.focus(), app.canvas.transport.seek(app.canvas.tape.last));
     ui["start-over"].onclick = () => app.change({ steps: [] });
   }
 
   /** @returns {import("./types.js").Step} */
   get #step() {
-    const typed = { key: ui.key.value, headers: ui.headers.value, persistent: ui.persistent.checked };
-    return { ...this.#senders[ui.sender.selectedIndex]?.step, do: "publish", ...typed };
+    const { step } = this.#senders[ui.sender.selectedIndex] ?? {},
+      typed = { ...step, do: "publish", key: ui.key.value, headers: ui.headers.value };
+    for (const name of FLAGS) typed[name] = ui[name].checked;
+    for (const name of NUMBERS) typed[name] = ui[name].value && ui[name].validity.valid ? ui[name].valueAsNumber : null;
+    return typed;
+  }
+
+  /** Whether the last thing that happened to the broker is a change to the scenario. */
+  get #wasEdited() {
+    const { textOfLastStep, good } = this.app.work;
+    return textOfLastStep !== undefined && textOfLastStep !== good;
+  }
+
+  /** The panel is always about the present, and the player may look back. */
+  point() {
+    const { transport, tape } = this.app.canvas;
+    ui.past.hidden = transport.playing || transport.step === tape.last;
   }
 
   /** @param {ByHand} shown */
-  show({ senders, consumers, clock, hasTimers, notes }) {
+  show({ senders, consumers, clock, hasTimers, overdue, latest }) {
     const before = ui.sender.selectedIndex === 0 ? "" : ui.sender.value;
     this.#senders = senders;
     ui.sender.replaceChildren(...senders.map(({ label }) => new Option(label, label, false, label === before)));
@@ -52,20 +76,44 @@ export class Hand {
       ui.consumers,
       consumers.map((each) => this.#consumer(each)),
     );
-    if (!consumers.length) ui.consumers.append(make("p", { className: "quiet" }, "There are none, so messages wait."));
+    if (!consumers.length)
+      ui.consumers.append(make("p", { className: "quiet" }, "No consumer reads a queue, so messages wait."));
     ui.answers.hidden = !consumers.some((each) => each.held.length);
     ui.now.textContent = clock;
-    ui["hand-notes"].textContent = notes.join(" ");
+    ui.timers.textContent =
+      overdue || (hasTimers ? "A message is on a timer. The clock moves only when you wait." : "");
+    ui["until-next"].className = hasTimers ? "main" : "";
+    ui["step-back"].textContent = this.#wasEdited ? "Take back the edit" : "Take back a step";
+    this.#recount(latest);
     ui["until-next"].ariaDisabled = String(!hasTimers);
     ui["step-back"].ariaDisabled = ui["start-over"].ariaDisabled = String(!this.app.work.now.steps.length);
+  }
+
+  /** If something went wrong in the last action, its captions stay in sight. @param {number} row Its first. */
+  #recount(row) {
+    const { tape, transport } = this.app.canvas,
+      first = row < tape.times.length ? tape.stepOf(row) : tape.last + 1;
+    const all = Array.from({ length: tape.last + 1 - first }, (_, n) => ({
+      step: first + n,
+      ...tape.caption(first + n),
+    }));
+    const told = all.filter((each) => each.trouble || all.length <= MOST_TOLD).slice(0, MOST_TOLD);
+    const items = told.map(({ step, text, trouble }) =>
+      make("li", { className: trouble ? "lost" : "", onclick: () => transport.seek(step) }, text),
+    );
+    ui.story.replaceChildren(...items);
+    ui.story.hidden = all.length < 2 || !told.some((each) => each.trouble);
   }
 
   #choose() {
     const sender = this.#senders[ui.sender.selectedIndex];
     if (!sender) return this.app.canvas.light();
     if (this.#usual !== (this.#usual = JSON.stringify(sender))) {
-      const { key = "", headers = "", persistent = false } = sender.step;
-      [ui.key.value, ui.headers.value, ui.persistent.checked] = [key, headers, persistent];
+      const { step } = sender;
+      for (const name of /** @type {const} */ (["key", "headers", ...NUMBERS]))
+        ui[name].value = String(step[name] ?? "");
+      for (const name of FLAGS) ui[name].checked = Boolean(step[name]);
+      if (ui.mandatory.checked || NUMBERS.some((name) => ui[name].value)) ui.properties.toggleAttribute("open", true);
     }
     const offered = sender.keys.length > 1 ? sender.keys.slice(0, 6) : [];
     refill(
@@ -117,7 +165,7 @@ export class Hand {
       });
       const follow = button(`${message}`, () => this.app.canvas.follow(message), { className: "chip" });
       Object.assign(follow, { title: "Follow it", ariaLabel: `Follow message ${message}`, name: `follow ${message}` });
-      return make("div", { className: "held" }, follow, make("small", {}, about), ...answers);
+      return make("div", { className: "held" }, follow, make("small", {}, about), make("span", {}, ...answers));
     });
     const heading = make("span", {}, make("b", {}, client), ` ${state}`);
     return make(

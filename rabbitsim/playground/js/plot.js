@@ -19,7 +19,13 @@ function ceiling(value) {
 }
 
 /** @param {number} value */
-const short = (value) => (value >= 1e5 ? `${digits(Math.round(value / 1e3))}k` : digits(Number(value.toPrecision(3))));
+function short(value) {
+  const rounded = Number(value.toPrecision(3));
+  return rounded >= 1e5 ? `${digits(rounded / 1e3)}k` : rounded >= 1e3 ? digits(rounded) : String(rounded);
+}
+
+/** @param {number} milliseconds */
+const span = (milliseconds) => (milliseconds < 1000 ? `${short(milliseconds)} ms` : `${short(milliseconds / 1000)} s`);
 
 /** @param {number} seconds @param {number} end */
 export const across = (seconds, end) => LEFT + ((WIDTH - LEFT - 2) * seconds) / end;
@@ -32,7 +38,7 @@ export function plot(index, now, pinned) {
   const end = Math.max(now.end, pinned?.end ?? 0),
     all = [...lines, ...(before?.lines.slice(0, 1) ?? [])].flatMap((line) => line.values);
   const top = ceiling(Math.max(...all.map(Number)) * 1.02);
-  const topLabel = unit === "ms" ? (top < 1000 ? `${short(top)} ms` : `${short(top / 1000)} s`) : short(top);
+  const topLabel = unit === "ms" ? span(top) : short(top);
   /** A line breaks where it has no value. @param {Figures} run @param {(?number)[]} values */
   const course = (run, values) =>
     values
@@ -59,7 +65,12 @@ export function plot(index, now, pinned) {
   );
   for (const [share, anchor] of isLast ? Object.entries({ 0: "start", 0.5: "middle", 1: "end" }) : []) {
     picture.append(
-      text(across(end * Number(share), end), TOP + HEIGHT + 13, anchor, `${short(end * Number(share))} s`),
+      text(
+        across(end * Number(share), end),
+        TOP + HEIGHT + 13,
+        anchor,
+        Number(share) ? span(1000 * end * Number(share)) : "0",
+      ),
     );
   }
   const keys = lines.map(({ name, colour }) => {

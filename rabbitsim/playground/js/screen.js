@@ -24,6 +24,8 @@ export class Screen {
   }
 
   rewind() {
+    this.#ran = undefined;
+    this.#shown = "";
     this.#continues = this.wasSlid = false;
     this.#focus = "";
   }
@@ -55,8 +57,7 @@ export class Screen {
   async act(step) {
     const { work, engine, canvas, hand } = this.app,
       earlier = work.now.steps;
-    const isSameText = earlier.findLast((each) => each.text !== undefined)?.text === work.good;
-    const steps = [...earlier, isSameText ? step : { ...step, text: work.good }];
+    const steps = [...earlier, work.textOfLastStep === work.good ? step : { ...step, text: work.good }];
     /** @type {import("./types.js").ByHand} */
     const shown = await engine.ask("by_hand", { ...this.#about, steps });
     if (work.now.steps !== earlier || work.mode !== "hand") return;
@@ -77,11 +78,12 @@ export class Screen {
       shown = await engine.ask("by_hand", { ...this.#about, steps: work.now.steps });
     } catch (error) {
       if (!(error instanceof Refusal && work.now.steps.length)) throw error;
-      this.app.report(error);
       this.app.change({ steps: [] });
+      this.app.report(error);
       return false;
     }
     this.app.showMistake(this.app.reading.mistake);
+    if (shown.notes.length) this.app.say(shown.notes.join(" "));
     this.#put(shown, "hand");
     hand.show(shown);
     canvas.transport.seek(canvas.tape.last);

@@ -1,10 +1,10 @@
 // The settings of what is selected: a part, an arrow, or else the whole scenario. The fields come from its schema.
-import { button, make, refill, ui } from "./dom.js";
+import { button, make, refill, ui, withCode } from "./dom.js";
 import { nameOf, sectionOf, WHOLE } from "./types.js";
 
 /**
  * @typedef {import("./types.js").Field} Field
- * @typedef {{owner: string, fields: Field[]}} Group
+ * @typedef {{owner: string, fields: Field[], about: string}} Group
  * @typedef {{group: number, field: Field, input: HTMLInputElement | HTMLSelectElement, problem: HTMLElement,
  *   shown?: string}} Row
  */
@@ -14,6 +14,7 @@ const NAME = { key: "name", common: true };
 const UNNAMED = ["", "bindings", "events"]; // sections
 
 export class Settings {
+  showsMistake = false;
   /** @type {Group[]} */ #groups = [];
   /** @type {Row[]} */ #rows = [];
   #layout = ""; // the form is built anew only when this changes, so that typing is not disturbed
@@ -40,12 +41,12 @@ export class Settings {
       [first = WHOLE] = selection;
     ui.form.inert = ui.parts.disabled = !reading.parts;
     ui.remove.hidden = !(first in parts || selection.length > 1) || first === WHOLE;
+    this.showsMistake = false;
     if (!reading.parts) return;
     this.#list(parts);
     this.#groups = this.#groupsOf(selection);
-    const about = start.forms[sectionOf(this.#groups[0]?.owner ?? WHOLE)].about;
-    ui.about.textContent = this.#groups.length ? about : (start.builtIn[first] ?? start.builtIn[""]);
-    if (!selection.length) ui.about.textContent = `Select a box or an arrow to change it. ${about}`;
+    const about = this.#groups[0]?.about ?? start.builtIn[first] ?? start.builtIn[""];
+    ui.about.textContent = selection.length ? about : `Select a box or an arrow to change it. ${about}`;
     const keys = this.#groups.map(({ owner, fields }) => [
       sectionOf(owner),
       fields.map((each) => [each.key, each.common]),
@@ -74,8 +75,9 @@ export class Settings {
     const all = (owner) => start.forms[sectionOf(owner)].fields;
     if (second) {
       const arrows = (reading.arrows ?? []).filter(({ ends }) => ends[0] === first && ends[1] === second);
-      return arrows.map(({ owner, fields }) => ({
+      return arrows.map(({ owner, fields, about }) => ({
         owner,
+        about,
         fields: all(owner).flatMap((field) => (fields.includes(field.key) ? { ...field, common: true } : [])),
       }));
     }
@@ -87,9 +89,8 @@ export class Settings {
       const isIdle = field.key.startsWith("subscribe.") && !("subscribe.exchange" in values);
       return { ...field, common: isWrong || field.key in values || (field.common && !isIdle) };
     };
-    return [
-      { owner: first, fields: [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)] },
-    ];
+    const fields = [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)];
+    return [{ owner: first, fields, about: start.forms[sectionOf(first)].about }];
   }
 
   #build() {
@@ -144,12 +145,12 @@ export class Settings {
       } else if (field.checked !== undefined) input.checked = value ? /^(true|yes|on|1)$/i.test(value) : field.checked;
       else if (value !== row.shown || input !== document.activeElement) input.value = row.shown = value;
       const isWrong = mistake?.part === owner && mistake.field === field.key && field !== NAME;
-      problem.textContent = isWrong ? mistake.cause : "";
+      problem.replaceChildren(...(isWrong ? withCode(mistake.cause) : []));
       input.ariaInvalid = String(isWrong);
       placed ||= isWrong;
     }
-    const isHere = this.#groups.some(({ owner }) => owner === mistake?.part);
-    ui["part-mistake"].textContent = mistake && isHere && !placed ? mistake.text : "";
+    this.showsMistake = this.#groups.some(({ owner }) => owner === mistake?.part);
+    ui["part-mistake"].replaceChildren(...(mistake && this.showsMistake && !placed ? withCode(mistake.text) : []));
   }
 
   /** The way to connect without a pointer, and in a picture too large to show both ends. */
@@ -158,9 +159,14 @@ export class Settings {
       fits = (/** @type {string} */ id) =>
         id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
     const targets = second ? [] : Object.keys(parts).filter(fits);
-    const choice = make("select", { name: "target", ariaLabel: "Connect to" });
+    const choice = make("select", { name: "target", id: "target" });
     choice.append(...targets.map((id) => new Option(parts[id].label, id)));
-    const connect = button("Connect to", () => this.app.edit({ do: "connect", part: source, to: choice.value }));
-    refill(ui.connect, targets.length ? [Object.assign(connect, { name: "connect" }), choice] : []);
+    const connect = button("Connect", () => this.app.edit({ do: "connect", part: source, to: choice.value }), {
+      name: "connect",
+    });
+    refill(
+      ui.connect,
+      targets.length ? [make("label", { htmlFor: choice.id }, "Draw an arrow to"), choice, connect] : [],
+    );
   }
 }

@@ -1,5 +1,6 @@
 // The scenario's YAML. A clear text area lies over a copy of its lines, which has their numbers and colours.
-import { make, ui } from "./dom.js";
+import { make, ui, withCode } from "./dom.js";
+import { atLine } from "./types.js";
 
 const PAUSE = 250; // milliseconds without a key, before the picture follows
 
@@ -10,6 +11,7 @@ export class Source {
   constructor(app) {
     this.app = app;
     ui.yaml.oninput = () => {
+      app.say("");
       app.work.change({ text: ui.yaml.value }, "typing");
       this.#copy();
       document.body.ariaBusy = "true";
@@ -22,7 +24,9 @@ export class Source {
     const { work, mistake, selectedLine } = this.app;
     if (ui.yaml.value !== work.now.text) ui.yaml.value = work.now.text;
     this.#copy();
-    ui["yaml-mistake"].textContent = mistake ? `${mistake.line ? `Line ${mistake.line}: ` : ""}${mistake.text}` : "";
+    ui["yaml-mistake"].replaceChildren(
+      ...(mistake && !this.app.settings.showsMistake ? withCode(atLine(mistake)) : []),
+    );
     ui.yaml.ariaInvalid = String(Boolean(mistake));
     const line = ui.lines.children[(mistake?.line ?? selectedLine ?? 0) - 1];
     if (line instanceof HTMLElement && document.activeElement !== ui.yaml) {

@@ -1,5 +1,5 @@
 // With traffic: the sliders, the plots and findings of the run, a pinned run, and the comparison of prefetch settings.
-import { button, make, refill, ui } from "./dom.js";
+import { button, make, refill, ui, withCode } from "./dom.js";
 import { Cancelled } from "./engine.js";
 import { across, plot } from "./plot.js";
 import { nameOf, sectionOf, WHOLE } from "./types.js";
@@ -108,6 +108,11 @@ export class Traffic {
     );
   }
 
+  /** Another scenario has come. */
+  clear() {
+    for (const part of [ui.plots, ui.findings, ui.counts]) part.replaceChildren();
+  }
+
   /** @param {string} text @param {number} number */
   #finding(text, number) {
     const { canvas } = this.app;
@@ -115,7 +120,7 @@ export class Traffic {
       const chapter = canvas.tape.chapters.find((each) => each.finding === number);
       if (chapter) canvas.timeline.open(chapter);
     };
-    return make("li", { onclick: watch }, text);
+    return make("li", { onclick: watch }, ...withCode(text));
   }
 
   /** @param {number} seconds Where the player is. */
@@ -146,17 +151,21 @@ export class Traffic {
   }
 
   /** @param {import("./types.js").Compared} compared */
-  #advice({ advice, table, prefetches, chosen, notes }) {
+  #advice({ advice, table, prefetches, chosen, key, notes, warnings }) {
     const rows = table.rows.map((cells, index) => {
       const use = () => (ui.comparison.close(), this.app.edit({ do: "prefetch", part: WHOLE, to: prefetches[index] }));
-      const more = { ariaLabel: `Use prefetch ${cells[0]}`, className: index === chosen ? "main" : "" };
+      const more = {
+        ariaLabel: `Use prefetch ${cells[0]} for every consumer`,
+        className: index === chosen ? "main" : "",
+      };
       const all = [...cells, button("Use", use, more)].map((cell) => make("td", {}, cell));
       return make("tr", { className: index === chosen ? "chosen" : "" }, ...all);
     });
     return [
-      ...advice.map((line) => make("p", { className: "lead" }, line)),
+      ...advice.map((line) => make("p", { className: "lead" }, ...withCode(line))),
+      make("ul", { className: "findings" }, ...warnings.map((line) => make("li", {}, ...withCode(line)))),
       make("table", {}, make("tr", {}, ...table.header.map((cell) => make("th", {}, cell))), ...rows),
-      ...notes.map((line) => make("p", { className: "quiet" }, line)),
+      ...[key, ...notes].map((line) => make("p", { className: "quiet" }, ...withCode(line))),
     ];
   }
 }
@@ -168,7 +177,7 @@ function differences(before, after) {
     if (!old || !now) return `${(old ?? now).label} ${old ? "removed" : "added"}`;
     const keys = Object.keys({ ...old.values, ...now.values }).filter((key) => old.values[key] !== now.values[key]);
     return keys.map((key) =>
-      `${nameOf(id)} ${key} ${old.values[key] ?? "unset"} → ${now.values[key] ?? "unset"}`.trim(),
+      `${nameOf(id)} ${key} ${old.values[key] ?? "default"} → ${now.values[key] ?? "default"}`.trim(),
     );
   });
   return found.length > 4 ? [...found.slice(0, 3), `${found.length - 3} more`] : found;

@@ -17,7 +17,7 @@
  *
  * @typedef {{text: string, line: ?number, part: ?string, field: string, cause: string}} Mistake
  * @typedef {{label: string, values: Record<string, string>, line: ?number}} Part Its id is "section:name".
- * @typedef {{ends: string[], owner: string, fields: string[]}} Arrow
+ * @typedef {{ends: string[], owner: string, fields: string[], about: string}} Arrow
  * @typedef {{part: string, key: string, stops: number[], labels: string[], at: number, now: string}} Slider
  *
  * @typedef {object} Reading Of a text. A mistake leaves out what cannot be told.
@@ -34,13 +34,14 @@
  * @typedef {{do: string, part: string, key?: string, to?: string | number}} Edit
  * @typedef {{places?: Record<string, number[]>, shape?: string, focus?: string}} View
  * @typedef {{do?: string, text?: string, client?: string, exchange?: string, key?: string, headers?: string,
- *   persistent?: boolean, tag?: number, seconds?: number}} Step
+ *   persistent?: boolean, mandatory?: boolean, priority?: ?number, expiration?: ?number,
+ *   tag?: number, seconds?: number}} Step
  * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean,
  *   moves: import("../../render/player/js/tape.js").Batch}} Shown
  *
  * @typedef {{tag: number, message: number, about: string, countsRejects: boolean}} Held
  * @typedef {Shown & {latest: number, senders: {label: string, keys: string[], step: Step}[], clock: string,
- *   consumers: {name: string, isUp: boolean, state: string, held: Held[]}[], hasTimers: boolean,
+ *   consumers: {name: string, isUp: boolean, state: string, held: Held[]}[], hasTimers: boolean, overdue: string,
  *   notes: string[]}} ByHand
  * @typedef {NonNullable<import("../../render/player/js/tape.js").Fact["route"]>} Route
  * @typedef {{verdict: string, isRouted: boolean, usesHeaders: boolean, route: Route,
@@ -51,7 +52,7 @@
  * @typedef {{seconds: number[], end: number, plots: Plot[], faults: number[], counts: string, findings: string[],
  *   summary: object}} Figures
  * @typedef {{advice: string[], table: {header: string[], rows: string[][]}, prefetches: number[], chosen: ?number,
- *   notes: string[]}} Compared
+ *   key: string, notes: string[], warnings: string[]}} Compared
  */
 
 export const WHOLE = ":"; // the part that has the scenario's own keys
@@ -61,3 +62,6 @@ export const sectionOf = (part) => part.slice(0, part.indexOf(":"));
 
 /** @param {string} part */
 export const nameOf = (part) => part.slice(part.indexOf(":") + 1);
+
+/** @param {Mistake} mistake */
+export const atLine = ({ line, text }) => (line ? `Line ${line}: ${text}` : text);

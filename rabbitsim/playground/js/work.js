@@ -62,6 +62,10 @@ export class Work {
     this.done = kept;
   }
 
+  get textOfLastStep() {
+    return this.now.steps.findLast((step) => step.text !== undefined)?.text;
+  }
+
   endGesture() {
     this.#gesture = "";
   }

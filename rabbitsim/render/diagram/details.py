@@ -103,7 +103,7 @@ def binding_label(binding: Binding, source: Exchange) -> str:
         for name, value in sorted(binding.conditions.items())
     ]
     if binding.needs_any:
-        return " or ".join(conditions) or "(no message)"
+        return " or ".join(conditions) or "(matches nothing)"
     return " and ".join(conditions) or "(every message)"
 
 

@@ -47,7 +47,7 @@ def telling_owners(owners: Mapping[str, str]) -> dict[str, str]:
     return {queue: owner for queue, owner in owners.items() if counts[owner] == 1}
 
 
-def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, Any]:
+def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str], brief: bool = False) -> dict[str, Any]:
     it = subject(fact, is_reply, SUBJECT)
     text, aside, outcome = sentence(fact, it, owners), "", OUTCOMES.get(fact.kind)
     if fact.is_return:
@@ -61,7 +61,7 @@ def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str]) -> dict[str, 
         "says": [short(part) for part in text.split(SUBJECT)],
         "aside": short(aside),
         "trouble": is_trouble(fact),
-        "obvious": fact.kind in OBVIOUS,
+        "obvious": fact.kind in OBVIOUS or (brief and fact.kind is Kind.OPENED),
         "answer": fact.detail is not Flag.AUTO_ACK and ANSWERS.get(fact.kind),
         "outcome": outcome,
     }

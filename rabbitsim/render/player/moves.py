@@ -48,9 +48,12 @@ SEQUELS = {
 class Moves:
     """Tells one reader of a trace, which may still be growing. Each fact is described once, when it first happens."""
 
-    def __init__(self, trace: Trace, replies: Array | None = None) -> None:
-        """`replies` is `Rows.replies`, for a run in which a reply has its request's number."""
-        self.trace, self._replies = trace, replies
+    def __init__(self, trace: Trace, replies: Array | None = None, brief: bool = False) -> None:
+        """`replies` is `Rows.replies`, for a run in which a reply has its request's number.
+
+        With `brief`, the housekeeping that follows an event has no steps of its own.
+        """
+        self.trace, self._replies, self._brief = trace, replies, brief
         self._told: dict[tuple[int, bool], int] = {}  # by fact, and whether it is about a reply
         self._facts: list[Json] = []
         self._facts_sent = self._rows_sent = 0
@@ -76,8 +79,11 @@ class Moves:
             message, fact = trace.numbers[copy], trace.facts[index]
             key = index, self._replies is not None and bool(self._replies[copy])
             if key not in self._told:
-                self._told[key] = self._new_fact(_described(fact) | captions.of_fact(fact, key[1], names))
-            continues = time == last_time and self._continues(last_fact, index, message == last_message)
+                words = captions.of_fact(fact, key[1], names, self._brief)
+                self._told[key] = self._new_fact(_described(fact) | words)
+            continues = time == last_time and (
+                self._continues(last_fact, index, message == last_message) or (self._brief and _is_housekeeping(fact))
+            )
             parent = copy - trace.parents[copy] if fact.renews else 0
             self._append(time, self._told[key], copy, message, parent, steps and not continues)
             last_time, last_fact, last_message = time, index, message
@@ -143,6 +149,12 @@ def _continues(last: Fact, fact: Fact, same_message: bool) -> bool:
     if fact.kind is Kind.CLOSED:
         return fact.client == last.client and last.kind in (Kind.CLOSED, Kind.REFUSED)
     return fact.detail is Flag.AUTO_ACK or fact.kind in SEQUELS.get(last.kind, ())
+
+
+def _is_housekeeping(fact: Fact) -> bool:
+    if fact.kind is Kind.DELETED:
+        return not isinstance(fact.detail, Queue)
+    return fact.kind in (Kind.OPENED, Kind.CLOSED, Kind.DECLARED)
 
 
 def name_of(kind: str, name: str) -> str:

@@ -104,6 +104,8 @@ export class Gauges {
   /** @param {Node} node @returns {Generator<Sprite>} */
   *#node(node) {
     if (node.kind === "queue" && node.real && this.present(node.things, "box").length) yield* this.#queue(node);
+    else if (node.kind === "queue" && node.real && this.standing(node) === "gone")
+      yield this.#line(node, node.room[1] - 2, "note", "deleted");
     if (node.kind === "consumer") yield* this.#consumer(node);
     if (node.kind === "publisher" || node.kind === "lost") {
       // An unroutable message may have been returned, so the count does not call it lost.

@@ -44,6 +44,7 @@ import { digits, roughly, sentence } from "./words.js";
  * @property {number} [end]
  * @property {boolean} [timed] Whether its steps are spread over time, as in a simulation.
  * @property {string} [note]
+ * @property {number[]} [heads] The copies that will leave each queue next, in that order.
  * @property {string} [opening] The caption of step 0, if not the usual one.
  */
 
@@ -91,6 +92,7 @@ export class Level {
 export class Spot extends Level {
   /** @type {Stay[]} */ over = []; // in the order in which they left
   /** @type {Map<number, Stay>[]} */ lasting = [new Map(), new Map()]; // those that came back, and the others
+  /** @type {Stay[]} */ #heads = []; // of those, the first to leave, if the broker has said so
 
   /** @param {string} what @param {string} queue @param {string} client */
   constructor(what, queue, client) {
@@ -111,13 +113,19 @@ export class Spot extends Level {
       found = [];
     let index = firstWhere(over.length, (each) => over[each].leave >= row);
     for (; index < over.length && found.length < wanted; index++) if (over[index].enter < row) found.push(over[index]);
+    found.push(...this.#heads.filter((stay) => stay.enter < row).slice(0, wanted - found.length));
     for (const stays of this.lasting) {
       for (const stay of stays.values()) {
         if (stay.enter >= row || found.length >= wanted) break;
-        found.push(stay);
+        if (!this.#heads.includes(stay)) found.push(stay);
       }
     }
     return found;
+  }
+
+  /** @param {number[]} copies */
+  lead(copies) {
+    this.#heads = copies.flatMap((copy) => this.lasting[0].get(copy) ?? this.lasting[1].get(copy) ?? []);
   }
 
   /** @param {Stay} stay @param {number} row */
@@ -150,7 +158,7 @@ export class Tape {
   opening = "";
 
   /** @param {Batch} batch */
-  append({ facts, rows, names, chapters, start, end, timed, note, opening }) {
+  append({ facts, rows, names, chapters, start, end, timed, note, opening, heads }) {
     for (const fact of facts) {
       this.facts.push(fact);
       this.effects.push(fact.changes.map(([what, queue, client, change]) => [this.#spot(what, queue, client), change]));
@@ -165,6 +173,7 @@ export class Tape {
       this.factIds.push(id);
       this.#apply(this.times.length - 1, (copy += rows.copy[index]), rows.parent[index]);
     });
+    if (heads) for (const spot of this.spots.values()) if (spot.what === "ready") spot.lead(heads);
     Object.assign(this.names, names);
     this.chapters.push(...chapters);
     this.start = start ?? this.start;
@@ -214,6 +223,15 @@ export class Tape {
 
   get last() {
     return this.begins.length - 1;
+  }
+
+  /** The most that were ready at once. What comes and goes within one instant does not count. */
+  get deepest() {
+    const { rows, values } = this.totals.ready;
+    return values.reduce(
+      (most, value, n) => (this.times[rows[n]] === this.times[rows[n + 1]] ? most : Math.max(most, value)),
+      0,
+    );
   }
 
   /** @param {number} row */

@@ -1,0 +1,111 @@
+"""The panel of a session by hand: who can publish, who holds what, and what waits for the clock."""
+
+from collections.abc import Iterator
+
+from rabbitsim.analysis.words import span
+from rabbitsim.broker.message import PERSISTENT, Entry
+from rabbitsim.broker.queues.fifo import FifoQueue
+from rabbitsim.broker.queues.turns import SingleActive
+from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.playground.by_hand.clients import Consumer
+from rabbitsim.playground.by_hand.session import YOU, Session
+from rabbitsim.playground.editing.writing import inline
+from rabbitsim.render.player.moves import Json
+from rabbitsim.scenario.schema import PublisherSpec
+from rabbitsim.text import plural, printable
+
+MOST_LISTED, MOST_HELD = 50, 5  # consumers, and messages of each
+
+
+def panel(session: Session) -> Json:
+    consumers = list(session.consumers.values())
+    if len(consumers) > MOST_LISTED:
+        consumers.sort(key=lambda each: not each.held)
+    return {
+        "senders": _senders(session),
+        "consumers": [_consumer(each) for each in consumers[:MOST_LISTED]],
+        "clock": span(session.node.clock.now),
+        "hasTimers": session.has_timers,
+        "overdue": next(_overdue(session), ""),
+        "notes": session.notes,
+    }
+
+
+def _overdue(session: Session) -> Iterator[str]:
+    node = session.node
+    for queue in (each for each in node.vhost.queues.values() if isinstance(each, FifoQueue)):
+        for entry in queue.ready:
+            if entry.expires is not None and entry.expires <= node.clock.now:
+                number, name = node.trace.numbers[entry.copy], printable(queue.name)
+                yield f"Message {number} has expired, but '{name}' will notice only when it is at the head."
+
+
+def _senders(session: Session) -> list[Json]:
+    """Each with the step that publishes its usual message."""
+    senders = []
+    for group, spec in session.draft.scenario.publishers.items():
+        keys = spec.routing_keys[:MOST_LISTED]
+        step = {"client": spec.names(group)[0], "key": keys[0], **_properties(spec)}
+        senders.append({"label": f"{group} → {_exchange(spec.exchange)}", "keys": keys, "step": step})
+    declared = {each.name for each in session.topology.exchanges} | {each.source for each in session.topology.bindings}
+    exchanges = [
+        each.name for each in session.node.vhost.exchanges.values() if each.name in declared and not each.internal
+    ]
+    for name in dict.fromkeys([*filter(None, exchanges), *([""] if session.topology.queues else [])]):
+        bindings = session.node.vhost.router.bindings_from(name)
+        keys = list(dict.fromkeys(each.key for each in bindings if not {"*", "#"} & set(each.key)))[:MOST_LISTED]
+        if not name:
+            keys = [each.name for each in session.topology.queues[:MOST_LISTED]]
+        step = {"exchange": name, "key": keys[0] if keys else "", **_properties(session.you.spec)}
+        senders.append({"label": f"{YOU} → {_exchange(name)}", "keys": keys, "step": step})
+    return senders
+
+
+def _properties(spec: PublisherSpec) -> Json:
+    expiration = None if spec.expiration is None else spec.expiration // MILLISECOND
+    flags = {"persistent": spec.persistent, "mandatory": spec.mandatory}
+    return {"headers": inline(spec.headers)[1:-1], "priority": spec.priority, "expiration": expiration, **flags}
+
+
+def _exchange(name: str) -> str:
+    return printable(name) or "the default exchange"
+
+
+def _consumer(consumer: Consumer) -> Json:
+    held = [*map(_held, consumer.held[:MOST_HELD])]
+    return {"name": consumer.name, "isUp": consumer.is_up, "state": _state(consumer), "held": held}
+
+
+def _state(consumer: Consumer) -> str:
+    if not (consumer.channel and consumer.is_up):
+        return "has crashed" if consumer.has_crashed else "was closed by the broker"
+    if consumer.held:
+        return f"holds {len(consumer.held):,}"
+    for each in consumer.channel.consumers.values():
+        turns = each.queue.turns if isinstance(each.queue, FifoQueue) else None
+        if isinstance(turns, SingleActive) and turns.active and turns.active.name != consumer.name:
+            return f"stands by, as {printable(turns.active.name)} is the single active consumer"
+    return "acks by itself" if consumer.spec.auto_ack else "waits"
+
+
+def _held(entry: Entry) -> Json:
+    message, queue = entry.message, entry.consumer.queue
+    deaths, limit = sum(death["count"] for death in message.deaths), queue.definition.delivery_limit
+    rejects_differ = limit is not None and queue.version.nack_is_no_failure
+    facts = {
+        printable(message.routing_key): message.routing_key,
+        "persistent": message.properties.delivery_mode == PERSISTENT,
+        f"priority {message.properties.priority}": message.properties.priority is not None,
+        "redelivered": entry.redelivered,
+        f"dead-lettered {plural(deaths, 'time')}": deaths,
+    }
+    if limit is not None and entry.redelivered:
+        counted = (entry.properties.headers or {}).get("x-delivery-count", 0)
+        why = " (a nack does not count)" if rejects_differ and entry.acquired_count > counted else ""
+        facts[f"delivery count {counted} of {limit}{why}"] = True
+    return {
+        "tag": entry.delivery_tag,
+        "message": queue.trace.numbers[entry.copy],
+        "about": " · ".join(fact for fact, holds in facts.items() if holds),
+        "countsRejects": rejects_differ,
+    }

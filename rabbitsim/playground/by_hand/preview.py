@@ -1,0 +1,77 @@
+"""Where a message would go, and why, while its key is being typed."""
+
+from rabbitsim.analysis.sentences import sentence
+from rabbitsim.analysis.words import listing
+from rabbitsim.broker.errors import AmqpError, NotModelled
+from rabbitsim.broker.publishing import accept
+from rabbitsim.errors import InputError
+from rabbitsim.model.life import Cause, Kind
+from rabbitsim.model.topology import Binding
+from rabbitsim.playground.by_hand.session import Session, Step
+from rabbitsim.preflight.reasons import reasons
+from rabbitsim.render.diagram.details import binding_label
+from rabbitsim.render.player.moves import Json, described_route, name_of
+from rabbitsim.text import plural, printable
+
+MOST_MISSES = 20  # bindings that do not match
+
+
+def matches(session: Session, step: Step) -> Json:
+    """Of a publish step. The session is of no use afterwards."""
+    message, sender = session.message(step), session.sender(step)
+    if not (sender.channel and sender.is_up):
+        sender.connect()
+    assert sender.channel
+    try:
+        route = session.node.vhost.router.route(accept(message, sender.channel))
+    except AmqpError as error:
+        raise InputError(f"RabbitMQ would refuse it with {error.reply_code} {error.reply_text}.") from None
+    except NotModelled as error:
+        raise InputError(f"This cannot be sent: {error}.") from None
+    owners = {each.own_queue: name for name, each in (session.consumers | session.publishers).items()}
+    exchanges = {visit.exchange.name: visit.exchange for visit in route.visits}
+
+    def queue(name: str) -> str:
+        return printable(f"the queue of {owners[name]}" if name in owners else name)
+
+    def row(binding: Binding, matched: bool, why: str) -> Json:
+        target = f"exchange {printable(binding.destination)}" if binding.to_exchange else queue(binding.destination)
+        key = printable(binding_label(binding, exchanges[binding.source]) or "any key")
+        return {"matched": matched, "key": key, "target": target, "why": printable(why)}
+
+    reached = f"{plural(len(route.queues), 'queue')}: {listing([*map(queue, route.queues)])}"
+    found = reasons(route, message.properties.headers)
+    misses = [each for each in found if not each.matched]
+    lines = [f"It reaches {reached}." if route.queues else "It reaches no queue, and is lost."]
+    if not route.queues and session.terms(step).mandatory:
+        lines = ["It reaches no queue, and is returned."]
+    for visit in route.visits:
+        if visit.alternate is not None:
+            lines.append(f"Nothing matches, so it goes to the alternate exchange '{printable(visit.alternate)}'.")
+        elif not visit.bindings:
+            name = printable(visit.exchange.name)
+            lines.append(f"Nothing is bound to '{name}'." if name else f"No queue is named '{printable(route.key)}'.")
+    if len(misses) > MOST_MISSES:
+        lines.append(f"{len(misses):,} bindings do not match, of which {MOST_MISSES} are listed.")
+    overflows = _overflows(session, step)
+    return {
+        "verdict": " ".join([*lines, *overflows]),
+        "isRouted": bool(route.queues) and not overflows,
+        "usesHeaders": any(each.type == "headers" for each in exchanges.values()),
+        "bindings": [row(*each) for each in (*(each for each in found if each.matched), *misses[:MOST_MISSES])],
+        "route": described_route(route, name_of("client", sender.name)),
+    }
+
+
+def _overflows(session: Session, step: Step) -> list[str]:
+    """What each full queue would do. The broker is asked by doing the step."""
+    session.do(step)
+    rows = list(session.node.trace.rows(session.starts[-1]))
+    own = next((number for _, number, fact in rows if fact.kind is Kind.PUBLISHED), None)
+    said = []
+    for _, number, fact in rows:
+        if fact.detail is Cause.OVERFLOW and fact.kind is Kind.LOST:
+            said.append(f"Queue '{fact.queue}' is full, and refuses it.")
+        elif fact.detail is Cause.OVERFLOW:
+            said.append(sentence(fact, "it" if number == own else f"message {number}"))
+    return [*map(printable, said[:3])]
