@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -192,3 +193,48 @@ def test_random_steps_keep_the_books_and_the_preview_is_true(name):
     assert unacked == sum(len(each.held) for each in session.consumers.values())
     boxes = {name for node in hand.shown["stage"]["layouts"][0]["nodes"] for name in node["names"]}
     assert boxes >= {f"queue:{name}" for name in session.node.vhost.queues}
+
+
+EDITS = {
+    "queues": [("type", "quorum"), ("type", ""), ("arguments.x-max-length", "1"), ("arguments.x-message-ttl", "1000")],
+    "exchanges": [("type", "topic"), ("type", "fanout"), ("auto_delete", "true")],
+    "consumers": [("prefetch", "1"), ("prefetch", "3"), ("auto_ack", "true"), ("auto_ack", ""), ("replicas", "2")],
+    "publishers": [("routing_key", "other"), ("confirm", "each")],
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edits_between_steps_leave_the_broker_as_the_scenario_says(seed):
+    chance = random.Random(seed)
+    hand = Hand(chance.choice(["worker", "routing", "rpc", "retry", "poison", "topics"]))
+    for turn in range(8):
+        before, shown = hand.text, hand.shown
+        for each in (each for each in shown["consumers"] if each["held"] and chance.random() < 0.4):
+            hand.do(chance.choice(["ack", "nack", "reject"]), each["name"], tag=each["held"][0]["tag"])
+        for sender in chance.choices(shown["senders"], k=3) if shown["senders"] else ():
+            hand.do("publish", **sender["step"])
+        if chance.random() < 0.3:
+            hand.do(chance.choice(["restart", "wait"]))
+        parts = [each for each in ask("read", text=hand.text)["parts"] if each.partition(":")[0] in EDITS]
+        part, other = chance.choices(parts, k=2)
+        key, value = chance.choice(EDITS[part.partition(":")[0]])
+        choices = [*[("set", {"key": key, "to": value})] * 3, ("rename", {"to": f"n{turn}"})]
+        if not part.startswith("consumers"):  # one that forwards to its own queue never stops
+            choices.append(("connect", {"to": other}))
+        edit, more = chance.choice(choices)
+        with suppress(Refused):
+            hand.edit(edit, part, **more)
+        if "mistake" in ask("read", text=hand.text):
+            hand.text = before
+
+        session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+        wanted, held = draft_of(hand.text).rehearsal.topology, session.node.topology()
+        assert set(wanted.bindings) <= set(held.bindings)
+        assert {each.name: each.arguments for each in wanted.queues} == {
+            each.name: each.arguments for each in held.queues if each.durable and not each.exclusive
+        }
+        unacked = sum(each["unacked"] for each in hand.summary["queues"].values())
+        assert unacked == sum(len(each.held) for each in session.consumers.values())
+        for each in session.consumers.values():
+            assert each.is_up and not any(entry.consumer.queue.deleted for entry in each.held)
+            assert not each.spec.prefetch or len(each.held) <= each.spec.prefetch * len(each.spec.queue or [""])
