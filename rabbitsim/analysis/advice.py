@@ -82,7 +82,7 @@ def without_goals(tried: Sequence[Tried], busier: Busier, is_prefetch: bool) -> 
     text = f"Use {choice.name}, at {number(choice.throughput)} messages a second."
     if len(good) > 1 and choice is good[0]:
         rivals = listing([each.name for each in good[1:]], most=3)
-        text += f" It gets about as much done as {rivals}, and is the {'smallest' if is_prefetch else 'cheapest'}."
+        text += f" That is a tie with {rivals}, so take the {'smallest' if is_prefetch else 'cheapest'}."
     text += _flaws(choice, ruled_out)
     if is_prefetch and len(tried) > 1:
         text += _beyond(tried) if choice is tried[-1] else _cost_of_more(choice, tried[-1])
