@@ -30,12 +30,17 @@ def course(
         bool, typer.Option("--answers", help="Keep the saved outputs, and unfold the explanations.")
     ] = False,
     html: Annotated[bool, typer.Option("--html", help="Only write handouts: a web page for each lesson.")] = False,
+    playground: Annotated[
+        str | None, typer.Option(help="Link each handout to the playground at this address.", metavar="URL")
+    ] = None,
 ) -> None:
     """Copy the lessons and scenarios to a folder, never over a file that is there, and open JupyterLab."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, and the course needs a folder. Give another name.", folder)
+    if playground and not html:
+        raise InputError("--playground is a link in the handouts, so add --html.")
     if html:
-        _write_handouts(folder)
+        _write_handouts(folder, playground)
         return
     contents = _contents(answers)
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
@@ -98,9 +103,9 @@ def _hide_answers(notebook: Notebook) -> None:
             cell["source"] = [line.replace("<details open>", "<details>") for line in cell["source"]]
 
 
-def _write_handouts(folder: Path) -> None:
+def _write_handouts(folder: Path, playground: str | None) -> None:
     """Of the course's lessons and the trainer's own. A copy that was run to its end stands in for its original."""
-    from rabbitsim.course.handouts import handout
+    from rabbitsim.course.handouts import handouts
 
     notebooks = _lessons()
     for path in sorted(folder.glob("*.ipynb")):
@@ -109,7 +114,7 @@ def _write_handouts(folder: Path) -> None:
         elif path.name not in notebooks or (_is_of_this_release(theirs) and _was_run(theirs)):
             notebooks[path.name] = theirs
             tell(f"Taking {path} as it was saved.")
-    pages = {f"{Path(name).stem}.html": handout(each, Path(name).stem, notebooks) for name, each in notebooks.items()}
+    pages = handouts(notebooks, playground)
     files.write_all(folder, pages)
     tell(f"Wrote {len(pages)} handouts. Begin with {(folder / START_PAGE).with_suffix('.html')}")
 

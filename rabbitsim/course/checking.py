@@ -108,6 +108,8 @@ def _old(answer: tuple[object, ...]) -> str:
 def _one_line(error: Exception) -> str:
     """The error, with the last line of the learner's that led to it."""
     problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, AttributeError) and error.name and error.obj is not None:  # such as Java's queueBind
+        problem += f". {suggest(error.name, (each for each in dir(error.obj) if not each.startswith('_')))}"
     steps = traceback.walk_tb(error.__traceback__)
     theirs = [each for each in steps if each[0].f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES]
     if theirs and (line := traceback.StackSummary.extract(iter(theirs))[-1].line):

@@ -1,10 +1,10 @@
 """A notebook, with the outputs saved in it, as a page that needs no Jupyter and no network."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from html import escape
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
 from pygments import highlight
@@ -15,6 +15,7 @@ from pygments.util import ClassNotFound
 Json = dict[str, Any]
 
 SHOWN = ("text/html", "image/png", "text/plain")
+SAVED = "This is a handout: its cells have been run for you."
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 1.5em auto; padding: 0 1em;
        color: #1F2933; background: white; overflow-wrap: break-word }
@@ -23,13 +24,31 @@ pre:has(code) { background: #f5f6f7 }
 img { display: block; max-width: 100%; height: auto; margin: .6em 0 }
 blockquote, details { margin: 1em 0; padding: .1em 1em; border-left: 4px solid #8886 }
 summary { font-weight: bold; cursor: pointer }
+nav { display: flex; flex-wrap: wrap; gap: .3em 2em; align-items: baseline; border-bottom: 1px solid #8884 }
+nav details { margin: 0; padding: 0; border: 0 }
+nav small { margin-left: auto; color: #4F5B68 }
 table { border-collapse: collapse; display: block; overflow-x: auto }
 th, td { padding: .2em .8em; border-bottom: 1px solid #8884; text-align: left }
 """
 
 
-def handout(notebook: Json, title: str, others: Collection[str]) -> str:
-    """`others` are the file names of the notebooks that get a handout too, and so can be linked to."""
+def handouts(notebooks: Mapping[str, Json], playground: str | None) -> dict[str, str]:
+    """From notebooks to pages, both by file name. Each page links to all the others, and to a playground's address."""
+    stems = {name.removesuffix(".ipynb"): notebook for name, notebook in notebooks.items()}
+    titles = {stem: _title(notebook) or stem for stem, notebook in stems.items()}
+    items = "".join(f'<li><a href="{quote(stem)}.html">{escape(title)}</a>' for stem, title in titles.items())
+    link = f'<a href="{escape(playground)}" target="playground">Playground</a>' if playground else ""
+    menu = f"<nav><details><summary>All lessons</summary><ul>{items}</ul></details>{link}<small>{SAVED}</small></nav>"
+    return {f"{stem}.html": _page(titles[stem], menu + _body(each, notebooks)) for stem, each in stems.items()}
+
+
+def _title(notebook: Json) -> str | None:
+    texts = ("".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "markdown")
+    heading = re.match(r"\s*# +(.+)", next(texts, ""))
+    return heading[1] if heading else None
+
+
+def _body(notebook: Json, others: Mapping[str, Json]) -> str:
     markdown = MarkdownIt("commonmark", {"highlight": lambda code, language, _: _coloured(code, language)})
     markdown.enable("table")
 
@@ -46,7 +65,10 @@ def handout(notebook: Json, title: str, others: Collection[str]) -> str:
             parts.append(re.sub(r'href="(?:\./)?([^"]*)\.ipynb', link, markdown.render(source)))
         elif cell["cell_type"] == "code":
             parts += [f"<pre><code>{_coloured(source, 'python')}</code></pre>", *map(_shown, cell["outputs"])]
-    body = "\n".join(parts)
+    return "\n".join(parts)
+
+
+def _page(title: str, body: str) -> str:
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

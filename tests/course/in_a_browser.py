@@ -84,7 +84,8 @@ def test_the_handouts_work_offline_and_fit_the_page(browser, tmp_path, width):  
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or complaints.append(sent.url))
         page.goto((tmp_path / "00-start.html").as_uri())
-        page.get_by_role("link", name="Simple queue").click()
+        page.get_by_text("All lessons").click()
+        page.locator("nav").get_by_role("link", name="Simple queue").click()
         for path in NOTEBOOKS[1:]:
             page.wait_for_url(f"**/{path.stem}.html")
             page.wait_for_function("[...document.querySelectorAll('.rabbitsim-player')].every(one => one.player)")

@@ -105,6 +105,16 @@ def test_a_trainers_pasted_picture_is_in_the_handout(tmp_path):
     assert b'<img src="data:image/png;base64,QQ=="' in (tmp_path / "ours.html").read_bytes()
 
 
+def test_every_handout_links_to_a_trainers_own_and_to_the_playground(tmp_path):
+    cell = {"cell_type": "markdown", "source": ["# Ours & <theirs>\n", "Text."]}
+    (tmp_path / "our #1.ipynb").write_text(json.dumps({"cells": [cell], "metadata": {}}))
+    command.course(tmp_path, html=True, playground="../play/")
+    for name in ("00-start.html", "our #1.html"):
+        page = (tmp_path / name).read_text(encoding="utf-8")
+        assert '<a href="our%20%231.html">Ours &amp; &lt;theirs&gt;</a>' in page
+        assert 'href="../play/"' in page and 'href="06-rpc.html"' in page
+
+
 def test_a_handout_replaces_nobodys_own_page(tmp_path):
     (tmp_path / "06-rpc.html").write_text("mine")
     with pytest.raises(InputError, match="not replaced"):
