@@ -10,7 +10,6 @@ from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication
 from rabbitsim.preflight.clients import messages_of, own_queue
 from rabbitsim.preflight.mistakes import blame
-from rabbitsim.preflight.work_times import check_work_times
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
 from rabbitsim.scenario.values import Republish
@@ -34,15 +33,12 @@ class ClientTrial:
                 self._forward(channel, group, consumer)
                 self._republish(channel, group, consumer)
         self._warn_of_unmet_needs()
-        reached = {}
         for group, publisher in self.scenario.publishers.items():
-            reached[group], keys = self._publish(group, publisher), publisher.routing_keys
+            reached, keys = self._publish(group, publisher), publisher.routing_keys
             for name in publisher.names(group):
                 self.publications += [Publication(name, publisher.exchange, key) for key in keys]
                 if publisher.rpc:
-                    self._await_replies(name, publisher.rpc, set().union(*reached[group]))
-        if self.scenario.to_run:
-            check_work_times(self.scenario, self.node, reached)
+                    self._await_replies(name, publisher.rpc, reached)
 
     def replicas(self) -> dict[str, str]:
         """The group of each client that is one of several."""
@@ -99,13 +95,13 @@ class ClientTrial:
             text = f"No consumer provides '{need}', so whatever needs it always fails. Give one `provides: {need}`."
             self.findings.append(Finding("unmet-need", text))
 
-    def _publish(self, group: str, publisher: PublisherSpec) -> list[set[str]]:
-        """Route one message for each of the publisher's keys. Returns the queues that each reaches."""
+    def _publish(self, group: str, publisher: PublisherSpec) -> set[str]:
+        """Route one message for each of the publisher's keys. Returns the queues that they reach."""
         channel = self._channel(group)
         suspect = "size" if publisher.size > MAX_BODY_SIZE else "exchange"
         with blame(self.scenario, self.node, ["publishers", group, suspect]):
             self.messages[group] = [accept(message, channel) for message in messages_of(publisher)]
-            return [set(self._reached(message)) for message in self.messages[group]]
+            return {queue for message in self.messages[group] for queue in self._reached(message)}
 
     def _reached(self, message: Message) -> tuple[str, ...]:
         try:

@@ -27,12 +27,6 @@ NAMED_PERCENTILES = {"min": "p0", "median": "p50", "max": "p100"}
 DEFAULT = "default"  # in by_publisher: for a backlog, and for publishers that are not named
 
 
-def no_work_for(publisher: str) -> str:
-    """The problem with a by_publisher that lacks this one. A backlog's name is empty."""
-    whose = f"'{publisher}'" if publisher else "a backlog"
-    return f"it gets messages of {whose} too. Add `{publisher or DEFAULT}` to by_publisher."
-
-
 class Work(NamedTuple):
     distribution: str  # one of FORMS, or "list"; a constant is a list of one
     times: tuple[int, ...] = ()

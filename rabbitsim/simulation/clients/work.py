@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.message import Entry
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import PoolName
-from rabbitsim.scenario.work import no_work_for
+from rabbitsim.scenario.work import DEFAULT
 from rabbitsim.simulation import draws
 from rabbitsim.simulation.slowdowns import slowdowns_of
 from rabbitsim.simulation.world import Origin
@@ -56,10 +56,11 @@ class WorkSteps:
             self.pool.give_back(entry)
 
     def _times_of(self, origin: Origin) -> draws.WorkTimes:
-        """Whose messages reach a consumer may show only in the run, as they may be forwarded or dead-lettered."""
+        """Whose messages reach a consumer shows only in the run, as they may be forwarded or dead-lettered."""
         work = self.consumer.spec.work.of_publisher(origin.publisher)
         if work is None:
-            problem = no_work_for(origin.publisher)
+            whose = f"'{origin.publisher}'" if origin.publisher else "a backlog"
+            problem = f"it gets messages of {whose} too. Add `{origin.publisher or DEFAULT}` to by_publisher."
             raise self.world.scenario.origin.error(["consumers", self.consumer.group, "work"], problem)
         times = self._times[origin.key] = draws.WorkTimes(work, origin.key ^ self._key)
         return times
