@@ -18,7 +18,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.text import plural
 
 START_PAGE = "00-start.ipynb"
-RELEASE = "0.3.0"  # in which the lessons last changed. A learner's copy carries it in its metadata
+RELEASE = "0.4.0"  # in which the lessons last changed. A learner's copy carries it in its metadata
 
 Notebook = dict[str, Any]
 

@@ -60,6 +60,11 @@ def test_a_slip_is_shown_with_its_line():
     )
 
 
+def test_a_method_that_is_spelt_as_in_java_gets_its_name(monkeypatch):
+    monkeypatch.setitem(EXERCISES, "ours", lambda bind: bind(rabbitsim.Broker().connect().channel()))
+    assert check("ours", lambda channel: channel.queueBind("q", "x")).text.endswith("Did you mean 'queue_bind'?")
+
+
 def test_no_line_of_a_library_is_blamed():
     assert check("6b", lambda asked, reply: json.loads("{")).text.startswith('The line `assert check("6b"')
 
