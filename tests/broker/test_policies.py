@@ -221,3 +221,16 @@ def test_a_bad_key_with_no_effect_here_is_a_warning(node, key):
     apply(node, {key: "all"})
     [warning] = [each.text for each in node.findings]
     assert f"would refuse policy 'p' for its '{key}'" in warning
+
+
+@pytest.mark.parametrize("kind", [{}, QUORUM])
+@pytest.mark.parametrize("before", [10, 500])
+def test_a_message_that_a_new_length_limit_brings_to_the_head_expires(node, client, kind, before):
+    """RabbitMQ looks for expired messages after each change of policy, and sets its timer by the new head."""
+    client.queue_declare("q", durable=True, arguments=kind)
+    client.put("q", "a")
+    client.put("q", "b", expiration="100")
+    node.clock.advance_to(before * MILLISECOND)
+    apply(node, {"max-length": 1})
+    node.clock.advance_to(600 * MILLISECOND)
+    assert node.vhost.queues["q"].counts()[0] == 0

@@ -43,6 +43,7 @@ class FifoQueue(BaseQueue):
         self.max_bytes: float = definition.settings.get("max-length-bytes", math.inf)
         self.overflow = self._overflow_mode(definition.settings.get("overflow", "drop-head"))
         self._drop_head()
+        self.dispatch()  # the new head may have expired
 
     def _overflow_mode(self, asked: str) -> str:
         return asked
