@@ -7,7 +7,6 @@ import typer
 
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.cli.output import tell
-from rabbitsim.cli.serve import no_port
 
 USUAL_PORT = 8672  # a link that was copied yesterday has it too
 
@@ -46,15 +45,10 @@ async def _serve(first: dict[str, object], port: int | None, open_browser: bool)
     import webbrowser
 
     from rabbitsim.playground.local import LocalPlayground
-    from rabbitsim.server.port import listen, port_of
+    from rabbitsim.server.port import listen_for_page, port_of
 
     async with LocalPlayground(first) as new_visit:
-        try:
-            listeners = await listen(USUAL_PORT if port is None else port, new_visit)
-        except OSError as error:
-            if port is not None:
-                raise no_port(port, error, "--port") from None
-            listeners = await listen(0, new_visit)
+        listeners = await listen_for_page(port, USUAL_PORT, new_visit, "--port")
         url = f"http://127.0.0.1:{port_of(listeners[0])}/"
         typer.echo(f"The playground is at {url}\nPress Ctrl-C to stop it.")
         if open_browser:

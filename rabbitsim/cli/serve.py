@@ -1,6 +1,5 @@
 """`rabbitsim serve`."""
 
-import errno
 import os
 import signal
 import sys
@@ -14,7 +13,6 @@ from rabbitsim import files
 from rabbitsim.api.result import Result
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
-from rabbitsim.errors import InputError
 from rabbitsim.model.life import Kind
 from rabbitsim.model.run import Run
 from rabbitsim.model.versions import Version, version_named
@@ -71,7 +69,7 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
     import asyncio
 
     from rabbitsim.render.player.live import LivePage
-    from rabbitsim.server.port import listen, port_of
+    from rabbitsim.server.port import listen_for_page, no_port, port_of
     from rabbitsim.server.service import Server
 
     server, stop, loop = Server(_show, version), asyncio.Event(), asyncio.get_running_loop()
@@ -82,12 +80,7 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
     except OSError as error:
         raise no_port(port, error, "--port and tell your client") from None
     usual = port + UI_PORT_OFFSET if port + UI_PORT_OFFSET <= 65535 else 0
-    try:
-        listeners = await listen(usual if ui_port is None else ui_port, new_visit)
-    except OSError as error:
-        if ui_port is not None:
-            raise no_port(ui_port, error, "--ui-port") from None
-        listeners = await listen(0, new_visit)
+    listeners = await listen_for_page(ui_port, usual, new_visit, "--ui-port")
 
     def on_signal(*_: object) -> None:
         """The recording is only in memory, so no further signal ends the program before the report is written."""
@@ -107,11 +100,6 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
         listener.close()
     await page.stop()
     return run
-
-
-def no_port(port: int, error: OSError, option: str) -> InputError:
-    cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
-    return InputError(f"port {port} {cause}. Free it, or give another with {option}.")
 
 
 def _ask_to_wait(*_: object) -> None:

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rabbitsim.errors import InputError
+
 
 async def listen(port: int, new_session: Callable[[], asyncio.Protocol]) -> list[asyncio.Server]:
     """If `port` is 0, the system picks one."""
@@ -22,6 +24,23 @@ async def listen(port: int, new_session: Callable[[], asyncio.Protocol]) -> list
         listeners[0].close()
         raise
     return listeners
+
+
+async def listen_for_page(
+    asked: int | None, usual: int, new_visit: Callable[[], asyncio.Protocol], option: str
+) -> list[asyncio.Server]:
+    """On the port that `option` has asked for. Without one, on the usual port or else on any."""
+    try:
+        return await listen(usual if asked is None else asked, new_visit)
+    except OSError as error:
+        if asked is not None:
+            raise no_port(asked, error, option) from None
+        return await listen(0, new_visit)
+
+
+def no_port(port: int, error: OSError, option: str) -> InputError:
+    cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
+    return InputError(f"port {port} {cause}. Free it, or give another with {option}.")
 
 
 def port_of(listener: asyncio.Server) -> int:
