@@ -5,6 +5,8 @@ import unicodedata
 
 # Code in a sentence, as in Markdown. It follows a space, which a backtick in a quoted name seldom does.
 CODE = re.compile(r"(?<![^\s(])`([^`]+)`")
+# Emoji and scripts such as Persian are spelt with these. Beside an ASCII letter, one is a stray that should be seen.
+JOINER = re.compile(r"(?<=[^\x00-\x7f])[\u200c\u200d](?=[^\x00-\x7f])")
 
 
 def printable(text: str) -> str:
@@ -12,7 +14,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
-    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden else c for c in text)
+    joiners = {found.start() for found in JOINER.finditer(text)}
+    return "".join(
+        c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden and at not in joiners else c
+        for at, c in enumerate(text)
+    )
 
 
 def plural(count: int, noun: str) -> str:

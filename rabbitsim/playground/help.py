@@ -30,7 +30,8 @@ ARROWS = {  # by an arrow's first field
     "on_failure": "{source} publishes to {target} what has failed.",
 }
 COLUMNS = {  # of a comparison
-    "p50": "Half of the messages are done within p50, and 99% within p99.",
+    "per second": "A message counts once here, when every consumer that is owed it has finished.",
+    "p50": "Half are done within p50, and 99% within p99.",
     "waiting": "Waiting: not yet done when the run ends.",
     "max unacked": "Max unacked: the most that one consumer held.",
     "top share": "Top share: the busiest consumer's part of the work.",

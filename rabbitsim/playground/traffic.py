@@ -1,68 +1,87 @@
 """A run with traffic, as the page shows it: figures, curves and findings, the player's moves, and a comparison."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rabbitsim.analysis import series
+from rabbitsim.analysis.flows import count_flows
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.summary import Json, latency
+from rabbitsim.analysis.tables import tables
 from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.api.compare import Comparison, runner
 from rabbitsim.api.parallel import Job, summary_of
 from rabbitsim.api.result import Result
 from rabbitsim.api.sweep import settings_of
 from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.topology import Publication, Topology
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.canvas import View, canvas
 from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.help import COLUMNS
 from rabbitsim.render import palette
+from rabbitsim.render.diagram.build import build_graph
 from rabbitsim.render.player import parts
 from rabbitsim.simulation import Progress
 from rabbitsim.text import printable
 
 MOST_ROWS = 60_000  # that the player is given
+DEPTHS = {Place.READY: palette.READY, Place.UNACKED: palette.UNACKED, Place.DELAYED: palette.SKY}
 
 
 def figures(result: Result) -> Json:
     summary, rows = result.summary, Rows(result.run)
     count = len(rows.due)
     edges = series.bin_edges(result.run.end, count, min(25, max(10, count / 8)))  # or a steady trickle would zigzag
-    queued = {place: _level(rows, place) for place in (Place.READY, Place.UNACKED)}
-    published = series.per_second(rows, rows.where(lambda fact: fact.kind is Kind.PUBLISHED), edges)
-    median, tail = _latencies(rows, rows.completions, edges)
-    delays = [("p99", palette.VERMILION, tail), ("median", palette.SKY, median)]
-    delay = f"p99 {milliseconds(summary['latency_ms']['p99'])}"
-    if len(replies := rows.where(lambda fact: fact.kind is Kind.ANSWERED)):
-        delays.append(("until the reply, median", palette.PUBLISHER, _latencies(rows, replies, edges)[0]))
-        delay += f", reply {milliseconds(latency(rows, replies)['p50'])}"
-    plots = {
-        ("Throughput", "per second", f"{number(summary['throughput_per_s'])}/s"): [
-            ("done", palette.HANDLING, series.per_second(rows, rows.completions, edges)),
-            ("published", palette.PUBLISHER, published),
-        ],
-        ("Depth", "messages", f"peak {queued[Place.READY].peak:,} ready"): [
-            ("ready", palette.READY, queued[Place.READY].mean(edges)),
-            ("unacked", palette.UNACKED, queued[Place.UNACKED].mean(edges)),
-        ],
-        ("Latency", "ms", delay): delays,
-    }
     return {
         "seconds": _listed((edges[:-1] + edges[1:]) / 2 / SECOND),
         "end": max(result.run.end, 1) / SECOND,
-        "plots": [
-            {"title": title, "unit": unit, "figure": figure}
-            | {"lines": [{"name": name, "colour": colour, "values": _listed(values)} for name, colour, values in lines]}
-            for (title, unit, figure), lines in plots.items()
-        ],
+        "plots": [_throughput(rows, summary, edges), _depth(rows, edges), _latency(rows, summary, edges)],
         "faults": [fault.start / SECOND for fault in series.faults(rows)[:50]],
         "counts": result.headline()[0],
         "findings": [printable(each.text) for each in result.findings],
+        "tables": [each._asdict() for each in tables(summary)],
         "summary": summary,
     }
 
 
-def _level(rows: Rows, place: Place) -> series.Level:
-    return dict(series.levels(rows, place, lambda fact: "all")).get("all", series.NOTHING)
+def _plot(title: str, unit: str, figure: str, lines: list[tuple[str, str, Array]]) -> Json:
+    drawn = [{"name": name, "colour": colour, "values": _listed(values)} for name, colour, values in lines]
+    return {"title": title, "unit": unit, "figure": figure, "lines": drawn}
+
+
+def _throughput(rows: Rows, summary: Json, edges: Array) -> Json:
+    published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED)
+    lines = [
+        ("done", palette.HANDLING, series.per_second(rows, rows.completions, edges)),
+        ("published", palette.PUBLISHER, series.per_second(rows, published, edges)),
+    ]
+    is_sum = len({rows.group_of(name) for name in summary["consumers"]}) > 1
+    unit = "per second, all consumers" if is_sum else "per second"
+    return _plot("Throughput", unit, f"{number(summary['throughput_per_s'])}/s", lines)
+
+
+def _depth(rows: Rows, edges: Array) -> Json:
+    def level(place: Place) -> series.Level:
+        left_out = rows.streams if place is Place.READY else ()  # a stream keeps what has been read
+        levels = series.levels(rows, place, lambda fact: None if fact.queue in left_out else "all")
+        return dict(levels).get("all", series.NOTHING)
+
+    levels = {place: level(place) for place in DEPTHS}
+    shown = [place for place in DEPTHS if place is Place.READY or levels[place].peak]
+    lines = [(str(place), DEPTHS[place], levels[place].mean(edges)) for place in shown]
+    return _plot("Depth", "messages", f"peak {levels[Place.READY].peak:,} ready", lines)
+
+
+def _latency(rows: Rows, summary: Json, edges: Array) -> Json:
+    median, tail = _latencies(rows, rows.completions, edges)
+    lines = [("p99", palette.VERMILION, tail), ("median", palette.SKY, median)]
+    figure = f"p99 {milliseconds(summary['latency_ms']['p99'])}"
+    if len(replies := rows.where(lambda fact: fact.kind is Kind.ANSWERED)):
+        lines.append(("until the reply, median", palette.PUBLISHER, _latencies(rows, replies, edges)[0]))
+        figure += f", reply {milliseconds(latency(rows, replies)['p50'])}"
+    return _plot("Latency", "ms", figure, lines)
 
 
 def _latencies(rows: Rows, own: Array, edges: Array) -> Array:
@@ -79,7 +98,21 @@ def played(draft: Draft, result: Result, view: View) -> Json:
     rows = Rows(result.run)
     chapters = parts.chapters_of(rows, result.findings)
     moves = parts.recording(rows, parts.choose(rows, None, None), chapters, None, MOST_ROWS)
-    return canvas(draft, rows, result.diagram().graphs[0], view) | {"moves": moves}
+    graph = build_graph(_with_unused_arrows(result.run.topology(), draft), count_flows(result.run))
+    return canvas(draft, rows, graph, view) | {"moves": moves}
+
+
+def _with_unused_arrows(topology: Topology, draft: Draft) -> Topology:
+    """An arrow that the user has drawn stays, though no message has taken it."""
+
+    def arrow(each: Publication) -> tuple[str, str, str]:
+        return each.client, each.exchange, "" if each.exchange else each.key
+
+    outline, used = draft.rehearsal.outline, set(map(arrow, topology.publications))
+    planned = (each for each in outline.publications if each.key not in outline.reply_queues)
+    return replace(
+        topology, publications=(*topology.publications, *(each for each in planned if arrow(each) not in used))
+    )
 
 
 def compared(draft: Draft, progress: Progress) -> Json:

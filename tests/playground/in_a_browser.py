@@ -193,6 +193,9 @@ def test_prefetch_changes_throughput_as_theory_says(play):
     expect(play["#pinned"]).to_contain_text("worker prefetch 1 → 10")
     assert "# A worker does at most" in play.yaml and "prefetch: 10," in play.yaml
     play.click("Unpin")
+    play.click("By publisher, queue and consumer")
+    expect(play["#advice"]).to_contain_text("worker-2")
+    play.click("Close")
 
     play.click("Compare prefetch settings")
     expect(play["#advice .lead"]).to_have_text(rabbitsim.compare("prefetch").recommendation, timeout=90_000)
@@ -284,6 +287,8 @@ def test_a_mistake_shows_at_its_line_and_field_and_the_picture_stays(play):
     assert play.boxes() == boxes
     play.set("work", "25ms")
     assert play.yaml == text and not play["#mistake"].is_visible()
+    play["#parts"].select_option(label="the scenario")
+    expect(play.field("duration")).to_be_visible()
 
     play.type_yaml("definitions: secrets.json\n")
     expect(play["#mistake"]).to_contain_text("reads no file")

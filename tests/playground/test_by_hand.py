@@ -89,7 +89,8 @@ def test_what_consumers_held_goes_with_a_queue_that_is_declared_anew(kind):
     hand = Hand(f"queues: {{q: {{type: {kind}}}}}\nconsumers: {{c: {{queue: q, prefetch: 1}}}}\n")
     hand.do("publish", exchange="", key="q").do("publish", exchange="", key="q")
     hand.edit("set", "queues:q", key="arguments.x-max-length", to="5")
-    assert "lost 2 messages" in hand.shown["notes"][0] and hand.held == {}
+    assert "lost 2 messages. RabbitMQ cannot change a queue's x-max-length" in hand.shown["notes"][0]
+    assert hand.held == {}
     assert hand.do("publish", exchange="", key="q").held == {"c": [3]}
 
 
@@ -115,7 +116,7 @@ def test_typed_properties_count_and_the_picture_is_told_which_message_is_next():
 
 
 @pytest.mark.parametrize(
-    ("overflow", "said"), [("reject-publish", "is full, and refuses it."), ("drop-head", "drops message 1")]
+    ("overflow", "said"), [("reject-publish", "would refuse it."), ("drop-head", "would drop message 1")]
 )
 def test_the_preview_knows_that_a_queue_is_full(overflow, said):
     queue = f"{{arguments: {{x-max-length: 1, x-overflow: {overflow}}}}}"
@@ -238,3 +239,9 @@ def test_edits_between_steps_leave_the_broker_as_the_scenario_says(seed):
         for each in session.consumers.values():
             assert each.is_up and not any(entry.consumer.queue.deleted for entry in each.held)
             assert not each.spec.prefetch or len(each.held) <= each.spec.prefetch * len(each.spec.queue or [""])
+
+
+def test_a_consumer_that_gives_up_can_park_a_message():
+    hand = Hand("retry").do("publish", "producer", key="tasks")
+    assert "park" in hand.shown["consumers"][0]["held"][0]["answers"]
+    assert hand.do("park", "worker", tag=1).held == {} and hand.summary["queues"]["parked"]["ready"] == 1

@@ -264,3 +264,9 @@ def test_what_a_newcomer_types_gets_its_mend(text, line, said):
 
 def test_every_arrow_is_explained():
     assert all(arrow["about"] for text in BUNDLED.values() for arrow in ask("read", text=text)["arrows"])
+
+
+@pytest.mark.parametrize(("key", "after"), [("order.created", "order.created"), ("q", "hello")])
+def test_a_drag_to_an_exchange_keeps_a_key_unless_it_named_a_queue(key, after):
+    text = f"exchanges: {{x: {{}}}}\nqueues: {{q: {{}}}}\npublishers: {{p: {{routing_key: {key}}}}}\n"
+    assert f"routing_key: {after}" in edited(text, "connect", "publishers:p", to="exchanges:x")

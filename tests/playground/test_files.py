@@ -138,3 +138,29 @@ def test_the_export_replaces_an_earlier_one_and_nobody_elses_page(tmp_path):
     (tmp_path / "index.html").write_text("<!doctype html>\nMy course")
     with pytest.raises(InputError, match="not replaced"):
         write_site(tmp_path, {}, print)
+
+
+def test_an_arrow_goes_round_a_box_that_was_moved_into_its_way():
+    text = "queues: {q: {}, other: {}}\nconsumers: {c: {queue: q}}\n"
+    places = {"queue 1|queues:q": [0, 0], "queue 1|queues:other": [300, 0], "consumer 1|consumers:c": [600, 0]}
+    layout = ask("by_hand", text=text, steps=[], view={"places": places})["stage"]["layouts"][0]
+    (edge,), (x, y, width, height) = layout["edges"], next(n["box"] for n in layout["nodes"] if "other" in n["place"])
+    assert x < 300 < x + width
+    assert any(not y <= level <= y + height for _, level in edge["curve"])
+    assert not y < edge["label"][1] + edge["label"][3] / 2 < y + height
+
+
+def test_with_traffic_an_unused_arrow_stays_and_a_stream_has_no_backlog():
+    text = """duration: 1s
+queues: {log: {type: stream}, parked: {}}
+publishers: {p: {routing_key: log, rate: 20/s}}
+consumers: {c: {queue: log, prefetch: 5, give_up: {attempts: 3, routing_key: parked}}}
+"""
+    layout = ask("play", text=text, view={})["stage"]["layouts"][0]
+    assert ["queue:parked"] in [layout["nodes"][edge["target"]]["names"] for edge in layout["edges"]]
+    assert ask("run", text=text)["plots"][1]["figure"] == "peak 0 ready"
+
+
+def test_an_emoji_keeps_its_joiner_and_a_stray_one_is_shown():
+    parts = ask("read", text="queues: {👩\u200d💻: {}, a\u200db: {}}")["parts"].values()
+    assert [part["label"] for part in parts][1:] == ["queue 👩\u200d💻", r"queue a\u200db"]

@@ -43,10 +43,13 @@ def overloaded(evidence: Evidence) -> Iterator[Finding]:
     mend, cure = "More consumers are not the cure: see the other findings.", Cure()
     if not evidence.has_found(*BOTTLENECKS):
         mend, cure = _more_handlers(evidence, queue, rate, stop)
+    where = f", and {evidence.queue(queue)}"
+    if len(read) > 1:
+        where = f", in all queues together. Furthest behind is {evidence.queue(queue)}, which"
     yield Finding(
         "overloaded",
-        f"Overloaded: about {number(growth)} more messages a second arrived than were handled, and "
-        f"{evidence.queue(queue)} gets {number(rate)} a second. A backlog grows for as long as that lasts. {mend}",
+        f"Overloaded: about {number(growth)} more messages a second arrived than were handled{where} "
+        f"gets {number(rate)} a second. A backlog grows for as long as that lasts. {mend}",
         *evidence.at(stop),
         cure,
     )

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from rabbitsim.analysis.words import listing
 from rabbitsim.broker.node import Node
-from rabbitsim.model.life import Cause
-from rabbitsim.model.topology import Topology
+from rabbitsim.model.life import Cause, Kind
+from rabbitsim.model.topology import Exchange, Topology
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.text import plural, printable
 
@@ -44,11 +45,19 @@ def declare_missing(node: Node, topology: Topology) -> None:
     declare(node, missing)
 
 
-def losses(node: Node, start: int) -> Iterator[str]:
+def losses(node: Node, start: int, old: Topology, new: Topology) -> Iterator[str]:
     """What a change has cost, whose first row is `start`."""
-    lost = Counter(fact.queue for _, _, fact in node.trace.rows(start) if fact.detail is Cause.QUEUE_DELETED)
+    facts = [fact for _, _, fact in node.trace.rows(start)]
+    for fact in facts:
+        if fact.kind is Kind.DELETED and isinstance(fact.detail, Exchange) and fact.detail.name in node.vhost.exchanges:
+            name = printable(fact.detail.name)
+            yield f"RabbitMQ cannot change an exchange, so '{name}' was deleted, declared anew and bound again."
+    lost = Counter(fact.queue for fact in facts if fact.detail is Cause.QUEUE_DELETED)
+    before, after = ({queue.name: queue.arguments for queue in each.queues} for each in (old, new))
     for name, count in lost.items():
-        why = "RabbitMQ cannot change a queue, so it was deleted and declared anew"
-        if name not in node.vhost.queues:
-            why = "It was deleted, or replaced by one of another name"
-        yield f"Queue '{printable(name)}' lost {plural(count, 'message')}. {why}."
+        why = "It was deleted, or replaced by one of another name"
+        if name in before and name in after:
+            keys = [key for key in {**before[name], **after[name]} if before[name].get(key) != after[name].get(key)]
+            what = f"a queue's {listing(keys)}" if keys else "a queue"
+            why = f"RabbitMQ cannot change {what}, so it was deleted and declared anew"
+        yield printable(f"Queue '{name}' lost {plural(count, 'message')}. {why}.")

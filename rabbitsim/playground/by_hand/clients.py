@@ -11,6 +11,7 @@ from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.message import Entry, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.errors import InputError
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding
 from rabbitsim.model.trace import Fault
@@ -122,12 +123,23 @@ class Consumer(Client[ConsumerSpec]):
 
     def pass_on(self, entry: Entry) -> None:
         """What its code does with a message before the ack: forward it, and answer it if it asks."""
-        message = entry.message
         if to := self.spec.forward:
-            key = message.routing_key if to.routing_key is None else to.routing_key
-            self.publish(Message(to.exchange, key, b"", replace(message.properties, reply_to=None), message.size))
-        if message.properties.reply_to:
-            self.publish(Message("", message.properties.reply_to))
+            self._send_on(entry.message, to.exchange, to.routing_key)
+        if reply_to := entry.message.properties.reply_to:
+            self.publish(Message("", reply_to))
+
+    @property
+    def parks(self) -> bool:
+        return bool(self.spec.give_up and self.spec.give_up.parks)
+
+    def park(self, entry: Entry) -> None:
+        if not (self.spec.give_up and self.parks):
+            raise InputError(f"{self.name} has nowhere to park a message.")
+        self._send_on(entry.message, self.spec.give_up.exchange, self.spec.give_up.routing_key)
+
+    def _send_on(self, message: Message, exchange: str, key: str | None) -> None:
+        properties = replace(message.properties, reply_to=None)
+        self.publish(Message(exchange, message.routing_key if key is None else key, b"", properties, message.size))
 
 
 def _terms(spec: ConsumerSpec) -> tuple[object, ...]:

@@ -72,7 +72,7 @@ def _exchange(name: str) -> str:
 
 
 def _consumer(consumer: Consumer) -> Json:
-    held = [*map(_held, consumer.held[:MOST_HELD])]
+    held = [_held(entry, consumer.parks) for entry in consumer.held[:MOST_HELD]]
     return {"name": consumer.name, "isUp": consumer.is_up, "state": _state(consumer), "held": held}
 
 
@@ -88,7 +88,7 @@ def _state(consumer: Consumer) -> str:
     return "acks by itself" if consumer.spec.auto_ack else "waits"
 
 
-def _held(entry: Entry) -> Json:
+def _held(entry: Entry, parks: bool) -> Json:
     message, queue = entry.message, entry.consumer.queue
     deaths, limit = sum(death["count"] for death in message.deaths), queue.definition.delivery_limit
     rejects_differ = limit is not None and queue.version.nack_is_no_failure
@@ -103,9 +103,10 @@ def _held(entry: Entry) -> Json:
         counted = (entry.properties.headers or {}).get("x-delivery-count", 0)
         why = " (a nack does not count)" if rejects_differ and entry.acquired_count > counted else ""
         facts[f"delivery count {counted} of {limit}{why}"] = True
+    answers = {"ack": True, "nack": True, "reject": True, "reject-and-requeue": rejects_differ, "park": parks}
     return {
         "tag": entry.delivery_tag,
         "message": queue.trace.numbers[entry.copy],
         "about": " · ".join(fact for fact, holds in facts.items() if holds),
-        "countsRejects": rejects_differ,
+        "answers": [answer for answer, is_offered in answers.items() if is_offered],
     }

@@ -1,6 +1,5 @@
 """Where a message would go, and why, while its key is being typed."""
 
-from rabbitsim.analysis.sentences import sentence
 from rabbitsim.analysis.words import listing
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.publishing import accept
@@ -14,6 +13,7 @@ from rabbitsim.render.player.moves import Json, described_route, name_of
 from rabbitsim.text import plural, printable
 
 MOST_MISSES = 20  # bindings that do not match
+FATES = {Kind.LOST: "refuse", Kind.DROPPED: "drop", Kind.DEAD_LETTERED: "dead-letter"}
 
 
 def matches(session: Session, step: Step) -> Json:
@@ -70,8 +70,7 @@ def _overflows(session: Session, step: Step) -> list[str]:
     own = next((number for _, number, fact in rows if fact.kind is Kind.PUBLISHED), None)
     said = []
     for _, number, fact in rows:
-        if fact.detail is Cause.OVERFLOW and fact.kind is Kind.LOST:
-            said.append(f"Queue '{fact.queue}' is full, and refuses it.")
-        elif fact.detail is Cause.OVERFLOW:
-            said.append(sentence(fact, "it" if number == own else f"message {number}"))
-    return [*map(printable, said[:3])]
+        if fact.detail is Cause.OVERFLOW:
+            it = "it" if number == own else f"message {number}"
+            said.append(printable(f"But '{fact.queue}' is full, and would {FATES[fact.kind]} {it}."))
+    return said[:3]

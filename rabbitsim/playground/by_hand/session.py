@@ -30,7 +30,7 @@ AnyClient = TypeVar("AnyClient", Publisher, Consumer)
 
 
 class Step(BaseModel, frozen=True, defer_build=True):
-    do: Literal["publish", "ack", "nack", "reject", "reject-and-requeue", "crash", "start", "restart", "wait"]
+    do: Literal["publish", "ack", "nack", "reject", "reject-and-requeue", "park", "crash", "start", "restart", "wait"]
     text: str | None = None  # the scenario at that moment, unless it is as at the step before
     client: str = ""
     tag: int = 0
@@ -109,7 +109,7 @@ class Session:
             consumer.follow(consumers[name])
         for name, publisher in self.publishers.items():
             publisher.follow(publishers[name])
-        self.notes += changing.losses(node, start)
+        self.notes += changing.losses(node, start, old, self.topology)
         self._hand_out()
 
     def _clients(
@@ -187,9 +187,11 @@ class Session:
             raise InputError(f"{consumer.name} no longer holds that message.")
         if step.do == "ack":
             consumer.pass_on(entry)
+        elif step.do == "park":
+            consumer.park(entry)
         if not consumer.is_up:  # the broker has refused what it passed on
             return
-        if step.do == "ack":
+        if step.do in ("ack", "park"):
             consumer.channel.basic_ack(step.tag)
         elif step.do == "nack":
             consumer.channel.basic_nack(step.tag, requeue=True)

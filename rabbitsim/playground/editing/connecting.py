@@ -46,7 +46,7 @@ def _address(data: Map, exchange: KeyPath, key: KeyPath, target: Part) -> None:
         remove(data, exchange)
         put(data, key, Bare(target.name))
         return
-    if not get(data, exchange):
+    if not get(data, exchange) and any(get(data, ["queues", name]) is not None for name in names_at(data, key)):
         remove(data, key)
     put(data, exchange, Bare(target.name))
 

@@ -40,7 +40,7 @@ export class Canvas extends Player {
     this.app = app;
     const { stage, diagram } = this.ui,
       { transport } = this;
-    Object.assign(this.viewport, { fills: true, smallestText: 7.5, largestScale: 1.3 });
+    Object.assign(this.viewport, { fills: true, smallestText: 7.5, smallestIfWhole: 5.5, largestScale: 1.3 });
     this.viewport.room = () => ui.canvas.clientHeight - 8;
     const { show } = transport;
     transport.show = () => (show(), app.traffic?.point(transport.time / 1e6), app.hand?.point());

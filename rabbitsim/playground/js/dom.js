@@ -49,7 +49,8 @@ export function refill(parent, children) {
 }
 
 /** The product's words set code between backticks. @param {string} text */
-export const withCode = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? make("code", {}, part) : part));
+export const withCode = (text) =>
+  text.split(/(?<![^\s(])`([^`]+)`/).map((part, n) => (n % 2 ? make("code", {}, part) : part));
 
 /** @param {Event} event */
 export const isTyping = (event) => /** @type {Element} */ (event.composedPath()[0]).matches("input, textarea, select");

@@ -13,10 +13,12 @@ const ANSWERS = [
     "Reject, requeue",
     "basic.reject with requeue: unlike a nack, it counts towards the delivery limit",
   ],
+  ["park", "Park", "The consumer gives up: it publishes the message to where it parks such ones, and acks"],
 ];
 const FLAGS = /** @type {const} */ (["persistent", "mandatory"]),
   NUMBERS = /** @type {const} */ (["priority", "expiration"]);
-const MOST_TOLD = 4; // steps. Of more, only the troubles are told
+const FEW = 4, // steps. Of more, only the troubles are told
+  MOST_TOLD = 30;
 
 export class Hand {
   /** @type {ByHand["senders"]} */ #senders = [];
@@ -97,12 +99,14 @@ export class Hand {
       step: first + n,
       ...tape.caption(first + n),
     }));
-    const told = all.filter((each) => each.trouble || all.length <= MOST_TOLD).slice(0, MOST_TOLD);
-    const items = told.map(({ step, text, trouble }) =>
-      make("li", { className: trouble ? "lost" : "", onclick: () => transport.seek(step) }, text),
-    );
+    const told = all.filter((each) => each.trouble || all.length <= FEW).slice(-MOST_TOLD);
+    const items = told.map(({ step, text, aside, trouble }) => {
+      const words = trouble && tape.messagesOf(step).length ? `${text} ${aside}` : text;
+      return make("li", { className: trouble ? "lost" : "", onclick: () => transport.seek(step) }, words);
+    });
     ui.story.replaceChildren(...items);
     ui.story.hidden = all.length < 2 || !told.some((each) => each.trouble);
+    ui.story.scrollTop = ui.story.scrollHeight;
   }
 
   #choose() {
@@ -158,8 +162,8 @@ export class Hand {
       name: client,
       ariaLabel: `${label} ${client}`,
     });
-    const messages = held.map(({ tag, message, about, countsRejects }, place) => {
-      const answers = ANSWERS.slice(0, countsRejects ? 4 : 3).map(([answer, text, title]) => {
+    const messages = held.map(({ tag, message, about, answers: offered }, place) => {
+      const answers = ANSWERS.filter(([answer]) => offered.includes(answer)).map(([answer, text, title]) => {
         const more = { title, name: `${answer} ${place} ${client}`, ariaLabel: `${text} message ${message}` };
         return button(text, () => this.app.act({ do: answer, client, tag }), { ...more, className: answer });
       });

@@ -23,7 +23,11 @@ export class Settings {
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
-    ui.parts.onchange = () => app.select(ui.parts.value === WHOLE ? [] : [ui.parts.value]);
+    ui.parts.onchange = () => {
+      app.select(ui.parts.value === WHOLE ? [] : [ui.parts.value]);
+      app.tabs.showSettings(true);
+      ui.parts.focus();
+    };
     this.#more.ontoggle = () => this.#more.open && this.#more.scrollIntoView({ block: "nearest" });
     ui.remove.onclick = () => app.remove(app.selection);
   }
@@ -53,6 +57,7 @@ export class Settings {
     ]);
     if (isNew || this.#layout !== JSON.stringify(keys)) this.#build();
     this.#layout = JSON.stringify(keys);
+    if (isNew) ui.form.scrollTop = 0;
     this.#fill(parts);
     this.#offerTargets(parts);
   }

@@ -27,6 +27,7 @@ export class Traffic {
     ui.pin.onclick = () => this.#pin(this.shown ?? null);
     ui.unpin.onclick = () => (ui.pin.focus(), this.#pin(null));
     ui.compare.onclick = () => this.#compare();
+    ui.tabulate.onclick = () => this.#tabulate();
     ui.comparison.onclose = () => ui.comparison.ariaBusy === "true" && app.engine.cancel();
   }
 
@@ -94,7 +95,7 @@ export class Traffic {
     const { work, reading } = this.app,
       left = reading.unconnected ?? [];
     ui.results.classList.toggle("old", !run);
-    ui.pin.ariaDisabled = String(!(this.shown = run));
+    ui.pin.ariaDisabled = ui.tabulate.ariaDisabled = String(!(this.shown = run));
     if (!run) return;
     const { figures } = run,
       changes = work.pinned && differences(work.pinned.parts, run.parts);
@@ -132,16 +133,27 @@ export class Traffic {
 
   /** @param {?import("./work.js").Pinned} run */
   #pin(run) {
-    this.app.work.pinned = run && { ...run, figures: { ...run.figures, summary: {} } };
+    this.app.work.pinned = run && { ...run, figures: { ...run.figures, tables: [], summary: {} } };
     this.app.work.store();
     this.show(this.shown);
   }
 
+  /** @param {string} title @param {boolean} isBusy */
+  #openDialog(title, isBusy) {
+    ui["comparison-title"].textContent = title;
+    ui.advice.replaceChildren();
+    ui.comparison.ariaBusy = String(isBusy);
+    ui.comparison.showModal();
+  }
+
+  #tabulate() {
+    this.#openDialog("This run, by publisher, queue and consumer", false);
+    for (const { header, rows } of this.shown?.figures.tables ?? []) ui.advice.append(tabled(header, rows));
+  }
+
   async #compare() {
     const { engine, work } = this.app;
-    ui.advice.replaceChildren();
-    ui.comparison.ariaBusy = "true";
-    ui.comparison.showModal();
+    this.#openDialog("Which prefetch? Each row sets that of every consumer.", true);
     try {
       const asking = engine.ask("compare", { text: work.good });
       ui.advice.append(...this.#advice(await asking.finally(() => (ui.comparison.ariaBusy = "false"))));
@@ -158,16 +170,22 @@ export class Traffic {
         ariaLabel: `Use prefetch ${cells[0]} for every consumer`,
         className: index === chosen ? "main" : "",
       };
-      const all = [...cells, button("Use", use, more)].map((cell) => make("td", {}, cell));
-      return make("tr", { className: index === chosen ? "chosen" : "" }, ...all);
+      return [...cells, button("Use", use, more)];
     });
     return [
       ...advice.map((line) => make("p", { className: "lead" }, ...withCode(line))),
       make("ul", { className: "findings" }, ...warnings.map((line) => make("li", {}, ...withCode(line)))),
-      make("table", {}, make("tr", {}, ...table.header.map((cell) => make("th", {}, cell))), ...rows),
+      tabled(table.header, rows),
       ...[key, ...notes].map((line) => make("p", { className: "quiet" }, ...withCode(line))),
     ];
   }
+}
+
+/** @param {string[]} header @param {(string | Node)[][]} rows */
+function tabled(header, rows) {
+  /** @param {"th" | "td"} tag @param {(string | Node)[]} cells */
+  const row = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
+  return make("table", {}, row("th", header), ...rows.map((cells) => row("td", cells)));
 }
 
 /** The first few settings that differ, in words. @param {Parts} before @param {Parts} after */

@@ -39,7 +39,7 @@
  * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean,
  *   moves: import("../../render/player/js/tape.js").Batch}} Shown
  *
- * @typedef {{tag: number, message: number, about: string, countsRejects: boolean}} Held
+ * @typedef {{tag: number, message: number, about: string, answers: string[]}} Held
  * @typedef {Shown & {latest: number, senders: {label: string, keys: string[], step: Step}[], clock: string,
  *   consumers: {name: string, isUp: boolean, state: string, held: Held[]}[], hasTimers: boolean, overdue: string,
  *   notes: string[]}} ByHand
@@ -50,8 +50,9 @@
  * @typedef {{title: string, unit: string, figure: string,
  *   lines: {name: string, colour: string, values: (?number)[]}[]}} Plot
  * @typedef {{seconds: number[], end: number, plots: Plot[], faults: number[], counts: string, findings: string[],
- *   summary: object}} Figures
- * @typedef {{advice: string[], table: {header: string[], rows: string[][]}, prefetches: number[], chosen: ?number,
+ *   tables: Table[], summary: object}} Figures
+ * @typedef {{header: string[], rows: string[][]}} Table
+ * @typedef {{advice: string[], table: Table, prefetches: number[], chosen: ?number,
  *   key: string, notes: string[], warnings: string[]}} Compared
  */
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from rabbitsim.model.topology import Binding
 from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, Line, NodeKind, NodeState, Word
 
 Point = tuple[float, float]
+Piece = Sequence[Point]  # one cubic Bézier
 
 MARGIN = 14.0
 RADIUS = 12.0  # of the corners of an edge that turns back
@@ -189,3 +191,15 @@ def cornered(points: Sequence[Point]) -> list[Point]:
         )
         curve += [curve[-1], start, start, towards(start, corner, 0.55), towards(end, corner, 0.55), end]
     return [*curve, curve[-1], points[-1], points[-1]]
+
+
+def halves(piece: Piece, share: float) -> tuple[Piece, Piece]:
+    """De Casteljau's construction."""
+    rounds = [piece]
+    while len(rounds[-1]) > 1:
+        rounds.append([towards(one, other, share) for one, other in pairwise(rounds[-1])])
+    return [points[0] for points in rounds], [points[-1] for points in reversed(rounds)]
+
+
+def point_at(piece: Piece, share: float) -> Point:
+    return halves(piece, share)[1][0]

@@ -1,15 +1,26 @@
 """A layout in which somebody has put the boxes elsewhere. Their arrows follow them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 from rabbitsim.render.diagram.connected import touching
-from rabbitsim.render.diagram.geometry import Box, Direction, Layout, PlacedEdge, PlacedNode, Point, towards
+from rabbitsim.render.diagram.geometry import (
+    Box,
+    Direction,
+    Layout,
+    PlacedEdge,
+    PlacedNode,
+    Point,
+    cornered,
+    point_at,
+    towards,
+)
 from rabbitsim.render.diagram.graph import NodeKind
 
 CLEAR, APART = 24.0, 70.0  # between two boxes: at the least, and where an arrow is to come
+MOST_DETOURS = 12  # that are tried for one arrow
 LANE = 22.0  # from the middle of a box to each of two arrows that join the same boxes
 
 
@@ -25,13 +36,15 @@ def moved(layout: Layout, centres: Mapping[int, Point]) -> Layout:
         shifts[index], nodes[index] = (dx, dy), _shifted(layout.nodes[index], (dx, dy))
 
     def followed(edge: PlacedEdge) -> PlacedEdge:
-        if math.dist(shift := shifts[edge.source], shifts[edge.target]) < 1:
-            curve = tuple((x + shift[0], y + shift[1]) for x, y in edge.curve)
-            return replace(edge, curve=curve, label=edge.label and edge.label.moved(*shift))
+        others = [node.box for index, node in nodes.items() if index not in (edge.source, edge.target)]
+        dx, dy = shifts[edge.source]
+        curve = tuple((x + dx, y + dy) for x, y in edge.curve)
+        if math.dist((dx, dy), shifts[edge.target]) < 1 and not _crosses(curve, others):
+            return replace(edge, curve=curve, label=edge.label and edge.label.moved(dx, dy))
         lane = 0.0
         if pairs.count((edge.source, edge.target)) > 1:
             lane = LANE if edge.source > edge.target else -LANE
-        return _redrawn(edge, nodes[edge.source], nodes[edge.target], lane)
+        return _redrawn(edge, nodes[edge.source], nodes[edge.target], lane, others)
 
     return replace(
         layout, nodes=tuple(node for _, node in sorted(nodes.items())), edges=(*map(followed, layout.edges),)
@@ -78,8 +91,18 @@ def _collide(one: Box, other: Box) -> bool:
     return max(_gaps(one, other)) < CLEAR
 
 
-def _redrawn(edge: PlacedEdge, source: PlacedNode, target: PlacedNode, lane: float) -> PlacedEdge:
-    """One curve between the sides that face each other."""
+def _crosses(curve: Sequence[Point], boxes: Sequence[Box]) -> bool:
+    for start in range(0, len(curve) - 1, 3):
+        piece = curve[start : start + 4]
+        count = math.ceil(math.dist(piece[0], piece[3]) / CLEAR) + 1
+        for x, y in (point_at(piece, index / count) for index in range(count)):
+            if any(box.x < x < box.right and box.y < y < box.bottom for box in boxes):
+                return True
+    return False
+
+
+def _redrawn(edge: PlacedEdge, source: PlacedNode, target: PlacedNode, lane: float, others: list[Box]) -> PlacedEdge:
+    """Between the sides that face each other: one curve, or a detour if other boxes stand in its way."""
     across, down = _gaps(source.box, target.box)
     direction = Direction.RIGHT if across >= min(down, 2 * CLEAR) else Direction.DOWN
     turned = direction.turned
@@ -92,6 +115,14 @@ def _redrawn(edge: PlacedEdge, source: PlacedNode, target: PlacedNode, lane: flo
 
     start, end = port(source, heading), port(target, -heading)
     bend = (start[0] + end[0]) / 2
-    curve = tuple(map(turned, (start, (bend, start[1]), (bend, end[1]), end)))
-    label = edge.label and Box.around(towards(curve[0], curve[-1], 0.5), edge.label.width, edge.label.height)
-    return replace(edge, curve=curve, label=label)
+    ways = [([start, (bend, start[1]), (bend, end[1]), end], towards(start, end, 0.5))]  # each with its label's place
+    # A detour runs along the side of a box.
+    sides = {turned((box.x, box.y))[1] - CLEAR / 2 for box in others}
+    sides |= {turned((box.right, box.bottom))[1] + CLEAR / 2 for box in others}
+    out, back = start[0] + heading * CLEAR * 0.6, end[0] - heading * CLEAR * 0.75
+    for side in sorted(sides, key=lambda side: abs(side - start[1]) + abs(side - end[1]))[:MOST_DETOURS]:
+        corners = [start, (out, start[1]), (out, side), (back, side), (back, end[1]), end]
+        ways.append((cornered(corners), (bend, side)))
+    curve, middle = next((way for way in ways if not _crosses([*map(turned, way[0])], others)), ways[0])
+    label = edge.label and Box.around(turned(middle), edge.label.width, edge.label.height)
+    return replace(edge, curve=tuple(map(turned, curve)), label=label)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rabbitsim.render.diagram.geometry import RADIUS, Box, Layout, Point, Sheet, cornered, towards
+from rabbitsim.render.diagram.geometry import RADIUS, Box, Layout, Piece, Point, Sheet, cornered, halves, point_at
 
 WIDEST, ROW = 1500.0, 1100.0  # points: a part that may stay in one row, and the row that is aimed at
 SHAPE = 1.5  # the width of a good picture, over its height
@@ -14,8 +14,6 @@ WORTH_A_CUT = 550.0  # the width that justifies each edge which must be followed
 NARROWEST, MOST_CUT = 700.0, 3  # of a picture that is broken for a small screen: its width, and the edges that go round
 LANE, ROOM = 9.0, 16.0  # between two of those edges, and around them
 BEFORE = 11.0  # a row starts this far before its first boxes, for the arrowheads
-
-Piece = Sequence[Point]  # one cubic Bézier
 
 
 def rows_for(sheet: Sheet) -> int:
@@ -37,7 +35,9 @@ def in_rows(sheet: Sheet, rows: int | None = None, most_cut: float | None = None
     if not cuts:
         return sheet
     # By edge: its pieces, none of which crosses a cut, each with its row.
-    ways = [[(bisect(cuts, _at(piece, 0.5)[0]), piece) for piece in _pieces(edge.curve, cuts)] for edge in sheet.edges]
+    ways = [
+        [(bisect(cuts, point_at(piece, 0.5)[0]), piece) for piece in _pieces(edge.curve, cuts)] for edge in sheet.edges
+    ]
     spans: list[list[float]] = [[] for _ in range(len(cuts) + 1)]  # by row: the heights at which it has something
     crossings: list[set[float]] = [set() for _ in cuts]  # by cut: the heights at which edges cross it
     for box in _boxes(sheet):
@@ -123,17 +123,5 @@ def _split(piece: Piece, x: float) -> tuple[Piece, Piece]:
     low, high = 0.0, 1.0
     for _ in range(30):
         share = (low + high) / 2
-        low, high = (share, high) if (_at(piece, share)[0] < x) == (piece[0][0] < x) else (low, share)
-    return _halves(piece, low)
-
-
-def _halves(piece: Piece, share: float) -> tuple[Piece, Piece]:
-    """De Casteljau's construction."""
-    rounds = [piece]
-    while len(rounds[-1]) > 1:
-        rounds.append([towards(one, other, share) for one, other in pairwise(rounds[-1])])
-    return [points[0] for points in rounds], [points[-1] for points in reversed(rounds)]
-
-
-def _at(piece: Piece, share: float) -> Point:
-    return _halves(piece, share)[1][0]
+        low, high = (share, high) if (point_at(piece, share)[0] < x) == (piece[0][0] < x) else (low, share)
+    return halves(piece, low)

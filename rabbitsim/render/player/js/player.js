@@ -20,6 +20,7 @@ import { clock, digits, perSecond } from "./words.js";
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
 const LONG_CAPTION = 95; // characters, past which it is set smaller
+const NEWS_LASTS = 8; // seconds of the viewer's time, for which a chapter is the caption
 const MANY_STEPS = 600; // a longer run opens with time flowing
 const ANY_MESSAGE = " Run again with --explain N, or ask for player(message=N), to get any other.";
 const WAITING = {
@@ -293,7 +294,8 @@ export class Player {
       if (this.#shown) this.viewport.reveal(picture.stage.queues(), true);
       this.#shown = undefined;
       this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
-      const chapter = transport.isLive ? undefined : this.timeline.chapter(step),
+      const latest = transport.isLive ? undefined : this.timeline.chapter(step);
+      const chapter = latest && time - tape.times[latest.row] < NEWS_LASTS * transport.flowRate ? latest : undefined,
         ready = tape.totals.ready.at(tape.after(step));
       const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span, time))} done. Pause to read each step.`;
       this.#say({ text: chapter?.text ?? "Messages flow.", aside, trouble: chapter?.trouble ?? false });

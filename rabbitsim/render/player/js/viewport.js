@@ -2,7 +2,7 @@
 import { bounds } from "./stage.js";
 
 const SMALLEST_TEXT = 11.05; // pixels, with a little over for rounding
-const SMALLEST_IN_NOTEBOOK = 8.5; // pixels, and only where that brings every box into its narrow column
+const SMALLEST_IN_NOTEBOOK = 8.5; // pixels, in its narrow column
 const LARGEST_SCALE = 1.8,
   LARGEST_FULL_SCALE = 3;
 const LOWEST = 190,
@@ -13,6 +13,7 @@ export class Viewport {
   /** @type {import("./stage.js").Box} */ #box = [0, 0, 1, 1];
   fills = false; // whether it takes all the height there is, so that the controls stay put while a picture grows
   smallestText = SMALLEST_TEXT;
+  smallestIfWhole = Infinity; // text may be as small as this where that brings every box into sight
   largestScale = LARGEST_SCALE;
   /** The height for the whole player. */
   room = () => (this.host.closest(".jp-WindowedPanel-outer")?.clientHeight || innerHeight) - MARGINS;
@@ -24,6 +25,7 @@ export class Viewport {
   constructor(ui, host) {
     this.ui = ui;
     this.host = host;
+    if ("notebook" in host.dataset) this.smallestIfWhole = SMALLEST_IN_NOTEBOOK;
     const { view } = ui;
     view.addEventListener("pointermove", (event) => {
       if (event.pointerType === "mouse" && event.buttons === 1) view.scrollBy(-event.movementX, -event.movementY);
@@ -63,12 +65,12 @@ export class Viewport {
     const inSight = ({ box }) =>
       Math.min(1, width / (box[2] * this.#readable)) ** 1.5 * Math.min(1, height / (box[3] * this.#readable));
     let stage = stages.reduce((best, each) => (inSight(each) > inSight(best) * 1.1 ? each : best));
-    if ("notebook" in this.host.dataset && !isFull && inSight(stage) < 1) {
-      const taller = height + outerHeight(this.ui.foot); // one can step without the legend in sight
+    if (!isFull && inSight(stage) < 1) {
+      const taller = height + (this.fills ? 0 : outerHeight(this.ui.foot)); // one can step without the legend in sight
       /** @param {import("./stage.js").Stage} stage */
       const wholeAt = ({ box }) => Math.min(width / box[2], taller / box[3], this.#readable);
       const whole = stages.reduce((best, each) => (wholeAt(each) > wholeAt(best) ? each : best));
-      if (wholeAt(whole) * smallestText >= SMALLEST_IN_NOTEBOOK)
+      if (wholeAt(whole) * smallestText >= this.smallestIfWhole)
         [stage, height, this.#readable] = [whole, taller, wholeAt(whole)];
     }
     const [, , wide, high] = (this.#box = stage.box);
