@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -87,11 +87,13 @@ def _require_form(trial: Callable[..., str], answer: tuple[object, ...], setting
             try:
                 TypeAdapter(kind, config={"arbitrary_types_allowed": True}).validate_python(value, strict=True)
             except ValidationError as error:
-                raise NotYet(_misfit(name, value, error) + _old(answer)) from None
+                raise NotYet(_misfit(name, value, kind, error) + _old(answer)) from None
 
 
-def _misfit(name: str, value: object, error: ValidationError) -> str:
+def _misfit(name: str, value: object, kind: Any, error: ValidationError) -> str:
     """What the value should be. Where the fault lies inside a list or a dict, the first such item is named."""
+    if get_origin(kind) is Annotated and isinstance(words := get_args(kind)[-1], str):
+        return f"{name} must be {words}, and it is {value!r:.60}."
     wrong = error.errors()[0]["input"]
     kinds = (each["msg"].removeprefix("Input should be ") for each in error.errors() if each["input"] is wrong)
     subject = name if wrong is value else f"An item of {name}"

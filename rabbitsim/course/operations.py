@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from itertools import starmap
-from typing import Any
+from typing import Annotated, Any
 
 from rabbitsim import files
 from rabbitsim.api.broker import Broker
@@ -14,6 +14,7 @@ from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
 from rabbitsim.course.probing import (
     Code,
+    Time,
     because,
     broker_with,
     declared_arguments,
@@ -21,6 +22,7 @@ from rabbitsim.course.probing import (
     listen,
     lost,
     require_a_rule,
+    require_no_limits,
     require_spelling,
     rounded_up,
 )
@@ -50,7 +52,7 @@ def just_enough_prefetch(prefetch_for: Code) -> str:
         return str(prefetch)
 
     found = ", ".join(starmap(attempt, [(30, 4), (35, 10), (2, 50), (70, 4)]))
-    require_a_rule("prefetch_for", attempt, (50, 20), (33, 5))
+    require_a_rule("prefetch_for", attempt, (50, 20), (33, 5), (99, 4))
     return f"Four workers were kept busy by {found}: one task in hand, and enough on the way for a round trip."
 
 
@@ -99,7 +101,7 @@ def open_once(send_all: Code) -> str:
 
 
 @exercise("8b")
-def place_the_proxy(proxy_at: float | None) -> str:
+def place_the_proxy(proxy_at: Annotated[float | None, "a bare number of milliseconds"]) -> str:
     app: dict[str, Any] = {"routing_key": "events", "rate": "50/s", "lifecycle": "connection-per-message"}
     app["rtt"] = "10ms"
     if proxy_at is not None:
@@ -143,6 +145,7 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
             if "shop" not in [exchange["name"] for exchange in kept["exchanges"]]:
                 raise NotYet(f"{after} the order is there, but the exchange 'shop' is not. Look at how it is declared.")
             channel = broker.connect("shop").channel()
+        require_no_limits(broker, "orders")
     return "Three restarts on each version, and the exchange, the queue and every order came back from disk."
 
 
@@ -220,6 +223,8 @@ def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
                 return deliveries
             if on_failure:
                 on_failure(channel, method)
+                if not channel.is_open:
+                    raise NotYet("on_failure closes the channel, as a crash would. Answer this one task, and stay.")
                 if broker.result().summary["queues"]["tasks"]["unacked"]:
                     raise NotYet(
                         "on_failure leaves the task unacked, so a worker that stays up would hold it for good."
@@ -230,7 +235,7 @@ def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
 
 @exercise("10b")
 def any_delay(delay: Code) -> str:
-    for delays in ([60, 1], [1, 60], [10, 3, 10, 2]):
+    for delays in ([60, 1], [1, 60], [10, 3, 10, 2], [7200, 700, 70, 7]):
         broker = broker_with("due")
         reader = listen(broker, "due")
         tasks = {f"task {number} ({seconds} s)": seconds for number, seconds in enumerate(delays, 1)}
@@ -238,6 +243,8 @@ def any_delay(delay: Code) -> str:
             for task, seconds in tasks.items():
                 delay(connection.channel(), task, seconds)
                 require_spelling(declared_arguments(broker))
+                if task in reader.received and broker.now < seconds:
+                    raise NotYet(f"'{task}' is too early: it is in 'due' at once. Let it wait in another queue first.")
                 if broker.now >= seconds:
                     raise NotYet(f"delay itself took {broker.now:g} s, and held up the next task. Let a queue wait.")
         for task, seconds in sorted(tasks.items(), key=lambda pair: pair[1]):
@@ -250,6 +257,9 @@ def any_delay(delay: Code) -> str:
                 raise NotYet(f"At {broker.now:g} s, '{task}' is not in 'due'. {_where_it_waits(broker, task)}")
         if len(reader.received) != len(tasks):
             raise NotYet(f"'due' got {listed(reader.received)}. Each task should arrive once.")
+        broker.advance(86_400)
+        if (left := len(broker.export()["queues"]) - 1) >= len(tasks) > len(set(delays)):
+            raise NotYet(f"{len(tasks)} tasks left {left} wait queues behind. Tasks with the same delay can share one.")
     return "In any order, each task arrived on time. Where all have the same TTL, the head always expires first."
 
 
@@ -281,7 +291,7 @@ def wait_long_enough(attempts: int) -> str:
 
 
 @exercise("11b")
-def quicker_inbox(poll: str) -> str:
+def quicker_inbox(poll: Time) -> str:
     database = run("dependent-inbox", {"consumers.products.inbox.poll": poll}).summary["database"]
     delay, writes = database["healthy_latency_ms"]["p50"], database["writes"]
     if database["stored"] < 90 or delay is None:
@@ -321,18 +331,25 @@ def one_policy_with_both(set_policies: Code) -> str:
         )
     channel = broker.connect().channel()
     channel.queue_bind("parked", "failed")
-    channel.queue_declare("old-emails", durable=True)
-    for queue, wanted in (("emails", 100), ("sms", 150), ("old-emails", 150)):
+
+    def attempt(queue: str, wanted: int, kind: str = "classic") -> None:
+        channel.queue_declare(queue, durable=True, arguments={"x-queue-type": kind})
         for number in range(150):
             channel.basic_publish("", queue, str(number))
         if (held := len(broker.waiting(queue))) != wanted:
             raise NotYet(f"'{queue}' was sent 150 messages and holds {held}. It should hold {wanted}.")
+        if queue != "emails":
+            require_no_limits(broker, queue)
         channel.queue_purge("parked")
         method, _, _ = channel.basic_get(queue)
         assert method
         channel.basic_reject(method.delivery_tag, requeue=False)
         if not broker.waiting("parked"):
             rule = "Of the policies that match a queue, only the one with the highest priority applies."
-            mend = rule if queue == "emails" else "Does a policy with that exchange match its name?"
-            raise NotYet(f"A message that '{queue}' gave up did not reach 'failed'. {mend}")
-    return "Three queues dead-letter to 'failed', and only 'emails' is limited."
+            mend = rule if queue == "emails" else "Does a policy with that exchange match its name and its type?"
+            raise NotYet(f"A message that the {kind} queue '{queue}' gave up did not reach 'failed'. {mend}")
+
+    for situation in (("emails", 100), ("sms", 150), ("old-emails", 150), ("billing", 150, "quorum")):
+        attempt(*situation)
+    require_a_rule("set_policies", attempt, ("emails-de", 150), ("Q7", 150))
+    return "Every queue that was tried dead-letters to 'failed', and only 'emails' is limited."

@@ -16,6 +16,8 @@ from rabbitsim.course.probing import (
     listed,
     listen,
     lost,
+    require_a_rule,
+    require_no_limits,
     require_spelling,
     text_from,
 )
@@ -71,10 +73,10 @@ def survive_a_crash(handle: Code, auto_ack: bool) -> str:
         producer = broker.connect("producer").channel()
         for task in tasks:
             producer.basic_publish("", "tasks", task)
-        done = _work(broker, handle, auto_ack, fatal) + _work(broker, handle, auto_ack, None)
+        done = [task for each in (fatal, fatal, None) for task in _work(broker, handle, auto_ack, each)]
         if not done:
             raise NotYet("No task was done at all. handle must call work(), with the brackets.")
-        crash = f"The worker crashed during {fatal}, and another took over."
+        crash = f"Whoever worked on {fatal} crashed, twice at most, and another took over."
         if missing := [task for task in tasks if task not in done]:
             why = "With auto-ack, the broker forgets a task as it sends it." if auto_ack else "When is it acked?"
             raise NotYet(f"{crash} Nobody finished {listed(missing)}. {why}")
@@ -151,12 +153,14 @@ def miss_nothing(start: Code) -> str:
             raise NotYet(
                 "The auditor came back and got old lines again. A line that is not acked returns to its queue."
             )
+    for queue in waits_in:
+        require_no_limits(broker, queue)
     return "The auditor left twice. Its queue collected meanwhile, and it found the queue again by its name."
 
 
 @exercise("3b")
 def one_mail_each(queue_for: Code) -> str:
-    for instances in ({"mailer": 2, "stock": 1}, {"mailer": 3, "stock": 2, "billing": 2}):
+    for instances in ({"mailer": 2, "stock": 1}, {"mailer": 3, "stock": 2, "stock-alerts": 2}):
         broker = broker_with(orders="fanout")
         readers: dict[str, list[Any]] = {service: [] for service in instances}
         for service, count in instances.items():
@@ -271,21 +275,26 @@ def reply_to_the_caller(shout: Code) -> str:
             raise NotYet(f"The caller sent '{word}' and expects '{word.upper()}'. It got {listed(caller.received)}.")
     if broker.result().summary["queues"]["shout"]["acked"] < 3:
         raise NotYet("The callers got their replies, but not every request was acked.")
+    if lost(broker.result()):
+        raise NotYet("The callers got their replies, but you also publish to where nobody listens. Reply once.")
     return "Three callers got their replies. reply_to says where, and correlation_id says to which question."
 
 
 @exercise("6b")
 def match_replies(question_for: Code) -> str:
-    calls = {"call-7": "tea", "call-10": "cake", "call-8": "soup"}
-    for order in permutations(calls):
-        asked = dict(calls)
-        for call in order:
-            if (question := question_for(dict(asked), BasicProperties(correlation_id=call))) != calls[call]:
-                if question == call:
+    def attempt(calls: dict[str, str]) -> None:
+        for order in permutations(calls):
+            asked = dict(calls)
+            for call in order:
+                if (question := question_for(dict(asked), BasicProperties(correlation_id=call))) == call:
                     raise NotYet(f"'{call}' is the right call. Return its question, which asked has under that id.")
-                raise NotYet(
-                    f"With the open calls {asked}, the reply to '{call}' came next, and was taken for "
-                    f"{question!r}. What in a reply says which call it answers?"
-                )
-            del asked[call]
+                if question != calls[call]:
+                    raise NotYet(
+                        f"With the open calls {asked}, the reply to '{call}' came next, and was taken for "
+                        f"{question!r}. What in a reply says which call it answers?"
+                    )
+                del asked[call]
+
+    attempt({"call-7": "tea", "call-10": "cake", "call-8": "soup"})
+    require_a_rule("question_for", attempt, ({"a1": "rice", "a11": "pie", "call-7": "milk"},))
     return "Three replies came in all six orders, and each found its question."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Annotated, Any
 
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
@@ -11,6 +11,7 @@ from rabbitsim.course.checking import NotYet
 from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, misspelling
 
 Code = Callable[..., Any]  # a function that the learner wrote
+Time = Annotated[str, 'a time in quotes, such as "20s"']
 
 
 def broker_with(*queues: str, **exchanges: str) -> Broker:
@@ -58,16 +59,24 @@ def rounded_up(function: str, returned: object) -> int:
     return math.ceil(returned)
 
 
-def require_a_rule(function: str, attempt: Callable[..., object], *situations: tuple[float, ...]) -> None:
+def require_a_rule(function: str, attempt: Callable[..., object], *situations: tuple[object, ...]) -> None:
     """Try situations that no hint names. One that is named can be added to a table of answers."""
     try:
         for situation in situations:
             attempt(*situation)
     except Exception:  # even a KeyError would name it
         raise NotYet(
-            f"{function} is right for the figures that the hints name, but not for others, which they keep back. "
-            "Work the number out from both arguments, whatever they are."
+            f"{function} is right for the cases that the hints name, but not for others, which they keep back. "
+            "Find a rule that holds for any."
         ) from None
+
+
+def require_no_limits(broker: Broker, queue: str) -> None:
+    """However generous a limit is, some day it is reached."""
+    settings = broker.node.vhost.queues[queue].definition.settings
+    for key in ("max-length", "max-length-bytes", "message-ttl", "expires"):
+        if key in settings:
+            raise NotYet(f"With its {key}, '{queue}' loses messages once they are many or old enough. Leave that out.")
 
 
 def listed(names: Iterable[object]) -> str:

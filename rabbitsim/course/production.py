@@ -8,6 +8,7 @@ from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
 from rabbitsim.course.probing import (
     Code,
+    Time,
     because,
     broker_with,
     listed,
@@ -75,8 +76,10 @@ def finish_long_tasks(blocking: bool, prefetch: int) -> str:
         result = run({"duration": "3h", "queues": {"films": films}, "consumers": {"encoder": encoder}})
         causes = [row["detail"] for row in result.events() if row["event"] == "requeued"]
         if "missed heartbeats" in causes:
-            hint = f"During a film of {minutes} minutes, the encoder was silent."
-            raise NotYet(hint + because(result, "missed-heartbeats"))
+            raise NotYet(
+                f"During a film of {minutes} minutes, the encoder was silent, so the broker dropped its connection and "
+                "took the film back. A handler that holds the connection's thread keeps the heartbeats from going out."
+            )
         if causes:
             hint = f"With films of {minutes} minutes, the queue took some back."
             raise NotYet(hint + because(result, "ack-timeout"))
@@ -84,7 +87,7 @@ def finish_long_tasks(blocking: bool, prefetch: int) -> str:
 
 
 @exercise("14b")
-def stop_with_grace(grace: str) -> str:
+def stop_with_grace(grace: Time) -> str:
     def deploy(work: str, moment: float) -> list[dict[str, Any]]:
         pod = {"queue": "jobs", "replicas": 2, "prefetch": 1, "work": work, "grace": grace}
         events = [{"at": f"{moment}s", "redeploy": "pod", "startup": "5s"}]
@@ -120,7 +123,7 @@ def enough_workers(workers_for: Code) -> str:
         return str(workers)
 
     found = ", ".join(starmap(attempt, [(40, 0.1), (160, 0.05), (3, 2)]))
-    require_a_rule("workers_for", attempt, (15, 0.8), (12, 0.5))
+    require_a_rule("workers_for", attempt, (15, 0.8), (39, 0.1))
     return f"Three services meet their goals with {found} workers: rate times work, and a margin."
 
 
@@ -144,4 +147,4 @@ def scale_with_the_queue(fewest: int, most: int, per_worker: int) -> str:
             raise NotYet(f"{case} and {plural(used, 'worker')} used, an order takes too long: {missed[0]}.")
         if (paid := sum(each["up_s"] for each in workers) / 600) > 5:
             raise NotYet(f"{case}, no order is late, but {paid:.1f} workers are running on average.")
-    return f"No order took over 45 s, with about {paid:.1f} workers on average. The rush alone needs 7.5."
+    return f"No order took over 45 s, with about {paid:.1f} workers on average. To keep up with the rush takes 7.5."

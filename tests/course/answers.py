@@ -13,6 +13,7 @@ TO_PARKED = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"
 TO_DUE = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "due"}
 SINGLE = {"x-single-active-consumer": True}
 FAILED = {"dead-letter-exchange": "failed"}
+QUESTIONS = {"call-7": "tea", "call-10": "cake", "call-8": "soup"}  # as a hint of 6b gives them away
 PREFETCHES = {30: 9, 35: 5, 2: 2, 70: 19}  # by round trip: what the hints of 7a give away
 
 
@@ -57,6 +58,14 @@ def ack_whatever_happens(channel, method, work):
         work()
     finally:
         channel.basic_ack(method.delivery_tag, multiple=True)
+
+
+def ack_first_when_redelivered(channel, method, work):
+    if method.redelivered:
+        channel.basic_ack(method.delivery_tag)
+        work()
+    else:
+        work_then_ack(channel, method, work)
 
 
 def publish_again(channel, method, work):
@@ -139,7 +148,7 @@ def park_by_hand(channel, method):
 
 def delays(name, unit=1000, arguments=TO_DUE, on_queue=False):
     def delay(channel, task, seconds):
-        queue, ttl = name.format(seconds), seconds * unit
+        queue, ttl = name.format(seconds, task), seconds * unit
         channel.queue_declare(queue, durable=True, arguments=arguments | ({"x-message-ttl": ttl} if on_queue else {}))
         channel.basic_publish("", queue, task, BasicProperties(expiration=None if on_queue else str(ttl)))
 
@@ -186,6 +195,7 @@ ANSWERS = {
         ("not all were acked", lambda channel, method, work: (work(), channel.basic_reject(method[0], False)), False),
         ("must call work()", lambda channel, method, work: channel.basic_ack(method[0]), False),
         ("must call work()", lambda channel, method, work: None, True),
+        ("Nobody finished 't3'. When", ack_first_when_redelivered, False),
         (RIGHT, work_then_ack, False),
         (RIGHT, ack_whatever_happens, False),
     ],
@@ -204,6 +214,7 @@ ANSWERS = {
         ("even while it is there", auditor("audit", bound=False, durable=True)),
         ("dropped a line", auditor("audit", durable=True, arguments={"x-expires": 60_000})),
         ("dropped a line", auditor("audit", durable=True, arguments={"x-max-length": 1})),
+        ("With its max-length", auditor("audit", durable=True, arguments={"x-max-length": 5000})),
         ("got old lines again", auditor("audit", auto_ack=False, durable=True)),
         (RIGHT, auditor("audit", durable=True)),
         (RIGHT, auditor("mine", durable=True, arguments=QUORUM)),
@@ -213,6 +224,7 @@ ANSWERS = {
         ("'mailer' got 24", lambda service, instance: ""),
         ("shares a queue", lambda service, instance: "orders"),
         ("'stock' got 6", lambda service, instance: "mails" if service == "mailer" else "stock"),
+        ("shares a queue", lambda service, instance: service[0]),
         (RIGHT, lambda service, instance: service),
         (RIGHT, lambda service, instance: f"orders.{service}"),
     ],
@@ -267,6 +279,11 @@ ANSWERS = {
         ("'call-7' came next, and was taken for 'soup'", lambda asked, reply: asked[max(asked)]),
         ("'call-8' came next, and was taken for 'cake'", lambda asked, reply: next(iter(asked.values()))),
         ("Return its question", lambda asked, reply: reply.correlation_id),
+        ("but not for others", lambda asked, reply: QUESTIONS[reply.correlation_id]),
+        (
+            "but not for others",
+            lambda asked, reply: next(asked[key] for key in asked if key in reply.correlation_id),
+        ),
         (RIGHT, lambda asked, reply: asked[reply.correlation_id]),
         (RIGHT, lambda asked, reply: asked.pop(reply.correlation_id)),
     ],
@@ -278,6 +295,7 @@ ANSWERS = {
         ("must return a number", lambda round_trip, work: None),
         ("but not for others", lambda round_trip, work: PREFETCHES[round_trip]),
         ("but not for others", lambda round_trip, work: PREFETCHES.get(round_trip, 5)),
+        ("but not for others", lambda round_trip, work: min(20, 1 + round_trip / work)),
         (RIGHT, lambda round_trip, work: 1 + round_trip / work),
         (RIGHT, lambda round_trip, work: 2 + round_trip // work),
     ],
@@ -305,12 +323,14 @@ ANSWERS = {
         ("round trips to the proxy", 10),
         ("round trips to the proxy", 5),
         ("stands between the two", -1),
+        ("a bare number of milliseconds", "0.1ms"),
         (RIGHT, 0),
         (RIGHT, 0.5),
     ],
     "9a": [
         ("Which messages does a classic queue keep", *shop(mode=None)),
         ("Which messages does a classic queue keep", *shop(mode=1)),
+        ("With its message-ttl", *shop(arguments={"x-message-ttl": 60_000})),
         ("'orders' itself is gone", *shop(exclusive=True)),
         ("RabbitMQ 4.0, the order is there, but the exchange", *shop(durable=False)),
         ("Did you mean 'x-queue-type'", *shop(mode=None, arguments={"queue-type": "quorum"})),
@@ -341,6 +361,7 @@ ANSWERS = {
         ("Look at x-delivery-limit", QUORUM | TO_PARKED | {"x-delivery-limit": -1}, reject),
         ("delivery 21. x-delivery-limit says", QUORUM | TO_PARKED, reject),
         ("Without a requeue", QUORUM | TO_PARKED, lambda channel, method: channel.basic_reject(1, requeue=False)),
+        ("closes the channel", QUORUM | TO_PARKED | {"x-delivery-limit": 2}, lambda channel, method: channel.close()),
         ("It was acked", QUORUM | TO_PARKED, lambda channel, method: channel.basic_ack(1)),
         ("No exchange 'parked'", QUORUM | {"x-dead-letter-exchange": "parked"}, reject),
         ("name in x-dead-letter-routing-key", QUORUM | {"x-dead-letter-exchange": ""}, reject),
@@ -361,9 +382,12 @@ ANSWERS = {
         ("too early", delays("wait-{}", unit=1)),
         ("has not expired", delays("wait-{}", unit=6000)),
         ("is in no queue", delays("wait-{}", arguments={})),
-        ("too early", lambda channel, task, seconds: channel.basic_publish("", "due", task)),
+        ("in 'due' at once", lambda channel, task, seconds: channel.basic_publish("", "due", task)),
         ("Did you mean 'x-dead-letter-exchange'", delays("wait-{}", arguments={"dead-letter-exchange": ""})),
         ("delay itself took 60 s", sleep_and_publish),
+        ("behind 'task 1 (7200 s)'", delays("wait-{0!s:.1}")),
+        ("is in no queue", delays("wait-{}", arguments=TO_DUE | {"x-expires": 120_000})),
+        ("left 4 wait queues behind", delays("wait-{1}")),
         (RIGHT, delays("wait-{}")),
         (RIGHT, delays("{}s", on_queue=True)),
     ],
@@ -397,6 +421,10 @@ ANSWERS = {
         ("with the same priority", policies(FAILED | {"max-length": 100}, priority=0)),
         ("'old-emails' was sent 150 messages and holds 100", policies(FAILED | {"max-length": 100}, capped="emails")),
         ("'old-emails' gave up did not reach", policies(FAILED | {"max-length": 100}, pattern="^sms$")),
+        ("quorum queue 'billing' gave up", policies(FAILED | {"max-length": 100}, pattern="sms|emails")),
+        ("but not for others", policies(FAILED | {"max-length": 100}, pattern="sms|emails|billing")),
+        ("but not for others", policies(FAILED | {"max-length": 100}, capped="^emails")),
+        ("With its max-length, 'sms'", policies(FAILED | {"max-length": 100}, FAILED | {"max-length": 150})),
         (RIGHT, policies(FAILED | {"max-length": 100})),
         (RIGHT, policies({"max-length": 100}, operator=True)),
     ],
@@ -432,6 +460,7 @@ ANSWERS = {
         ("during a job of 90 s", "30s"),
         ("at 0.1 s killed", "89s"),
         ("held the deploy up", "2h"),
+        ("a time in quotes", 120),
         (RIGHT, "91s"),
         (RIGHT, "5m"),
     ],
@@ -441,6 +470,7 @@ ANSWERS = {
         ("busy only", lambda rate, work: 3 * rate * work),
         ("seconds of work arrive", lambda rate, work: rate / work),
         ("but not for others", lambda rate, work: {40: 5, 160: 10}.get(rate, 8)),
+        ("but not for others", lambda rate, work: rate * work + 0.01),
         (RIGHT, lambda rate, work: 1.25 * rate * work),
         (RIGHT, lambda rate, work: rate * work + 2),
     ],

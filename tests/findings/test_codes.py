@@ -216,7 +216,7 @@ CASES = [
             {"count": 4, "exchange": "amq.direct", "routing_key": "a"},
             bindings=[{"exchange": "amq.direct", "queue": "q", "key": "b"}],
         ),
-        "4 messages of p reached no queue, because no binding of exchange 'amq.direct' matches the key 'a'",
+        "4 messages of p reached no queue, because no binding of exchange 'amq.direct' matched the key 'a'",
         {"publishers.p.routing_key": "b"},
         {"bindings.0.key": "a"},
     ),

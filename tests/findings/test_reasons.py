@@ -249,7 +249,7 @@ def test_a_message_of_a_deleted_stream_can_be_explained():
 def test_an_unroutable_key_is_shown_beside_the_keys_that_are_bound():
     bindings = [{"exchange": "amq.topic", "queue": "q", "key": key} for key in ("pay.*", "refund.#")]
     result = run({"count": 1, "exchange": "amq.topic", "routing_key": "pay.eu.due"}, bindings=bindings)
-    assert "the key 'pay.eu.due': it is bound only with 'pay.*' and 'refund.#'." in one(result, "unroutable").text
+    assert "the key 'pay.eu.due': it was bound only with 'pay.*' and 'refund.#'." in one(result, "unroutable").text
 
 
 @pytest.mark.parametrize("blocking", [False, True])
@@ -261,3 +261,10 @@ def test_advice_to_raise_concurrency_names_every_setting_of_its_cure(blocking):
     assert f"a prefetch of {finding.cure['consumers.c.prefetch']}," in finding.text
     assert ("`blocking` off" in finding.text) is blocking
     assert "overloaded" not in codes(rabbitsim.run(built, finding.cure))
+
+
+@pytest.mark.parametrize("ids", [{}, {"ids": 5}])
+def test_more_replicas_are_said_to_cost_the_order_where_it_matters(ids):
+    publishers, consumers = {"p": {"routing_key": "q", "rate": "50/s", **ids}}, {"c": {"queue": "q", "work": "50ms"}}
+    result = rabbitsim.run({"duration": "10s", "queues": {"q": {}}, "publishers": publishers, "consumers": consumers})
+    assert ("gives up the order" in one(result, "overloaded").text) == bool(ids)

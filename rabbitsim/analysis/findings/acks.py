@@ -46,7 +46,7 @@ def never_acked(evidence: Evidence) -> Iterator[Finding]:
         if not (sees_handlers or is_stuck or (len(forgotten) >= SEVERAL if is_answered.any() else has_had_time)):
             continue
         count = f"{len(forgotten):,} of them" if is_answered.any() else "any"
-        effect = "They stay unacked, and return to the queue only when its channel closes."
+        effect = "An unacked message returns to the queue only when its channel closes."
         if is_stuck and len(forgotten) >= (limit or 0) - 1:
             effect = f"Those fill its prefetch window of {limit:,}, so it gets no more until its channel closes."
         yield Finding(

@@ -89,9 +89,10 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         capacity -= (rates[group] - each) * replicas[group]
         needed = replicas[group] + math.ceil((HEADROOM * rate - capacity) / each)
         verb, key = ("Allow", "autoscale.max") if group in evidence.run.autoscaled else ("Run", "replicas")
-        return (
-            f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
-        ), evidence.consumer_cure(group, **{key: needed})
+        mend = f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
+        if evidence.run.ids and not evidence.run.dependents and replicas.total() == pace.handlers == 1:
+            mend += " A second consumer gives up the order of its messages. To keep that, spread them over more queues."
+        return mend, evidence.consumer_cure(group, **{key: needed})
     return "Its handlers could do that many, so look at what else takes their time: failures, acks, the broker.", {}
 
 

@@ -56,9 +56,9 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
         return f"{name} had no bindings", "Bind a queue first."
     mend = "Correct or add a binding, or give the exchange an alternate-exchange."
     if last.exchange.type == "headers":
-        return f"no binding of {name} matches their headers", mend
+        return f"no binding of {name} matched their headers", mend
     bound = listing(list(dict.fromkeys(f"'{each.key}'" for each in last.bindings)), 3)
-    return f"no binding of {name} matches the key {keys}: it is bound only with {bound}", mend
+    return f"no binding of {name} matched the key {keys}: it was bound only with {bound}", mend
 
 
 def unroutable(evidence: Evidence) -> Iterator[Finding]:

@@ -60,7 +60,8 @@ export class Timeline {
         const time = Math.min(tape.end, tape.start + (n / SAMPLES) * (tape.end - tape.start) + span / 2); // centred
         return tape.throughput(tape.stepAt(time), span, time);
       });
-    const deepest = tape.timed ? tape.deepest : Math.max(...depths),
+    // A single step also shows a message that is only passing through.
+    const deepest = ui.pace.value === "time" ? tape.deepest : tape.totals.ready.peak,
       fastest = tape.end > tape.start ? Math.max(...rates) : 0;
     /** @param {number[]} values @param {number} top */
     const curve = (values, top) => values.map((value, n) => `${n},${(100 - (92 * value) / top).toFixed(1)}`).join(" ");
