@@ -84,6 +84,7 @@ export class App {
   edit(edit, refused) {
     const gesture = edit.do === "slide" ? `slide ${edit.part} ${edit.key}` : "";
     if (gesture && this.#tasks.at(-1)?.gesture === gesture) this.#tasks.pop();
+    if (gesture) this.canvas.isHeld = true;
     const run = () =>
       this.#apply(edit, gesture).catch((error) => {
         if (!(refused && error instanceof Refusal)) throw error;
@@ -204,7 +205,7 @@ export class App {
       for (const { run } of this.#tasks.splice(0)) await run().catch(this.report);
       if (this.#isStale) await this.#refresh().catch(this.report);
     }
-    this.#isWorking = false;
+    this.#isWorking = this.canvas.isHeld = false;
     document.body.ariaBusy = "false";
   }
 

@@ -27,6 +27,7 @@ const rectangle = ([x, y, width, height], grow = 0) => ({
 const path = (points) => `M${points.join(" ")}`;
 
 export class Canvas extends Player {
+  isHeld = false; // while a slider's run is awaited: to animate the old one would only slow that down
   /** @type {Drag | undefined} */ #drag;
   /** @type {Node | undefined} */ #linkingFrom; // after a click on its dot, or the key C
   /** @type {import("./types.js").Route | undefined} */ #route;
@@ -43,7 +44,12 @@ export class Canvas extends Player {
     Object.assign(this.viewport, { fills: true, smallestText: 7.5, smallestIfWhole: 5.5, largestScale: 1.3 });
     this.viewport.room = () => ui.canvas.clientHeight - 8;
     const { show } = transport;
-    transport.show = () => (show(), app.traffic?.point(transport.time / 1e6), app.hand?.point());
+    transport.show = () => {
+      if (this.isHeld) return;
+      show();
+      app.traffic?.point(transport.time / 1e6);
+      app.hand?.point();
+    };
     transport.loops = true;
     stage.setAttribute("role", "group");
     diagram.before(this.#under);
@@ -71,6 +77,7 @@ export class Canvas extends Player {
    */
   put({ stage, moves }, keeps) {
     const { message } = this.life;
+    this.isHeld = false;
     this.clear();
     this.ui.only.checked = false;
     this.take({ title: this.app.title, stage, moves });
