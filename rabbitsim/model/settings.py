@@ -59,6 +59,7 @@ class Setting:
     lowest: int | None = 0
     highest: int | None = None  # of text: its length in bytes
     is_name: bool = False  # of an exchange, say: text even if it looks like a number
+    is_time: bool = False  # in milliseconds
     for_exchanges: bool = False
     checked: bool = True  # whether RabbitMQ looks at the argument when a queue is declared
     policy_wins_on: tuple[str, ...] = ()  # the queue types that are an exception to `wins`
@@ -92,20 +93,21 @@ _ROWS = (
 
     # Time, in milliseconds.
     Setting("expires",                       int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM,
-            lowest=1, highest=LONGEST_TTL),
+            lowest=1, highest=LONGEST_TTL, is_time=True),
     Setting("message-ttl",                   int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM,
-            highest=LONGEST_TTL),
+            highest=LONGEST_TTL, is_time=True),
     Setting("consumer-timeout",              int,  EITHER,   QUEUE_TYPES, Wins.LOWEST, modelled=QUEUE_TYPES,
-            highest=LONGEST_TTL, checked=False),
+            highest=LONGEST_TTL, checked=False, is_time=True),
     Setting("consumer-timeout",              int,  EITHER,   QUORUM,      Wins.LOWEST, modelled=QUORUM,
-            policy_fits_any_type=True, since="4.3"),
+            policy_fits_any_type=True, is_time=True, since="4.3"),
 
     # How long a message that comes back waits before it is delivered again.
     Setting("delayed-retry-type",            str,  ANYWHERE, QUORUM,      Wins.POLICY, **_DELAYED_RETRY,
             choices=("all", "failed", "returned", "disabled")),
     Setting("delayed-retry-min",             int,  ANYWHERE, QUORUM,      Wins.LOWEST, **_DELAYED_RETRY,
-            lowest=1, higher_of_policies=True),
-    Setting("delayed-retry-max",             int,  ANYWHERE, QUORUM,      Wins.LOWEST, **_DELAYED_RETRY, lowest=1),
+            lowest=1, higher_of_policies=True, is_time=True),
+    Setting("delayed-retry-max",             int,  ANYWHERE, QUORUM,      Wins.LOWEST, **_DELAYED_RETRY,
+            lowest=1, is_time=True),
 
     # Where rejected, expired and surplus messages go.
     Setting("dead-letter-exchange",          str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True),
@@ -163,7 +165,7 @@ _ROWS = (
 
     # Consumers. A stream checks the values of its own three.
     Setting("priority",                      int,    CONSUMER, NO_STREAM, modelled=NO_STREAM, lowest=None),
-    Setting("consumer-timeout",              int,    CONSUMER, QUORUM,    modelled=QUORUM, since="4.3"),
+    Setting("consumer-timeout",              int,    CONSUMER, QUORUM,    modelled=QUORUM, is_time=True, since="4.3"),
     Setting("stream-offset",                 object, CONSUMER, STREAM,    modelled=STREAM),
     Setting("stream-filter",                 object, CONSUMER, STREAM),
     Setting("stream-match-unfiltered",       object, CONSUMER, STREAM),

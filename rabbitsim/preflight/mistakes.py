@@ -32,7 +32,7 @@ def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None
 def _in_milliseconds(argument: str, value: object) -> str | None:
     """A scenario's own times have a unit, so an argument is easily given one too."""
     setting = QUEUE_ARGUMENTS.get(argument)
-    if setting and setting.type is int and isinstance(value, str):
+    if setting and setting.is_time and isinstance(value, str):
         with suppress(ValueError):
             return f"RabbitMQ takes a bare number of milliseconds here. Write {duration(value) // MILLISECOND}."
     return None
