@@ -40,8 +40,7 @@ class ClassicQueue(FifoQueue):
     def _take_back(self, entries: list[Entry], setback: Setback) -> None:
         for entry in entries:
             self._push(self._renew(entry, setback.cause), to_front=True)
-        self._drop_head()
-        self.dispatch()
+        self._trim_and_dispatch()
 
     def add_consumer(self, consumer: Consumer) -> None:
         is_held = bool(self.consumers) and self.consumers[0].exclusive

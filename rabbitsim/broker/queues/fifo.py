@@ -42,8 +42,7 @@ class FifoQueue(BaseQueue):
         self.max_length: float = definition.settings.get("max-length", math.inf)
         self.max_bytes: float = definition.settings.get("max-length-bytes", math.inf)
         self.overflow = self._overflow_mode(definition.settings.get("overflow", "drop-head"))
-        self._drop_head()
-        self.dispatch()  # the new head may have expired
+        self._trim_and_dispatch()
 
     def _overflow_mode(self, asked: str) -> str:
         return asked
@@ -93,8 +92,7 @@ class FifoQueue(BaseQueue):
 
     def _wait(self, entry: Entry) -> None:
         self._push(entry)
-        self._drop_head()
-        self.dispatch()
+        self._trim_and_dispatch()
 
     def _push(self, entry: Entry, to_front: bool = False) -> None:
         if to_front:
@@ -184,10 +182,11 @@ class FifoQueue(BaseQueue):
 
     # Leaving early.
 
-    def _drop_head(self) -> None:
-        """Unacked messages do not count towards a length limit."""
+    def _trim_and_dispatch(self) -> None:
+        """Unacked messages do not count towards a length limit. The head that is left may have expired, or can go."""
         while self.overflow == "drop-head" and self.ready_count and self._is_over_limit():
             self._discard(self._pop(), Cause.OVERFLOW)
+        self.dispatch()
 
     def _is_over_limit(self) -> bool:
         return self.ready_count > self.max_length or self.ready_bytes > self.max_bytes

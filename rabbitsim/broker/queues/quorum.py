@@ -95,8 +95,7 @@ class QuorumQueue(FifoQueue):
 
     def _catch_up(self) -> None:
         self.dispatch()
-        self._drop_head()
-        self.dispatch()  # the new head may have expired
+        self._trim_and_dispatch()
         self._check_limit()
 
     def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
