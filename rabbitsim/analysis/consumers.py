@@ -9,10 +9,10 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.settings import LARGEST_PREFETCH
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
 
-LARGEST_PREFETCH = 65535
 SAMPLE = 10_007  # a prime, so that a sample does not fall in step with a pattern of work
 LEAST_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
 IDLE_ENOUGH = 0.1  # of a handler's time. A larger prefetch is not worth a smaller gain

@@ -77,4 +77,4 @@ def misses(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
 
 
 def wording(goals: Sequence[Goal]) -> str:
-    return f"the goal{'s' * (len(goals) > 1)} ({listing([*map(str, goals)], most=len(goals))})"
+    return f"the goal{'s' if len(goals) > 1 else ''} ({listing([*map(str, goals)], most=len(goals))})"

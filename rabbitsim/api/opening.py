@@ -53,9 +53,8 @@ def start_from(source: ScenarioInput, vhost: str | None, version: str | None) ->
     """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
     [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
     node = Node(rehearsal.topology.vhost, version=rehearsal.version)
-    passing = risks(
-        rehearsal.node, rehearsal.topology.shovels
-    )  # its user may mend these, so they are looked for whenever it is drawn
+    # Its user may mend these, so they are looked for whenever it is drawn.
+    passing = risks(rehearsal.node, rehearsal.topology.shovels)
     node.findings.update(dict.fromkeys(each for each in findings if each not in passing))
     declare(node, rehearsal.topology)
     for shovel in rehearsal.topology.shovels:

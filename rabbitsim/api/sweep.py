@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from rabbitsim.analysis.ranking import Cost
 from rabbitsim.analysis.summary import Json
 from rabbitsim.errors import InputError
+from rabbitsim.model.settings import LARGEST_PREFETCH
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 
 PER_HANDLER = (1, 2, 5, 10, 30, 100)
 FINE_STEPS_END = 10  # past this many per handler, the values above are too far apart to find the round trip's need
-MOST_PREFETCH = 65535
 EVERY_PREFETCH = "consumers.*.prefetch"
 MOST_SETTINGS = 200
 
@@ -48,7 +48,8 @@ def settings_of(
     elif len(own_prefetch) == 1:
         sweep = Sweep(own_prefetch[0], axes.pop(own_prefetch[0]))
     elif not axes and len(sources) == 1:
-        sweep = Sweep(EVERY_PREFETCH, _default_prefetch(load(sources[0], {**overrides, EVERY_PREFETCH: MOST_PREFETCH})))
+        widest = load(sources[0], {**overrides, EVERY_PREFETCH: LARGEST_PREFETCH})
+        sweep = Sweep(EVERY_PREFETCH, _default_prefetch(widest))
     size = len(sources) * prod(map(len, axes.values())) * (len(sweep.values) if sweep else 1)
     if not 1 <= size <= MOST_SETTINGS:
         raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
@@ -71,7 +72,7 @@ def _default_prefetch(scenario: Scenario) -> list[int]:
     trips = [(each.rtt or scenario.rtt) / each.work.typical for each in consumers if each.work.typical]
     need = ceil(1 + max(trips, default=0))
     multiples = [*PER_HANDLER, *([need, 2 * need] if need > FINE_STEPS_END else [])]
-    counts = [min(handlers * each, MOST_PREFETCH) for each in multiples if handlers * each >= batch]
+    counts = [min(handlers * each, LARGEST_PREFETCH) for each in multiples if handlers * each >= batch]
     has_stream = any(queue.type == "stream" for queue in rehearse(scenario).outline.queues)
     return [*([batch] if batch > handlers else []), *counts, *([] if has_stream else [0])]
 

@@ -17,6 +17,7 @@ from rabbitsim.model.versions import DEFAULT_VERSION, Version
 CLASSIC, QUORUM, STREAM = ("classic",), ("quorum",), ("stream",)
 QUEUE_TYPES = CLASSIC + QUORUM + STREAM
 NO_STREAM = CLASSIC + QUORUM
+LARGEST_PREFETCH = 65535
 LONGEST_TTL = 315_360_000_000  # ten years, in milliseconds
 
 

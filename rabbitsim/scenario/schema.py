@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
-from rabbitsim.model.settings import APPLY_TO, QUEUE_TYPES
+from rabbitsim.model.settings import APPLY_TO, LARGEST_PREFETCH, QUEUE_TYPES
 from rabbitsim.model.topology import EXCHANGE_TYPES, PLUGIN_TYPES
 from rabbitsim.scenario import values
 from rabbitsim.scenario.location import KeyPath, ScenarioDocument, plain_key
@@ -246,7 +246,7 @@ class ConsumerSpec(ClientSpec):
 
     queue: QueueNames = ()
     subscribe: SubscribeSpec | None = None
-    prefetch: Annotated[int, *whole(0, 65535, unlimited=0)] = 0
+    prefetch: Annotated[int, *whole(0, LARGEST_PREFETCH, unlimited=0)] = 0
     concurrency: Annotated[int, *whole(1, 10_000)] = 1
     work: WorkTime = Work("list", (0,))
     uses: Name | None = None

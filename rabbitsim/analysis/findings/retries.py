@@ -113,9 +113,11 @@ def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
             else None
         )
     )
-    for (source, exchange), routed in spread:
-        arrivals = dict(rows.grouped(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED else None))
-        failures = dict(rows.grouped(lambda f: f.queue if f.kind in (Kind.FAILED, Kind.DEAD_LETTERED) else None))
+    if not (fanned_out := list(spread)):
+        return
+    arrivals = dict(rows.grouped(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED else None))
+    failures = dict(rows.grouped(lambda f: f.queue if f.kind in (Kind.FAILED, Kind.DEAD_LETTERED) else None))
+    for (source, exchange), routed in fanned_out:
         again: dict[str, Array] = {}
         failing = []
         for queue, own in arrivals.items():

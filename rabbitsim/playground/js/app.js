@@ -168,9 +168,9 @@ export class App {
   report = (/** @type {unknown} */ error) => {
     if (error instanceof Cancelled) return;
     const { message } = Object(error),
-      line = error instanceof Refusal && error.mistake.line;
+      line = error instanceof Refusal ? error.mistake.line : null;
     ui.loading.hidden = true;
-    this.say(`${line ? `Line ${line}: ` : ""}${message[0].toUpperCase()}${message.slice(1)}`);
+    this.say(atLine({ line, text: message[0].toUpperCase() + message.slice(1) }));
   };
 
   /** @param {import("./types.js").Mistake} [mistake] */

@@ -64,5 +64,5 @@ export const sectionOf = (part) => part.slice(0, part.indexOf(":"));
 /** @param {string} part */
 export const nameOf = (part) => part.slice(part.indexOf(":") + 1);
 
-/** @param {Mistake} mistake */
+/** @param {{line: ?number, text: string}} mistake */
 export const atLine = ({ line, text }) => (line ? `Line ${line}: ${text}` : text);
