@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from rabbitsim.api.result import Result
     from rabbitsim.api.run import run
     from rabbitsim.broker.errors import AmqpError, BrokerError
-    from rabbitsim.broker.message import BasicProperties
     from rabbitsim.errors import InputError
     from rabbitsim.model.finding import Finding
+    from rabbitsim.model.message import BasicProperties
 
 __all__ = [
     "AmqpError",
@@ -43,7 +43,7 @@ _MODULES = {
     "api.result": ("Result",),
     "api.run": ("run",),
     "broker.errors": ("AmqpError", "BrokerError"),
-    "broker.message": ("BasicProperties",),
+    "model.message": ("BasicProperties",),
     "errors": ("InputError",),
     "model.finding": ("Finding",),
 }

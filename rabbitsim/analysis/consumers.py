@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.life import Kind, Place, Reason
 from rabbitsim.model.settings import LARGEST_PREFETCH
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
@@ -96,6 +96,21 @@ class Consumers:
 
     def subscribed(self, queue: str, row: int) -> list[Subscription]:
         return [each for each, span in self.tenures.get(queue, ()) if span.start <= row < span.stop]
+
+    def reason(self, subscription: Subscription, row: int, just_after: bool = False) -> Reason:
+        """Return whether the consumer had room before a row, or why not, as the broker recorded it.
+
+        `just_after` includes an obstacle that the row itself caused, or that the broker met before the next row.
+        """
+        declared = self._declarations[subscription]
+        since, subscriptions, reasons = self.rows.reasons.T
+        is_known = (since <= row) | (just_after & (since == row + 1) & (reasons != Reason.HAS_ROOM))
+        known = reasons[is_known & (subscriptions == declared)]
+        return Reason(known[-1]) if len(known) else Reason.HAS_ROOM
+
+    @cached_property
+    def _declarations(self) -> dict[object, int]:
+        return {fact.detail: index for index, fact in enumerate(self.rows.facts) if fact.kind is Kind.DECLARED}
 
     def shared_prefetch(self, subscription: Subscription, row: int) -> int:
         """The limit of its whole channel at a row, or 0."""

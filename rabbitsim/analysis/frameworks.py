@@ -40,6 +40,9 @@ def without_control_traffic(run: Run) -> Run:
     trace.times = array("Q", rows.times[kept].tobytes())
     trace.copies, trace.fact_ids = (array("I", column[kept].tobytes()) for column in (rows.copies, rows.fact_ids))
     trace.pauses = array("I", np.unique(np.searchsorted(kept, trace.pauses)).tolist())
+    reasons = rows.reasons.copy()
+    reasons[:, 0] = np.searchsorted(kept, reasons[:, 0])
+    trace.reasons = array("I", reasons.tobytes())
     workers = frozenset(fact.detail.client for fact in control if isinstance(fact.detail, Subscription))
     return replace(run, trace=trace, control_messages=len(messages), celery_workers=workers)
 

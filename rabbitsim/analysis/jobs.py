@@ -78,8 +78,8 @@ class _Family:
         else:
             before = self.known[parent]
             job, publish, is_spare = before.job, before.publish, before.is_done or before.is_spare
-            if began.kind is Kind.REPLIED or (began.kind is Kind.FORWARDED and before.is_done):
-                job = publish = self.named.setdefault((job, began.kind, None), copy)
+            if began.kind is Kind.REPLIED or (began.kind is Kind.FORWARDED and (before.is_done or began.detail)):
+                job = publish = self.named.setdefault((job, began.kind, began.detail), copy)
                 is_spare = False
             elif began.kind in (Kind.DELIVERED, Kind.SKIPPED):
                 job = self.named.setdefault((job, began.queue, began.client), copy)

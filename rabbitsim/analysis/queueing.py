@@ -35,7 +35,7 @@ def stays_in(rows: Rows, queues: Collection[str]) -> Iterator[tuple[str, Stays]]
         return
     left = rows.row_by_copy(lambda fact: fact.leaves(Place.READY))
     terms = np.full((len(rows.parents), 2), -1, np.int64)
-    terms[rows.terms[:, 0]] = rows.terms[:, 1:]
+    terms[rows.priority_and_ttl[:, 0]] = rows.priority_and_ttl[:, 1:]
     for queue, came in rows.grouped(lambda f: f.queue if f.queue in queues and f.enters(Place.READY) else None):
         copies = rows.copies[came]
         yield queue, Stays(copies, came, left[copies], *terms[copies].T)

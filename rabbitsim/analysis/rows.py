@@ -125,9 +125,14 @@ class Rows:
         return start, max(start, end)
 
     @cached_property
-    def terms(self) -> Array:
+    def priority_and_ttl(self) -> Array:
         """A line for each copy with a priority or an expiration: the copy, its priority, its TTL in milliseconds."""
-        return np.frombuffer(self.trace.terms, np.int64).reshape(-1, 3)
+        return np.frombuffer(self.trace.priority_and_ttl, np.int64).reshape(-1, 3)
+
+    @cached_property
+    def reasons(self) -> Array:
+        """A line for each reason that the broker gave: the row from which it holds, the subscription, the reason."""
+        return np.frombuffer(self.trace.reasons, np.uint32).reshape(-1, 3)
 
     def row_by_copy(self, test: Callable[[Fact], Any]) -> Array:
         """By copy: the last of its rows whose fact passes a test. Where there is none, the row after the last."""

@@ -97,10 +97,9 @@ def _resources(rows: Rows) -> Json:
 
 def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
     """For how long each publish kept its publisher, which only a simulation knows."""
-    if not (sends := rows.run.sends):
+    if not rows.run.send_times:
         return {}
-    by_message = np.zeros(len(rows.due), np.int64)
-    by_message[np.array(sends.numbers, np.uint32)] = sends.times
+    by_message = np.asarray(rows.run.send_times)
     times = {name: by_message[rows.numbers[rows.copies[rows.in_window(own)]]] for name, own in published.items()}
     return {name: _statistics(own[own >= 0]) for name, own in times.items()}
 

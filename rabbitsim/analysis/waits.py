@@ -12,7 +12,7 @@ from rabbitsim.analysis.consumers import Consumers, Span
 from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.words import listing, span
-from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.life import Cause, Kind, Place, Reason
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.model.versions import VERSIONS
@@ -20,6 +20,19 @@ from rabbitsim.text import plural
 
 TIMEOUTS = (Cause.ACK_TIMEOUT, Cause.CONSUMER_TIMEOUT)
 MOST_NAMED = 3  # consumers
+NO_ROOM = {
+    Reason.PREFETCH_FULL: "The window of {client} was full: it had {held:,} unacked, with {window}.",
+    Reason.SHARED_PREFETCH_FULL: (
+        "The window of {client} was full: its channel had {on_channel:,} unacked, with a shared prefetch of {shared:,}."
+    ),
+    Reason.TIMED_OUT: "{client} had timed out, so the queue passed over {client} until it settled its late messages.",
+    Reason.NOT_READING: "{client} was not reading its socket, so the queue passed over {client}.",
+    Reason.HANDING_OVER: "{client} had to ack all its messages before a consumer of higher priority could take over.",
+}
+DEAD_LETTER_KEYS = {
+    Reason.KEY_KEPT: "The dead letter keeps its routing key '{key}', as the queue sets no dead-letter-routing-key.",
+    Reason.KEY_REPLACED: "The dead letter gets the routing key '{key}', which is the queue's dead-letter-routing-key.",
+}
 
 
 def window_of(subscription: Subscription) -> str:
@@ -84,6 +97,10 @@ class Reasons:
         fact = self.rows.fact_at(row)
         if fact.kind is Kind.DELIVERED and fact.queue in self.rows.queues and not fact.begins_copy:
             yield from self._choice(fact, row)
+        elif fact.kind is Kind.ROUTED and fact.queue:
+            for reason in self.rows.reasons[self.rows.reasons[:, 0] == row, 2].tolist():
+                if reason in DEAD_LETTER_KEYS:
+                    yield DEAD_LETTER_KEYS[reason].format(key=fact.route.key)
         elif fact.enters(Place.DONE) and row in self._out_of_order:
             later = order.overtakers(self.rows, row)
             about = "about the same entity" if self._has_entity(row) else "from the same publisher"
@@ -114,7 +131,7 @@ class Reasons:
         if priority > 0 and ((stays.priorities[ahead] < priority) & (stays.left[ahead] < stay.stop)).any():
             rule = priority_rule(self.rows.queues[queue], VERSIONS[self.rows.run.version])
             yield f"Its priority of {priority} did not put it first. {rule}"
-        yield from self._full_windows(queue, stay)
+        yield from self._passed_over(queue, stay)
 
     def _stay(self, queue: str, came: int) -> tuple[Stays, int]:
         if queue not in self._stays:
@@ -147,34 +164,33 @@ class Reasons:
         elif total:
             yield f"For {span(total)} of that, the queue had no consumer."
 
-    def _full_windows(self, queue: str, stay: Span) -> Iterator[str]:
-        """As things stood at the last moment at which it could not be delivered."""
+    def _passed_over(self, queue: str, stay: Span) -> Iterator[str]:
+        """Say why no consumer could take the message, at the last moment before it left the queue."""
         rows, consumers = self.rows, self.consumers
         row = stay.stop - 1
         if stay.stop < consumers.never:
             row = max(stay.start, int(np.searchsorted(rows.times, rows.times[stay.stop])) - 1)
-        subscribed = consumers.subscribed(queue, row)
-        full = [(each, why) for each in subscribed if (why := self._why_full(each, row))]
-        for each, why in full[:MOST_NAMED]:
-            yield f"The window of {each.client} was full: {why}."
+        reasons = {each: consumers.reason(each, row, just_after=True) for each in consumers.subscribed(queue, row)}
+        passed_over = [each for each, reason in reasons.items() if reason not in (Reason.HAS_ROOM, Reason.STANDBY)]
+        for each in passed_over[:MOST_NAMED]:
+            yield self._no_room(each, reasons[each], row)
             yield from self._blocked(each.connection, Span(row, row + 1), "its acks were not read either")
-        if len(full) > MOST_NAMED:
-            yield f"So were the windows of {len(full) - MOST_NAMED:,} more consumers."
-        if full and len(full) < len(subscribed) and rows.queues[queue].settings.get("single-active-consumer"):
+        if len(passed_over) > MOST_NAMED:
+            yield f"{plural(len(passed_over) - MOST_NAMED, 'other consumer')} had no room either."
+        if passed_over and Reason.STANDBY in reasons.values():
             yield "The queue has a single active consumer, so the others were on standby."
 
-    def _why_full(self, subscription: Subscription, row: int) -> str | None:
-        consumers = self.consumers
-        held = consumers.held(subscription.queue, subscription.client, row)
-        if subscription.limit and held >= subscription.limit:
-            return f"it had {held:,} unacked, with {window_of(subscription)}"
-        if shared := consumers.shared_prefetch(subscription, row):
-            channel = subscription.connection, subscription.channel
-            every = (each for queue in consumers.tenures for each in consumers.subscribed(queue, row))
-            sharers = {(each.queue, each.client) for each in every if (each.connection, each.channel) == channel}
-            if (held := sum(consumers.held(*each, row) for each in sharers)) >= shared:
-                return f"its channel had {held:,} unacked, with a shared prefetch of {shared:,}"
-        return None
+    def _no_room(self, subscription: Subscription, reason: Reason, row: int) -> str:
+        consumers, channel = self.consumers, (subscription.connection, subscription.channel)
+        every = (each for queue in consumers.tenures for each in consumers.subscribed(queue, row))
+        sharers = {(each.queue, each.client) for each in every if (each.connection, each.channel) == channel}
+        return NO_ROOM[reason].format(
+            client=subscription.client,
+            held=consumers.held(subscription.queue, subscription.client, row),
+            on_channel=sum(consumers.held(*each, row) for each in sharers),
+            window=window_of(subscription),
+            shared=consumers.shared_prefetch(subscription, row),
+        )
 
     def _is_read_from_stream(self, stay: Span) -> bool:
         return stay.stop < self.consumers.never and self.rows.fact_at(stay.stop).kind is Kind.DELIVERED
@@ -198,9 +214,10 @@ class Reasons:
             return
         if not others:
             return
-        with_room = [each for each in others if not self._why_full(each, row - 1)]
+        reasons = {each: self.consumers.reason(each, row) for each in others}
+        with_room = [each for each in others if reasons[each] is Reason.HAS_ROOM]
         names = listing([each.client for each in others], MOST_NAMED)
-        if self.rows.queues[fact.queue].settings.get("single-active-consumer"):
+        if Reason.STANDBY in reasons.values():
             yield f"{fact.client} is the single active consumer, with {names} on standby."
         elif not with_room:
             yield f"Only {fact.client} had room for it: {names} had none."
@@ -208,6 +225,8 @@ class Reasons:
             yield f"Of the consumers with room, {fact.client} has the highest x-priority, {chosen.priority}."
         else:
             yield f"It was the turn of {fact.client}: consumers with room take turns, however busy they are."
+        surprising = [each for each in others if reasons[each] in (Reason.TIMED_OUT, Reason.NOT_READING)]
+        yield from (self._no_room(each, reasons[each], row) for each in surprising[:MOST_NAMED])
         if fact.queue in self.rows.run.reply_queues:
             caller = callers(self.rows).get(self.rows.number_at(row))
             if caller not in (None, chosen.connection):
@@ -242,7 +261,7 @@ class Reasons:
 
     def _priority_in_buffer(self, queue: str, copy: int, steps: Array, ahead: int) -> Iterator[str]:
         rows = self.rows
-        priorities = dict(rows.terms[:, :2].tolist())
+        priorities = dict(rows.priority_and_ttl[:, :2].tolist())
         received = steps[rows.lookup(lambda fact: fact.enters(Place.BUFFERED), bool, steps)]
         before = rows.copies[received[len(received) - ahead :]].tolist()
         if (priority := priorities.get(copy, 0)) > 0 and any(priorities.get(each, 0) < priority for each in before):

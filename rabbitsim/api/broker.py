@@ -17,10 +17,11 @@ from rabbitsim.api.opening import start_from
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.api.theme import ThemeInput, read_theme
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.events import Event
-from rabbitsim.broker.message import Entry
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.environment import advance_to
 from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.topology import Policy, Table
 from rabbitsim.model.trace import SECOND
@@ -63,7 +64,7 @@ class Broker:
     @property
     def now(self) -> float:
         """Seconds of virtual time."""
-        return self.node.clock.now / SECOND
+        return self.node.env.now / SECOND
 
     @checked()
     def advance(self, seconds: float) -> None:
@@ -187,12 +188,12 @@ class Broker:
         if limit == math.inf:
             self._wait_without_limit(until)
             return
-        clock = self.node.clock
-        end = clock.now + round(limit * SECOND)
-        while not until() and clock.peek() <= end:
+        env = self.node.env
+        end = env.now + round(limit * SECOND)
+        while not until() and env.peek() <= end:
             self._next_instant()
         if not until():
-            clock.advance_to(max(end, clock.now))
+            advance_to(env, max(end, env.now))
 
     def _wait_without_limit(self, until: Callable[[], bool]) -> None:
         for _ in range(MOST_STEPS):
@@ -202,18 +203,18 @@ class Broker:
         raise EndlessLoop(f"nothing has come for this client by {self.now:,g} s, though others keep busy.")
 
     def _next_instant(self) -> None:
-        clock = self.node.clock
-        instant = clock.peek()
-        while clock.peek() == instant:
-            clock.step()
+        env = self.node.env
+        instant = env.peek()
+        while env.peek() == instant:
+            env.step()
             self.dispatch()
 
     def _expects_event(self) -> bool:
         """Whether time alone will move a message or run a callback.
 
-        The clock's agenda cannot tell: it also holds the check for overdue acks, and timers that have lost their cause.
+        The scheduled events cannot tell: they include the check for overdue acks, and timers that are out of date.
         """
-        if self.node.clock.peek() == math.inf:
+        if self.node.env.peek() == math.inf:
             return False
         will_move = any(any(queue.timed_entries()) for queue in self.node.vhost.queues.values())
         return will_move or any(timeout.connection.is_open for timeout in self.timeouts)

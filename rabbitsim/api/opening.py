@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.clients.world import Origin
 from rabbitsim.model.finding import Finding, ranked
+from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.versions import DEFAULT_VERSION, version_named
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
@@ -70,6 +71,6 @@ def add_backlog(node: Node, queue: str, count: int) -> None:
     """Each message has its number as its body, and the size that it has in a run, which a limit in bytes counts."""
     properties = BasicProperties(delivery_mode=PERSISTENT)
     for _ in range(count):
-        message = Message("", queue, str(len(node.trace.due)).encode(), properties)
+        message = Message("", queue, str(len(node.trace.due)).encode(), properties, attachment=Origin())
         message.size = BACKLOG_SIZE
         node.vhost.queues[queue].enqueue(message, node.trace.new_message(0, message.label))

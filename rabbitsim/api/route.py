@@ -6,10 +6,10 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from rabbitsim.api.theme import ThemeInput, read_theme
-from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Route, Table, Topology, Visit
 from rabbitsim.preflight.reasons import Reason, reasons
 from rabbitsim.render.diagram.details import binding_label

@@ -68,7 +68,10 @@ def _default_prefetch(scenario: Scenario) -> list[int]:
     consumers = scenario.consumers.values()
     if not consumers:
         raise InputError("this scenario has no consumer, and so no prefetch. Say what to vary.")
-    batch, handlers = max(each.ack_every for each in consumers), max(each.concurrency for each in consumers)
+    batch, handlers = (
+        max(each.ack_every for each in consumers),
+        max(each.concurrency * each.batch_size for each in consumers),
+    )
     trips = [(each.rtt or scenario.rtt) / each.work.typical for each in consumers if each.work.typical]
     need = ceil(1 + max(trips, default=0))
     multiples = [*PER_HANDLER, *([need, 2 * need] if need > FINE_STEPS_END else [])]
@@ -93,7 +96,7 @@ def cost_of(setting: Setting, runs: Sequence[Json]) -> Cost:
     if any(each.autoscale for each in consumers):
         replicas = fmean(map(_replicas_up, runs))
     handlers = sum(each.most_replicas * each.concurrency for each in consumers)
-    pooled = sum(pool.size for pool in setting.scenario.resources.values())
+    pooled = sum(pool.size or 0 for pool in setting.scenario.resources.values())
     prefetch = sum(each.prefetch or inf for each in consumers)
     if "prefetch" in setting.values:  # another consumer's unlimited prefetch must not hide the one that varies
         prefetch = setting.values["prefetch"] or inf

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 from rabbitsim.broker import publishing
 from rabbitsim.broker.arguments import check_consumer
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code, WrongState, precondition_failed
 from rabbitsim.broker.events import Confirm, Return
-from rabbitsim.broker.message import Entry, Message, Setback
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.broker.timeout import ChannelTimeout
 from rabbitsim.broker.transaction import Publish, Settlement, Transaction
 from rabbitsim.broker.unacked import Unacked
 from rabbitsim.broker.vhost import refuse_default
 from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.message import Message
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, argument_meant, settings_of
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Binding, Exchange, Queue, Route, Subscription, Table
 from rabbitsim.model.trace import Scope, SharedPrefetch
@@ -85,28 +86,23 @@ class Channel:
     def wrong_state(self) -> WrongState:
         return WrongState(f"this channel is closed ({self.closed_because}); open a new one")
 
-    # Publishing. Every message calls `basic_publish` and `basic_ack`, so they spell out what `amqp_method` does.
+    # Publishing.
 
+    @amqp_method
     def basic_publish(self, message: Message, mandatory: bool = False, copy: int = 0) -> Route:
         """Unless it asks, by `mandatory` or with confirms, the publisher never hears what became of a message.
 
         A simulated client has recorded its publish already, and passes that `copy`.
         """
-        if not self.is_open:
-            raise self.wrong_state()
-        try:
-            message = publishing.accept(message, self)
-            if not copy:
-                copy = self.trace.new_message(self.node.clock.now, message.label, publishing.call_of(message, self))
-                self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
-            route = self.vhost.router.route(message)
-            if self.transaction:
-                self.transaction.publishes.append(Publish(message, copy, route, mandatory))
-            else:
-                self._enqueue(message, copy, route, mandatory)
-        except AmqpError as error:
-            self.fail(error, "basic.publish")
-            raise
+        message = publishing.accept(message, self)
+        if not copy:
+            copy = self.trace.new_message(self.node.env.now, message.label, publishing.call_of(message, self))
+            self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
+        route = self.vhost.router.route(message)
+        if self.transaction:
+            self.transaction.publishes.append(Publish(message, copy, route, mandatory))
+        else:
+            self._enqueue(message, copy, route, mandatory)
         return route
 
     def _enqueue(self, message: Message, copy: int, route: Route, mandatory: bool) -> bool:
@@ -226,24 +222,19 @@ class Channel:
 
     # Acknowledging.
 
+    @amqp_method
     def basic_ack(self, delivery_tag: int = 0, multiple: bool = False) -> None:
-        if not self.is_open:
-            raise self.wrong_state()
-        try:
-            self._acknowledge(delivery_tag, multiple, None)
-        except AmqpError as error:
-            self.fail(error, "basic.ack")
-            raise
+        self._acknowledge(delivery_tag, multiple, None)
 
     @amqp_method
     def basic_nack(self, delivery_tag: int = 0, multiple: bool = False, requeue: bool = True) -> None:
         failed = not requeue and not self.node.version.nack_is_no_failure
-        self._acknowledge(delivery_tag, multiple, Setback(Cause.NACK if requeue else Cause.REJECTED, failed))
+        self._acknowledge(delivery_tag, multiple, Rejection(Cause.NACK if requeue else Cause.REJECTED, failed))
 
     @amqp_method
     def basic_reject(self, delivery_tag: int = 0, requeue: bool = True) -> None:
         failed = not requeue or self.node.version.nack_is_no_failure
-        self._acknowledge(delivery_tag, False, Setback(Cause.REJECT if requeue else Cause.REJECTED, failed))
+        self._acknowledge(delivery_tag, False, Rejection(Cause.REJECT if requeue else Cause.REJECTED, failed))
 
     @amqp_method
     def basic_recover(self, requeue: bool = False) -> None:
@@ -251,21 +242,21 @@ class Channel:
         if not requeue:
             raise AmqpError(Code.NOT_IMPLEMENTED, "requeue=false")
         self._fetched.clear()
-        self._settle(self.unacked.take_all(), Setback(Cause.RECOVER, failed=False))
+        self._settle(self.unacked.take_all(), Rejection(Cause.RECOVER, failed=False))
 
-    def _acknowledge(self, tag: int, multiple: bool, setback: Setback | None) -> None:
-        """`setback` is None for an ack."""
+    def _acknowledge(self, tag: int, multiple: bool, rejection: Rejection | None) -> None:
+        """`rejection` is None for an ack."""
         entries = self.unacked.take(tag, multiple)
         if self._fetched:
             self._fetched.difference_update(entry.delivery_tag for entry in entries)
         if self.transaction:
-            self.transaction.settlements.append(Settlement(entries, setback))
+            self.transaction.settlements.append(Settlement(entries, rejection))
         else:
-            self._settle(entries, setback)
+            self._settle(entries, rejection)
 
-    def _settle(self, entries: list[Entry], setback: Setback | None) -> None:
+    def _settle(self, entries: list[Entry], rejection: Rejection | None) -> None:
         for own in _by_consumer(entries):
-            own[0].consumer.queue.settle(own, setback)
+            own[0].consumer.queue.settle(own, rejection)
         if self.global_prefetch:
             self._offer_all()
 
@@ -289,8 +280,8 @@ class Channel:
             if remaining != route.queues:
                 route, complete = replace(route, queues=remaining), False
             complete &= self._enqueue(message, copy, route, mandatory)
-        for entries, setback in transaction.settlements:
-            self._settle(entries, setback)
+        for entries, rejection in transaction.settlements:
+            self._settle(entries, rejection)
         if not complete:
             raise precondition_failed("partial tx completion")
 

@@ -4,15 +4,17 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.message import Entry
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.timeout import limit_for, timeout_for
-from rabbitsim.model.life import Kind
+from rabbitsim.model.life import Kind, Reason
 from rabbitsim.model.topology import Subscription, Table
 from rabbitsim.model.trace import Flag
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel
     from rabbitsim.broker.queues.base import BaseQueue
+
+HAS_ROOM = Reason.HAS_ROOM  # every delivery needs this member, and a lookup in an enum is slow
 
 
 class Consumer:
@@ -37,7 +39,10 @@ class Consumer:
         self.timeout = timeout_for(self)
         self.subscription = self._granted(subscription) if self.tag else subscription
         self.timed_out: set[Entry] = set()  # its queue has taken these back, and it gets no more until it settles them
-        self.set_aside = False  # it takes no turns until it has room again
+        self.set_aside = False  # the consumer takes no turns until it has room again
+        self.inactive_because: Reason | None = None  # only in a queue with a single active consumer
+        self.reason = HAS_ROOM  # the result of the latest `check_room`
+        self.declared = 0  # the index of the fact that declared this consumer
 
         names, at = (queue.name, self.name), queue.delivers_from
         self.delivered = self.trace.fact(Kind.DELIVERED, *names, at=at)
@@ -56,11 +61,25 @@ class Consumer:
             timeout=limit_for(self) if self.timeout and not self.auto_ack else None,
         )
 
-    def has_room(self) -> bool:
+    def check_room(self) -> bool:
+        """Return whether the queue may deliver to this consumer now, and record the reason when it changes."""
         channel = self.channel
-        if self.unacked >= self.prefetch or self.timed_out or channel.connection.congested:
-            return False
-        return not (channel.global_prefetch and self.queue.has_global_qos) or channel.has_room()
+        if self.timed_out:
+            reason = Reason.TIMED_OUT
+        elif self.inactive_because:
+            reason = self.inactive_because
+        elif self.unacked >= self.prefetch:
+            reason = Reason.PREFETCH_FULL
+        elif channel.global_prefetch and self.queue.has_global_qos and not channel.has_room():
+            reason = Reason.SHARED_PREFETCH_FULL
+        elif channel.connection.congested:
+            reason = Reason.NOT_READING
+        else:
+            reason = HAS_ROOM
+        if reason is not self.reason:
+            self.reason = reason
+            self.trace.note_reason(reason, self.declared)
+        return reason is HAS_ROOM
 
     def deliver(self, entry: Entry) -> None:
         """From here on the message is unacked or, with auto-ack, forgotten."""
@@ -77,4 +96,5 @@ class Consumer:
             if self.timeout:
                 self.timeout.watch(entry)
         if self.tag:
+            self.check_room()
             channel.connection.outbox(entry)

@@ -5,8 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from rabbitsim.broker.message import Message
 from rabbitsim.model.life import Cause
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Queue
 
 # What x-death calls each cause.
@@ -51,14 +51,15 @@ def _dead_letter(message: Message, queue: Queue, cause: Cause, time: datetime, d
     for field, value in (("queue", queue.name), ("reason", reason), ("exchange", message.exchange)):
         headers.setdefault(f"x-first-death-{field}", value)
         headers[f"x-last-death-{field}"] = value
-    new_key = queue.settings.get("dead-letter-routing-key")
+    target = queue.dead_letter_target
+    assert target
 
     return replace(
         message,
-        exchange=queue.settings["dead-letter-exchange"],
-        routing_key=message.routing_key if new_key is None else new_key,
-        bcc=message.bcc if new_key is None else (),
-        rerouted=message.rerouted or new_key is not None,
+        exchange=target.exchange,
+        routing_key=target.key_for(message.routing_key),
+        bcc=message.bcc if target.key is None else (),
+        rerouted=message.rerouted or target.key is not None,
         properties=replace(properties, headers=headers, expiration=None),  # or it would expire again at once
         deaths=deaths,
         delivery_count=delivery_count,

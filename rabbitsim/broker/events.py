@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.broker.message import Entry, Message
 from rabbitsim.model.life import Kind
+from rabbitsim.model.message import Message
 
 if TYPE_CHECKING:
     from rabbitsim.broker.channel import Channel

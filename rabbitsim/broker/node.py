@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.clock import Clock
 from rabbitsim.broker.dead_letter import is_cycle
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.events import Close
-from rabbitsim.broker.message import Message
 from rabbitsim.broker.vhost import VirtualHost
+from rabbitsim.model.environment import Environment
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.message import Message
 from rabbitsim.model.run import Run
 from rabbitsim.model.settings import Setting, misspelling
 from rabbitsim.model.topology import Declaration, Table, Topology
@@ -29,11 +29,11 @@ ALARMS = {"memory": Fault.MEMORY_ALARM, "disk": Fault.DISK_ALARM}
 
 class Node:
     def __init__(
-        self, vhost: str = "/", new_trace: Callable[[Clock], Trace] = Trace, version: Version = DEFAULT_VERSION
+        self, vhost: str = "/", new_trace: Callable[[Environment], Trace] = Trace, version: Version = DEFAULT_VERSION
     ) -> None:
         self.version = version
-        self.clock = Clock()
-        self.trace = new_trace(self.clock)
+        self.env = Environment()
+        self.trace = new_trace(self.env)
         self.running = True
         self.connections: dict[Connection, None] = {}  # a set that keeps its order
         self.alarms: list[str] = []
@@ -46,7 +46,7 @@ class Node:
 
     def date(self, time: int | None = None) -> datetime:
         """The date at a time of the clock, in whole seconds as AMQP timestamps are."""
-        return self.started + timedelta(seconds=(self.clock.now if time is None else time) // SECOND)
+        return self.started + timedelta(seconds=(self.env.now if time is None else time) // SECOND)
 
     def new_name(self, prefix: str) -> str:
         """RabbitMQ makes random names. These count, so that runs repeat and pictures stay readable."""
@@ -127,7 +127,7 @@ class Node:
 
     def run_so_far(self) -> Run:
         """It stays as it is while the broker goes on."""
-        now, findings = self.clock.now, list(self.findings)
+        now, findings = self.env.now, list(self.findings)
         return Run(
             self.trace.snapshot(), self.version.name, now, (0, now), findings, reply_queues=frozenset(self.reply_queues)
         )

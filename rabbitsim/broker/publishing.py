@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.arguments import wire_type
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed, resource
-from rabbitsim.broker.message import MAX_BODY_SIZE, Message, listed_keys
+from rabbitsim.model.message import MAX_BODY_SIZE, Message, listed_keys
 from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import DIRECT_REPLY_TO
 

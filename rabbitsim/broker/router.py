@@ -6,7 +6,7 @@ from collections.abc import Container, Hashable
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.exchanges import MATCHERS, Matcher
 from rabbitsim.broker.exchanges.consistent_hash import PROPERTIES
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange, Route, Visit
 
 REMEMBERED_ROUTES = 10_000

@@ -6,10 +6,11 @@ message back and cancels that one consumer.
 
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.clock import Timer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import precondition_failed
 from rabbitsim.broker.events import Cancel, Close
-from rabbitsim.broker.message import Entry, Setback
+from rabbitsim.broker.timer import Timer
+from rabbitsim.model.environment import call_at
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.trace import MILLISECOND, SECOND
 
@@ -31,18 +32,18 @@ class ChannelTimeout:
     """RabbitMQ looks for an overdue ack once a minute, counted from when the channel opened."""
 
     def __init__(self, channel: "Channel") -> None:
-        self.channel, self.clock = channel, channel.node.clock
-        self.opened_at = self.clock.now
+        self.channel, self.env = channel, channel.node.env
+        self.opened_at = self.env.now
         self._check_is_due = False
 
     def watch(self, entry: Entry) -> None:
-        entry.delivered_at = self.clock.now
+        entry.delivered_at = self.env.now
         if not self._check_is_due:
             self._plan_check()
 
     def _plan_check(self) -> None:
-        self._check_is_due, now = True, self.clock.now
-        self.clock.at(now + CHECK_INTERVAL - (now - self.opened_at) % CHECK_INTERVAL, self._check)
+        self._check_is_due, now = True, self.env.now
+        call_at(self.env, now + CHECK_INTERVAL - (now - self.opened_at) % CHECK_INTERVAL, self._check)
 
     def _check(self) -> None:
         self._check_is_due, channel = False, self.channel
@@ -50,7 +51,7 @@ class ChannelTimeout:
         if oldest is None:
             return
         limit = _limit_of(oldest.consumer.queue)
-        if self.clock.now - oldest.delivered_at <= limit * MILLISECOND:
+        if self.env.now - oldest.delivered_at <= limit * MILLISECOND:
             self._plan_check()
         else:
             _close(channel, limit)
@@ -60,16 +61,16 @@ class ConsumerTimeout:
     """Each delivery has its own deadline."""
 
     def __init__(self, consumer: "Consumer") -> None:
-        self.consumer, self.clock = consumer, consumer.queue.clock
+        self.consumer, self.env = consumer, consumer.queue.env
         self.limit = limit_for(consumer)
-        self._timer = Timer(self.clock, self._check)
+        self._timer = Timer(self.env, self._check)
         self._next_tag = 0  # none of this consumer's deliveries before it is still watched
 
     def watch(self, entry: Entry) -> None:
-        entry.delivered_at = self.clock.now
+        entry.delivered_at = self.env.now
         if self.consumer.unacked == 1:
             self._next_tag = entry.delivery_tag
-            self._timer.ring_by(self.clock.now + self.limit)
+            self._timer.ring_by(self.env.now + self.limit)
 
     def _check(self) -> None:
         consumer, channel = self.consumer, self.consumer.channel
@@ -77,10 +78,11 @@ class ConsumerTimeout:
             return
         consumer.timed_out.update(overdue)
         consumer.unacked -= len(overdue)
+        consumer.check_room()
         can_cancel = channel.connection.takes_cancels and channel.consumers.get(consumer.tag) is consumer
         if can_cancel:  # the subscription stays, and goes on once the client has settled these deliveries
             channel.connection.outbox(Cancel(channel, consumer.tag))
-        consumer.queue.requeue(overdue, Setback(Cause.CONSUMER_TIMEOUT, failed=False))
+        consumer.queue.requeue(overdue, Rejection(Cause.CONSUMER_TIMEOUT, failed=False))
         if not can_cancel:
             _close(channel, limit=-1)
 
@@ -91,7 +93,7 @@ class ConsumerTimeout:
         while len(overdue) < consumer.unacked and self._next_tag <= unacked.last_tag and not consumer.queue.deleted:
             entry = unacked.by_tag.get(self._next_tag)
             if entry and entry.consumer is consumer:
-                if entry.delivered_at + self.limit > self.clock.now:
+                if entry.delivered_at + self.limit > self.env.now:
                     self._timer.ring_by(entry.delivered_at + self.limit)
                     break
                 overdue.append(entry)

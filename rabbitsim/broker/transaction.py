@@ -6,7 +6,8 @@ It is a batch, with less to it than a database's: a queue can refuse its share o
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rabbitsim.broker.message import Entry, Message, Setback
+from rabbitsim.broker.entry import Entry, Rejection
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Route
 
 
@@ -19,7 +20,7 @@ class Publish(NamedTuple):
 
 class Settlement(NamedTuple):
     entries: list[Entry]
-    setback: Setback | None  # None for an ack
+    rejection: Rejection | None  # None for an ack
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import precondition_failed
-from rabbitsim.broker.message import Entry
 
 
 class Unacked:

@@ -6,7 +6,6 @@ from typing import Any
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.broker.message import BasicProperties
 from rabbitsim.course.checking import NotYet, exercise
 from rabbitsim.course.probing import (
     Code,
@@ -21,6 +20,7 @@ from rabbitsim.course.probing import (
     require_spelling,
     text_from,
 )
+from rabbitsim.model.message import BasicProperties
 from rabbitsim.text import plural
 
 

@@ -11,7 +11,7 @@ has let go, that of the broker's.
 `MOVES` is the only statement of all this. The trace looks each event up in it, and every view reads the result.
 """
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 
@@ -127,6 +127,23 @@ class Cause(StrEnum):
     AUTO_ACK_CRASH = "auto-ack crash"
     AUTO_ACK_FAILURE = "auto-ack failure"
     GIVEN_UP = "given up"
+
+
+class Reason(IntEnum):
+    """Why the broker decided as it did. The broker records the reason, and `analysis` puts it into words."""
+
+    # Whether a queue may deliver to a consumer. Each reason holds until the consumer's next reason is recorded.
+    HAS_ROOM = 0
+    PREFETCH_FULL = auto()
+    SHARED_PREFETCH_FULL = auto()
+    TIMED_OUT = auto()  # the consumer has not yet settled the deliveries that passed the consumer timeout
+    NOT_READING = auto()  # the client does not read its socket
+    STANDBY = auto()  # another consumer is the queue's single active consumer
+    HANDING_OVER = auto()  # a consumer of higher priority becomes active when this consumer has nothing unacked
+
+    # Which routing key a dead letter gets.
+    KEY_KEPT = auto()
+    KEY_REPLACED = auto()
 
 
 # For each kind of event: {from: to}. Where several places are listed, the event says which one the copy is in.

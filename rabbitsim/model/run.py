@@ -19,6 +19,7 @@ class CpuUse:
 @dataclass(frozen=True)
 class PoolUse:
     size: int
+    rate: float | None  # of a rate limit, which is a pool of one
     users: Sequence[str]  # the consumers, without their replicas
     times: Sequence[int]
     wanted: Sequence[int]  # from each of those times on: how many handlers have one of it, or wait for one
@@ -33,11 +34,17 @@ class WireUse:
 
 
 @dataclass(frozen=True)
-class Sends:
-    """The publishes for which a publisher had to wait. The others took it no time."""
+class HandlerError:
+    """One type of exception that a user's handler raised. All but the count is about the first time."""
 
-    numbers: Sequence[int]
-    times: Sequence[int]  # -1 for one that never ended
+    consumer: str
+    exception: str
+    text: str
+    line: str  # of the user's source
+    traceback: str
+    message: int
+    is_mistake: bool  # it looks like a typo, and not like a failure that the user meant
+    count: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,20 +64,22 @@ class Run:
     publishers: Sequence[str] = ()
     scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
     ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
-    handlers: Mapping[str, int] = field(default_factory=dict)  # how many each consumer has
+    handlers: Mapping[str, int] = field(default_factory=dict)  # by consumer: how many messages it can work on at once
+    batch_sizes: Mapping[str, int] = field(default_factory=dict)  # of the consumers that have `batch`
     blocking: frozenset[str] = frozenset()  # the consumers that work on their connection's thread, without replicas
-    batching: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
+    batching_acks: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
     autoscaled: frozenset[str] = frozenset()  # the consumers, without their replicas
     replicas: Mapping[str, str] = field(default_factory=dict)  # "worker-2" is one of "worker"
     dependents: frozenset[str] = frozenset()  # the consumers whose rows need other rows
     healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due
     database_writes: int = 0
     cpu: CpuUse | None = None
-    sends: Sends | None = None
+    send_times: Sequence[int] = ()  # by message: for how long its publish kept the publisher, or -1 if it never ended
     pools: Mapping[str, PoolUse] = field(default_factory=dict)
     uploads: Mapping[str, WireUse] = field(default_factory=dict)  # by client
     downloads: Mapping[str, WireUse] = field(default_factory=dict)
     uptimes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # when each consumer came up, went down, ...
+    handler_errors: Sequence[HandlerError] | None = None  # None if the user gave no handlers
 
     @property
     def clients(self) -> set[str]:

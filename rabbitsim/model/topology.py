@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
@@ -25,6 +25,22 @@ class Exchange:
     alternate: str | None = None  # filled in by the broker, from arguments and policies
 
 
+class DeadLetterTarget(NamedTuple):
+    """Where a queue publishes its dead letters."""
+
+    exchange: str
+    key: str | None  # the queue's dead-letter-routing-key, if it has one
+
+    def key_for(self, original_key: str) -> str:
+        """Return the routing key of a dead letter. It keeps its original key unless the queue sets another."""
+        return original_key if self.key is None else self.key
+
+    @property
+    def queue(self) -> str | None:
+        """The queue that every dead letter goes to, if the target names that queue through the default exchange."""
+        return None if self.exchange else self.key
+
+
 @dataclass(frozen=True, slots=True)
 class Queue:
     name: str
@@ -40,6 +56,11 @@ class Queue:
     @property
     def type(self) -> str:
         return str(self.arguments.get("x-queue-type", "classic"))
+
+    @property
+    def dead_letter_target(self) -> DeadLetterTarget | None:
+        exchange = self.settings.get("dead-letter-exchange")
+        return None if exchange is None else DeadLetterTarget(exchange, self.settings.get("dead-letter-routing-key"))
 
     @property
     def delivery_limit(self) -> int | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from rabbitsim.model.life import Cause, Kind, Move, Place, moves_of
+from rabbitsim.model.life import Cause, Kind, Move, Place, Reason, moves_of
 from rabbitsim.model.topology import Declaration, Publication, Route
 
 MICROSECOND = 1_000
@@ -66,7 +66,24 @@ class PoolName(str):
     """The pool that a handler waits for."""
 
 
-Detail = Route | Declaration | Cause | Flag | Scope | Fault | Failure | Refusal | PoolName | SharedPrefetch | None
+class PublishCount(int):
+    """Which of its publishes a user's handler makes for one message: 1 for the first."""
+
+
+Detail = (
+    Route
+    | Declaration
+    | Cause
+    | Flag
+    | Scope
+    | Fault
+    | Failure
+    | Refusal
+    | PoolName
+    | SharedPrefetch
+    | PublishCount
+    | None
+)
 
 
 class Fact(NamedTuple):
@@ -133,9 +150,9 @@ class FactsByDetail(dict[Detail, int]):
 
 
 class Trace:
-    def __init__(self, clock: TimeSource, sees_clients: bool = False) -> None:
+    def __init__(self, env: TimeSource, sees_clients: bool = False) -> None:
         """With `sees_clients`, clients record what they do. Without, the broker records what it can tell of them."""
-        self.clock, self.sees_clients = clock, sees_clients
+        self.env, self.sees_clients = env, sees_clients
         self.facts = [NO_FACT]
         self._fact_ids: dict[tuple[Kind, str, str, Detail, Place | None], int] = {}
         # By row.
@@ -148,7 +165,9 @@ class Trace:
         # By message, for a real client's RPC: a request and its reply have the same value.
         self.calls: dict[int, int] = {}
         # Three numbers for each queue's copy that has a priority or an expiration: the copy, the priority, the TTL.
-        self.terms = array("q")
+        self.priority_and_ttl = array("q")
+        # Three numbers for each reason that the broker has given: see `note_reason`.
+        self.reasons = array("I")
         self.pauses = array("I")  # numbers of rows: see `pause`
 
     def fact(
@@ -166,7 +185,7 @@ class Trace:
         return FactsByDetail(lambda detail: self.fact(kind, client=client, detail=detail))
 
     def record(self, fact: int, copy: int) -> None:
-        self.times.append(self.clock.now)
+        self.times.append(self.env.now)
         self.copies.append(copy)
         self.fact_ids.append(fact)
 
@@ -199,9 +218,16 @@ class Trace:
         self.numbers.append(self.numbers[parent])
         return len(self.parents) - 1
 
-    def note_terms(self, copy: int, priority: int | None, ttl: int | None) -> None:
+    def note_priority_and_ttl(self, copy: int, priority: int | None, ttl: int | None) -> None:
         """The TTL is in milliseconds. What a message does not have is kept as -1."""
-        self.terms.extend((copy, -1 if priority is None else priority, -1 if ttl is None else ttl))
+        self.priority_and_ttl.extend((copy, -1 if priority is None else priority, -1 if ttl is None else ttl))
+
+    def note_reason(self, reason: Reason, subscription: int = 0) -> None:
+        """Record why the broker acts as it does, from the next row on.
+
+        For a reason about a consumer, `subscription` is the index of the fact that declared the consumer.
+        """
+        self.reasons.extend((len(self.times), subscription, reason))
 
     def pause(self) -> None:
         """One call to the broker is over, and the next may come at the same instant.
@@ -221,12 +247,12 @@ class Trace:
         return tuple(dict.fromkeys(Publication(fact.client, fact.route.exchange, fact.route.key) for fact in routed))
 
     def finish(self) -> "Trace":
-        """Let go of the clock, and with it of the whole broker."""
-        del self.clock
+        """Drop the reference to the environment, which would keep the whole broker in memory."""
+        del self.env
         return self
 
     def snapshot(self) -> "Trace":
         """A trace that stays as it is while the broker goes on."""
         frozen = shallow_copy(self)
-        vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "clock"})
+        vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "env"})
         return frozen.finish()

@@ -28,12 +28,12 @@ COMMON = {  # the other fields are under "More settings"
     ),
     "consumers": ("subscribe.keys", "prefetch", "work", "replicas", "auto_ack", "fail", "on_failure"),
     "policies": ("pattern", "definition"),
-    "resources": ("size",),
+    "resources": ("size", "rate"),
     "events": ("at",),
 }
 ARGUMENTS = {"queues": QUEUE_ARGUMENTS, "exchanges": EXCHANGE_ARGUMENTS, "consumers": CONSUMER_ARGUMENTS}
 NOT_FIELDS = {"definitions", "costs", "x-queue-type", *NOUNS}  # `type` stands for x-queue-type
-LISTED = {"routing_key", "subscribe.keys", "queue", "needs"}  # they take several names, with commas between
+LISTED = {"routing_key", "subscribe.keys", "queue", "needs", "uses"}  # they take several names, with commas between
 
 
 @cache

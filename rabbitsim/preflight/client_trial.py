@@ -1,91 +1,115 @@
-"""Does on the scratch broker, once, what each of a scenario's clients will do in the run."""
+"""Connects each of a scenario's clients to the scratch broker, and routes one of each message that they publish."""
 
-from rabbitsim.broker.channel import Channel
-from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import NotModelled
-from rabbitsim.broker.message import MAX_BODY_SIZE, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.broker.publishing import accept
+from rabbitsim.clients.consumer import Consumer
+from rabbitsim.clients.publisher import Publisher, messages_of
+from rabbitsim.clients.rpc import RpcClient
+from rabbitsim.clients.world import World
 from rabbitsim.model.finding import Finding
-from rabbitsim.model.topology import DIRECT_REPLY_TO, Publication
-from rabbitsim.preflight.clients import messages_of, own_queue
+from rabbitsim.model.message import MAX_BODY_SIZE, Message
+from rabbitsim.model.topology import Publication, Topology
+from rabbitsim.preflight.direct_channel import DirectChannel, DirectEndpoint, run_at_once
 from rabbitsim.preflight.mistakes import blame
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import ConsumerSpec, PublisherSpec
 from rabbitsim.scenario.values import Republish
 
 
+def long_lived_publisher(world: World, name: str, group: str, spec: PublisherSpec) -> Publisher:
+    """Where no time passes, opening something for each message would only clutter the picture."""
+    rpc = "queue-per-client" if spec.rpc == "queue-per-call" else spec.rpc
+    spec = spec.model_copy(update={"lifecycle": "long-lived", "rpc": rpc})
+    return (RpcClient if rpc else Publisher)(world, name, group, spec)
+
+
 class ClientTrial:
     def __init__(self, scenario: Scenario, node: Node) -> None:
-        self.scenario, self.node = scenario, node
+        self.scenario, self.node, self.endpoint = scenario, node, DirectEndpoint(node, Topology())
+        self.world = World(scenario, self.endpoint)
         self.publications: list[Publication] = []
         self.reply_queues: set[str] = set()
-        self.messages: dict[str, list[Message]] = {}  # by publisher, as the broker accepted them
         self.findings: list[Finding] = []
 
     def try_all(self) -> None:
-        """Consumers go first, because a publisher's messages may be routed to their own queues."""
+        """Consumers go first, because a publisher's messages may be routed to a subscriber's own queue."""
         for group, consumer in self.scenario.consumers.items():
             for name in consumer.names(group):
-                channel = self._channel(name)
-                for queue in self._subscribe(channel, group, consumer):
-                    self._check_stream(group, queue, consumer)
+                channel = self._subscribe(name, group, consumer)
+                self._check_streams(channel, group, consumer)
+                self._check_batch(channel, group, consumer)
                 self._forward(channel, group, consumer)
-                self._republish(channel, group, consumer)
+                self._republish(name, group, consumer)
         self._warn_of_unmet_needs()
         for group, publisher in self.scenario.publishers.items():
-            reached, keys = self._publish(group, publisher), publisher.routing_keys
+            keys, reached = publisher.routing_keys, None
             for name in publisher.names(group):
                 self.publications += [Publication(name, publisher.exchange, key) for key in keys]
-                if publisher.rpc:
-                    self._await_replies(name, publisher.rpc, reached)
+                if reached is None or publisher.rpc:
+                    client = long_lived_publisher(self.world, name, group, publisher)
+                    channel = self._connect(client)
+                    reached = self._publish(client, channel) if reached is None else reached
+                    self._add_replies(channel, reached)
 
     def replicas(self) -> dict[str, str]:
         """The group of each client that is one of several."""
         groups = {**self.scenario.publishers, **self.scenario.consumers}
         return {name: group for group, spec in groups.items() if spec.most_replicas > 1 for name in spec.names(group)}
 
-    def _channel(self, client: str) -> Channel:
-        return Channel(Connection(self.node, client, lambda event: None))
+    def _connect(self, client: Consumer | Publisher) -> DirectChannel:
+        run_at_once(client.open_session())
+        return self.endpoint.channels[client.name]
 
-    def _subscribe(self, channel: Channel, group: str, consumer: ConsumerSpec) -> tuple[str, ...]:
-        """Returns the names of its queues."""
-        with blame(self.scenario, self.node, ["consumers", group, "subscribe" if consumer.subscribe else "queue"]):
-            queues = consumer.queue or (own_queue(channel, consumer),)
-            # A stream's reader must have a prefetch, but a picture need not know which.
-            is_open = not self.scenario.to_run and "prefetch" not in consumer.model_fields_set
-            channel.basic_qos(prefetch_count=1 if is_open else consumer.prefetch)
-            for queue in queues:
-                channel.basic_consume(queue, consumer.auto_ack, consumer.exclusive, arguments=consumer.arguments)
-        return queues
+    def _subscribe(self, name: str, group: str, spec: ConsumerSpec) -> DirectChannel:
+        queues = (self.node.vhost.queues.get(queue) for queue in spec.queue)
+        reads_stream = any(queue and queue.definition.type == "stream" for queue in queues)
+        if reads_stream and not self.scenario.to_run and "prefetch" not in spec.model_fields_set:
+            spec = spec.model_copy(update={"prefetch": 1})  # a stream needs a prefetch, but a picture does not
+        with blame(self.scenario, self.node, ["consumers", group, "subscribe" if spec.subscribe else "queue"]):
+            return self._connect(Consumer(self.world, name, group, spec))
 
-    def _check_stream(self, group: str, queue: str, consumer: ConsumerSpec) -> None:
-        if self.node.vhost.queues[queue].definition.type != "stream":
-            return
-        if consumer.autoscale:
-            problem = f"each reader of the stream '{queue}' gets all of it, so more of them share no work. Remove it."
-            raise self.scenario.origin.error(["consumers", group, "autoscale"], problem)
-        has_backlog = queue in self.scenario.queues and self.scenario.queues[queue].backlog
-        if has_backlog and "x-stream-offset" not in consumer.arguments:
-            text = f"{group} reads only new messages. For the backlog, give it `x-stream-offset: first`."
-            cure = {f"consumers.{group}.arguments.x-stream-offset": "first"}
-            self.findings.append(Finding("unread-backlog", text, cure=cure))
+    def _check_streams(self, channel: DirectChannel, group: str, consumer: ConsumerSpec) -> None:
+        for queue in (each.queue.definition for each in channel.subscriptions):
+            if queue.type != "stream":
+                if consumer.resume:
+                    problem = f"only a stream's reader stores an offset, and '{queue.name}' is not a stream. Remove it."
+                    raise self.scenario.origin.error(["consumers", group, "resume"], problem)
+                continue
+            if consumer.autoscale:
+                problem = f"each reader of the stream '{queue.name}' gets all of it, so more of them share no work."
+                raise self.scenario.origin.error(["consumers", group, "autoscale"], f"{problem} Remove it.")
+            has_backlog = queue.name in self.scenario.queues and self.scenario.queues[queue.name].backlog
+            if has_backlog and "x-stream-offset" not in consumer.arguments:
+                text = f"{group} reads only new messages. For the backlog, give it `x-stream-offset: first`."
+                cure = {f"consumers.{group}.arguments.x-stream-offset": "first"}
+                self.findings.append(Finding("unread-backlog", text, cure=cure))
 
-    def _forward(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
+    def _check_batch(self, channel: DirectChannel, group: str, consumer: ConsumerSpec) -> None:
+        """The broker knows the limit in effect: auto-ack has none, and a quorum queue always has one."""
+        limit = sum(each.prefetch for each in channel.subscriptions)
+        if consumer.batch and consumer.batch.timeout is None and consumer.batch.size > limit:
+            problem = (
+                f"a batch of {consumer.batch.size:,} can never fill, because the prefetch lets the broker send only "
+                f"{limit:,} unacked messages. Raise `prefetch` to the batch's size, or give the batch a `timeout`."
+            )
+            raise self.scenario.origin.error(["consumers", group, "batch"], problem)
+
+    def _forward(self, channel: DirectChannel, group: str, consumer: ConsumerSpec) -> None:
         """Route one message to where the consumer forwards its work, and one to where it parks what it gives up."""
         parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
         for key, to in (("forward", consumer.forward), ("give_up", parking)):
             if to:
                 with blame(self.scenario, self.node, ["consumers", group, key]):
-                    self._reached(accept(Message(to.exchange, to.routing_key or ""), channel))
-                self.publications.append(Publication(channel.connection.name, to.exchange, to.routing_key or ""))
+                    self._reached(Message(to.exchange, to.routing_key or ""), channel)
+                self.publications.append(Publication(channel.client.name, to.exchange, to.routing_key or ""))
 
-    def _republish(self, channel: Channel, group: str, consumer: ConsumerSpec) -> None:
+    def _republish(self, name: str, group: str, consumer: ConsumerSpec) -> None:
         if isinstance(consumer.on_failure, Republish):
             for queue in dict.fromkeys(consumer.on_failure.queues):
                 with blame(self.scenario, self.node, ["consumers", group, "on_failure"]):
                     self.node.vhost.queue(queue)
-                self.publications.append(Publication(channel.connection.name, "", queue))
+                self.publications.append(Publication(name, "", queue))
 
     def _warn_of_unmet_needs(self) -> None:
         consumers = self.scenario.consumers.values()
@@ -95,28 +119,23 @@ class ClientTrial:
             text = f"No consumer provides '{need}', so whatever needs it always fails. Give one `provides: {need}`."
             self.findings.append(Finding("unmet-need", text))
 
-    def _publish(self, group: str, publisher: PublisherSpec) -> set[str]:
-        """Route one message for each of the publisher's keys. Returns the queues that they reach."""
-        channel = self._channel(group)
-        suspect = "size" if publisher.size > MAX_BODY_SIZE else "exchange"
-        with blame(self.scenario, self.node, ["publishers", group, suspect]):
-            self.messages[group] = [accept(message, channel) for message in messages_of(publisher)]
-            return {queue for message in self.messages[group] for queue in self._reached(message)}
+    def _publish(self, client: Publisher, channel: DirectChannel) -> set[str]:
+        """Route one message for each of the publisher's keys, and return the queues that they reach."""
+        suspect = "size" if client.spec.size > MAX_BODY_SIZE else "exchange"
+        with blame(self.scenario, self.node, ["publishers", client.group, suspect]):
+            return {queue for each in messages_of(client.spec, client.origin) for queue in self._reached(each, channel)}
 
-    def _reached(self, message: Message) -> tuple[str, ...]:
+    def _reached(self, message: Message, channel: DirectChannel) -> tuple[str, ...]:
         try:
-            return self.node.vhost.router.route(message).queues
+            return self.node.vhost.router.route(accept(message, channel.channel)).queues
         except NotModelled:  # a plugin's exchange, which can still be drawn
             if self.scenario.to_run:
                 raise
             return ()
 
-    def _await_replies(self, caller: str, style: str, request_queues: set[str]) -> None:
-        """Give an RPC caller its reply queue, to which every consumer of its requests will publish."""
-        channel = self._channel(caller)
-        queue = DIRECT_REPLY_TO if style == "direct-reply-to" else channel.queue_declare(exclusive=True).queue
-        reply_to = channel.consumers[channel.basic_consume(queue, auto_ack=True)].queue.name
-        self.reply_queues.add(reply_to)
-        for name in sorted(request_queues):
-            servers = self.node.vhost.queues[name].consumers
+    def _add_replies(self, caller: DirectChannel, request_queues: set[str]) -> None:
+        """Every consumer of an RPC client's requests will publish to that client's reply queue."""
+        for reply_to in (each.queue.name for each in caller.subscriptions):
+            self.reply_queues.add(reply_to)
+            servers = (server for name in sorted(request_queues) for server in self.node.vhost.queues[name].consumers)
             self.publications += [Publication(server.name, "", reply_to) for server in servers]

@@ -23,15 +23,16 @@ def dead_ends(node: Node) -> Iterator[Finding]:
         if exchange.alternate is not None and exchange.alternate not in vhost.exchanges:
             senders["alternate exchange", exchange.alternate].append(exchange.name)
     for queue in queues_of(node):
-        target, key = map(queue.settings.get, ("dead-letter-exchange", "dead-letter-routing-key"))
-        if target is not None and target not in vhost.exchanges:
-            senders["dead-letter exchange", target].append(queue.name)
-        elif target == "" and key is not None and key not in vhost.queues:
-            senders["dead-letter queue", key].append(queue.name)
-    for (role, target), names in sorted(senders.items()):
+        if (target := queue.dead_letter_target) is None:
+            continue
+        if target.exchange not in vhost.exchanges:
+            senders["dead-letter exchange", target.exchange].append(queue.name)
+        elif target.queue is not None and target.queue not in vhost.queues:
+            senders["dead-letter queue", target.queue].append(queue.name)
+    for (role, missing), names in sorted(senders.items()):
         more = f" and {len(names) - 1:,} more" if names[1:] else ""
         yield Finding(
             "unroutable" if role == "alternate exchange" else "dead-letters-lost",
-            f"The {role} '{target}' of '{min(names)}'{more} is not defined{in_vhost(node)}, so what is sent there is "
+            f"The {role} '{missing}' of '{min(names)}'{more} is not defined{in_vhost(node)}, so what is sent there is "
             "lost, and nobody is told. Declare it, or correct the name.",
         )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from rabbitsim.broker.exchanges.headers import header_holds
 from rabbitsim.broker.exchanges.topic import Topic, words
-from rabbitsim.broker.message import listed_keys
+from rabbitsim.model.message import listed_keys
 from rabbitsim.model.topology import Binding, Exchange, Route, Table
 from rabbitsim.text import plural
 

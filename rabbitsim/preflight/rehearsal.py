@@ -4,11 +4,10 @@ What the broker refuses of a scenario is an error at its line. What it refuses o
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
 from rabbitsim.errors import InputError
 from rabbitsim.model.finding import Finding
@@ -32,7 +31,6 @@ class Rehearsal:
     version: Version  # with the deprecated features permitted that the topology needs
     node: Node  # the scratch broker, which can be asked for routes
     findings: list[Finding]
-    messages: dict[str, list[Message]] = field(default_factory=dict)  # by publisher, as the broker accepted them
 
     def __getstate__(self) -> dict[str, Any]:
         """A broker cannot be sent to another process, and a run there starts its own."""
@@ -88,7 +86,7 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
         reply_queues=frozenset(clients.reply_queues),
         replicas=clients.replicas(),
     )
-    return Rehearsal(accepted, outline, node.version, node, findings + clients.findings, clients.messages)
+    return Rehearsal(accepted, outline, node.version, node, findings + clients.findings)
 
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:

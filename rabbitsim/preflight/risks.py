@@ -7,9 +7,9 @@ from contextlib import suppress
 from rabbitsim.analysis.frameworks import is_control_name
 from rabbitsim.analysis.words import listing, shadowing
 from rabbitsim.broker.errors import AmqpError, NotModelled
-from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
 from rabbitsim.model.finding import Finding
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Binding, Exchange, Queue, Shovel, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION
 from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
@@ -123,15 +123,14 @@ def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[
     """The queue whose dead letter returns to the start, and all the queues that this dead letter reaches."""
     queue: Queue | None = start
     for _ in range(LONGEST_CIRCLE):
-        if queue is None:
+        if queue is None or (target := queue.dead_letter_target) is None:
             break
-        key = queue.settings.get("dead-letter-routing-key", message.routing_key)
-        message = Message(queue.settings["dead-letter-exchange"], key, b"", message.properties)
+        message = Message(target.exchange, target.key_for(message.routing_key), b"", message.properties)
         reached = node.vhost.router.route(message).queues
         if start.name in reached:
             return queue, reached
         onward = (node.vhost.queues[name].definition for name in sorted(reached))
-        queue = next((each for each in onward if "dead-letter-exchange" in each.settings), None)
+        queue = next((each for each in onward if each.dead_letter_target), None)
     return None
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rabbitsim.broker.errors import NotModelled
-from rabbitsim.broker.message import Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Publication, Route
 from rabbitsim.scenario.schema import ID
 
@@ -17,21 +17,16 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
     router, routes = node.vhost.router, {}
     inherited = _dead_letter_keys(node)
     for name, queue in node.vhost.queues.items():
-        settings = queue.definition.settings
-        if (exchange := settings.get("dead-letter-exchange")) is None:
+        if (target := queue.definition.dead_letter_target) is None:
             continue
-        # Unless the queue gives it another, a dead letter keeps the key that it came with.
         bindings = router.bindings_to(name, to_exchange=False)
         exact = [each.key for each in bindings if _is_exact(each.key, router.exchanges[each.source].type)]
-        if (key := settings.get("dead-letter-routing-key")) is not None:
-            keys = {key}
-        elif exchange == "":  # only a key that names a queue leads anywhere, and back to this one is a cycle
-            keys = {*exact, *inherited[name]} - {name}
-        elif bindings and len(exact) == len(bindings):
-            keys = {name, *exact, *inherited[name]}
-        else:
-            continue
-        found = [_route(node, exchange, key) for key in sorted(keys)]
+        original_keys = {name, *exact, *inherited[name]}
+        if target.key is None and not target.exchange:
+            original_keys.remove(name)  # through the default exchange, the queue's own name would be a cycle
+        elif target.key is None and not (bindings and len(exact) == len(bindings)):
+            continue  # the original keys are not all known
+        found = [_route(node, target.exchange, key) for key in sorted(set(map(target.key_for, original_keys)))]
         if found and all(route and _is_decided(route) for route in found):
             routes[name] = list(filter(None, found))
     return routes
@@ -47,10 +42,10 @@ def _dead_letter_keys(node: Node) -> dict[str, set[str]]:
     """By queue: the keys that other queues give to the dead letters which come to it."""
     keys = defaultdict(set)
     for queue in node.vhost.queues.values():
-        exchange, key = map(queue.definition.settings.get, ("dead-letter-exchange", "dead-letter-routing-key"))
-        if exchange is not None and key is not None and (route := _route(node, exchange, key)):
+        target = queue.definition.dead_letter_target
+        if target and target.key is not None and (route := _route(node, target.exchange, target.key)):
             for name in route.queues:
-                keys[name].add(key)
+                keys[name].add(target.key)
     return keys
 
 

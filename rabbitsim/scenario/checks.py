@@ -60,6 +60,9 @@ def _topology(scenario: Scenario) -> Problems:
             yield ["queues", name], "a queue needs a name. For a server-named queue, give a consumer `subscribe`."
         if queue.type and queue.arguments.get("x-queue-type", queue.type) != queue.type:
             yield ["queues", name, "type"], "disagrees with x-queue-type. Remove one."
+    for name, resource in scenario.resources.items():
+        if (resource.size is None) == (resource.rate is None):
+            yield ["resources", name], "needs either a `size` or a `rate`. For both, list two resources in `uses`."
     for index, binding in enumerate(scenario.bindings):
         if (binding.queue is None) == (binding.to_exchange is None):
             yield ["bindings", index], "a binding needs either `queue` or `to_exchange`."
@@ -113,12 +116,12 @@ def _autoscale(consumer: ConsumerSpec) -> Problems:
 
 
 def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:
-    if consumer.uses is not None and consumer.uses not in scenario.resources:
-        yield (
-            ["uses"],
-            f"there is no '{consumer.uses}' under `resources:`. {suggest(consumer.uses, scenario.resources)}",
-        )
-    for name, _ in consumer.work.by_publisher:
+    for name in consumer.uses:
+        if name not in scenario.resources:
+            yield ["uses"], f"there is no '{name}' under `resources:`. {suggest(name, scenario.resources)}"
+    if len(set(consumer.uses)) < len(consumer.uses):
+        yield ["uses"], "names a resource twice. Remove one."
+    for name in (name for work in consumer.work_times for name, _ in work.by_publisher):
         if name != DEFAULT and name not in scenario.publishers:
             yield ["work"], f"there is no publisher '{name}'. {suggest(name, [*scenario.publishers, DEFAULT])}"
     if bool(consumer.queue) == bool(consumer.subscribe):

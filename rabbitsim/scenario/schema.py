@@ -20,6 +20,7 @@ from rabbitsim.scenario.values import (
     Names,
     OnFailure,
     Period,
+    PerSecond,
     QueueNames,
     Reconnect,
     RoutingKeys,
@@ -129,9 +130,10 @@ class PolicySpec(Spec):
 
 
 class ResourceSpec(Spec):
-    """A pool that handlers share, first come first served, such as a database's connections."""
+    """Handlers share it, first come first served. A pool of database connections has a `size`, an API a `rate`."""
 
-    size: Annotated[int, *whole(1, 1_000_000)]
+    size: Annotated[int, *whole(1, 1_000_000)] | None = None
+    rate: PerSecond | None = None
 
 
 class ClientSpec(Spec):
@@ -229,6 +231,14 @@ class InboxSpec(Spec):
     poll: Period = 1000 * MS
 
 
+class BatchSpec(Spec):
+    """A batch starts when it is full, or `timeout` after its first message came. It takes its `work` once."""
+
+    size: Annotated[int, *whole(1, LARGEST_PREFETCH)]
+    timeout: Duration | None = None
+    work: WorkTime = Work("list", (0,))
+
+
 class AutoscaleSpec(Spec):
     """Replicas = the count of messages / per_replica, rounded up. `all` counts the unacked as well as the ready."""
 
@@ -249,7 +259,9 @@ class ConsumerSpec(ClientSpec):
     prefetch: Annotated[int, *whole(0, LARGEST_PREFETCH, unlimited=0)] = 0
     concurrency: Annotated[int, *whole(1, 10_000)] = 1
     work: WorkTime = Work("list", (0,))
-    uses: Name | None = None
+    uses: Names = ()
+    batch: BatchSpec | None = None
+    resume: bool = False
     auto_ack: bool = False
     ack_every: Positive = 1
     exclusive: bool = False
@@ -269,6 +281,14 @@ class ConsumerSpec(ClientSpec):
     @property
     def most_replicas(self) -> int:
         return self.autoscale.max if self.autoscale else self.replicas
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch.size if self.batch else 1
+
+    @property
+    def work_times(self) -> list[Work]:
+        return [self.work, self.batch.work] if self.batch else [self.work]
 
     @property
     def first_replicas(self) -> int:
@@ -335,7 +355,7 @@ class Scenario(Spec):
     @property
     def inputs(self) -> list[Path]:
         """The files that it is read from."""
-        samples = (part.file for each in self.consumers.values() for part in each.work.parts())
+        samples = (part.file for each in self.consumers.values() for work in each.work_times for part in work.parts())
         definitions = self.origin.resolve(self.definitions) if self.definitions else None
         return [file for file in dict.fromkeys((self.origin.file, definitions, *samples)) if file]
 
@@ -345,7 +365,9 @@ class Scenario(Spec):
         return any(
             each.arrivals == "poisson" or isinstance(each.routing_key, dict) or 0 < each.poison < 1
             for each in self.publishers.values()
-        ) or any(each.work.is_random or 0 < each.fail < 1 for each in self.consumers.values())
+        ) or any(
+            0 < each.fail < 1 or any(work.is_random for work in each.work_times) for each in self.consumers.values()
+        )
 
 
 def keys_at(path: KeyPath) -> list[str]:

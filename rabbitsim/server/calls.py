@@ -5,8 +5,8 @@ from typing import Any
 
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.errors import AmqpError, Code
-from rabbitsim.broker.message import Message
 from rabbitsim.broker.publishing import check_size
+from rabbitsim.model.message import Message
 from rabbitsim.server import wire
 from rabbitsim.server.content import Original
 from rabbitsim.server.limits import COPY_OVERHEAD, Memory

@@ -11,7 +11,7 @@ from typing import Any
 from pamqp.commands import Basic
 
 from rabbitsim.broker.errors import AmqpError, Code
-from rabbitsim.broker.message import BasicProperties, Message
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.server import wire
 from rabbitsim.server.limits import MESSAGE_OVERHEAD, Memory
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.life import Kind, Place, Reason
 from rabbitsim.model.trace import Detail, TimeSource, Trace
 
 MEMORY_LIMIT = 512 * 2**20  # of messages; past it the memory alarm blocks publishers
@@ -22,8 +22,8 @@ class Memory:
 class BoundedTrace(Trace):
     """A trace that can be told to record no more."""
 
-    def __init__(self, clock: TimeSource) -> None:
-        super().__init__(clock)
+    def __init__(self, env: TimeSource) -> None:
+        super().__init__(env)
         self.most_rows = MOST_ROWS
         self.is_recording = True
         self.declared = 0
@@ -45,9 +45,13 @@ class BoundedTrace(Trace):
     def new_message(self, due: int, label: str = "", call: int = 0) -> int:
         return super().new_message(due, label, call) if self.is_recording else self.new_copy(0)
 
-    def note_terms(self, copy: int, priority: int | None, ttl: int | None) -> None:
+    def note_priority_and_ttl(self, copy: int, priority: int | None, ttl: int | None) -> None:
         if self.is_recording:
-            super().note_terms(copy, priority, ttl)
+            super().note_priority_and_ttl(copy, priority, ttl)
+
+    def note_reason(self, reason: Reason, subscription: int = 0) -> None:
+        if self.is_recording:
+            super().note_reason(reason, subscription)
 
     def new_copy(self, parent: int) -> int:
         if self.is_recording:

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.events import Blocked, Cancel, Close, Confirm, Event, Return
-from rabbitsim.broker.message import Entry
 from rabbitsim.server import content, wire
 
 FRAME_MAX = 131_072

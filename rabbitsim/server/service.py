@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.node import Node
+from rabbitsim.model.environment import advance_to
 from rabbitsim.model.run import Run
 from rabbitsim.model.trace import SECOND
 from rabbitsim.model.versions import DEFAULT_VERSION, Version
@@ -74,8 +75,8 @@ class Server:
     @contextmanager
     def turn(self, session: Session | None = None) -> Iterator[None]:
         """Around all use of the broker: first its clock catches up, and afterwards what it has to say is sent."""
-        clock = self.node.clock
-        clock.advance_to(max(clock.now, time.perf_counter_ns() - self._started))
+        env = self.node.env
+        advance_to(env, max(env.now, time.perf_counter_ns() - self._started))
         yield
         if session:
             self.unflushed.add(session)
@@ -85,7 +86,7 @@ class Server:
         self.log.catch_up()
         if self._timer:
             self._timer.cancel()
-        if (wait := (clock.peek() - clock.now) / SECOND) < TICK_SECONDS * 2:
+        if (wait := (env.peek() - env.now) / SECOND) < TICK_SECONDS * 2:
             self._timer = asyncio.get_running_loop().call_later(wait, self._wake)
 
     def _wake(self) -> None:

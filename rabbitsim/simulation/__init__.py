@@ -1,4 +1,4 @@
-"""Publishers, consumers, their links to the broker, its CPU and the faults, on SimPy."""
+"""A run on SimPy: the clients' links to the broker, the broker's CPU, the autoscaler and the faults."""
 
 from rabbitsim.simulation.run import Progress, simulate
 

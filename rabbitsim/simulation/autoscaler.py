@@ -3,80 +3,78 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from functools import partial
 
+from rabbitsim.clients.channel import Steps
+from rabbitsim.clients.consumer import Consumer
+from rabbitsim.model.environment import LAST_INSTANT, Environment
 from rabbitsim.scenario.schema import ConsumerSpec
-from rabbitsim.simulation.clients.consumer import Consumer
-from rabbitsim.simulation.world import LAST_INSTANT, World
+from rabbitsim.simulation.network import Network
 
 
 class Autoscaler:
-    """It scales up at once, and down to the most that was needed within the cooldown."""
+    """It scales up at once. It scales down only to the most replicas that were needed within the cooldown."""
 
-    def __init__(self, world: World, spec: ConsumerSpec, replicas: Sequence[Consumer]) -> None:
+    def __init__(self, network: Network, spec: ConsumerSpec, replicas: Sequence[Consumer]) -> None:
         assert spec.autoscale
-        self.world, self.clock, self.spec, self.rule, self.replicas = world, world.clock, spec, spec.autoscale, replicas
+        self.network, self.env = network, network.env
+        self.spec, self.rule, self.replicas = spec, spec.autoscale, replicas
         self.count = self._last_need = spec.first_replicas
-        self._needs = deque[tuple[int, int]]()  # (when, how many), each smaller than the one before
-        self._ready_at: dict[Consumer, int] = {}  # of those that are starting up
+        self._needs = deque[tuple[int, int]]()  # (time, replicas), each with fewer replicas than the entry before
+        self.ready_at: dict[Consumer, int] = {}  # of the replicas that are starting up
         for replica in replicas[self.count :]:
             replica.is_wanted = False
 
     def need(self) -> int:
-        """While the broker is down, or before the consumer's start, there is nothing to go by."""
-        if not self.world.node.running or self.clock.now < self.spec.start:
+        """While the broker is down, or before the consumer's start, the number of replicas stays as it is."""
+        if not self.network.node.running or self.env.now < self.spec.start:
             return self.count
-        queues = self.world.node.vhost.queues
+        queues = self.network.node.vhost.queues
         messages = sum(queues[name].counts()[0] for name in self.spec.queue if name in queues)
         if self.rule.count == "all":
-            readers = (client for client in self.world.clients if isinstance(client, Consumer))
-            held = (each for reader in readers for each in reader.subscriptions)
-            messages += sum(each.unacked for each in held if each.queue.name in self.spec.queue)
+            subscriptions = (each for channel in self.network.channels.values() for each in channel.subscriptions)
+            messages += sum(each.unacked for each in subscriptions if each.queue.name in self.spec.queue)
         return min(max(math.ceil(messages / self.rule.per_replica), self.rule.min), self.rule.max)
 
     def is_settled(self) -> bool:
         return self.need() == self._last_need == self.count
 
-    def has_plans(self) -> bool:
-        """To replace a replica that was killed at its work is part of a loop, and nothing new."""
-        return bool(self._ready_at or self.need() > self.count) and not any(each.overran for each in self.replicas)
-
-    def look(self) -> None:
-        now, needs = self.clock.now, self._needs
+    def poll(self) -> None:
+        now, needs = self.env.now, self._needs
         while needs and needs[-1][1] <= self._last_need:
             needs.pop()
-        needs.append((max(0, now - self.rule.every), self._last_need))  # any looks that were skipped saw the same
+        needs.append((max(0, now - self.rule.every), self._last_need))  # any skipped polls would have seen the same
         while needs and needs[0][0] <= now - self.rule.cooldown:
             needs.popleft()
         self._last_need = self.need()
         count = max(self._last_need, needs[0][1] if needs else 0)
         for replica in self.replicas[self.count : count]:
-            self._ready_at[replica] = now + self.rule.startup
-            self.clock.at(now + self.rule.startup, partial(self._start, replica))
+            self.env.process(self._start(replica))
         for replica in self.replicas[count : self.count]:
-            self._ready_at.pop(replica, None)
+            self.ready_at.pop(replica, None)
             replica.is_wanted = False
             replica.stop()
         self.count = count
 
-    def _start(self, replica: Consumer) -> None:
-        if self._ready_at.get(replica) == self.clock.now:
-            del self._ready_at[replica]
+    def _start(self, replica: Consumer) -> Steps[None]:
+        self.ready_at[replica] = self.env.now + self.rule.startup
+        yield self.env.timeout(self.rule.startup)
+        if self.ready_at.get(replica) == self.env.now:  # otherwise it was scaled down meanwhile
+            del self.ready_at[replica]
             replica.is_wanted = True
             replica.start()
 
 
-def keep_looking(world: World) -> None:
-    """Each autoscaler looks at its interval. While all are settled they sleep until something else happens.
+def run_autoscalers(env: Environment, autoscalers: Sequence[Autoscaler]) -> Steps[None]:
+    """Let each autoscaler poll at its interval.
 
-    So a run without a duration still ends, once they have scaled down.
+    While all are settled, they sleep until something else happens. So a run without a duration still ends.
     """
-    clock, scalers = world.clock, world.autoscalers
-    for scaler in scalers:
-        if clock.now % scaler.rule.every == 0:
-            scaler.look()
-    earliest = clock.peek() if all(scaler.is_settled() for scaler in scalers) else 0
-    earliest = max(int(earliest), clock.now + 1)
-    next_look = min(earliest + -earliest % scaler.rule.every for scaler in scalers)
-    if next_look < LAST_INSTANT:
-        clock.at(next_look, partial(keep_looking, world))
+    next_poll = 0
+    while next_poll < LAST_INSTANT:
+        yield env.timeout(next_poll - env.now)
+        for autoscaler in autoscalers:
+            if env.now % autoscaler.rule.every == 0:
+                autoscaler.poll()
+        earliest = env.peek() if all(each.is_settled() for each in autoscalers) else 0
+        earliest = max(int(earliest), env.now + 1)
+        next_poll = min(earliest + -earliest % each.rule.every for each in autoscalers)

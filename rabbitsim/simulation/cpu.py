@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from heapq import heapreplace
 
-from rabbitsim.broker.clock import Clock
+from rabbitsim.model.environment import Environment
 from rabbitsim.model.run import CpuUse
 from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import MICROSECOND, MILLISECOND
@@ -18,13 +18,14 @@ SAMPLE_INTERVAL = 10 * MILLISECOND
 
 # How the cost of one message divides. From the rate of a lone publisher, and the cost per copy of a fanout.
 RECEIVING, QUEUEING, DELIVERING = 0.20, 0.22, 0.58
+OPENING = 0.8  # of the cost of a connection, a channel or a queue. The rest is for closing it
 
 
 class Cpu:
-    def __init__(self, clock: Clock, cores: int) -> None:
-        self.clock = clock
+    def __init__(self, env: Environment, cores: int) -> None:
+        self.env = env
         self.free_at = [0] * cores  # when each core is free, as a heap
-        self.waiting: deque[Callable[[], object]] = deque()  # for a core, first come first served
+        self.waiting: deque[Callable[[int], object]] = deque()  # for a core, first come first served
         self.spent = 0
         self._times, self._totals = array("q"), array("q")  # samples of `spent`
         self._next_sample = 0
@@ -46,25 +47,42 @@ class Cpu:
         self._sample(max([end, *self._times[-1:]]) + 1)
         return CpuUse(len(self.free_at), self._times, self._totals)
 
-    def request(self, job: Callable[[], object]) -> None:
-        """Call `job` when a core is free."""
-        if not self.waiting and self.free_at[0] <= self.clock.now:
-            job()
+    def request(self, job: Callable[[int], object]) -> None:
+        """Call `job` with the time, as soon as a core is free."""
+        now = self.env.now
+        if not self.waiting and self.free_at[0] <= now:
+            job(now)
             return
         self.waiting.append(job)
         if len(self.waiting) == 1:
-            self.clock.call(self.free_at[0], self._serve)
+            self._serve_when_free()
 
     def charge(self, cost: int) -> None:
         """Spend CPU time on work that no connection waits for."""
-        self.request(lambda: self.spend(self.clock.now, cost))
+        self.request(lambda now: self.spend(now, cost))
 
-    def _serve(self, _: None) -> None:
-        while self.waiting and self.free_at[0] <= self.clock.now:
-            self.waiting[0]()
-            self.waiting.popleft()  # only now, so that what the job requests stands in line
+    def _serve_when_free(self) -> None:
+        self.env.timeout(self.free_at[0] - self.env.now).callbacks.append(self._serve)
+
+    def _serve(self, _: object) -> None:
+        now = self.env.now
+        while self.waiting and self.free_at[0] <= now:
+            self.waiting[0](now)
+            self.waiting.popleft()  # only now, so that any job which this job requests has to queue
         if self.waiting:
-            self.clock.call(self.free_at[0], self._serve)
+            self._serve_when_free()
+
+
+def method_costs(costs: Costs) -> dict[str, int]:
+    """Return the CPU time of each round trip that opens or closes something. A connection opens in three."""
+    return {
+        "connection.open": round(costs.connection * OPENING / 3),
+        "connection.close": round(costs.connection * (1 - OPENING)),
+        "channel.open": round(costs.channel * OPENING),
+        "channel.close": round(costs.channel * (1 - OPENING)),
+        "queue.declare": round(costs.queue * OPENING),
+        "queue.delete": round(costs.queue * (1 - OPENING)),
+    }
 
 
 def publish_cost(costs: Costs, route: Route, persistent: bool, confirmed: bool) -> int:

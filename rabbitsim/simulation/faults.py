@@ -1,60 +1,68 @@
-"""The scenario's `events`: crashes, stops, starts, redeployments, slowdowns, restarts and alarms."""
+"""The scenario's `events`: crashes, stops, starts, redeployments, slowdowns, restarts and alarms. Each is a process."""
 
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
+import simpy
+
+from rabbitsim.clients.channel import Steps
+from rabbitsim.clients.client import Client
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import Fault
 from rabbitsim.scenario.schema import EventSpec
-from rabbitsim.simulation.clients.client import Client, Steps
-from rabbitsim.simulation.world import World
+from rabbitsim.simulation.network import Network
 
 
-def plan_faults(world: World) -> None:
-    for event in world.scenario.events:
-        world.plan(event.at, partial(_happen, world, event))
+class Faults:
+    def __init__(self, network: Network, clients: Sequence[Client[Any]]) -> None:
+        self.network, self.env, self.node, self.clients = network, network.env, network.node, clients
+        self.last_due = 0  # the latest time at which a fault will begin or end, as far as is known
 
+    def play(self, event: EventSpec) -> Steps[None]:
+        yield self._wait(event.at)
+        for client in self._named(event.crash):
+            client.crash()
+        for client in self._named(event.stop):
+            client.stop(Fault.STOP)
+        for client in self._named(event.start):
+            client.start()
+        if event.redeploy:
+            yield from self._redeploy(self._named(event.redeploy), event.startup)
+        elif event.restart:
+            yield from self._restart(event.downtime)
+        elif event.alarm:
+            self.node.raise_alarm(event.alarm)
+            if event.duration:
+                yield self._wait(event.duration)
+                self.node.clear_alarm(event.alarm)
+        elif event.slow:  # `clients/slowdowns.py` slows the work down, so this only records the event
+            self.node.trace.note(Kind.SLOWED, client=event.slow)
+            if event.duration:
+                yield self._wait(event.duration)
+                self.node.trace.note(Kind.SPED_UP, client=event.slow)
 
-def _happen(world: World, event: EventSpec) -> None:
-    node = world.node
-    if event.restart:
-        node.stop()
-        world.back_at = max(world.back_at, event.at + event.downtime)
-        world.plan(world.back_at, partial(_end_downtime, world))
-    elif event.alarm:
-        node.raise_alarm(event.alarm)
-        if event.duration:
-            world.plan(event.at + event.duration, partial(node.clear_alarm, event.alarm))
-    elif event.slow:  # `slowdowns` does the slowing, so this only tells of it
-        world.trace.note(Kind.SLOWED, client=event.slow)
-        if event.duration:
-            world.plan(event.at + event.duration, partial(world.trace.note, Kind.SPED_UP, client=event.slow))
-    elif event.redeploy:
-        world.clock.process(_redeploy(world, _named(world, event.redeploy), event.startup))
-    for client in _named(world, event.crash):
-        client.crash()
-    for client in _named(world, event.stop):
-        client.stop(Fault.STOP)
-    for client in _named(world, event.start):
-        client.start()
+    def _wait(self, delay: int) -> simpy.Timeout:
+        self.last_due = max(self.last_due, self.env.now + delay)
+        return self.env.timeout(delay)
 
+    def _named(self, name: str | None) -> list[Client[Any]]:
+        return [client for client in self.clients if name in (client.name, client.group)] if name else []
 
-def _named(world: World, name: str | None) -> list[Client]:
-    return [client for client in world.clients if name in (client.name, client.group)]
+    def _redeploy(self, replicas: list[Client[Any]], startup: int) -> Steps[None]:
+        """The next replica is stopped when the replica before it is back at work."""
+        for replica in replicas:
+            if replica.is_up:
+                yield replica.stop(Fault.STOP)
+                yield self._wait(startup)
+                replica.start()
+                if replica.connecting:
+                    yield replica.connecting
 
-
-def _redeploy(world: World, replicas: list[Client], startup: int) -> Steps:
-    """The next replica is stopped when the one before it is back at work."""
-    for replica in replicas:
-        if replica.running:
-            yield replica.stop(Fault.STOP)
-            started = world.clock.event()
-            world.plan(world.clock.now + startup, started.succeed)
-            yield started
-            replica.start()
-            if replica.process:
-                yield replica.process
-
-
-def _end_downtime(world: World) -> None:
-    if world.clock.now >= world.back_at:  # a later restart may have made it longer
-        world.node.start()
+    def _restart(self, downtime: int) -> Steps[None]:
+        network = self.network
+        network.down_until = max(network.down_until or 0, self.env.now + downtime)
+        self.node.stop()
+        yield self._wait(network.down_until - self.env.now)
+        if network.down_until == self.env.now:  # a later restart may have made the downtime longer
+            network.down_until = None
+            self.node.start()

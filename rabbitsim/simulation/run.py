@@ -1,174 +1,175 @@
-"""One run: set the stage, schedule the faults, and turn the clock."""
+"""One run: create the broker and the clients, start their processes, and step through the events."""
 
 import math
 import sqlite3
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import Any
 
-from rabbitsim.broker.message import PERSISTENT, BasicProperties, Message
-from rabbitsim.model.finding import Finding
-from rabbitsim.model.run import Run, Sends
-from rabbitsim.model.trace import Fault
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.clients import draws
+from rabbitsim.clients.batches import BatchConsumer
+from rabbitsim.clients.client import Client
+from rabbitsim.clients.consumer import Consumer
+from rabbitsim.clients.database import Database
+from rabbitsim.clients.publisher import Publisher
+from rabbitsim.clients.rpc import RpcClient
+from rabbitsim.clients.user_handler import refuse_fractions
+from rabbitsim.clients.world import Origin, UserHandlers, World
+from rabbitsim.errors import InputError
+from rabbitsim.model.environment import LAST_INSTANT
+from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
+from rabbitsim.model.run import Run
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
-from rabbitsim.simulation import draws
-from rabbitsim.simulation.autoscaler import Autoscaler, keep_looking
-from rabbitsim.simulation.clients.blocking import BlockingConsumer
-from rabbitsim.simulation.clients.consumer import Consumer
-from rabbitsim.simulation.clients.publisher import Publisher
-from rabbitsim.simulation.clients.rpc import RpcClient
-from rabbitsim.simulation.faults import plan_faults
-from rabbitsim.simulation.world import LAST_INSTANT, Origin, World
+from rabbitsim.simulation.autoscaler import Autoscaler, run_autoscalers
+from rabbitsim.simulation.faults import Faults
+from rabbitsim.simulation.network import Network
+from rabbitsim.simulation.unsent import unsent
+from rabbitsim.simulation.watchdog import Watchdog
 
-Progress = Callable[[float | None], None]  # takes the share that is done, if that can be told
+Progress = Callable[[float | None], None]  # takes the share that is done, if that is known
 
 STEPS_BETWEEN_CHECKS = 1000
+MOST_IDLE_STEPS = 1_000_000  # in which no message moves. Only a user's handler can cause so many
 
 
 def simulate(
-    scenario: Scenario, progress: Progress | None = None, rehearsal: Rehearsal | None = None
+    scenario: Scenario,
+    progress: Progress | None = None,
+    rehearsal: Rehearsal | None = None,
+    handlers: UserHandlers | None = None,
 ) -> tuple[Run, sqlite3.Connection | None]:
-    rehearsal = rehearsal or rehearse(scenario)
-    world = World(scenario, rehearsal.topology, rehearsal.version)
-    declare(world.node, rehearsal.topology)
-
-    # What is due at one instant happens in the order scheduled: the end, faults, subscriptions, publishing.
-    world.clock.at(scenario.duration or LAST_INSTANT, _end)
-    plan_faults(world)
-    _add_backlogs(world)
-    _add_clients(world, rehearsal)
-    if world.autoscalers:
-        world.clock.at(0, lambda: keep_looking(world))
-    _turn_clock(world, progress)
-    return _describe(world, rehearsal), world.database.connection if world.database else None
+    simulation = Simulation(scenario, rehearsal or rehearse(scenario), handlers)
+    simulation.run(progress)
+    return simulation.result(), simulation.database
 
 
-class _End(Exception):
+class _EndOfRun(Exception):
     pass
 
 
-def _end() -> None:
-    raise _End
+def _end_run(_: object) -> None:
+    raise _EndOfRun
 
 
-def _add_backlogs(world: World) -> None:
-    for name, spec in world.scenario.queues.items():
-        origin = Origin(draws.key(world.scenario.seed, "backlog", name))
-        message = Message("", name, b"", BasicProperties(delivery_mode=PERSISTENT), BACKLOG_SIZE, attachment=origin)
-        queue = world.node.vhost.queues[name]
-        for sequence in range(spec.backlog):
-            queue.enqueue(message, world.new_message(0, sequence))
-    world.trace.pause()
+class Simulation:
+    def __init__(self, scenario: Scenario, rehearsal: Rehearsal, handlers: UserHandlers | None) -> None:
+        self.scenario, self.rehearsal = scenario, rehearsal
+        self.network = Network(scenario, rehearsal.topology, rehearsal.version)
+        self.env, self.world = self.network.env, World(scenario, self.network, handlers)
+        self.database = self.world.database.connection if Database.is_needed(scenario) else None
+        self.watchdog = self.world.observer = Watchdog(self)
+        self.stopped: str | None = None  # why the run must end early
+        self.consumers: list[Consumer] = []
+        self.autoscalers: list[Autoscaler] = []
+        for group, spec in scenario.consumers.items():
+            kind = BatchConsumer if spec.batch else Consumer
+            replicas = [kind(self.world, name, group, spec) for name in spec.names(group)]
+            self.consumers += replicas
+            if spec.autoscale:
+                self.autoscalers.append(Autoscaler(self.network, spec, replicas))
+        self.publishers = [
+            (RpcClient if spec.rpc else Publisher)(self.world, name, group, spec, replica)
+            for group, spec in scenario.publishers.items()
+            for replica, name in enumerate(spec.names(group))
+        ]
+        self.clients: list[Client[Any]] = [*self.consumers, *self.publishers]
+        self.faults = Faults(self.network, self.clients)
+        if handlers:
+            refuse_fractions(self.env)
 
-
-def _add_clients(world: World, rehearsal: Rehearsal) -> None:
-    for group, consumer in world.scenario.consumers.items():
-        style = BlockingConsumer if consumer.blocking else Consumer
-        replicas = [style(world, name, group, consumer) for name in consumer.names(group)]
-        world.clients += replicas
-        for each in replicas:
-            world.plan(consumer.start, each.boot)
-        if consumer.autoscale:
-            world.autoscalers.append(Autoscaler(world, consumer, replicas))
-    for group, publisher in world.scenario.publishers.items():
-        kind = RpcClient if publisher.rpc else Publisher
-        for replica, name in enumerate(publisher.names(group)):
-            world.clients.append(kind(world, name, group, publisher, replica, rehearsal.messages[group]))
-            world.plan(publisher.start, world.clients[-1].boot)
-
-
-def _turn_clock(world: World, progress: Progress | None) -> None:
-    scenario, trace = world.scenario, world.trace
-    expected = sum(queue.backlog for queue in scenario.queues.values())
-    expected += sum((each.count or 0) * each.replicas for each in scenario.publishers.values())
-    while not world.stopped:
+    def run(self, progress: Progress | None) -> None:
+        env = self.env
+        # What is due at one instant happens in this order: the end, faults, subscriptions, publishing.
+        env.timeout(self.scenario.duration or LAST_INSTANT).callbacks.append(_end_run)
+        for event in self.scenario.events:
+            env.process(self.faults.play(event))
+        for client in self.clients:
+            env.process(client.start_on_schedule())
+        if self.autoscalers:
+            env.process(run_autoscalers(env, self.autoscalers))
+        self._add_backlogs()
         try:
-            world.clock.run_steps(STEPS_BETWEEN_CHECKS)
-        except _End:
-            if world.clock.peek() < math.inf and not scenario.duration:
-                world.stopped = "The run was stopped after 146 simulated years, where its clock ends."
-            return
-        world.stopped = world.stopped or _past_limit(world)
-        if progress:
-            # The latest row's message is about as far as the work has come.
-            by_message = trace.numbers[trace.copies[-1]] / expected if expected else None
-            progress(world.clock.now / scenario.duration if scenario.duration else by_message)
+            self._step_until_stopped(progress)
+        except _EndOfRun:
+            if env.peek() < math.inf and not self.scenario.duration:
+                self.stopped = "The run was stopped after 146 simulated years, where its clock ends."
+        except InputError as error:
+            raise error.__cause__ or error from None  # SimPy raises a copy of a process's exception
 
+    def _add_backlogs(self) -> None:
+        for name, spec in self.scenario.queues.items():
+            origin = Origin(draws.key(self.scenario.seed, "backlog", name))
+            message = Message("", name, b"", BasicProperties(delivery_mode=PERSISTENT), BACKLOG_SIZE, attachment=origin)
+            queue = self.network.node.vhost.queues[name]
+            for sequence in range(spec.backlog):
+                queue.enqueue(message, self.world.new_message(0, sequence))
+        self.world.trace.pause()
 
-def _past_limit(world: World) -> str | None:
-    scenario, trace = world.scenario, world.trace
-    if len(trace.times) <= scenario.max_events and len(trace.due) <= MAX_MESSAGES + 1:
-        return None
-    is_publishing = any(isinstance(client, Publisher) and client.has_more() for client in world.clients)
-    mend = "Shorten it, or give its publishers a lower `rate`" if is_publishing else "Give it a shorter `duration`"
-    return (
-        f"The run was stopped before its end, at the limit of {scenario.max_events:,} events or "
-        f"{MAX_MESSAGES:,} messages. {mend}."
-    )
+    def _step_until_stopped(self, progress: Progress | None) -> None:
+        """This is `env.run()`, with a pause now and then to check the limits and to report the progress."""
+        scenario, trace, step = self.scenario, self.world.trace, self.env.step
+        expected = sum(queue.backlog for queue in scenario.queues.values())
+        expected += sum((each.count or 0) * each.replicas for each in scenario.publishers.values())
+        idle_steps = 0
+        while not self.stopped:
+            rows = len(trace.times)
+            for _ in range(STEPS_BETWEEN_CHECKS):
+                step()
+            idle_steps = idle_steps + STEPS_BETWEEN_CHECKS if len(trace.times) == rows else 0
+            self.stopped = self.stopped or self._past_limit(idle_steps)
+            if progress:
+                # The latest row's message is about as far as the work has come.
+                by_message = trace.numbers[trace.copies[-1]] / expected if expected else None
+                progress(self.env.now / scenario.duration if scenario.duration else by_message)
 
+    def _past_limit(self, idle_steps: int) -> str | None:
+        scenario, trace = self.scenario, self.world.trace
+        if self.world.user_handlers and idle_steps >= MOST_IDLE_STEPS:
+            return (
+                f"The run was stopped after {MOST_IDLE_STEPS:,} SimPy events in which no message moved. "
+                "Look for a loop that never ends, in a handler or in a process that a handler has started."
+            )
+        if len(trace.times) <= scenario.max_events and len(trace.due) <= MAX_MESSAGES + 1:
+            return None
+        is_publishing = any(publisher.has_more() for publisher in self.publishers)
+        fix = "Shorten it, or give its publishers a lower `rate`" if is_publishing else "Give it a shorter `duration`"
+        return (
+            f"The run was stopped before its end, at the limit of {scenario.max_events:,} events or "
+            f"{MAX_MESSAGES:,} messages. {fix}."
+        )
 
-def _describe(world: World, rehearsal: Rehearsal) -> Run:
-    scenario, node, last_row = world.scenario, world.node, world.trace.times[-1]
-    end = last_row if world.stopped else scenario.duration or last_row
-    publishers = [client for client in world.clients if isinstance(client, Publisher)]
-    consumers = [client for client in world.clients if isinstance(client, Consumer)]
-    return Run(
-        world.trace.finish(),
-        node.version.name,
-        end,
-        window=(scenario.warmup, end if world.stopped else scenario.duration),
-        findings=[*rehearsal.findings, *node.findings, *_unsent(world, publishers, end)],
-        stopped=world.stopped,
-        is_looping=world.watchdog.has_stopped_run,
-        reply_queues=frozenset(node.reply_queues),
-        publishers=[each.name for each in publishers],
-        scheduled=frozenset(each.name for each in publishers if each.spec.rate),
-        ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
-        handlers={each.name: each.spec.concurrency for each in consumers},
-        blocking=frozenset(name for name, spec in scenario.consumers.items() if spec.blocking),
-        batching=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
-        autoscaled=frozenset(group for group, spec in scenario.consumers.items() if spec.autoscale),
-        replicas=dict(rehearsal.outline.replicas),
-        dependents=frozenset(each.name for each in consumers if each.spec.needs),
-        healthy=frozenset(world.healthy),
-        database_writes=world.database.connection.total_changes if world.database else 0,
-        cpu=world.cpu.use(end),
-        sends=Sends(world.send_numbers, world.send_times),
-        pools={
-            name: pool.use([group for group, spec in scenario.consumers.items() if spec.uses == name])
-            for name, pool in world.pools.items()
-        },
-        uploads={each.name: each.upload.use() for each in world.clients},
-        downloads={each.name: each.download.use() for each in world.clients},
-        uptimes={each.name: each.uptimes for each in consumers},
-    )
-
-
-def _unsent(world: World, publishers: list[Publisher], end: int) -> Iterator[Finding]:
-    """What a publisher never got to send is in no count, so a finding says it."""
-    behind = Counter[str]()
-    ran_dry = not world.scenario.duration and not world.stopped
-    for client in (each for each in publishers if Fault.STOP not in each.faults):
-        if ran_dry and (why := client.stranded()):
-            of = f" of its {client.spec.count:,}" if client.spec.count else ""
-            yield Finding("publisher-stuck", f"{client.name} published only {client.sequence:,}{of} messages: {why}.")
-        elif unsent := client.overdue(end):
-            behind[client.group] += unsent
-    for name, unsent in behind.items():
-        why, cure = _what_slows(next(each for each in publishers if each.group == name), end)
-        text = f"{name} fell behind its schedule: about {unsent:,} messages were due but never published. {why}"
-        yield Finding("behind-schedule", text, end, cure={f"publishers.{name}.{key}": cure[key] for key in cure})
-
-
-def _what_slows(client: Publisher, end: int) -> tuple[str, dict[str, object]]:
-    """And the settings that cure it, if it has any."""
-    spec = client.spec
-    if spec.rpc:
-        return "It waits for each reply before it calls again. Spread the calls over more replicas.", {}
-    if spec.lifecycle != "long-lived":
-        return "It opens and closes for each message. Keep the channel open.", {"lifecycle": "long-lived"}
-    if spec.confirm == 1 and 2 * client.sequence * client.rtt >= end - spec.start:
-        return "It waits a round trip for each confirm. Confirm in batches.", {"confirm": 100}
-    return "It was down or blocked, or its link or the broker could not take so many.", {}
+    def result(self) -> Run:
+        scenario, world, node = self.scenario, self.world, self.network.node
+        publishers, consumers, last_row = self.publishers, self.consumers, world.trace.times[-1]
+        end = last_row if self.stopped else scenario.duration or last_row
+        not_published = unsent(publishers, end, not (scenario.duration or self.stopped), bool(node.alarms))
+        return Run(
+            world.trace.finish(),
+            node.version.name,
+            end,
+            window=(scenario.warmup, end if self.stopped else scenario.duration),
+            findings=[*self.rehearsal.findings, *node.findings, *not_published],
+            stopped=self.stopped,
+            is_looping=self.watchdog.has_stopped_run,
+            reply_queues=frozenset(node.reply_queues),
+            publishers=[each.name for each in publishers],
+            scheduled=frozenset(each.name for each in publishers if each.spec.rate),
+            ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
+            handlers={each.name: each.spec.concurrency * each.spec.batch_size for each in consumers},
+            batch_sizes={each.name: each.spec.batch_size for each in consumers if each.spec.batch},
+            blocking=frozenset(name for name, spec in scenario.consumers.items() if spec.blocking),
+            batching_acks=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
+            autoscaled=frozenset(group for group, spec in scenario.consumers.items() if spec.autoscale),
+            replicas=dict(self.rehearsal.outline.replicas),
+            dependents=frozenset(each.name for each in consumers if each.spec.needs),
+            healthy=frozenset(world.healthy),
+            database_writes=self.database.total_changes if self.database else 0,
+            cpu=self.network.cpu.use(end),
+            send_times=world.send_times,
+            pools={name: pool.use() for name, pool in world.resources.items()},
+            uploads={name: upload.use() for name, (upload, _) in self.network.wires.items()},
+            downloads={name: download.use() for name, (_, download) in self.network.wires.items()},
+            uptimes={each.name: each.uptimes for each in consumers},
+            handler_errors=list(world.handler_errors.values()) if world.user_handlers else None,
+        )

@@ -34,6 +34,9 @@ class Wire:
         self.through_at = done
         return done
 
+    def time_for(self, size: int) -> int:
+        return size * self._megabyte_time // MEGABYTE
+
     def clear(self, now: int) -> None:
         """The connection is gone, and with it all that waited to be sent."""
         self._busy_until, self.through_at = min(self._busy_until, now), min(self.through_at, now)

@@ -2,8 +2,8 @@ from collections import Counter
 
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
-from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.model.life import Kind
+from rabbitsim.model.message import BasicProperties, Message
 
 QUORUM, STREAM = {"x-queue-type": "quorum"}, {"x-queue-type": "stream"}
 

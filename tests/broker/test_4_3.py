@@ -6,8 +6,9 @@ import pytest
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Cancel, Close
-from rabbitsim.broker.message import BasicProperties, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.environment import advance_to
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Policy
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from tests.broker.helpers import QUORUM, Client
@@ -26,15 +27,15 @@ def declare(client, name="q", **settings):
 
 
 def wait(node, milliseconds):
-    node.clock.advance_to(node.clock.now + milliseconds * MILLISECOND)
+    advance_to(node.env, node.env.now + milliseconds * MILLISECOND)
 
 
 def delay_after_reject(node, client):
     client.basic_reject(client.basic_get("q")[0].delivery_tag)
-    began = node.clock.now
+    began = node.env.now
     while not node.vhost.queues["q"].ready_count:
         wait(node, 10)
-    return (node.clock.now - began) // MILLISECOND
+    return (node.env.now - began) // MILLISECOND
 
 
 def test_a_retry_delay_grows_by_the_minimum_up_to_the_maximum(node, client):
@@ -86,7 +87,7 @@ def test_a_classic_queue_has_no_consumer_timeout(node, client):
     client.queue_declare("q", durable=True)
     client.put("q", "a")
     client.basic_consume("q")
-    node.clock.advance_to(10 * 3600 * SECOND)
+    advance_to(node.env, 10 * 3600 * SECOND)
     assert client.is_open and len(client.inbox) == 1
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Blocked, Close
+from rabbitsim.model.environment import advance_to
 from rabbitsim.model.trace import SECOND
 from tests.broker.helpers import QUORUM, STREAM, Client, books
 
@@ -85,9 +86,9 @@ def test_a_timeout_of_five_seconds_closes_the_channel_after_a_minute(node, clien
     client.basic_consume("q")
     client.basic_consume("other")
     client.put("q", "a")
-    node.clock.advance_to(59 * SECOND)
+    advance_to(node.env, 59 * SECOND)
     assert client.is_open
-    node.clock.advance_to(60 * SECOND)
+    advance_to(node.env, 60 * SECOND)
     closed = client.inbox[-1]
     assert isinstance(closed, Close)
     assert closed.error.reply_text.startswith("PRECONDITION_FAILED - delivery acknowledgement on channel 1 timed out")

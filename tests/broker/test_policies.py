@@ -7,6 +7,7 @@ import pytest
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.errors import InputError
 from rabbitsim.model import patterns
+from rabbitsim.model.environment import advance_to
 from rabbitsim.model.topology import Policy, Queue
 from rabbitsim.model.trace import MILLISECOND
 from tests.broker.helpers import QUORUM, STREAM
@@ -30,9 +31,9 @@ def test_the_lower_ttl_wins(node, client, argument, policy):
     apply(node, {"message-ttl": policy})
     client.queue_declare("q", arguments={"x-message-ttl": argument})
     client.put("q", "a")
-    node.clock.advance_to(99 * MILLISECOND)
+    advance_to(node.env, 99 * MILLISECOND)
     assert client.queue_declare("q", passive=True).message_count == 1
-    node.clock.advance_to(101 * MILLISECOND)
+    advance_to(node.env, 101 * MILLISECOND)
     assert client.queue_declare("q", passive=True).message_count == 0
 
 
@@ -230,7 +231,7 @@ def test_a_message_that_a_new_length_limit_brings_to_the_head_expires(node, clie
     client.queue_declare("q", durable=True, arguments=kind)
     client.put("q", "a")
     client.put("q", "b", expiration="100")
-    node.clock.advance_to(before * MILLISECOND)
+    advance_to(node.env, before * MILLISECOND)
     apply(node, {"max-length": 1})
-    node.clock.advance_to(600 * MILLISECOND)
+    advance_to(node.env, 600 * MILLISECOND)
     assert node.vhost.queues["q"].counts()[0] == 0

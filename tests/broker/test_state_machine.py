@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from rabbitsim.broker.node import Node
+from rabbitsim.model.environment import advance_to
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.model.versions import VERSIONS
 from tests.broker.helpers import Client, books
@@ -113,7 +114,7 @@ class Clients(RuleBasedStateMachine):
 
     @rule()
     def wait(self):
-        self.node.clock.advance_to(self.node.clock.now + 6 * MILLISECOND)
+        advance_to(self.node.env, self.node.env.now + 6 * MILLISECOND)
 
     @invariant()
     def nothing_is_lost_doubled_or_over_the_limit(self):
@@ -133,7 +134,7 @@ class Clients(RuleBasedStateMachine):
         assert sorted(int(entry.message.body) for entry in everywhere) == list(range(self.sent))
         assert books(self.node.trace, "q") == (queues["q"].ready_count, len(held))
         if queues["q"].ready_count and "x-single-active-consumer" not in self.arguments:
-            assert not any(consumer.has_room() for consumer in queues["q"].consumers), "a consumer is left idle"
+            assert not any(consumer.check_room() for consumer in queues["q"].consumers), "a consumer is left idle"
 
 
 TestClients = Clients.TestCase

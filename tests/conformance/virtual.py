@@ -2,10 +2,12 @@
 
 from rabbitsim.broker.channel import Channel
 from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.events import Cancel, Close, Confirm, Return
-from rabbitsim.broker.message import BasicProperties, Entry, Message
 from rabbitsim.broker.node import Node
+from rabbitsim.model.environment import advance_to
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.model.versions import VERSIONS
 
@@ -49,7 +51,7 @@ class Player:
     def play(self, step):
         args = {key: value for key, value in step.items() if key not in ("do", "on", "expect")}
         if step["do"] == "wait":
-            return self.node.clock.advance_to(self.node.clock.now + args["ms"] * MILLISECOND)
+            return advance_to(self.node.env, self.node.env.now + args["ms"] * MILLISECOND)
         if step["do"] == "observe":
             return self.observe()
         try:

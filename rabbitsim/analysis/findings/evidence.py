@@ -57,7 +57,7 @@ class Evidence:
     def prefetch_cure(self, subscription: Subscription, prefetch: int) -> Cure:
         """With whatever else it takes for a small prefetch to work."""
         acks: Cure = {"auto_ack": False} if subscription.auto_ack else {}
-        if subscription.client in self.run.batching:
+        if subscription.client in self.run.batching_acks:
             acks["ack_every"] = 1
         return self.consumer_cure(subscription.client, prefetch=prefetch, **acks)
 

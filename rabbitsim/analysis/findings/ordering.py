@@ -24,7 +24,7 @@ LATE = 0.1  # of its TTL
 def _stays_with_terms(evidence: Evidence, column: int) -> Iterator[tuple[str, Stays]]:
     """Of the queues in which some message had a priority (column 1 of the terms) or a TTL (column 2)."""
     rows = evidence.rows
-    arrivals = evidence.ledger.copies.began[rows.terms[rows.terms[:, column] >= 0, 0]]
+    arrivals = evidence.ledger.copies.began[rows.priority_and_ttl[rows.priority_and_ttl[:, column] >= 0, 0]]
     return stays_in(rows, {rows.facts[each].queue for each in np.unique(arrivals)} & rows.queues.keys())
 
 
@@ -188,6 +188,6 @@ def _why_out_of_order(evidence: Evidence, queue: str, number: int) -> tuple[str,
         return "Later messages pass one that waits for its retry. To keep the order, retry it in place.", {}
     if Kind.REQUEUED in kinds:
         return f"A requeued message comes back behind all that its consumers have prefetched. {mend}", cure
-    if (rows.terms[:, 1] > 0).any() and has_priorities(rows.queues[queue]):
+    if (rows.priority_and_ttl[:, 1] > 0).any() and has_priorities(rows.queues[queue]):
         return "A higher priority goes first. Give the messages about one entity the same priority.", {}
     return f"A queue delivers in order, but handlers that work side by side finish in any. {mend}", cure

@@ -14,9 +14,10 @@ from rabbitsim.api.blocking.errors import NackError, UnroutableError, WrongValue
 from rabbitsim.api.blocking.fields import Field
 from rabbitsim.api.blocking.frames import CancelFrame, Cancelled, Delivery, ReturnedMessage
 from rabbitsim.broker.channel import Channel
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError, WrongState
 from rabbitsim.broker.events import Cancel, Confirm, Event, Return
-from rabbitsim.broker.message import BasicProperties, Entry, Message
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Table
 
 if TYPE_CHECKING:

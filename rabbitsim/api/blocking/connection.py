@@ -12,9 +12,10 @@ from rabbitsim.api.blocking.checking import call_back, checked
 from rabbitsim.api.blocking.closing import Closable
 from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, also_pikas
 from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Close, Confirm, Event, Return
-from rabbitsim.broker.message import Entry
+from rabbitsim.model.environment import call_at
 from rabbitsim.model.trace import SECOND
 
 if TYPE_CHECKING:
@@ -69,8 +70,8 @@ class BlockingConnection(Closable):
 
     @checked()
     def call_later(self, delay: float, callback: Callable[[], object]) -> Timeout:
-        timeout, clock = self._new_timeout(callback), self.broker.node.clock
-        clock.call(clock.now + round(delay * SECOND), self.broker.events.append, (self, timeout))
+        timeout, env = self._new_timeout(callback), self.broker.node.env
+        call_at(env, env.now + round(delay * SECOND), lambda: self.broker.events.append((self, timeout)))
         return timeout
 
     @checked()
@@ -91,7 +92,7 @@ class BlockingConnection(Closable):
     def _count_spin(self, problem: str) -> None:
         """With a real broker, time would pass during a busy loop. Here it would stand still for ever."""
         node = self.broker.node
-        if (state := (node.clock.now, len(node.trace.times))) != self._spinning_at:
+        if (state := (node.env.now, len(node.trace.times))) != self._spinning_at:
             self._spins, self._spinning_at = count(), state
         if next(self._spins) > MOST_SPINS:
             self._spins = count()

@@ -16,8 +16,8 @@ from numbers import Real
 from typing import Any
 
 from rabbitsim.api.blocking.errors import WrongType, WrongValue
-from rabbitsim.broker.message import BasicProperties
 from rabbitsim.errors import suggest
+from rabbitsim.model.message import BasicProperties
 from rabbitsim.model.topology import Table
 
 Field = Callable[[Any, str], Any]

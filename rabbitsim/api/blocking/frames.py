@@ -3,7 +3,8 @@
 import copy
 from typing import NamedTuple
 
-from rabbitsim.broker.message import BasicProperties, Entry, Message
+from rabbitsim.broker.entry import Entry
+from rabbitsim.model.message import BasicProperties, Message
 
 
 class Deliver(NamedTuple):

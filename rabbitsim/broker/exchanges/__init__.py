@@ -9,7 +9,7 @@ from rabbitsim.broker.exchanges.fanout import Fanout
 from rabbitsim.broker.exchanges.headers import Headers
 from rabbitsim.broker.exchanges.modulus_hash import ModulusHash
 from rabbitsim.broker.exchanges.topic import Topic
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from random import Random
 
 from rabbitsim.broker.errors import precondition_failed
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
 PROPERTIES = ("correlation_id", "message_id", "timestamp")

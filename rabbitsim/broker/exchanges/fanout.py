@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
 

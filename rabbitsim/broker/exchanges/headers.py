@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange, Table
 
 X_MATCH = ("all", "any", "all-with-x", "any-with-x")

@@ -7,7 +7,7 @@ another queue for a given key.
 from collections.abc import Sequence
 from hashlib import blake2b
 
-from rabbitsim.broker.message import Message
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
 

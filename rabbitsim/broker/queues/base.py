@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code, resource
 from rabbitsim.broker.events import Cancel
-from rabbitsim.broker.message import BasicProperties, Entry, Message, Setback
+from rabbitsim.broker.timer import Timer
 from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MILLISECOND
 
@@ -25,15 +26,15 @@ class BaseQueue(ABC):
     delivers_from = Place.READY
 
     def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        self.node, self.clock, self.trace, self.version = node, node.clock, node.trace, node.version
+        self.node, self.env, self.trace, self.version = node, node.env, node.trace, node.version
         self.name, self.definition = definition.name, definition
         self.what = resource("queue", self.name, node.vhost.name)  # as RabbitMQ's errors name it
         self.owner = owner  # of an exclusive queue
         self.consumers: list[Consumer] = []
         self.deleted = False
         self.enqueued = self.trace.fact(Kind.ENQUEUED, self.name)
-        self._last_used = self.clock.now
-        self._expiry_timer = Timer(self.clock, self._check_expiry)
+        self._last_used = self.env.now
+        self._expiry_timer = Timer(self.env, self._check_expiry)
 
     def configure(self, definition: Queue) -> None:
         """Take on settings, at the start and whenever a policy changes them."""
@@ -70,21 +71,21 @@ class BaseQueue(ABC):
         """A message's properties as its consumer sees them."""
         return entry.message.properties
 
-    def settle(self, entries: list[Entry], setback: Setback | None) -> None:
-        """One consumer has acked these messages or, with a `setback`, turned them down. Either makes room for more."""
+    def settle(self, entries: list[Entry], rejection: Rejection | None) -> None:
+        """One consumer has acked these messages or, with a `rejection`, refused them. Both make room for more."""
         consumer = entries[0].consumer
         if late := consumer.timed_out and consumer.timed_out.intersection(entries):  # the queue has those back already
             consumer.timed_out -= late
             entries = [entry for entry in entries if entry not in late]
         consumer.unacked -= len(entries)
         self.wake(consumer)
-        if setback is None:
+        if rejection is None:
             for entry in entries:
                 self.trace.record(consumer.acked, entry.copy)
-        elif setback.cause is Cause.REJECTED:
-            self.reject(entries, setback)
+        elif rejection.cause is Cause.REJECTED:
+            self.reject(entries, rejection)
         else:
-            self.requeue(entries, setback)
+            self.requeue(entries, rejection)
         self.dispatch()
 
     def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
@@ -92,13 +93,13 @@ class BaseQueue(ABC):
         held = [entry for entry in entries if entry not in entry.consumer.timed_out]
         for entry in held:
             entry.consumer.unacked -= 1
-        self.requeue(held, Setback(cause, failed=True))
+        self.requeue(held, Rejection(cause, failed=True))
 
     @abstractmethod
-    def requeue(self, entries: list[Entry], setback: Setback) -> None: ...
+    def requeue(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     @abstractmethod
-    def reject(self, entries: list[Entry], setback: Setback) -> None: ...
+    def reject(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     @abstractmethod
     def purge(self, cause: Cause) -> int:
@@ -110,7 +111,8 @@ class BaseQueue(ABC):
         if consumer.channel.global_prefetch and not self.has_global_qos:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"{self.what} does not support global qos")
         self.consumers.append(consumer)
-        self.trace.note(Kind.DECLARED, detail=consumer.subscription)
+        consumer.declared = self.trace.fact(Kind.DECLARED, detail=consumer.subscription)
+        self.trace.record(consumer.declared, 0)
 
     def remove_consumer(self, consumer: Consumer) -> None:
         self.consumers.remove(consumer)
@@ -155,7 +157,7 @@ class BaseQueue(ABC):
 
     def touch(self) -> None:
         """Declaring, getting and consuming are use, and put off x-expires. Publishing is not."""
-        self._last_used = self.clock.now
+        self._last_used = self.env.now
         self._check_expiry()
 
     def _check_expiry(self) -> None:
@@ -163,7 +165,7 @@ class BaseQueue(ABC):
         if expires is None or self.consumers or self.deleted or not self.node.running:
             return
         due = self._last_used + expires * MILLISECOND
-        if due <= self.clock.now:
+        if due <= self.env.now:
             self.node.vhost.remove_queue(self, Cause.QUEUE_EXPIRED)
         else:
             self._expiry_timer.ring_by(due)

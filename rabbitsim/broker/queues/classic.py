@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING
 
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
-from rabbitsim.broker.message import PERSISTENT, Entry, Message, Setback
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.ready import ArrivalOrder, Priorities
 from rabbitsim.broker.queues.turns import RoundRobin, SingleActive
 from rabbitsim.model.life import Cause, Kind
+from rabbitsim.model.message import PERSISTENT, Message
 from rabbitsim.model.topology import Queue
 
 if TYPE_CHECKING:
@@ -37,9 +38,9 @@ class ClassicQueue(FifoQueue):
         entry.redelivered = self.counts_failures and entry.delivery_count > 0
         super()._wait(entry)
 
-    def _take_back(self, entries: list[Entry], setback: Setback) -> None:
+    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None:
         for entry in entries:
-            self._push(self._renew(entry, setback.cause), to_front=True)
+            self._push(self._renew(entry, rejection.cause), to_front=True)
         self._trim_and_dispatch()
 
     def add_consumer(self, consumer: Consumer) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
-from rabbitsim.broker.message import Entry
+from rabbitsim.broker.entry import Entry
 from rabbitsim.model.topology import Table
 from rabbitsim.model.trace import MILLISECOND
 

@@ -9,14 +9,15 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.dead_letter import dead_letter
-from rabbitsim.broker.message import Entry, Message, ReturnedEntry, Setback
+from rabbitsim.broker.entry import Entry, Rejection, ReturnedEntry
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.broker.queues.ready import Ready
 from rabbitsim.broker.queues.turns import Turns
-from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.broker.timer import Timer
+from rabbitsim.model.life import Cause, Kind, Place, Reason
+from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MILLISECOND
 
@@ -34,7 +35,7 @@ class FifoQueue(BaseQueue):
         super().__init__(node, definition, owner)
         self.single_active: bool = definition.settings.get("single-active-consumer", False)
         self.ready_count = self.ready_bytes = 0
-        self._ttl_timer = Timer(self.clock, self.dispatch)
+        self._ttl_timer = Timer(self.env, self.dispatch)
 
     def configure(self, definition: Queue) -> None:
         super().configure(definition)
@@ -63,9 +64,9 @@ class FifoQueue(BaseQueue):
         properties, lowest = message.properties, None
         if self.ttl is not None or properties.expiration is not None:
             lowest = min(int(ttl) for ttl in (self.ttl, properties.expiration) if ttl is not None)
-            entry.expires = self.clock.now + lowest * MILLISECOND
+            entry.expires = self.env.now + lowest * MILLISECOND
         if properties.priority is not None or properties.expiration is not None:
-            self.trace.note_terms(copy, properties.priority, lowest)
+            self.trace.note_priority_and_ttl(copy, properties.priority, lowest)
         self.trace.record(self.enqueued, copy)
         self._admit(entry)
         return True
@@ -132,7 +133,7 @@ class FifoQueue(BaseQueue):
         """Only a head is ever checked for expiry, so a short TTL waits behind a long one."""
         while self.ready_count:
             for head in self.ready.heads():
-                if head.expires is not None and head.expires <= self.clock.now:
+                if head.expires is not None and head.expires <= self.env.now:
                     self._discard(self._pop(head), Cause.EXPIRED)
                     break
                 if head.expires is not None:
@@ -150,29 +151,31 @@ class FifoQueue(BaseQueue):
         self.turns.leave(consumer)
 
     def wake(self, consumer: Consumer) -> None:
+        if consumer.reason:
+            consumer.check_room()
         if consumer.set_aside:
             self.turns.join(consumer)
 
     # Coming back.
 
-    def requeue(self, entries: list[Entry], setback: Setback) -> None:
+    def requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         if self.deleted:
             self._drop_unacked(entries)
         else:
-            self._take_back(self._counted(entries, setback), setback)
+            self._take_back(self._counted(entries, rejection), rejection)
 
-    def reject(self, entries: list[Entry], setback: Setback) -> None:
+    def reject(self, entries: list[Entry], rejection: Rejection) -> None:
         if self.deleted:
             self._drop_unacked(entries)
             return
-        for entry in self._counted(entries, setback):
-            self._discard(entry, setback.cause, entry.consumer)
+        for entry in self._counted(entries, rejection):
+            self._discard(entry, rejection.cause, entry.consumer)
 
-    def _counted(self, deliveries: list[Entry], setback: Setback) -> list[Entry]:
-        return [ReturnedEntry(each, setback.failed and self.counts_failures) for each in deliveries]
+    def _counted(self, deliveries: list[Entry], rejection: Rejection) -> list[Entry]:
+        return [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in deliveries]
 
     @abstractmethod
-    def _take_back(self, entries: list[Entry], setback: Setback) -> None: ...
+    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     def _renew(self, entry: Entry, cause: Cause, kind: Kind = Kind.REQUEUED) -> Entry:
         """It goes on as a new copy, because the consumer may still be at work on the old one."""
@@ -194,11 +197,12 @@ class FifoQueue(BaseQueue):
     def _discard(self, entry: Entry, cause: Cause, holder: Consumer | None = None) -> None:
         """`holder` has the message unacked; with none, it was ready."""
         client, at = (holder.name, Place.UNACKED) if holder else ("", Place.READY)
-        if "dead-letter-exchange" not in self.definition.settings:
+        if (target := self.definition.dead_letter_target) is None:
             self.trace.note(Kind.DROPPED, entry.copy, self.name, client, cause, at)
             return
         self.trace.note(Kind.DEAD_LETTERED, entry.copy, self.name, client, cause, at)
         message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.delivery_count)
+        self.trace.note_reason(Reason.KEY_KEPT if target.key is None else Reason.KEY_REPLACED)
         self.node.route_dead_letter(message, entry.copy, self.name)
 
     def _drop_unacked(self, entries: list[Entry]) -> None:

@@ -10,15 +10,16 @@ from itertools import chain, count
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, WeakSet
 
-from rabbitsim.broker.clock import Timer
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code
-from rabbitsim.broker.message import BasicProperties, Entry, Message, Setback
 from rabbitsim.broker.queues.delayed import Delayed, retry_delay
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.ready import StrictPriorities, TwoToOne
 from rabbitsim.broker.queues.turns import CreditOrder, SingleActive
+from rabbitsim.broker.timer import Timer
 from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Queue
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class QuorumQueue(FifoQueue):
         self.ready = StrictPriorities() if self.version.has_strict_priorities else TwoToOne()
         self.turns = SingleActive(yields_to_priority=True) if self.single_active else CreditOrder()
         self.delayed, self.delayed_bytes = Delayed(), 0
-        self._delay_timer = Timer(self.clock, self._end_delays)
+        self._delay_timer = Timer(self.env, self._end_delays)
         self._subscribed = WeakKeyDictionary[Consumer, int]()  # when each consumer came, counted from 0
         self._subscriptions = count()
         self._unsubscribed = WeakSet[Consumer]()  # those that were cancelled, and those of basic.get
@@ -78,16 +79,16 @@ class QuorumQueue(FifoQueue):
 
     # Counting deliveries.
 
-    def _take_back(self, entries: list[Entry], setback: Setback) -> None:
+    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None:
         self._check_limit()
-        cause, limit = setback.cause, self.definition.delivery_limit
+        cause, limit = rejection.cause, self.definition.delivery_limit
         # With no limit to end a loop, older versions kept a message from blocking the others.
-        to_back = limit is None and not setback.failed and not self.version.requeues_to_front
+        to_back = limit is None and not rejection.failed and not self.version.requeues_to_front
         for entry in entries:
             counted = entry.delivery_count if self.version.nack_is_no_failure else entry.acquired_count
             if limit is not None and counted > limit:
                 self._discard(entry, Cause.DELIVERY_LIMIT, entry.consumer)
-            elif delay := retry_delay(self.definition.settings, setback.failed, entry.delivery_count):
+            elif delay := retry_delay(self.definition.settings, rejection.failed, entry.delivery_count):
                 self._delay(self._renew(entry, cause, Kind.DELAYED), delay)
             else:
                 self._push(self._renew(entry, cause), to_front=not to_back)
@@ -123,7 +124,7 @@ class QuorumQueue(FifoQueue):
         return chain(super().timed_entries(), self.delayed)
 
     def _delay(self, entry: Entry, delay: int) -> None:
-        self.delayed.add(entry, self.clock.now + delay)
+        self.delayed.add(entry, self.env.now + delay)
         self.delayed_bytes += self._size_of(entry)
         self._delay_timer.ring_by(self.delayed.next_due)
 
@@ -135,7 +136,7 @@ class QuorumQueue(FifoQueue):
     def _end_delays(self) -> None:
         if not self.node.running or self.deleted:
             return
-        while self.delayed and self.delayed.next_due <= self.clock.now:
+        while self.delayed and self.delayed.next_due <= self.env.now:
             self._push(entry := self._undelay(), to_front=True)
             self.trace.note(Kind.DUE, entry.copy, self.name)
         if self.delayed:

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import chain
 from typing import Protocol
 
-from rabbitsim.broker.message import Entry
+from rabbitsim.broker.entry import Entry
 
 
 class Ready(Protocol):

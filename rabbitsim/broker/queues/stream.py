@@ -9,10 +9,11 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code, precondition_failed
-from rabbitsim.broker.message import TRANSIENT, BasicProperties, Entry, Message, Setback
 from rabbitsim.broker.queues.base import BaseQueue
 from rabbitsim.model.life import Cause, Kind, Place
+from rabbitsim.model.message import TRANSIENT, BasicProperties, Message
 from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import SECOND
 
@@ -38,18 +39,18 @@ class Stream(BaseQueue):
         self.log: list[Record] = []
         self.offsets: dict[Consumer, int] = {}  # of the next message for each consumer
         self._woken: list[Consumer] = []
-        self._declared_at = self.clock.now
+        self._declared_at = self.env.now
 
     def waiting(self) -> Iterator[Message]:
         return (record.message for record in self.log)
 
     def counts(self) -> tuple[int, int]:
         """The messages are counted every few seconds, and the consumers never."""
-        counted_at = self.clock.now - (self.clock.now - self._declared_at) % COUNT_INTERVAL
+        counted_at = self.env.now - (self.env.now - self._declared_at) % COUNT_INTERVAL
         return bisect_left(self.log, counted_at, key=attrgetter("time")), 0
 
     def enqueue(self, message: Message, copy: int) -> bool:
-        self.log.append(Record(message, copy, self.clock.now))
+        self.log.append(Record(message, copy, self.env.now))
         self.trace.record(self.enqueued, copy)
         for consumer in self.consumers:
             self._read_on(consumer)
@@ -75,7 +76,7 @@ class Stream(BaseQueue):
             date = where if where.tzinfo else where.replace(tzinfo=UTC)
             return bisect_left(self.log, date, key=lambda record: self.node.date(record.time))
         if isinstance(where, str) and (age := re.fullmatch(r"([0-9]{1,20})([smhDMY])", where)):
-            since = self.clock.now - int(age[1]) * SECONDS_IN[age[2]] * SECOND
+            since = self.env.now - int(age[1]) * SECONDS_IN[age[2]] * SECOND
             return bisect_left(self.log, since, key=attrgetter("time"))
         raise AmqpError(Code.INTERNAL_ERROR, f"x-stream-offset {where!r} is not first, last, next, a number or a time")
 
@@ -92,7 +93,7 @@ class Stream(BaseQueue):
             self._read_on(self._woken.pop())
 
     def _read_on(self, consumer: Consumer) -> None:
-        while (offset := self.offsets.get(consumer, len(self.log))) < len(self.log) and consumer.has_room():
+        while (offset := self.offsets.get(consumer, len(self.log))) < len(self.log) and consumer.check_room():
             self.offsets[consumer] += 1
             record = self.log[offset]
             copy = self.trace.new_copy(record.copy)
@@ -114,13 +115,13 @@ class Stream(BaseQueue):
             properties, headers=headers, delivery_mode=properties.delivery_mode or TRANSIENT, cluster_id=None
         )
 
-    def requeue(self, entries: list[Entry], setback: Setback) -> None:
+    def requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         """Nothing was taken out, so nothing comes back or is sent again."""
         for entry in entries:
-            self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, setback.cause)
+            self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, rejection.cause)
 
-    def reject(self, entries: list[Entry], setback: Setback) -> None:
-        self.requeue(entries, setback)
+    def reject(self, entries: list[Entry], rejection: Rejection) -> None:
+        self.requeue(entries, rejection)
 
     def check_delete(self, if_unused: bool, if_empty: bool) -> None:
         """Neither condition is looked at."""

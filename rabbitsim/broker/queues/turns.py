@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Protocol
 
 from rabbitsim.broker.consumer import Consumer
+from rabbitsim.model.life import Reason
 
 
 class Turns(Protocol):
@@ -38,7 +39,7 @@ class RoundRobin:
         for line in self.lines.values():
             while line:
                 consumer = line.popleft()
-                if consumer.has_room():
+                if consumer.check_room():
                     line.append(consumer)
                     return consumer
                 consumer.set_aside = True
@@ -52,7 +53,7 @@ class CreditOrder(RoundRobin):
         for line in self.lines.values():
             while line:
                 consumer = line.popleft()
-                has_room = consumer.has_room()
+                has_room = consumer.check_room()
                 if has_room and consumer.unacked + 1 < consumer.prefetch:
                     line.append(consumer)
                 else:
@@ -78,20 +79,25 @@ class SingleActive:
         self.members.append(consumer)
         rank = ("priority", "prefetch") if self.yields_to_priority else ("priority",)
         self.members.sort(key=attrgetter(*rank), reverse=True)
-        self.active = self.active or consumer
+        self._activate(self.active or consumer, consumer)
 
     def leave(self, consumer: Consumer) -> None:
         self.members.remove(consumer)
         if consumer is self.active:
-            self.active = self.members[0] if self.members else None
+            self._activate(self.members[0] if self.members else None)
 
     def next(self) -> Consumer | None:
-        if self.active and self.yields_to_priority:
-            first = next((each for each in self.members if not each.timed_out), self.active)
-            if self.active.timed_out:
-                self.active = first
-            elif first.priority > self.active.priority:
-                if self.active.unacked:
-                    return None
-                self.active = first
-        return self.active if self.active and self.active.has_room() else None
+        if (active := self.active) and self.yields_to_priority:
+            first = next((each for each in self.members if not each.timed_out), active)
+            is_outranked = first.priority > active.priority
+            active.inactive_because = Reason.HANDING_OVER if is_outranked else None
+            if active.timed_out or (is_outranked and not active.unacked):
+                self._activate(first, active)
+        return self.active if self.active and self.active.check_room() else None
+
+    def _activate(self, active: Consumer | None, other: Consumer | None = None) -> None:
+        """Make one consumer active. The `other` goes on standby, unless it is the same consumer."""
+        self.active = active
+        for consumer in filter(None, (other, active)):
+            consumer.inactive_because = None if consumer is active else Reason.STANDBY
+            consumer.check_room()

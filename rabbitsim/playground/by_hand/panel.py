@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from rabbitsim.analysis.words import span
-from rabbitsim.broker.message import PERSISTENT, Entry
+from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.turns import SingleActive
+from rabbitsim.model.message import PERSISTENT
 from rabbitsim.model.trace import MILLISECOND
-from rabbitsim.playground.by_hand.clients import Consumer
+from rabbitsim.playground.by_hand.clients import HandConsumer
 from rabbitsim.playground.by_hand.session import YOU, Session
 from rabbitsim.playground.editing.writing import inline
 from rabbitsim.render.player.moves import Json
@@ -24,7 +25,7 @@ def panel(session: Session) -> Json:
     return {
         "senders": _senders(session),
         "consumers": [_consumer(each) for each in consumers[:MOST_LISTED]],
-        "clock": span(session.node.clock.now),
+        "clock": span(session.node.env.now),
         "hasTimers": session.has_timers,
         "overdue": next(_overdue(session), ""),
         "notes": session.notes,
@@ -35,7 +36,7 @@ def _overdue(session: Session) -> Iterator[str]:
     node = session.node
     for queue in (each for each in node.vhost.queues.values() if isinstance(each, FifoQueue)):
         for entry in queue.ready:
-            if entry.expires is not None and entry.expires <= node.clock.now:
+            if entry.expires is not None and entry.expires <= node.env.now:
                 number, name = node.trace.numbers[entry.copy], printable(queue.name)
                 yield f"Message {number} has expired, but '{name}' will notice only when it is at the head."
 
@@ -71,17 +72,18 @@ def _exchange(name: str) -> str:
     return printable(name) or "the default exchange"
 
 
-def _consumer(consumer: Consumer) -> Json:
-    held = [_held(entry, consumer.parks) for entry in consumer.held[:MOST_HELD]]
+def _consumer(consumer: HandConsumer) -> Json:
+    parks = bool(consumer.spec.give_up and consumer.spec.give_up.parks)
+    held = [_held(entry, parks) for entry in consumer.held[:MOST_HELD]]
     return {"name": consumer.name, "isUp": consumer.is_up, "state": _state(consumer), "held": held}
 
 
-def _state(consumer: Consumer) -> str:
-    if not (consumer.channel and consumer.is_up):
+def _state(consumer: HandConsumer) -> str:
+    if not consumer.is_up:
         return "has crashed" if consumer.has_crashed else "was closed by the broker"
     if consumer.held:
         return f"holds {len(consumer.held):,}"
-    for each in consumer.channel.consumers.values():
+    for each in consumer.channel.channel.consumers.values():
         turns = each.queue.turns if isinstance(each.queue, FifoQueue) else None
         if isinstance(turns, SingleActive) and turns.active and turns.active.name != consumer.name:
             return f"stands by, as {printable(turns.active.name)} is the single active consumer"

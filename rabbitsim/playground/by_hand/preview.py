@@ -19,11 +19,10 @@ FATES = {Kind.LOST: "refuse", Kind.DROPPED: "drop", Kind.DEAD_LETTERED: "dead-le
 def matches(session: Session, step: Step) -> Json:
     """Of a publish step. The session is of no use afterwards."""
     message, sender = session.message(step), session.sender(step)
-    if not (sender.channel and sender.is_up):
+    if not sender.is_up:
         sender.connect()
-    assert sender.channel
     try:
-        route = session.node.vhost.router.route(accept(message, sender.channel))
+        route = session.node.vhost.router.route(accept(message, sender.channel.channel))
     except AmqpError as error:
         raise InputError(f"RabbitMQ would refuse it with {error.reply_code} {error.reply_text}.") from None
     except NotModelled as error:
@@ -43,7 +42,7 @@ def matches(session: Session, step: Step) -> Json:
     found = reasons(route, message.properties.headers)
     misses = [each for each in found if not each.matched]
     lines = [f"It reaches {reached}." if route.queues else "It reaches no queue, and is lost."]
-    if not route.queues and session.terms(step).mandatory:
+    if not route.queues and session.spec_of(step).mandatory:
         lines = ["It reaches no queue, and is returned."]
     for visit in route.visits:
         if visit.alternate is not None:

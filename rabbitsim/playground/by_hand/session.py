@@ -1,32 +1,34 @@
 """The user's steps, done on a broker. They are done afresh for each question, so to step back is to leave one out."""
 
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from rabbitsim.api.opening import add_backlog
-from rabbitsim.broker.errors import NotModelled
-from rabbitsim.broker.events import Event
-from rabbitsim.broker.message import Entry, Message
+from rabbitsim.broker.entry import Entry
+from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
+from rabbitsim.clients.publisher import messages_of
+from rabbitsim.clients.world import World
 from rabbitsim.errors import InputError
+from rabbitsim.model.environment import advance_to
+from rabbitsim.model.message import Message
 from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import Table, Topology
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.by_hand import changing
-from rabbitsim.playground.by_hand.clients import Consumer, Publisher
+from rabbitsim.playground.by_hand.clients import HandConsumer, HandPublisher
 from rabbitsim.playground.draft import Draft, draft_of
-from rabbitsim.preflight.clients import messages_of
+from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
 
 YOU = "your app"  # who publishes where the scenario has no publisher
 MOST_BACKLOG, MOST_ROWS = 100, 50_000
 
-AnyClient = TypeVar("AnyClient", Publisher, Consumer)
+AnyClient = TypeVar("AnyClient", HandPublisher, HandConsumer)
 
 
 class Step(BaseModel, frozen=True, defer_build=True):
@@ -66,11 +68,12 @@ class Session:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.topology = draft, Topology()
         self.node = Node(draft.rehearsal.topology.vhost, version=draft.rehearsal.version)
-        self.publishers: dict[str, Publisher] = {}
-        self.consumers: dict[str, Consumer] = {}
+        self.publishers: dict[str, HandPublisher] = {}
+        self.consumers: dict[str, HandConsumer] = {}
         self.notes: list[str] = []  # on the latest change
-        self._sent = deque[tuple[str, Event]]()
-        self.you = Publisher(self.node, YOU, PublisherSpec(), lambda event: None)
+        self.endpoint = DirectEndpoint(self.node, Topology())
+        self.world = World(draft.scenario, self.endpoint)
+        self.you = HandPublisher(self.world, YOU, PublisherSpec())
         self.you.connect()
         self._change()
         self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Those before set the scene
@@ -93,8 +96,8 @@ class Session:
         node.version, node.consumer_timeout = self.draft.rehearsal.version, scenario.broker.consumer_timeout
         publishers = {name: spec for group, spec in scenario.publishers.items() for name in spec.names(group)}
         consumers = {name: spec for group, spec in scenario.consumers.items() for name in spec.names(group)}
-        self.publishers = self._clients(self.publishers, publishers, Publisher)
-        self.consumers = self._clients(self.consumers, consumers, Consumer)
+        self.publishers = self._clients(self.publishers, publishers, HandPublisher)
+        self.consumers = self._clients(self.consumers, consumers, HandConsumer)
         changing.remove_old(node, old, self.topology)
         for consumer in self.consumers.values():
             consumer.drop_orphans()
@@ -117,11 +120,7 @@ class Session:
     ) -> dict[str, AnyClient]:
         for name in old.keys() - specs.keys():
             old[name].close()
-        outbox = {name: partial(self._keep, name) for name in specs}
-        return {name: old.get(name) or kind(self.node, name, spec, outbox[name]) for name, spec in specs.items()}
-
-    def _keep(self, client: str, event: Event) -> None:
-        self._sent.append((client, event))
+        return {name: old.get(name) or kind(self.world, name, spec) for name, spec in specs.items()}
 
     # The user acts.
 
@@ -140,7 +139,8 @@ class Session:
                 sender = self.sender(step)
                 if not sender.is_up:
                     sender.connect()
-                sender.publish(self.message(step), self.terms(step).mandatory)
+                with suppress(AmqpError):  # the trace has the refusal
+                    sender.channel.basic_publish(self.message(step), 0, self.spec_of(step).mandatory)
             case "wait":
                 self._wait(step.seconds)
             case "restart":
@@ -148,18 +148,18 @@ class Session:
                 self.node.start()
                 self._reconnect([*self.consumers.values(), *self.publishers.values(), self.you])
             case "crash":
-                _named(self.consumers, step.client).crash()
+                _named(self.consumers, step.client).client.crash()
             case "start":
-                (consumer := _named(self.consumers, step.client)).recover()
+                (consumer := _named(self.consumers, step.client)).client.recover()
                 self._reconnect([consumer])
             case _:
                 self._answer(_named(self.consumers, step.client), step)
 
-    def sender(self, step: Step) -> Publisher:
+    def sender(self, step: Step) -> HandPublisher:
         return self.you if step.exchange is not None else _named(self.publishers, step.client)
 
-    def terms(self, step: Step) -> PublisherSpec:
-        """The sender's own, but for what the user has typed."""
+    def spec_of(self, step: Step) -> PublisherSpec:
+        """Return the sender's settings, with what the user has typed in their place."""
         if len(step.key.encode(errors="replace")) > 255:
             raise InputError("A routing key holds at most 255 bytes.")
         typed = step.model_dump(include={"mandatory", "priority", "expiration"}, exclude_unset=True)
@@ -172,31 +172,21 @@ class Session:
         return self.sender(step).spec.model_copy(update=typed)
 
     def message(self, step: Step) -> Message:
-        return messages_of(self.terms(step), self.sender(step).reply_to)[0]
+        client = self.sender(step).client
+        return client.addressed(messages_of(self.spec_of(step), client.origin)[0], 0)
 
-    def _reconnect(self, clients: Sequence[Publisher | Consumer]) -> None:
+    def _reconnect(self, clients: Sequence[HandPublisher | HandConsumer]) -> None:
         """As in a run, a client that comes back declares again whatever is gone."""
         changing.declare_missing(self.node, self.topology)
         for client in clients:
-            if not (isinstance(client, Consumer) and client.has_crashed):
+            if not (isinstance(client, HandConsumer) and client.has_crashed):
                 client.connect()
 
-    def _answer(self, consumer: Consumer, step: Step) -> None:
+    def _answer(self, consumer: HandConsumer, step: Step) -> None:
         entry = next((each for each in consumer.held if each.delivery_tag == step.tag), None)
-        if not (entry and consumer.channel):
+        if not entry:
             raise InputError(f"{consumer.name} no longer holds that message.")
-        if step.do == "ack":
-            consumer.pass_on(entry)
-        elif step.do == "park":
-            consumer.park(entry)
-        if not consumer.is_up:  # the broker has refused what it passed on
-            return
-        if step.do in ("ack", "park"):
-            consumer.channel.basic_ack(step.tag)
-        elif step.do == "nack":
-            consumer.channel.basic_nack(step.tag, requeue=True)
-        else:
-            consumer.channel.basic_reject(step.tag, requeue=step.do == "reject-and-requeue")
+        consumer.answer(consumer.channel.delivery_of(entry), step.do)
 
     @property
     def has_timers(self) -> bool:
@@ -204,24 +194,24 @@ class Session:
         return any(any(queue.timed_entries()) for queue in self.node.vhost.queues.values())
 
     def _wait(self, seconds: float | None) -> None:
-        clock, rows = self.node.clock, len(self.node.trace.times)
+        env, rows = self.node.env, len(self.node.trace.times)
         if seconds is None:
             while self.has_timers and len(self.node.trace.times) == rows:
-                clock.advance_to(int(clock.peek()))
+                advance_to(env, int(env.peek()))
             return
-        end = clock.now + round(seconds * SECOND)
-        while clock.peek() <= end:
-            clock.step()
+        end = env.now + round(seconds * SECOND)
+        while env.peek() <= end:
+            env.step()
             self._hand_out()
-        clock.advance_to(end)
+        advance_to(env, end)
 
     def _hand_out(self) -> None:
         """A consumer with auto-ack does not wait for the user."""
-        while self._sent and len(self.node.trace.times) <= MOST_ROWS:
-            name, event = self._sent.popleft()
-            consumer = self.consumers.get(name)
+        while self.endpoint.sent and len(self.node.trace.times) <= MOST_ROWS:
+            channel, event = self.endpoint.sent.popleft()
+            consumer = self.consumers.get(channel.client.name)
             if isinstance(event, Entry) and consumer and consumer.spec.auto_ack:
-                consumer.pass_on(event)
+                consumer.answer(channel.delivery_of(event), "ack")
         if len(self.node.trace.times) > MOST_ROWS:
             raise InputError(f"That is past the limit of {MOST_ROWS:,} events by hand. Do messages go round a loop?")
         self.node.trace.pause()

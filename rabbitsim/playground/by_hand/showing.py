@@ -7,7 +7,7 @@ from rabbitsim.analysis.flows import count_flows
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.model.life import Kind
-from rabbitsim.model.topology import Publication, Subscription, Topology
+from rabbitsim.model.topology import Publication, Topology
 from rabbitsim.playground.by_hand.panel import panel
 from rabbitsim.playground.by_hand.session import YOU, Session
 from rabbitsim.playground.canvas import View, canvas
@@ -18,7 +18,8 @@ from rabbitsim.render.player.stage import COLUMNS
 
 def shown(session: Session, view: View) -> Json:
     run = session.node.run_so_far()
-    moves = Moves(run.trace, brief=True)
+    rows = Rows(run)
+    moves = Moves(run.trace, rows.replies, brief=True)
     moves.add(0, session.starts[0], steps=False)
     for start, stop in pairwise([*session.starts, len(run.trace.times)]):
         moves.add(start, stop)
@@ -26,7 +27,7 @@ def shown(session: Session, view: View) -> Json:
     heads = [entry.copy for queue in queues for entry in islice(queue.ready, COLUMNS)]
     graph = build_graph(_topology(session), count_flows(run), live=True)
     return {
-        **canvas(session.draft, Rows(run), graph, view, growing=True),
+        **canvas(session.draft, rows, graph, view, growing=True),
         **panel(session),
         "moves": moves.batch() | {"opening": _invitation(session), "heads": heads},
         "latest": session.starts[-1],
@@ -44,11 +45,6 @@ def _topology(session: Session) -> Topology:
     def now(name: str) -> str:
         return names.get(name, name)
 
-    def subscribed(each: Subscription) -> Subscription:
-        """The rehearsal of a picture has made up the prefetch of a consumer that sets none."""
-        prefetch = session.consumers[each.client].spec.prefetch if each.client in session.consumers else each.prefetch
-        return replace(each, queue=now(each.queue), prefetch=prefetch)
-
     latest = _latest_keys(session)
     planned = [
         replace(each, key=latest.get((each.client, each.exchange), each.key) if each.exchange else now(each.key))
@@ -58,7 +54,7 @@ def _topology(session: Session) -> Topology:
         outline,
         queues=tuple(replace(each, name=now(each.name)) for each in outline.queues),
         bindings=tuple(replace(each, destination=now(each.destination)) for each in outline.bindings),
-        subscriptions=tuple(map(subscribed, outline.subscriptions)),
+        subscriptions=tuple(replace(each, queue=now(each.queue)) for each in outline.subscriptions),
         publications=tuple(dict.fromkeys([*planned, *_typed_publications(session)])),
         reply_queues=frozenset(map(now, outline.reply_queues)),
     )

@@ -53,7 +53,7 @@ def poisson_counts(key: int) -> Iterator[float]:
     return itertools.accumulate(gaps)
 
 
-class WorkTimes:
+class Durations:
     """How long one stage works on each message of one origin, in nanoseconds."""
 
     def __init__(self, work: Work, key: int) -> None:

@@ -1,15 +1,11 @@
-"""A message, and a queue's copy of it."""
+"""A message as a client publishes it, with its properties."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from rabbitsim.model.life import Cause
 from rabbitsim.model.topology import Table
-
-if TYPE_CHECKING:
-    from rabbitsim.broker.consumer import Consumer
 
 MAX_BODY_SIZE = 16 * 2**20
 TRANSIENT, PERSISTENT = 1, 2
@@ -98,60 +94,6 @@ def listed_keys(headers: Table | None, name: str) -> tuple[str, ...]:
     """The further routing keys in a CC or BCC header."""
     keys = (headers or {}).get(name)
     return tuple(key for key in keys if isinstance(key, str)) if isinstance(keys, list) else ()
-
-
-class Entry:
-    """A queue's copy of a message. Once a consumer is given it, it is the delivery too, and does not change again."""
-
-    __slots__ = ("consumer", "copy", "delivered_at", "delivery_tag", "expires", "message", "position", "redelivered")
-
-    consumer: "Consumer"
-    delivery_tag: int
-    delivered_at: int
-
-    def __init__(self, message: Message, copy: int, position: int) -> None:
-        self.message = message
-        self.copy = copy  # its identity in the trace
-        self.position = position  # it rises with the order of arrival. In a stream it is the offset
-        self.expires: int | None = None
-        self.redelivered = False
-
-    @property
-    def acquired_count(self) -> int:
-        """How often it has come back to this queue, for any cause."""
-        return 0
-
-    @property
-    def delivery_count(self) -> int:
-        """How many of its deliveries have failed. A dead letter takes this count along."""
-        return self.message.delivery_count
-
-    @property
-    def properties(self) -> BasicProperties:
-        """Its properties as the consumer sees them: some queue types add to what was published."""
-        return self.consumer.queue.properties_of(self)
-
-
-class ReturnedEntry(Entry):
-    """A message that has come back from its consumer, with that delivery counted."""
-
-    __slots__ = ("acquired_count", "delivery_count")
-
-    acquired_count: int
-    delivery_count: int
-
-    def __init__(self, delivery: Entry, failed: bool) -> None:
-        super().__init__(delivery.message, delivery.copy, delivery.position)
-        self.consumer, self.expires, self.redelivered = delivery.consumer, delivery.expires, True
-        self.acquired_count = delivery.acquired_count + 1
-        self.delivery_count = delivery.delivery_count + (1 if failed else 0)
-
-
-class Setback(NamedTuple):
-    """Why a delivery ends without an ack, and whether that counts as a failure of the message."""
-
-    cause: Cause
-    failed: bool
 
 
 def _encoded_size(value: Any) -> int:

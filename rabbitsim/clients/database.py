@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 
-from rabbitsim.broker.clock import Clock
+from rabbitsim.model.environment import Environment
 from rabbitsim.model.trace import SECOND, Failure
 from rabbitsim.scenario import Scenario
 
@@ -28,8 +28,8 @@ class Database:
     def is_needed(scenario: Scenario) -> bool:
         return any(each.provides or each.needs or each.inbox for each in scenario.consumers.values())
 
-    def __init__(self, scenario: Scenario, clock: Clock) -> None:
-        self.clock = clock
+    def __init__(self, scenario: Scenario, env: Environment) -> None:
+        self.env = env
         self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self.connection.executescript("PRAGMA foreign_keys = ON;" + INBOX_TABLES)
         self.needs: dict[str, dict[str, None]] = {}  # by table
@@ -45,7 +45,7 @@ class Database:
 
     @property
     def seconds(self) -> float:
-        return self.clock.now / SECOND
+        return self.env.now / SECOND
 
     def insert(self, table: str, entity: int, message: int, needs: Sequence[str]) -> Failure | None:
         """Write the entity's row, or say what is missing."""
@@ -57,7 +57,7 @@ class Database:
                 (entity, message, self.seconds, *[entity] * len(needs)),
             )
         except sqlite3.IntegrityError as error:
-            missing = [f"{need} {entity}" for need in needs if not self.had([need], entity, self.clock.now)]
+            missing = [f"{need} {entity}" for need in needs if not self.had([need], entity, self.env.now)]
             return Failure(f"{error}: no {' and no '.join(missing)}")
         return None
 

@@ -1,0 +1,78 @@
+"""A consumer that works on several messages at once, as for a bulk insert."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+import simpy
+
+from rabbitsim.clients.buffer import Buffer
+from rabbitsim.clients.channel import Delivery, Steps
+from rabbitsim.clients.consumer import Consumer
+from rabbitsim.clients.world import World
+from rabbitsim.model.environment import Environment, call_at
+from rabbitsim.scenario.schema import BatchSpec, ConsumerSpec
+
+
+class BatchBuffer(Buffer):
+    """A batch can start when it is full, or `timeout` after its first message came."""
+
+    def __init__(self, env: Environment, add_handler: Callable[[], None], batch: BatchSpec) -> None:
+        super().__init__(env, add_handler)
+        self.size, self.timeout = batch.size, batch.timeout
+        self._arrival_times = deque[int]()
+
+    def put(self, delivery: Delivery) -> None:
+        self.items.append(delivery)
+        self._arrival_times.append(self.env.now)
+        if len(self.items) == 1:
+            self._start_timer()
+        if len(self.items) % self.size == 0:
+            self.wake_handler()
+
+    def get_batch(self) -> Steps[list[Delivery]]:
+        while self.is_closed or not self._can_start():
+            yield self.sleep()
+        batch = [self.items.popleft() for _ in range(min(self.size, len(self.items)))]
+        for _ in batch:
+            self._arrival_times.popleft()
+        self._start_timer()
+        return batch
+
+    def take_all(self) -> deque[Delivery]:
+        self._arrival_times.clear()
+        return super().take_all()
+
+    def _deadline(self) -> int | None:
+        return self._arrival_times[0] + self.timeout if self.items and self.timeout is not None else None
+
+    def _can_start(self) -> bool:
+        deadline = self._deadline()
+        return len(self.items) >= self.size or (deadline is not None and deadline <= self.env.now)
+
+    def _start_timer(self) -> None:
+        if (deadline := self._deadline()) is not None:
+            call_at(self.env, max(deadline, self.env.now), self._on_timer)
+
+    def _on_timer(self) -> None:
+        if self._can_start():
+            self.wake_handler()
+
+
+class BatchConsumer(Consumer):
+    buffer: BatchBuffer
+
+    def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
+        super().__init__(world, name, group, spec)
+        assert spec.batch
+        self.buffer = BatchBuffer(self.env, self.buffer.add_handler, spec.batch)
+
+    def handle_messages(self) -> Steps[None]:
+        with suppress(simpy.Interrupt):
+            while True:
+                batch = yield from self.buffer.get_batch()
+                handlers = [self.start_work(delivery) for delivery in batch]
+                yield from handlers[0].work_on_batch(batch)
+                for delivery, handler in zip(batch, handlers, strict=True):
+                    self.finish_work(delivery, handler)
+                self.send_acks_if_due()

@@ -1,0 +1,165 @@
+"""A publisher: when it sends, what it waits for, and what it opens and closes on the way."""
+
+import itertools
+from bisect import bisect
+from collections import deque
+from contextlib import suppress
+
+import simpy
+
+from rabbitsim.clients import draws
+from rabbitsim.clients.channel import Steps
+from rabbitsim.clients.client import Client, interrupt
+from rabbitsim.clients.schedule import due_times
+from rabbitsim.clients.world import Origin, World
+from rabbitsim.model.life import Kind, Place
+from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
+from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.scenario.schema import PublisherSpec
+
+NEVER = 2**128  # no count or time reaches this number, and an int is quicker to compare than infinity
+
+
+def messages_of(spec: PublisherSpec, origin: Origin) -> list[Message]:
+    """Return the publisher's message for each of its routing keys."""
+    properties = BasicProperties(
+        headers=spec.headers or None,
+        delivery_mode=PERSISTENT if spec.persistent else None,
+        priority=spec.priority,
+        expiration=None if spec.expiration is None else str(spec.expiration // MILLISECOND),
+    )
+    return [Message(spec.exchange, key, b"", properties, spec.size, attachment=origin) for key in spec.routing_keys]
+
+
+class Publisher(Client[PublisherSpec]):
+    def __init__(self, world: World, name: str, group: str, spec: PublisherSpec, replica: int = 0) -> None:
+        super().__init__(world, name, group, spec)
+        self.rtt += spec.proxy.rtt if spec.proxy else 0
+        # The key has the replica's number and not its name, so that more replicas leave the first one's traffic alone.
+        key = draws.key(world.scenario.seed, "publisher", group, replica)
+        self.origin = Origin(key, spec.poison, spec.ids, group)
+        self.messages: list[Message] = []
+        self.published = self.trace.fact(Kind.PUBLISHED, client=name)
+        self._routing_draws = key ^ draws.key("routing key")
+        self._weights = (
+            list(itertools.accumulate(spec.routing_key.values())) if isinstance(spec.routing_key, dict) else []
+        )
+
+        self.sequence = 0  # how many messages it has published
+        self.count = NEVER if spec.count is None else spec.count
+        self.end = NEVER if spec.end is None else spec.end
+        self._due_times = due_times(spec, replica, key ^ draws.key("gap"), world.endpoint)
+        self.due = next(self._due_times)
+
+        self.is_publishing = False
+        self.unconfirmed: dict[int, Message] = {}  # by copy
+        self.to_resend = deque[tuple[int, Message]]()
+        self._all_confirmed: simpy.Event | None = None
+
+    # The life of a publish.
+
+    def publish_messages(self) -> Steps[None]:
+        """The publisher's loop. A message that has to be resent is due at once."""
+        env, reopens = self.env, self.spec.lifecycle != "long-lived"
+        with suppress(simpy.Interrupt):  # a crash or a lost connection ends the process
+            while not self.stopping and (self.to_resend or (self.has_more() and env.now < self.end)):
+                yield env.timeout(0 if self.to_resend else max(0, self.due - env.now))
+                began, self.is_publishing = env.now, True
+                if reopens:
+                    yield from self._open_for_one_message()
+                copy = yield from self.publish(self.due if self.spec.rate else began)
+                if self.unconfirmed and (reopens or len(self.unconfirmed) >= self.spec.confirm):
+                    self._all_confirmed = env.event()
+                    yield self._all_confirmed
+                if reopens:
+                    yield from self._close_after_one_message()
+                self.world.send_times[self.trace.numbers[copy]] = env.now - began
+                self.is_publishing = False
+            self.stop_if_finished()
+
+    def publish(self, due: int) -> Steps[int]:
+        """Write the next message to the socket, and return its copy."""
+        message, copy = self.next_message(due)
+        if self.spec.confirm:
+            self.unconfirmed[copy] = message
+        if socket_has_room := self.channel.basic_publish(self.addressed(message, copy), copy, self.spec.mandatory):
+            yield socket_has_room
+        return copy
+
+    def addressed(self, message: Message, copy: int) -> Message:
+        return message
+
+    def has_more(self) -> bool:
+        return self.sequence < self.count and self.due < self.end
+
+    def next_message(self, due: int) -> tuple[Message, int]:
+        if self.to_resend:
+            unconfirmed, message = self.to_resend.popleft()
+            copy = self.trace.new_copy(unconfirmed)
+            self.trace.note(Kind.RESENT, copy, client=self.name)
+            return message, copy
+        sequence = self.sequence
+        if self._weights:
+            index = bisect(self._weights, draws.uniform(self._routing_draws, sequence) * self._weights[-1])
+        else:
+            index = sequence % len(self.messages)
+        copy = self.world.new_message(due, sequence)
+        self.trace.record(self.published, copy)
+        self.sequence, self.due = sequence + 1, next(self._due_times)
+        return self.messages[index], copy
+
+    def on_confirm(self, copy: int) -> None:
+        self.unconfirmed.pop(copy, None)
+        if not self.unconfirmed and self._all_confirmed:
+            self._all_confirmed.succeed()
+            self._all_confirmed = None
+        self.stop_if_finished()
+
+    def on_lost_publish(self, copy: int) -> None:
+        if self.spec.resend and self.spec.reconnect is not None:
+            self.trace.note(Kind.ABANDONED, copy, client=self.name, at=Place.OUTBOUND)
+        else:
+            super().on_lost_publish(copy)
+
+    # Opening and closing.
+
+    def set_up(self) -> Steps[None]:
+        if not self.channel.skips_delays:
+            self.world.endpoint.declare_missing()
+        if self.spec.lifecycle != "connection-per-message" or self.spec.proxy:  # a proxy keeps its own connection open
+            yield from self.channel.connection_open()
+        if self.spec.lifecycle == "long-lived":
+            yield from self.open_channel()
+
+    def on_ready(self) -> None:
+        self.messages = self.messages or messages_of(self.spec, self.origin)
+        self.process = self.env.process(self.publish_messages())
+
+    def open_channel(self) -> Steps[None]:
+        yield from self.channel.channel_open()
+        if self.spec.confirm:
+            yield from self.channel.confirm_select()
+
+    def _open_for_one_message(self) -> Steps[None]:
+        if self.spec.lifecycle == "connection-per-message":
+            yield from self.channel.connection_open()
+        yield from self.open_channel()
+
+    def _close_after_one_message(self) -> Steps[None]:
+        yield from self.channel.channel_close()
+        if self.spec.lifecycle == "connection-per-message":
+            yield from self.channel.connection_close()
+
+    # Stopping.
+
+    def is_busy(self) -> bool:
+        return self.is_publishing or bool(self.unconfirmed)
+
+    def refuse_new_work(self) -> None:
+        if not self.is_publishing:
+            interrupt(self.process)
+
+    def forget_session(self, is_down: bool) -> None:
+        if self.spec.resend:
+            self.to_resend.extendleft(reversed(self.unconfirmed.items()))
+        self.unconfirmed, self._all_confirmed, self.is_publishing = {}, None, False

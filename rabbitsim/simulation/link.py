@@ -1,0 +1,257 @@
+"""A client's channel over a simulated TCP connection: a delay and a bandwidth each way, in order and pipelined."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import simpy
+
+from rabbitsim.broker.entry import Entry
+from rabbitsim.broker.errors import AmqpError, WrongState
+from rabbitsim.broker.events import Blocked, Cancel, Close, Confirm, Event, Return
+from rabbitsim.broker.heartbeat import Heartbeat
+from rabbitsim.clients.channel import Steps
+from rabbitsim.clients.client import Client
+from rabbitsim.clients.rpc import RpcClient
+from rabbitsim.model.environment import call_at
+from rabbitsim.model.life import Cause
+from rabbitsim.model.message import PERSISTENT, Message
+from rabbitsim.model.topology import DIRECT_REPLY_TO, Route, Table
+from rabbitsim.preflight.direct_channel import DirectChannel
+from rabbitsim.simulation.cpu import TIME_SLICE, publish_cost
+from rabbitsim.simulation.reader import Operation, Reader
+
+if TYPE_CHECKING:
+    from rabbitsim.simulation.network import Network
+
+T = TypeVar("T")
+
+SOCKET_BUFFERS = 2_500_000  # the bytes that the kernels at both ends take before a write blocks
+FRAMING = 100  # the bytes around each body
+
+
+class Link(DirectChannel):
+    def __init__(self, network: "Network", client: Client[Any]) -> None:
+        super().__init__(network, client)
+        self.network, self.env, self.reader = network, network.env, Reader(network.env, network.cpu)
+        self.upload, self.download = network.wires[client.name]
+        self.up, self.down = client.rtt // 2, client.rtt - client.rtt // 2  # the delay in each direction
+        self.turnaround = network.turnaround
+        self.is_listening = True  # until the client drops the connection, or the broker goes down
+        self._in_flight = deque[list[Event]]()  # on their way to the client. The events of one list arrive together
+        self._last_arrival = -1
+        self._publish_costs: dict[Route, int] = {}
+        self._heartbeat: Heartbeat | None = None
+        self._silence: object = None  # stands for the period in which the client sends no heartbeats
+
+    # From the client to the broker.
+
+    def _write(self, operation: Operation, argument: Any, size: int = 0) -> None:
+        """Even a small frame cannot overtake a large frame."""
+        now = self.env.now
+        hop = self.env.timeout(self.upload.carry(now, size) + self.up - now, (operation, argument))
+        hop.callbacks.append(self.reader.on_arrival)
+
+    def send(self, action: Callable[[T], object], argument: T, settles: int = 0) -> None:
+        if self.is_listening:
+            self._write(self._do, (action, argument, settles))
+
+    def _do(self, request: tuple[Callable[[Any], object], Any, int]) -> int:
+        action, argument, settles = request
+        try:  # noqa: SIM105 - every ack passes here, and `suppress` is slow
+            action(argument)
+        except WrongState:
+            pass  # the broker has closed the channel, and the news is on its way to the client
+        return settles * self.network.delivery_cost
+
+    def call(self, method: str, action: Callable[[], T]) -> Steps[T]:
+        if not self.skips_delays:
+            if method == "connection.open":
+                yield self.round_trip()  # TCP's handshake
+                yield self.round_trip(method)  # the protocol header, and connection.start
+                yield self.round_trip(method)  # start-ok, and tune
+            return (yield self.round_trip(method, action))  # type: ignore[no-any-return]
+        try:
+            return action()
+        except AmqpError as error:
+            self.outbox(Close(self.channel, error))
+            return (yield self.env.event())  # type: ignore[no-any-return]  # the Close ends this wait, and the session
+
+    def round_trip(self, method: str = "", action: Callable[[], object] = lambda: None) -> simpy.Event:
+        """Return an event that happens when the reply is back. Its value is what `action` returned at the broker."""
+        reply, cost = self.env.event(), self.network.method_costs.get(method, 0)
+
+        def work(remaining: int) -> int:
+            if not (self.connection.is_open if self.connection else self.node.running and self.is_listening):
+                call_at(self.env, self.env.now + self.down, lambda: self.client.on_disconnect(self))
+                return 0
+            if remaining > TIME_SLICE:
+                self.reader.unread.appendleft((work, remaining - TIME_SLICE))
+                return TIME_SLICE
+            try:
+                result = action()
+                handover = self.network.costs.turnaround if cost else 0  # real work is handed to another process
+                back_at = self.env.now + remaining + handover + self.down
+                call_at(self.env, back_at, lambda: self.is_listening and reply.succeed(result))
+            except AmqpError as error:
+                self.outbox(Close(self.channel, error))
+            except WrongState:
+                pass  # the broker has closed the channel, and the news is on its way to the client
+            return remaining
+
+        self._write(work, cost)
+        return reply
+
+    def basic_publish(self, message: Message, copy: int, mandatory: bool = False) -> simpy.Event | None:
+        if not self.is_open:
+            self.client.on_lost_publish(copy)
+            return None
+        self._write(self._publish, (message, copy, mandatory), message.size)
+        if self.reader.unread or self.upload.through_at > self.env.now:
+            return self._until_room(message.size)
+        return None
+
+    def _until_room(self, size: int) -> simpy.Event | None:
+        """A write returns when the buffers can hold what the broker has not read, and what the wire has not carried."""
+        if (len(self.reader.unread) + 1) * (size + FRAMING) > SOCKET_BUFFERS and self.reader.unread:
+            self.reader.has_read = self.reader.has_read or self.env.event()
+            return self.reader.has_read
+        wait = self.upload.through_at - self.upload.time_for(SOCKET_BUFFERS) - self.env.now
+        return self.env.timeout(wait) if wait > 0 else None
+
+    def _publish(self, request: tuple[Message, int, bool]) -> int | None:
+        message, copy, mandatory = request
+        if not self.has_channel:  # a proxy does not wait for its channel, and the connection broke first
+            self.client.on_lost_publish(copy)
+            return 0
+        channel = self.channel
+        if self.node.alarms and channel.is_open and not channel.connection.may_publish():
+            return None
+        try:
+            route = channel.basic_publish(message, mandatory, copy)
+        except (AmqpError, WrongState) as error:
+            if isinstance(error, AmqpError):
+                self.outbox(Close(channel, error))
+            self.client.on_lost_publish(copy)
+            return 0
+        if (cost := self._publish_costs.get(route)) is None:
+            persistent = message.properties.delivery_mode == PERSISTENT
+            cost = self._publish_costs[route] = publish_cost(self.network.costs, route, persistent, channel.confirming)
+        return cost
+
+    def _bind(self, queue: str, exchange: str, routing_key: str, arguments: Table) -> None:
+        self._recover_topology(exchange in self.node.vhost.exchanges)
+        super()._bind(queue, exchange, routing_key, arguments)
+
+    def _consume(self, queue: str, auto_ack: bool, exclusive: bool, arguments: Table | None) -> None:
+        if isinstance(self.client, RpcClient):
+            self.node.reply_queues.update({queue} - {DIRECT_REPLY_TO})
+        else:
+            self._recover_topology(queue in self.node.vhost.queues)
+            if queue in self.network.quorum_queues:
+                self.turnaround = self.network.turnaround + self.network.costs.quorum
+            if self.skips_delays:  # the consumer misses nothing from its start on, but hears nothing before consume-ok
+                self._arrive_at(self.env.now + self.client.rtt + self.turnaround)
+        super()._consume(queue, auto_ack, exclusive, arguments)
+
+    def _recover_topology(self, exists: bool) -> None:
+        """A consumer declares what is gone when it comes back, or when it finds that what it needs does not exist."""
+        if not (self.skips_delays and exists):
+            self.network.declare_missing()
+
+    # From the broker to the client.
+
+    def outbox(self, event: Event) -> None:
+        leaves = self.env.now
+        if isinstance(event, Entry):
+            leaves += self.turnaround
+            if self.is_listening:
+                leaves = self.download.carry(leaves, event.message.size)
+        elif isinstance(event, Confirm):
+            leaves += self.network.confirm_delay(self.client)
+        elif isinstance(event, Close) and not self.node.running:
+            self._break()
+            self.reader.resume()
+        elif event == Blocked(None):
+            self.reader.resume()
+        self._arrive_at(leaves + self.down).append(event)
+
+    def _arrive_at(self, time: int) -> list[Event]:
+        """Return the list of events that arrive at this time, or later because they cannot overtake others."""
+        if time > self._last_arrival or not self._in_flight:
+            self._in_flight.append([])
+            self._last_arrival = time
+            self.env.timeout(time - self.env.now).callbacks.append(self._receive)
+        return self._in_flight[-1]
+
+    def _receive(self, _: object = None) -> None:
+        for event in self._in_flight.popleft() if self._in_flight else ():
+            if isinstance(event, Entry):
+                self._deliver(event)
+            elif self.is_listening and isinstance(event, Confirm | Return):
+                self.node.trace.note(event.kind, event.copy, client=self.client.name)
+                if isinstance(event, Confirm):
+                    self.client.on_confirm(event.copy)
+            elif self.is_listening and isinstance(event, Cancel):
+                self.client.on_cancel(self)
+            elif self.is_listening and isinstance(event, Close):
+                self.client.on_disconnect(self)
+
+    def _deliver(self, entry: Entry) -> None:
+        if not self.is_listening:
+            self.client.on_lost_delivery(self.delivery_of(entry))
+            return
+        if entry.consumer.auto_ack:  # no ack will come to pay for this delivery
+            self.network.cpu.charge(self.network.delivery_cost)
+        self.client.on_delivery(self.delivery_of(entry))
+
+    # The end of the connection.
+
+    def drop(self, cause: Cause) -> None:
+        """The broker first reads what the client wrote before."""
+        self.is_open = False
+        self._stop_listening()
+        self._write(self._do, (self._hang_up, cause, 0))
+
+    def _break(self) -> None:
+        """The broker's end is gone, and what is on the wire is lost."""
+        self._stop_listening()
+        call_at(self.env, self.env.now + self.down, lambda: self.client.on_disconnect(self))
+
+    def _stop_listening(self) -> None:
+        """What still waits for the wire will not be sent. It counts as lost when the rest would have arrived."""
+        if self.is_listening:
+            self.is_listening = False
+            self.download.clear(self.env.now)
+            call_at(self.env, self.env.now + self.up + self.turnaround + self.down, self._receive_all)
+
+    def _receive_all(self) -> None:
+        while self._in_flight:
+            self._receive()
+
+    # Heartbeats. They need events only while the client is silent.
+
+    def connection_open(self, heartbeat: int = 0) -> Steps[None]:
+        yield from super().connection_open()
+        self._heartbeat = Heartbeat(heartbeat, self.env.now) if heartbeat else None
+
+    def set_silent(self, is_silent: bool) -> None:
+        now, heartbeat = self.env.now, self._heartbeat
+        if not heartbeat or is_silent == bool(self._silence):
+            return
+        self._silence = silence = object() if is_silent else None
+        # An idle client beats twice in each interval.
+        last_beat = now - (now - heartbeat.started) % (heartbeat.interval // 2) if is_silent else now
+        heartbeat.hear(max(heartbeat.last_heard, last_beat))
+        if is_silent:
+            call_at(self.env, heartbeat.drops_at, lambda: self._check_heartbeat(silence))
+
+    def _check_heartbeat(self, silence: object) -> None:
+        if silence is not self._silence or not (self.is_open and self._heartbeat and self.connection):
+            return
+        if self.connection.blocked:
+            self._heartbeat = Heartbeat(self._heartbeat.interval, self.env.now)
+            call_at(self.env, self._heartbeat.drops_at, lambda: self._check_heartbeat(silence))
+        else:
+            self._hang_up(Cause.MISSED_HEARTBEATS)
+            self._break()

@@ -1,0 +1,55 @@
+"""Findings about messages that were never published. Those messages are in no count, so only a finding tells."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rabbitsim.clients.publisher import Publisher
+from rabbitsim.clients.rpc import RpcClient
+from rabbitsim.model.finding import Finding
+from rabbitsim.model.trace import MILLISECOND, Fault
+from rabbitsim.scenario.rates import messages_between
+
+
+def unsent(publishers: Sequence[Publisher], end: int, ran_out_of_work: bool, has_alarm: bool) -> Iterator[Finding]:
+    behind = Counter[str]()
+    for client in (each for each in publishers if Fault.STOP not in each.faults):
+        if ran_out_of_work and client.has_more() and (why := _why_stuck(client, has_alarm)):
+            of = f" of its {client.spec.count:,}" if client.spec.count else ""
+            yield Finding("publisher-stuck", f"{client.name} published only {client.sequence:,}{of} messages: {why}.")
+        elif count := _overdue(client, end):
+            behind[client.group] += count
+    for name, count in behind.items():
+        why, cure = _why_slow(next(each for each in publishers if each.group == name), end)
+        text = f"{name} fell behind its schedule: about {count:,} messages were due but never published. {why}"
+        yield Finding("behind-schedule", text, end, cure={f"publishers.{name}.{key}": cure[key] for key in cure})
+
+
+def _overdue(client: Publisher, end: int) -> int:
+    """Return how many unsent messages were due well before the end of the run."""
+    until = min(end, client.end)
+    if not client.spec.rate or until - client.due <= 20 * client.rtt + 100 * MILLISECOND:
+        return 0
+    return min(client.count - client.sequence, math.ceil(messages_between(client.spec.rate, client.due, until)))
+
+
+def _why_stuck(client: Publisher, has_alarm: bool) -> str | None:
+    if not client.is_up:
+        return "it crashed and was not started again" if client.faults else "it does not reconnect"
+    if has_alarm:
+        return "an alarm that never clears blocks it"
+    if isinstance(client, RpcClient) and client.awaited_id:
+        return "it waits for a reply that never comes. Give it a `timeout`"
+    return None
+
+
+def _why_slow(client: Publisher, end: int) -> tuple[str, dict[str, object]]:
+    """Return the cause, and the settings that would fix it."""
+    spec = client.spec
+    if spec.rpc:
+        return "It waits for each reply before it calls again. Spread the calls over more replicas.", {}
+    if spec.lifecycle != "long-lived":
+        return "It opens and closes for each message. Keep the channel open.", {"lifecycle": "long-lived"}
+    if spec.confirm == 1 and 2 * client.sequence * client.rtt >= end - spec.start:
+        return "It waits a round trip for each confirm. Confirm in batches.", {"confirm": 100}
+    return "It was down or blocked, or its link or the broker could not take so many.", {}
