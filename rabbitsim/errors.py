@@ -1,11 +1,11 @@
-"""How bad input is reported: one message with file, line, cause and mend."""
+"""How bad input is reported: one message with the file, the line, the cause and the fix."""
 
 import difflib
 from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
-    # Of a mistake in a scenario: the keys that lead to it, and the problem without them, to be shown at its field.
+    # For showing a scenario's mistake beside its field: the keys that lead there, and the message without those keys.
     path: Sequence[str | int] = ()
     cause = ""
 
@@ -18,12 +18,12 @@ class InputError(ValueError):
         return f"{place}: {self.problem}" if place else self.problem
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this instead of a traceback through our source."""
+        """Return the lines that IPython shows instead of a traceback through rabbitsim's source."""
         return [f"InputError: {self}"]
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The mend for a name that does not exist, as a sentence."""
+    """Return a sentence that suggests the closest known name or, if none is close, lists the known names."""
     known = list(known)
     folded = {each.casefold(): each for each in known}
     if close := difflib.get_close_matches(name.casefold(), folded, n=1):

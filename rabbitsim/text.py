@@ -1,26 +1,26 @@
-"""Text on its way to a terminal or a picture."""
+"""Helpers for text that is shown in a terminal or a picture."""
 
 import re
 import unicodedata
 
-# Code in a sentence, as in Markdown. It follows a space, which a backtick in a quoted name seldom does.
+# Inline code, as in Markdown. It must begin a word, so that a backtick inside a name is seldom mistaken for code.
 CODE = re.compile(r"(?<![^\s(])`([^`]+)`")
-# Emoji and scripts such as Persian are spelt with these. Beside an ASCII letter, one is a stray that should be seen.
+# Emoji and scripts such as Persian need zero-width joiners. Beside an ASCII character, a joiner is a mistake to show.
 JOINER = re.compile(r"(?<=[^\x00-\x7f])[\u200c\u200d](?=[^\x00-\x7f])")
 
 
 def printable(text: str) -> str:
-    """Control characters as escapes: XML cannot hold them, and a terminal would obey them."""
+    """Return the text with its control characters escaped: XML cannot hold them, and a terminal would obey them."""
     if text.isprintable():
         return text
     hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
     joiners = {found.start() for found in JOINER.finditer(text)}
     return "".join(
-        c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden and at not in joiners else c
-        for at, c in enumerate(text)
+        c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden and index not in joiners else c
+        for index, c in enumerate(text)
     )
 
 
 def plural(count: int, noun: str) -> str:
-    """A count with its noun: "1 queue", "1,200 queues"."""
+    """Return a count with its noun: "1 queue", "1,200 queues"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,1 +1,1 @@
-"""What `import rabbitsim` offers: thin front doors to the other folders."""
+"""The functions and classes that `import rabbitsim` offers. They are thin wrappers around the other folders."""

@@ -1,4 +1,4 @@
-"""Front door for questions about a topology that need no run: `diagram`, `route` and `export`."""
+"""The public functions that answer questions about a topology without a run: `diagram`, `route` and `export`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 class Exported(NamedTuple):
     definitions: dict[str, Any]
-    warnings: list[str]  # among them, whatever was repaired or left out
-    inputs: list[Path]  # the files that the definitions must not be written over
+    warnings: list[str]  # these include everything that was repaired or left out
+    inputs: list[Path]  # the files that were read, which the export must not overwrite
 
 
 def diagram(
@@ -38,24 +38,24 @@ def diagram(
     diff: ScenarioInput | None = None,
     version: str | None = None,
 ) -> "Diagram":
-    """The routing graph of a definitions export or a scenario: of every vhost, unless one is named.
+    """Return the routing graph of a definitions export or a scenario. It shows every vhost, unless `vhost` is given.
 
-    `focus` keeps only what feeds that exchange, queue or client, and what it feeds. `diff` is an older version of the
-    file: the picture then shows what has changed, and its `changes` say the same in words.
+    `focus` keeps only one exchange, queue or client, and whatever is upstream or downstream of it. `diff` is an older
+    version of the file: the picture then shows what has changed, and its `changes` list the same in words.
     """
     from rabbitsim.render.diagram.picture import Diagram
 
     if isinstance(file, Broker):
         if diff is None:
-            return _holding(file, vhost).diagram(focus, theme, fold, direction=direction, title=title)
-        file = _holding(file, vhost).export()
+            return _require_vhost(file, vhost).diagram(focus, theme, fold, direction=direction, title=title)
+        file = _require_vhost(file, vhost).export()
     options: dict[str, Any] = {"theme": read_theme(theme), "fold": fold, "direction": direction, "title": title}
     opened = open_topology(file, vhost, version, every_vhost=True)
     old = None
     if diff is not None:
-        # An old export is opened whole, since the vhost may be new. For a scenario, `vhost` says where it applies.
-        in_old = _graphs(open_topology(diff, vhost if opened.scenario else None, version, every_vhost=True))
-        old = [graph for graph in in_old if vhost in (None, graph.vhost)]
+        # Open every vhost of an old export, which may lack the one asked for. A scenario is placed in `vhost` instead.
+        old_graphs = _graphs(open_topology(diff, vhost if opened.scenario else None, version, every_vhost=True))
+        old = [graph for graph in old_graphs if vhost in (None, graph.vhost)]
     return Diagram(_graphs(opened), old=old, focus=focus, findings=opened.findings, **options)
 
 
@@ -81,13 +81,13 @@ def route(
     *,
     version: str | None = None,
 ) -> RouteResult:
-    """The queues that such a message reaches, and why each binding did or did not match."""
+    """Return the queues that such a message would reach, and why each binding does or does not match."""
     if isinstance(file, Broker):
-        return _holding(file, vhost).route(exchange, key, headers)
+        return _require_vhost(file, vhost).route(exchange, key, headers)
     vhosts, findings, *_ = open_topology(file, vhost, version, every_vhost=True)
-    # The exchange says which vhost is meant, where only one has it.
-    holders = [each for each in vhosts if exchange in each.node.vhost.exchanges] or vhosts
-    chosen = [each for each in holders if each.outline.vhost == "/"] or holders
+    # Choose the vhost that has the exchange. If several have it, prefer "/".
+    with_exchange = [each for each in vhosts if exchange in each.node.vhost.exchanges] or vhosts
+    chosen = [each for each in with_exchange if each.outline.vhost == "/"] or with_exchange
     place = None if isinstance(file, Mapping) else file
     if len(chosen) > 1:
         names = ", ".join(each.outline.vhost for each in chosen)
@@ -96,9 +96,9 @@ def route(
 
 
 def export(scenario: ScenarioInput | Broker, vhost: str | None = None, *, version: str | None = None) -> dict[str, Any]:
-    """A scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
+    """Return a scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
     if isinstance(scenario, Broker):
-        return _holding(scenario, vhost).export()
+        return _require_vhost(scenario, vhost).export()
     return exported(scenario, vhost, version).definitions
 
 
@@ -107,7 +107,7 @@ def exported(scenario: ScenarioInput, vhost: str | None = None, version: str | N
     return Exported(export_definitions(vhosts[0].outline), [each.text for each in findings], inputs)
 
 
-def _holding(broker: Broker, vhost: str | None) -> Broker:
-    if vhost not in (None, own := broker.node.vhost.name):
-        raise InputError(f"this broker has no virtual host '{vhost}', only '{own}'.")
+def _require_vhost(broker: Broker, vhost: str | None) -> Broker:
+    if vhost not in (None, actual := broker.node.vhost.name):
+        raise InputError(f"this broker has no virtual host '{vhost}', only '{actual}'.")
     return broker

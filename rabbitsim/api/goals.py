@@ -1,4 +1,4 @@
-"""Reads goals as users write them."""
+"""Parses the goals that users write, such as `p99=200ms`."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Where a message would go, asked of a broker without sending it."""
+"""Asks a broker where a message would go, without sending the message."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,9 +18,9 @@ from rabbitsim.text import plural, printable
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
 
-MOST_MISSES = 20  # shown for one exchange
+MAX_MISSES = 20  # how many bindings that do not match are listed for each exchange
 WIDEST_COLUMN = 36
-WIDTH = 110  # of a warning's lines
+WARNING_WIDTH = 110
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +63,7 @@ class RouteResult:
     def diagram(
         self, *, theme: ThemeInput = "light", fold: bool = True, direction: str = "right", title: str = ""
     ) -> "Diagram":
-        """The routing graph with this message's way lit."""
+        """Return the routing graph, with this message's path highlighted."""
         from rabbitsim.render.diagram.focus import highlight
         from rabbitsim.render.diagram.picture import Diagram
 
@@ -76,28 +76,28 @@ class RouteResult:
         return "\n".join(map(printable, self._lines()))
 
     def __repr__(self) -> str:
-        """What a notebook shows. A terminal gets the warnings on standard error."""
-        return "\n\n".join([str(self), *(fill(f"Warning: {printable(each)}", WIDTH) for each in self.warnings)])
+        """Return the text for a notebook, with the warnings. The command line prints warnings on stderr instead."""
+        return "\n\n".join([str(self), *(fill(f"Warning: {printable(each)}", WARNING_WIDTH) for each in self.warnings)])
 
     def _lines(self) -> Iterator[str]:
         route, count = self.route, len(self.queues)
         where = "" if self.topology.vhost == "/" else f" in vhost '{self.topology.vhost}'"
-        sent = f"A message to {_called(route.exchange)}{where} with key '{route.key}'"
+        sent = f"A message to {_exchange_label(route.exchange)}{where} with key '{route.key}'"
         if count:
-            yield f"{sent} reaches {plural(count, 'queue')}: {', '.join(map(self._queue, self.queues))}."
+            yield f"{sent} reaches {plural(count, 'queue')}: {', '.join(map(self._queue_label, self.queues))}."
         else:
             yield f"{sent} reaches no queue. It is dropped, or returned if it is mandatory."
         for visit in route.visits:
             yield ""
-            yield f"{_called(visit.exchange.name)} ({visit.exchange.type})"
-            yield from self._verdicts(visit)
+            yield f"{_exchange_label(visit.exchange.name)} ({visit.exchange.type})"
+            yield from self._binding_lines(visit)
 
-    def _queue(self, name: str) -> str:
-        """A server-named queue is better known by its consumer."""
+    def _queue_label(self, name: str) -> str:
+        """Return the queue's name. A server-generated name means little to a reader, so add its consumer's name."""
         readers = [each.client for each in self.topology.subscriptions if each.queue == name]
         return f"{name} (read by {readers[0]})" if readers and name.startswith("amq.gen-") else name
 
-    def _verdicts(self, visit: Visit) -> Iterator[str]:
+    def _binding_lines(self, visit: Visit) -> Iterator[str]:
         tried = [each for each in self.reasons if each.binding.source == visit.exchange.name]
         misses = [each for each in tried if not each.matched]
         rows = [
@@ -107,13 +107,13 @@ class RouteResult:
                 printable(f"exchange {binding.destination}" if binding.to_exchange else binding.destination),
                 why,
             )
-            for binding, matched, why in [*(each for each in tried if each.matched), *misses[:MOST_MISSES]]
+            for binding, matched, why in [*(each for each in tried if each.matched), *misses[:MAX_MISSES]]
         ]
         keys, targets = (min(WIDEST_COLUMN, max((len(row[n]) for row in rows), default=0)) for n in (1, 2))
         for verdict, key, target, why in rows:
             yield f"  {verdict:5}  {key:{keys}} -> {target:{targets}}  {why}"
-        if len(misses) > MOST_MISSES:
-            yield f"  and {len(misses) - MOST_MISSES:,} more that do not match"
+        if len(misses) > MAX_MISSES:
+            yield f"  and {len(misses) - MAX_MISSES:,} more that do not match"
         if not rows:
             yield "  It has no bindings." if visit.exchange.name else f"  No queue is named '{self.route.key}'."
         if visit.alternate is not None:
@@ -122,7 +122,7 @@ class RouteResult:
             yield f"  Nothing matches, so it goes to the alternate exchange '{visit.alternate}'{ending}."
 
 
-def _called(exchange: str) -> str:
+def _exchange_label(exchange: str) -> str:
     return f"exchange '{exchange}'" if exchange else "the default exchange"
 
 
@@ -130,14 +130,14 @@ def find_route(
     node: Node, topology: Topology, exchange: str, key: str, headers: Table, findings: list[Finding], file: object
 ) -> RouteResult:
     exchanges = node.vhost.exchanges
-    if exchange in ("amq.default", "(default)") and exchange not in exchanges:  # as pictures of it are labelled
+    if exchange in ("amq.default", "(default)") and exchange not in exchanges:  # labels of the default exchange
         exchange = ""
     if exchange not in exchanges:
         known = sorted(filter(None, exchanges), key=lambda name: name.startswith("amq."))
-        mend = suggest(exchange, known)
+        hint = suggest(exchange, known)
         if exchange in node.vhost.queues:
-            mend = f"That is a queue: use the default exchange, '', with the key '{exchange}'."
-        raise InputError(f"vhost '{topology.vhost}' has no exchange '{exchange}'. {mend}", file)
+            hint = f"That is a queue: use the default exchange, '', with the key '{exchange}'."
+        raise InputError(f"vhost '{topology.vhost}' has no exchange '{exchange}'. {hint}", file)
     if len(key.encode(errors="replace")) > 255 or key != key.encode(errors="replace").decode():
         raise InputError("A routing key holds at most 255 bytes of UTF-8.")
     if exchanges[exchange].internal:

@@ -1,4 +1,4 @@
-"""A theme by its name, or a team's colours from a small YAML or JSON file."""
+"""Reads a theme: a built-in theme by its name, or custom colours from a small YAML or JSON file."""
 
 import os
 from collections.abc import Mapping
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 ThemeInput = str | os.PathLike[str] | Mapping[str, str]  # light, dark, a path or a dict
 
-# By the key in a file: the field of a Theme.
+# For each key of a theme file, the field of `Theme` that it sets.
 COLOURS = {"background": "paper", "text": "ink", "line": "line", "dead_letters": "red"}
 COLOURS |= {key: key for key in ("publisher", "exchange", "queue", "consumer")}
-A_COLOUR = 'Write a name such as teal, or "#0072B2" in quotes: without them, # starts a comment.'
+COLOUR_HINT = 'Write a name such as teal, or "#0072B2" in quotes: without them, # starts a comment.'
 
 
 def read_theme(source: ThemeInput) -> "Theme":
@@ -39,9 +39,9 @@ def read_theme(source: ThemeInput) -> "Theme":
         if plain_key(key) not in COLOURS:
             raise origin.error([key], f"unknown key. {suggest(key, COLOURS)}")
         if not (colour := _colour(value)):
-            raise origin.error([key], f"this is no opaque colour. {A_COLOUR}")
+            raise origin.error([key], f"this is no opaque colour. {COLOUR_HINT}")
         colours[COLOURS[plain_key(key)]] = colour
-    # Whatever the file leaves out must be legible on its background.
+    # The colours that the file leaves out come from the built-in theme that is legible on the file's background.
     theme = THEMES["dark" if "paper" in colours and is_dark(colours["paper"]) else "light"]
     if "ink" in colours:
         colours["muted"] = mix(colours["ink"], colours.get("paper", theme.paper), 0.78)

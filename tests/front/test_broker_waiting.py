@@ -76,7 +76,7 @@ def test_a_callback_from_another_thread_runs_in_this_one(channel):
 
 @pytest.mark.parametrize("limit", [None, 0])
 def test_a_loop_that_waits_in_vain_is_stopped(channel, monkeypatch, limit):
-    monkeypatch.setattr("rabbitsim.api.blocking.connection.MOST_SPINS", 100)
+    monkeypatch.setattr("rabbitsim.api.blocking.connection.MAX_SPINS", 100)
     with pytest.raises(rabbitsim.BrokerError, match="never comes"):
         for _ in range(200):
             channel.connection.process_data_events(limit)
@@ -84,7 +84,7 @@ def test_a_loop_that_waits_in_vain_is_stopped(channel, monkeypatch, limit):
 
 @pytest.mark.parametrize(("delay", "words"), [(0, "without time passing"), (1, "others keep busy")])
 def test_another_clients_endless_timer_does_not_hang_a_wait(broker, channel, monkeypatch, delay, words):
-    monkeypatch.setattr("rabbitsim.api.blocking.connection.MOST_SPINS", 100)
+    monkeypatch.setattr("rabbitsim.api.blocking.connection.MAX_SPINS", 100)
     monkeypatch.setattr("rabbitsim.api.broker.MOST_STEPS", 100)
     other = broker.connect()
 

@@ -1,5 +1,5 @@
-"""The client side of `Broker`: what pika's `BlockingConnection` does between a program and the broker.
+"""The client side of `Broker`. It stands between a program and the broker, as pika's `BlockingConnection` does.
 
-`connection` and `channel` have pika's methods. Each call first passes `checking`, which refuses what AMQP's `fields`
-cannot hold, so that the broker never sees it. `frames` are what a program gets back, and `errors` what it can catch.
+`connection` and `channel` have pika's methods. `arguments` checks each call against the AMQP types in `fields`, so the
+broker never sees an invalid call. `frames` holds what a program gets back, and `errors` holds what it can catch.
 """

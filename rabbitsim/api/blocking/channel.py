@@ -1,4 +1,4 @@
-"""A channel as pika's users know it. Each call goes to the broker's method of the same name."""
+"""A channel with pika's interface. Each call goes to the broker's method of the same name."""
 
 import functools
 import math
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.checking import call_back, checked
 from rabbitsim.api.blocking.closing import Closable
-from rabbitsim.api.blocking.errors import NackError, UnroutableError, WrongValue, also_pikas
+from rabbitsim.api.blocking.errors import NackError, UnroutableError, WrongValue, as_pika_error
 from rabbitsim.api.blocking.fields import Field
 from rabbitsim.api.blocking.frames import CancelFrame, Cancelled, Delivery, ReturnedMessage
 from rabbitsim.broker.channel import Channel
@@ -30,14 +30,14 @@ NO_DELIVERY = (None, None, None)
 
 
 def _forwarded(
-    method: Callable[Concatenate[Channel, P], R], **own: Field
+    method: Callable[Concatenate[Channel, P], R], **overrides: Field
 ) -> Callable[Concatenate["BlockingChannel", P], R]:
-    """A method of the broker's channel, after which the callbacks that it causes are run."""
+    """Wrap a method of the broker's channel: check the arguments, call the method, and then run the callbacks."""
 
-    @checked(**own)
+    @checked(**overrides)
     @functools.wraps(method)
     def call(channel: "BlockingChannel", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with channel.calling():
+        with channel.broker_call():
             return method(channel.inner, *args, **kwargs)
 
     return call
@@ -68,19 +68,19 @@ class BlockingChannel(Closable):
         self.connection, self.broker = connection, connection.broker
         self.inner = Channel(connection.inner, number)
         self.channel_number = self.inner.number
-        self.deliveries: list[Delivery] = []  # to consumers that have no callback
+        self.deliveries: list[Delivery] = []  # what was delivered to consumers that have no callback
         self.callbacks: dict[str, OnMessage] = {}
         self.on_return: list[OnMessage] = []
         self.on_cancel: list[Callable[[CancelFrame], object]] = []
-        self.answers: list[Confirm | Return] = []  # to the publish under way, with confirms on
-        self.closed_by: AmqpError | None = None  # if the broker closed it, and no call was the cause
-        self._getter = self._generator_tag = ""
-        self._generator_terms: tuple[str, bool, bool] | None = None
-        self._generated: deque[Delivery] = deque()
+        self.publish_replies: list[Confirm | Return] = []  # the broker's replies to a publish in confirm mode
+        self.closed_by: AmqpError | None = None  # set if the broker closes the channel, but not in answer to a call
+        self._get_consumer_name = self._generator_tag = ""
+        self._generator_options: tuple[str, bool, bool] | None = None
+        self._generator_buffer: deque[Delivery] = deque()
 
     @contextmanager
-    def calling(self) -> Iterator[None]:
-        """A call to the broker. It needs an open channel, and the callbacks that it causes run after it."""
+    def broker_call(self) -> Iterator[None]:
+        """Wrap a call to the broker: require an open channel, and delay callbacks until the call has ended."""
         self._require_open()
         with self.broker.holding():
             yield
@@ -91,21 +91,21 @@ class BlockingChannel(Closable):
     def basic_publish(
         self, exchange: str, routing_key: str, body: Any, properties: Any = None, mandatory: bool = False
     ) -> None:
-        """With confirms on, this raises NackError or UnroutableError when the broker says so."""
-        with self.calling():
+        """Publish a message. In confirm mode, a nack raises NackError and a return raises UnroutableError."""
+        with self.broker_call():
             self.inner.basic_publish(Message(exchange, routing_key, body, properties or BasicProperties()), mandatory)
-            answers, self.answers = self.answers, []
-        returned = [ReturnedMessage.of(each.message) for each in answers if isinstance(each, Return)]
-        if any(isinstance(each, Confirm) and not each.accepted for each in answers):
+            replies, self.publish_replies = self.publish_replies, []
+        returned = [ReturnedMessage.of(each.message) for each in replies if isinstance(each, Return)]
+        if any(isinstance(each, Confirm) and not each.accepted for each in replies):
             problem = "the broker nacked the message: a queue is full and refuses publishes"
-            raise also_pikas(NackError(problem, returned), "NackError")
+            raise as_pika_error(NackError(problem, returned), "NackError")
         if returned:
             problem = f"312 NO_ROUTE: no queue takes '{routing_key}' from exchange '{exchange}'"
-            raise also_pikas(UnroutableError(problem, returned), "UnroutableError")
+            raise as_pika_error(UnroutableError(problem, returned), "UnroutableError")
 
     @checked()
     def confirm_delivery(self) -> None:
-        with self.calling():
+        with self.broker_call():
             self.inner.confirm_select()
 
     @checked()
@@ -124,11 +124,11 @@ class BlockingChannel(Closable):
         consumer_tag: str | None = None,
         arguments: Table | None = None,
     ) -> str:
-        """Pictures call the consumer by its tag, or else by its connection's name."""
+        """Start a consumer and return its tag. Pictures label it with `consumer_tag`, or else the connection's name."""
         if consumer_tag in self.inner.consumers:
             problem = f"basic_consume: this channel has a consumer with the tag {consumer_tag!r} already."
-            raise also_pikas(WrongValue(problem), "DuplicateConsumerTag")
-        with self.calling():
+            raise as_pika_error(WrongValue(problem), "DuplicateConsumerTag")
+        with self.broker_call():
             name = consumer_tag or self.connection.consumer_name()
             tag = self.inner.basic_consume(queue, auto_ack, exclusive, consumer_tag or "", arguments, name)
             self.callbacks[tag] = on_message_callback or (lambda _, *parts: self.deliveries.append(Delivery(*parts)))
@@ -136,16 +136,16 @@ class BlockingChannel(Closable):
 
     @checked(consumer_tag=fields.optional(fields.name))
     def basic_cancel(self, consumer_tag: str) -> None:
-        """As in pika, a tag that is not in use is let pass, also on a closed channel."""
+        """Cancel a consumer. As in pika, an unknown tag is ignored, even on a closed channel."""
         if consumer_tag in self.inner.consumers:
-            with self.calling():
+            with self.broker_call():
                 self.inner.basic_cancel(consumer_tag)
 
     @checked()
     def basic_get(self, queue: str, auto_ack: bool = False) -> Delivery | tuple[None, None, None]:
-        with self.calling():
-            self._getter = self._getter or self.connection.consumer_name()
-            entry, remaining = self.inner.basic_get(queue, auto_ack, self._getter)
+        with self.broker_call():
+            self._get_consumer_name = self._get_consumer_name or self.connection.consumer_name()
+            entry, remaining = self.inner.basic_get(queue, auto_ack, self._get_consumer_name)
         return Delivery.of(entry, remaining) if entry else NO_DELIVERY
 
     @checked()
@@ -154,7 +154,7 @@ class BlockingChannel(Closable):
 
     @checked()
     def start_consuming(self) -> None:
-        """Returns at once: callbacks have already run."""
+        """Return at once, unlike pika: here callbacks run as soon as their messages are delivered."""
         self._require_open()
         self.broker.dispatch()
 
@@ -187,43 +187,43 @@ class BlockingChannel(Closable):
         inactivity_timeout: float | None = None,
         consumer_tag: str | None = None,
     ) -> Iterator[Delivery | tuple[None, None, None]]:
-        """Deliveries one by one, each at its time. Where pika would wait for ever, this ends; a later call goes on."""
+        """Yield deliveries as they arrive. Stop where pika would wait for ever; a later call continues from there."""
         self._require_open()
-        if not self._is_generating():
-            self._generator_terms = queue, auto_ack, exclusive
-            self._generator_tag = self.basic_consume(queue, self._keep, auto_ack, exclusive, consumer_tag, arguments)
-        elif self._generator_terms != (queue, auto_ack, exclusive):
+        if not self._has_generator():
+            self._generator_options = queue, auto_ack, exclusive
+            self._generator_tag = self.basic_consume(queue, self._buffer, auto_ack, exclusive, consumer_tag, arguments)
+        elif self._generator_options != (queue, auto_ack, exclusive):
             raise WrongValue("consume: this channel is consuming with other arguments already. Call cancel() first.")
         limit = math.inf if inactivity_timeout is None else inactivity_timeout
-        while self._is_generating():
-            self.broker.wait(limit, until=lambda: bool(self._generated) or not self._is_generating())
-            if not self._is_generating():
+        while self._has_generator():
+            self.broker.wait(limit, until=lambda: bool(self._generator_buffer) or not self._has_generator())
+            if not self._has_generator():
                 break
-            if not self._generated and inactivity_timeout is None:
+            if not self._generator_buffer and inactivity_timeout is None:
                 return
-            yield self._generated.popleft() if self._generated else NO_DELIVERY
+            yield self._generator_buffer.popleft() if self._generator_buffer else NO_DELIVERY
         if self.closed_by:
-            raise also_pikas(self.closed_by, f"{self.closed_by.closes.title()}ClosedByBroker")
+            raise as_pika_error(self.closed_by, f"{self.closed_by.closes.title()}ClosedByBroker")
 
-    def _keep(self, _: "BlockingChannel", method: Any, properties: BasicProperties, body: bytes) -> None:
-        self._generated.append(Delivery(method, properties, body))
+    def _buffer(self, _: "BlockingChannel", method: Any, properties: BasicProperties, body: bytes) -> None:
+        self._generator_buffer.append(Delivery(method, properties, body))
 
-    def _is_generating(self) -> bool:
-        """What arrived before the broker cancelled the consumer is still handed over."""
-        return self.is_open and (bool(self._generated) or self._generator_tag in self.inner.consumers)
+    def _has_generator(self) -> bool:
+        """Return whether `consume` can go on. After the broker cancels the consumer, the buffer is still yielded."""
+        return self.is_open and (bool(self._generator_buffer) or self._generator_tag in self.inner.consumers)
 
     @checked()
     def get_waiting_message_count(self) -> int:
-        """How many deliveries `consume` can hand over without waiting."""
-        return len(self._generated) if self.is_open else 0
+        """Return how many deliveries `consume` can yield without waiting."""
+        return len(self._generator_buffer) if self.is_open else 0
 
     @checked()
     def cancel(self) -> int:
-        """End `consume`, and requeue what it has not handed over. pika always returns 0."""
+        """Stop `consume`, and requeue the deliveries that it has not yielded. Return 0, as pika always does."""
         self.basic_cancel(self._generator_tag)
         self._generator_tag = ""
-        while self._generated:
-            if (tag := self._generated.popleft().method.delivery_tag) in self.inner.unacked.by_tag:
+        while self._generator_buffer:
+            if (tag := self._generator_buffer.popleft().method.delivery_tag) in self.inner.unacked.by_tag:
                 self.basic_reject(tag)
         return 0
 
@@ -246,14 +246,14 @@ class BlockingChannel(Closable):
 
     @checked()
     def close(self, reply_code: int = 0, reply_text: str = "Normal shutdown") -> None:
-        """The code and text change nothing."""
-        with self.calling():
+        """Close the channel. The reply code and text are ignored."""
+        with self.broker_call():
             self.inner.close()
 
     def _require_open(self) -> None:
         if not self.is_open:
             problem = f"this channel is closed ({self.inner.closed_because}); open a new one"
-            raise also_pikas(WrongState(problem), "ChannelWrongStateError")
+            raise as_pika_error(WrongState(problem), "ChannelWrongStateError")
 
     def __repr__(self) -> str:
         state = "open" if self.is_open else f"closed: {self.inner.closed_because}"

@@ -1,4 +1,4 @@
-"""Checks a call's arguments by their names, before anything happens."""
+"""Checks the arguments of a call before the call reaches the broker."""
 
 import functools
 import inspect
@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any, ParamSpec, TypeVar
 
 from rabbitsim.api.blocking import fields
-from rabbitsim.api.blocking.errors import Slip, WrongType, also_pikas
+from rabbitsim.api.blocking.errors import InvalidCall, WrongType, as_pika_error
 from rabbitsim.api.blocking.fields import Field
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.errors import suggest
@@ -30,7 +30,7 @@ FLAGS = (
     "requeue",
 )
 
-# A parameter's name says what it takes, in whichever method it stands.
+# The type of each parameter. A name has the same type in every method, unless the method overrides it in `checked`.
 PARAMETERS: dict[str, Field] = {
     **dict.fromkeys(FLAGS, fields.flag),
     **dict.fromkeys(["queue", "exchange", "source", "destination", "name", "apply_to"], fields.str_name),
@@ -47,33 +47,33 @@ PARAMETERS: dict[str, Field] = {
 }
 
 
-def checked(**own: Field) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """A method gets its arguments as they would arrive at a broker. `own` holds where it departs from `PARAMETERS`.
+def checked(**overrides: Field) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Return a decorator that checks a method's arguments, and converts them to what a broker would receive.
 
-    None passes wherever it is the default.
+    `overrides` holds the types that differ from `PARAMETERS`. None is allowed wherever it is the default.
     """
 
     def decorate(method: Callable[P, R]) -> Callable[P, R]:
         signature = inspect.signature(method)
-        called = method.__qualname__.removesuffix(".__init__").rpartition(".")[2]
+        method_name = method.__qualname__.removesuffix(".__init__").rpartition(".")[2]
         types: dict[str, Field] = {}
         for name, parameter in list(signature.parameters.items())[1:]:
-            field = own.get(name) or PARAMETERS[name]
+            field = overrides.get(name) or PARAMETERS[name]
             types[name] = fields.optional(field) if parameter.default is None else field
 
         @functools.wraps(method)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
             try:
-                given = _bind(signature, args, kwargs)
-                for name, value in given.arguments.items():
+                bound = _bind(signature, args, kwargs)
+                for name, value in bound.arguments.items():
                     if name in types:
-                        given.arguments[name] = types[name](value, name)
-            except Slip as slip:
-                raise also_pikas(type(slip)(f"{called}: {slip}"), slip.in_pika) from None
+                        bound.arguments[name] = types[name](value, name)
+            except InvalidCall as invalid:
+                raise as_pika_error(type(invalid)(f"{method_name}: {invalid}"), invalid.pika_name) from None
             try:
-                return method(*given.args, **given.kwargs)
+                return method(*bound.args, **bound.kwargs)
             except AmqpError as refusal:
-                also_pikas(refusal, f"{refusal.closes.title()}ClosedByBroker")
+                as_pika_error(refusal, f"{refusal.closes.title()}ClosedByBroker")
                 raise
 
         return call
@@ -87,21 +87,21 @@ def _bind(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str,
     except TypeError as error:
         known = list(signature.parameters)[1:]
         if unknown := [name for name in kwargs if name not in known]:
-            raise WrongType(f"there is no argument '{unknown[0]}'. {_where_it_belongs(unknown[0], known)}") from None
+            raise WrongType(f"there is no argument '{unknown[0]}'. {_hint_for_unknown(unknown[0], known)}") from None
         raise WrongType(f"{error}. It takes {', '.join(known) or 'none'}.") from None
 
 
-def _where_it_belongs(name: str, known: Collection[str]) -> str:
+def _hint_for_unknown(name: str, known: Collection[str]) -> str:
     if "properties" in known and name in fields.PROPERTIES:
         return f"It is a property of the message: write properties=BasicProperties({name}=...)."
     return suggest(name, known)
 
 
 def call_back(callback: Callable[..., object], **arguments: object) -> None:
-    """Call a user's function with these arguments, in their order. Their names are for saying that they do not fit."""
+    """Call a user's function with these arguments, by position. Their names are used only in the error message."""
     try:
         callback(*arguments.values())
     except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next:  # it was raised inside the function
+        if error.__traceback__ and error.__traceback__.tb_next:  # the error came from inside the function
             raise
         raise WrongType(f"{error}. This callback must take ({', '.join(arguments)}).") from None

@@ -1,4 +1,4 @@
-"""What a channel and a connection share: each is open or closed, and a `with` block closes it."""
+"""The base class of channels and connections: each is open or closed, and a `with` block closes it."""
 
 from abc import ABC, abstractmethod
 from typing import Self

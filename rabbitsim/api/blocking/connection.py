@@ -1,4 +1,4 @@
-"""A connection as pika's users know it: its channels, its timers, and waiting."""
+"""A connection with pika's interface: it opens channels, sets timers, and waits for events."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.blocking.checking import call_back, checked
 from rabbitsim.api.blocking.closing import Closable
-from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, also_pikas
+from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, as_pika_error
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Close, Confirm, Event, Return
@@ -20,12 +20,12 @@ from rabbitsim.model.trace import SECOND
 if TYPE_CHECKING:
     from rabbitsim.api.broker import Broker
 
-MOST_SPINS = 100_000  # waits or timers in a row, with nothing else happening
+MAX_SPINS = 100_000  # a spin is a wait or a timer callback during which neither the clock nor the trace advances
 
 
 @dataclass(frozen=True, eq=False)
 class Timeout:
-    """What `call_later` returns, and `remove_timeout` takes."""
+    """The id of a timer. `call_later` returns it, and `remove_timeout` takes it."""
 
     connection: "BlockingConnection"
 
@@ -35,10 +35,10 @@ class BlockingConnection(Closable):
 
     def __init__(self, broker: "Broker", name: str | None) -> None:
         self.broker, self.name, self._is_named = broker, name or broker.new_name("publisher"), bool(name)
-        self.inner = Connection(broker.node, self.name, self._store)
+        self.inner = Connection(broker.node, self.name, self._store_event)
         self._channels: dict[int, BlockingChannel] = {}
         self._events_seen = 0
-        self._spins, self._spinning_at = count(), (0, 0)
+        self._spins, self._state_at_last_spin = count(), (0, 0)
 
     @checked()
     def channel(self, channel_number: int | None = None) -> BlockingChannel:
@@ -61,7 +61,7 @@ class BlockingConnection(Closable):
 
     @checked(time_limit=fields.optional(fields.seconds))
     def process_data_events(self, time_limit: float | None = 0) -> None:
-        """Let time pass until this connection has had an event, such as a delivery, or until the limit."""
+        """Let time pass until this connection gets an event, such as a delivery, or until the time limit."""
         self._require_open()
         seen = self._events_seen
         self.broker.wait(math.inf if time_limit is None else time_limit, until=lambda: self._events_seen > seen)
@@ -75,7 +75,7 @@ class BlockingConnection(Closable):
 
     @checked()
     def add_callback_threadsafe(self, callback: Callable[[], object]) -> None:
-        """The next call to the broker runs it, in that call's thread."""
+        """Schedule a callback. It runs during the next call to the broker, in the thread that makes that call."""
         self.broker.events.append((self, self._new_timeout(callback)))
 
     @checked(timeout_id=fields.anything)
@@ -89,19 +89,19 @@ class BlockingConnection(Closable):
         return timeout
 
     def _count_spin(self, problem: str) -> None:
-        """With a real broker, time would pass during a busy loop. Here it would stand still for ever."""
+        """Raise EndlessLoop after too many spins. Real time passes during a busy loop, but virtual time does not."""
         node = self.broker.node
-        if (state := (node.clock.now, len(node.trace.times))) != self._spinning_at:
-            self._spins, self._spinning_at = count(), state
-        if next(self._spins) > MOST_SPINS:
+        if (state := (node.clock.now, len(node.trace.times))) != self._state_at_last_spin:
+            self._spins, self._state_at_last_spin = count(), state
+        if next(self._spins) > MAX_SPINS:
             self._spins = count()
             raise EndlessLoop(problem)
 
     # What the broker sends.
 
-    def _store(self, event: Event) -> None:
+    def _store_event(self, event: Event) -> None:
         if isinstance(event, Confirm | Return) and event.channel.confirming:
-            self._channels[event.channel.number].answers.append(event)
+            self._channels[event.channel.number].publish_replies.append(event)
         if not isinstance(event, Confirm):
             self.broker.events.append((self, event))
 
@@ -126,14 +126,14 @@ class BlockingConnection(Closable):
 
     @checked()
     def close(self, reply_code: int = 200, reply_text: str = "Normal shutdown") -> None:
-        """To the broker, this is also what a crash of the client looks like. The code and text change nothing."""
+        """Close the connection. To the broker, a client's crash looks the same. The code and text are ignored."""
         self._require_open()
         with self.broker.holding():
             self.inner.close()
 
     def _require_open(self) -> None:
         if not self.is_open:
-            raise also_pikas(WrongState("this connection is closed; open a new one"), "ConnectionWrongStateError")
+            raise as_pika_error(WrongState("this connection is closed; open a new one"), "ConnectionWrongStateError")
 
     def __repr__(self) -> str:
         return f"<Connection {self.name}, {'open' if self.is_open else 'closed'}>"

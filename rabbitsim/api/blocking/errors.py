@@ -1,4 +1,4 @@
-"""What a call can raise besides the broker's refusals, and how pika's `except` clauses come to catch it all."""
+"""The errors that the client side raises, and a way to let `except` clauses written for pika catch our errors."""
 
 import functools
 import sys
@@ -11,56 +11,56 @@ from rabbitsim.broker.errors import BrokerError
 E = TypeVar("E", bound=Exception)
 
 
-class Slip(Exception):
-    """A call that pika would not send. The broker never hears of it, so the channel stays open."""
+class InvalidCall(Exception):
+    """A call that pika would refuse to send. It never reaches the broker, so the channel stays open."""
 
-    def __init__(self, problem: str, in_pika: str = "") -> None:
-        """`in_pika` names pika's exception for this slip, if it has one of its own."""
+    def __init__(self, problem: str, pika_name: str = "") -> None:
+        """`pika_name` is the name of the exception that pika raises for this mistake, if pika has a special one."""
         super().__init__(problem)
-        self.in_pika = in_pika
+        self.pika_name = pika_name
 
     def _render_traceback_(self) -> list[str]:
-        """IPython shows this instead of a traceback through our source."""
+        """Return the lines that IPython shows instead of a traceback through rabbitsim's source."""
         return [f"{'TypeError' if isinstance(self, TypeError) else 'ValueError'}: {self}"]
 
 
-class WrongType(Slip, TypeError):
+class WrongType(InvalidCall, TypeError):
     pass
 
 
-class WrongValue(Slip, ValueError):
+class WrongValue(InvalidCall, ValueError):
     pass
 
 
 class PublishError(BrokerError):
     def __init__(self, problem: str, messages: Sequence[ReturnedMessage] = ()) -> None:
         super().__init__(problem)
-        self.messages = list(messages)  # those that came back
+        self.messages = list(messages)  # the messages that the broker returned
 
 
 class UnroutableError(PublishError):
-    """With confirms on, a mandatory message came back."""
+    """In confirm mode, the broker returned a mandatory message because it reached no queue."""
 
 
 class NackError(PublishError):
-    """With confirms on, a queue refused the message."""
+    """In confirm mode, a queue refused the message."""
 
 
 class EndlessLoop(BrokerError):
-    """The program would go on for ever, and get nowhere."""
+    """The program would run for ever without making progress."""
 
 
-def also_pikas(error: E, name: str) -> E:
-    """Make an error one of `pika.exceptions.<name>` too. A program that has not imported pika cannot ask for that."""
-    theirs = getattr(sys.modules.get("pika.exceptions"), name, None)
-    if theirs and not isinstance(error, theirs):
-        ours: type = type(error)
-        error.__class__ = _both(ours, theirs)
+def as_pika_error(error: E, name: str) -> E:
+    """Make the error an instance of `pika.exceptions.<name>` too, if the program has imported pika, and return it."""
+    pika_class = getattr(sys.modules.get("pika.exceptions"), name, None)
+    if pika_class and not isinstance(error, pika_class):
+        our_class: type = type(error)
+        error.__class__ = _subclass_of_both(our_class, pika_class)
     return error
 
 
 @functools.cache
-def _both(ours: type, theirs: type) -> type:
-    # pika makes these from an exception's `args`, where ours has other things.
-    plain = {"reply_code": None, "reply_text": None, "__repr__": ours.__repr__, "__str__": ours.__str__}
-    return type(ours.__name__, (ours, theirs), {**plain, "__module__": ours.__module__})
+def _subclass_of_both(our_class: type, pika_class: type) -> type:
+    # pika computes these attributes from an exception's `args`, but our errors keep other values in `args`.
+    overrides = {"reply_code": None, "reply_text": None, "__repr__": our_class.__repr__, "__str__": our_class.__str__}
+    return type(our_class.__name__, (our_class, pika_class), {**overrides, "__module__": our_class.__module__})

@@ -1,7 +1,7 @@
 """The types of AMQP's fields, as pika encodes them.
 
-Each function takes a value and what to call it. It returns the value as it would arrive, which shares nothing with
-what was given, or raises a `Slip`.
+Each function takes a value, and `what`: the value's name in error messages. It returns the value as the broker would
+receive it, sharing nothing mutable with the original, or it raises `InvalidCall`.
 """
 
 import math
@@ -27,9 +27,9 @@ DEEPEST_TABLE = 32
 LONGEST_WAIT = 10**9  # seconds
 
 
-def _wrong_type(value: object, what: str, expected: str, mend: str = "", in_pika: str = "") -> WrongType:
+def _wrong_type(value: object, what: str, expected: str, hint: str = "", pika_name: str = "") -> WrongType:
     found = "None" if value is None else f"the {type(value).__name__} {' '.join(reprlib.repr(value).splitlines())}"
-    return WrongType(f"{what} must be {expected}, not {found}. {mend}".rstrip(), in_pika)
+    return WrongType(f"{what} must be {expected}, not {found}. {hint}".rstrip(), pika_name)
 
 
 def optional(field: Field) -> Field:
@@ -59,14 +59,14 @@ def scenario_or_export(value: Any, what: str) -> Any:
 # Numbers.
 
 
-def whole_number(least: int, most: int, in_pika: str = "") -> Field:
+def whole_number(lowest: int, highest: int, pika_name: str = "") -> Field:
     def field(value: Any, what: str) -> int:
         try:
             number = int(operator.index(value))
         except TypeError:
             raise _wrong_type(value, what, "an int") from None
-        if not least <= number <= most:
-            raise WrongValue(f"{what} must be from {least:,} to {most:,}, not {reprlib.repr(number)}.", in_pika)
+        if not lowest <= number <= highest:
+            raise WrongValue(f"{what} must be from {lowest:,} to {highest:,}, not {reprlib.repr(number)}.", pika_name)
         return number
 
     return field
@@ -88,7 +88,7 @@ def seconds(value: Any, what: str) -> float:
 
 
 def or_enum(field: Field) -> Field:
-    """For pika's `ExchangeType` and `DeliveryMode`."""
+    """Return a field that also accepts an enum member, such as pika's `ExchangeType` or `DeliveryMode`."""
     return lambda value, what: field(value.value if isinstance(value, Enum) else value, what)
 
 
@@ -104,20 +104,20 @@ def _encoded(value: str | bytes, what: str) -> bytes:
 
 def body(value: Any, what: str) -> bytes:
     if not isinstance(value, str | bytes):
-        mend = "Convert it first, as with json.dumps(), str() or bytes()."
-        raise _wrong_type(value, what, "a str or bytes", 'An empty body is "".' if value is None else mend)
+        hint = "Convert it first, as with json.dumps(), str() or bytes()."
+        raise _wrong_type(value, what, "a str or bytes", 'An empty body is "".' if value is None else hint)
     return _encoded(value, what)
 
 
 def short_string(value: Any, what: str) -> str | bytes:
-    """It arrives as text, unless it is bytes that are not UTF-8."""
+    """Return the value as text, or as bytes if it is not valid UTF-8."""
     if not isinstance(value, str | bytes):
-        mend = ""
+        hint = ""
         if value is None:
-            mend = 'For none, write "".'
+            hint = 'For none, write "".'
         elif isinstance(value, list | tuple | set):
-            mend = "Make one call for each."
-        raise _wrong_type(value, what, "a str", mend)
+            hint = "Make one call for each."
+        raise _wrong_type(value, what, "a str", hint)
     data = _encoded(value, what)
     if len(data) > LONGEST_SHORT_STRING:
         problem = f"{what} is {len(data):,} bytes long, and AMQP holds at most {LONGEST_SHORT_STRING}."
@@ -129,9 +129,9 @@ def short_string(value: Any, what: str) -> str | bytes:
 
 
 def name(value: Any, what: str) -> str:
-    """A short string that the broker reads. Its names are text, so a byte that is not UTF-8 is spelt out."""
-    arrived = short_string(value, what)
-    return arrived if isinstance(arrived, str) else name(arrived.decode(errors="backslashreplace"), what)
+    """Check a short string that the broker reads. The broker needs text, so a byte that is not UTF-8 is escaped."""
+    decoded = short_string(value, what)
+    return decoded if isinstance(decoded, str) else name(decoded.decode(errors="backslashreplace"), what)
 
 
 def text(value: Any, what: str) -> str:
@@ -141,7 +141,7 @@ def text(value: Any, what: str) -> str:
 
 
 def str_name(value: Any, what: str) -> str:
-    """A name that pika does not take as bytes."""
+    """Check a name that pika accepts only as a str, and not as bytes."""
     if isinstance(value, bytes):
         raise _wrong_type(value, what, "a str", "Use .decode().")
     return name(value, what)
@@ -189,11 +189,11 @@ def _table_value(value: Any, what: str, depth: int) -> Any:
         case list():
             return [_table_value(item, f"{what}[{index}]", depth + 1) for index, item in enumerate(value)]
     kinds = "a str, bytes, int, float, bool, Decimal, datetime, list, dict or None"
-    raise _wrong_type(value, what, kinds, in_pika="UnsupportedAMQPFieldException")
+    raise _wrong_type(value, what, kinds, pika_name="UnsupportedAMQPFieldException")
 
 
 def _decimal(value: Decimal, what: str) -> Decimal:
-    """AMQP holds its digits in 32 bits, and the number of its decimal places in 8."""
+    """Check that a Decimal fits AMQP, which has 32 bits for the digits and 8 bits for the number of decimal places."""
     if value.is_finite():
         places = max(0, -int(value.as_tuple().exponent))
         if places < 2**8 and -(2**31) <= value.scaleb(places) < 2**31:
@@ -202,7 +202,7 @@ def _decimal(value: Decimal, what: str) -> Decimal:
 
 
 def _timestamp(value: datetime, what: str) -> datetime:
-    """AMQP holds whole seconds since 1970. pika takes a time with no zone for UTC."""
+    """Return the time as AMQP holds it: whole seconds since 1970. As in pika, a time with no zone is read as UTC."""
     moment = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     if moment.year < 1970:
         raise WrongValue(f"{what} must be a time from 1970 on, not {value}.", "UnencodableTimestampError")
@@ -223,7 +223,7 @@ PROPERTIES: dict[str, Field] = dict.fromkeys(BasicProperties().__slots__, short_
 
 
 def properties(value: Any, what: str) -> BasicProperties:
-    """They may be ours, pika's or a dict."""
+    """Return a checked copy of the properties, which may be our `BasicProperties`, pika's, or a dict."""
     if not value:
         return BasicProperties()
     if not isinstance(value, Mapping):
@@ -232,7 +232,7 @@ def properties(value: Any, what: str) -> BasicProperties:
         value = {key: getattr(value, key) for key in PROPERTIES}
     for key in value:
         if key not in PROPERTIES:
-            mend = f"{suggest(str(key), PROPERTIES)} Names of your own go in headers."
-            raise WrongType(f"{what} has no {key!r}. {mend}")
+            hint = f"{suggest(str(key), PROPERTIES)} Names of your own go in headers."
+            raise WrongType(f"{what} has no {key!r}. {hint}")
     given = {key: PROPERTIES[key](item, f"{what}.{key}") for key, item in value.items() if item is not None}
     return BasicProperties(**given)

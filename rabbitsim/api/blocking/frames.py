@@ -1,4 +1,4 @@
-"""What a program is handed, in pika's shapes."""
+"""The objects that a program receives from the broker, with the same attributes as in pika."""
 
 import copy
 from typing import NamedTuple
@@ -12,7 +12,7 @@ class Deliver(NamedTuple):
     routing_key: str
     redelivered: bool
     consumer_tag: str = ""
-    message_count: int | None = None  # for basic_get: how many remain
+    message_count: int | None = None  # for basic_get: how many messages remain in the queue
 
 
 class Delivery(NamedTuple):
