@@ -1,4 +1,4 @@
-"""A notebook, with the outputs saved in it, as a page that needs no Jupyter and no network."""
+"""Turns notebooks, with their saved outputs, into HTML pages that need no Jupyter and no network."""
 
 import re
 from collections.abc import Mapping
@@ -14,8 +14,8 @@ from pygments.util import ClassNotFound
 
 Json = dict[str, Any]
 
-SHOWN = ("text/html", "image/png", "text/plain")
-SAVED = "This is a handout: its cells have been run for you."
+MIME_TYPES = ("text/html", "image/png", "text/plain")
+NOTICE = "This is a handout: its cells have been run for you."
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62em; margin: 1.5em auto; padding: 0 1em;
        color: #1F2933; background: white; overflow-wrap: break-word }
@@ -33,12 +33,12 @@ th, td { padding: .2em .8em; border-bottom: 1px solid #8884; text-align: left }
 
 
 def handouts(notebooks: Mapping[str, Json], playground: str | None) -> dict[str, str]:
-    """From notebooks to pages, both by file name. Each page links to all the others, and to a playground's address."""
+    """Return a page for each notebook, by file name. Each page links to the others, and to the `playground` URL."""
     stems = {name.removesuffix(".ipynb"): notebook for name, notebook in notebooks.items()}
     titles = {stem: _title(notebook) or stem for stem, notebook in stems.items()}
     items = "".join(f'<li><a href="{quote(stem)}.html">{escape(title)}</a>' for stem, title in titles.items())
     link = f'<a href="{escape(playground)}" target="playground">Playground</a>' if playground else ""
-    menu = f"<nav><details><summary>All lessons</summary><ul>{items}</ul></details>{link}<small>{SAVED}</small></nav>"
+    menu = f"<nav><details><summary>All lessons</summary><ul>{items}</ul></details>{link}<small>{NOTICE}</small></nav>"
     return {f"{stem}.html": _page(titles[stem], menu + _body(each, notebooks)) for stem, each in stems.items()}
 
 
@@ -49,7 +49,7 @@ def _title(notebook: Json) -> str | None:
 
 
 def _body(notebook: Json, others: Mapping[str, Json]) -> str:
-    markdown = MarkdownIt("commonmark", {"highlight": lambda code, language, _: _coloured(code, language)})
+    markdown = MarkdownIt("commonmark", {"highlight": lambda code, language, _: _highlighted(code, language)})
     markdown.enable("table")
 
     def link(found: re.Match[str]) -> str:
@@ -64,7 +64,7 @@ def _body(notebook: Json, others: Mapping[str, Json]) -> str:
                     source = source.replace(f"attachment:{name}", f"data:{kind};base64,{''.join(content)}")
             parts.append(re.sub(r'href="(?:\./)?([^"]*)\.ipynb', link, markdown.render(source)))
         elif cell["cell_type"] == "code":
-            parts += [f"<pre><code>{_coloured(source, 'python')}</code></pre>", *map(_shown, cell["outputs"])]
+            parts += [f"<pre><code>{_highlighted(source, 'python')}</code></pre>", *map(_output_html, cell["outputs"])]
     return "\n".join(parts)
 
 
@@ -83,15 +83,15 @@ def _page(title: str, body: str) -> str:
 """
 
 
-def _coloured(code: str, language: str) -> str:
+def _highlighted(code: str, language: str) -> str:
     try:
         return str(highlight(code, get_lexer_by_name(language), HtmlFormatter(nowrap=True)))
     except ClassNotFound:
         return escape(code)
 
 
-def _shown(output: Json) -> str:
-    data = {kind: "".join(output["data"][kind]) for kind in SHOWN if kind in output.get("data", {})}
+def _output_html(output: Json) -> str:
+    data = {kind: "".join(output["data"][kind]) for kind in MIME_TYPES if kind in output.get("data", {})}
     if "text/html" in data:
         return data["text/html"]
     text = data.get("text/plain") or "".join(output.get("text") or output.get("evalue", ""))

@@ -9,15 +9,14 @@ from typing import Annotated, Any
 from rabbitsim import files
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.diagram import route
-from rabbitsim.api.result import Result
 from rabbitsim.api.run import run
 from rabbitsim.course.checking import NotYet, exercise
 from rabbitsim.course.probing import (
     Code,
     Time,
-    because,
     broker_with,
     declared_arguments,
+    finding_text,
     listed,
     listen,
     lost,
@@ -28,8 +27,8 @@ from rabbitsim.course.probing import (
 )
 from rabbitsim.text import plural
 
-BUSY = 0.99  # of its time, for a worker that never waits for a task
-WHY_PARKED = {  # by the reason that the broker gives for dead-lettering
+FULLY_BUSY = 0.99  # the share of its time that a worker is busy if it never waits for a task
+WHY_PARKED = {  # a hint for each reason that the broker gives for dead-lettering
     "delivery_limit": "x-delivery-limit says how many deliveries may follow the first.",
     "rejected": "Without a requeue, it is dead-lettered at once.",
     None: "on_failure published it there. Have the broker move it, which also works after a crash.",
@@ -43,11 +42,11 @@ def just_enough_prefetch(prefetch_for: Code) -> str:
         case = f"For a round trip of {round_trip} ms and {work} ms of work, your prefetch is {prefetch}."
         if prefetch == 0:
             raise NotYet(f"{case} That means no limit, so the worker takes the whole backlog.")
-        result = _one_worker(round_trip, work, prefetch)
-        if _busy(result) < BUSY:
-            hint = f"The worker is busy {_busy(result):.0%} of the time. How many could it do during a round trip?"
+        busy = _busy_share(round_trip, work, prefetch)
+        if busy < FULLY_BUSY:
+            hint = f"The worker is busy {busy:.0%} of the time. How many could it do during a round trip?"
             raise NotYet(f"{case} {hint}")
-        if prefetch > 1 and _busy(_one_worker(round_trip, work, prefetch - 1)) >= BUSY:
+        if prefetch > 1 and _busy_share(round_trip, work, prefetch - 1) >= FULLY_BUSY:
             raise NotYet(f"{case} The worker is always busy, but it would be with fewer too.")
         return str(prefetch)
 
@@ -56,13 +55,10 @@ def just_enough_prefetch(prefetch_for: Code) -> str:
     return f"Four workers were kept busy by {found}: one task in hand, and enough on the way for a round trip."
 
 
-def _one_worker(round_trip: int, work: int, prefetch: int) -> Result:
+def _busy_share(round_trip: int, work: int, prefetch: int) -> float:
     worker = {"queue": "tasks", "prefetch": prefetch, "work": f"{work}ms"}
     timing = {"duration": "2s", "warmup": "0.5s", "rtt": f"{round_trip}ms"}
-    return run({**timing, "queues": {"tasks": {"backlog": 600}}, "consumers": {"worker": worker}})
-
-
-def _busy(result: Result) -> float:
+    result = run({**timing, "queues": {"tasks": {"backlog": 600}}, "consumers": {"worker": worker}})
     return float(result.summary["consumers"]["worker"]["busy"])
 
 
@@ -75,7 +71,8 @@ def bound_the_buffer(prefetch: int, auto_ack: bool) -> str:
         result = run({"duration": "60s", "queues": {"videos": {}}, **clients})
         crash = f"With videos of {size} MiB, the worker runs out of memory"
         if lost(result):
-            why = because(result, "prefetch-ignored") or " With auto-ack, the broker sends all it has, and forgets it."
+            ignored = finding_text(result, "prefetch-ignored")
+            why = ignored or " With auto-ack, the broker sends all it has, and forgets it."
             raise NotYet(f"{crash} and loses {lost(result)}.{why}")
         if result.summary["completed"] < 30 or result.summary["consumers"]["worker"]["redelivered"]:
             raise NotYet(f"{crash}, though it loses none. How many fit in 64 MiB?")
@@ -93,7 +90,7 @@ def open_once(send_all: Code) -> str:
             raise NotYet(f"Of {count} events, {len(reader.received)} arrived. Send each once, as it is, and in order.")
         rows = broker.result().events()
         opened = Counter(row["detail"] for row in rows if row["event"] == "opened")
-        opened.subtract(["connection", "channel"])  # the reader's
+        opened.subtract(["connection", "channel"])  # the check's own reader opened one of each
         for what in ("connection", "channel"):
             if opened[what] > 1:
                 raise NotYet(f"You opened {opened[what]} {what}s for {count} events. Open one before the loop.")
@@ -153,12 +150,10 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
 def lose_nothing(persistent: bool, confirm: int | str, resend: bool) -> str:
     shop = {"routing_key": "orders", "rate": "50/s", "count": 100}
     shop |= {"persistent": persistent, "confirm": confirm, "resend": resend}
-    clients = {
-        "publishers": {"shop": shop},
-        "consumers": {"biller": {"queue": "orders", "work": "40ms", "prefetch": 1}},
-    }
+    biller = {"queue": "orders", "work": "40ms", "prefetch": 1}
+    clients = {"publishers": {"shop": shop}, "consumers": {"biller": biller}}
     duplicates = 0
-    for moment in (1000, 1010, 1020, 1030, 1350):  # the first four lie all over one round trip
+    for moment in (1000, 1010, 1020, 1030, 1350):  # the first four moments are spread over one round trip
         events = [{"at": f"{moment}ms", "restart": "broker", "downtime": "0.5s"}]
         result = run({"rtt": "40ms", "queues": {"orders": {}}, "events": events, **clients})
         when = f"With a restart at {moment / 1000} s,"
@@ -191,8 +186,8 @@ def park_the_poison(arguments: dict[str, Any], on_failure: Code) -> str:
                     rule = "Look at x-delivery-limit."
             raise NotYet(f"{case} is still being delivered after 30 tries. {rule}")
         if broker.waiting("parked") != [task]:
-            mend = _why_not_parked(broker, arguments)
-            raise NotYet(f"{case} is gone after delivery {deliveries}, and is not in 'parked'. {mend}")
+            hint = _why_not_parked(broker, arguments)
+            raise NotYet(f"{case} is gone after delivery {deliveries}, and is not in 'parked'. {hint}")
         _, properties, _ = producer.basic_get("parked", auto_ack=True)
         assert properties
         reason = (properties.headers or {}).get("x-first-death-reason")
@@ -214,7 +209,7 @@ def _why_not_parked(broker: Broker, arguments: dict[str, Any]) -> str:
 
 
 def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
-    """How often the one task is delivered, or None if there is no end. Without `on_failure`, the worker crashes."""
+    """Return how often the task is delivered, or None if it never leaves. With no `on_failure`, the worker crashes."""
     for deliveries in range(30):
         with broker.connect("worker") as connection:
             channel = connection.channel()
@@ -229,7 +224,7 @@ def _fail_until_gone(broker: Broker, on_failure: Code | None) -> int | None:
                     raise NotYet(
                         "on_failure leaves the task unacked, so a worker that stays up would hold it for good."
                     )
-        broker.advance(60)  # for a retry that is delayed
+        broker.advance(60)  # in case the retry is delayed
     return None
 
 
@@ -274,7 +269,7 @@ def _where_it_waits(broker: Broker, task: str) -> str:
 
 @exercise("11a")
 def wait_long_enough(attempts: int) -> str:
-    most = 0
+    max_tries = 0
     for late, start in ((1, "1.5s"), (2, "0.5s")):
         changes = {"consumers.products.give_up": {"attempts": attempts, "routing_key": "parked"}}
         result = run("dependent-dead-letter", {**changes, "publishers.product-feed.start": start, "duration": "15s"})
@@ -284,10 +279,10 @@ def wait_long_enough(attempts: int) -> str:
                 f"With suppliers up to about {late} s late, {database['stored']} of the 90 products are stored. "
                 "The others are given up too soon. Each attempt after the first buys 0.5 s."
             )
-        most = max(most, database["attempts"])
+        max_tries = max(max_tries, database["attempts"])
     if attempts > 7:
         raise NotYet(f"All 90 are stored, but a hopeless product is tried {attempts} times, for over 3 s.")
-    return f"The retries outlast the latest supplier. All 90 are stored, in at most {most} attempts between them."
+    return f"The retries outlast the latest supplier. All 90 are stored, in at most {max_tries} attempts between them."
 
 
 @exercise("11b")
@@ -346,8 +341,8 @@ def one_policy_with_both(set_policies: Code) -> str:
         channel.basic_reject(method.delivery_tag, requeue=False)
         if not broker.waiting("parked"):
             rule = "Of the policies that match a queue, only the one with the highest priority applies."
-            mend = rule if queue == "emails" else "Does a policy with that exchange match its name and its type?"
-            raise NotYet(f"A message that the {kind} queue '{queue}' gave up did not reach 'failed'. {mend}")
+            hint = rule if queue == "emails" else "Does a policy with that exchange match its name and its type?"
+            raise NotYet(f"A message that the {kind} queue '{queue}' gave up did not reach 'failed'. {hint}")
 
     for situation in (("emails", 100), ("sms", 150), ("old-emails", 150), ("billing", 150, "quorum")):
         attempt(*situation)

@@ -62,7 +62,7 @@ def two_streams(bind: Code) -> str:
 
 
 class _Crash(BaseException):
-    """The worker's process dies, which no `except Exception` in its handler prevents."""
+    """The worker's process dies. This is a BaseException, so `except Exception` in the handler cannot catch it."""
 
 
 @exercise("2a")
@@ -88,7 +88,7 @@ def survive_a_crash(handle: Code, auto_ack: bool) -> str:
 
 
 def _work(broker: Broker, handle: Code, auto_ack: bool, fatal: str | None) -> list[str]:
-    """The tasks that one worker finishes before the task `fatal` kills it."""
+    """Run one worker, which crashes when it works on the task `fatal`. Return the tasks that it finished."""
     done: list[str] = []
     with broker.connect("worker") as connection:
         channel = connection.channel()
@@ -129,27 +129,27 @@ def share_by_speed(prefetch: int) -> str:
 def miss_nothing(start: Code) -> str:
     broker = broker_with(logs="fanout")
     emitter = broker.connect("emitter").channel()
-    heard: list[str] = []
-    for away in ([], ["line 1"], ["line 2", "line 3", "line 4"]):
-        for line in away:
+    received: list[str] = []
+    for backlog in ([], ["line 1"], ["line 2", "line 3", "line 4"]):
+        for line in backlog:
             emitter.basic_publish("logs", "", line)
         waits_in = broker.route("logs", "").queues
         broker.advance(3600)
         if lost(broker.result()) and waits_in:
             raise NotYet("The auditor was away for an hour, and its queue dropped a line. Give the queue no limits.")
         with broker.connect("auditor") as connection:
-            start(connection.channel(), lambda _channel, _method, _properties, body: heard.append(body.decode()))
-            emitter.basic_publish("logs", "", here := f"after {away}")
-        if here not in heard:
+            start(connection.channel(), lambda _channel, _method, _properties, body: received.append(body.decode()))
+            emitter.basic_publish("logs", "", live_line := f"after {backlog}")
+        if live_line not in received:
             raise NotYet("The auditor hears nothing even while it is there. Bind its queue, and consume with on_line.")
-        if away and not waits_in:
+        if backlog and not waits_in:
             raise NotYet(
                 "While the auditor was away, no queue was bound to 'logs'. An exclusive queue goes with its "
                 "connection, and an auto-delete queue with its last consumer."
             )
-        if not set(away) <= set(heard):
+        if not set(backlog) <= set(received):
             raise NotYet(f"A line was kept in {listed(waits_in)}, but the auditor came back and did not get it there.")
-        if len(heard) > len(set(heard)):
+        if len(received) > len(set(received)):
             raise NotYet(
                 "The auditor came back and got old lines again. A line that is not acked returns to its queue."
             )
@@ -173,13 +173,13 @@ def one_mail_each(queue_for: Code) -> str:
                 readers[service].append(channel)
         for order in range(12):
             channel.basic_publish("orders", "", str(order))
-        for service, own in readers.items():
-            got = [order for reader in own for order in reader.received]
-            seen = f"With {plural(len(own), 'instance')}, '{service}' got {len(got)} messages for 12 orders."
+        for service, channels in readers.items():
+            got = [order for reader in channels for order in reader.received]
+            report = f"With {plural(len(channels), 'instance')}, '{service}' got {len(got)} messages for 12 orders."
             if len(got) > len(set(got)):
-                raise NotYet(f"{seen} Each queue gets a copy: how many queues does this service read?")
+                raise NotYet(f"{report} Each queue gets a copy: how many queues does this service read?")
             if len(got) < 12:
-                raise NotYet(f"{seen} It shares a queue with another service, so the two take turns.")
+                raise NotYet(f"{report} It shares a queue with another service, so the two take turns.")
     return "Each service saw every order once: it has one queue, which all its instances share."
 
 
@@ -224,8 +224,8 @@ def one_pattern(pattern: str) -> str:
     broker = broker_with("mine", orders="topic")
     broker.connect().channel().queue_bind("mine", "orders", pattern)
     rule = "* is exactly one word, and # is any number of words."
-    if strange := [word for word in pattern.split(".") if word not in ("order", "paid", "*", "#")]:
-        rule = f"A word that is no wildcard, such as '{strange[0]}', must be in the key just as it is written."
+    if unexpected := [word for word in pattern.split(".") if word not in ("order", "paid", "*", "#")]:
+        rule = f"A word that is no wildcard, such as '{unexpected[0]}', must be in the key just as it is written."
     if any(len(word) > 1 and {"*", "#"} & set(word) for word in pattern.split(".")):
         rule = "A wildcard stands alone between dots. Inside a word, it is an ordinary character."
     for key in ("order.eu.paid", "order.paid", "order.us.gift.paid", "order.us.west.gift.card.paid"):
@@ -251,10 +251,10 @@ def either_header(arguments: dict[str, Any]) -> str:
             raise NotYet(f"It also takes a message with the headers {headers}.")
         if wanted and not reached:
             named = (arguments.get("tier"), arguments.get("size")) == ("gold", "large")
-            mend = "Unless x-match says otherwise, all must be equal." if named else "Name both, with their values."
+            hint = "Unless x-match says otherwise, all must be equal." if named else "Name both, with their values."
             if stray := [name for name in others if not name.startswith("x-")]:
-                mend += f" '{stray[0]}' is taken for one more header."
-            raise NotYet(f"It misses a message with the headers {headers}. {mend}")
+                hint += f" '{stray[0]}' is taken for one more header."
+            raise NotYet(f"It misses a message with the headers {headers}. {hint}")
     return "With x-match any, one equal header is enough."
 
 

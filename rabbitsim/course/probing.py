@@ -1,4 +1,4 @@
-"""What several of the bundled exercises need to set a situation up, and to say what happened in it."""
+"""Helpers that the bundled exercises use to set up a situation, and to describe what happened."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -15,39 +15,39 @@ Time = Annotated[str, 'a time in quotes, such as "20s"']
 
 
 def broker_with(*queues: str, **exchanges: str) -> Broker:
-    """A broker that has these queues, and these exchanges by their types."""
+    """Return a broker with these queues and exchanges. An exchange is given as `name="type"`."""
     topology = {"queues": {name: {} for name in queues}, "exchanges": {n: {"type": t} for n, t in exchanges.items()}}
     return Broker(topology)
 
 
 def listen(broker: Broker, queue: str) -> BlockingChannel:
-    """It gets all that reaches the queue, by a priority above that of any consumer that the learner adds."""
+    """Return a channel that receives all of the queue's messages: its consumer has priority over the learner's."""
     channel = broker.connect("check").channel()
     channel.basic_consume(queue, auto_ack=True, arguments={"x-priority": 100})
     return channel
 
 
 def keys_to_try(broker: Broker, *usual: str) -> list[str]:
-    """The usual keys, whichever others the learner has bound, and one that no list of bindings can have."""
+    """Return the `usual` keys, every key that the learner has bound, and one key that is certainly not bound."""
     keys = [*usual, *(each["routing_key"] for each in broker.export()["bindings"])]
     return list(dict.fromkeys([*keys, f"{max(keys, key=len)}-2"]))
 
 
 def require_spelling(keys: Iterable[str]) -> None:
-    """A broker takes a misspelt argument without a word, and any other hint would then mislead."""
+    """Raise NotYet for a misspelt argument. A broker silently accepts it, and the later hints would then mislead."""
     for key in keys:
         if hint := misspelling(key, QUEUE_ARGUMENTS | EXCHANGE_ARGUMENTS):
             raise NotYet(hint)
 
 
 def declared_arguments(broker: Broker) -> list[str]:
-    """The names of the arguments of all queues and exchanges."""
+    """Return the names of the arguments of all queues and exchanges."""
     export = broker.export()
     return [key for each in export["queues"] + export["exchanges"] for key in each["arguments"]]
 
 
 def text_from(function: str, returned: object) -> str:
-    """What the learner's function returned, where a client takes only text."""
+    """Return the result of the learner's function, or raise NotYet if the result is not a str."""
     if not isinstance(returned, str):
         raise NotYet(f"{function} must return a str, and it returned {returned!r:.60}.")
     return returned
@@ -60,11 +60,11 @@ def rounded_up(function: str, returned: object) -> int:
 
 
 def require_a_rule(function: str, attempt: Callable[..., object], *situations: tuple[object, ...]) -> None:
-    """Try situations that no hint names. One that is named can be added to a table of answers."""
+    """Try cases that no hint reveals, so that a learner cannot pass with a table of the cases in the hints."""
     try:
         for situation in situations:
             attempt(*situation)
-    except Exception:  # even a KeyError would name it
+    except Exception:  # hide every error, because even a KeyError would reveal the case
         raise NotYet(
             f"{function} is right for the cases that the hints name, but not for others, which they keep back. "
             "Find a rule that holds for any."
@@ -72,7 +72,7 @@ def require_a_rule(function: str, attempt: Callable[..., object], *situations: t
 
 
 def require_no_limits(broker: Broker, queue: str) -> None:
-    """However generous a limit is, some day it is reached."""
+    """Raise NotYet if the queue has a length or time limit. Even a generous limit loses messages some day."""
     settings = broker.node.vhost.queues[queue].definition.settings
     for key in ("max-length", "max-length-bytes", "message-ttl", "expires"):
         if key in settings:
@@ -87,6 +87,6 @@ def lost(result: Result) -> int:
     return sum(result.summary["lost"].values())
 
 
-def because(result: Result, *codes: str) -> str:
-    """The most harmful finding with one of these codes, to follow a hint."""
+def finding_text(result: Result, *codes: str) -> str:
+    """Return the text of the most harmful finding with one of these codes, to append to a hint, or else ""."""
     return next((f" {each['text']}" for each in result.summary["findings"] if each["code"] in codes), "")

@@ -9,8 +9,8 @@ from rabbitsim.course.checking import NotYet, exercise
 from rabbitsim.course.probing import (
     Code,
     Time,
-    because,
     broker_with,
+    finding_text,
     listed,
     require_a_rule,
     require_spelling,
@@ -19,7 +19,7 @@ from rabbitsim.course.probing import (
 )
 from rabbitsim.text import plural
 
-MOST_WORKERS = 100  # in an answer. More could not be right, and would only take long to try
+MAX_WORKERS = 100  # an answer with more workers cannot be right, and would take a long time to test
 
 
 @exercise("13a")
@@ -35,8 +35,8 @@ def hash_by_order(key_for: Code) -> str:
             channel.basic_publish("orders", text_from("key_for", key_for(str(order), event)), str(order))
         held = {queue: set(broker.waiting(queue)) for queue in queues}
         for order in orders:
-            if len(homes := [queue for queue in queues if str(order) in held[queue]]) > 1:
-                raise NotYet(f"The events of order {order} went to {listed(homes)}, so they can overtake each other.")
+            if len(used := [queue for queue in queues if str(order) in held[queue]]) > 1:
+                raise NotYet(f"The events of order {order} went to {listed(used)}, so they can overtake each other.")
         if idle := [queue for queue in queues if not held[queue]]:
             raise NotYet(f"Each order stays in one queue, but of {count} queues, {listed(idle)} got none of the 200.")
     return "Each order's events stay in one queue, and the orders are spread over all queues."
@@ -45,7 +45,7 @@ def hash_by_order(key_for: Code) -> str:
 @exercise("13b")
 def keep_the_order(workers: int, prefetch: int, arguments: dict[str, Any]) -> str:
     require_spelling(arguments)
-    # A scenario would read "true" as true. A client sends it as text, which the broker refuses.
+    # Try a client first: a scenario reads "true" as a boolean, but a client sends text, which the broker refuses.
     broker_with().connect().channel().queue_declare("events", durable=True, arguments=arguments)
     worker = {"queue": "events", "replicas": workers, "prefetch": prefetch, "work": {"exponential": "10ms"}}
     for fail, crashes in (("0%", False), ("10%", False), ("10%", True)):
@@ -60,8 +60,8 @@ def keep_the_order(workers: int, prefetch: int, arguments: dict[str, Any]) -> st
             when = "After a worker crashed for good" if crashes else "In 20 s"
             raise NotYet(f"{when}, {left} of the 100 events were never done.")
         if late := result.summary["out_of_order"]:
-            at_work = sum(bool(each["completed"]) for each in result.summary["consumers"].values())
-            cause = f"{at_work} workers took them side by side" if fail == "0%" else "others passed one that had failed"
+            active = sum(bool(each["completed"]) for each in result.summary["consumers"].values())
+            cause = f"{active} workers took them side by side" if fail == "0%" else "others passed one that had failed"
             raise NotYet(f"{late} of 100 events were done out of order: {cause}.")
     return (
         "Every event was done in order, through failures and a crash: one worker, one at a time, and one standing by."
@@ -82,7 +82,7 @@ def finish_long_tasks(blocking: bool, prefetch: int) -> str:
             )
         if causes:
             hint = f"With films of {minutes} minutes, the queue took some back."
-            raise NotYet(hint + because(result, "ack-timeout"))
+            raise NotYet(hint + finding_text(result, "ack-timeout"))
     return "Every film was encoded once. Heartbeats went out meanwhile, and none was held for 30 minutes."
 
 
@@ -95,8 +95,8 @@ def stop_with_grace(grace: Time) -> str:
 
     for seconds, moment in product((20, 90), (80, 50, 20, 0.1)):
         counts = Counter(row["event"] for row in deploy(f"{seconds}s", moment))
-        if cut := counts["started"] - counts["completed"]:
-            hint = f"A deploy at {moment} s killed {plural(cut, 'worker')} during a job of {seconds} s."
+        if interrupted := counts["started"] - counts["completed"]:
+            hint = f"A deploy at {moment} s killed {plural(interrupted, 'worker')} during a job of {seconds} s."
             raise NotYet(f"{hint} How much can a job have left to do?")
     if not any(row["event"] == "requeued" and row["time_s"] < 302 for row in deploy("1h", 1)):
         raise NotYet("No job is cut short. But a worker that hung held the deploy up for over 5 minutes.")
@@ -108,7 +108,7 @@ def enough_workers(workers_for: Code) -> str:
     def attempt(rate: int, work: float) -> str:
         workers = rounded_up("workers_for", workers_for(rate, work))
         case = f"For {rate} messages a second and {work} s of work, you start {plural(workers, 'worker')}."
-        if not 1 <= workers <= MOST_WORKERS:
+        if not 1 <= workers <= MAX_WORKERS:
             raise NotYet(f"{case} How many seconds of work arrive in each second?")
         shop = {"routing_key": "orders", "rate": f"{rate}/s", "arrivals": "poisson", "count": 4000}
         worker = {"queue": "orders", "replicas": workers, "prefetch": 1, "work": f"{work}s"}
@@ -129,15 +129,13 @@ def enough_workers(workers_for: Code) -> str:
 
 @exercise("15b")
 def scale_with_the_queue(fewest: int, most: int, per_worker: int) -> str:
-    if not 0 <= fewest <= most <= MOST_WORKERS:
-        raise NotYet(f"fewest must be from 0 up to most, and most no more than {MOST_WORKERS}.")
+    if not 0 <= fewest <= most <= MAX_WORKERS:
+        raise NotYet(f"fewest must be from 0 up to most, and most no more than {MAX_WORKERS}.")
     rule = {"min": fewest, "max": most, "per_replica": per_worker, "every": "15s", "startup": "20s", "cooldown": "1m"}
     pod = {"queue": "orders", "prefetch": 1, "work": "250ms", "autoscale": rule}
-    for start in (46, 59):  # just after the autoscaler has looked, and just before
-        shop = {
-            "routing_key": "orders",
-            "rate": {"steps": {"0s": "3/s", f"{start}s": "30/s", f"{start + 120}s": "3/s"}},
-        }
+    for start in (46, 59):  # just after the autoscaler checks the queue, and just before
+        steps = {"0s": "3/s", f"{start}s": "30/s", f"{start + 120}s": "3/s"}
+        shop = {"routing_key": "orders", "rate": {"steps": steps}}
         clients = {"publishers": {"shop": shop}, "consumers": {"pod": pod}}
         result = run({"duration": "10m", "queues": {"orders": {}}, **clients})
         summary = result.summary
@@ -145,6 +143,6 @@ def scale_with_the_queue(fewest: int, most: int, per_worker: int) -> str:
         case, used = f"With a rush from second {start}", sum(bool(each["completed"]) for each in workers)
         if missed := result.missed({"max": "45s"}):
             raise NotYet(f"{case} and {plural(used, 'worker')} used, an order takes too long: {missed[0]}.")
-        if (paid := sum(each["up_s"] for each in workers) / 600) > 5:
-            raise NotYet(f"{case}, no order is late, but {paid:.1f} workers are running on average.")
-    return f"No order took over 45 s, with about {paid:.1f} workers on average. To keep up with the rush takes 7.5."
+        if (average := sum(each["up_s"] for each in workers) / 600) > 5:
+            raise NotYet(f"{case}, no order is late, but {average:.1f} workers are running on average.")
+    return f"No order took over 45 s, with about {average:.1f} workers on average. To keep up with the rush takes 7.5."
