@@ -1,4 +1,4 @@
-"""What the user asked for: scenario files and definitions exports, read into checked values."""
+"""Reads the user's input, scenario files and definitions exports, into validated values."""
 
 from rabbitsim.scenario.loading import ScenarioInput, bundled_names, load
 from rabbitsim.scenario.schema import Scenario

@@ -1,4 +1,4 @@
-"""How typed text becomes a number, a boolean or a setting's value, in files and on the command line."""
+"""Converts text from a file or the command line to a number, a boolean or the value of a setting."""
 
 import re
 from decimal import Decimal
@@ -6,14 +6,14 @@ from typing import Any
 
 from rabbitsim.model.settings import Setting
 
-# 5000, 5_000, 0.5, .5 or 5e3. The lengths are bounded so that no number is slow to work with.
+# Matches 5000, 5_000, 0.5, .5 or 5e3. The lengths are limited, because a huge number would be slow to compute with.
 UNSIGNED = r"(?:[0-9][0-9_]{0,60}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?"
 
 
 def refuse_ambiguous(text: str) -> None:
-    """1,500 and 1.500 are fifteen hundred in some countries, and one and a half in others. A unit may follow.
+    """Raise ValueError for 1,500 or 1.500, with or without a unit: some countries read 1500, and others read 1.5.
 
-    A point with three decimals is a fraction, as in 33.333/s, unless they end in 00, which a fraction does not need.
+    Three decimals after a point are accepted, as in 33.333/s, unless they end in 00, which a fraction does not need.
     """
     if found := re.fullmatch(r"([-+]?[1-9][0-9]{0,2})(,[0-9]{3}|\.[0-9]00)([^0-9.,]*)", text.strip()):
         head, tail, unit = found[1], found[2][1:], found[3]
@@ -22,7 +22,7 @@ def refuse_ambiguous(text: str) -> None:
 
 
 def whole_number(value: Any) -> int | None:
-    """5000, "5000", 5_000, 5000.0 and 5e3 are all the same one."""
+    """Return the value as an int, or None if it is not a whole number. "5000", 5_000, 5000.0 and 5e3 all give 5000."""
     text = str(value).strip()
     refuse_ambiguous(text)
     if re.fullmatch(f"[-+]?{UNSIGNED}", text) and (number := Decimal(text)) == int(number):
@@ -31,7 +31,7 @@ def whole_number(value: Any) -> int | None:
 
 
 def literal(text: str) -> Any:
-    """Where any type will do, as in a header, only plain numbers and booleans are not text. So 007 stays 007."""
+    """Parse text that may have any type, as in a header. Only plain numbers and booleans convert: 007 stays text."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,18})", text):
@@ -39,15 +39,15 @@ def literal(text: str) -> Any:
     return float(text) if re.fullmatch(r"[-+]?[0-9]+\.[0-9]+", text) else str(text)
 
 
-def as_meant(setting: Setting, value: Any) -> Any:
-    """A setting has a known type, so quotes and case leave no doubt. A value that makes no sense is left as it is."""
+def coerce_setting(setting: Setting, value: Any) -> Any:
+    """Convert a value to its setting's type, ignoring quotes and case. Return it unchanged if that is impossible."""
     if setting.type is int and isinstance(value, str | float):
         number = whole_number(value)
         return value if number is None else number
     if not isinstance(value, str):
         return value
     if setting.name == "stream-offset" and re.fullmatch(r"[0-9]+[YMD]", value):
-        return value  # 1M is a month, and 1m a minute
+        return value  # keep the case: 1M is a month, and 1m is a minute
     if setting.type is not str or setting.choices:
         return literal(value.strip().lower())
     return value

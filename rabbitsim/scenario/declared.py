@@ -1,4 +1,4 @@
-"""The topology that a scenario declares: its own, on top of any definitions file."""
+"""Builds a scenario's topology: what the scenario declares, added to what its definitions file holds."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from rabbitsim.scenario.schema import Scenario
 
 
 def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object, KeyPath]]:
-    """The whole topology, and where in the scenario each of its own values stands."""
+    """Return the whole topology, and the key path of each exchange, queue, binding and policy in the scenario."""
     paths: dict[object, KeyPath] = {}
 
     exchanges = {exchange.name: exchange for exchange in base.exchanges}
@@ -21,7 +21,7 @@ def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object,
         exchanges[name] = replace(exchange, **{**given, "arguments": {**exchange.arguments, **x.arguments}})
         paths[exchanges[name]] = ["exchanges", name]
 
-    # Naming an imported queue changes only the keys given, so that `backlog` alone keeps its arguments.
+    # For an imported queue, only the given keys change. So setting only `backlog` keeps the queue's arguments.
     queues = {queue.name: queue for queue in base.queues}
     for name, q in scenario.queues.items():
         queue = queues.get(name, Queue(name))
@@ -45,7 +45,7 @@ def declared(scenario: Scenario, base: Topology) -> tuple[Topology, dict[object,
 
 
 def imported(scenario: Scenario) -> tuple[Topology, list[str], Version | None]:
-    """What `definitions:` holds, the warnings from reading it, and the scenario's version or else the file's."""
+    """Return the topology in `definitions:`, its warnings, and the RabbitMQ version (the scenario's, or the file's)."""
     version = VERSIONS[scenario.broker.version] if scenario.broker.version else None
     if scenario.definitions is None:
         return Topology(scenario.vhost or "/"), [], version

@@ -1,4 +1,4 @@
-"""YAML text as mappings and lists that remember their lines, and scalars that remember how they were typed."""
+"""Parses YAML into mappings and lists that know their line numbers, and scalars that know if they were quoted."""
 
 import re
 from collections.abc import Mapping
@@ -25,11 +25,11 @@ NO_BREAK_SPACE = "there is a no-break space here, as pasted text often has. Type
 
 UNTAGGED, TEXT_TAG = "?", "tag:yaml.org,2002:str"
 
-Place = int | str | None  # a line, or the override that set a value
+Place = int | str | None  # a line number, or the text of the override that set a value
 
 
 class Bare(str):
-    """An unquoted scalar. It stays text, so that the key 1.10 is not the number 1.1, until a type is asked for."""
+    """An unquoted scalar. It stays text until its type is known, so that the key 1.10 is not read as the number 1.1."""
 
 
 class Map(dict[str, Any]):
@@ -58,7 +58,7 @@ def parse(text: str, file: object) -> Any:
     except MaxDepthExceededError as error:
         problem = f"values are nested deeper than the limit of {MAX_DEPTH} levels."
         raise InputError(problem, file, error.problem_mark.line + 1) from None
-    except ComposerError as error:  # the composer's only other complaint is an alias with no anchor
+    except ComposerError as error:  # the only other cause of this error is an alias with no anchor
         alias = re.split(r"[\s,\]}]", text[error.problem_mark.index :], maxsplit=1)[0]
         raise InputError(f"{alias} is not a known alias. {QUOTE_IT}", file, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
@@ -67,15 +67,16 @@ def parse(text: str, file: object) -> Any:
         for line in marks:
             if hint := _hint(lines[line] if line < len(lines) else ""):
                 raise InputError(hint, file, line + 1) from None
-        above = "\n".join(lines[: marks[0]]).rstrip("\n")  # a key that is not seen as one shows only at the next line
-        if re.search(COMMENT_IN_BRACKETS, above.rpartition("\n")[2]):  # and so does a bracket that is never closed
+        # The parser reports an unrecognised key or an unclosed bracket one line late, so check the line above too.
+        above = "\n".join(lines[: marks[0]]).rstrip("\n")
+        if re.search(COMMENT_IN_BRACKETS, above.rpartition("\n")[2]):
             raise InputError(QUOTE_IT, file, above.count("\n") + 1) from None
         if ":\u00a0" in above.rpartition("\n")[2]:
             raise InputError(NO_BREAK_SPACE, file, above.count("\n") + 1) from None
-        mend = "Check the indentation, and that quotes and brackets are closed"
+        advice = "Check the indentation, and that quotes and brackets are closed"
         if len(set(marks)) > 1:
-            mend += f" (this part begins on line {marks[1] + 1})"
-        raise InputError(f"this is not valid YAML: {error.problem}. {mend}.", file, marks[0] + 1) from None
+            advice += f" (this part begins on line {marks[1] + 1})"
+        raise InputError(f"this is not valid YAML: {error.problem}. {advice}.", file, marks[0] + 1) from None
     except YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise InputError("there is a control character here. Save the file as UTF-8 text.", file, line) from None
@@ -93,8 +94,8 @@ def _hint(line: str) -> str | None:
     return "YAML does not allow a tab here. Indent with spaces." if "\t" in line else None
 
 
-class _NoGuessing(VersionedResolver):
-    """Leaves the type of a value open, where YAML would take 1.10 for a number and 2024-01-01 for a date."""
+class _UntypedResolver(VersionedResolver):
+    """Gives values no type. By default, YAML would read 1.10 as a number and 2024-01-01 as a date."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Tag:
         return Tag(suffix=UNTAGGED)
@@ -102,7 +103,7 @@ class _NoGuessing(VersionedResolver):
 
 def _only_document(text: str, file: object) -> Any:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver, yaml.max_depth = _NoGuessing, MAX_DEPTH + 1
+    yaml.Resolver, yaml.max_depth = _UntypedResolver, MAX_DEPTH + 1
     yaml.composer.warn_double_anchors = False
     converter, document = _Converter(text, file), None
     for node in yaml.compose_all(text):
@@ -116,11 +117,11 @@ def _only_document(text: str, file: object) -> Any:
 def scalar_of(text: str, is_bare: bool) -> str | None:
     if is_bare:
         return None if text in ("", "~", "null") else Bare(text)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16")  # ruamel leaves JSON's halves of an emoji apart
+    return text.encode("utf-16", "surrogatepass").decode("utf-16")  # ruamel does not join JSON's surrogate pairs
 
 
 class _Converter:
-    """From ruamel's nodes to values. An alias is its anchor's node, which is converted only once."""
+    """Converts ruamel's nodes to values. An alias shares its anchor's node, which is converted only once."""
 
     def __init__(self, text: str, file: object) -> None:
         self.text, self.file = text, file
@@ -132,8 +133,8 @@ class _Converter:
     def value(self, node: Any) -> Any:
         if node in self.converted:
             return self.converted[node]
-        lone_mark = self.text.startswith("! ", node.start_mark.index)  # the composer drops this tag
-        if node.tag not in (UNTAGGED, TEXT_TAG) or lone_mark:
+        has_empty_tag = self.text.startswith("! ", node.start_mark.index)  # ruamel drops a tag that is only "!"
+        if node.tag not in (UNTAGGED, TEXT_TAG) or has_empty_tag:
             raise self.error(NO_TAGS, node)
         if isinstance(node, ScalarNode):
             return self.scalar(node)
@@ -176,21 +177,21 @@ def _line(node: Any) -> int:
 
 
 def copy(data: Any, file: object) -> Any:
-    """Copies parsed YAML or Python values with every alias expanded, so that an override changes one place only."""
-    budget = iter(range(MAX_VALUES))
+    """Return a deep copy of parsed YAML or Python values. Aliases are expanded, so an override changes one place."""
+    values_left = iter(range(MAX_VALUES))
 
-    def walk(value: Any, depth: int, top: str) -> Any:
-        if depth > MAX_DEPTH or next(budget, None) is None:
-            line = getattr(data, "places", {}).get(top)
+    def walk(value: Any, depth: int, section: str) -> Any:
+        if depth > MAX_DEPTH or next(values_left, None) is None:
+            line = getattr(data, "places", {}).get(section)
             limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
-            raise InputError(f"{top}: with aliases expanded, this is past the limit of {limits}.", file, line)
+            raise InputError(f"{section}: with aliases expanded, this is past the limit of {limits}.", file, line)
         result: Map | Seq
         if isinstance(value, Mapping):
             result = Map()
-            result.update({str(key): walk(item, depth + 1, top or str(key)) for key, item in value.items()})
+            result.update({str(key): walk(item, depth + 1, section or str(key)) for key, item in value.items()})
         elif isinstance(value, list | tuple):
             result = Seq()
-            result.extend(walk(item, depth + 1, top) for item in value)
+            result.extend(walk(item, depth + 1, section) for item in value)
         else:
             return value
         result.places = dict(getattr(value, "places", {}))

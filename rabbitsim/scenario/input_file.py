@@ -1,4 +1,4 @@
-"""A file's bytes. They are read once, before anything is known of them, because a pipe cannot be read again."""
+"""An input file's bytes. They are read once, before the kind of file is known, because a pipe cannot be read twice."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ STANDARD_INPUT = Path("-")
 
 
 class InputFile(NamedTuple):
-    path: Path  # as messages name it
+    path: Path  # the name to show in messages
     content: bytes
 
     def text(self) -> str:
@@ -23,7 +23,7 @@ class InputFile(NamedTuple):
 
 
 def read_input(path: Path) -> InputFile:
-    """One byte past the limit is read, so that the reader of each kind of file can refuse it in its own words."""
+    """Read a file, up to one byte past the size limit. The parser can then refuse a large file with its own message."""
     if path == STANDARD_INPUT:
         is_piped = sys.stdin is not None and not sys.stdin.isatty()
         if not (is_piped and (content := sys.stdin.buffer.read(LARGEST_FILE + 1))):

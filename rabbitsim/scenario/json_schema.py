@@ -7,8 +7,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from rabbitsim.scenario.schema import Scenario
 
 
-class _AsTyped(GenerateJsonSchema):
-    """Describes what is typed, not what it is read into: defaults are in nanoseconds, and null is never valid."""
+class _InputSchema(GenerateJsonSchema):
+    """Describes what the user types. So it omits defaults, which are in nanoseconds, and null, which is never valid."""
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -21,4 +21,4 @@ class _AsTyped(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    return {"$schema": _AsTyped.schema_dialect, **Scenario.model_json_schema(schema_generator=_AsTyped)}
+    return {"$schema": _InputSchema.schema_dialect, **Scenario.model_json_schema(schema_generator=_InputSchema)}

@@ -1,4 +1,4 @@
-"""From a name, a path or a dict to a checked scenario."""
+"""Loads a scenario from a name, a path or a dict, and checks it."""
 
 import os
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def load(
     *,
     to_run: bool = True,
 ) -> Scenario:
-    """`changes` maps paths such as "consumers.worker.prefetch" to new values."""
+    """Return a checked scenario. `changes` maps paths such as "consumers.worker.prefetch" to new values."""
     if isinstance(source, Mapping):
         file, data, text = None, document.copy(source, None), ""
     else:
@@ -67,11 +67,11 @@ def checked(origin: ScenarioDocument, to_run: bool) -> Scenario:
 
 
 def validated(origin: ScenarioDocument) -> Scenario:
-    """Each key by itself."""
+    """Return the scenario, with each key validated separately. `checked` adds the rules that involve several keys."""
     try:
         scenario = Scenario.model_validate(origin.data, context=origin)
     except ValidationError as failure:
-        # A misspelt key also leaves the right one missing, and the spelling is the cause.
+        # A misspelt key also makes the correct key "missing". Report the misspelling, which is the cause.
         error = min(failure.errors(), key=lambda each: each["type"] == "missing")
         raise origin.error([step for step in error["loc"] if step != "[key]"], _problem(error)) from None
     scenario._origin = origin
@@ -79,7 +79,7 @@ def validated(origin: ScenarioDocument) -> Scenario:
 
 
 def find_input(source: str | os.PathLike[str]) -> InputFile:
-    """A file, a bundled scenario, or with "-" standard input."""
+    """Read a file, a bundled scenario, or standard input if the source is "-"."""
     path = Path(source)
     if path == STANDARD_INPUT or (os.path.exists(path) and not path.is_dir()):
         return read_input(path)

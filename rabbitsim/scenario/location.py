@@ -1,4 +1,4 @@
-"""Where a scenario came from, so that any later complaint can name the file and line."""
+"""Records where a scenario came from, so that any later error can name the file and the line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,30 +13,30 @@ NO_FILES = "the playground reads no file that a scenario names."
 
 
 def plain_key(key: str) -> str:
-    """`Auto-Ack` is `auto_ack`."""
+    """Return the key in its standard spelling: `Auto-Ack` becomes `auto_ack`."""
     return key.strip().lower().replace("-", "_").replace(" ", "_")
 
 
 def find_key(data: Map, key: str) -> str | None:
-    """The key as the document spells it."""
+    """Return the key as the document spells it, or None if the document does not have it."""
     return key if key in data else next((each for each in data if plain_key(each) == plain_key(key)), None)
 
 
 @dataclass(frozen=True)
 class ScenarioDocument:
-    """A scenario as it was written, with its lines."""
+    """A scenario as it was written, with its line numbers."""
 
     data: Map
     file: Path | None
-    folder: Path | None  # absolute, because a comparison runs in other processes. With None, it may name no file
-    text: str = ""  # of the file
+    folder: Path | None  # absolute, because comparisons run in other processes. None if no file may be read
+    text: str = ""  # the content of the file
 
     @property
     def stem(self) -> str:
         return self.file.stem if self.file else "scenario"
 
     def resolve(self, name: str) -> Path:
-        """A path that the scenario names is relative to its file."""
+        """Return the path of a file that the scenario names. The name is relative to the scenario's folder."""
         if self.folder is None:
             raise ValueError(f"{NO_FILES} Give the times themselves, like {{percentiles: {{p50: 40ms, p99: 900ms}}}}.")
         return self.folder / name
@@ -52,7 +52,7 @@ class ScenarioDocument:
         return mistake
 
     def _place(self, path: KeyPath) -> Place:
-        """The place of the deepest step of the path that the document has."""
+        """Return the line or override of the path's last key. If that key is missing, use its nearest parent."""
         node: Any = self.data
         place: Place = None
         for step in path:

@@ -1,4 +1,4 @@
-"""`--set PATH=VALUE`: changes to a document before it is checked."""
+"""Applies `--set PATH=VALUE` overrides to a document, before the document is checked."""
 
 from functools import partial
 from typing import Any
@@ -9,11 +9,12 @@ from rabbitsim.scenario.document import Bare, Map, Seq
 from rabbitsim.scenario.location import find_key, plain_key
 from rabbitsim.scenario.schema import keys_at
 
-NAMED = ("exchanges", "queues", "policies", "resources", "publishers", "consumers")  # their keys are the user's names
+# The sections whose keys are names that the user chooses.
+NAMED_SECTIONS = ("exchanges", "queues", "policies", "resources", "publishers", "consumers")
 
 
 def parse_value(text: str) -> Any:
-    """A value from the command line. It is YAML only if it looks like it, so that `#` and `*.a` need no quotes."""
+    """Parse a command-line value. It is YAML only if a bracket or quote opens it, so `#` and `*.a` need no quotes."""
     text = text.strip()
     if text == "null":
         return None
@@ -21,11 +22,11 @@ def parse_value(text: str) -> Any:
 
 
 def apply(data: Map, path: str, value: Any) -> None:
-    """`consumers.*.prefetch` reaches every consumer. None removes the key."""
+    """Set the value at a path, or remove the key if the value is None. In `consumers.*.prefetch`, * means all names."""
     place = f"{path}={'null' if value is None else value}"
     change = _remove if value is None else partial(_set, value=value)
     section, *rest = path.strip().split(".")
-    if rest[:1] != ["*"] or plain_key(section) not in NAMED:
+    if rest[:1] != ["*"] or plain_key(section) not in NAMED_SECTIONS:
         change(data, [section, *rest], place)
         return
     names = data.get(find_key(data, section) or section)
@@ -36,7 +37,7 @@ def apply(data: Map, path: str, value: Any) -> None:
 
 
 def _remove(data: Map, steps: list[str], place: str) -> None:
-    """A key that is absent is as good as removed, unless it is misspelt."""
+    """Remove the key at a path. An absent key is not an error, unless it is a misspelling or an unknown name."""
     node: Any = data
     path: list[Any] = []
     while steps:
@@ -45,8 +46,8 @@ def _remove(data: Map, steps: list[str], place: str) -> None:
         key, steps = _next_key(parent, steps, section, place)
         node = parent[key] if isinstance(parent, Seq) else parent.get(key)
         if isinstance(parent, Map) and key not in parent:
-            known = list(parent) if section in NAMED else keys_at(path)
-            if section in NAMED or (known and plain_key(key) not in known):
+            known = list(parent) if section in NAMED_SECTIONS else keys_at(path)
+            if section in NAMED_SECTIONS or (known and plain_key(key) not in known):
                 raise InputError(f"there is no '{key}' to remove. {suggest(key, known)}", place)
         path.append(key)
     if isinstance(parent, Seq):
@@ -75,11 +76,11 @@ def _next_key(node: Any, steps: list[str], section: str, place: str) -> tuple[An
         return int(steps[0]), steps[1:]
     if not isinstance(node, Map):
         raise InputError(f"there is no item '{steps[0]}' here. A list's items are numbered from 0.", place)
-    # A name may hold dots itself, so the longest one that exists is meant.
+    # A name may itself contain dots, so choose the longest name that exists.
     for length in range(len(steps), 0, -1):
         if (name := ".".join(steps[:length])) in node:
             return name, steps[length:]
-    if section not in NAMED:
+    if section not in NAMED_SECTIONS:
         return find_key(node, steps[0]) or steps[0], steps[1:]
     if len(steps) > 1:
         raise InputError(f"there is no '{steps[0]}' among the {section}. {suggest(steps[0], node)}", place)

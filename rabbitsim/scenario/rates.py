@@ -15,36 +15,36 @@ SECOND = values.NANOSECONDS["s"]
 
 @dataclass(frozen=True)
 class RateCurve:
-    """Nothing is sent before the first point, and the last one's rate holds."""
+    """A rate that changes over time. It is 0 before the first point, and stays constant after the last point."""
 
     times: tuple[int, ...]
     rates: tuple[float, ...]  # messages per second
-    is_ramp: bool  # straight from point to point. Otherwise each rate holds until the next
+    is_ramp: bool  # if True, the rate changes linearly between points. Otherwise it jumps at each point
 
     def __mul__(self, factor: float) -> "RateCurve":
         return replace(self, rates=tuple(rate * factor for rate in self.rates))
 
     @property
     def end(self) -> int | None:
-        """From when it sends no more."""
+        """The time at which the rate falls to 0 permanently, or None if it never does."""
         return None if self.rates[-1] else self.times[-1]
 
     def count_until(self, time: int) -> float:
-        """How many messages are due by then: the area under the curve."""
+        """Return how many messages are due by this time, which is the area under the curve."""
         point = bisect_right(self.times, time) - 1
         return self._counts[point] + self._area(point, time) if point >= 0 else 0
 
     def time_of(self, count: float) -> int:
-        """When the area passes `count`, or the curve's end if it never does."""
+        """Return the time at which `count` messages are due, or the curve's end if it never reaches that count."""
         point = bisect_right(self._counts, count) - 1
         rate, rest = self.rates[point], count - self._counts[point]
-        rate_then = math.sqrt(max(0, rate**2 + 2 * self._slope(point) * rest))
-        mean_rate = (rate + rate_then) / 2
+        final_rate = math.sqrt(max(0, rate**2 + 2 * self._slope(point) * rest))
+        mean_rate = (rate + final_rate) / 2
         return self.times[point] + (round(rest / mean_rate * SECOND) if mean_rate else 0)
 
     @cached_property
     def _counts(self) -> list[float]:
-        """The area up to each point. It is rounded, so that a step of 0.1 s at 30/s holds three messages, not four."""
+        """The area up to each point. It is rounded, so that 0.1 s at 30/s gives three messages and not four."""
         areas = (self._area(point, time) for point, time in enumerate(self.times[1:]))
         return [round(count, 6) for count in accumulate(areas, initial=0.0)]
 
@@ -65,7 +65,7 @@ def messages_between(rate: float | RateCurve, start: int, end: int) -> float:
 
 
 def rate(value: Any) -> float | RateCurve | None:
-    """None is unlimited."""
+    """Parse a constant rate or a curve. Return None for "unlimited"."""
     match values.lower_keys(value):
         case {"steps": dict(points), **rest} if not rest:
             return _curve(points, is_ramp=False)

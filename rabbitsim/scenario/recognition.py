@@ -1,4 +1,4 @@
-"""Telling what a file is by what it holds, whatever its name: a scenario, definitions, Kubernetes or something else."""
+"""Recognises a file by its content: a scenario, a definitions export, Kubernetes resources or something else."""
 
 import json
 import re
@@ -20,9 +20,9 @@ class FileKind(Enum):
 
 ONLY_IN_EXPORTS = {"rabbit_version", "rabbitmq_version", "vhosts", "users", "permissions", "parameters"}
 ONLY_IN_SCENARIOS = {"publishers", "consumers", "definitions"}
-IN_BOTH = {"exchanges", "queues", "policies"}  # an export has lists of these, and a scenario has them by name
+IN_BOTH = {"exchanges", "queues", "policies"}  # these are lists in an export, and mappings in a scenario
 
-# For YAML, and for JSON with a mistake in it, which must reach the reader that can name the mistake.
+# Patterns for YAML and for invalid JSON. Invalid JSON must still reach the right reader, which explains the mistake.
 EXPORT_TEXT = re.compile(r'"rabbit_version"\s*:|^[ \t{]*"(exchanges|queues|policies)"\s*:\s*\[', re.MULTILINE)
 SCENARIO_TEXT = re.compile(r'\b(exchanges|queues|publishers|consumers)"?\s*:\s*[{\w#]|\bdefinitions"?\s*:', re.I)
 KUBERNETES_TEXT = re.compile(r"""\bapiVersion["']?\s*:\s*["']?(v1\b|[\w.]+/v\d)""")
@@ -33,7 +33,7 @@ READ_INSTEAD = "rabbitsim reads a definitions export, Kubernetes resources or a 
 EXPORT_IT = "Export the broker's own with `rabbitmqctl export_definitions FILE`."
 ASK_THE_API = "Ask it for /api/definitions."
 RENDER_IT = "Pipe in what `helm template` prints."
-# Other kinds of file, with what to do instead: by an outermost key, and else by their text.
+# Files that rabbitsim cannot read, each with its name and advice. An outermost key is tried first, and then the text.
 BY_KEY = {
     "asyncapi": ("an AsyncAPI document", EXPORT_IT),
     "openapi": ("an OpenAPI document", EXPORT_IT),
@@ -67,26 +67,26 @@ BY_TEXT = {
     r"\A\s*<(\?xml|beans)": ("XML", EXPORT_IT),
     r"\A(PK\x03\x04|\x1f)": ("a compressed archive", "Unpack it first."),
 }
-OPENING = 2**16  # characters that are searched for those texts
+HEAD_LENGTH = 2**16  # how many characters at the start of a file are searched for the patterns in BY_TEXT
 
 
 def is_export(top: Mapping[str, Any]) -> bool:
-    """Whether a parsed document bears a mark that no scenario has."""
+    """Return whether a parsed document has keys that only a definitions export has."""
     return "rabbit_version" in top or (bool(ONLY_IN_EXPORTS & top.keys()) and not _has_scenario_keys(top))
 
 
 def kind_of_mapping(top: Mapping[str, Any]) -> FileKind:
-    """An export bears its mark, or lists what a scenario would hold by name."""
+    """Return the kind of a parsed document. An export has keys of its own, or lists where a scenario has mappings."""
     if "apiVersion" in top and "kind" in top:
         return FileKind.KUBERNETES
-    lists = not _has_scenario_keys(top) and any(isinstance(top.get(key), list) for key in IN_BOTH)
-    return FileKind.EXPORT if lists or is_export(top) else FileKind.SCENARIO
+    has_lists = not _has_scenario_keys(top) and any(isinstance(top.get(key), list) for key in IN_BOTH)
+    return FileKind.EXPORT if has_lists or is_export(top) else FileKind.SCENARIO
 
 
 def kind_of(file: InputFile) -> FileKind:
-    """Any other known kind of file is refused by its name. The file's own name decides only where nothing else does."""
-    if len(file.content) > LARGEST_FILE:  # it will be refused, and its opening tells by which reader
-        file = file._replace(content=file.content[:OPENING])
+    """Return the kind of file, or raise InputError for a known unsupported kind. The file's suffix is a last resort."""
+    if len(file.content) > LARGEST_FILE:  # the file is too large, but its start shows which reader must say so
+        file = file._replace(content=file.content[:HEAD_LENGTH])
     text = file.content.decode("utf-8-sig", errors="replace")
     is_named_json = file.path.suffix.lower() == ".json"
     try:
@@ -96,26 +96,26 @@ def kind_of(file: InputFile) -> FileKind:
     if isinstance(top, dict):
         kind = kind_of_mapping(top)
         if "rabbit_version" not in top and not any(isinstance(top.get(key), list) for key in IN_BOTH):
-            _refuse_other(top.keys() - ({"services", "error"} if _has_scenario_keys(top) else set()), "", file)
+            _refuse_unsupported(top.keys() - ({"services", "error"} if _has_scenario_keys(top) else set()), "", file)
         return FileKind.EXPORT if kind is FileKind.SCENARIO and is_named_json and not _has_scenario_keys(top) else kind
 
     keys = set(OUTERMOST_KEY.findall(textwrap.dedent(text)))
     if {"apiVersion", "kind"} <= keys and not re.search(KUSTOMIZATION, text, re.MULTILINE):
         return FileKind.KUBERNETES
     if not (ONLY_IN_SCENARIOS | IN_BOTH) & set(map(plain_key, keys)) or "swagger" in keys:
-        _refuse_other(keys, text[:OPENING], file)
-        if KUBERNETES_TEXT.search(text):  # in flow style, or in JSON with a mistake
+        _refuse_unsupported(keys, text[:HEAD_LENGTH], file)
+        if KUBERNETES_TEXT.search(text):  # YAML in flow style, or invalid JSON
             return FileKind.KUBERNETES
     if EXPORT_TEXT.search(text) or (is_named_json and not SCENARIO_TEXT.search(text)):
         return FileKind.EXPORT
     return FileKind.SCENARIO
 
 
-def _refuse_other(keys: Collection[str], text: str, file: InputFile) -> None:
+def _refuse_unsupported(keys: Collection[str], text: str, file: InputFile) -> None:
     found = [BY_KEY[key] for key in BY_KEY if key in keys]
     found += [BY_TEXT[pattern] for pattern in BY_TEXT if re.search(pattern, text, re.MULTILINE | re.DOTALL)]
-    for name, mend in found:
-        raise InputError(f"this is {name}. {READ_INSTEAD} {mend}", file.path)
+    for name, advice in found:
+        raise InputError(f"this is {name}. {READ_INSTEAD} {advice}", file.path)
 
 
 def _has_scenario_keys(top: Mapping[str, Any]) -> bool:

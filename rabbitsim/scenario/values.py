@@ -1,6 +1,6 @@
-"""The kinds of value in a scenario: quantities with units, keywords, text and tables.
+"""Parsers for the values in a scenario: quantities with units, keywords, text and tables.
 
-Each is read the way people type it (`20 ms`, `100/sec`, `"5"`, `Topic`), and a doubtful one is refused.
+They accept what people usually type (`20 ms`, `100/sec`, `"5"`, `Topic`), and refuse a value that is ambiguous.
 """
 
 import math
@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
 from rabbitsim.errors import suggest
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, SETTINGS
 from rabbitsim.model.versions import VERSIONS, version_named
-from rabbitsim.scenario.coercion import UNSIGNED, as_meant, literal, refuse_ambiguous, whole_number
+from rabbitsim.scenario.coercion import UNSIGNED, coerce_setting, literal, refuse_ambiguous, whole_number
 from rabbitsim.scenario.document import QUOTE_IT, Bare
 from rabbitsim.scenario.location import plain_key
 
@@ -39,7 +39,7 @@ NO_VALUE = f"has no value. Give one or remove the key. {QUOTE_IT}"
 
 
 def kind(read: Callable[..., Any], schema: dict[str, Any]) -> tuple[Any, Any]:
-    """How to read a value, and how to describe it to an editor."""
+    """Return pydantic's annotations for a kind of value: the function that parses it, and its JSON Schema."""
     return PlainValidator(read), WithJsonSchema(schema)
 
 
@@ -63,7 +63,7 @@ def _measure(value: Any, units: dict[str, int], what: str, examples: str) -> int
 
 
 def duration(value: Any) -> int:
-    """Nanoseconds. Times are commonly given to three decimals, so 1.500s is not ambiguous."""
+    """Parse a duration into nanoseconds. Times often have three decimals, so 1.500s is not treated as ambiguous."""
     time = _measure(value, NANOSECONDS, "a duration", "20ms, 0.5s or 2m")
     if time > LONGEST:
         raise ValueError(f"{value} is past the limit of 365 days.")
@@ -82,7 +82,7 @@ def size(value: Any) -> int:
 
 
 def bandwidth(value: Any) -> float:
-    """Bytes per second. As on a data sheet, Mb is megabits and MB megabytes."""
+    """Parse a bandwidth into bytes per second. As on a data sheet, Mb is megabits and MB is megabytes."""
     if str(value).lower() == "unlimited":
         return math.inf
     refuse_ambiguous(str(value))
@@ -101,7 +101,7 @@ def bandwidth(value: Any) -> float:
 
 
 def per_second(value: Any, may_be_zero: bool = False) -> float:
-    """A rate of messages."""
+    """Parse a rate into messages per second."""
     refuse_ambiguous(str(value))
     number, unit = _quantity(value, "a rate", "200/s or 30/min")
     if may_be_zero and not number:
@@ -119,7 +119,7 @@ def per_second(value: Any, may_be_zero: bool = False) -> float:
 
 def share(value: Any) -> float:
     number, unit = _quantity(value, "a share", "2%")
-    if unit != "%" and (unit or number >= 1):  # a bare 1 could be 1% or all
+    if unit != "%" and (unit or number >= 1):  # 1 without a unit could mean 1% or 100%
         raise ValueError(f"'{value}' is ambiguous. Write a percentage, like 2% or 100%.")
     if number > 100:
         raise ValueError(f"{value} is more than 100%.")
@@ -127,7 +127,7 @@ def share(value: Any) -> float:
 
 
 def whole(lowest: int, highest: int, **words: int) -> tuple[Any, Any]:
-    """A whole number in a range, or a word that stands for one."""
+    """Return the annotations for a whole number in a range. `words` are keywords that stand for numbers."""
 
     def read(value: Any) -> int:
         text = str(value).strip().lower()
@@ -155,7 +155,7 @@ def _one_of(value: Any, choices: tuple[str, ...]) -> str:
 
 
 def text(value: Any) -> str:
-    """Names and keys keep their exact spelling."""
+    """Return a name or a key as text, with its exact spelling."""
     if value is None:
         raise ValueError(NO_VALUE)
     if isinstance(value, bool) or not isinstance(value, str | int):
@@ -170,7 +170,7 @@ def short_text(value: Any) -> str:
 
 
 def field_table(value: Any) -> Any:
-    """Headers and arguments have types on the wire: 1 is a number and "1" is text."""
+    """Give the unquoted values in headers or arguments their types. In AMQP, 1 is a number and "1" is text."""
     if isinstance(value, dict):
         return {key: field_table(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -179,7 +179,7 @@ def field_table(value: Any) -> Any:
 
 
 def settings(value: Any) -> Any:
-    """A table of RabbitMQ's own settings. Their types are known, so quotes and case do not matter."""
+    """Parse a table of RabbitMQ's settings. Their types are known, so quotes and case do not matter."""
     if not isinstance(value, dict):
         return value
     result = {}
@@ -193,7 +193,7 @@ def settings(value: Any) -> Any:
             result[key] = short_text(item)
         else:
             try:
-                result[key] = field_table(as_meant(setting, item))
+                result[key] = field_table(coerce_setting(setting, item))
             except ValueError as error:
                 raise ValueError(f"{key}: {error}") from None
     return result
@@ -215,7 +215,7 @@ def weights(table: dict[str, Any]) -> tuple[float, ...]:
 
 
 def lower_keys(value: Any) -> Any:
-    """The keys of a mapping, where they are our words and not the user's names, may be in any case."""
+    """Return a mapping with its keys in standard spelling. Use this for keywords, and not for the user's names."""
     return {plain_key(key): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
@@ -232,7 +232,7 @@ def queue_names(value: Any) -> tuple[str, ...]:
 
 
 class Republish(NamedTuple):
-    queues: tuple[str, ...]  # the nth failure goes to the nth, and any later one to the last
+    queues: tuple[str, ...]  # the nth failure goes to the nth queue. Later failures go to the last queue
 
 
 def on_failure(value: Any) -> str | Republish:
@@ -245,7 +245,7 @@ def on_failure(value: Any) -> str | Republish:
 
 
 def heartbeat(value: Any) -> int:
-    """0 turns heartbeats off."""
+    """Parse a heartbeat interval into nanoseconds. 0 turns heartbeats off."""
     time = 0 if str(value).lower() in ("off", "never") else duration(value)
     if time % NANOSECONDS["s"] or time > 65535 * NANOSECONDS["s"]:
         raise ValueError("AMQP counts it in whole seconds, up to 65535s. Write it like 60s, or off.")
@@ -293,5 +293,5 @@ Factor = Annotated[float, *kind(factor, {"type": ["string", "number"], "examples
 RoutingKeys = Annotated[
     tuple[str, ...] | dict[str, float], *kind(routing_keys, {"anyOf": [_TEXTS, {"type": "object"}]})
 ]
-Headers = Annotated[dict[str, Any], BeforeValidator(field_table)]  # a message's, or those that a binding asks for
+Headers = Annotated[dict[str, Any], BeforeValidator(field_table)]  # of a message or of a binding
 Settings = Annotated[dict[str, Any], BeforeValidator(settings)]

@@ -1,4 +1,4 @@
-"""How long a consumer's work takes, in each of the ways in which a scenario can say it."""
+"""Parses a consumer's `work`: how long a message takes to handle, as a constant, a list or a distribution."""
 
 import re
 from collections.abc import Iterator
@@ -24,15 +24,15 @@ FORMS = {
     "by_publisher": "{mail: 100ms, video: 60s}",
 }
 NAMED_PERCENTILES = {"min": "p0", "median": "p50", "max": "p100"}
-DEFAULT = "default"  # in by_publisher: for a backlog, and for publishers that are not named
+DEFAULT = "default"  # the key in by_publisher that applies to a backlog, and to publishers that are not listed
 
 
 class Work(NamedTuple):
-    distribution: str  # one of FORMS, or "list"; a constant is a list of one
+    distribution: str  # a key of FORMS, or "list". A constant is a list with one time
     times: tuple[int, ...] = ()
     shares: tuple[float, ...] = ()  # for each time: its weight in a mix, or its percentile from 0 to 1
     by_publisher: tuple[tuple[str, "Work"], ...] = ()
-    file: Path | None = None  # of samples
+    file: Path | None = None  # the file that the samples were read from
 
     def parts(self) -> Iterator["Work"]:
         yield from (part for _, part in self.by_publisher) if self.by_publisher else [self]
@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
     @property
     def typical(self) -> float:
-        """Roughly how long one message takes, of the quickest kind."""
+        """Roughly how long one message takes. With `by_publisher`, this is the shortest of the typical times."""
         if self.by_publisher:
             return min(part.typical for part in self.parts())
         return self.times[0] if self.distribution == "lognormal" else median_low(self.times)
@@ -57,12 +57,12 @@ def work(value: Any, info: ValidationInfo) -> Work:
     assert isinstance(info.context, ScenarioDocument)
     match lower_keys(value):
         case {"by_publisher": dict(given), **rest} if given and not rest:
-            parts = tuple((name, _one_kind(each, info.context)) for name, each in given.items())
+            parts = tuple((name, _distribution(each, info.context)) for name, each in given.items())
             return Work("by_publisher", by_publisher=parts)
-    return _one_kind(value, info.context)
+    return _distribution(value, info.context)
 
 
-def _one_kind(value: Any, origin: ScenarioDocument) -> Work:
+def _distribution(value: Any, origin: ScenarioDocument) -> Work:
     if isinstance(value, list) and value:
         return Work("list", tuple(map(duration, value)))
     if not isinstance(value, dict | list):

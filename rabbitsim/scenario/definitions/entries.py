@@ -1,6 +1,6 @@
 """The entries of a definitions file, with their types checked.
 
-Messages quote an entry's name and no other value, because values may be passwords.
+Error messages quote an entry's name and no other value, because values may be passwords.
 """
 
 import json
@@ -15,9 +15,9 @@ from rabbitsim.scenario.coercion import literal, whole_number
 
 SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
 DEEPEST_TABLE = 20
-# By pydantic's name for the error.
-NEEDED = {"string_type": TYPE_NAMES[str], "bool_type": TYPE_NAMES[bool], "int_type": TYPE_NAMES[int]}
-NEEDED |= {"dict_type": "an object", "model_type": "an object", "list_type": "a list"}
+# For each of pydantic's error types, the kind of value that was expected.
+EXPECTED = {"string_type": TYPE_NAMES[str], "bool_type": TYPE_NAMES[bool], "int_type": TYPE_NAMES[int]}
+EXPECTED |= {"dict_type": "an object", "model_type": "an object", "list_type": "a list"}
 
 
 def _encoded(text: str) -> bytes:
@@ -32,14 +32,14 @@ def _text(text: str) -> str:
 
 
 def _name(text: str) -> str:
-    """Text that AMQP can carry as a name or a routing key."""
+    """Check that the text fits in an AMQP name or routing key."""
     if len(_encoded(text)) > 255:
         raise ValueError('has more than 255 bytes in its "{key}"')
     return text
 
 
 def _one_of(choices: tuple[str, ...], in_words: str) -> AfterValidator:
-    """In any case, which is left as it was typed so that the reader can warn of it."""
+    """Return a validator that accepts a choice in upper or lower case. It keeps the case, so `_Reader` can warn."""
 
     def check(text: str) -> str:
         if text.strip().lower() not in choices:
@@ -57,11 +57,11 @@ def _integer(value: Any) -> int | None:
     try:
         return whole_number(value)
     except ValueError:
-        return None  # refused as no whole number, in a message that does not quote it
+        return None  # pydantic then reports that a whole number is needed, without quoting the value
 
 
 def _from_pairs(value: Any) -> Any:
-    """Erlang may write an object as a list of [key, value] pairs, and an empty one as []."""
+    """Convert a list of [key, value] pairs to a dict. Erlang may write an object that way, and an empty one as []."""
     if isinstance(value, list) and all(isinstance(p, list) and len(p) == 2 and isinstance(p[0], str) for p in value):
         return dict(value)
     return value
@@ -84,7 +84,7 @@ PAIRS = BeforeValidator(_from_pairs)
 
 
 class JsonObject(BaseModel):
-    """Keys that rabbitsim has no use for, such as users and their passwords, are dropped unread."""
+    """The base of all entries. Keys that rabbitsim does not need, such as users and passwords, are dropped unread."""
 
     model_config = ConfigDict(strict=True, defer_build=True, hide_input_in_errors=True)
 
@@ -105,7 +105,7 @@ class VhostEntry(JsonObject):
 
 class NamedEntry(JsonObject):
     name: Name
-    vhost: Name | None = None  # an export of one virtual host leaves it out
+    vhost: Name | None = None  # an export of a single virtual host omits this key
 
 
 class ExchangeEntry(NamedEntry):
@@ -167,11 +167,11 @@ class ShovelEntry(NamedEntry):
 
 
 class Sections(JsonObject):
-    """The whole file. The entries are checked one by one, so that a message can say which is wrong."""
+    """The whole file. Its entries are checked later, one by one, so that an error can say which entry is wrong."""
 
     rabbit_version: Any = None
     rabbitmq_version: Any = None
-    original_vhost_name: Name = "/"  # an export of one virtual host names it nowhere else
+    original_vhost_name: Name = "/"  # in an export of a single virtual host, only this key has its name
     metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
     vhosts: list[Any] = []
     exchanges: list[Any] = []
@@ -185,7 +185,7 @@ Model = TypeVar("Model", bound=JsonObject)
 
 
 def checked(model: type[Model], fields: Any, place: str, file: Path | None, line: int | None = None) -> Model:
-    """`place` says where in the file the fields stand, as the subject of a sentence."""
+    """Return the fields as a validated model. `place` names the entry, and is the subject of any error message."""
     try:
         return model.model_validate(fields)
     except ValidationError as failure:
@@ -200,4 +200,4 @@ def _problem(error: Any) -> str:
         return f'has no "{key}"'
     if error["type"] == "value_error":
         return str(error["ctx"]["error"]).format(key=key)
-    return f'needs {NEEDED.get(error["type"], "another value")} as its "{key}"'
+    return f'needs {EXPECTED.get(error["type"], "another value")} as its "{key}"'

@@ -1,4 +1,4 @@
-"""A topology as definitions that RabbitMQ can import."""
+"""Writes a topology as definitions that RabbitMQ can import."""
 
 from typing import Any
 
@@ -6,27 +6,27 @@ from rabbitsim.model.topology import Exchange, Policy, Queue, Topology
 
 
 def export_definitions(topology: Topology) -> dict[str, Any]:
-    """Without what belongs to a connection (exclusive and server-named queues) or to every broker (amq.*)."""
+    """Return the definitions. Exclusive queues, server-named queues and built-in exchanges (amq.*) are left out."""
     vhost = topology.vhost
     queues = [queue for queue in topology.queues if not (queue.exclusive or queue.name.startswith("amq."))]
     kept = {queue.name for queue in queues}
 
-    def rule(policy: Policy) -> dict[str, Any]:
+    def policy_fields(policy: Policy) -> dict[str, Any]:
         matching = {"pattern": policy.pattern, "apply-to": policy.apply_to, "priority": policy.priority}
         return {**matching, "definition": dict(policy.definition)}
 
-    def declared(value: Exchange | Queue) -> dict[str, Any]:
+    def common_fields(value: Exchange | Queue) -> dict[str, Any]:
         flags = {"durable": value.durable, "auto_delete": value.auto_delete}
         return {"name": value.name, "vhost": vhost, **flags, "arguments": dict(value.arguments)}
 
     return {
         "vhosts": [{"name": vhost}],
         "exchanges": [
-            {**declared(exchange), "type": exchange.type, "internal": exchange.internal}
+            {**common_fields(exchange), "type": exchange.type, "internal": exchange.internal}
             for exchange in topology.exchanges
             if exchange.name and not exchange.name.startswith("amq.")
         ],
-        "queues": [declared(queue) for queue in queues],
+        "queues": [common_fields(queue) for queue in queues],
         "bindings": [
             {
                 "source": binding.source,
@@ -39,9 +39,9 @@ def export_definitions(topology: Topology) -> dict[str, Any]:
             for binding in topology.bindings
             if binding.to_exchange or binding.destination in kept
         ],
-        "policies": [{"name": p.name, "vhost": vhost, **rule(p)} for p in topology.policies if not p.operator],
+        "policies": [{"name": p.name, "vhost": vhost, **policy_fields(p)} for p in topology.policies if not p.operator],
         "parameters": [
-            {"component": "operator_policy", "name": p.name, "vhost": vhost, "value": rule(p)}
+            {"component": "operator_policy", "name": p.name, "vhost": vhost, "value": policy_fields(p)}
             for p in topology.policies
             if p.operator
         ],

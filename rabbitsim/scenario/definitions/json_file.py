@@ -1,4 +1,4 @@
-"""A definitions file as JSON. Messages quote none of its lines, because those may hold passwords."""
+"""Parses the JSON of a definitions file. Error messages never quote a line, because it may hold a password."""
 
 import json
 import re
@@ -52,7 +52,7 @@ def _not_json(error: json.JSONDecodeError, path: Path) -> InputError:
 
 
 def _side_of_added_line(error: json.JSONDecodeError) -> str | None:
-    """Exporting to standard output also catches lines such as "Exporting definitions in JSON to a file"."""
+    """Return "above" or "below" if the error is a log line outside the JSON, as an export to stdout can include."""
     opening = re.search(r"^\{", error.doc, re.MULTILINE)
     if opening and error.pos < opening.start() and not re.match(r"\s*(\{|\[\s*\{)", error.doc):
         return "above"

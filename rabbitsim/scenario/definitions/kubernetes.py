@@ -1,4 +1,4 @@
-"""Kubernetes resources as definitions: those of the Messaging Topology Operator, and ConfigMaps that hold an export."""
+"""Converts Kubernetes resources to definitions: the Messaging Topology Operator's, and ConfigMaps with an export."""
 
 import difflib
 from collections import defaultdict
@@ -15,12 +15,12 @@ from rabbitsim.scenario.document import Bare
 from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.scenario.recognition import EXPORT_TEXT, IN_BOTH
 
-MOST_PARTITIONS = 1000
-NOTHING_HERE = (
+MAX_PARTITIONS = 1000
+NO_TOPOLOGY = (
     "these Kubernetes resources hold no topology: no Exchange, Queue, Binding or Policy of rabbitmq.com, and no "
     "ConfigMap with definitions. Secrets are never read: if the definitions are in one, pipe in that key alone."
 )
-# By the operator's kind: its section of a definitions file, and what checks an entry there.
+# For each kind of operator resource: its section in a definitions file, and the model that validates its entries.
 SECTIONS: dict[str, tuple[str, type[entries.JsonObject]]] = {
     "Vhost": ("vhosts", entries.VhostEntry),
     "Exchange": ("exchanges", entries.ExchangeEntry),
@@ -30,7 +30,7 @@ SECTIONS: dict[str, tuple[str, type[entries.JsonObject]]] = {
     "OperatorPolicy": ("parameters", entries.OperatorPolicyEntry),
     "Shovel": ("parameters", entries.ShovelEntry),
 }
-# By the key in a spec: the key in a definitions file. No other key of a spec is read.
+# For each key in a resource's spec, the key in a definitions file. No other key of a spec is read.
 KEYS = {key: key for key in ("name", "vhost", "type", "durable", "arguments", "source", "destination")}
 KEYS |= {key: key for key in ("pattern", "priority", "definition")}
 KEYS |= {"autoDelete": "auto_delete", "destinationType": "destination_type", "routingKey": "routing_key"}
@@ -41,7 +41,7 @@ FLAGS = {"yes": True, "on": True, "no": False, "off": False}  # Kubernetes reads
 
 
 def as_definitions(resources: Iterable[Resource], file: Path | None) -> dict[str, Any]:
-    """All of them as one definitions file. Resources of any other kind are passed over."""
+    """Return the resources as one definitions file. Resources that hold no topology are ignored."""
     sections: dict[str, Any] = defaultdict(list)
     declared = []
     for resource in resources:
@@ -59,12 +59,12 @@ def as_definitions(resources: Iterable[Resource], file: Path | None) -> dict[str
             entry["name" if kind == "Vhost" else "vhost"] += f" on {cluster}"
         sections[section].append(entry)
     if not sections:
-        raise InputError(NOTHING_HERE, file)
+        raise InputError(NO_TOPOLOGY, file)
     return dict(sections)
 
 
 def _exports(config_map: Resource, file: Path | None) -> Iterator[entries.Sections]:
-    """Under any key. Other keys hold rabbitmq.conf, or the settings of some application."""
+    """Yield the exports in a ConfigMap, under any key. Skip other values, such as rabbitmq.conf or app settings."""
     data = config_map.get("data")
     for key, text in data.items() if isinstance(data, Mapping) else ():
         place = Path(f"{file or 'the resources'}, in {key!r} of {config_map.title}")
@@ -89,14 +89,14 @@ def _merge(export: entries.Sections, sections: dict[str, Any]) -> None:
 
 
 def _declarations(resource: Resource, file: Path | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """What the operator declares for one resource: each a kind, and a spec with the keys of a definitions file."""
+    """Yield a (kind, spec) for each object that the resource declares. A spec has the keys of a definitions file."""
     spec = {new: value for old, new in KEYS.items() if (value := resource.get("spec", old)) is not None}
     if resource.kind in SECTIONS:
         yield resource.kind, spec
     elif resource.kind == "SuperStream":
         count = literal(str(resource.get("spec", "partitions") or 3))
-        if not isinstance(count, int) or not 0 < count <= MOST_PARTITIONS:
-            raise InputError(f"{resource.title} needs 1 to {MOST_PARTITIONS:,} partitions.", file, resource.line)
+        if not isinstance(count, int) or not 0 < count <= MAX_PARTITIONS:
+            raise InputError(f"{resource.title} needs 1 to {MAX_PARTITIONS:,} partitions.", file, resource.line)
         keys, spec = resource.get("spec", "routingKeys"), spec | {"durable": True}
         yield "Exchange", spec
         for order, key in enumerate(keys if keys and isinstance(keys, list) else map(str, range(count))):
@@ -109,7 +109,7 @@ def _declarations(resource: Resource, file: Path | None) -> Iterator[tuple[str, 
 
 
 def _entry(kind: str, spec: dict[str, Any]) -> dict[str, Any]:
-    """Unlike a definitions file, the operator makes nothing durable unless it is told to."""
+    """Return the spec as an entry of a definitions file. The operator's default is not durable, unlike the file's."""
     entry = {"vhost": "/", "durable": False, **spec}
     entry |= {key: _typed(entry[key]) for key in ("durable", "auto_delete", "arguments", "definition") if key in entry}
     if kind == "Queue" and entry.get("type") and isinstance(arguments := entry.get("arguments", {}), dict):
@@ -132,10 +132,11 @@ def _typed(value: Any) -> Any:
 
 
 def _clusters(resources: list[Resource]) -> list[str]:
-    """The cluster of each, if there are several. Namespaces count only if all have one: a tool may fill in the rest."""
+    """Return each resource's cluster name, or "" for every resource if there is only one cluster."""
     reference = "spec", "rabbitmqClusterReference"
     names = [str(each.get(*reference, "name") or "") for each in resources]
-    spaces = [each.get(*reference, "namespace") or each.get("metadata", "namespace") for each in resources]
-    if all(spaces) and len({str(space) for space, name in zip(spaces, names, strict=True) if name}) > 1:
-        names = [name and f"{space}/{name}" for space, name in zip(spaces, names, strict=True)]
+    namespaces = [each.get(*reference, "namespace") or each.get("metadata", "namespace") for each in resources]
+    # Namespaces count only if every resource has one, because a deployment tool may fill in the missing ones.
+    if all(namespaces) and len({str(ns) for ns, name in zip(namespaces, names, strict=True) if name}) > 1:
+        names = [name and f"{ns}/{name}" for ns, name in zip(namespaces, names, strict=True)]
     return names if len(set(names) - {""}) > 1 else [""] * len(names)

@@ -1,7 +1,7 @@
-"""The resources in a Kubernetes file: YAML documents or JSON, each a resource or a List of them.
+"""Finds the resources in a Kubernetes file. Each YAML document or JSON value is a resource or a List of resources.
 
-Secrets stand among them. So a document that can hold no topology is not even parsed, and a message about one that may
-hold more than a topology quotes nothing of it.
+The file may contain Secrets. So a YAML document is parsed only if it could hold a topology, and an error message never
+quotes a document that could hold a secret.
 """
 
 import re
@@ -17,10 +17,10 @@ from rabbitsim.scenario.recognition import RENDER_IT
 
 LARGEST_YAML = 2 * 2**20  # characters in the documents that are parsed
 BEFORE_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
-OF_THE_OPERATOR = re.compile(r"""\bapiVersion["']?\s*:\s*["']?rabbitmq\.com/""")
+OPERATOR_RESOURCE = re.compile(r"""\bapiVersion["']?\s*:\s*["']?rabbitmq\.com/""")
 CONFIG_MAP = re.compile(r"""\bkind["']?\s*:\s*["']?ConfigMap""")
 MAY_HOLD_SECRETS = re.compile(r"Secret|ConfigMap|List\b|RabbitmqCluster\b")
-PLACEHOLDER = re.compile(r"^(?:[ -]*|[^#\n]*?: +)(?:\{\{)", re.MULTILINE)  # Helm's, where YAML would see a mapping
+PLACEHOLDER = re.compile(r"^(?:[ -]*|[^#\n]*?: +)(?:\{\{)", re.MULTILINE)  # Helm's {{, which YAML reads as a mapping
 
 
 class Resource(NamedTuple):
@@ -28,7 +28,7 @@ class Resource(NamedTuple):
     line: int | None  # None in JSON
 
     def get(self, *path: str) -> Any:
-        """None where the path leads nowhere."""
+        """Return the value at this path of keys, or None if there is no such value."""
         value: Any = self.fields
         for key in path:
             value = value.get(key) if isinstance(value, Mapping) else None
@@ -50,10 +50,10 @@ def resources_of(file: InputFile) -> Iterator[Resource]:
         return
     if len(file.content) > LARGEST_FILE:
         raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Keep only RabbitMQ's resources.", file.path)
-    lines_above = parsed = 0
+    lines_above = size = 0
     for text in BEFORE_SEPARATOR.split(file.text()):
-        if OF_THE_OPERATOR.search(text) or (CONFIG_MAP.search(text) and any(key in text for key in SECTIONS)):
-            if (parsed := parsed + len(text)) > LARGEST_YAML:
+        if OPERATOR_RESOURCE.search(text) or (CONFIG_MAP.search(text) and any(key in text for key in SECTIONS)):
+            if (size := size + len(text)) > LARGEST_YAML:
                 limit = f"{LARGEST_YAML >> 20} MiB"
                 raise InputError(f"has over {limit} of resources as YAML. Use `kubectl get -o json`.", file.path)
             yield from resources_in(_parse(text, file, lines_above), lines_above)

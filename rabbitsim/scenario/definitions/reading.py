@@ -1,6 +1,6 @@
-"""RabbitMQ's definitions files, from 2.8 to 4.x, read into topologies.
+"""Reads RabbitMQ's definitions files, from 2.8 to 4.x, into topologies.
 
-Users, permissions and URIs are never kept. What a broker would refuse to declare is for the broker to say.
+Users, permissions and URIs are never kept. Whether a declaration is valid is checked later, by the broker.
 """
 
 import copy
@@ -16,7 +16,7 @@ from rabbitsim.model.patterns import problem_with_pattern
 from rabbitsim.model.settings import QUEUE_ARGUMENTS, SETTINGS, Setting, problem_in_policy
 from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, Version, nearest_version
-from rabbitsim.scenario.coercion import as_meant
+from rabbitsim.scenario.coercion import coerce_setting
 from rabbitsim.scenario.definitions.entries import (
     SECTIONS,
     BindingEntry,
@@ -47,15 +47,15 @@ class Definitions:
     file: Path | None
     vhosts: dict[str, Topology]
     warnings: list[str]
-    version: Version | None  # the one asked for, or else the file's own if it names one
+    version: Version | None  # the version that was asked for, or else the version that the file names
 
     @property
     def in_use(self) -> list[str]:
-        """The virtual hosts that hold anything."""
-        return [name for name, held in self.vhosts.items() if held.exchanges or held.queues or held.shovels]
+        """The names of the virtual hosts that have an exchange, a queue or a shovel."""
+        return [name for name, each in self.vhosts.items() if each.exchanges or each.queues or each.shovels]
 
     def select(self, vhost: str | None) -> Topology:
-        """With None: the only virtual host in use, or else "/"."""
+        """Return the topology of a virtual host. None selects the only virtual host in use, or else "/"."""
         if vhost is None:
             choices = self.in_use or list(self.vhosts)
             if len(choices) > 1 and "/" not in choices:
@@ -67,7 +67,7 @@ class Definitions:
 
 
 def read_definitions(source: Path | InputFile | Mapping[str, Any], version: Version | None = None) -> Definitions:
-    """An export, or Kubernetes resources."""
+    """Read a definitions export, or Kubernetes resources."""
     if isinstance(source, Mapping):
         data = copy.deepcopy(dict(source))
         if kind_of_mapping(data) is FileKind.KUBERNETES:
@@ -84,36 +84,36 @@ class _Reader:
         self.sections = checked(Sections, data, "a definitions file", file)
         self.keys: list[str] = list(data)
         self.version = version or nearest_version(str(self.sections.rabbitmq_version or self.sections.rabbit_version))
-        self.home = self.sections.original_vhost_name
-        self.held: dict[str, list[Any]] = defaultdict(list)  # by virtual host
-        self.default_types = {self.home: self.sections.metadata.default_queue_type}
-        self.remarks: dict[str, list[str]] = defaultdict(list)  # one warning for all the names it is about
+        self.default_vhost = self.sections.original_vhost_name
+        self.by_vhost: dict[str, list[Any]] = defaultdict(list)  # the exchanges, queues and so on of each vhost
+        self.default_types = {self.default_vhost: self.sections.metadata.default_queue_type}
+        self.warnings: dict[str, list[str]] = defaultdict(list)  # for each warning, the names that it is about
 
     def read(self) -> Definitions:
         self.check_keys()
         for vhost in self.entries("vhosts", VhostEntry):
-            self.held.setdefault(vhost.name, [])
+            self.by_vhost.setdefault(vhost.name, [])
             self.default_types[vhost.name] = vhost.metadata.default_queue_type
         for exchange in self.entries("exchanges", ExchangeEntry):
-            self.keep(exchange, self.exchange(exchange))
+            self.add(exchange, self.exchange(exchange))
         for queue in self.entries("queues", QueueEntry):
-            self.keep(queue, self.queue(queue))
+            self.add(queue, self.queue(queue))
         for binding in self.entries("bindings", BindingEntry):
-            self.keep(binding, self.binding(binding))
+            self.add(binding, self.binding(binding))
         for policy in self.entries("policies", PolicyEntry):
-            self.keep(policy, self.policy(policy.name, policy, operator=False))
+            self.add(policy, self.policy(policy.name, policy, operator=False))
         for parameter in self.entries("parameters", OperatorPolicyEntry, component="operator_policy"):
-            self.keep(parameter, self.policy(parameter.name, parameter.value, operator=True))
+            self.add(parameter, self.policy(parameter.name, parameter.value, operator=True))
         defined = {
             (vhost, isinstance(value, Exchange), value.name)
-            for vhost, values in self.held.items()
+            for vhost, values in self.by_vhost.items()
             for value in values
             if isinstance(value, Exchange | Queue)
         }
         for shovel in self.entries("parameters", ShovelEntry, component="shovel"):
-            self.keep(shovel, read_shovel(shovel, self.vhost(shovel), defined))
-        vhosts = {name: self.topology(name) for name in sorted(self.held) or [self.home]}
-        warnings = [f"{text}: {listed(names)}." for text, names in self.remarks.items()]
+            self.add(shovel, read_shovel(shovel, self.vhost(shovel), defined))
+        vhosts = {name: self.topology(name) for name in sorted(self.by_vhost) or [self.default_vhost]}
+        warnings = [f"{text}: {listed(names)}." for text, names in self.warnings.items()]
         return Definitions(self.file, vhosts, warnings, self.version)
 
     def check_keys(self) -> None:
@@ -121,10 +121,10 @@ class _Reader:
             raise InputError('is not a definitions file: it has no "queues", "exchanges" or "bindings".', self.file)
         for key in self.keys:
             if key not in SECTIONS and (meant := [s for s in SECTIONS if key.lower() in (s, s[:-1])]):
-                self.remarks[f'RabbitMQ ignores a section that is not spelt "{meant[0]}"'].append(key)
+                self.warnings[f'RabbitMQ ignores a section that is not spelt "{meant[0]}"'].append(key)
 
     def entries(self, section: str, model: type[Model], component: str | None = None) -> Iterator[Model]:
-        """With `component`, only the parameters of that kind."""
+        """Yield the validated entries of a section. `component` selects one kind of parameter."""
         for number, fields in enumerate(getattr(self.sections, section), 1):
             place = f'entry {number} of "{section}"'
             if isinstance(fields, dict):
@@ -134,54 +134,53 @@ class _Reader:
                     place += f" ({name[:80]!r})"
             yield checked(model, fields, place, self.file)
 
-    def keep(self, entry: NamedEntry | BindingEntry, value: object) -> None:
+    def add(self, entry: NamedEntry | BindingEntry, value: object) -> None:
         if value is not None:
-            self.held[self.vhost(entry)].append(value)
+            self.by_vhost[self.vhost(entry)].append(value)
 
     def vhost(self, entry: NamedEntry | BindingEntry) -> str:
-        return self.home if entry.vhost is None else entry.vhost
+        return self.default_vhost if entry.vhost is None else entry.vhost
 
     def keyword(self, text: str) -> str:
-        self.remark_if_changed(text, keyword := text.strip().lower())
+        self.warn_if_changed(text, keyword := text.strip().lower())
         return keyword
 
     def settings(self, table: dict[str, Any], known: Mapping[str, Setting]) -> dict[str, Any]:
         result = dict(table)
         for key, value in table.items():
             if key in known:
-                with suppress(ValueError):  # an ambiguous number stays text, and is left out with a warning
-                    result[key] = as_meant(known[key], value)
-                self.remark_if_changed(value, result[key])
+                with suppress(ValueError):  # an ambiguous number stays text, and is later left out with a warning
+                    result[key] = coerce_setting(known[key], value)
+                self.warn_if_changed(value, result[key])
         return result
 
-    def remark_if_changed(self, typed: Any, meant: Any) -> None:
+    def warn_if_changed(self, typed: Any, meant: Any) -> None:
         if isinstance(typed, float) and isinstance(meant, int):
-            self.remarks["Read as a whole number, though RabbitMQ would refuse the point in"].append(str(typed))
+            self.warnings["Read as a whole number, though RabbitMQ would refuse the point in"].append(str(typed))
         elif isinstance(typed, str) and meant != typed:
-            self.remarks["Read as meant, though RabbitMQ would refuse the quotes or the case of"].append(typed)
+            self.warnings["Read as meant, though RabbitMQ would refuse the quotes or the case of"].append(typed)
 
     def topology(self, vhost: str) -> Topology:
-        def every(cls: type[T]) -> tuple[T, ...]:
-            return tuple(value for value in self.held[vhost] if isinstance(value, cls))
+        def all_of(cls: type[T]) -> tuple[T, ...]:
+            return tuple(value for value in self.by_vhost[vhost] if isinstance(value, cls))
 
-        # Between policies of equal priority RabbitMQ does not go by their order in the file. Here the name decides.
-        policies = tuple(sorted(every(Policy), key=lambda policy: policy.name))
-        return Topology(vhost, every(Exchange), every(Queue), every(Binding), policies, shovels=every(Shovel))
+        # RabbitMQ does not use the file's order to choose between policies of equal priority. Here the name decides.
+        policies = tuple(sorted(all_of(Policy), key=lambda policy: policy.name))
+        return Topology(vhost, all_of(Exchange), all_of(Queue), all_of(Binding), policies, shovels=all_of(Shovel))
 
     def exchange(self, entry: ExchangeEntry) -> Exchange | None:
         if not entry.name or entry.name.startswith("amq."):
-            return None  # every broker has its own
+            return None  # built-in exchanges already exist on every broker
         arguments = entry.arguments
         if SETTINGS["alternate-exchange"].flaw(arguments.get("alternate-exchange", "")):
-            self.remarks["An alternate-exchange that is not text is left out"].append(entry.name)
+            self.warnings["An alternate-exchange that is not text is left out"].append(entry.name)
             del arguments["alternate-exchange"]
-        return Exchange(
-            entry.name, self.keyword(entry.type), entry.durable, entry.auto_delete, entry.internal, arguments
-        )
+        exchange_type = self.keyword(entry.type)
+        return Exchange(entry.name, exchange_type, entry.durable, entry.auto_delete, entry.internal, arguments)
 
     def queue(self, entry: QueueEntry) -> Queue | None:
         if not entry.name or entry.name.startswith("amq."):
-            self.remarks["Server-named queues are left out, as RabbitMQ leaves them out on import"].append(entry.name)
+            self.warnings["Server-named queues are left out, as RabbitMQ leaves them out on import"].append(entry.name)
             return None
         arguments = self.settings(entry.arguments, QUEUE_ARGUMENTS)
         if arguments.get("x-queue-type") == "undefined":  # written by some 3.13 releases
@@ -192,30 +191,29 @@ class _Reader:
         queue = Queue(entry.name, entry.durable, False, entry.auto_delete, arguments)
         if entry.type not in (None, queue.type):
             ignored = f'RabbitMQ ignores "type": "{entry.type}" and goes by x-queue-type'
-            self.remarks[f"{ignored}, so these are {queue.type} queues"].append(entry.name)
+            self.warnings[f"{ignored}, so these are {queue.type} queues"].append(entry.name)
         return queue
 
     def binding(self, entry: BindingEntry) -> Binding | None:
         to_exchange = self.keyword(entry.destination_type) == "exchange"
         if not entry.source:
-            self.remarks["The default exchange takes no bindings; left out are those to"].append(entry.destination)
+            self.warnings["The default exchange takes no bindings; left out are those to"].append(entry.destination)
             return None
         if not to_exchange and entry.destination.startswith("amq."):
-            return None  # left out with its queue
+            return None  # its server-named queue is left out too
         return Binding(entry.source, entry.destination, entry.routing_key, entry.arguments, to_exchange)
 
     def policy(self, name: str, rule: PolicyRule, *, operator: bool) -> Policy | None:
-        """Without the keys that RabbitMQ refuses: an old export's other keys are still worth showing."""
+        """Return the policy without the keys that RabbitMQ refuses, so that an old policy's other keys are shown."""
         apply_to = self.keyword(rule.apply_to)
         if problem_with_pattern(rule.pattern):
-            self.remarks["A policy whose pattern cannot be read as a regular expression is left out"].append(name)
+            self.warnings["A policy whose pattern cannot be read as a regular expression is left out"].append(name)
             return None
         definition, version = {}, self.version or DEFAULT_VERSION
         for key, value in self.settings(rule.definition, SETTINGS).items():
             if problem := problem_in_policy(key, value, version, operator=operator):
-                self.remarks[f"RabbitMQ {version.name} would refuse policy '{name}'. Left out, as {problem}"].append(
-                    key
-                )
+                warning = f"RabbitMQ {version.name} would refuse policy '{name}'. Left out, as {problem}"
+                self.warnings[warning].append(key)
             else:
                 definition[key] = value
         if rule.definition and not definition:
