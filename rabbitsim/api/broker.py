@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from rabbitsim.api.blocking import fields
-from rabbitsim.api.blocking.checking import checked
+from rabbitsim.api.blocking.arguments import checked
 from rabbitsim.api.blocking.connection import BlockingConnection, Timeout
 from rabbitsim.api.blocking.errors import EndlessLoop
 from rabbitsim.api.opening import start_from
@@ -27,7 +27,7 @@ from rabbitsim.model.trace import SECOND
 from rabbitsim.model.versions import version_named
 from rabbitsim.preflight.risks import risks
 from rabbitsim.scenario import ScenarioInput
-from rabbitsim.scenario.definitions.exporting import export_definitions
+from rabbitsim.scenario.definitions.writer import export_definitions
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram

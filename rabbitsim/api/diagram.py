@@ -13,7 +13,7 @@ from rabbitsim.model.topology import Table
 from rabbitsim.preflight.routes import dead_letter_routes, publication_routes
 from rabbitsim.preflight.services import as_written
 from rabbitsim.scenario import ScenarioInput
-from rabbitsim.scenario.definitions.exporting import export_definitions
+from rabbitsim.scenario.definitions.writer import export_definitions
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.graph import Graph

@@ -12,8 +12,8 @@ from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
 from rabbitsim.preflight.risks import refused_by_newest, risks
 from rabbitsim.scenario import Scenario, ScenarioInput, load
-from rabbitsim.scenario.definitions.reading import read_definitions
-from rabbitsim.scenario.loading import find_input
+from rabbitsim.scenario.definitions.reader import read_definitions
+from rabbitsim.scenario.loader import find_input
 from rabbitsim.scenario.recognition import FileKind, kind_of, kind_of_mapping
 from rabbitsim.scenario.schema import BACKLOG_SIZE
 

@@ -1,7 +1,7 @@
 """What lessons need besides the simulator: exercises and their checks, sliders, and pictures that suit the theme."""
 
 from rabbitsim.course import operations, patterns, production  # noqa: F401  # they define the bundled exercises
-from rabbitsim.course.checking import NotYet, check, exercise
+from rabbitsim.course.exercises import NotYet, check, exercise
 from rabbitsim.course.widgets import match_theme, sliders
 
 __all__ = ["NotYet", "check", "exercise", "match_theme", "sliders"]

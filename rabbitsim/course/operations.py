@@ -10,8 +10,8 @@ from rabbitsim import files
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.diagram import route
 from rabbitsim.api.run import run
-from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import (
+from rabbitsim.course.exercises import NotYet, exercise
+from rabbitsim.course.helpers import (
     Code,
     Time,
     broker_with,

@@ -7,8 +7,8 @@ from rabbitsim.api.broker import Broker
 from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.message import BasicProperties
-from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import (
+from rabbitsim.course.exercises import NotYet, exercise
+from rabbitsim.course.helpers import (
     Code,
     broker_with,
     declared_arguments,

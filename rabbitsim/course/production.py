@@ -5,8 +5,8 @@ from itertools import product, starmap
 from typing import Any
 
 from rabbitsim.api.run import run
-from rabbitsim.course.checking import NotYet, exercise
-from rabbitsim.course.probing import (
+from rabbitsim.course.exercises import NotYet, exercise
+from rabbitsim.course.helpers import (
     Code,
     Time,
     broker_with,

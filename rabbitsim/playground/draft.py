@@ -10,7 +10,7 @@ from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario, document, overrides
 from rabbitsim.scenario.document import Map
 from rabbitsim.scenario.input_file import InputFile
-from rabbitsim.scenario.loading import as_mapping, checked, validated
+from rabbitsim.scenario.loader import as_mapping, checked, validated
 from rabbitsim.scenario.location import ScenarioDocument
 
 FILE = Path("scenario.yaml")

@@ -16,9 +16,9 @@ from rabbitsim.playground.editing.writing import section
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import document, load
-from rabbitsim.scenario.definitions.reading import read_definitions
+from rabbitsim.scenario.definitions.reader import read_definitions
 from rabbitsim.scenario.input_file import InputFile, read_input
-from rabbitsim.scenario.loading import find_input
+from rabbitsim.scenario.loader import find_input
 from rabbitsim.scenario.recognition import FileKind, kind_of
 from rabbitsim.text import plural, printable
 

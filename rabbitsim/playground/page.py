@@ -12,7 +12,7 @@ from rabbitsim.playground.help import ABOUT, BUILT_IN
 from rabbitsim.playground.opening import EMPTY
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario.input_file import LARGEST_FILE
-from rabbitsim.scenario.loading import bundled_names
+from rabbitsim.scenario.loader import bundled_names
 
 ROOT = "rabbitsim-playground"  # all but index.html is in this folder
 SCRIPTS = ("playground/js", "render/player/js")

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import rabbitsim
-from rabbitsim.course import NotYet, check, checking, exercise, sliders
-from rabbitsim.course.checking import EXERCISES
+from rabbitsim.course import NotYet, check, exercise, exercises, sliders
+from rabbitsim.course.exercises import EXERCISES
 from tests.course.answers import ANSWERS, RIGHT
 
 ROWS = [pytest.param(name, row, id=f"{name}-{n}") for name, rows in ANSWERS.items() for n, row in enumerate(rows)]
@@ -75,7 +75,7 @@ def test_an_unknown_exercise_is_refused():
 
 
 def test_a_trainers_exercise_must_give_a_verdict(monkeypatch):
-    monkeypatch.setattr(checking, "EXERCISES", {})
+    monkeypatch.setattr(exercises, "EXERCISES", {})
 
     @exercise("mine")
     def mine(number):
@@ -94,7 +94,7 @@ def test_an_exercise_without_a_name_is_refused():
 
 
 def test_a_wrong_item_is_named_and_an_error_without_words_ends_cleanly(monkeypatch):
-    monkeypatch.setattr(checking, "EXERCISES", {})
+    monkeypatch.setattr(exercises, "EXERCISES", {})
 
     @exercise("keys")
     def keys(names: list[str]):

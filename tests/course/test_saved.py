@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 
 from rabbitsim import files
-from rabbitsim.course.checking import EXERCISES
+from rabbitsim.course.exercises import EXERCISES
 
 FOLDER = files.bundled("notebooks")
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))

@@ -8,7 +8,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render.diagram.formats import FORMATS
 from rabbitsim.scenario import bundled_names, load
-from rabbitsim.scenario.definitions.reading import read_definitions
+from rabbitsim.scenario.definitions.reader import read_definitions
 from rabbitsim.scenario.input_file import LARGEST_FILE
 from tests.diagrams.helpers import binding, exchange, queue, texts, write
 from tests.findings.helpers import remarks

@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 import rabbitsim
-from rabbitsim.scenario.loading import bundled_names
+from rabbitsim.scenario.loader import bundled_names
 
 
 def test_a_scenario_gives_its_topology_policies_and_backlogs_but_no_clients():

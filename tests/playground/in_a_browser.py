@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 import rabbitsim
-from rabbitsim.scenario.loading import bundled_names
+from rabbitsim.scenario.loader import bundled_names
 from tests.findings.test_codes import CASES
 from tests.player.conftest import browser  # noqa: F401
 from tests.playground.asking import Refused, ask

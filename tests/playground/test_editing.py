@@ -13,7 +13,7 @@ from rabbitsim.playground.forms import fields_of
 from rabbitsim.playground.help import FIELDS
 from rabbitsim.scenario import document, load
 from rabbitsim.scenario.document import Bare
-from rabbitsim.scenario.loading import bundled_names
+from rabbitsim.scenario.loader import bundled_names
 from tests.playground.asking import Refused, ask, edited
 
 BUNDLED = {name: (bundled("scenarios") / f"{name}.yaml").read_text() for name in bundled_names()}

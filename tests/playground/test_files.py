@@ -14,7 +14,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.playground.opening import opened_by_name
 from rabbitsim.playground.page import page_files
 from rabbitsim.playground.site import write_site
-from rabbitsim.scenario.definitions.reading import read_definitions
+from rabbitsim.scenario.definitions.reader import read_definitions
 from tests.playground.asking import Refused, ask, opened
 from tests.playground.driving import local
 from tests.playground.test_editing import BUNDLED

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from rabbitsim.api.blocking import fields
-from rabbitsim.api.blocking.checking import call_back, checked
-from rabbitsim.api.blocking.closing import Closable
+from rabbitsim.api.blocking.arguments import call_back, checked
+from rabbitsim.api.blocking.closable import Closable
 from rabbitsim.api.blocking.errors import NackError, UnroutableError, WrongValue, as_pika_error
 from rabbitsim.api.blocking.fields import Field
 from rabbitsim.api.blocking.frames import CancelFrame, Cancelled, Delivery, ReturnedMessage

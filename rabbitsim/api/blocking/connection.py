@@ -7,9 +7,9 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from rabbitsim.api.blocking import fields
+from rabbitsim.api.blocking.arguments import call_back, checked
 from rabbitsim.api.blocking.channel import BlockingChannel
-from rabbitsim.api.blocking.checking import call_back, checked
-from rabbitsim.api.blocking.closing import Closable
+from rabbitsim.api.blocking.closable import Closable
 from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, as_pika_error
 from rabbitsim.broker.connection import Connection
 from rabbitsim.broker.errors import WrongState

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
-from rabbitsim.course.checking import NotYet
+from rabbitsim.course.exercises import NotYet
 from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, misspelling
 
 Code = Callable[..., Any]  # a function that the learner wrote
