@@ -21,7 +21,7 @@ from rabbitsim.api.parallel import Job, summaries
 from rabbitsim.api.sweep import Setting, cost_of, settings_of, with_more_load
 from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
-from rabbitsim.render import report, ticket
+from rabbitsim.render import report, table_export
 from rabbitsim.scenario import Scenario, ScenarioInput
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ class Comparison:
 
     def plot(self) -> "Plot":
         """Throughput, latency, each consumer's share and peak unacked, as a matplotlib Figure."""
-        from rabbitsim.render.plots.settings import figure
+        from rabbitsim.render.plots.comparison import figure
 
         return figure(self.rows, self._heading, self.recommended)
 
@@ -206,12 +206,12 @@ class Comparison:
             | {f"share {name}": share for name, share in row["shares"].items()}
             for row in self.rows
         ]
-        return ticket.as_csv(flat)
+        return table_export.as_csv(flat)
 
     def to_markdown(self) -> str:
         """The advice, the table and the inputs, to paste into a ticket."""
         notes = [*self.headline(), *self.warnings, self.inputs.line]
-        return ticket.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
+        return table_export.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 
     def save(self, directory: str | os.PathLike[str]) -> list[Path]:
         """Write compare.png, compare.csv, compare.json, compare.md and a report."""

@@ -129,23 +129,23 @@ class Result:
         return self._panel("latency_by_publisher", ax)
 
     def plot_replicas(self, ax: "Axes | None" = None) -> "Figure":
-        from rabbitsim.render.plots import axes, sizing
+        from rabbitsim.render.plots import axes, capacity
 
         self._needs_handlers()
         ax = ax or axes.new_panel()
-        sizing.replicas(ax, self._rows)
+        capacity.replicas(ax, self._rows)
         return axes.figure_of(ax)
 
     def plot_pool(self, ax: "Axes | None" = None, name: str | None = None) -> "Figure":
         """How many handlers use one of the `resources`, and wait for it. By default, the busiest."""
-        from rabbitsim.render.plots import axes, sizing
+        from rabbitsim.render.plots import axes, capacity
 
-        if not (pools := sizing.busiest_pools(self._rows)):
+        if not (pools := capacity.busiest_pools(self._rows)):
             raise InputError("this run has no pool. Add one under `resources:`, and give a consumer `uses`.")
         if name is not None and name not in pools:
             raise InputError(f"there is no pool '{name}'. {suggest(name, pools)}")
         ax = ax or axes.new_panel()
-        sizing.pool(ax, self._rows, name or pools[0])
+        capacity.pool(ax, self._rows, name or pools[0])
         return axes.figure_of(ax)
 
     def plot_stages(self, ax: "Axes | None" = None) -> "Figure":

@@ -13,7 +13,7 @@ from rabbitsim.render.diagram.focus import focus_on
 from rabbitsim.render.diagram.folding import ROOMY, fold_graph
 from rabbitsim.render.diagram.geometry import Direction
 from rabbitsim.render.diagram.graph import Graph, GraphNode, Id, NodeKind
-from rabbitsim.render.diagram.moving import in_line, moved
+from rabbitsim.render.diagram.manual_layout import in_line, moved
 from rabbitsim.render.player.moves import Json, name_of
 from rabbitsim.render.player.stage import Layouts, stage
 

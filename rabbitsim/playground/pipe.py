@@ -5,10 +5,10 @@ import sys
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
-    from rabbitsim.render.diagram import graphviz, lettering
+    from rabbitsim.render.diagram import font_metrics, graphviz
 
     graphviz.warm_up()
-    lettering.advance("a", False)
+    font_metrics.advance("a", False)
     from rabbitsim.playground.engine import Playground
 
     playground = Playground(lambda reply: print(reply, flush=True))

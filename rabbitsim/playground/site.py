@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from rabbitsim import files
 from rabbitsim.errors import InputError
 from rabbitsim.playground.page import ROOT, page_files
-from rabbitsim.render.diagram.lettering import all_advances
+from rabbitsim.render.diagram.font_metrics import all_advances
 from rabbitsim.render.player.moves import Json
 
 # From each npm package: its files, and their names here. Not every web server knows the ending .mjs.

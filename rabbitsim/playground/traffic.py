@@ -22,7 +22,7 @@ from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.help import COLUMNS
 from rabbitsim.render import palette
 from rabbitsim.render.diagram.build import build_graph
-from rabbitsim.render.player import parts
+from rabbitsim.render.player import recording
 from rabbitsim.simulation import Progress
 from rabbitsim.text import printable
 
@@ -96,8 +96,8 @@ def _listed(values: Array) -> list[float | None]:
 
 def played(draft: Draft, result: Result, view: View) -> Json:
     rows = Rows(result.run)
-    chapters = parts.chapters_of(rows, result.findings)
-    moves = parts.recording(rows, parts.choose(rows, None, None), chapters, None, MOST_ROWS)
+    chapters = recording.chapters_of(rows, result.findings)
+    moves = recording.moves_of(rows, recording.choose_part(rows, None, None), chapters, None, MOST_ROWS)
     graph = build_graph(_with_unused_arrows(result.run.topology(), draft), count_flows(result.run))
     return canvas(draft, rows, graph, view) | {"moves": moves}
 

@@ -1,4 +1,4 @@
-"""The one palette of every picture: Okabe and Ito's colours, which stay apart under colour blindness."""
+"""The palette that all pictures use: Okabe and Ito's colours, which colour-blind readers can distinguish."""
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -12,7 +12,7 @@ INK = "#1F2933"
 
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, INK)  # for lines that differ only in name
 
-# A thing has the same colour in the plots, the diagram and the player.
+# Each kind of node and each message state has the same colour in the plots, the diagram and the player.
 PUBLISHER, EXCHANGE, QUEUE, CONSUMER = BLUE, ORANGE, PURPLE, GREEN
 READY, UNACKED, IN_FLIGHT, BUFFERED, HANDLING = PURPLE, ORANGE, SKY, ORANGE, GREEN
 DELAYED = GREY

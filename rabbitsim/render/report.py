@@ -34,7 +34,7 @@ th, td { padding: .2em .8em; border-bottom: 1px solid #8884; white-space: nowrap
 
 
 def prose(text: str) -> str:
-    """Sentences of ours as HTML, with what they have in backticks set as code."""
+    """Return rabbitsim's own text as HTML, with the parts in backticks formatted as code."""
     pieces = enumerate(map(escape, CODE.split(printable(text))))
     return "".join(f"<code>{piece}</code>" if index % 2 else piece for index, piece in pieces)
 
@@ -76,13 +76,13 @@ def listings(texts: Mapping[str, str]) -> str:
 
 
 def image(content: bytes, media_type: str, description: str) -> str:
-    """On a narrow screen it scrolls, to stay readable, and on a dark page its light and dark are swapped."""
+    """Return an image as HTML. It scrolls on a narrow screen, to stay readable, and is inverted on a dark page."""
     source = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
     return f'<div class="wide"><img alt="{escape(description)}" src="{source}"></div>'
 
 
 def findings(found: Sequence[Finding]) -> str:
-    """One that has a moment or a message links to its chapter in the player."""
+    """Return the findings as an HTML list. A finding with a time or a message links to its chapter in the player."""
 
     def item(number: int, finding: Finding) -> str:
         link = f' <a href="#finding-{number}">Show it</a>' if finding.time is not None or finding.message else ""
@@ -92,13 +92,13 @@ def findings(found: Sequence[Finding]) -> str:
 
 
 def page(title: str, description: str, sections: dict[str, str]) -> str:
-    """A whole HTML page, which needs no other file and no network. Empty sections are left out."""
+    """Return a whole HTML page, which needs no other file and no network. Empty sections are left out."""
     body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
     return bare_page(title, f"<h1>{escape(title)}</h1>\n{paragraphs([description])}\n{body}")
 
 
 def bare_page(title: str, body: str) -> str:
-    from rabbitsim.render.diagram.themes import THEMES  # it loads networkx, which a table does not need
+    from rabbitsim.render.diagram.themes import THEMES  # imported late: a table does not need networkx
 
     light, dark = vars(THEMES["light"]), vars(THEMES["dark"])
     colours = (f"--{name}: light-dark({light[name]}, {dark[name]})" for name in ("paper", "ink", "blue", "red"))

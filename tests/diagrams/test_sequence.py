@@ -5,8 +5,8 @@ import pytest
 
 import rabbitsim
 from rabbitsim import BasicProperties
+from rabbitsim.render.diagram.font_metrics import advance
 from rabbitsim.render.diagram.geometry import Box
-from rabbitsim.render.diagram.lettering import advance
 from rabbitsim.render.diagram.scene import Text
 from tests.simulation.random_scenarios import random_scenario
 

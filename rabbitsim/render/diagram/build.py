@@ -1,4 +1,4 @@
-"""From a topology, and the traffic through it, to a routing graph."""
+"""Builds the routing graph from a topology and from the traffic that went through it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -43,15 +43,15 @@ def build_graph(
     dead_letter_routes: Mapping[str, Iterable[Route]] | None = None,
     publication_routes: Mapping[Publication, Route] | None = None,
 ) -> Graph:
-    """With `live`, what was published to an exchange that has since been deleted is not shown.
+    """Return the routing graph. With `live`, leave out publishes to an exchange that has since been deleted.
 
-    With `two_sided`, a client that receives its own messages appears twice, as publisher and as consumer. That is
-    how a notebook's single connection reads best.
+    With `two_sided`, a client that receives its own messages appears twice, as publisher and as consumer. That is the
+    clearest way to draw a notebook's single connection.
     """
     builder = _Builder(topology, flows, live)
     builder.add_broker(dead_letter_routes or {})
     builder.add_clients(two_sided)
-    builder.add_ways(publication_routes or {})
+    builder.add_onward_hops(publication_routes or {})
     if flows is not None:
         builder.add_counts()
     for edge in builder.edges.values():
@@ -59,29 +59,29 @@ def build_graph(
     return in_order(Graph.of(topology.vhost, builder.nodes.values(), builder.edges.values()))
 
 
-def unroutable(exchange: str, messages: int | None) -> tuple[GraphNode, GraphEdge]:
-    """The stop sign behind an exchange that found no queue, and the edge that leads to it."""
+def unroutable_stop(exchange: str, messages: int | None) -> tuple[GraphNode, GraphEdge]:
+    """Return the stop sign for an exchange's unroutable messages, and the edge from the exchange to that sign."""
     node = GraphNode(NodeKind.LOST, exchange, "unroutable")
     return node, GraphEdge((NodeKind.EXCHANGE, exchange), node.id, EdgeKind.LOST, messages=messages)
 
 
 class _Builder:
-    """A node or an edge is added when it is first asked for."""
+    """Collects nodes and edges. Each is created the first time that a method asks for it."""
 
     def __init__(self, topology: Topology, flows: Flows | None, live: bool) -> None:
         self.topology, self.live = topology, live
-        self.counted, self.flows = flows is not None, flows or Flows()
+        self.has_counts, self.flows = flows is not None, flows or Flows()
         self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
         self.queues = {queue.name: queue for queue in topology.queues}
-        # A file's picture never says "classic", or its first quorum queue would change the line of every other queue.
-        self.names_classic = self.counted and any(queue.type != "classic" for queue in topology.queues)
+        # A file's diagram never says "classic". Otherwise, adding a first quorum queue would change every queue's text.
+        self.shows_classic_type = self.has_counts and any(queue.type != "classic" for queue in topology.queues)
         self.nodes: dict[Id, GraphNode] = {}
         self.edges: dict[tuple[Id, Id, EdgeKind], GraphEdge] = {}
 
-    def node(self, kind: NodeKind, name: str, *words: str, title: str | None = None, **fields: Any) -> Id:
+    def node(self, kind: NodeKind, name: str, *phrases: str, title: str | None = None, **fields: Any) -> Id:
         if (kind, name) not in self.nodes:
             title = name if title is None else title
-            self.nodes[kind, name] = GraphNode(kind, name, title or "(default)", words, **fields)
+            self.nodes[kind, name] = GraphNode(kind, name, title or "(default)", phrases, **fields)
         return kind, name
 
     def exchange(self, name: str) -> Id:
@@ -100,15 +100,15 @@ class _Builder:
         if name.startswith(DIRECT_REPLY_TO):
             return self.node(NodeKind.QUEUE, name, "no real queue", state=NodeState.PSEUDO, takes_replies=True)
         queue = self.queues[name]
-        words = details.queue_details(queue, with_type=self.names_classic or queue.type != "classic")
-        return self.node(NodeKind.QUEUE, name, *words, queue=queue, takes_replies=name in self.topology.reply_queues)
+        phrases = details.queue_details(queue, with_type=self.shows_classic_type or queue.type != "classic")
+        return self.node(NodeKind.QUEUE, name, *phrases, queue=queue, takes_replies=name in self.topology.reply_queues)
 
     def client(self, kind: NodeKind, name: str) -> Id:
         return self.node(kind, name, replica_of=self.topology.replicas.get(name))
 
     def edge(self, source: Id, target: Id, kind: EdgeKind, label: str = "", messages: int = 0) -> GraphEdge:
         if (source, target, kind) not in self.edges:
-            count = 0 if self.counted and kind is not EdgeKind.SHOVEL else None
+            count = 0 if self.has_counts and kind is not EdgeKind.SHOVEL else None
             self.edges[source, target, kind] = GraphEdge(source, target, kind, messages=count)
         edge = self.edges[source, target, kind]
         if label:
@@ -123,7 +123,7 @@ class _Builder:
         edge.bindings.append(binding)
         if label:
             edge.labels.append(Label(label, (binding,)))
-        if self.counted:
+        if self.has_counts:
             edge.messages = self.flows.routed[binding.source, binding.destination, binding.to_exchange]
         return edge
 
@@ -150,7 +150,7 @@ class _Builder:
     def add_dead_letters(self, queue: Queue, routes: Iterable[Route] | None) -> None:
         exchange, key = queue.settings.get("dead-letter-exchange"), queue.settings.get("dead-letter-routing-key")
         source, count = self.queue(queue.name), self.flows.dead_lettered[queue.name]
-        if exchange == "" and key is not None:  # drawn straight, or the default exchange would be a knot of lines
+        if exchange == "" and key is not None:  # skip the default exchange, or too many lines meet there
             self.edge(source, self.queue(key), EdgeKind.DEAD_LETTER, "", count)
         elif exchange is not None:
             label = "" if key is None else f"key {key}" if key else details.EMPTY_KEY
@@ -165,14 +165,14 @@ class _Builder:
     def shovel_end(self, end: ShovelEnd) -> Id:
         if end.elsewhere:
             kind = NodeKind.EXCHANGE if end.is_exchange else NodeKind.QUEUE
-            name = f"{end.name} {end.elsewhere}"  # this vhost may have something of the same name
+            name = f"{end.name} {end.elsewhere}"  # this vhost may have a queue or exchange of the same name
             return self.node(kind, name, end.elsewhere, title=end.name, state=NodeState.ELSEWHERE)
         if not end.is_exchange and end.name not in self.queues:
             return self.node(NodeKind.QUEUE, end.name, "declared by the shovel")
         return self.exchange(end.name) if end.is_exchange else self.queue(end.name)
 
     def readers(self) -> dict[tuple[str, str], list[Subscription]]:
-        """The subscriptions of each (queue, client). A client that polls, or has cancelled, reads without one."""
+        """Return the subscriptions by (queue, client). The list is empty for a client that polls or has cancelled."""
         readers: dict[tuple[str, str], list[Subscription]] = {}
         for each in self.topology.subscriptions:
             readers.setdefault((each.queue, each.client), []).append(each)
@@ -194,10 +194,10 @@ class _Builder:
         # A client that both consumes and publishes is drawn once, as a consumer that forwards.
         forwarders = {client for client in senders if (NodeKind.CONSUMER, client) in self.nodes}
         if two_sided:
-            forwarders -= {client for client in forwarders if self.hears_itself(client)}
+            forwarders -= {client for client in forwarders if self.receives_own_messages(client)}
         for publication in self.topology.publications:
-            answers = (NodeKind.CONSUMER, publication.client) in self.nodes and self.is_reply(publication)
-            kind = NodeKind.CONSUMER if answers or publication.client in forwarders else NodeKind.PUBLISHER
+            is_responder = (NodeKind.CONSUMER, publication.client) in self.nodes and self.is_reply(publication)
+            kind = NodeKind.CONSUMER if is_responder or publication.client in forwarders else NodeKind.PUBLISHER
             self.add_publication(publication, kind)
 
         for queue, client in callers:
@@ -219,11 +219,11 @@ class _Builder:
     def is_reply(self, publication: Publication) -> bool:
         return not publication.exchange and publication.key in self.topology.reply_queues
 
-    def hears_itself(self, client: str) -> bool:
-        """Whether something that this consumer publishes can come back to it."""
-        feeders = nx.ancestors(nx.DiGraph([edge.hop for edge in self.edges.values()]), (NodeKind.CONSUMER, client))
+    def receives_own_messages(self, client: str) -> bool:
+        """Return whether a message that this consumer publishes can be routed back to the consumer."""
+        upstream = nx.ancestors(nx.DiGraph([edge.hop for edge in self.edges.values()]), (NodeKind.CONSUMER, client))
         return any(
-            ((NodeKind.EXCHANGE, each.exchange) if each.exchange else (NodeKind.QUEUE, each.key)) in feeders
+            ((NodeKind.EXCHANGE, each.exchange) if each.exchange else (NodeKind.QUEUE, each.key)) in upstream
             for each in self.topology.publications
             if each.client == client
         )
@@ -244,19 +244,19 @@ class _Builder:
                 implied.bindings = [Binding("", key, key)]
                 edge.onward.add(implied.hop)
                 if implied.messages is not None:
-                    # A live queue may be younger than some of what was sent to its name.
+                    # A live queue may have been declared after some messages were already sent to its name.
                     implied.messages = min(implied.messages + count, self.flows.routed["", key, False])
         elif exchange in self.exchanges or not self.live:
             self.edge(sender, self.exchange(exchange), EdgeKind.PUBLISH, key, count)
 
-    def add_ways(self, routes: Mapping[Publication, Route]) -> None:
-        """Where a client's messages go on from an exchange, if that is known for all of its keys."""
-        ways = defaultdict(list)
+    def add_onward_hops(self, routes: Mapping[Publication, Route]) -> None:
+        """Set `onward` on each edge from a client to an exchange, if the routes of all its routing keys are known."""
+        routes_by_sender = defaultdict(list)
         for each in self.topology.publications:
-            ways[each.client, each.exchange].append(routes.get(each))
+            routes_by_sender[each.client, each.exchange].append(routes.get(each))
         for edge in self.edges.values():
             if edge.kind is EdgeKind.PUBLISH and edge.target[0] is NodeKind.EXCHANGE:
-                found = ways[edge.source[1], edge.target[1]]
+                found = routes_by_sender[edge.source[1], edge.target[1]]
                 if all(found):
                     edge.onward = hops_of(filter(None, found))
 
@@ -272,5 +272,5 @@ class _Builder:
                     holder.counts = counts._replace(unacked=counts.unacked + count)
         for name, count in flows.unroutable.items():
             if (NodeKind.EXCHANGE, name) in self.nodes:
-                node, edge = unroutable(name, count)
+                node, edge = unroutable_stop(name, count)
                 self.nodes[node.id], self.edges[edge.source, edge.target, edge.kind] = node, edge

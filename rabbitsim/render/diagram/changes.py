@@ -1,4 +1,4 @@
-"""What differs between two versions of a topology: as one graph that holds both, and as text."""
+"""The differences between two versions of a topology: as one graph that holds both versions, and as text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from rabbitsim.render.diagram.ordering import in_order
 from rabbitsim.text import printable
 
 NO_CHANGES = "No changes to the exchanges, queues, bindings or clients."
-SIGNS = {Change.ADDED: "+", Change.REMOVED: "-", Change.CHANGED: "!"}  # those of diff, which GitHub colours
+SIGNS = {Change.ADDED: "+", Change.REMOVED: "-", Change.CHANGED: "!"}  # as in a diff, so that GitHub colours the lines
 EDGE_NAMES = {
     EdgeKind.PUBLISH: "publishing",
     EdgeKind.CONSUME: "subscription",
@@ -31,13 +31,13 @@ EDGE_NAMES = {
 
 
 def compared(old: Sequence[Graph], new: Sequence[Graph]) -> list[Graph]:
-    """For each vhost, all that either version has, each node and edge with its `change`."""
+    """Return a graph for each vhost, with the nodes and edges of both versions and the `change` of each."""
     before, after = ({graph.vhost: graph for graph in graphs} for graphs in (old, new))
     vhosts = sorted(before.keys() | after.keys())
-    return [_both(*(side.get(name) or Graph(vhost=name) for side in (before, after))) for name in vhosts]
+    return [_merged_versions(*(side.get(name) or Graph(vhost=name) for side in (before, after))) for name in vhosts]
 
 
-def _both(old: Graph, new: Graph) -> Graph:
+def _merged_versions(old: Graph, new: Graph) -> Graph:
     nodes = [_node(*(graph.record(id) if id in graph else None for graph in (old, new))) for id in {*old, *new}]
     before, after = ({(edge.hop, edge.kind): edge for edge in graph.edge_records()} for graph in (old, new))
     edges = [_edge(before.get(key), after.get(key)) for key in before | after]
@@ -48,17 +48,17 @@ def _node(old: GraphNode | None, new: GraphNode | None) -> GraphNode:
     node = new or old
     assert node
     if not (old and new):
-        is_built_in = node.exchange and (not node.name or node.name.startswith("amq."))  # drawn only while it is used
+        is_built_in = node.exchange and (not node.name or node.name.startswith("amq."))  # appears only when used
         return node if is_built_in else replace(node, change=Change.ADDED if new else Change.REMOVED)
-    amendments = [label for label in _amended(_settings(old), _settings(new)) if label.change]
-    if not amendments:
+    setting_changes = [label for label in _diff_labels(_settings(old), _settings(new)) if label.change]
+    if not setting_changes:
         return new
     kept = tuple(phrase for phrase in new.details if phrase in old.details)
-    return replace(new, details=kept, amendments=tuple(amendments), change=Change.CHANGED)
+    return replace(new, details=kept, setting_changes=tuple(setting_changes), change=Change.CHANGED)
 
 
 def _settings(node: GraphNode) -> list[Label]:
-    """Also those that a picture has no room for."""
+    """Return all the node's settings, including the settings that a picture has no room for."""
     declared = node.queue or node.exchange
     return [
         Label(text) for text in dict.fromkeys([*node.details, *(details.other_settings(declared) if declared else ())])
@@ -68,20 +68,20 @@ def _settings(node: GraphNode) -> list[Label]:
 def _edge(old: GraphEdge | None, new: GraphEdge | None) -> GraphEdge:
     edge = new or old
     assert edge
-    labels = _amended(old.labels if old else [], new.labels if new else [])
+    labels = _diff_labels(old.labels if old else [], new.labels if new else [])
     if not (old and new):
         return replace(edge, labels=labels, change=Change.ADDED if new else Change.REMOVED)
     return replace(edge, labels=labels, change=Change.CHANGED) if any(label.change for label in labels) else edge
 
 
-def _amended(old: list[Label], new: list[Label]) -> list[Label]:
+def _diff_labels(old: list[Label], new: list[Label]) -> list[Label]:
     before, after = ({label.text for label in labels} for labels in (old, new))
     removed = [label._replace(change=Change.REMOVED) for label in old if label.text not in after]
     return removed + [label if label.text in before else label._replace(change=Change.ADDED) for label in new]
 
 
 def around_changes(graphs: Sequence[Graph]) -> tuple[list[Graph], str]:
-    """What to draw, and a summary. All that did not change is dim, and in a large graph most of it is left out."""
+    """Return the graphs to draw, and a summary. Unchanged parts are dimmed, or mostly left out of a large graph."""
     counts = Counter(change for change, _ in _changes(graphs))
     if not counts:
         return list(graphs), NO_CHANGES
@@ -94,7 +94,7 @@ def around_changes(graphs: Sequence[Graph]) -> tuple[list[Graph], str]:
 
 
 def _neighbourhood(graph: Graph) -> Graph:
-    """A changed exchange comes without its unchanged bindings, of which it may have hundreds."""
+    """Return what changed and its neighbours, but not an exchange's unchanged bindings: there may be hundreds."""
     changed = {node.id for node in graph.node_records() if node.change}
     in_context = {id for id in changed if id[0] is not NodeKind.EXCHANGE}
     hops = {edge.hop for edge in graph.edge_records() if edge.change or not in_context.isdisjoint(edge.hop)}
@@ -109,7 +109,7 @@ def _dimmed(graph: Graph) -> Graph:
 
 
 def as_text(graphs: Sequence[Graph]) -> str:
-    """Markdown. Every line in the code block starts with a sign, so no name can end the block."""
+    """Return the changes as a Markdown code block. Every line starts with a sign, so no name can end the block."""
     lines = [printable(f"{SIGNS[change]} {text}") for change, text in _changes(graphs)]
     return "\n".join(["```diff", *lines, "```"]) if lines else NO_CHANGES
 
@@ -119,7 +119,7 @@ def _changes(graphs: Sequence[Graph]) -> Iterator[tuple[Change, str]]:
         where = f"vhost {graph.vhost}: " if needs_frames(graphs) else ""
         for node in graph.node_records():
             if node.change:
-                yield node.change, where + _about_node(node)
+                yield node.change, where + _describe_node(node)
         for edge in graph.edge_records():
             source, target = (f"{node.kind} {node.title}" for node in map(graph.record, edge.hop))
             name = f"{where}{EDGE_NAMES.get(edge.kind, edge.kind)} from {source} to {target}"
@@ -131,11 +131,11 @@ def _changes(graphs: Sequence[Graph]) -> Iterator[tuple[Change, str]]:
                 yield edge.change, name
 
 
-def _about_node(node: GraphNode) -> str:
+def _describe_node(node: GraphNode) -> str:
     name = f"{node.kind} {node.title}"
     if node.change is not Change.CHANGED:
         return f"{name} ({', '.join(node.details)})" if node.details else name
-    return f"{name}: {_before_and_after(node.amendments)}"
+    return f"{name}: {_before_and_after(node.setting_changes)}"
 
 
 def _before_and_after(settings: Sequence[Label]) -> str:

@@ -13,14 +13,14 @@ EMPTY_KEY = "(empty key)"
 
 
 def _in_units(value: Any, units: tuple[tuple[str, int], ...]) -> str:
-    """A duration or a size, in the largest unit that keeps it exact."""
+    """Format a duration or a size in the largest unit that keeps the value exact."""
     if not isinstance(value, int):
         return str(value)
     unit, size = next((each for each in units if value and value % each[1] == 0), units[-1])
     return f"{value // size:,} {unit}"
 
 
-SETTING_PHRASES: dict[str, Callable[[Any], str]] = {  # a value that changes nothing has an empty phrase
+SETTING_PHRASES: dict[str, Callable[[Any], str]] = {  # a value that has no effect gives an empty phrase
     "message-ttl": lambda value: f"TTL {_in_units(value, DURATIONS)}",
     "max-length": lambda value: f"max {plural(value, 'msg')}" if isinstance(value, int) else f"max {value} msgs",
     "max-length-bytes": lambda value: f"max {_in_units(value, SIZES)}",
@@ -68,7 +68,7 @@ def exchange_details(exchange: Exchange) -> list[str]:
 
 
 def other_settings(declared: Queue | Exchange) -> list[str]:
-    """What neither its details nor an arrow may show, as a policy would spell it."""
+    """Return the type, and the settings that may be missing from the details and arrows, spelled as in a policy."""
     settings = {key.removeprefix("x-"): value for key, value in declared.arguments.items()}
     shown = [*SETTING_PHRASES, "queue-type", "dead-letter-exchange", "dead-letter-routing-key", "alternate-exchange"]
     shown += ["delayed-type", "hash-header", "hash-property"]
@@ -90,7 +90,7 @@ def subscription_label(subscription: Subscription, queue_type: str) -> str:
 
 
 def binding_label(binding: Binding, source: Exchange) -> str:
-    """The part of a binding that its exchange looks at: the key, a weight, header conditions or nothing."""
+    """Return the part of a binding that its exchange uses: the key, a weight, header conditions or nothing."""
     routes_as = source.arguments.get("x-delayed-type") if source.type == "x-delayed-message" else source.type
     if routes_as in ("fanout", "x-modulus-hash"):
         return ""
@@ -108,7 +108,7 @@ def binding_label(binding: Binding, source: Exchange) -> str:
 
 
 def header_label(name: str, value: Any) -> str:
-    """Text goes in quotes where it could be taken for a number, a boolean or several words."""
+    """Return "name = value". A string is quoted if it could be mistaken for a number, a boolean or several words."""
     if isinstance(value, str) and value[:1].isalpha() and " " not in value and value not in ("true", "false"):
         return f"{name} = {value}"
     return f"{name} = {json.dumps(value, ensure_ascii=False, default=str)}"

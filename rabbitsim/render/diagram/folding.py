@@ -1,7 +1,7 @@
-"""Many of a kind become one node, so that a large graph stays readable.
+"""Folding merges many similar nodes into one node, so that a large graph stays readable.
 
-Each pass says which nodes are alike. They fold only if they are also wired alike, so a folded picture claims no
-path that does not exist. A folded node has `members`, the nodes that it stands for.
+Each pass defines which nodes are similar. Similar nodes fold only if they are also wired alike, so a folded picture
+shows no path that does not exist. A folded node has `members`, the nodes that it stands for.
 """
 
 import re
@@ -23,16 +23,16 @@ from rabbitsim.render.diagram.graph import (
     joined_label,
 )
 
-Likeness = Callable[[GraphNode], Hashable]  # nodes with equal results are alike. One with None stays by itself
+Similarity = Callable[[GraphNode], Hashable]  # nodes with equal keys are similar. A key of None means "do not fold"
 
-FEWEST = 5  # nodes or labels in a fold. Fewer read better one by one
-ROOMY, CROWDED, HUGE = 45, 160, 400  # nodes. Past each of these, folding gives up more detail
+MIN_FOLD = 5  # nodes or labels. Fewer than this are easier to read separately
+ROOMY, CROWDED, HUGE = 45, 160, 400  # nodes. Above each of these sizes, folding drops more detail
 GAP = "{…}"  # stands for the part in which names differ
 SERIAL = re.compile(r"(?<=^amq\.gen-).+|(?<![A-Za-z0-9])(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}[0-9a-f]\b|\d+")
 
 
 def stem(name: str) -> str:
-    """The name without its numbers and ids."""
+    """Return the name with its numbers and ids replaced by GAP."""
     return SERIAL.sub(GAP, name)
 
 
@@ -49,35 +49,35 @@ def fold_graph(graph: Graph) -> Graph:
     def sibling(node: GraphNode) -> Hashable:
         return _neighbours(graph, node.id, {})
 
-    def no_exchange(node: GraphNode) -> Hashable:
+    def unless_exchange(node: GraphNode) -> Hashable:
         return None if node.kind is NodeKind.EXCHANGE else node.kind
 
-    def anything(node: GraphNode) -> Hashable:
+    def by_kind(node: GraphNode) -> Hashable:
         return node.kind
 
-    graph = _merge(graph, _groups(graph, replica, FEWEST))
+    graph = _merge(graph, _groups(graph, replica, MIN_FOLD))
     graph = _merge(graph, _groups(graph, reply_queue, 2))
-    graph = _merge(graph, _wired_alike(graph, numbered, FEWEST))
+    graph = _merge(graph, _wired_alike(graph, numbered, MIN_FOLD))
     if len(graph) > ROOMY:
         graph = _merge(graph, _groups(graph, sibling, 12))
     if len(graph) <= CROWDED:
         return graph
-    for fewest in (FEWEST, 2):
-        if len(folded := _merge(graph, _wired_alike(graph, no_exchange, fewest))) <= CROWDED:
+    for min_size in (MIN_FOLD, 2):
+        if len(folded := _merge(graph, _wired_alike(graph, unless_exchange, min_size))) <= CROWDED:
             return folded
     # Only an overview can be read at this size, so queues with the same neighbours fold whatever their settings.
     queues = (
         node for node in graph.node_records() if node.kind is NodeKind.QUEUE and not (node.members or node.change)
     )
-    places = ((node.id, (_neighbours(graph, node.id, {}), node.emphasis)) for node in queues)
-    folded = min(folded, _merge(graph, _collect(places, 2)), key=len)
+    wiring = ((node.id, (_neighbours(graph, node.id, {}), node.emphasis)) for node in queues)
+    folded = min(folded, _merge(graph, _group_by_key(wiring, 2)), key=len)
     if len(folded) <= HUGE:
         return folded
-    return min(folded, _merge(graph, _wired_alike(graph, anything, 2)), key=len)  # exchanges are the last to go
+    return min(folded, _merge(graph, _wired_alike(graph, by_kind, 2)), key=len)  # exchanges fold last
 
 
 def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
-    """The edges into a node and out of it. A neighbour that is in a group counts as that group."""
+    """Return the edges into and out of a node. A neighbour that is in a group counts as that group."""
     return tuple(
         frozenset(
             (kind, edge["record"].change, group_of.get(end, end))
@@ -88,34 +88,32 @@ def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:
     )
 
 
-def _look(node: GraphNode, alike: Likeness) -> Hashable:
-    """What nodes must have in common to fold. For a node that cannot fold it is its id, which no other has."""
-    likeness = None if node.kind is NodeKind.LOST or node.members or node.stays_apart else alike(node)
-    return (
-        node.id
-        if likeness is None
-        else (likeness, node.kind, node.details, node.emphasis, node.change, node.amendments)
-    )
+def _fold_key(node: GraphNode, alike: Similarity) -> Hashable:
+    """Return what nodes must have in common to fold together. A node that must not fold gets its unique id."""
+    similarity = None if node.kind is NodeKind.LOST or node.members or node.stays_apart else alike(node)
+    if similarity is None:
+        return node.id
+    return similarity, node.kind, node.details, node.emphasis, node.change, node.setting_changes
 
 
-def _collect(classes: Iterable[tuple[Id, Hashable]], fewest: int) -> list[list[Id]]:
+def _group_by_key(classes: Iterable[tuple[Id, Hashable]], min_size: int) -> list[list[Id]]:
     groups = defaultdict(list)
     for node, each in classes:
         groups[each].append(node)
-    return [group for group in groups.values() if len(group) >= fewest]
+    return [group for group in groups.values() if len(group) >= min_size]
 
 
-def _groups(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
-    return _collect(((node.id, _look(node, alike)) for node in graph.node_records()), fewest)
+def _groups(graph: Graph, alike: Similarity, min_size: int) -> list[list[Id]]:
+    return _group_by_key(((node.id, _fold_key(node, alike)) for node in graph.node_records()), min_size)
 
 
-def _wired_alike(graph: Graph, alike: Likeness, fewest: int) -> list[list[Id]]:
+def _wired_alike(graph: Graph, alike: Similarity, min_size: int) -> list[list[Id]]:
     """Split the groups until all members of each have the same edges to the same groups (colour refinement)."""
-    groups = _groups(graph, alike, fewest)
+    groups = _groups(graph, alike, min_size)
     while True:
         group_of = {node: index for index, group in enumerate(groups) for node in group}
         wiring = ((node, (index, _neighbours(graph, node, group_of))) for node, index in group_of.items())
-        refined = _collect(wiring, fewest)
+        refined = _group_by_key(wiring, min_size)
         if refined == groups:
             return groups
         groups = refined
@@ -135,7 +133,7 @@ def _merge(graph: Graph, groups: list[list[Id]]) -> Graph:
 
 
 def _merged_node(nodes: list[GraphNode]) -> GraphNode:
-    """The fold takes the id of its first member."""
+    """Return one node that stands for all these nodes. It takes the id of the first."""
     names, first = [node.name for node in nodes], nodes[0]
     counted = [node.counts for node in nodes if node.counts is not None]
     counts = Counts(*map(sum, zip(*counted, strict=True))) if counted else None
@@ -152,18 +150,18 @@ def _merged_node(nodes: list[GraphNode]) -> GraphNode:
 
 
 def _without_serials(names: Sequence[str]) -> str:
-    """For shard-1.v2 and shard-7.v2: shard-{…}.v2. The names must have one stem."""
+    """Return shard-{…}.v2 for shard-1.v2 and shard-7.v2. All the names must have the same stem."""
     columns = zip(*(SERIAL.findall(name) for name in names), strict=False)
     serials = (column[0] if len(set(column)) == 1 else GAP for column in columns)
     return SERIAL.sub(lambda _: next(serials, GAP), names[0])
 
 
 def _shared_words(names: Sequence[str]) -> tuple[str, tuple[str, ...]]:
-    """For a.x.dlq and a.y.dlq: a.{…}.dlq, and (x, y). The first is empty if they share no word at either end."""
+    """Return a.{…}.dlq and (x, y) for a.x.dlq and a.y.dlq. The title is empty without a shared prefix or suffix."""
     split = [re.split(r"([._:/-])", name) for name in names]
-    most = min(map(len, split)) - 1
-    start = len(list(takewhile(lambda n: len({words[n] for words in split}) == 1, range(most))))
-    end = len(list(takewhile(lambda n: len({words[-1 - n] for words in split}) == 1, range(most - start))))
+    limit = min(map(len, split)) - 1
+    start = len(list(takewhile(lambda n: len({words[n] for words in split}) == 1, range(limit))))
+    end = len(list(takewhile(lambda n: len({words[-1 - n] for words in split}) == 1, range(limit - start))))
     before, after = "".join(split[0][:start]), "".join(split[0][len(split[0]) - end :])
     differences = tuple("".join(words[start : len(words) - end]) for words in split)
     return (before + GAP + after if before or after else ""), differences
@@ -184,17 +182,17 @@ def _merged_edge(edges: list[GraphEdge]) -> GraphEdge:
 
 
 def _merged_labels(edges: list[GraphEdge]) -> list[Label]:
-    """Labels fold as names do: by their stem or, if each edge brings its own, by the words that they share."""
+    """Return the labels folded like names: by their stem or, with one label per edge, by the words that they share."""
     by_stem = defaultdict(list)
     for label in distinct_labels(label for edge in edges for label in edge.labels):
         by_stem[stem(label.text), label.missed, label.change].append(label)
     labels = []
     for alike in by_stem.values():
-        if len(alike) < FEWEST:
+        if len(alike) < MIN_FOLD:
             labels += alike
         else:
             labels.append(joined_label(_without_serials([label.text for label in alike]), alike))
-    if len(labels) > FEWEST and len(labels) == len(edges) and len({label.change for label in labels}) == 1:
+    if len(labels) > MIN_FOLD and len(labels) == len(edges) and len({label.change for label in labels}) == 1:
         shared, _ = _shared_words([label.text for label in labels])
         if shared:
             return [joined_label(shared, labels)]

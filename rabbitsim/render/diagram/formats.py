@@ -1,4 +1,4 @@
-"""What a routing graph and a sequence diagram share: each file format, and showing themselves in a notebook.
+"""The base class of routing graphs and sequence diagrams: saving in each file format, and display in a notebook.
 
 matplotlib loads only when a format needs it.
 """
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("svg", "png", "pdf", "mmd", "dot")
 BINARY = ("png", "pdf")
-NOTEBOOK_WIDTH = 1100  # points. A wider picture gets fewer pixels to the point, to keep notebooks small
+NOTEBOOK_WIDTH = 1100  # points. A wider picture gets fewer pixels per point, to keep notebooks small
 
 
 def format_of(path: Path, formats: Sequence[str] = FORMATS) -> str:
@@ -34,28 +34,28 @@ def format_of(path: Path, formats: Sequence[str] = FORMATS) -> str:
 
 
 class Picture(ABC):
-    """Shown by itself in a notebook. `save` writes it to a file."""
+    """A picture that displays itself in a notebook. `save` writes it to a file."""
 
     formats: Sequence[str] = FORMATS
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = list(findings)
-        self.warnings = [each.text for each in self.findings]  # and, once it is drawn, any about the picture
+        self.warnings = [each.text for each in self.findings]  # drawing may add warnings about the picture
 
     @abstractmethod
     def _scene(self) -> Scene: ...
 
     @abstractmethod
     def _source(self, format: str) -> str:
-        """In Mermaid or DOT, for a tool that does its own layout."""
+        """Return Mermaid or DOT source, for a tool that does its own layout."""
 
     def figure(self) -> "Figure":
-        from rabbitsim.render.diagram.drawing import to_figure
+        from rabbitsim.render.diagram.figure import to_figure
 
         return to_figure(self._scene())
 
     def to_bytes(self, format: str) -> bytes:
-        """`format` is svg, png, pdf, mmd (Mermaid) or dot. The same input gives the same bytes."""
+        """Return the picture as svg, png, pdf, mmd (Mermaid) or dot. The same input gives the same bytes."""
         if format not in self.formats:
             raise InputError(f"There is no format '{format}'. {suggest(format, self.formats)}")
         if format in BINARY:
@@ -68,23 +68,23 @@ class Picture(ABC):
         return self._source(format).encode()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """The ending of the name picks the format."""
+        """Write the picture to a file and return the path. The file's extension picks the format."""
         path = Path(path)
         files.write(path, self.to_bytes(format_of(path, self.formats)))
         return path
 
     def check(self, path: str | os.PathLike[str]) -> bool:
-        """Whether the file is there and holds what `save` would write. Nothing is written."""
+        """Return whether the file exists and holds what `save` would write. Nothing is written."""
         path = Path(path)
         format = format_of(path, self.formats)
         fresh = self.to_bytes(format)
         if not path.is_file() or path.stat().st_size > 2 * len(fresh):
             return False
         content = path.read_bytes()
-        return fresh == (content if format in BINARY else content.replace(b"\r\n", b"\n"))  # as git on Windows has it
+        return fresh == (content if format in BINARY else content.replace(b"\r\n", b"\n"))  # git on Windows adds \r
 
     def _drawn(self, scene: Scene, format: str, scale: float) -> bytes:
-        from rabbitsim.render.diagram.drawing import to_picture
+        from rabbitsim.render.diagram.figure import to_picture
 
         picture, complete = to_picture(scene, format, scale)
         if not complete:
@@ -96,8 +96,8 @@ class Picture(ABC):
             self.warnings.append(text)
 
     def _repr_html_(self) -> str | None:
-        """Only a picture with warnings has HTML, which a notebook then shows in place of the bare PNG."""
-        png, size = self._notebook_png  # to draw it may add a warning
+        """Return the picture and its warnings as HTML. Without warnings return None, so a notebook shows the PNG."""
+        png, size = self._notebook_png  # drawing the picture may add a warning
         if not self.warnings:
             return None
         source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
@@ -109,7 +109,7 @@ class Picture(ABC):
 
     @cached_property
     def _notebook_png(self) -> tuple[bytes, dict[str, float]]:
-        """A PNG, because untrusted notebooks and GitHub show no SVG or HTML. 256 colours make it a third the size."""
+        """Return a PNG: untrusted notebooks and GitHub show no SVG or HTML. 256 colours cut its size to a third."""
         from PIL import Image
 
         scene = self._scene()

@@ -1,4 +1,4 @@
-"""A laid-out diagram as plain frozen values, in points from the top left. Every picture is drawn from these."""
+"""A laid-out diagram as frozen values, in points from the top left. Every picture is drawn from these values."""
 
 import math
 from collections.abc import Sequence
@@ -13,11 +13,11 @@ Point = tuple[float, float]
 Piece = Sequence[Point]  # one cubic Bézier
 
 MARGIN = 14.0
-RADIUS = 12.0  # of the corners of an edge that turns back
-TIP = 11.0  # how far the point of a publisher or an exchange sticks out
+RADIUS = 12.0  # the corner radius of an edge that turns back
+TIP = 11.0  # how far the pointed end of a publisher or an exchange sticks out
 SLATS = 14.0  # the width of the bars at a queue's head
-STACK = 6.0  # how far the copies behind a folded node show
-CELLS, CELL_WIDTH, CELL_HEIGHT, CELL_GAP = 6, 36.0, 17.0, 2.0  # the places for messages in a live queue
+STACK = 6.0  # a folded node is drawn as a stack of boxes. This is how far the stack sticks out
+CELLS, CELL_WIDTH, CELL_HEIGHT, CELL_GAP = 6, 36.0, 17.0, 2.0  # a live queue shows each message in a cell
 
 
 class Box(NamedTuple):
@@ -57,7 +57,7 @@ class Direction(Word):
     DOWN = "down"
 
     def turned(self, pair: tuple[float, float]) -> tuple[float, float]:
-        """A point or a size on the page as (along the flow, across it), or the other way round."""
+        """Convert (x, y) on the page to (along the flow, across the flow), or back. This works for sizes too."""
         return pair if self is Direction.RIGHT else (pair[1], pair[0])
 
 
@@ -69,7 +69,7 @@ class CellState(Word):
 
 
 class Cell(NamedTuple):
-    """One place in a live queue, counted from its head."""
+    """The place for one message in a live queue. Cells are listed from the head of the queue."""
 
     state: CellState
     text: str = ""
@@ -90,8 +90,11 @@ class PlacedNode:
 
     @property
     def stack(self) -> float:
-        """How far the copies behind the node stick out, to the right and below."""
+        """Return how far the stack behind a folded node sticks out, to the right and below."""
         return STACK if len(self.members) > 1 else 0
+
+    def moved(self, dx: float, dy: float) -> "PlacedNode":
+        return replace(self, box=self.box.moved(dx, dy), room=self.room.moved(dx, dy))
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +102,7 @@ class PlacedEdge:
     kind: EdgeKind
     source: int  # an index into the nodes
     target: int
-    curve: tuple[Point, ...]  # from source to arrow tip: a start, then three points to each cubic Bézier
+    curve: tuple[Point, ...]  # from source to arrow tip: a start point, then three points for each cubic Bézier
     lines: tuple[Line, ...]
     label: Box | None  # the label sits on the curve, and hides that part of it
     bindings: tuple[Binding, ...] = ()
@@ -112,7 +115,7 @@ class PlacedEdge:
 class Caption:
     """A vhost's frame, or an entry in the legend."""
 
-    kind: NodeKind | EdgeKind | CellState | None  # what a legend entry shows a sample of
+    kind: NodeKind | EdgeKind | CellState | None  # a legend entry shows a sample of this kind
     text: str
     box: Box
 
@@ -131,7 +134,7 @@ class Layout:
 
 @dataclass
 class Sheet:
-    """A part of the picture, which can be pasted into a larger one."""
+    """A part of the picture, which can be pasted into a larger sheet."""
 
     width: float = 0
     height: float = 0
@@ -140,7 +143,7 @@ class Sheet:
 
     def paste(self, part: "Sheet", x: float, y: float) -> None:
         first = len(self.nodes)
-        self.nodes += [replace(node, box=node.box.moved(x, y), room=node.room.moved(x, y)) for node in part.nodes]
+        self.nodes += [node.moved(x, y) for node in part.nodes]
         for edge in part.edges:
             curve = tuple((px + x, py + y) for px, py in edge.curve)
             label = edge.label and edge.label.moved(x, y)
@@ -150,7 +153,7 @@ class Sheet:
 
 
 def outline(kind: NodeKind, box: Box) -> list[Point]:
-    """The corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""
+    """Return the corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""
     x, y, right, bottom, middle = box.x, box.y, box.right, box.bottom, box.centre[1]
     tip = min(TIP, box.height / 2.4)
     if kind is NodeKind.PUBLISHER:
@@ -178,12 +181,12 @@ def contains(kind: NodeKind, box: Box, point: Point) -> bool:
     return all((x2 - x1) * (y - y1) >= (y2 - y1) * (x - x1) for (x1, y1), (x2, y2) in sides)
 
 
-def towards(start: Point, end: Point, share: float) -> Point:
-    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
+def towards(start: Point, end: Point, fraction: float) -> Point:
+    return start[0] + (end[0] - start[0]) * fraction, start[1] + (end[1] - start[1]) * fraction
 
 
 def cornered(points: Sequence[Point]) -> list[Point]:
-    """Straight lines through these points, with round corners."""
+    """Return a curve of straight lines through these points, with rounded corners."""
     curve = [points[0]]
     for before, corner, after in zip(points, points[1:], points[2:], strict=False):
         start, end = (
@@ -193,13 +196,13 @@ def cornered(points: Sequence[Point]) -> list[Point]:
     return [*curve, curve[-1], points[-1], points[-1]]
 
 
-def halves(piece: Piece, share: float) -> tuple[Piece, Piece]:
-    """De Casteljau's construction."""
+def split_at(piece: Piece, fraction: float) -> tuple[Piece, Piece]:
+    """Split a Bézier curve in two at `fraction` (0 to 1), by De Casteljau's algorithm."""
     rounds = [piece]
     while len(rounds[-1]) > 1:
-        rounds.append([towards(one, other, share) for one, other in pairwise(rounds[-1])])
+        rounds.append([towards(one, other, fraction) for one, other in pairwise(rounds[-1])])
     return [points[0] for points in rounds], [points[-1] for points in reversed(rounds)]
 
 
-def point_at(piece: Piece, share: float) -> Point:
-    return halves(piece, share)[1][0]
+def point_at(piece: Piece, fraction: float) -> Point:
+    return split_at(piece, fraction)[1][0]

@@ -16,7 +16,7 @@ from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscripti
 
 
 class Word(StrEnum):
-    """An enum that equals and prints as its text, so that a networkx user can write `("queue", "tasks")`."""
+    """An enum whose members equal and print as their text, so that a networkx user can write `("queue", "tasks")`."""
 
     def __repr__(self) -> str:
         return repr(self.value)
@@ -27,7 +27,7 @@ class NodeKind(Word):
     EXCHANGE = "exchange"
     QUEUE = "queue"
     CONSUMER = "consumer"
-    LOST = "lost"  # where unroutable messages end. It has the name of their last exchange
+    LOST = "lost"  # where unroutable messages end. The node is named after the last exchange that they reached
 
 
 class EdgeKind(Word):
@@ -43,7 +43,7 @@ class EdgeKind(Word):
 
 class NodeState(Word):
     REAL = ""
-    MISSING = "missing"  # something names it, but it is not defined
+    MISSING = "missing"  # the topology refers to the node, but does not define it
     ELSEWHERE = "elsewhere"  # the far end of a shovel
     PSEUDO = "pseudo"  # direct reply-to, which has no queue
 
@@ -55,7 +55,7 @@ class Emphasis(Word):
 
 
 class Change(Word):
-    """In the picture of two versions."""
+    """How a node, an edge or a label differs between two versions of a topology."""
 
     NONE = ""
     ADDED = "added"
@@ -64,7 +64,7 @@ class Change(Word):
 
 
 class TextStyle(Word):
-    HEADING = "heading"  # of the whole picture
+    HEADING = "heading"  # the heading of the whole picture
     TITLE = "title"
     MEMBER = "member"  # names in a folded node
     DETAIL = "detail"
@@ -88,20 +88,20 @@ class Line(NamedTuple):
 
     text: str
     style: TextStyle
-    bindings: tuple[Binding, ...] = ()  # those that the line describes
+    bindings: tuple[Binding, ...] = ()  # the bindings that the line describes
 
 
 class Label(NamedTuple):
     """A routing key, header condition or prefetch on an edge, before it is broken into lines."""
 
     text: str
-    bindings: tuple[Binding, ...] = ()  # those that the label describes
+    bindings: tuple[Binding, ...] = ()  # the bindings that the label describes
     missed: bool = False  # in the picture of a route: none of these bindings matched
     change: Change = Change.NONE
 
 
 class Counts(NamedTuple):
-    ready: int = 0  # in a stream, all that it stores
+    ready: int = 0  # for a stream, all the messages that it stores
     unacked: int = 0
     dropped: int = 0
     delayed: int = 0
@@ -118,14 +118,14 @@ class GraphNode:
     exchange: Exchange | None = None
     replica_of: str | None = None
     takes_replies: bool = False
-    stays_apart: bool = False  # it is never folded
+    stays_apart: bool = False  # if true, the node is never folded
     counts: Counts | None = None  # None in a picture without traffic
-    bodies: Sequence[tuple[str, bool]] = ()  # in a live queue, from its head: each body, and whether it is unacked
+    bodies: Sequence[tuple[str, bool]] = ()  # for a live queue, head first: (message body, whether it is unacked)
     emphasis: Emphasis = Emphasis.PLAIN
     members: tuple["GraphNode", ...] = ()  # the nodes that were folded into this one
     differences: tuple[str, ...] = ()  # the parts of the members' names that the title leaves out
     change: Change = Change.NONE
-    amendments: tuple[Label, ...] = ()  # the settings that a changed node has lost and gained
+    setting_changes: tuple[Label, ...] = ()  # the settings that a changed node has lost and gained
     lines: tuple[Line, ...] = ()
 
     @property
@@ -142,13 +142,13 @@ class GraphNode:
 
     @property
     def retry_delay(self) -> int | None:
-        """The TTL in milliseconds, if the node is a queue that passes its messages on when that has run out."""
+        """Return the TTL in milliseconds if the node is a queue that dead-letters its expired messages, else None."""
         settings = self.queue.settings if self.queue else {}
         return settings.get("message-ttl") if "dead-letter-exchange" in settings else None
 
     @property
     def has_ttl(self) -> bool:
-        """Whether the node is a queue with a message TTL, or a fold of queues that have the same one."""
+        """Return whether the node is a queue with a message TTL, or a fold of queues that all have the same TTL."""
         ttls = [node.queue.settings.get("message-ttl") if node.queue else None for node in self.unfolded]
         return all(ttl is not None and ttl == ttls[0] for ttl in ttls)
 
@@ -159,7 +159,7 @@ class GraphEdge:
     target: Id
     kind: EdgeKind
     labels: list[Label] = field(default_factory=list)
-    messages: int | None = None  # how many went this way. None in a picture without traffic
+    messages: int | None = None  # how many messages took this edge. None in a picture without traffic
     bindings: list[Binding] = field(default_factory=list)
     subscriptions: list[Subscription] = field(default_factory=list)
     onward: set[Hop] | None = None  # the hops that its messages take next. None if that depends on the message
@@ -181,7 +181,7 @@ else:
 class Graph(_MultiDiGraph):
     @classmethod
     def of(cls, vhost: str, nodes: Iterable[GraphNode], edges: Iterable[GraphEdge]) -> "Graph":
-        """An edge is left out unless both its ends are among the nodes."""
+        """Build a graph. An edge is left out unless both its ends are among the nodes."""
         graph = cls(vhost=vhost)
         graph.add_nodes_from((node.id, {"record": node}) for node in nodes)
         for edge in edges:
@@ -201,7 +201,7 @@ class Graph(_MultiDiGraph):
         return [self.record(id) for id in self]
 
     def edge_records(self, sources: Iterable[Id] | None = None) -> list[GraphEdge]:
-        """The edges that leave these nodes, or all edges."""
+        """Return the edges that leave the nodes in `sources`, or all edges by default."""
         return [data["record"] for _, _, data in self.out_edges(sources, data=True)]
 
     def edges_into(self, target: Id) -> list[GraphEdge]:
@@ -209,7 +209,7 @@ class Graph(_MultiDiGraph):
 
 
 def to_networkx(graphs: Sequence[Graph]) -> "nx.MultiDiGraph[Any]":
-    """One ordinary networkx graph, with the records' fields as attributes. With several vhosts, each id ends in one."""
+    """Return one plain networkx graph, with record fields as attributes. With several vhosts, ids end in the vhost."""
     whole: nx.MultiDiGraph[Any] = nx.MultiDiGraph(**graphs[0].graph) if len(graphs) == 1 else nx.MultiDiGraph()
     for graph in graphs:
         ids = {id: id if len(graphs) == 1 else (*id, graph.vhost) for id in graph}
@@ -233,18 +233,18 @@ def to_networkx(graphs: Sequence[Graph]) -> "nx.MultiDiGraph[Any]":
 
 
 def needs_frames(graphs: Sequence[Graph]) -> bool:
-    """Whether a picture must say which vhost each part is in."""
+    """Return whether a picture must show which vhost each part is in."""
     return len(graphs) > 1 or any(graph.vhost != "/" for graph in graphs)
 
 
 def joined_label(text: str, labels: Sequence[Label]) -> Label:
-    """One label that stands for several."""
+    """Return one label that stands for all of `labels`."""
     bindings = tuple(binding for label in labels for binding in label.bindings)
     return Label(text, bindings, all(label.missed for label in labels), labels[0].change)
 
 
 def distinct_labels(labels: Iterable[Label]) -> list[Label]:
-    """Labels that read the same become one."""
+    """Return the labels, with labels that have the same text and change merged into one."""
     by_text = defaultdict(list)
     for label in labels:
         by_text[label.text, label.change].append(label)
@@ -256,7 +256,7 @@ def target_of(binding: Binding) -> Id:
 
 
 def hops_of(routes: Iterable[Route]) -> set[Hop]:
-    """The hops that these routes take from one exchange to the next, and to their queues."""
+    """Return the hops that these routes take from one exchange to the next, and to their queues."""
     taken: set[Hop] = set()
     for visit in (visit for route in routes for visit in route.visits):
         source = NodeKind.EXCHANGE, visit.exchange.name

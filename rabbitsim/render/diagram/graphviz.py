@@ -1,4 +1,4 @@
-"""Which column each box is in, and where in it. The only file that calls Graphviz, which runs as WebAssembly.
+"""Asks Graphviz for each box's column and vertical position. No other file calls Graphviz, which runs as WebAssembly.
 
 Graphviz sees numbered boxes of fixed size and no text, and draws no curves.
 """
@@ -11,14 +11,14 @@ from functools import cache
 from typing import Any
 
 Size = tuple[float, float]
-Pair = tuple[int, int]  # two boxes, by their numbers
+Pair = tuple[int, int]  # the indexes of two boxes
 
-LARGE = 250  # boxes. Past this, Graphviz is told to try less hard
+LARGE = 250  # boxes. Above this, Graphviz runs fewer iterations
 _engine = threading.Lock()  # Graphviz has one WebAssembly memory, so only one thread may use it at a time
 
 
 def graphviz(source: str, format: str = "json0") -> bytes:
-    if sys.platform == "emscripten":  # the exported playground, whose browser runs the WebAssembly
+    if sys.platform == "emscripten":  # in the exported playground, the browser runs the WebAssembly
         import browser
 
         return str(browser.graphviz(source, format)).encode()
@@ -30,20 +30,20 @@ def graphviz(source: str, format: str = "json0") -> bytes:
 
 @cache
 def warm_up() -> None:
-    """Compiling Graphviz takes over half a second. Call this early, and it happens beside other work."""
-    if sys.platform != "emscripten":  # which has no threads
+    """Start compiling Graphviz in a background thread. Call this early, because compiling takes over half a second."""
+    if sys.platform != "emscripten":  # Pyodide has no threads
         threading.Thread(target=graphviz, args=("digraph {}",)).start()
 
 
 def ranks(count: int, weights: Mapping[Pair, int]) -> list[int]:
-    """The second box of each pair gets a higher rank than the first: the nearer, the greater their weight."""
+    """Return each box's rank. The second box of a pair ranks higher than the first. More weight pulls them closer."""
     return [int(box["rank"]) for box in _boxes("phase=1", map(str, range(count)), weights)]
 
 
 def levels(sizes: Sequence[Size], weights: Mapping[Pair, int], stacked: Iterable[Pair]) -> list[float]:
-    """How far down each box's middle is. The greater the weight of a pair, the more level the two are.
+    """Return the y of each box's centre. The greater the weight of a pair, the closer its two boxes are in y.
 
-    In each pair of `stacked`, the first box stands above the second.
+    In each pair of `stacked`, the first box is placed above the second.
     """
     effort = "nslimit=2 mclimit=0.3" if len(sizes) > LARGE else "mclimit=4"
     lines = [f"{box} [width={width / 72:.3f} height={height / 72:.3f}]" for box, (width, height) in enumerate(sizes)]

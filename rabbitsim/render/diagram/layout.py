@@ -1,4 +1,4 @@
-"""From captioned graphs, one for each vhost, to a Layout: sizes, flow, and packing on the page."""
+"""Turns captioned graphs, one for each vhost, into a Layout: it sizes the nodes, places them, and packs the page."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import networkx as nx
 
-from rabbitsim.render.diagram import lettering
+from rabbitsim.render.diagram import font_metrics
 from rabbitsim.render.diagram.captions import live_counts
-from rabbitsim.render.diagram.connected import lay_out_connected
+from rabbitsim.render.diagram.components import lay_out_connected
 from rabbitsim.render.diagram.geometry import (
     CELL_GAP,
     CELL_HEIGHT,
@@ -45,15 +45,15 @@ from rabbitsim.text import printable
 
 GAP, PADDING = 16.0, 7.0
 # How much wider than its text each kind of node is.
-SIDES = {
+EXTRA_WIDTH = {
     NodeKind.PUBLISHER: 20 + TIP,
     NodeKind.EXCHANGE: 14 + 2 * TIP,
     NodeKind.QUEUE: 20 + SLATS,
     NodeKind.CONSUMER: 30,
     NodeKind.LOST: 24,
 }
-SAMPLE = 30.0  # the width of a sample in the legend
-BROADEST = 1300.0  # across the flow. Past this, separate parts start a new column or row
+SAMPLE_WIDTH = 30.0  # the width of a sample in the legend
+MAX_BREADTH = 1300.0  # points across the flow. Beyond this, unconnected parts start a new column or row
 
 
 def lay_out(
@@ -64,19 +64,19 @@ def lay_out(
     live: bool = False,
     room: Mapping[str, Size] | None = None,
 ) -> Layout:
-    """`room` is the free space wanted under the text of each kind of node, as (width, height)."""
+    """Return the layout. `room` is the free space wanted under the text of each kind of node, as (width, height)."""
     page, frames = Sheet(), []
     if heading:
-        width, height = lettering.extent(heading)
+        width, height = font_metrics.extent(heading)
         page = Sheet(MARGIN + width, MARGIN + height)
     framed = needs_frames(graphs)
     for graph in graphs:
         nodes = {node.id: sized(node, graph.vhost, live, room) for node in graph.node_records()}
-        sheet = _vhost(graph, nodes, direction)
+        sheet = _lay_out_vhost(graph, nodes, direction)
         top = page.height + (GAP if page.height else MARGIN)
         if framed:
             title = printable(f"vhost {graph.vhost}")
-            width = max(sheet.width, lettering.width(title, TextStyle.TITLE)) + 2 * GAP
+            width = max(sheet.width, font_metrics.width(title, TextStyle.TITLE)) + 2 * GAP
             frames.append(Caption(None, title, Box(MARGIN, top, width, sheet.height + 34 + GAP)))
             page.paste(sheet, MARGIN + GAP, top + 34)
             page.width, page.height = max(page.width, frames[-1].box.right), frames[-1].box.bottom
@@ -99,15 +99,15 @@ def lay_out(
 
 
 def sized(node: GraphNode, vhost: str, live: bool = False, room: Mapping[str, Size] | None = None) -> PlacedNode:
-    """The node at its size, with its top left corner at the origin."""
+    """Return the node with its size worked out, and its top left corner at the origin."""
     kind, lines = node.kind, node.lines
     counts = live_counts(node) if live else None
     cells = () if counts is None else _cells(counts, node.bodies)
     free = (room or {}).get(kind) or ((CELLS * (CELL_WIDTH + CELL_GAP) - CELL_GAP, CELL_HEIGHT) if cells else (0, 0))
-    text_width, text_height = lettering.extent(lines)
+    text_width, text_height = font_metrics.extent(lines)
     inner = max(text_width, free[0], 30)
-    box = Box(0, 0, inner + SIDES[kind], text_height + 2 * PADDING + (free[1] + 4 if free[1] else 0))
-    left = SIDES[kind] / 2 - {NodeKind.QUEUE: SLATS / 2, NodeKind.PUBLISHER: TIP / 3}.get(kind, 0)
+    box = Box(0, 0, inner + EXTRA_WIDTH[kind], text_height + 2 * PADDING + (free[1] + 4 if free[1] else 0))
+    left = EXTRA_WIDTH[kind] / 2 - {NodeKind.QUEUE: SLATS / 2, NodeKind.PUBLISHER: TIP / 3}.get(kind, 0)
     space = Box(left, box.height - PADDING - free[1], inner, free[1])
     members = tuple(member.name for member in node.unfolded)
     return PlacedNode(kind, members, vhost, box, lines, space, node.state, node.emphasis, cells, node.change)
@@ -117,9 +117,9 @@ def _cells(counts: Counts, bodies: Sequence[tuple[str, bool]]) -> tuple[Cell, ..
     ready, unacked = counts.ready, counts.unacked
     if len(bodies) != ready + unacked:  # the bodies are not known, so the cells stay blank
         bodies = [("", True)] * min(unacked, CELLS) + [("", False)] * min(ready, CELLS)
-    # Unacked messages are nearest the consumer, but never crowd out all the ready ones.
-    held = [Cell(CellState.UNACKED, _short(body)) for body, is_unacked in bodies if is_unacked]
-    waiting = [Cell(CellState.READY, _short(body)) for body, is_unacked in bodies if not is_unacked]
+    # Unacked messages are drawn nearest the consumer, but some cells are always left for ready messages.
+    held = [Cell(CellState.UNACKED, _cell_text(body)) for body, is_unacked in bodies if is_unacked]
+    waiting = [Cell(CellState.READY, _cell_text(body)) for body, is_unacked in bodies if not is_unacked]
     if ready + unacked <= CELLS:
         return (*held, *waiting, *[Cell(CellState.FREE)] * (CELLS - ready - unacked))
     shown = [*held[: CELLS - 1 - min(ready, 2)], *waiting][: CELLS - 1]
@@ -127,44 +127,44 @@ def _cells(counts: Counts, bodies: Sequence[tuple[str, bool]]) -> tuple[Cell, ..
     return (*shown, Cell(CellState.MORE, f"+{more}" if more < 10_000 else "…"))
 
 
-def _short(body: str) -> str:
-    """As much of a body as fits in a cell. A number at its end is kept, since that tells messages apart."""
+def _cell_text(body: str) -> str:
+    """Return as much of a body as fits in a cell. A number at its end is kept, because it identifies the message."""
     body = printable(body[:40])
     start = body.rstrip("0123456789")
     number = body[len(start) :][-3:]
-    while lettering.width(body, TextStyle.CELL) > CELL_WIDTH - 2 and start:
+    while font_metrics.width(body, TextStyle.CELL) > CELL_WIDTH - 2 and start:
         start = start[:-1]
         body = f"{start.rstrip()}…{number}"
-    return body if lettering.width(body, TextStyle.CELL) <= CELL_WIDTH - 2 else f"…{number}"
+    return body if font_metrics.width(body, TextStyle.CELL) <= CELL_WIDTH - 2 else f"…{number}"
 
 
-def _vhost(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> Sheet:
-    """The connected parts, in columns if they are many, and below them a grid of the nodes that have no edge."""
+def _lay_out_vhost(graph: Graph, nodes: dict[Id, PlacedNode], direction: Direction) -> Sheet:
+    """Lay out one vhost: its connected components, and below them a grid of the nodes that have no edge."""
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.weakly_connected_components(graph)]
-    wired = [part for part in parts if graph.degree(part[0])]
+    connected = [part for part in parts if graph.degree(part[0])]
 
     def laid_out(ids: Iterable[Id]) -> Sheet:
         return lay_out_connected(graph, {node: nodes[node] for node in ids}, direction)
 
-    if len(graph) <= 25 and wired:  # placed together, so that exchanges and queues line up
-        sheet = laid_out(node for part in reversed(wired) for node in part)  # Graphviz puts the last part first
+    if len(graph) <= 25 and connected:  # placed together, so that exchanges and queues line up
+        sheet = laid_out(node for part in reversed(connected) for node in part)  # Graphviz puts the last part first
     else:
-        sheet = _packed(list(map(laid_out, wired)), direction)
+        sheet = _packed(list(map(laid_out, connected)), direction)
     if direction is Direction.RIGHT and rows_for(sheet) > 1:
-        sheet = _packed([in_rows(laid_out(part)) for part in wired], direction)
-    lone = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
-    if lone:
-        sheet.paste(_grid(lone, sheet.width), 0, sheet.height + 2 * GAP if sheet.height else 0)
+        sheet = _packed([in_rows(laid_out(part)) for part in connected], direction)
+    isolated = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
+    if isolated:
+        sheet.paste(_grid(isolated, sheet.width), 0, sheet.height + 2 * GAP if sheet.height else 0)
     return sheet
 
 
 def _packed(parts: list[Sheet], direction: Direction) -> Sheet:
-    """Parts that flow to the right stand in columns, and those that flow down in rows."""
+    """Pack the parts onto one sheet: in columns if they flow to the right, and in rows if they flow down."""
     sizes = [direction.turned((part.width, part.height)) for part in parts]
     total = sum(breadth + 2 * GAP for _, breadth in sizes)
     area = sum((breadth + 2 * GAP) * length for length, breadth in sizes)
-    bands = max(1, round(total / max(BROADEST, 1.3 * math.sqrt(area))))
+    bands = max(1, round(total / max(MAX_BREADTH, 1.3 * math.sqrt(area))))
     sheet, along, across = Sheet(), 0.0, 0.0
     for part, (_, breadth) in zip(parts, sizes, strict=True):
         if across and across + breadth / 2 > total / bands:
@@ -196,10 +196,10 @@ def _legend(page: Sheet) -> tuple[Caption, ...]:
     entries += [(state, state.value) for state in (CellState.READY, CellState.UNACKED) if state in states]
     if not entries:
         text = "An empty broker: no queues or exchanges have been declared."
-        return (Caption(None, text, Box(MARGIN, page.height + MARGIN, lettering.width(text, TextStyle.MEMBER), 14)),)
+        return (Caption(None, text, Box(MARGIN, page.height + MARGIN, font_metrics.width(text, TextStyle.MEMBER), 14)),)
     legend, x, y = [], MARGIN, page.height + GAP + 2
     for kind, text in entries:
-        width = SAMPLE + 6 + lettering.width(text, TextStyle.NOTE)
+        width = SAMPLE_WIDTH + 6 + font_metrics.width(text, TextStyle.NOTE)
         if x + width > max(page.width, 560):
             x, y = MARGIN, y + 20
         legend.append(Caption(kind, text, Box(x, y, width, 14)))

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from rabbitsim.render.diagram.captions import PATH_NAMES
-from rabbitsim.render.diagram.direction import backward_edges
+from rabbitsim.render.diagram.cycles import backward_edges
 from rabbitsim.render.diagram.geometry import Direction
 from rabbitsim.render.diagram.graph import (
     Change,
@@ -29,7 +29,7 @@ from rabbitsim.text import printable
 
 FLOWS = {Direction.RIGHT: "LR", Direction.DOWN: "TB"}
 MERMAID_SHAPES = {NodeKind.PUBLISHER: ("[/", "/]"), NodeKind.EXCHANGE: ("{{", "}}"), NodeKind.QUEUE: ("[[", "]]")}
-MERMAID_LIMITS = 500, 50_000  # edges and characters: by default, and so on GitHub, Mermaid refuses more
+MERMAID_LIMITS = 500, 50_000  # edges and characters. Mermaid's defaults, which GitHub uses, refuse a larger diagram
 DOT_SHAPES = {
     NodeKind.PUBLISHER: "shape=parallelogram",
     NodeKind.EXCHANGE: "shape=hexagon",
@@ -38,9 +38,9 @@ DOT_SHAPES = {
 
 
 def identifier(prefix: str, name: str, context: str = "") -> str:
-    """What the source calls something. It depends on nothing else in the picture, so no other change alters it.
+    """Return an id for use in Mermaid or DOT. It depends only on the arguments, so other changes never alter it.
 
-    A name may hold anything. Where it cannot be kept whole, or needs a context, a checksum tells it from others.
+    A name may hold any character. If it is altered or shortened, or has a context, a checksum keeps the id unique.
     """
     plain = re.sub(r"[^A-Za-z0-9]+", "_", name)[:40]
     if plain == name and not context:
@@ -49,7 +49,7 @@ def identifier(prefix: str, name: str, context: str = "") -> str:
 
 
 def _ids(graph: Graph) -> dict[Id, str]:
-    """A fold goes by its title, which stays as members come and go, unless another node has that title too."""
+    """Return each node's id. A folded node's id comes from its title, if unique, so it survives a change of members."""
     titles = Counter((node.kind, node.title) for node in graph.node_records())
     context = "" if graph.vhost == "/" else graph.vhost
     ids = {}
@@ -60,10 +60,10 @@ def _ids(graph: Graph) -> dict[Id, str]:
 
 
 def _starts_first(graph: Graph) -> list[GraphNode]:
-    """Mermaid lays a cycle out from the node that it meets first, so those at which the flow starts come first."""
+    """Return the nodes with the flow's starting points first. Mermaid lays a cycle out from the first node it meets."""
     backward = backward_edges(graph, list(graph))
-    fed = {target for source, target in graph.edges() if (source, target) not in backward and source != target}
-    return sorted(graph.node_records(), key=lambda node: node.id in fed)
+    has_input = {target for source, target in graph.edges() if (source, target) not in backward and source != target}
+    return sorted(graph.node_records(), key=lambda node: node.id in has_input)
 
 
 def _is_dashed(node: GraphNode) -> bool:
@@ -75,7 +75,7 @@ def _is_styled(edge: GraphEdge) -> bool:
 
 
 def _edge_lines(edge: GraphEdge) -> list[Line]:
-    """These formats have no legend, so every special path is named."""
+    """Return the edge's lines. These formats have no legend, so every special edge is labelled with its kind."""
     name = [Line(PATH_NAMES[edge.kind], TextStyle.PATH)] if edge.kind in PATH_NAMES else []
     return [*name, *(line for line in edge.lines if line.style is not TextStyle.PATH)]
 
@@ -85,11 +85,11 @@ def _stroke(edge: GraphEdge, theme: Theme) -> tuple[str, float]:
     return theme.stroke(edge.kind, edge.emphasis, edge.change), width
 
 
-def mermaid_text(text: str, breaker: str = "<i></i>") -> str:
-    """Mermaid reads HTML, Markdown and directives in a label, but not if they are written as entities."""
+def mermaid_text(text: str, separator: str = "<i></i>") -> str:
+    """Escape text as entities, because Mermaid would otherwise read HTML, Markdown and directives in a label."""
     text = re.sub(r"[^\w .,()=/·…←–-]|(?<![^\W_])_|_(?![^\W_])|(?<=\d)[.)](?= )|^-", lambda m: f"#{ord(m[0])};", text)
-    # It looks for $$maths$$, fa:fa-icons and \n after it has decoded the entities. An empty tag breaks those up.
-    return re.sub(r"#36;(?=#36;)|#58;(?=fa-)|#92;(?=n)", rf"\g<0>{breaker}", text)
+    # Mermaid looks for $$maths$$, fa:fa-icons and \n after it decodes entities. An empty tag splits those patterns.
+    return re.sub(r"#36;(?=#36;)|#58;(?=fa-)|#92;(?=n)", rf"\g<0>{separator}", text)
 
 
 def _mermaid_label(lines: Sequence[Line]) -> str:
@@ -97,10 +97,10 @@ def _mermaid_label(lines: Sequence[Line]) -> str:
     return '"' + "<br>".join(tags.get(style, "{}").format(mermaid_text(text)) for text, style, _ in lines) + '"'
 
 
-def mermaid_opening(kind: str, title: str) -> list[str]:
-    """The first lines of a Mermaid diagram. The title is YAML, in which JSON's escapes hold.
+def mermaid_header(kind: str, title: str) -> list[str]:
+    """Return the first lines of a Mermaid diagram. The title is YAML, which accepts JSON's escapes.
 
-    Mermaid rewrites a title that has a < as HTML, however it is escaped, so a look-alike takes its place.
+    Mermaid treats a title that contains < as HTML, even if the < is escaped, so a look-alike character replaces it.
     """
     quoted = json.dumps(printable(title).replace("<", "＜"), ensure_ascii=False)
     quoted = re.sub(r"[%#]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
@@ -109,7 +109,7 @@ def mermaid_opening(kind: str, title: str) -> list[str]:
 
 def to_mermaid(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: str) -> str:
     flow = FLOWS[direction]
-    lines = mermaid_opening(f"flowchart {flow}", title)
+    lines = mermaid_header(f"flowchart {flow}", title)
     arrows: list[tuple[GraphEdge, str]] = []
     for graph in graphs:
         ids, frame = _ids(graph), identifier("v", graph.vhost)
@@ -121,7 +121,7 @@ def to_mermaid(graphs: Sequence[Graph], theme: Theme, direction: Direction, titl
             lines += ["  end", f"  style {frame} fill:none,stroke:{theme.dim(theme.line)}"]
         callers = {target for _, target in graph.edges() if target[0] is NodeKind.PUBLISHER}
         arrows += [(edge, _mermaid_arrow(edge, ids, len(callers) > 1)) for edge in graph.edge_records()]
-    # Mermaid styles arrows by their numbers. Those with a style come first, so that a plain one renumbers none.
+    # Mermaid styles arrows by number. Styled arrows come first, so that adding a plain arrow does not renumber them.
     styles = defaultdict(list)
     for number, (edge, line) in enumerate(sorted(arrows, key=lambda arrow: not _is_styled(arrow[0]))):
         lines.append(line)
@@ -148,16 +148,16 @@ def _mermaid_node(node: GraphNode, id: str, theme: Theme) -> Iterator[str]:
 
 def _mermaid_arrow(edge: GraphEdge, ids: dict[Id, str], has_several_callers: bool) -> str:
     source, target = edge.hop
-    words, arrow = _edge_lines(edge), "-.->" if edge.kind in EDGE_STYLES else "-->"
+    label_lines, arrow = _edge_lines(edge), "-.->" if edge.kind in EDGE_STYLES else "-->"
     if target[0] is NodeKind.PUBLISHER and has_several_callers:
-        # Mermaid has no arrow that points back, and a forward one would move this caller to the far end.
-        source, target, arrow, words = target, source, "-.-", [Line("← reply", TextStyle.NOTE), *words[1:]]
-    label = f"|{_mermaid_label(words)}|" if words else ""
+        # Mermaid has no arrow that points back, and a forward arrow would move this caller to the far end.
+        source, target, arrow, label_lines = target, source, "-.-", [Line("← reply", TextStyle.NOTE), *label_lines[1:]]
+    label = f"|{_mermaid_label(label_lines)}|" if label_lines else ""
     return f"  {ids[source]} {arrow}{label} {ids[target]}"
 
 
 def _dot_label(lines: Sequence[Line]) -> str:
-    """Graphviz reads entities and backslash codes even in a plain label."""
+    """Return the lines as a quoted DOT label. Graphviz reads entities and backslash codes even in a plain label."""
     escaped = (text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for text, _, _ in lines)
     return '"' + "\\n".join(escaped) + '"'
 

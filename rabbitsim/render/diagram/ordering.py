@@ -1,4 +1,4 @@
-"""One order for nodes, edges and labels, whatever their order in a file, so that a topology has one picture."""
+"""Sorts nodes, edges and labels, so that a topology gives the same picture whatever the order in its file."""
 
 import re
 from dataclasses import replace
@@ -10,13 +10,13 @@ Natural = tuple[list[str | int], str]
 
 
 def natural(text: str) -> Natural:
-    """Sorts as a reader would: shard-2 before shard-10, and without regard to case."""
+    """Return a key for natural sorting: shard-2 comes before shard-10, and case is ignored."""
     parts = re.split(r"([0-9]+)", text.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
 
 
 def in_order(graph: Graph) -> Graph:
-    nodes = sorted(graph.node_records(), key=_rank)
+    nodes = sorted(graph.node_records(), key=_sort_key)
     place = {node.id: index for index, node in enumerate(nodes)}
     edges = (
         replace(edge, labels=sorted(edge.labels, key=lambda label: natural(label.text)))
@@ -26,15 +26,12 @@ def in_order(graph: Graph) -> Graph:
 
 
 def named_after_owners(graph: Graph, topology: Topology) -> Graph:
-    """A queue that the broker names has a number by the order in which clients come. Its owner's name is steadier."""
+    """Rename server-named queues after their owners. The generated names depend on the order in which clients start."""
     owners = (each for each in topology.subscriptions if each.queue.startswith("amq."))
-    names: dict[Id, str] = {
-        (
-            NodeKind.QUEUE,
-            each.queue,
-        ): f"amq.gen-{each.client}{'.replies' if each.queue in topology.reply_queues else ''}"
-        for each in owners
-    }
+    names: dict[Id, str] = {}
+    for each in owners:
+        suffix = ".replies" if each.queue in topology.reply_queues else ""
+        names[NodeKind.QUEUE, each.queue] = f"amq.gen-{each.client}{suffix}"
 
     def renamed(id: Id) -> Id:
         return id[0], names.get(id, id[1])
@@ -47,6 +44,6 @@ def named_after_owners(graph: Graph, topology: Topology) -> Graph:
     return in_order(Graph.of(graph.vhost, nodes, map(moved, graph.edge_records())))
 
 
-def _rank(node: GraphNode) -> tuple[int, int, Natural]:
-    """By kind and name, but queues that delay a retry follow the others, the shortest delay first."""
+def _sort_key(node: GraphNode) -> tuple[int, int, Natural]:
+    """Return a sort key: by kind and name, except that retry queues follow other queues, shortest delay first."""
     return list(NodeKind).index(node.kind), node.retry_delay or 0, natural(node.name)

@@ -24,8 +24,8 @@ from rabbitsim.render.diagram.scene import Scene, scene
 from rabbitsim.render.diagram.themes import THEMES, Theme
 from rabbitsim.text import plural, printable
 
-MOST_READABLE, MOST_DRAWN = 600, 4000  # nodes and edges, after folding
-MOST_IN_TOOLTIP = 200
+MAX_READABLE, MAX_DRAWN = 600, 4000  # nodes and edges, after folding
+MAX_IN_TOOLTIP = 200
 
 
 class Diagram(Picture):
@@ -42,7 +42,7 @@ class Diagram(Picture):
         title: str = "",
         findings: Iterable[Finding] = (),
     ) -> None:
-        """`graphs` has one graph for each vhost. With `old`, the picture shows what has changed since."""
+        """`graphs` has one graph for each vhost. With `old`, the picture shows what has changed since that version."""
         super().__init__(findings)
         if direction not in list(Direction):
             raise InputError(f"There is no direction '{direction}'. {suggest(direction, list(Direction))}")
@@ -62,9 +62,9 @@ class Diagram(Picture):
         bodies: Mapping[str, Sequence[tuple[str, bool]]] | None = None,
         **options: Any,
     ) -> "Diagram":
-        """All that a run declared, with message counts; or, given what is there `now`, that and what waits where.
+        """Return a diagram of all that a run declared, with counts. With `now`, show that topology and its messages.
 
-        `bodies` has, by queue and from its head, each message's body and whether it is unacked.
+        `bodies` lists the messages of each queue, head first, as (body, whether the message is unacked).
         """
         live = now is not None
         graph = build_graph(now or run.topology(), count_flows(run), live=live, two_sided=not run.clients)
@@ -80,7 +80,7 @@ class Diagram(Picture):
 
     @property
     def changes(self) -> str:
-        """Of a picture with `diff`: what was added, removed and changed, as Markdown for a pull request."""
+        """For a picture made with `diff`: what was added, removed and changed, as Markdown for a pull request."""
         return changes.as_text(self.graphs)
 
     @cached_property
@@ -94,14 +94,14 @@ class Diagram(Picture):
         return self.layout_with_room({})
 
     def layout_with_room(self, room: Mapping[str, tuple[float, float]]) -> Layout:
-        """The layout with free space under the text of some kinds of node: {"queue": (120, 24)} is width, height."""
+        """Return the layout with free space under the text of some kinds of node: {"queue": (width, height)}."""
         size = sum(len(graph) + graph.number_of_edges() for graph in self._shown)
-        if size > MOST_DRAWN:
+        if size > MAX_DRAWN:
             raise InputError(
-                f"The picture would have {size:,} boxes and arrows, and at most {MOST_DRAWN:,} are laid out. "
+                f"The picture would have {size:,} boxes and arrows, and at most {MAX_DRAWN:,} are laid out. "
                 "Choose a part with focus or vhost, or save it as .dot."
             )
-        if size > MOST_READABLE:
+        if size > MAX_READABLE:
             self._warn(f"The picture has {size:,} boxes and arrows. Choose a part with focus or vhost.")
         graphviz.warm_up()  # Graphviz compiles while matplotlib loads
         from rabbitsim.render.diagram.layout import lay_out
@@ -135,4 +135,4 @@ class Diagram(Picture):
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names if len(names) <= MOST_IN_TOOLTIP else [*names[:MOST_IN_TOOLTIP], "…"])
+    return ", ".join(names if len(names) <= MAX_IN_TOOLTIP else [*names[:MAX_IN_TOOLTIP], "…"])

@@ -1,4 +1,4 @@
-"""A layout and a theme as a flat list of shapes and texts, which SVG and matplotlib both only have to copy."""
+"""Turns a layout and a theme into a flat list of shapes and texts, which SVG and matplotlib can draw directly."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ CELL_COLOURS = {CellState.READY: palette.READY, CellState.UNACKED: palette.UNACK
 
 class Shape(NamedTuple):
     points: Sequence[Point]
-    curved: bool  # cubic Béziers, as in an edge's curve; otherwise straight lines
+    curved: bool  # true for cubic Béziers, as in an edge's curve, and false for straight lines
     fill: str | None  # a shape with a fill is closed
     stroke: str | None = None
     width: float = 1.2
@@ -49,18 +49,18 @@ Mark = Shape | Text
 
 
 class Scene(NamedTuple):
-    """A whole picture."""
+    """A whole picture, ready to draw."""
 
     width: float
     height: float
     paper: str
     marks: Sequence[Mark]  # from back to front
-    description: str  # for those who cannot see it
+    description: str  # for screen readers
     tooltips: Sequence[tuple[Box, str]] = ()
 
 
 def scene(layout: Layout, theme: Theme) -> Iterator[Mark]:
-    """Every mark of the picture, from back to front."""
+    """Yield every shape and text of the picture, from back to front."""
     yield from heading_marks(layout.heading, theme)
     for frame in layout.frames:
         yield Shape(rounded(frame.box, 8), True, theme.paper, mix(theme.line, theme.paper, 0.4), 1)
@@ -92,7 +92,7 @@ def dashes_of(kind: EdgeKind) -> tuple[float, ...]:
 def rounded(box: Box, radius: float) -> list[Point]:
     points: list[Point] = [(box.x + radius, box.y)]
     corners = (box.right, box.y), (box.right, box.bottom), (box.x, box.bottom), (box.x, box.y)
-    handle = radius * 0.448  # from the corner, for a Bézier that follows a circle
+    handle = radius * 0.448  # a control point this far from the corner makes a Bézier follow a circle
     for (x, y), (dx, dy) in zip(corners, ((1, 0), (0, 1), (-1, 0), (0, -1)), strict=True):
         start = x - dx * radius, y - dy * radius
         points += [points[-1], start, start]
@@ -161,7 +161,7 @@ def arrow(curve: Sequence[Point], colour: str, width: float, dashes: tuple[float
     dx, dy = ((end - start) / length * (ARROW + width - 1.2) for start, end in zip(behind, tip, strict=True))
     x, y = tip[0] - dx, tip[1] - dy
     handle = curve[-2][0] - dx * 0.9, curve[-2][1] - dy * 0.9
-    # From the head back, so that the dashes of arrows that run together fall on one another.
+    # The line is drawn from the arrowhead backwards, so that the dashes of overlapping arrows line up.
     yield Shape([(x, y), handle, *reversed(curve[:-2])], True, None, colour, width, dashes)
     yield Shape([tip, (x - dy * 0.42, y + dx * 0.42), (x + dy * 0.42, y - dx * 0.42)], False, colour)
 

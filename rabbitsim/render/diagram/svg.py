@@ -1,15 +1,15 @@
-"""A diagram as SVG in which text is text: it can be searched, copied and read aloud."""
+"""Writes a scene as SVG. Text stays text, so it can be searched, copied and read aloud."""
 
 from html import escape
 
-from rabbitsim.render.diagram.lettering import FAMILY
+from rabbitsim.render.diagram.font_metrics import FAMILY
 from rabbitsim.render.diagram.scene import Mark, Scene, Shape, Text
 from rabbitsim.text import printable
 
 
 def to_svg(scene: Scene) -> str:
     width, height = scene.width, scene.height
-    # Verdana has nearly the widths of DejaVu Sans, by which the boxes were measured.
+    # Verdana is the fallback because its widths are close to DejaVu Sans, in which the boxes were measured.
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         f'role="img" aria-label="{escape(printable(scene.description))}" font-family="{FAMILY}, Verdana, sans-serif" '

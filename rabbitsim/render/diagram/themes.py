@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rabbitsim.render import palette
 from rabbitsim.render.diagram.graph import Change, EdgeKind, Emphasis, NodeKind, TextStyle
 
-# What the legend calls each kind of edge, and its dashes. The pattern alone tells them apart, for print in grey.
+# The legend's name and the dash pattern for each kind of edge. The patterns differ enough for printing in grey.
 EDGE_STYLES: dict[EdgeKind, tuple[str, tuple[float, ...]]] = {
     EdgeKind.DEAD_LETTER: ("dead letters", (5, 3)),
     EdgeKind.ALTERNATE: ("alternate exchange", (7, 2.5, 1.5, 2.5)),
@@ -42,7 +42,7 @@ FONTS = {
 
 
 def mix(colour: str, other: str, share: float) -> str:
-    """A blend in which `colour` has this share, from 0 to 1."""
+    """Return a blend of two colours, in which `colour` has this share, from 0 to 1."""
     channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(one * share + two * (1 - share)) for one, two in channels).hex().upper()
 

@@ -1,4 +1,4 @@
-"""A long, low part of a picture is broken into rows, as text is. A page would shrink it until nobody could read it."""
+"""Wraps a very wide part of a picture into rows, like text. Otherwise a page would shrink it until it is unreadable."""
 
 import math
 from bisect import bisect
@@ -6,46 +6,46 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from rabbitsim.render.diagram.geometry import RADIUS, Box, Layout, Piece, Point, Sheet, cornered, halves, point_at
+from rabbitsim.render.diagram.geometry import RADIUS, Box, Layout, Piece, Point, Sheet, cornered, point_at, split_at
 
-WIDEST, ROW = 1500.0, 1100.0  # points: a part that may stay in one row, and the row that is aimed at
-SHAPE = 1.5  # the width of a good picture, over its height
-WORTH_A_CUT = 550.0  # the width that justifies each edge which must be followed from one row to the next
-NARROWEST, MOST_CUT = 700.0, 3  # of a picture that is broken for a small screen: its width, and the edges that go round
-LANE, ROOM = 9.0, 16.0  # between two of those edges, and around them
-BEFORE = 11.0  # a row starts this far before its first boxes, for the arrowheads
+MAX_WIDTH, ROW_WIDTH = 1500.0, 1100.0  # points: the widest part that stays in one row, and the ideal row
+ASPECT_RATIO = 1.5  # the ideal width of a picture, divided by its height
+WIDTH_PER_CUT_EDGE = 550.0  # for each of these widths, one more edge may be cut and continue in the next row
+MIN_WIDTH, MAX_CUT = 700.0, 3  # for a small screen: the least width to wrap, and the most edges to cut
+LANE, ROOM = 9.0, 16.0  # the gap between two edges that run to the next row, and the gap around them
+ROW_LEAD = 11.0  # a row starts this far before its first boxes, to leave room for the arrowheads
 
 
 def rows_for(sheet: Sheet) -> int:
-    if sheet.width <= WIDEST:
+    if sheet.width <= MAX_WIDTH:
         return 1
-    return min(math.ceil(sheet.width / ROW), round(math.sqrt(sheet.width / sheet.height / SHAPE)))
+    return min(math.ceil(sheet.width / ROW_WIDTH), round(math.sqrt(sheet.width / sheet.height / ASPECT_RATIO)))
 
 
 def in_two_rows(layout: Layout) -> Layout | None:
-    """For a screen that is narrower than a picture in one row. None if there is no good place to break it."""
+    """Return the layout wrapped into two rows for a narrow screen, or None if its width or its edges do not suit."""
     sheet = Sheet(layout.width, layout.height, list(layout.nodes), list(layout.edges))
-    if not NARROWEST < sheet.width <= WIDEST or (broken := in_rows(sheet, 2, MOST_CUT)) is sheet:
+    if not MIN_WIDTH < sheet.width <= MAX_WIDTH or (wrapped := in_rows(sheet, 2, MAX_CUT)) is sheet:
         return None
-    return replace(layout, nodes=tuple(broken.nodes), edges=tuple(broken.edges))
+    return replace(layout, nodes=tuple(wrapped.nodes), edges=tuple(wrapped.edges))
 
 
-def in_rows(sheet: Sheet, rows: int | None = None, most_cut: float | None = None) -> Sheet:
-    cuts = _cuts(sheet, rows or rows_for(sheet), most_cut or min(8, sheet.width / WORTH_A_CUT))
+def in_rows(sheet: Sheet, rows: int | None = None, max_cut: float | None = None) -> Sheet:
+    cuts = _cuts(sheet, rows or rows_for(sheet), max_cut or min(8, sheet.width / WIDTH_PER_CUT_EDGE))
     if not cuts:
         return sheet
-    # By edge: its pieces, none of which crosses a cut, each with its row.
-    ways = [
+    # For each edge: its curve as (row, piece) pairs. No piece crosses a cut.
+    paths = [
         [(bisect(cuts, point_at(piece, 0.5)[0]), piece) for piece in _pieces(edge.curve, cuts)] for edge in sheet.edges
     ]
-    spans: list[list[float]] = [[] for _ in range(len(cuts) + 1)]  # by row: the heights at which it has something
-    crossings: list[set[float]] = [set() for _ in cuts]  # by cut: the heights at which edges cross it
+    spans: list[list[float]] = [[] for _ in range(len(cuts) + 1)]  # by row: the y of each thing in the row
+    crossings: list[set[float]] = [set() for _ in cuts]  # by cut: the y of each edge that crosses the cut
     for box in _boxes(sheet):
         spans[bisect(cuts, box.x)] += box.y, box.bottom
-    for way in ways:
-        for row, piece in way:
+    for path in paths:
+        for row, piece in path:
             spans[row] += piece[0][1], piece[3][1]
-        for (row, piece), (next_row, _) in pairwise(way):
+        for (row, piece), (next_row, _) in pairwise(path):
             if row != next_row:
                 crossings[min(row, next_row)].add(round(piece[3][1]))
 
@@ -57,7 +57,7 @@ def in_rows(sheet: Sheet, rows: int | None = None, most_cut: float | None = None
         y = gutters[-1] + LANE * (len(crossing) - 1) + ROOM
 
     def turn(cut: int, level: float) -> list[Point]:
-        """From the end of one row to the start of the next. The higher an edge is, the wider it swings at first."""
+        """Return the curve from the end of one row to the start of the next. A higher edge swings further right."""
         above = sorted(crossings[cut]).index(round(level))
         below = len(crossings[cut]) - 1 - above
         start, end = ((cuts[cut] + dx, level + dy) for dx, dy in shifts[cut : cut + 2])
@@ -75,9 +75,9 @@ def in_rows(sheet: Sheet, rows: int | None = None, most_cut: float | None = None
         max(right - left for left, right in pairwise([0, *cuts, sheet.width])) + 2 * indent, gutters[-1] - ROOM
     )
     whole.nodes = [replace(n, box=moved(n.box, n.box.x), room=moved(n.room, n.box.x)) for n in sheet.nodes]
-    for edge, way in zip(sheet.edges, ways, strict=True):
+    for edge, path in zip(sheet.edges, paths, strict=True):
         curve: list[Point] = []
-        for (last_row, _), (row, piece) in pairwise([way[0], *way]):
+        for (last_row, _), (row, piece) in pairwise([path[0], *path]):
             if row != last_row:
                 curve += turn(min(row, last_row), piece[0][1])[:: 1 if row > last_row else -1][1:]
             curve += [(x + shifts[row][0], y + shifts[row][1]) for x, y in piece[1 if curve else 0 :]]
@@ -90,15 +90,15 @@ def _boxes(sheet: Sheet) -> list[Box]:
     return [*nodes, *(edge.label for edge in sheet.edges if edge.label)]
 
 
-def _cuts(sheet: Sheet, rows: int, most_cut: float) -> list[float]:
-    """Before a column of nodes, near an even share of the width, and through few edges."""
+def _cuts(sheet: Sheet, rows: int, max_cut: float) -> list[float]:
+    """Return the x of each cut. A good cut is just before a column, gives even rows, and crosses few edges."""
     if rows < 2:
         return []
     boxes, costs = _boxes(sheet), {}
-    for x in sorted({node.box.x - BEFORE for node in sheet.nodes}):
-        if x > 0 and not any(box.x - BEFORE + 0.1 < x < box.right for box in boxes):
+    for x in sorted({node.box.x - ROW_LEAD for node in sheet.nodes}):
+        if x > 0 and not any(box.x - ROW_LEAD + 0.1 < x < box.right for box in boxes):
             cut = {round(p[3][1]) for edge in sheet.edges for p in _pieces(edge.curve, [x]) if abs(p[3][0] - x) < 0.01}
-            if len(cut) <= most_cut:
+            if len(cut) <= max_cut:
                 costs[x] = 120 * len(cut)
     share = sheet.width / rows
     near = (
@@ -119,9 +119,9 @@ def _pieces(curve: Sequence[Point], cuts: Sequence[float]) -> Iterator[Piece]:
 
 
 def _split(piece: Piece, x: float) -> tuple[Piece, Piece]:
-    """Where it crosses a vertical line. No piece turns back."""
+    """Split a piece where it crosses the vertical line at `x`. Bisection works because no piece turns back."""
     low, high = 0.0, 1.0
     for _ in range(30):
         share = (low + high) / 2
         low, high = (share, high) if (point_at(piece, share)[0] < x) == (piece[0][0] < x) else (low, share)
-    return halves(piece, low)
+    return split_at(piece, low)

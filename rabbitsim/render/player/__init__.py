@@ -1,7 +1,8 @@
-"""Play a run, in a notebook, in a page or as pictures.
+"""Play a run in a notebook, in a page or as pictures.
 
-Python gives a stage (`stage`) and a stream of moves with their sentences (`moves`). The modules in `js/` draw from
-those two alone: in a browser (`element`, `live`), or for a file (`stills`). None of it knows a rule of routing.
+Python provides the diagram to play on (`stage.py`) and a stream of events with their captions (`moves.py`). The modules
+in `js/` draw from those two inputs alone: in a browser (`element.py`, `live.py`), or for a file (`stills.py`). The
+player knows no routing rules.
 """
 
 import base64
@@ -18,7 +19,7 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
 from rabbitsim.render import report
-from rabbitsim.render.player import parts
+from rabbitsim.render.player import recording
 from rabbitsim.render.player.chapters import Chapter
 from rabbitsim.render.player.element import embedded, packed
 from rabbitsim.render.player.moves import Json
@@ -28,17 +29,17 @@ if TYPE_CHECKING:
     from rabbitsim.render.diagram.picture import Diagram
     from rabbitsim.render.player.stills import Stills
 
-USUAL_GIF_STEPS, MOST_GIF_STEPS = 48, 300
+DEFAULT_GIF_STEPS, MAX_GIF_STEPS = 48, 300
 NO_SCRIPTS = (
     "This is one step of the player. To play it, run the cell or trust the notebook; in a browser, allow scripts."
 )
 POSTER_WIDTH = 1200  # pixels
-STILL_ROWS = 6000  # a picture needs only the rows near its step
-LEAD_IN = 30  # rows before trouble, to see what it interrupts
+STILL_ROWS = 6000  # a still picture needs only the rows near its step
+LEAD_IN = 30  # rows shown before the first trouble, so that the reader sees what the trouble interrupts
 
 
 class Player:
-    """Shown by itself in a notebook. `save` writes it as a page, an animated GIF or a picture of one step."""
+    """A player that displays itself in a notebook. `save` writes a page, an animated GIF or a picture of one step."""
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class Player:
         findings: Sequence[Finding] = (),
     ) -> None:
         self._rows, self._diagram, self._name, self._findings = rows, diagram, printable(name), findings
-        self._part, self._follow = parts.choose(rows, start, end), message and int(message)
+        self._part, self._follow = recording.choose_part(rows, start, end), message and int(message)
         self._has_start, self._has_end = start is not None, end is not None
         if message is not None and not len(rows.of_message(message)):
             raise InputError(f"nothing was recorded of message {message}.")
@@ -64,32 +65,35 @@ class Player:
 
     @cached_property
     def _chapters(self) -> list[Chapter]:
-        return parts.chapters_of(self._rows, self._findings)
+        return recording.chapters_of(self._rows, self._findings)
 
-    def _show(self, part: parts.Part, most_rows: int) -> Json:
-        moves = parts.recording(self._rows, part, self._chapters, self._follow, most_rows)
+    def _payload(self, part: recording.Part, most_rows: int) -> Json:
+        moves = recording.moves_of(self._rows, part, self._chapters, self._follow, most_rows)
         return {"title": self._name, "stage": self._stage, "moves": moves, "follow": self._follow}
 
     def _stills(self, theme: str, at_trouble: bool = False) -> "Stills":
-        """Of the first rows, or of the followed message. With `at_trouble`, a whole run begins at its first trouble."""
+        """Return the stills of the first rows, or of the followed message.
+
+        With `at_trouble`, a player of the whole run skips ahead to the first trouble.
+        """
         from rabbitsim.render.player.stills import Stills
 
         part = self._part
         if self._follow:
-            return Stills(self._show(part, STILL_ROWS), theme)
+            return Stills(self._payload(part, STILL_ROWS), theme)
         trouble = [chapter.row - LEAD_IN for chapter in self._chapters if chapter.trouble and chapter.text]
         if at_trouble and trouble and trouble[0] > part.first and not (self._has_start or self._has_end):
             part = part._replace(first=trouble[0], start=int(self._rows.times[trouble[0]]))
         part = part._replace(stop=min(part.stop, part.first + STILL_ROWS))
-        return Stills(self._show(part, 3 * STILL_ROWS), theme)
+        return Stills(self._payload(part, 3 * STILL_ROWS), theme)
 
     @cached_property
     def _poster(self) -> bytes:
         stills = self._stills("light", at_trouble=True)
-        return stills.png(stills.ask("fullest"), POSTER_WIDTH, few_colours=True)
+        return stills.png(stills.call("fullest"), POSTER_WIDTH, few_colours=True)
 
-    def html(self, most_rows: int = parts.MOST_IN_PAGE) -> str:
-        """An element to put into any page. It brings its own script and style."""
+    def html(self, most_rows: int = recording.MAX_IN_PAGE) -> str:
+        """Return an HTML element that can go into any page. It includes its own script and style."""
         return self._element(most_rows)
 
     def _element(self, most_rows: int, **data: str) -> str:
@@ -97,7 +101,7 @@ class Player:
             f'<img alt="One step of the run {escape(self._name)}" width="900" style="max-width:100%;height:auto" '
             f'src="data:image/png;base64,{base64.b64encode(self._poster).decode()}">'
         )
-        show = packed(self._show(self._part, most_rows))
+        show = packed(self._payload(self._part, most_rows))
         return embedded(f"{poster}<p><small>{NO_SCRIPTS}</small></p>", show=show, **data)
 
     def save(
@@ -109,7 +113,7 @@ class Player:
         speed: float = 1,
         step: int | None = None,
     ) -> Path:
-        """As .html, .gif, .svg or .png. A page adapts to its reader, so the options are for the pictures.
+        """Write a .html, .gif, .svg or .png file. The options apply only to pictures: a page adapts to its reader.
 
         `width` is in pixels. `step` is the number that the player shows; by default, the first step is drawn.
         """
@@ -127,7 +131,7 @@ class Player:
             files.write(path, self._gif(theme, width, speed))
         else:
             stills, step = self._still(theme, step)
-            files.write(path, stills.ask("svg", step, 1) if format == ".svg" else stills.png(step, width))
+            files.write(path, stills.call("svg", step, 1) if format == ".svg" else stills.png(step, width))
         return path
 
     def _still(self, theme: str, step: int | None) -> tuple["Stills", int]:
@@ -135,27 +139,27 @@ class Player:
 
         if step is None:
             stills = self._stills(theme)
-            return stills, stills.ask("steps", 2)[-1]
-        stills = Stills(self._show(self._part, parts.MOST_IN_PAGE), theme)
-        if not (isinstance(step, int) and 0 <= step <= stills.ask("last")):
-            raise InputError(f"there is no step {step!r}. This player has steps 0 to {stills.ask('last'):,}.")
+            return stills, stills.call("steps", 2)[-1]
+        stills = Stills(self._payload(self._part, recording.MAX_IN_PAGE), theme)
+        if not (isinstance(step, int) and 0 <= step <= stills.call("last")):
+            raise InputError(f"there is no step {step!r}. This player has steps 0 to {stills.call('last'):,}.")
         return stills, step
 
     def _gif(self, theme: str, width: int, speed: float) -> bytes:
         stills = self._stills(theme, at_trouble=True)
-        steps = stills.ask("steps", MOST_GIF_STEPS + 2 if self._has_end or self._follow else USUAL_GIF_STEPS + 1)
-        if len(steps) - 1 > MOST_GIF_STEPS:
+        steps = stills.call("steps", MAX_GIF_STEPS + 2 if self._has_end or self._follow else DEFAULT_GIF_STEPS + 1)
+        if len(steps) - 1 > MAX_GIF_STEPS:
             raise InputError(
-                f"a GIF holds at most {MOST_GIF_STEPS} steps, and those reach only to {stills.ask('time', steps[-2])}. "
+                f"a GIF holds at most {MAX_GIF_STEPS} steps, and those reach only to {stills.call('time', steps[-2])}. "
                 "Choose a shorter part with player(start=…, end=…)."
             )
         return stills.gif(steps, width, speed)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """The PNG is for viewers that show no HTML at all."""
+        """Return the player for a notebook. The PNG is for viewers that show no HTML at all."""
         png = base64.b64encode(self._poster).decode()
-        html = self._element(parts.MOST_IN_NOTEBOOK, notebook="")
+        html = self._element(recording.MAX_IN_NOTEBOOK, notebook="")
         return {"text/html": html, "image/png": png, "text/plain": repr(self)}
 
     def __repr__(self) -> str:
-        return f"<Player: from {parts.seconds(self._part.start)} to {parts.seconds(self._part.end)}>"
+        return f"<Player: from {recording.seconds(self._part.start)} to {recording.seconds(self._part.end)}>"

@@ -1,4 +1,4 @@
-"""The player's words for a fact: its caption, and the label that it leaves on a box."""
+"""The player's text for a fact: its caption, and the label that appears on a box."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -13,11 +13,11 @@ from rabbitsim.model.trace import Fact, Fault, Flag, Refusal
 from rabbitsim.text import plural, printable
 
 LONGEST_ROUTE, LONGEST_SENTENCE = 95, 400  # characters
-SUBJECT = "\ud800"  # where the page puts "message 17". No text that was ever decoded holds this character
+SUBJECT = "\ud800"  # marks where the page puts "message 17". Decoded text never contains this lone surrogate
 
 TROUBLE = {Kind.FAULT, Kind.FAILED, Kind.DEAD_LETTERED, Kind.ABANDONED, Kind.TIMED_OUT, Kind.NACKED, Kind.RETURNED}
 TROUBLE |= {Kind.DEFERRED, Kind.GAVE_UP, Kind.REFUSED}
-OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED, Kind.CLOSED}  # told only where a step has nothing else
+OBVIOUS = {Kind.ENQUEUED, Kind.RECEIVED, Kind.CLOSED}  # captioned only if the step has no other event
 OUTAGES = {Fault.CRASH, Fault.STOP, Fault.OUT_OF_MEMORY, Fault.RESTART}
 FAULT_NAMES = {Fault.CRASH: "crashed", Fault.STOP: "stopped", Fault.RESTART: "broker down"}
 ANSWERS = {Kind.ACKED: "ack", Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return"}
@@ -41,23 +41,23 @@ def is_trouble(fact: Fact) -> bool:
     return fact.kind in TROUBLE or fact.enters(Place.LOST)
 
 
-def telling_owners(owners: Mapping[str, str]) -> dict[str, str]:
-    """The owners that have one server-named queue, so that "the queue of" leaves no doubt."""
+def unambiguous_owners(owners: Mapping[str, str]) -> dict[str, str]:
+    """Return the owners that have exactly one server-named queue, so that "the queue of <owner>" is unambiguous."""
     counts = Counter(owners.values())
     return {queue: owner for queue, owner in owners.items() if counts[owner] == 1}
 
 
 def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str], brief: bool = False) -> dict[str, Any]:
-    it = subject(fact, is_reply, SUBJECT)
-    text, aside, outcome = sentence(fact, it, owners), "", OUTCOMES.get(fact.kind)
+    message = subject(fact, is_reply, SUBJECT)
+    text, aside, outcome = sentence(fact, message, owners), "", OUTCOMES.get(fact.kind)
     if fact.is_return:
         outcome = "{} returned"
     if isinstance(fact.detail, Refusal):
         text = " ".join(sentence(fact._replace(detail=replace(fact.detail, mend=""))).split())
         aside, outcome = fact.detail.mend, f"{fact.detail.code} refused"
     elif isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
-        text, aside = _brief(fact.route, it)
-    words = {
+        text, aside = _route_caption(fact.route, message)
+    fields = {
         "says": [short(part) for part in text.split(SUBJECT)],
         "aside": short(aside),
         "trouble": is_trouble(fact),
@@ -65,20 +65,20 @@ def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str], brief: bool =
         "answer": fact.detail is not Flag.AUTO_ACK and ANSWERS.get(fact.kind),
         "outcome": outcome,
     }
-    return {key: value for key, value in words.items() if value}
+    return {key: value for key, value in fields.items() if value}
 
 
 def short(text: str) -> str:
     return printable(text if len(text) <= LONGEST_SENTENCE else f"{text[:LONGEST_SENTENCE]}…")
 
 
-def _brief(route: Route, it: str) -> tuple[str, str]:
-    """The picture shows which queues those are, and which bindings did not match."""
+def _route_caption(route: Route, message: str) -> tuple[str, str]:
+    """Return a short caption and aside for a route. The picture shows the queues and the unmatched bindings."""
     first, *others = route.visits
     exchange = first.exchange
     name = f"{exchange.type.capitalize()} exchange '{exchange.name}'" if exchange.name else "The default exchange"
-    way = f", by way of {listing([repr(visit.exchange.name) for visit in others], 3)}" if others else ""
-    text = f"{name} routes {it} to {plural(len(route.queues), 'queue') if route.queues else 'no queue'}{way}."
+    via = f", by way of {listing([repr(visit.exchange.name) for visit in others], 3)}" if others else ""
+    text = f"{name} routes {message} to {plural(len(route.queues), 'queue') if route.queues else 'no queue'}{via}."
     if exchange.type == "fanout":
         return text, "It copies to every binding, whatever the key."
     if exchange.type == "headers":

@@ -1,4 +1,4 @@
-"""The moments of a run that a reader would look for: faults, joins, the first of each trouble, and findings."""
+"""Chapters: the moments that a reader would look for, such as faults, joins, findings and the first failure."""
 
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Fact, Fault, Refusal, Trace
 from rabbitsim.render.player.captions import FAULT_NAMES, is_trouble, short
 
-MOST_CHAPTERS = 40
-MOST_ALIKE = 8  # chapters of one kind, so that a hundred joins leave room for a crash
+MAX_CHAPTERS = 40
+MAX_OF_ONE_KIND = 8  # so that a hundred joins still leave room for a crash
 TITLES = {
     Kind.PUBLISHED: "{client} joins",
     Kind.FAILED: "first failure",
@@ -25,18 +25,18 @@ TITLES = {
 class Chapter(NamedTuple):
     row: int
     title: str
-    text: str  # what happens in that row. Empty for a finding about an event that makes no chapter by itself
+    text: str  # what happens in that row. Empty for a finding whose event has no chapter of its own
     trouble: bool = False
-    message: int = 0  # which is followed from there
-    finding: int = 0  # its number, counted from 1, if the chapter is one
+    message: int = 0  # the message to follow when the chapter is opened, or 0
+    finding: int = 0  # the finding's number, counted from 1, or 0 if the chapter is not a finding
     why: str = ""  # the finding's text
 
 
 class Chapters:
-    """Finds them in one part after another of a trace, which may still be growing."""
+    """Finds the chapters in one range of rows after another. The trace may still be growing."""
 
     def __init__(self, trace: Trace, replicas: Mapping[str, str], quiet_until: int = -1) -> None:
-        """Clients that begin before the time `quiet_until` were there from the start."""
+        """A client that joins by the time `quiet_until` counts as present from the start, and gets no chapter."""
         self.trace, self._replicas, self._quiet_until = trace, replicas, quiet_until
         self._seen: set[Hashable] = set()
         self._kinds: list[Kind] = []
@@ -53,15 +53,15 @@ class Chapters:
             if not title or key in self._seen:
                 continue
             self._seen.add(key)
-            is_news = is_trouble(fact) or time > self._quiet_until
-            if is_news and self._kinds.count(fact.kind) < MOST_ALIKE and len(self._kinds) < MOST_CHAPTERS:
+            is_notable = is_trouble(fact) or time > self._quiet_until
+            if is_notable and self._kinds.count(fact.kind) < MAX_OF_ONE_KIND and len(self._kinds) < MAX_CHAPTERS:
                 self._kinds.append(fact.kind)
                 text = sentence(fact, message_name(trace.numbers[trace.copies[row]], None))
                 found.append(Chapter(row, short(title), short(text), is_trouble(fact)))
         return found
 
     def _title(self, fact: Fact) -> str | None:
-        """Only the first with each title makes a chapter, except for faults and refusals."""
+        """Return the fact's chapter title, if any. A title makes only one chapter, except for faults and refusals."""
         group = self._replicas.get(fact.client, fact.client)
         if isinstance(fact.detail, Fault):
             if fact.detail is Fault.BLOCKED:

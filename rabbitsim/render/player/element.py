@@ -1,4 +1,4 @@
-"""The player as one HTML custom element that needs nothing else."""
+"""The player as one self-contained HTML custom element."""
 
 import base64
 import gzip
@@ -11,13 +11,13 @@ from importlib.resources import files
 
 from rabbitsim.render.player.moves import Json
 
-# In the order of their imports. The first ones draw, and need no browser.
+# Each module comes after the modules that it imports. The DRAWING modules need no browser.
 DRAWING = ("words", "tape", "stage", "gauges", "action", "picture")
 PAGE = ("timeline", "viewport", "life", "page", "transport", "player")
 
 
 def bundle(*modules: str) -> str:
-    """Modules as one plain script, because a notebook or a single file has no URL to import from."""
+    """Join modules into one plain script, because a notebook or a single file has no URL to import from."""
     source = "\n".join(_read(f"{name}.js") for name in modules)
     return re.sub(r"^/\*\*.*?\*/\s?|^//.*?\n|^import .*?;\n|^export ", "", source, flags=re.MULTILINE | re.DOTALL)
 
@@ -28,14 +28,14 @@ def _read(name: str) -> str:
 
 @cache
 def script() -> tuple[str, str]:
-    """The element's tag and its script. A page defines a tag only once, so each version of the script has its own."""
+    """Return the element's tag and script. A page can define a tag only once, so each version has its own tag."""
     code, style = bundle(*DRAWING, *PAGE), _read("player.css")
     tag = f"rabbitsim-player-{hashlib.sha256((code + style).encode()).hexdigest()[:8]}"
     return tag, f'(() => {{"use strict";\n{code}\ndefinePlayer("{tag}", {json.dumps(style)});\n}})()'
 
 
 def embedded(inside: str = "", **data: str) -> str:
-    """`inside` shows until the script has run, and where it cannot. `data` becomes the element's data- attributes."""
+    """Return the element and its script. `inside` shows until the script runs. `data` becomes data- attributes."""
     tag, code = script()
     attributes = "".join(f' data-{name}="{escape(value)}"' for name, value in data.items())
     return (

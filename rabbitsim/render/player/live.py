@@ -1,6 +1,6 @@
 """The player as a page that follows a running broker, over a WebSocket.
 
-Each open page reads the trace at its own pace, so the broker never waits for one and keeps no buffer for it.
+Each open page reads the trace at its own pace, so the broker never waits for a page and keeps no buffer for it.
 """
 
 import asyncio
@@ -21,15 +21,15 @@ from rabbitsim.render.player.element import embedded
 from rabbitsim.render.player.moves import Json, Moves
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-BATCH = 2000  # rows. The broker stands still while they are read, for a few milliseconds
+BATCH = 2000  # rows. The broker is blocked for a few milliseconds while a batch is read
 POLL_SECONDS = 0.1
 NOTE = "Live. Pause or step back: the broker goes on."
-REST = 3  # after work for a page, the broker is left alone for this many times as long
+SLEEP_FACTOR = 3  # after working for a page, sleep this many times as long, to let the broker run
 
 
 @web.middleware
 async def only_local(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Any site can make a browser call loopback, or point its own name at it. Its Origin or the Host tells."""
+    """Refuse a foreign Origin or Host. Any website can make a browser call loopback, or point its domain at it."""
     origin = request.headers.get("Origin")
     if request.url.host not in LOOPBACK or origin not in (None, f"http://{request.host}"):
         raise web.HTTPForbidden(text="This page is only for a browser on this machine, at localhost or 127.0.0.1.")
@@ -38,23 +38,23 @@ async def only_local(request: web.Request, handler: Handler) -> web.StreamRespon
 
 class LivePage:
     def __init__(self, trace: Trace, run_so_far: Callable[[], Run], note: Callable[[], str | None]) -> None:
-        """What the trace holds already is how things stand at the start. `note` gives a line for the page's foot."""
+        """The rows already in the trace form the opening picture. `note` returns a line for the page's footer."""
         self._trace, self._run_so_far, self._note, self._first = trace, run_so_far, note, len(trace.times)
-        self._layout_turn = asyncio.Lock()
+        self._layout_lock = asyncio.Lock()
         self._sockets: set[web.WebSocketResponse] = set()
         app = web.Application(middlewares=[only_local])
         app.add_routes([web.get("/", self._page), web.get("/moves", self._socket)])
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=POLL_SECONDS)
 
     async def start(self) -> Callable[[], asyncio.Protocol]:
-        """Returns what a listening socket needs to serve the page."""
+        """Return the protocol factory that a listening socket needs to serve the page."""
         await self._runner.setup()
         assert self._runner.server
         return self._runner.server
 
     async def stop(self) -> None:
         if self._sockets:
-            await asyncio.sleep(2 * POLL_SECONDS)  # for the last moves
+            await asyncio.sleep(2 * POLL_SECONDS)  # give the pages time to get the last moves
         await self._runner.cleanup()
 
     async def _page(self, request: web.Request) -> web.Response:
@@ -67,7 +67,7 @@ class LivePage:
         self._sockets.add(socket)
         feeding = asyncio.create_task(self._feed(socket))
         try:
-            async for _ in socket:  # the page says nothing, but reading is how its closing is noticed
+            async for _ in socket:  # the page sends nothing, but only reading detects that it has closed
                 pass
         finally:
             feeding.cancel()
@@ -81,12 +81,12 @@ class LivePage:
         with suppress(ConnectionError):
             while True:
                 began, stop = time.perf_counter(), min(len(trace.times), sent + BATCH)
-                # The rows of one step share an instant, so a batch goes on to the end of that.
+                # The rows of one step have the same time, so extend the batch to the last row with that time.
                 stop = bisect_right(trace.times, trace.times[stop - 1], stop, min(len(trace.times), stop + BATCH))
                 moves.add(sent, stop, chapters.between(sent, stop))
                 batch: Json = moves.batch() | {"note": self._note() or NOTE}
                 show: Json = {"title": "serve", "moves": batch}
-                # Only a new fact can change the picture, or a longer message number that needs a wider box.
+                # The diagram can change only with a new fact, or with a longer message number that needs a wider box.
                 if stop > staged and (batch["facts"] or len(str(len(trace.due))) > digits):
                     staged, digits = len(trace.times), len(str(len(trace.due)))
                     if (latest := await self._stage()) != stage:
@@ -95,7 +95,7 @@ class LivePage:
                 if batch["rows"]["fact"] or batch["note"] != note:
                     await socket.send_json(show)
                 sent, note = stop, batch["note"]
-                await asyncio.sleep(min(REST * worked, 1) if sent < len(trace.times) else POLL_SECONDS)
+                await asyncio.sleep(min(SLEEP_FACTOR * worked, 1) if sent < len(trace.times) else POLL_SECONDS)
 
     async def _stage(self) -> Json:
         def lay_out(run: Run) -> Json:
@@ -105,5 +105,5 @@ class LivePage:
             return stage(Rows(run), Diagram.of_run(run).graphs[0])
 
         run = self._run_so_far()
-        async with self._layout_turn:
+        async with self._layout_lock:
             return await asyncio.to_thread(lay_out, run)

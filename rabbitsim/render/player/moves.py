@@ -1,6 +1,7 @@
-"""A trace as the stream of moves that the page plays: by name, with no coordinates and no look-ahead.
+"""Turns a trace into the stream of moves that the page plays. A move names its boxes, but has no coordinates.
 
-`js/tape.js` reads the batches, and its types describe them. Nothing here draws, so it also runs in Pyodide.
+A move never depends on later rows. `js/tape.js` reads the batches, and its types describe them. Nothing here draws, so
+this module also runs in Pyodide.
 """
 
 from collections import Counter
@@ -23,8 +24,8 @@ Json = dict[str, Any]
 Spot = tuple[str, str, str]  # what is counted, in which queue and at which client
 
 COLUMNS = ("time", "fact", "copy", "message", "parent", "begins")
-RISING = ("time", "copy", "message")  # sent as differences, which pack well
-WAITING = IN_QUEUES - {Place.UNACKED}  # in a queue, and with no client
+DELTA_COLUMNS = ("time", "copy", "message")  # sent as differences, which pack well
+WAITING = IN_QUEUES - {Place.UNACKED}  # in a queue, and not held by any client
 WITHOUT_QUEUE = {Place.OUTBOUND, Place.INBOX, Place.DONE}
 SHOWN = [place for place in Place if place is Place.DONE or place not in {*ENDS, Place.NOWHERE, Place.LET_GO}]
 TALLIES = {Kind.PUBLISHED: "sent", Kind.DROPPED: "dropped", Kind.DEAD_LETTERED: "dead-lettered"}
@@ -32,8 +33,8 @@ TALLIES = {Kind.PUBLISHED: "sent", Kind.DROPPED: "dropped", Kind.DEAD_LETTERED: 
 SIDES = dict.fromkeys(WAITING, "queue") | {Place.IN_FLIGHT: "arrow"}
 SIDES |= dict.fromkeys((Place.UNACKED, Place.BUFFERED, Place.HANDLING), "consumer")
 
-# Within one instant and for one message, what belongs to the same step as the row before it.
-SEQUELS = {
+# For one message at one instant: the kinds of event that stay in the same step when they follow this kind.
+SAME_STEP = {
     Kind.DEAD_LETTERED: (Kind.ROUTED, Kind.LOST),
     Kind.ROUTED: (Kind.ENQUEUED, Kind.LOST),
     Kind.ENQUEUED: (Kind.ENQUEUED, Kind.LOST),
@@ -46,15 +47,15 @@ SEQUELS = {
 
 
 class Moves:
-    """Tells one reader of a trace, which may still be growing. Each fact is described once, when it first happens."""
+    """Encodes a trace for one reader. The trace may still be growing. Each fact is sent once, when it first happens."""
 
     def __init__(self, trace: Trace, replies: Array | None = None, brief: bool = False) -> None:
         """`replies` is `Rows.replies`, for a run in which a reply has its request's number.
 
-        With `brief`, the housekeeping that follows an event has no steps of its own.
+        With `brief`, the declaring, opening and closing that follow an event get no steps of their own.
         """
         self.trace, self._replies, self._brief = trace, replies, brief
-        self._told: dict[tuple[int, bool], int] = {}  # by fact, and whether it is about a reply
+        self._fact_indexes: dict[tuple[int, bool], int] = {}  # (trace's fact id, is a reply) -> index of the sent fact
         self._facts: list[Json] = []
         self._facts_sent = self._rows_sent = 0
         self._columns: dict[str, list[int]] = {name: [] for name in COLUMNS}
@@ -64,11 +65,11 @@ class Moves:
         self._continues = cache(lambda one, two, same: _continues(trace.facts[one], trace.facts[two], same))
 
     def add(self, start: int, stop: int, chapters: Sequence[Chapter] = (), steps: bool = True) -> None:
-        """Add these rows. Without `steps`, they only make up the picture with which the player opens."""
+        """Add these rows. With `steps=False`, the rows only build up the picture that the player opens with."""
         trace, columns = self.trace, self._columns
         self._owners |= owners_of(trace.facts[self._facts_read :])
         self._facts_read = len(trace.facts)
-        names = captions.telling_owners(self._owners)
+        names = captions.unambiguous_owners(self._owners)
         order, first = _in_order_of_steps(trace, start, stop), self._rows_sent + len(columns["time"])
         for chapter in chapters:
             if steps and start <= chapter.row < stop:
@@ -78,18 +79,18 @@ class Moves:
             time, copy, index = trace.times[row], trace.copies[row], trace.fact_ids[row]
             message, fact = trace.numbers[copy], trace.facts[index]
             key = index, self._replies is not None and bool(self._replies[copy])
-            if key not in self._told:
-                words = captions.of_fact(fact, key[1], names, self._brief)
-                self._told[key] = self._new_fact(_described(fact) | words)
+            if key not in self._fact_indexes:
+                caption = captions.of_fact(fact, key[1], names, self._brief)
+                self._fact_indexes[key] = self._new_fact(_described(fact) | caption)
             continues = time == last_time and (
                 self._continues(last_fact, index, message == last_message) or (self._brief and _is_housekeeping(fact))
             )
             parent = copy - trace.parents[copy] if fact.renews else 0
-            self._append(time, self._told[key], copy, message, parent, steps and not continues)
+            self._append(time, self._fact_indexes[key], copy, message, parent, steps and not continues)
             last_time, last_fact, last_message = time, index, message
 
     def skip(self, start: int, stop: int, steps: bool = True) -> None:
-        """Leave these rows out. One row stands for them, with all that they change."""
+        """Leave these rows out, and add one row that sums up all their changes."""
         if start >= stop:
             return
         latest_first = np.array(self.trace.fact_ids[start:stop])[::-1]
@@ -98,18 +99,18 @@ class Moves:
         for at in np.argsort(-latest):
             fact = self.trace.facts[indexes[at]]
             changes.update({spot: change * int(counts[at]) for spot, change in _changes(fact)})
-            sets.update({thing["id"]: thing for thing in _sets(fact)})
+            sets.update({update["id"]: update for update in _updates(fact)})
         summed = {"changes": [[*spot, n] for spot, n in changes.items() if n], "sets": list(sets.values())}
         says = [f"{stop - start:,} events are left out here. The counts include them."]
         self._append(self.trace.times[stop - 1], self._new_fact({"gap": True, "says": says, **summed}), 0, 0, 0, steps)
 
     def batch(self) -> Json:
-        """What was added since the last batch."""
+        """Return everything that was added since the last batch."""
         columns, self._columns = self._columns, {name: [] for name in COLUMNS}
         labels = self.trace.labels
         batch = {
             "facts": self._facts,
-            "rows": columns | {name: np.diff(columns[name], prepend=0).tolist() for name in RISING},
+            "rows": columns | {name: np.diff(columns[name], prepend=0).tolist() for name in DELTA_COLUMNS},
             "names": {n: printable(message_name(n, labels[n])) for n in set(columns["message"]) if n in labels},
             "chapters": self._chapters,
         }
@@ -128,7 +129,7 @@ class Moves:
 
 
 def _in_order_of_steps(trace: Trace, start: int, stop: int) -> list[int]:
-    """A routed message joins all its queues in one step, though the first may deliver it before the second has it."""
+    """Return the rows, reordered so that a routed message enters all its queues before any queue delivers it."""
     routed: dict[int, int] = {}  # by copy: the row that routed it
 
     def position(row: int) -> int:
@@ -141,14 +142,14 @@ def _in_order_of_steps(trace: Trace, start: int, stop: int) -> list[int]:
 
 
 def _continues(last: Fact, fact: Fact, same_message: bool) -> bool:
-    """Whether a row belongs to the step of the row before it, in the same instant."""
+    """Return whether a row belongs to the same step as the row before it, given that both have the same time."""
     if not same_message:
-        return fact == last and fact.kind not in (Kind.ROUTED, Kind.RECEIVED)  # the same, to many messages
+        return fact == last and fact.kind not in (Kind.ROUTED, Kind.RECEIVED)  # one event, many messages
     if fact.kind is Kind.OPENED:
         return (fact.kind, fact.client) == (last.kind, last.client)
     if fact.kind is Kind.CLOSED:
         return fact.client == last.client and last.kind in (Kind.CLOSED, Kind.REFUSED)
-    return fact.detail is Flag.AUTO_ACK or fact.kind in SEQUELS.get(last.kind, ())
+    return fact.detail is Flag.AUTO_ACK or fact.kind in SAME_STEP.get(last.kind, ())
 
 
 def _is_housekeeping(fact: Fact) -> bool:
@@ -158,7 +159,7 @@ def _is_housekeeping(fact: Fact) -> bool:
 
 
 def name_of(kind: str, name: str) -> str:
-    """What the moves and the stage both call a box. A client has one name, whether it publishes or consumes."""
+    """Return the name that the moves and the stage share for a box. Publishers and consumers are both "client"."""
     return f"{'client' if kind in ('publisher', 'consumer') else kind}:{name}"
 
 
@@ -176,7 +177,7 @@ def _ends(fact: Fact) -> tuple[str, str]:
 
 def _described(fact: Fact) -> Json:
     queue, client = _ends(fact)
-    described: Json = {"queue": queue, "client": client, "sets": list(_sets(fact))}
+    described: Json = {"queue": queue, "client": client, "sets": list(_updates(fact))}
     described["changes"] = [[*spot, change] for spot, change in _changes(fact)]
     if isinstance(fact.detail, Route):
         described["route"] = described_route(fact.detail, client or queue)
@@ -201,30 +202,30 @@ def _changes(fact: Fact) -> Iterator[tuple[Spot, int]]:
         yield ("lost", name_of("lost", fact.route.visits[-1].exchange.name), ""), 1
 
 
-def _sets(fact: Fact) -> Iterator[Json]:
-    """What begins or ceases to be: a box, an arrow or a fault."""
+def _updates(fact: Fact) -> Iterator[Json]:
+    """Yield each box, arrow or fault that appears or disappears with this fact."""
     value, present = fact.detail, fact.kind in (Kind.DECLARED, Kind.FAULT)
     match value:
         case Exchange() | Queue():
             name = name_of("queue" if isinstance(value, Queue) else "exchange", value.name)
             yield {"id": name, "present": present, "what": "box", "at": [name]}
-            for target in _outlets(value):  # a policy may bring them later than the box
+            for target in _fallback_targets(value):  # a policy may add these arrows after the box exists
                 yield {"id": repr((name, target)), "present": present, "what": "binding", "at": [name, target]}
         case Binding():
             ends = [name_of("exchange", value.source), _target(value)]
             yield {"id": binding_name(value), "present": present, "what": "binding", "at": ends}
         case Subscription():
             ends = [name_of("queue", value.queue), name_of("client", value.client)]
-            terms = {"prefetch": value.prefetch, "autoAck": value.auto_ack}
-            yield {"id": repr(value), "present": present, "what": "subscription", "at": ends, **terms}
+            limits = {"prefetch": value.prefetch, "autoAck": value.auto_ack}
+            yield {"id": repr(value), "present": present, "what": "subscription", "at": ends, **limits}
         case Fault() if fact.kind in (Kind.FAULT, Kind.RECOVERED):
-            who = [name_of("client", fact.client)] if fact.client else []
+            clients = [name_of("client", fact.client)] if fact.client else []
             look = {"text": captions.FAULT_NAMES.get(value, value), "down": value in captions.OUTAGES}
-            yield {"id": f"{value}:{fact.client}", "present": present, "what": "fault", "at": who, **look}
+            yield {"id": f"{value}:{fact.client}", "present": present, "what": "fault", "at": clients, **look}
 
 
-def _outlets(value: Exchange | Queue) -> list[str]:
-    """Where its arrow for unroutable messages or dead letters may lead."""
+def _fallback_targets(value: Exchange | Queue) -> list[str]:
+    """Return the box, if any, that gets the exchange's unroutable messages or the queue's dead letters."""
     if isinstance(value, Exchange):
         return [] if value.alternate is None else [name_of("exchange", value.alternate)]
     exchange, key = (value.settings.get(f"dead-letter-{each}") for each in ("exchange", "routing-key"))
@@ -234,7 +235,7 @@ def _outlets(value: Exchange | Queue) -> list[str]:
 
 
 def described_route(route: Route, sender: str) -> Json:
-    """Its hops in order. Some arrows stand for the way through the default exchange, so that hop is offered first."""
+    """Return a route as JSON, with its hops in order. Some arrows skip the default exchange, so that hop is first."""
     exchanges = [name_of("exchange", visit.exchange.name) for visit in route.visits]
     ends = [name_of("queue", name) for name in route.queues]
     hops = [] if route.exchange else [(sender, name_of("queue", route.key))]

@@ -1,4 +1,4 @@
-"""The diagram that a run is played on, with room in its boxes for what moves. `js/stage.js` reads it."""
+"""The stage: the diagram that a run is played on, with room for messages in its boxes. `js/stage.js` reads it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,15 +20,15 @@ from rabbitsim.render.diagram.wrapping import in_two_rows
 from rabbitsim.render.player.moves import Json, binding_name, name_of
 from rabbitsim.render.player.styles import styles
 
-COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17, 2, 14, 6  # places in a row, and lengths in points
-MOST_NODES = 80
+COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17, 2, 14, 6  # chips (one for each message) per row, then lengths in points
+MAX_NODES = 80
 PAGE_THEMES = {name: THEMES[name] for name in ("light", "dark")}
 
-Layouts = dict[str, Layout]  # of one graph, by shape: right, down or rows
+Layouts = dict[str, Layout]  # layouts of one graph, by shape: right, down or rows
 
 
 def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dict, *, growing: bool = False) -> Json:
-    """With `growing`, the boxes have room for what has yet to happen, so that they keep their places when it does."""
+    """Return the stage as JSON. With `growing`, boxes get room for future events, so they do not move later."""
     handlers = rows.run.shows(Place.HANDLING)
     totals = rows.tally(lambda fact: Flag.AUTO_ACK if fact.detail is Flag.AUTO_ACK else fact.kind)
     used = {Place.READY, *(move.target for fact, _ in rows.counts for move in fact.moves)}
@@ -52,9 +52,9 @@ def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dic
     folded = fold_graph(graph)
     shown = _busiest(folded)
     left_out = len(folded) - len(shown)
-    layouts = {str(way): Diagram([shown], direction=way).layout_with_room(room) for way in Direction}
-    if broken := in_two_rows(layouts[Direction.RIGHT]):
-        layouts["rows"] = broken
+    layouts = {str(direction): Diagram([shown], direction=direction).layout_with_room(room) for direction in Direction}
+    if wrapped := in_two_rows(layouts[Direction.RIGHT]):
+        layouts["rows"] = wrapped
     return {
         "layouts": [{"shape": shape} | _layout(layout, rows.streams) for shape, layout in arranged(layouts).items()],
         "places": places,
@@ -67,11 +67,11 @@ def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dic
 
 
 def _busiest(graph: Graph) -> Graph:
-    """At most MOST_NODES, and without the totals of the whole run, which would be wrong at every step but the last."""
+    """Return the MAX_NODES busiest nodes. The run's totals are removed, because they are true only at the last step."""
     traffic = Counter[Id](dict.fromkeys(graph, 0))
     for edge in graph.edge_records():
         traffic.update(dict.fromkeys(edge.hop, edge.messages or 0))
-    kept = dict(traffic.most_common(MOST_NODES))
+    kept = dict(traffic.most_common(MAX_NODES))
     nodes = (replace(node, counts=None) for node in graph.node_records() if node.id in kept)
     return Graph.of(graph.vhost, nodes, (replace(edge, messages=None) for edge in graph.edge_records()))
 
@@ -86,7 +86,7 @@ def _layout(layout: Layout, streams: set[str]) -> Json:
     bare = replace(layout, nodes=(), edges=(), frames=(), legend=())
 
     def drawn(part: Layout) -> Iterator[tuple[str, list[str]]]:
-        """By theme: the SVG of its shapes, and then that of each line of its text."""
+        """Yield each theme's name with a list of SVG: first all the shapes, then each line of text."""
         for name, theme in PAGE_THEMES.items():
             marks = list(scene(part, theme))
             shapes = "".join(mark_to_svg(mark) for mark in marks if not isinstance(mark, Text))

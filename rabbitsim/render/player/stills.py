@@ -1,4 +1,4 @@
-"""Steps as SVG, PNG and GIF. The page's own JavaScript draws them, in QuickJS, so the two cannot disagree."""
+"""Steps as SVG, PNG and GIF. QuickJS runs the page's own JavaScript to draw them, so files and page always agree."""
 
 import io
 import json
@@ -10,14 +10,14 @@ import quickjs
 import resvg_py
 from PIL import Image, PngImagePlugin
 
-from rabbitsim.render.diagram.lettering import font_file
+from rabbitsim.render.diagram.font_metrics import font_file
 from rabbitsim.render.player.element import DRAWING, bundle
 from rabbitsim.render.player.moves import Json
 from rabbitsim.signatures import MAKER
 
-MOST_PIXELS = 1_500_000
-MOST_FRAMES = 500  # Pillow holds all of a GIF in memory, so in a long one messages travel in fewer frames
-TRAVEL, PAUSE = 480, 900  # milliseconds for which a step moves, and then stands still
+MAX_PIXELS = 1_500_000
+MAX_FRAMES = 500  # Pillow holds a whole GIF in memory, so a long GIF gets fewer frames per step
+TRAVEL_MS, PAUSE_MS = 480, 900  # milliseconds: how long a step's messages move, and the pause after that
 
 
 class Stills:
@@ -26,16 +26,16 @@ class Stills:
         self._engine.set("show", json.dumps(show))
         self._engine.eval(f"{bundle(*DRAWING, 'stills')}\nconst stills = new Stills(JSON.parse(show), '{theme}');")
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        """Call a method of `js/stills.js`."""
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Call a method of `js/stills.js` and return its result."""
         return json.loads(self._engine.eval(f"JSON.stringify(stills.{method}(...{json.dumps(arguments)}))"))
 
-    def image(self, step: int, width: int, share: float = 1) -> Image.Image:
-        """`share` is how far the step's messages have come."""
-        wide, high = self.ask("size")
-        width = min(width, round((MOST_PIXELS * wide / high) ** 0.5))
+    def image(self, step: int, width: int, progress: float = 1) -> Image.Image:
+        """Draw one step. `progress`, from 0 to 1, is how far the step's messages have travelled."""
+        full_width, full_height = self.call("size")
+        width = min(width, round((MAX_PIXELS * full_width / full_height) ** 0.5))
         fonts = [str(font_file(bold)) for bold in (False, True)]
-        svg = self.ask("svg", step, share)
+        svg = self.call("svg", step, progress)
         png = resvg_py.svg_to_bytes(svg, width=width, font_files=fonts, skip_system_fonts=True)
         return Image.open(io.BytesIO(png)).convert("RGB")
 
@@ -48,15 +48,15 @@ class Stills:
         return output.getvalue()
 
     def gif(self, steps: list[int], width: int, speed: float) -> bytes:
-        stages = min(MOST_FRAMES // len(steps) - 1, round(TRAVEL / speed / 60))
+        frames_per_step = min(MAX_FRAMES // len(steps) - 1, round(TRAVEL_MS / speed / 60))
 
         def frames() -> Iterator[tuple[Image.Image, float]]:
             for step in steps:
-                for stage in range(stages if step != steps[0] and self.ask("moves", step) else 0):
-                    yield self.image(step, width, (stage + 1) / (stages + 1)), TRAVEL / stages
-                yield self.image(step, width), PAUSE * (3 if step == steps[-1] else 1)
+                for frame in range(frames_per_step if step != steps[0] and self.call("moves", step) else 0):
+                    yield self.image(step, width, (frame + 1) / (frames_per_step + 1)), TRAVEL_MS / frames_per_step
+                yield self.image(step, width), PAUSE_MS * (3 if step == steps[-1] else 1)
 
-        # With one palette for all, a frame stores only the pixels that changed.
+        # When all frames share one palette, a frame stores only the pixels that changed.
         palette = _palette([self.image(step, width) for step in steps[:: len(steps) // 24 + 1]])
         images, durations = [], []
         for image, duration in frames():
@@ -70,7 +70,7 @@ class Stills:
 
 
 def _palette(images: list[Image.Image]) -> Image.Image:
-    """The commonest colours exactly, so that paper stays paper, and a spread of others for the edges of letters."""
+    """Return a palette: the commonest colours exactly, so the background stays exact, and others for smooth text."""
     samples = Image.fromarray(np.vstack([np.asarray(image) for image in images]))
     counted: list[Any] = sorted(samples.getcolors(2**24) or [], reverse=True)
     common = [channel for _, colour in counted[:24] for channel in colour]

@@ -1,4 +1,4 @@
-"""All that changes on top of the diagram is a sprite: a rounded box with a text, in one of these styles."""
+"""The styles of sprites. A sprite is a rounded box with text. All that changes on top of the diagram is a sprite."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Style(NamedTuple):
 
 
 def styles(theme: Theme) -> dict[str, Style]:
-    """Every style by name, in the order in which sprites are drawn: from back to front."""
+    """Return every style by name, in the order in which sprites are drawn: from back to front."""
 
     def solid(colour: str) -> Style:
         return Style(mix(colour, "#FFFFFF", 0.62), mix(colour, palette.INK, 0.6), palette.INK)

@@ -20,7 +20,7 @@ WIDTH = 9.0  # inches
 
 
 class Plot(Figure):
-    """A figure that shows itself in a notebook without pyplot and its global state."""
+    """A figure that displays itself in a notebook, without pyplot and its global state."""
 
     def png(self, dpi: int = 110) -> bytes:
         buffer = BytesIO()
@@ -47,7 +47,7 @@ def figure_of(ax: Axes) -> Figure:
 
 
 def literal(name: str, longest: int = LONGEST_LABEL) -> str:
-    """A user's text, short enough for a legend, and safe from being read as mathematics."""
+    """Return a user's text, shortened for a legend, and escaped so that matplotlib does not read it as mathematics."""
     name = printable(name)
     if len(name) > longest:
         name = f"{name[: longest // 2 - 1]}…{name[-longest // 2 :]}"
@@ -66,8 +66,8 @@ def style(ax: Axes, title: str, y_label: str, x_label: str) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
-def scale_to(ax: Axes, values: Iterable[float], written: Callable[[float], str] = number) -> None:
-    """Starts the y axis at zero, unless the values span so much that only a logarithmic axis shows the small ones."""
+def scale_to(ax: Axes, values: Iterable[float], formatter: Callable[[float], str] = number) -> None:
+    """Start the y axis at zero, or make it logarithmic if the range is so wide that small values would not show."""
     values = [value for value in values if not math.isnan(value)]
     if values and min(values) > 0 and max(values) > 40 * min(values):
         ax.set_yscale("log")
@@ -76,15 +76,15 @@ def scale_to(ax: Axes, values: Iterable[float], written: Callable[[float], str] 
         ax.set_ylabel(f"{ax.get_ylabel()} (log scale)")
     else:
         ax.set_ylim(0, max(values, default=0) * 1.15 or 1)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: written(value)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: formatter(value)))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist | Any, str]]) -> None:
-    """Puts the legend beside the plot, where it hides no data."""
+    """Put the legend beside the plot, where it hides no data."""
     if entries:
         handles, labels = zip(*entries, strict=True)
         ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.005, 1), frameon=False, fontsize=9, borderpad=0)
 
 
-def say_empty(ax: Axes, text: str) -> None:
+def show_empty_note(ax: Axes, text: str) -> None:
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", color=palette.GREY)

@@ -13,12 +13,12 @@ from rabbitsim.analysis.words import milliseconds
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, Fact, Scope
 from rabbitsim.render import palette
-from rabbitsim.render.plots.axes import literal, say_empty, scale_to, style
+from rabbitsim.render.plots.axes import literal, scale_to, show_empty_note, style
 from rabbitsim.render.plots.time_axis import (
     COLOURS,
     Entries,
+    busiest_labels,
     colours_of,
-    few,
     finish,
     level_edges,
     rate_edges,
@@ -26,14 +26,17 @@ from rabbitsim.render.plots.time_axis import (
     time_unit,
 )
 
-STAGE_COLOURS: dict[str, str] = dict(
-    zip(
-        series.STAGES,
-        (palette.DELAYED, palette.READY, palette.IN_FLIGHT, palette.BUFFERED, palette.HANDLING),
-        strict=True,
-    )
-)
-MOST_DOTS = 600
+# By the name of a place. A stream calls its ready messages "stored".
+PLACE_COLOURS = {
+    Place.DELAYED: palette.DELAYED,
+    Place.READY: palette.READY,
+    "stored": palette.READY,
+    Place.UNACKED: palette.UNACKED,
+    Place.IN_FLIGHT: palette.IN_FLIGHT,
+    Place.BUFFERED: palette.BUFFERED,
+    Place.HANDLING: palette.HANDLING,
+}
+MAX_DOTS = 600
 
 
 def throughput(ax: Axes, rows: Rows) -> None:
@@ -51,7 +54,7 @@ def throughput(ax: Axes, rows: Rows) -> None:
     if len(sent):
         line = ax.stairs(published, edges / time_unit(rows)[0], baseline=None, color=palette.INK, linewidth=1.8)
         entries.insert(0, (line, "published"))
-    # A burst would flatten everything else, so it may leave the picture, and the legend gives its height.
+    # A burst would flatten all other curves, so it may run off the top of the plot, and the legend gives its peak.
     if total.any() and published.max() > 4 * total.max() and np.count_nonzero(published) <= 2:
         entries[0] = entries[0][0], f"published (peak {published.max():,.0f})"
         published = total
@@ -65,7 +68,7 @@ def throughput(ax: Axes, rows: Rows) -> None:
 
 def queues(ax: Axes, rows: Rows) -> None:
     sizes = rows.tally(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED and fact.queue in rows.queues else None)
-    names = few({name: _queue_label(rows, name) for name in rows.queues if name in sizes}, sizes, most=5)
+    names = busiest_labels({name: _queue_label(rows, name) for name in rows.queues if name in sizes}, sizes, limit=5)
     ready, unacked, delayed = (
         dict(series.levels(rows, stage, lambda f: names.get(f.queue)))
         for stage in (Place.READY, Place.UNACKED, Place.DELAYED)
@@ -75,21 +78,15 @@ def queues(ax: Axes, rows: Rows) -> None:
     if not any(level.peak for level in (*ready.values(), *unacked.values(), *delayed.values())):
         entries: Entries = []
         highest = 0
-        say_empty(ax, "no message ever waited in a queue")
+        show_empty_note(ax, "no message ever waited in a queue")
     elif len(ready) == 1:
         [name] = ready
         parts = {"unacked": unacked.get(name, series.NOTHING).mean(edges), "ready": ready[name].mean(edges)}
         if delayed:
             parts["delayed"] = delayed[name].mean(edges)
-        if name in rows.streams:  # its log holds the unacked messages too
+        if name in rows.streams:  # a stream's log holds the unacked messages too
             parts = {"stored": parts["ready"]}
-        colours = {
-            "ready": palette.READY,
-            "stored": palette.READY,
-            "unacked": palette.UNACKED,
-            "delayed": palette.DELAYED,
-        }
-        entries, total = stack(ax, rows, edges, parts, colours)
+        entries, total = stack(ax, rows, edges, parts, PLACE_COLOURS)
         style(ax, f"Queue depth: {literal(name, 60)}", "messages", "")
         highest = total.max()
     else:
@@ -109,7 +106,7 @@ def queues(ax: Axes, rows: Rows) -> None:
 
 
 def stages(ax: Axes, rows: Rows) -> None:
-    """The broker sees only "unacked". This splits it into what the consumers know."""
+    """Plot where messages are. The broker sees only "unacked", and this splits that into the consumers' stages."""
 
     def key(fact: Fact) -> str | None:
         return None if fact.queue in rows.run.reply_queues else "all"
@@ -119,7 +116,7 @@ def stages(ax: Axes, rows: Rows) -> None:
         del levels[Place.DELAYED]
     edges = level_edges(rows, list(levels.values()))
     style(ax, "Where messages are", "messages", "")
-    entries, total = stack(ax, rows, edges, {name: each.mean(edges) for name, each in levels.items()}, STAGE_COLOURS)
+    entries, total = stack(ax, rows, edges, {name: each.mean(edges) for name, each in levels.items()}, PLACE_COLOURS)
     ax.set_ylim(0, max(total.max() * 1.2, 1))
     finish(ax, rows, entries)
 
@@ -132,15 +129,15 @@ def latency(ax: Axes, rows: Rows) -> None:
 
 def latency_by_publisher(ax: Axes, rows: Rows) -> None:
     by_name = rows.by_publisher(rows.completions)
-    sizes = Counter({name: len(own) for name, own in by_name.items()})
-    names = few({name: rows.group_of(name) for name in rows.publishers if sizes[name]}, sizes, len(COLOURS))
+    sizes = Counter({name: len(selected) for name, selected in by_name.items()})
+    names = busiest_labels({name: rows.group_of(name) for name in rows.publishers if sizes[name]}, sizes, len(COLOURS))
     colours = colours_of(names)
     done = {label: np.sort(np.concatenate([by_name[n] for n in names if names[n] == label])) for label in colours}
     _latencies(ax, rows, "Latency by publisher", done, colours)
 
 
 def _latencies(ax: Axes, rows: Rows, title: str, done: dict[str, Array], colours: dict[str, str]) -> None:
-    as_dots, unit, edges = sum(map(len, done.values())) <= MOST_DOTS, time_unit(rows)[0], rate_edges(rows)
+    as_dots, unit, edges = sum(map(len, done.values())) <= MAX_DOTS, time_unit(rows)[0], rate_edges(rows)
     entries: Entries = []
     extremes: list[float] = []
     for name, colour in colours.items():
@@ -159,31 +156,31 @@ def _latencies(ax: Axes, rows: Rows, title: str, done: dict[str, Array], colours
     style(ax, f"{title}: each message" if as_dots else f"{title}: median, shaded up to p99", "latency", "")
     scale_to(ax, extremes, milliseconds)
     if not done:
-        say_empty(ax, "nothing was completed")
+        show_empty_note(ax, "nothing was completed")
     finish(ax, rows, entries)
 
 
 def churn(ax: Axes, rows: Rows) -> None:
     edges, entries = rate_edges(rows), []
     opened = dict(rows.grouped(lambda fact: fact.detail if fact.kind is Kind.OPENED else None))
-    open_early = rows.run.clients  # their first connection is no churn
+    simulated_clients = rows.run.clients  # their first connection and channel do not count as churn
     style(ax, "Churn", "opened per second", "")
-    for what, colour, dashes in ((Scope.CHANNEL, palette.SKY, "-"), (Scope.CONNECTION, palette.VERMILION, "--")):
-        own = opened.get(what, np.empty(0, np.uint32))
-        facts, firsts = np.unique(rows.fact_ids[own], return_index=True)
-        own = np.delete(own, firsts[[rows.facts[fact].client in open_early for fact in facts]])
-        rates = series.per_second(rows, own, edges)
+    for scope, colour, dashes in ((Scope.CHANNEL, palette.SKY, "-"), (Scope.CONNECTION, palette.VERMILION, "--")):
+        selected = opened.get(scope, np.empty(0, np.uint32))
+        facts, firsts = np.unique(rows.fact_ids[selected], return_index=True)
+        selected = np.delete(selected, firsts[[rows.facts[fact].client in simulated_clients for fact in facts]])
+        rates = series.per_second(rows, selected, edges)
         line = ax.stairs(rates, edges / time_unit(rows)[0], baseline=None, color=colour, linestyle=dashes, lw=1.8)
-        entries.append((line, f"{what}s"))
+        entries.append((line, f"{scope}s"))
     ax.set_ylim(0, ax.get_ylim()[1] * 1.15)
-    _name_phases(ax, rows)
+    _label_phases(ax, rows)
     finish(ax, rows, entries)
 
 
-def _name_phases(ax: Axes, rows: Rows) -> None:
-    """Where publishers take turns, write each one's name over its turn."""
+def _label_phases(ax: Axes, rows: Rows) -> None:
+    """If publishers are active one after another, write each publisher's name above its phase."""
     sent = rows.grouped(lambda fact: rows.group_of(fact.client) if fact.kind is Kind.PUBLISHED else None)
-    spans = sorted((rows.times[own[0]], rows.times[own[-1]], name) for name, own in sent)
+    spans = sorted((rows.times[selected[0]], rows.times[selected[-1]], name) for name, selected in sent)
     end, taken = rows.run.end, 0
     for first, last, name in spans:
         if 0.2 * end < last - first < 0.6 * end and first > taken - 0.05 * end:
@@ -201,12 +198,13 @@ def cpu(ax: Axes, rows: Rows) -> None:
 
 
 def consumer_labels(rows: Rows) -> dict[str, str]:
-    """Each consumer's name in a legend: its own while the colours last, then its group's."""
+    """Return each consumer's legend label: its own name if there are enough colours, or else its group's name."""
     names = {name: name for name in rows.consumers}
     if len(names) > len(COLOURS):
         sizes = Counter(map(rows.group_of, names))
         names = {n: f"{rows.group_of(n)} ×{sizes[rows.group_of(n)]}" if n in rows.run.replicas else n for n in names}
-    return few(names, rows.tally(lambda fact: fact.client if fact.enters(Place.DONE) else None), len(COLOURS))
+    completed = rows.tally(lambda fact: fact.client if fact.enters(Place.DONE) else None)
+    return busiest_labels(names, completed, len(COLOURS))
 
 
 def _queue_label(rows: Rows, name: str) -> str:

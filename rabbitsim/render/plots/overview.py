@@ -1,4 +1,4 @@
-"""The panels that tell most about a run, one above the other on one time axis."""
+"""The most informative panels for a run, stacked on one time axis."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import Fault, Scope
-from rabbitsim.render.plots import sizing
+from rabbitsim.render.plots import capacity
 from rabbitsim.render.plots.axes import Plot, new_plot
 from rabbitsim.render.plots.over_time import churn, cpu, latency, latency_by_publisher, queues, throughput
 
 Panel = Callable[[Axes, Rows], None]
 
-MOST_POOLS = 3
+MAX_POOLS = 3
 
 
 def overview(rows: Rows) -> Plot:
@@ -39,5 +39,5 @@ def _panels(rows: Rows) -> list[Panel]:
     elif len({rows.group_of(name) for name in run.publishers}) > 1:
         panels.append(latency_by_publisher)
     if run.autoscaled or any(fact.detail is Fault.STOP and fact.client in run.uptimes for fact, _ in rows.counts):
-        panels.append(sizing.replicas)
-    return [*panels, *(partial(sizing.pool, name=name) for name in sizing.busiest_pools(rows)[:MOST_POOLS])]
+        panels.append(capacity.replicas)
+    return [*panels, *(partial(capacity.pool, name=name) for name in capacity.busiest_pools(rows)[:MAX_POOLS])]

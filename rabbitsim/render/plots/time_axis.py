@@ -1,4 +1,4 @@
-"""What all plots over time share: bins, stacked areas, few enough colours, and the marks of faults."""
+"""Helpers for all plots over time: bins, stacked areas, a limited number of colours, and fault markers."""
 
 from collections import Counter
 from typing import Any
@@ -17,7 +17,7 @@ from rabbitsim.render.plots.axes import legend, literal
 Entries = list[tuple[Any, str]]
 
 COLOURS = [colour for colour in palette.SERIES if colour != palette.INK]
-MOST_FAULT_LABELS = 6
+MAX_FAULT_LABELS = 6
 OTHERS = "all others"
 
 
@@ -28,16 +28,16 @@ def time_unit(rows: Rows) -> tuple[int, str]:
 def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
     faults = series.faults(rows)
     left, right = ax.get_xlim()
-    shaded_to = 0  # where faults overlap, the shade is laid once
+    shaded_to = 0  # so that overlapping faults are shaded only once
     for fault in faults[:200]:
         ax.axvline(fault.start / unit, color=palette.FAULT, linewidth=1.2)
         if fault.end > shaded_to:
             start, shaded_to = max(fault.start, shaded_to), fault.end
             ax.axvspan(start / unit, shaded_to / unit, color=palette.FAULT, alpha=0.07, linewidth=0, zorder=0)
     if ax is not ax.figure.axes[0] and ax.get_shared_x_axes().joined(ax, ax.figure.axes[0]):
-        return  # the top panel names them
-    free_from = [-1.0, -1.0]  # for two rows of labels, as shares of the width
-    for fault in faults[:MOST_FAULT_LABELS]:
+        return  # only the top panel labels the faults
+    free_from = [-1.0, -1.0]  # where the free space starts in each of two rows of labels, as a fraction of the width
+    for fault in faults[:MAX_FAULT_LABELS]:
         x, text = (fault.start / unit - left) / (right - left), literal(fault.label, 36)
         width = 0.0125 * len(text)
         begins = x if x + width < 1 else x - width
@@ -48,12 +48,12 @@ def mark_faults(ax: Axes, rows: Rows, unit: int) -> None:
             ax.text(x, 0.99 - 0.08 * row, f" {text} ", color=palette.FAULT, fontsize=9, **place)
 
 
-def few(labels: dict[str, str], sizes: Counter[str], most: int) -> dict[str, str]:
-    """Keep the busiest labels, and make one of the rest."""
+def busiest_labels(labels: dict[str, str], sizes: Counter[str], limit: int) -> dict[str, str]:
+    """Return the labels with only the busiest kept, and all the rest replaced by OTHERS."""
     totals = Counter[str]()
     for name, label in labels.items():
         totals[label] += sizes[name]
-    kept = dict(totals.most_common(most if len(totals) <= most else most - 1))
+    kept = dict(totals.most_common(limit if len(totals) <= limit else limit - 1))
     return {name: label if label in kept else OTHERS for name, label in labels.items()}
 
 
@@ -67,7 +67,7 @@ def rate_edges(rows: Rows) -> Array:
 
 
 def level_edges(rows: Rows, levels: list[Level]) -> Array:
-    """Every change if there are few, or else bins, so that short blips do not become a barcode."""
+    """Return the time of every change or, if there are many, bin edges, so that the plot is not a mass of spikes."""
     if sum(len(level.times) for level in levels) > 300:
         return series.bin_edges(rows.run.end, len(rows.due) * 4)
     return np.unique(np.concatenate([[0, max(rows.run.end, 1)], *(level.times for level in levels)]))
@@ -76,7 +76,7 @@ def level_edges(rows: Rows, levels: list[Level]) -> Array:
 def stack(
     ax: Axes, rows: Rows, edges: Array, parts: dict[str, Array], colours: dict[str, str]
 ) -> tuple[Entries, Array]:
-    """Areas one on another, so that equal ones cannot hide each other. Returns legend entries and the total."""
+    """Draw stacked areas, so that equal areas cannot hide each other. Return the legend entries and the total."""
     entries: Entries = []
     total = np.zeros(len(edges) - 1)
     for name, values in parts.items():

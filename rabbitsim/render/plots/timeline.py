@@ -1,4 +1,4 @@
-"""A lane for each consumer: when it works, when it waits, and what it holds meanwhile."""
+"""A plot with a lane for each consumer: when it works, when it waits, and which messages it holds."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,25 +9,25 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.render import palette
-from rabbitsim.render.plots.axes import legend, literal, say_empty, style
+from rabbitsim.render.plots.axes import legend, literal, show_empty_note, style
 from rabbitsim.render.plots.time_axis import mark_faults
 
-MOST_LANES = 12
-WHOLE_RUN = 400  # messages. A longer run is cut, unless an end is given,
-MESSAGES_SHOWN = 30  # after this many for the busiest consumer
-MOST_STEPS = 1500
+MAX_LANES = 12
+WHOLE_RUN = 400  # messages. Unless an end is given, a run with more messages is cut short
+MESSAGES_SHOWN = 30  # the cut comes when the busiest consumer has started this many messages
+MAX_STEPS = 1500
 WAITING = "#E4E7EB"
 STRIP, PILE = 0.28, 0.52  # heights within a lane
 
 
 def height(rows: Rows) -> float:
-    return 1.9 + 0.75 * min(len(rows.consumers), MOST_LANES)
+    return 1.9 + 0.75 * min(len(rows.consumers), MAX_LANES)
 
 
 def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
-    names = rows.consumers[:MOST_LANES]
+    names = rows.consumers[:MAX_LANES]
     starts = dict(rows.grouped(lambda f: f.client if f.kind is Kind.STARTED and f.client in names else None))
-    began = {name: rows.times[own][rows.times[own] >= start] for name, own in starts.items()}
+    began = {name: rows.times[selected][rows.times[selected] >= start] for name, selected in starts.items()}
     if end is None:
         cuts = [each[MESSAGES_SHOWN] for each in began.values() if len(each) > MESSAGES_SHOWN]
         end = int(min(cuts)) if cuts and sum(map(len, began.values())) > WHOLE_RUN else rows.run.end
@@ -42,14 +42,14 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     levels[Place.READY] = dict(series.levels(rows, Place.READY, lambda fact: "" if fact.queue in served else None))
     changes = [each.times[(each.times > start) & (each.times < end)] for by in levels.values() for each in by.values()]
     edges = np.unique(np.concatenate([[start, end], *changes]))
-    if len(edges) > MOST_STEPS:
-        edges = np.unique(np.linspace(start, end, MOST_STEPS // 3).astype(np.int64))
+    if len(edges) > MAX_STEPS:
+        edges = np.unique(np.linspace(start, end, MAX_STEPS // 3).astype(np.int64))
     x = edges / unit
 
     def level(stage: Place, name: str) -> np.ndarray:
         return levels[stage].get(name, series.NOTHING).mean(edges)
 
-    # One scale for all consumers' piles, so that a hoard looks like one.
+    # All consumers' piles share one scale, so that a consumer that hoards messages stands out.
     tallest = max([1, *((level(Place.BUFFERED, n) + level(Place.IN_FLIGHT, n)).max() for n in names)])
 
     def pile(values: np.ndarray, base: np.ndarray | float, colour: str) -> np.ndarray:
@@ -68,16 +68,16 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
         ax.stairs(floor + working * STRIP, x, baseline=floor, fill=True, color=palette.HANDLING, linewidth=0)
         buffered = level(Place.BUFFERED, name)
         pile(level(Place.IN_FLIGHT, name), pile(buffered, floor + STRIP + 0.03, palette.BUFFERED), palette.IN_FLIGHT)
-        own = began.get(name, np.empty(0))
-        own = own[(own <= end) & (levels[Place.HANDLING].get(name, series.NOTHING).at(own - 1) > 0)]
-        if len(own) > 1 and np.median(np.diff(own)) > (end - start) / 120:  # cuts between back-to-back messages
-            ax.vlines(own / unit, floor, floor + STRIP, color="white", linewidth=0.8)
+        selected = began.get(name, np.empty(0))
+        selected = selected[(selected <= end) & (levels[Place.HANDLING].get(name, series.NOTHING).at(selected - 1) > 0)]
+        if len(selected) > 1 and np.median(np.diff(selected)) > (end - start) / 120:  # separate back-to-back messages
+            ax.vlines(selected / unit, floor, floor + STRIP, color="white", linewidth=0.8)
         first = int(np.argmax(working > 0))  # the wait for the very first message says nothing about prefetch
         busy = np.average(working[first:], weights=np.diff(edges)[first:])
         held = f", up to {buffered.max():,.0f} buffered" if buffered.max() >= 0.5 else ""
         ticks[floor + 0.3] = f"{literal(name)}\n{busy:.0%} busy{held}"
 
-    more = f" (the first {MOST_LANES} of {len(rows.consumers):,})" if len(rows.consumers) > MOST_LANES else ""
+    more = f" (the first {MAX_LANES} of {len(rows.consumers):,})" if len(rows.consumers) > MAX_LANES else ""
     style(ax, f"What each consumer does{more}", "", label)
     ax.set_yticks(list(ticks), list(ticks.values()))
     ax.tick_params(axis="y", length=0)
@@ -85,7 +85,7 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
     ax.spines["left"].set_visible(False)
     ax.set(xlim=(x[0], x[-1]), ylim=(-len(names) - 0.15, PILE + 0.3))
     if not starts:
-        say_empty(ax, "no simulated consumer did any work")
+        show_empty_note(ax, "no simulated consumer did any work")
     mark_faults(ax, rows, unit)
     colours = {"ready": palette.READY, "in flight": palette.IN_FLIGHT, "buffered": palette.BUFFERED}
     colours |= {"working": palette.HANDLING, "waiting": WAITING}

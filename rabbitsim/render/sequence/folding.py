@@ -1,4 +1,4 @@
-"""A long life in few steps: a loop is shown once, and what is still too much is left out with a note."""
+"""Shortens a long sequence: a loop is shown once, and if that is not enough, a note replaces some steps."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -9,29 +9,29 @@ from rabbitsim.render.diagram.graph import EdgeKind, NodeKind
 from rabbitsim.render.sequence.steps import Step
 from rabbitsim.text import plural
 
-LONGEST_TURN = 40  # steps
-MOST_QUEUES = 8
-MOST_STEPS = 100
-MOST_UNFOLDED = 1000
+LONGEST_LOOP = 40  # steps
+MAX_QUEUES = 8
+MAX_STEPS = 100
+MAX_UNFOLDED = 1000
 
 
 class Block(NamedTuple):
-    """Steps in a row. Those of a loop are its first turn."""
+    """Consecutive steps. For a loop, these are the steps of its first iteration."""
 
     steps: Sequence[Step]
-    loop: str = ""  # how often they happen, if more than once
+    loop: str = ""  # for a loop, the text that says how often the steps happen
 
 
 def blocks_of(steps: list[Step], *, fold: bool) -> list[Block]:
     if not fold:
-        return _shortened([Block([step]) for step in steps], MOST_UNFOLDED)
-    return _shortened(_looped(_first_queues(steps)), MOST_STEPS)
+        return _shortened([Block([step]) for step in steps], MAX_UNFOLDED)
+    return _shortened(_looped(_first_queues(steps)), MAX_STEPS)
 
 
 def _first_queues(steps: list[Step]) -> list[Step]:
-    """A fanout may reach hundreds."""
+    """Return the steps, leaving out all but the first MAX_QUEUES queues. A fanout may reach hundreds of queues."""
     queues = list(dict.fromkeys(step.queue for step in steps if step.queue))
-    if not (hidden := set(queues[MOST_QUEUES:])):
+    if not (hidden := set(queues[MAX_QUEUES:])):
         return steps
     kept = [step for step in steps if step.queue not in hidden]
     index, first = next((index, step) for index, step in enumerate(steps) if step.queue in hidden)
@@ -40,39 +40,40 @@ def _first_queues(steps: list[Step]) -> list[Step]:
 
 
 def _looped(steps: list[Step]) -> list[Block]:
-    shape = [step.likeness for step in steps]
+    keys = [step.repeat_key for step in steps]
     blocks, start = [], 0
     while start < len(steps):
-        loops = ((length, _turns(shape, start, length)) for length in range(2, LONGEST_TURN + 1))
-        length, turns = next(((length, turns) for length, turns in loops if turns > 1), (1, 1))
-        blocks.append(Block(steps[start : start + length], _how_often(steps[start : start + length * turns], turns)))
-        start += length * turns
+        loops = ((length, _repeats(keys, start, length)) for length in range(2, LONGEST_LOOP + 1))
+        length, repeats = next(((length, repeats) for length, repeats in loops if repeats > 1), (1, 1))
+        end = start + length * repeats
+        blocks.append(Block(steps[start : start + length], _how_often(steps[start:end], repeats)))
+        start = end
     return blocks
 
 
-def _turns(shape: Sequence[object], start: int, length: int) -> int:
-    turn, turns = shape[start : start + length], 1
-    while shape[start + turns * length : start + (turns + 1) * length] == turn:
-        turns += 1
-    return turns
+def _repeats(keys: Sequence[object], start: int, length: int) -> int:
+    body, repeats = keys[start : start + length], 1
+    while keys[start + repeats * length : start + (repeats + 1) * length] == body:
+        repeats += 1
+    return repeats
 
 
-def _how_often(steps: list[Step], turns: int) -> str:
-    if turns == 1:
+def _how_often(steps: list[Step], repeats: int) -> str:
+    if repeats == 1:
         return ""
     shown, every = (
         {end for step in part for end in (step.source, step.target) if end and end[0] is NodeKind.CONSUMER}
-        for part in (steps[: len(steps) // turns], steps)
+        for part in (steps[: len(steps) // repeats], steps)
     )
-    return f"{turns:,} times in all" + ("" if shown == every else f", shared among {len(every):,} consumers")
+    return f"{repeats:,} times in all" + ("" if shown == every else f", shared among {len(every):,} consumers")
 
 
-def _shortened(blocks: list[Block], most: int) -> list[Block]:
-    """The start and the end."""
+def _shortened(blocks: list[Block], limit: int) -> list[Block]:
+    """Return the blocks. If they have over `limit` steps, keep the start and the end, with a note in between."""
     ends = list(accumulate(len(block.steps) for block in blocks))
-    if ends[-1] <= most:
+    if ends[-1] <= limit:
         return blocks
-    head, tail = bisect_right(ends, most * 0.7), bisect_left(ends, ends[-1] - most * 0.3) + 1
+    head, tail = bisect_right(ends, limit * 0.7), bisect_left(ends, ends[-1] - limit * 0.3) + 1
     note = _note(blocks[head].steps[0], f"Not shown: {plural(ends[tail - 1] - ends[head - 1], 'step')}.")
     return [*blocks[:head], Block([note]), *blocks[tail:]]
 

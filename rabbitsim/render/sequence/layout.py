@@ -3,10 +3,9 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from rabbitsim.analysis.words import span
-from rabbitsim.render.diagram import lettering
+from rabbitsim.render.diagram import font_metrics
 from rabbitsim.render.diagram.captions import wrapped
 from rabbitsim.render.diagram.geometry import MARGIN, Box
 from rabbitsim.render.diagram.graph import EdgeKind, GraphNode, Id, Line, TextStyle
@@ -41,7 +40,7 @@ def lines_of(step: Step) -> list[Line]:
 
 
 def times_of(blocks: Sequence[Block]) -> Iterator[str]:
-    """For each step, its time if that reads differently from the one before."""
+    """Yield each step's time as text, or "" if the text is the same as for the previous step."""
     last = ""
     for step in (step for block in blocks for step in block.steps):
         yield "" if span(step.time) == last else span(step.time)
@@ -53,9 +52,10 @@ def lay_out(
 ) -> Scene:
     heads = [sized(lane, "") for lane in lanes]
     steps = [step for block in blocks for step in block.steps]
-    left = MARGIN + max(lettering.width(time, TextStyle.NOTE) for time in (TIME_AXIS, *times_of(blocks))) + GAP
-    places, right = _across({lane.id: head.box.width for lane, head in zip(lanes, heads, strict=True)}, steps, left)
-    heading_width, heading_height = lettering.extent(heading)
+    left = MARGIN + max(font_metrics.width(time, TextStyle.NOTE) for time in (TIME_AXIS, *times_of(blocks))) + GAP
+    widths = {lane.id: head.box.width for lane, head in zip(lanes, heads, strict=True)}
+    centres, right = _lane_centres(widths, steps, left)
+    heading_width, heading_height = font_metrics.extent(heading)
     top = MARGIN + heading_height + GAP + max(head.box.height for head in heads)  # where the lanes begin
 
     marks: list[Mark] = []
@@ -63,59 +63,58 @@ def lay_out(
     for block in blocks:
         start, y = y + PADDING, y + (24 if block.loop else 0)
         for step in block.steps:
-            drawn, level, y = _step(step, places, y + PADDING, theme)
+            drawn, level, y = _step(step, centres, y + PADDING, theme)
             marks += drawn
             if time := next(times):
                 marks.append(Text(MARGIN, level + 3.3, time, FONTS[TextStyle.NOTE], theme.muted, False))
         if block.loop:
             y += 2 * PADDING
-            right = max(right, left + lettering.width(block.loop, TextStyle.COUNT) + 2 * GAP)
+            right = max(right, left + font_metrics.width(block.loop, TextStyle.COUNT) + 2 * GAP)
             marks += _loop(block.loop, Box(left - PADDING, start, right - left + 2 * PADDING, y - start), theme)
             y += PADDING
 
     behind: list[Mark] = list(heading_marks(heading, theme))
     behind.append(Text(MARGIN, top, TIME_AXIS, FONTS[TextStyle.NOTE], theme.muted, False))
     for lane, head in zip(lanes, heads, strict=True):
-        x, colour = places[lane.id], mix(theme.outline(lane.kind), theme.paper, 0.55)
+        x, colour = centres[lane.id], mix(theme.outline(lane.kind), theme.paper, 0.55)
         behind.append(Shape([(x, top), (x, y + GAP)], False, None, colour, 1.4))
-        corner = x - head.box.width / 2, top - head.box.height
-        behind += node_marks(replace(head, box=head.box.moved(*corner), room=head.room.moved(*corner)), theme)
+        behind += node_marks(head.moved(x - head.box.width / 2, top - head.box.height), theme)
     width = max(right + PADDING, MARGIN + heading_width) + MARGIN
     return Scene(math.ceil(width), math.ceil(y + GAP + MARGIN), theme.paper, [*behind, *marks], description)
 
 
-def _across(widths: Mapping[Id, float], steps: Sequence[Step], left: float) -> tuple[dict[Id, float], float]:
-    """The middle of each lane, and the right edge of the last. No note reaches a neighbour, and each label fits."""
+def _lane_centres(widths: Mapping[Id, float], steps: Sequence[Step], left: float) -> tuple[dict[Id, float], float]:
+    """Return each lane's centre and the last lane's right edge, spaced so that every note and label fits."""
     notes = dict.fromkeys(widths, 0.0)
     labels: dict[frozenset[Id], float] = {}
     for step in steps:
-        width = lettering.extent(lines_of(step))[0] + 2 * PADDING
+        width = font_metrics.extent(lines_of(step))[0] + 2 * PADDING
         if step.target:
             ends = frozenset((step.source, step.target))
             labels[ends] = max(labels.get(ends, 0), width + GAP)
         else:
             notes[step.source] = max(notes[step.source], width)
-    places: dict[Id, float] = {}
+    centres: dict[Id, float] = {}
     for lane, width in widths.items():
         least = [left + max(width, notes[lane]) / 2]
-        for other, x in places.items():
+        for other, x in centres.items():
             least += [x + (widths[other] + width) / 2 + GAP, x + max(notes[other], notes[lane]) / 2 + GAP]
             least.append(x + labels.get(frozenset((other, lane)), 0))
-        places[lane] = max(least)
-    return places, max(x + max(widths[lane], notes[lane]) / 2 for lane, x in places.items())
+        centres[lane] = max(least)
+    return centres, max(x + max(widths[lane], notes[lane]) / 2 for lane, x in centres.items())
 
 
-def _step(step: Step, places: Mapping[Id, float], top: float, theme: Theme) -> tuple[list[Mark], float, float]:
-    """Its marks, the height at which it happens, and its bottom edge."""
-    lines, x = lines_of(step), places[step.source]
-    width, height = lettering.extent(lines)
+def _step(step: Step, centres: Mapping[Id, float], top: float, theme: Theme) -> tuple[list[Mark], float, float]:
+    """Return a step's marks, the y at which the step happens, and the y of its bottom edge."""
+    lines, x = lines_of(step), centres[step.source]
+    width, height = font_metrics.extent(lines)
     colour, inks = theme.stroke(step.path), [theme.ink] * len(lines)
     if not step.target or step.target == step.source:
         box = Box(x - width / 2 - PADDING, top + 2, width + 2 * PADDING, height + 2 * PADDING - 2)
         note = Shape(rounded(box, 3), True, mix(colour, theme.paper, 0.1), colour, 0.9)
         return [note, *stacked(lines, x, box.y + PADDING - 1.5, inks)], box.centre[1], box.bottom
-    # The label stands at the arrow's start, and hides any lane that it crosses.
-    end, level = places[step.target], top + height + 4
+    # The label is at the start of the arrow, and hides any lane that it crosses.
+    end, level = centres[step.target], top + height + 4
     box = Box.around((x + math.copysign(width / 2 + 2 * PADDING, end - x), top + height / 2), width + 4, height)
     line = arrow([(x, level), (x, level), (end, level), (end, level)], colour, 1.3, dashes_of(step.path))
     backing = Shape(box.corners, False, theme.paper)
@@ -123,7 +122,7 @@ def _step(step: Step, places: Mapping[Id, float], top: float, theme: Theme) -> t
 
 
 def _loop(text: str, box: Box, theme: Theme) -> Iterator[Mark]:
-    tab = Box(box.x, box.y, lettering.width(text, TextStyle.COUNT) + 3 * PADDING, 17)
+    tab = Box(box.x, box.y, font_metrics.width(text, TextStyle.COUNT) + 3 * PADDING, 17)
     yield Shape([*box.corners, box.corners[0]], False, None, theme.stroke(EdgeKind.PUBLISH), 0.9)
     yield Shape(tab.corners, False, mix(theme.line, theme.paper, 0.15), theme.line, 0.9)
     yield Text(tab.centre[0], tab.y + 12, text, FONTS[TextStyle.COUNT], theme.ink)

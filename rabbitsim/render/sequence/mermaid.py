@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from rabbitsim.render.diagram.graph import GraphNode, Id, Line, TextStyle
-from rabbitsim.render.diagram.markup import identifier, mermaid_opening, mermaid_text
+from rabbitsim.render.diagram.markup import identifier, mermaid_header, mermaid_text
 from rabbitsim.render.diagram.themes import EDGE_STYLES
 from rabbitsim.render.sequence.folding import Block
 from rabbitsim.render.sequence.layout import lines_of, times_of
 
 
 def to_mermaid(lanes: Sequence[GraphNode], blocks: Sequence[Block], title: str) -> str:
-    """Mermaid has neither shapes for our lanes nor a time axis, so words say both."""
-    lines, times = mermaid_opening("sequenceDiagram", title), times_of(blocks)
+    """Return Mermaid source. Mermaid has no shapes for our lanes and no time axis, so both are written as text."""
+    lines, times = mermaid_header("sequenceDiagram", title), times_of(blocks)
     for lane in lanes:
         lines.append(f"  participant {_id(lane.id)} as {_text([Line(lane.kind, TextStyle.DETAIL), *lane.lines])}")
     for block in blocks:
@@ -33,5 +33,5 @@ def _id(lane: Id) -> str:
 
 
 def _text(lines: Sequence[Line]) -> str:
-    """Here a tag would show as text, so a word joiner breaks up what Mermaid would take for maths."""
-    return "<br>".join(mermaid_text(line.text.strip(), breaker="#8288;") for line in lines)
+    """Escape the lines. A tag would show as text here, so a word joiner splits what Mermaid would read as maths."""
+    return "<br>".join(mermaid_text(line.text.strip(), separator="#8288;") for line in lines)

@@ -30,7 +30,7 @@ class SequenceDiagram(Picture):
         self.blocks = blocks_of(steps_of(rows, ledger, number), fold=fold)
         ends = (end for block in self.blocks for step in block.steps for end in (step.source, step.target))
         lanes = Graph.of("", (_lane(end, rows) for end in dict.fromkeys(ends) if end), ())
-        self.lanes = captioned(lanes, live=False, fold=False).node_records()  # in the order in which it meets them
+        self.lanes = captioned(lanes, live=False, fold=False).node_records()  # in the order that the message meets them
 
     def _scene(self) -> Scene:
         return lay_out(self.lanes, self.blocks, heading(self._title), self._theme, f"Sequence diagram: {self._title}")

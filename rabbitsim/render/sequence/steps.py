@@ -1,4 +1,4 @@
-"""From the rows of one message to the arrows and notes of a sequence diagram."""
+"""Turns the trace rows of one message into the arrows and notes of a sequence diagram."""
 
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from rabbitsim.render.diagram.details import binding_label
 from rabbitsim.render.diagram.graph import EdgeKind, Id, NodeKind
 
 ANSWERS = {Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return: 312 NO_ROUTE"}
-# What a consumer has sent, if a copy leaves it with this cause.
+# What the consumer sent to the broker, by the cause with which a copy stops being unacked.
 REFUSALS = {
     Cause.NACK: "nack, requeue",
     Cause.REJECT: "reject, requeue",
@@ -30,39 +30,44 @@ TROUBLE |= {Kind.DEAD_LETTERED, Kind.DROPPED, Kind.LOST, Kind.REQUEUED}
 class Step(NamedTuple):
     """An arrow from one lane to another or, without a target, a note on a lane."""
 
-    time: int  # since the first step
+    time: int  # nanoseconds since the first step
     source: Id
     target: Id | None
     text: str
-    path: EdgeKind  # it is drawn as this edge of a routing graph is. A note of trouble is DEAD_LETTER
-    queue: str  # the one whose copy it is about
-    likeness: Hashable  # the same for a step that repeats this one, whichever client takes the turn
+    path: EdgeKind  # the step looks like this kind of edge in a routing graph. A note about trouble uses DEAD_LETTER
+    queue: str  # the queue whose copy of the message the step is about
+    repeat_key: Hashable  # equal for steps that repeat each other, even if the client differs
 
 
 def steps_of(rows: Rows, ledger: Ledger, number: int) -> list[Step]:
     numbers = [number, *_replies(rows, number)]
-    own = np.sort(np.concatenate([rows.of_message(each) for each in numbers]))
-    own = np.union1d(own, _faults(rows, own))
-    teller = _Teller(rows, number, int(rows.times[own[0]]))
-    for time, copy, fact in zip(*(c[own].tolist() for c in (rows.times, rows.copies, rows.fact_ids)), strict=True):
-        teller.tell(time, copy, rows.facts[fact])
+    message_rows = np.sort(np.concatenate([rows.of_message(each) for each in numbers]))
+    message_rows = np.union1d(message_rows, _faults(rows, message_rows))
+    builder = _StepBuilder(rows, number, int(rows.times[message_rows[0]]))
+    columns = (column[message_rows].tolist() for column in (rows.times, rows.copies, rows.fact_ids))
+    for time, copy, fact in zip(*columns, strict=True):
+        builder.add_row(time, copy, rows.facts[fact])
     copies = ledger.copies
     for copy in ledger.unfinished[np.isin(copies.numbers[ledger.unfinished], numbers)].tolist():
         arrival = rows.facts[copies.arrived[copy]]
-        teller.tell_end(copy, arrival, f"At the end it is still {whereabouts(copies.place(copy), arrival)}.")
-    return teller.steps
+        builder.add_final_note(copy, arrival, f"At the end it is still {whereabouts(copies.place(copy), arrival)}.")
+    return builder.steps
 
 
 def _replies(rows: Rows, request: int) -> list[int]:
-    """A real client's reply is a message of its own. It counts only if no other open call could be meant."""
+    """Return a list with the number of the request's reply. A real client's reply is a separate message.
+
+    The list is empty if there is no such reply, or if the reply could belong to another open call.
+    """
 
     def is_reply(number: int) -> bool:
         facts = (rows.facts[index] for index in rows.fact_ids[rows.of_message(number)])
         return any(_is_reply(fact.route, rows) for fact in facts if fact.kind is Kind.ROUTED)
 
     calls = rows.trace.calls
-    alike = [number for number, call in calls.items() if call == calls.get(request)]
-    before, after = [each for each in alike if each < request][-1:], [each for each in alike if each > request][:1]
+    same_call = [number for number, call in calls.items() if call == calls.get(request)]
+    before = [each for each in same_call if each < request][-1:]
+    after = [each for each in same_call if each > request][:1]
     return after if after and not is_reply(request) and all(map(is_reply, before + after)) else []
 
 
@@ -70,34 +75,34 @@ def _is_reply(route: Route, rows: Rows) -> bool:
     return not route.exchange and route.key in rows.run.reply_queues
 
 
-def _faults(rows: Rows, own: Array) -> Array:
-    """The rows, during the message's life, of what befell the broker or a client that had to do with it."""
-    clients = {"", *(rows.facts[index].client for index in np.unique(rows.fact_ids[own]))}
+def _faults(rows: Rows, message_rows: Array) -> Array:
+    """Return the rows of faults, recoveries and refusals of the broker or the message's clients, during its life."""
+    clients = {"", *(rows.facts[index].client for index in np.unique(rows.fact_ids[message_rows]))}
     found = rows.where(lambda f: f.kind in (Kind.FAULT, Kind.RECOVERED, Kind.REFUSED) and f.client in clients)
-    return np.extract((found > own[0]) & (found < own[-1]), found)
+    return np.extract((found > message_rows[0]) & (found < message_rows[-1]), found)
 
 
-class _Teller:
+class _StepBuilder:
     def __init__(self, rows: Rows, number: int, start: int) -> None:
         self.rows, self.number, self.start = rows, number, start
         self.steps: list[Step] = []
-        self.sent: dict[int, tuple[Id, str]] = {}  # by copy: the lane that sent it, and how
+        self.sent: dict[int, tuple[Id, str]] = {}  # by copy: the lane that sent the copy, and the verb for the arrow
         self.routes: dict[int, Route] = {}  # by copy
-        self.started: dict[int, int] = {}  # by copy: when a handler took it up
-        self.clients: dict[str, Id] = {}  # the lane in which each last appeared
-        self.senders: dict[str, Id] = {}  # the lane from which each first sent. A reply returns there
+        self.started: dict[int, int] = {}  # by copy: when a handler started on the copy
+        self.clients: dict[str, Id] = {}  # by client: the lane in which the client last appeared
+        self.senders: dict[str, Id] = {}  # by client: the lane from which it first sent. A reply returns there
 
-    def tell(self, time: int, copy: int, fact: Fact) -> None:
+    def add_row(self, time: int, copy: int, fact: Fact) -> None:
         for index, (source, target, text, path) in enumerate(self.marks(time, copy, fact)):
-            likeness = fact.kind, fact.queue, index, text if target else fact.detail
-            self.steps.append(Step(time - self.start, source, target, text, path, fact.queue, likeness))
+            repeat_key = fact.kind, fact.queue, index, text if target else fact.detail
+            self.steps.append(Step(time - self.start, source, target, text, path, fact.queue, repeat_key))
 
-    def tell_end(self, copy: int, arrival: Fact, text: str) -> None:
+    def add_final_note(self, copy: int, arrival: Fact, text: str) -> None:
         time = max(self.rows.run.end - self.start, self.steps[-1].time if self.steps else 0)
         self.steps.append(Step(time, self.lane(copy, arrival), None, text, EdgeKind.PUBLISH, arrival.queue, copy))
 
     def marks(self, time: int, copy: int, fact: Fact) -> Iterator[tuple[Id, Id | None, str, EdgeKind]]:
-        """A send is drawn when it arrives, as only then is its exchange known."""
+        """Yield a row's arrows and notes. A publish is drawn on arrival, when its exchange becomes known."""
         kind, queue = fact.kind, (NodeKind.QUEUE, fact.queue)
         is_reply = bool(copy and (self.rows.replies[copy] or self.rows.numbers[copy] != self.number))
         path = EdgeKind.REPLY if is_reply else EdgeKind.PUBLISH
@@ -113,7 +118,7 @@ class _Teller:
             caller = self.senders.get(fact.client) if is_reply else None
             self.clients[fact.client] = caller or (NodeKind.CONSUMER, fact.client)
             yield queue, self.clients[fact.client], "redeliver" if fact.detail is Flag.REDELIVERED else "deliver", path
-        elif fact.detail is Flag.AUTO_ACK:  # it follows its delivery at once
+        elif fact.detail is Flag.AUTO_ACK:  # an auto-ack comes straight after its delivery
             self.steps[-1] = self.steps[-1]._replace(text=f"{self.steps[-1].text}, auto-ack")
         elif kind is Kind.ACKED:
             yield self.client(fact), queue, "ack", EdgeKind.PUBLISH
@@ -123,7 +128,7 @@ class _Teller:
             refusal = REFUSALS.get(fact.detail) if isinstance(fact.detail, Cause) and fact.leaves(Place.UNACKED) else ""
             if refusal:
                 yield self.client(fact), queue, refusal, EdgeKind.DEAD_LETTER
-            if not refusal or kind not in (Kind.REQUEUED, Kind.DEAD_LETTERED):  # there, the arrows say it all
+            if not refusal or kind not in (Kind.REQUEUED, Kind.DEAD_LETTERED):  # otherwise the arrows are enough
                 text = sentence(fact, subject(fact, is_reply), self.rows.owners)
                 if kind is Kind.COMPLETED and time > self.started[copy]:
                     text = f"{text.removesuffix('.')}, after {span(time - self.started[copy])} of work."
@@ -153,7 +158,7 @@ class _Teller:
         return queue, None, "It is part of the backlog.", path
 
     def sender(self, fact: Fact) -> Id:
-        """A client that has been handed the message sends from its lane as a consumer."""
+        """Return the sender's lane. A client that has received the message sends from its consumer lane."""
         lane = self.clients.setdefault(fact.client, (NodeKind.PUBLISHER, fact.client))
         self.senders.setdefault(fact.client, lane)
         return lane
@@ -162,7 +167,7 @@ class _Teller:
         return self.clients.get(fact.client, (NodeKind.CONSUMER, fact.client))
 
     def lane(self, copy: int, fact: Fact) -> Id:
-        """Where a note about this row belongs."""
+        """Return the lane for a note about this row."""
         is_in_broker = not fact.client or any(move.is_brokers_half for move in fact.moves)
         if fact.queue and is_in_broker:
             return NodeKind.QUEUE, fact.queue
@@ -170,7 +175,7 @@ class _Teller:
             return self.client(fact)
         if route := self.routes.get(copy):
             return NodeKind.EXCHANGE, route.visits[-1].exchange.name if route.visits else route.exchange
-        # The broker has no lane, so the part of it that the message last came to stands for it.
+        # The broker has no lane, so use the last queue or exchange that the message reached.
         ends = (end for step in reversed(self.steps) for end in (step.target, step.source))
         in_broker = (end for end in ends if end and end[0] in (NodeKind.QUEUE, NodeKind.EXCHANGE))
         return next(in_broker, None) or next(iter(self.clients.values()))

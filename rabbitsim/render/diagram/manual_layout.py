@@ -1,11 +1,11 @@
-"""A layout in which somebody has put the boxes elsewhere. Their arrows follow them."""
+"""Adjusts a layout after the user has moved boxes by hand. The arrows follow their boxes."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from rabbitsim.render.diagram.connected import touching
+from rabbitsim.render.diagram.components import touch_point
 from rabbitsim.render.diagram.geometry import (
     Box,
     Direction,
@@ -19,23 +19,23 @@ from rabbitsim.render.diagram.geometry import (
 )
 from rabbitsim.render.diagram.graph import NodeKind
 
-CLEAR, APART = 24.0, 70.0  # between two boxes: at the least, and where an arrow is to come
-MOST_DETOURS = 12  # that are tried for one arrow
-LANE = 22.0  # from the middle of a box to each of two arrows that join the same boxes
+MIN_GAP, ARROW_GAP = 24.0, 70.0  # between two boxes: the smallest gap, and the gap that leaves room for a future arrow
+MAX_DETOURS = 12  # how many detours are tried for one arrow
+LANE = 22.0  # when two arrows join the same boxes, each is this far from the middle of a box
 
 
 def moved(layout: Layout, centres: Mapping[int, Point]) -> Layout:
-    """`centres` is by a node's index. A box without one goes with a neighbour, and then down to a free place."""
-    shifts = {index: _from(layout.nodes[index].box.centre, centre) for index, centre in centres.items()}
-    nodes = {index: _shifted(layout.nodes[index], shift) for index, shift in shifts.items()}
+    """Move boxes to `centres` (by node index). Any other box follows a neighbour, then moves down to a free place."""
+    shifts = {index: _offset(layout.nodes[index].box.centre, centre) for index, centre in centres.items()}
+    nodes = {index: layout.nodes[index].moved(*shift) for index, shift in shifts.items()}
     pairs = [pair for edge in layout.edges for pair in ((edge.source, edge.target), (edge.target, edge.source))]
     for index in (each for each in range(len(layout.nodes)) if each not in centres):
-        dx, dy = next((shifts[other] for own, other in pairs if own == index and other in shifts), (0.0, 0.0))
+        dx, dy = next((shifts[other] for end, other in pairs if end == index and other in shifts), (0.0, 0.0))
         while any(_collide(layout.nodes[index].box.moved(dx, dy), other.box) for other in nodes.values()):
-            dy += CLEAR
-        shifts[index], nodes[index] = (dx, dy), _shifted(layout.nodes[index], (dx, dy))
+            dy += MIN_GAP
+        shifts[index], nodes[index] = (dx, dy), layout.nodes[index].moved(dx, dy)
 
-    def followed(edge: PlacedEdge) -> PlacedEdge:
+    def updated_edge(edge: PlacedEdge) -> PlacedEdge:
         others = [node.box for index, node in nodes.items() if index not in (edge.source, edge.target)]
         dx, dy = shifts[edge.source]
         curve = tuple((x + dx, y + dy) for x, y in edge.curve)
@@ -47,12 +47,12 @@ def moved(layout: Layout, centres: Mapping[int, Point]) -> Layout:
         return _redrawn(edge, nodes[edge.source], nodes[edge.target], lane, others)
 
     return replace(
-        layout, nodes=tuple(node for _, node in sorted(nodes.items())), edges=(*map(followed, layout.edges),)
+        layout, nodes=tuple(node for _, node in sorted(nodes.items())), edges=(*map(updated_edge, layout.edges),)
     )
 
 
 def in_line(layout: Layout) -> Layout:
-    """A box without an arrow stands where it will be needed: below others of its kind, or in a column of its own."""
+    """Move each box that has no arrow to where it will be needed: below boxes of its kind, or in a new column."""
     joined = {index for edge in layout.edges for index in (edge.source, edge.target)}
     boxes = {index: layout.nodes[index].box for index in joined}
     level = fmean(box.centre[1] for box in boxes.values()) if boxes else 0
@@ -61,40 +61,36 @@ def in_line(layout: Layout) -> Layout:
     first = min((ranks[index] for index in joined), default=0)
     for index in sorted(ranks.keys() - joined, key=lambda index: (abs(ranks[index] - first), index)):
         _, _, width, height = layout.nodes[index].box
-        if alike := [box for other, box in boxes.items() if ranks[other] == ranks[index]]:
-            centre = alike[0].centre
+        if same_kind := [box for other, box in boxes.items() if ranks[other] == ranks[index]]:
+            centre = same_kind[0].centre
         elif ranks[index] < first:
-            centre = min(box.x for box in boxes.values()) - APART - width / 2, level
+            centre = min(box.x for box in boxes.values()) - ARROW_GAP - width / 2, level
         else:
-            centre = max((box.right for box in boxes.values()), default=0) + APART + width / 2, level
+            centre = max((box.right for box in boxes.values()), default=0) + ARROW_GAP + width / 2, level
         box = Box.around(centre, width, height)
         while any(_collide(box, other) for other in (*boxes.values(), *labels)):
-            box = box.moved(0, CLEAR / 4)
+            box = box.moved(0, MIN_GAP / 4)
         boxes[index] = box
     return moved(layout, {index: box.centre for index, box in boxes.items()})
 
 
-def _from(start: Point, end: Point) -> Point:
+def _offset(start: Point, end: Point) -> Point:
     return end[0] - start[0], end[1] - start[1]
 
 
-def _shifted(node: PlacedNode, shift: Point) -> PlacedNode:
-    return replace(node, box=node.box.moved(*shift), room=node.room.moved(*shift))
-
-
 def _gaps(one: Box, other: Box) -> Point:
-    """Across and down. Where they overlap, it is negative."""
+    """Return the horizontal gap and the vertical gap between two boxes. A negative gap is an overlap."""
     return max(other.x - one.right, one.x - other.right), max(other.y - one.bottom, one.y - other.bottom)
 
 
 def _collide(one: Box, other: Box) -> bool:
-    return max(_gaps(one, other)) < CLEAR
+    return max(_gaps(one, other)) < MIN_GAP
 
 
 def _crosses(curve: Sequence[Point], boxes: Sequence[Box]) -> bool:
     for start in range(0, len(curve) - 1, 3):
         piece = curve[start : start + 4]
-        count = math.ceil(math.dist(piece[0], piece[3]) / CLEAR) + 1
+        count = math.ceil(math.dist(piece[0], piece[3]) / MIN_GAP) + 1
         for x, y in (point_at(piece, index / count) for index in range(count)):
             if any(box.x < x < box.right and box.y < y < box.bottom for box in boxes):
                 return True
@@ -102,27 +98,27 @@ def _crosses(curve: Sequence[Point], boxes: Sequence[Box]) -> bool:
 
 
 def _redrawn(edge: PlacedEdge, source: PlacedNode, target: PlacedNode, lane: float, others: list[Box]) -> PlacedEdge:
-    """Between the sides that face each other: one curve, or a detour if other boxes stand in its way."""
+    """Return the edge redrawn between the sides that face each other: as one curve, or as a detour around boxes."""
     across, down = _gaps(source.box, target.box)
-    direction = Direction.RIGHT if across >= min(down, 2 * CLEAR) else Direction.DOWN
+    direction = Direction.RIGHT if across >= min(down, 2 * MIN_GAP) else Direction.DOWN
     turned = direction.turned
-    heading = math.copysign(1, turned(_from(source.box.centre, target.box.centre))[0])
+    heading = math.copysign(1, turned(_offset(source.box.centre, target.box.centre))[0])
 
     def port(node: PlacedNode, side: float) -> Point:
         (along, middle), (length, breadth) = turned(node.box.centre), turned((node.box.width, node.box.height))
         offset = math.copysign(min(abs(lane) * (1 if direction is Direction.RIGHT else 2), breadth / 3), lane)
-        return turned(touching(node, turned((along + side * length / 2, middle + offset)), direction, 0))
+        return turned(touch_point(node, turned((along + side * length / 2, middle + offset)), direction, 0))
 
     start, end = port(source, heading), port(target, -heading)
     bend = (start[0] + end[0]) / 2
-    ways = [([start, (bend, start[1]), (bend, end[1]), end], towards(start, end, 0.5))]  # each with its label's place
+    paths = [([start, (bend, start[1]), (bend, end[1]), end], towards(start, end, 0.5))]  # (curve, label's place)
     # A detour runs along the side of a box.
-    sides = {turned((box.x, box.y))[1] - CLEAR / 2 for box in others}
-    sides |= {turned((box.right, box.bottom))[1] + CLEAR / 2 for box in others}
-    out, back = start[0] + heading * CLEAR * 0.6, end[0] - heading * CLEAR * 0.75
-    for side in sorted(sides, key=lambda side: abs(side - start[1]) + abs(side - end[1]))[:MOST_DETOURS]:
+    sides = {turned((box.x, box.y))[1] - MIN_GAP / 2 for box in others}
+    sides |= {turned((box.right, box.bottom))[1] + MIN_GAP / 2 for box in others}
+    out, back = start[0] + heading * MIN_GAP * 0.6, end[0] - heading * MIN_GAP * 0.75
+    for side in sorted(sides, key=lambda side: abs(side - start[1]) + abs(side - end[1]))[:MAX_DETOURS]:
         corners = [start, (out, start[1]), (out, side), (back, side), (back, end[1]), end]
-        ways.append((cornered(corners), (bend, side)))
-    curve, middle = next((way for way in ways if not _crosses([*map(turned, way[0])], others)), ways[0])
+        paths.append((cornered(corners), (bend, side)))
+    curve, middle = next((path for path in paths if not _crosses([*map(turned, path[0])], others)), paths[0])
     label = edge.label and Box.around(turned(middle), edge.label.width, edge.label.height)
     return replace(edge, curve=tuple(map(turned, curve)), label=label)

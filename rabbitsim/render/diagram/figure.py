@@ -1,4 +1,4 @@
-"""A diagram as a matplotlib Figure, and from that as PNG or PDF."""
+"""Draws a scene as a matplotlib Figure, and saves the Figure as PNG or PDF."""
 
 import io
 import math
@@ -12,31 +12,30 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.path import Path
-from matplotlib.text import Text as Lettering
+from matplotlib.text import Text as TextArtist
 from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
-from rabbitsim.render.diagram.lettering import FAMILY, advance
+from rabbitsim.render.diagram.font_metrics import FAMILY, advance
 from rabbitsim.render.diagram.scene import Scene, Shape, Text
 from rabbitsim.render.diagram.themes import Font
 from rabbitsim.signatures import MAKER
 
 MANY_TEXTS = 600
-MOST_PIXELS, LONGEST_SIDE = 24e6, 16_000
-# Fonts for the scripts that DejaVu Sans lacks. Those that are installed are used.
+MAX_PIXELS, LONGEST_SIDE = 24e6, 16_000
+# Fonts for the writing systems that DejaVu Sans lacks. Each font is used only if it is installed.
 OTHER_FAMILIES = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Malgun Gothic")
 
 
 def to_figure(scene: Scene, *, outline_many: bool = False) -> Figure:
-    """With `outline_many`, the letters of a large picture become shapes, which draw several times faster."""
+    """Draw the scene. With `outline_many`, a large picture's letters become shapes, which draw several times faster."""
     figure = Figure((scene.width / 72, scene.height / 72), facecolor=scene.paper)
     figure.set_layout_engine("none")
     to_page = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
-    # Runs of shapes are drawn as one collection, which is many times faster than a patch each.
-    for dashed, run in groupby(
-        (mark for mark in scene.marks if isinstance(mark, Shape)), lambda s: (s.dashes, s.width)
-    ):
-        shapes, (dashes, width) = list(run), dashed
+    # Consecutive shapes with the same stroke form one collection, which draws many times faster than separate patches.
+    all_shapes = (mark for mark in scene.marks if isinstance(mark, Shape))
+    for (dashes, width), run in groupby(all_shapes, lambda shape: (shape.dashes, shape.width)):
+        shapes = list(run)
         collection = PathCollection(
             [_path(shape) for shape in shapes],
             facecolors=[shape.fill or "none" for shape in shapes],
@@ -58,10 +57,10 @@ def to_figure(scene: Scene, *, outline_many: bool = False) -> Figure:
         return figure
     for x, y, text, font, colour, centred in texts:
         properties = _properties(families, font)
-        lettering = Lettering(x, y, text, color=colour, fontproperties=properties, usetex=False, parse_math=False)
-        lettering.set_horizontalalignment("center" if centred else "left")
-        lettering.set_transform(to_page)
-        figure.add_artist(lettering)
+        artist = TextArtist(x, y, text, color=colour, fontproperties=properties, usetex=False, parse_math=False)
+        artist.set_horizontalalignment("center" if centred else "left")
+        artist.set_transform(to_page)
+        figure.add_artist(artist)
     return figure
 
 
@@ -78,8 +77,8 @@ def _outlines(texts: list[Text], families: list[str]) -> list[Path]:
     for x, y, text, font, _, centred in texts:
         starts = [0, *accumulate(font.size * advance(character, font.bold) for character in text)]
         left = x - starts[-1] / 2 if centred else x
-        inked = [(letter(c, font), left + start) for c, start in zip(text, starts, strict=False) if not c.isspace()]
-        moved = [Path(np.multiply(path.vertices, (1, -1)) + np.array((at, y)), path.codes) for path, at in inked]
+        glyphs = [(letter(c, font), left + start) for c, start in zip(text, starts, strict=False) if not c.isspace()]
+        moved = [Path(np.multiply(path.vertices, (1, -1)) + np.array((at, y)), path.codes) for path, at in glyphs]
         paths.append(Path.make_compound_path(*moved))
     return paths
 
@@ -91,18 +90,18 @@ def _path(shape: Shape) -> Path:
 
 
 def to_picture(scene: Scene, format: str, scale: float = 2) -> tuple[bytes, bool]:
-    """PNG or PDF with no date or version in it, and whether every character could be drawn.
+    """Return the PNG or PDF, which holds no date or version, and whether every character could be drawn.
 
-    A PNG has `scale` pixels to the point, or fewer if it would be huge.
+    A PNG has `scale` pixels per point, or fewer if the image would be huge.
     """
     area, side = scene.width * scene.height, max(scene.width, scene.height)
-    scale = min(scale, math.sqrt(MOST_PIXELS / area), LONGEST_SIDE / side)
-    unstamped = {"Software": MAKER} if format == "png" else {"Creator": MAKER, "Producer": None, "CreationDate": None}
+    scale = min(scale, math.sqrt(MAX_PIXELS / area), LONGEST_SIDE / side)
+    metadata = {"Software": MAKER} if format == "png" else {"Creator": MAKER, "Producer": None, "CreationDate": None}
     output = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")
         matplotlib.rcdefaults()  # the user's own settings would change the bytes
         matplotlib.rcParams.update({"pdf.fonttype": 42, "text.hinting": "no_hinting"})
         figure = to_figure(scene, outline_many=format == "png")
-        figure.savefig(output, format=format, dpi=72 * scale, metadata=unstamped)
+        figure.savefig(output, format=format, dpi=72 * scale, metadata=metadata)
     return output.getvalue(), not any("Glyph" in str(warning.message) for warning in caught)

@@ -1,4 +1,4 @@
-"""How wide text is, in the font that ships with matplotlib, so that a layout is the same on every machine."""
+"""Measures text in the font that ships with matplotlib, so that a layout is the same on every machine."""
 
 import sys
 import unicodedata
@@ -31,8 +31,8 @@ def _font(bold: bool) -> "FT2Font":
     return font
 
 
-def _in_font(character: str, bold: bool) -> float | None:
-    if sys.platform == "emscripten":  # the exported playground has no matplotlib, and brings `all_advances` along
+def _advance_in_font(character: str, bold: bool) -> float | None:
+    if sys.platform == "emscripten":  # the exported playground has no matplotlib, so it ships `all_advances` as data
         import browser
 
         return browser.advance(character, bold)
@@ -48,8 +48,8 @@ def all_advances(bold: bool) -> dict[str, float]:
 
 @cache
 def advance(character: str, bold: bool) -> float:
-    """The width of a character, in ems."""
-    if (known := _in_font(character, bold)) is not None:
+    """Return the width of a character, in ems."""
+    if (known := _advance_in_font(character, bold)) is not None:
         return known
     return 0 if unicodedata.combining(character) else 1.15
 

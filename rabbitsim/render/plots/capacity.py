@@ -1,4 +1,4 @@
-"""What a service is given, over time: its replicas, and its pools."""
+"""Plots of a service's capacity over time: its replicas and its pools."""
 
 from collections import Counter
 
@@ -10,12 +10,12 @@ from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import literal, style
-from rabbitsim.render.plots.time_axis import COLOURS, colours_of, few, finish, level_edges, stack
+from rabbitsim.render.plots.time_axis import COLOURS, busiest_labels, colours_of, finish, level_edges, stack
 
 
 def replicas(ax: Axes, rows: Rows) -> None:
     groups = {name: rows.group_of(name) for name in rows.run.uptimes}
-    labels = few(groups, Counter(groups.keys()), len(COLOURS))
+    labels = busiest_labels(groups, Counter(groups.keys()), len(COLOURS))
     uptimes = {name: series.uptime(rows, name) for name in labels}
     edges = level_edges(rows, list(uptimes.values()))
     parts = {label: np.zeros(len(edges) - 1) for label in labels.values()}

@@ -1,4 +1,4 @@
-"""Tables as Markdown and CSV, in which users' text stays text."""
+"""Tables as Markdown and CSV. Users' text is escaped, so that it is never read as markup or as a formula."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from typing import Any
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.text import printable
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet runs a cell that begins so
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet treats a cell that starts like this as a formula
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -25,17 +25,17 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
 def as_markdown(
     title: str, advice: str, tables: Sequence[TextTable], notes: Sequence[str], listings: Mapping[str, str]
 ) -> str:
-    parts = [f"<!-- Written by rabbitsim compare -->\n# {_plain(title)}", *map(_plain, advice.splitlines())]
+    parts = [f"<!-- Written by rabbitsim compare -->\n# {_escaped(title)}", *map(_escaped, advice.splitlines())]
     for table in tables:
-        lines = [[*map(_plain, cells)] for cells in (table.header, *table.rows)]
+        lines = [[*map(_escaped, cells)] for cells in (table.header, *table.rows)]
         lines.insert(1, ["---", *["---:"] * (len(table.header) - 1)])
         parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
-    parts += map(_plain, notes)
+    parts += map(_escaped, notes)
     for heading, text in listings.items():
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        parts.append(f"## {_plain(heading)}\n\n{fence}\n{text}\n{fence}")
+        parts.append(f"## {_escaped(heading)}\n\n{fence}\n{text}\n{fence}")
     return "\n\n".join(parts) + "\n"
 
 
-def _plain(text: str) -> str:
+def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
