@@ -228,7 +228,7 @@ def test_two_players_keep_their_own_keys(visit, crash, crash_html):
 
 @pytest.mark.parametrize("motion, moves", [("no-preference", True), ("reduce", False)])
 def test_reduced_motion(visit, crash_html, motion, moves):
-    step = "({player}) => (player.ui.next.click(), player.transport.share < 1)"
+    step = "({player}) => (player.ui.next.click(), player.transport.progress < 1)"
     assert host(visit(crash_html, reduced_motion=motion)).evaluate(step) == moves
 
 

@@ -90,7 +90,7 @@ class Player:
     @cached_property
     def _poster(self) -> bytes:
         stills = self._stills("light", at_trouble=True)
-        return stills.png(stills.call("fullest"), POSTER_WIDTH, few_colours=True)
+        return stills.png(stills.call("posterStep"), POSTER_WIDTH, few_colours=True)
 
     def html(self, most_rows: int = recording.MAX_IN_PAGE) -> str:
         """Return an HTML element that can go into any page. It includes its own script and style."""

@@ -1,6 +1,6 @@
-// What the boxes and arrows show at one moment: a queue's messages, a consumer's slots, counts, and what is wrong.
+// What the boxes and arrows show at one moment: a queue's messages, a consumer's slots, counts, and faults.
+import { digits } from "./format.js";
 import { around, centre, peakOf } from "./stage.js";
-import { digits } from "./words.js";
 
 /**
  * @typedef {import("./stage.js").Stage} Stage
@@ -9,7 +9,7 @@ import { digits } from "./words.js";
  * @typedef {import("./stage.js").Point} Point
  * @typedef {{style: string, message: number, copy: number}} Chip
  * @typedef {{box: import("./stage.js").Box, style: string, text: string, message?: number, part?: Node | Edge}} Sprite
- *   A rounded box with a text. A click on it follows its message.
+ *   A rounded box with text. Clicking a sprite that has a message follows that message.
  */
 
 /** @param {number} count */
@@ -22,9 +22,9 @@ export const badge = (point, style, text) => ({ box: around(point, 10 + 6.5 * te
 export class Gauges {
   /**
    * @param {Stage} stage
-   * @param {number} row The moment.
-   * @param {{life?: number[], blurred?: boolean}} options The rows of a followed message; whether traffic is too
-   *   fast for numbers to be read.
+   * @param {number} row The moment to show: all earlier rows have happened.
+   * @param {{life?: number[], blurred?: boolean}} options `life` is the rows of the followed message. `blurred` means
+   *   that traffic is too fast for message numbers to be read.
    */
   constructor(stage, row, { life = [], blurred = false } = {}) {
     this.stage = stage;
@@ -34,7 +34,7 @@ export class Gauges {
     this.followed = stage.tape.messages[life[0]];
     /** @type {Map<import("./tape.js").Spot, number>} */
     this.followedAt = new Map();
-    for (const each of life.filter((own) => own < row)) {
+    for (const each of life.filter((lifeRow) => lifeRow < row)) {
       for (const [spot, change] of stage.tape.effects[stage.tape.factIds[each]]) {
         this.followedAt.set(spot, (this.followedAt.get(spot) ?? 0) + change);
       }
@@ -47,7 +47,7 @@ export class Gauges {
     return [
       ...nodes.flatMap((part) => [...this.#node(part)].map((sprite) => ({ ...sprite, part }))),
       ...edges.flatMap((part) =>
-        [...this.#onTheWay(part, "in flight", part.track[part.rest])].map((sprite) => ({ ...sprite, part })),
+        [...this.#inTransit(part, "in flight", part.track[part.rest])].map((sprite) => ({ ...sprite, part })),
       ),
     ];
   }
@@ -57,24 +57,24 @@ export class Gauges {
     return (part.spots[what] ?? []).reduce((sum, spot) => sum + spot.at(this.row), 0);
   }
 
-  /** @param {import("./stage.js").Thing[]} things @param {string} what */
-  present(things, what) {
-    return things.filter((thing) => thing.what === what && thing.level.at(this.row));
+  /** @param {import("./stage.js").Entity[]} entities @param {string} what */
+  present(entities, what) {
+    return entities.filter((entity) => entity.what === what && entity.level.at(this.row));
   }
 
   /**
-   * Whether a box or an arrow is there, is still to come, or is gone or down.
+   * Return whether a box or an arrow is there, is still to come, or is gone (deleted or down).
    * @param {Node | Edge} part @returns {"there" | "coming" | "gone"}
    */
-  standing(part) {
-    const declared = part.things.filter((thing) => thing.what !== "fault");
-    if (declared.length && !declared.some((thing) => thing.level.at(this.row))) {
+  presence(part) {
+    const declared = part.entities.filter((entity) => entity.what !== "fault");
+    if (declared.length && !declared.some((entity) => entity.level.at(this.row))) {
       const wasThere = declared.some(({ level }) => level.rows[0] < this.row && level.values[0]);
-      // A binding that is gone leaves no trace.
+      // A deleted binding is hidden, just like a binding that does not exist yet.
       return wasThere && declared[0].what !== "binding" ? "gone" : "coming";
     }
     if ("track" in part) {
-      const ends = [part.from, part.to].map((node) => this.standing(node));
+      const ends = [part.from, part.to].map((node) => this.presence(node));
       return ends.includes("coming") ? "coming" : ends.includes("gone") ? "gone" : "there";
     }
     if (part.kind === "lost" && !this.count(part, "lost")) return "coming";
@@ -84,7 +84,7 @@ export class Gauges {
 
   /** @param {Node} node */
   #faults(node) {
-    return this.present(isClient(node) ? node.things : node.kind === "lost" ? [] : this.stage.faults, "fault");
+    return this.present(isClient(node) ? node.entities : node.kind === "lost" ? [] : this.stage.faults, "fault");
   }
 
   /** @param {Point} point @param {string} style @param {number} message @returns {Sprite} */
@@ -95,16 +95,16 @@ export class Gauges {
   }
 
   /** @param {Node | Edge} part @param {string} what @param {string} style @returns {Chip[]} */
-  #first(part, what, style = what, most = 2 * this.sizes.columns) {
-    const stays = (part.spots[what] ?? []).flatMap((spot) => spot.stays(this.row, most));
+  #first(part, what, style = what, limit = 2 * this.sizes.columns) {
+    const stays = (part.spots[what] ?? []).flatMap((spot) => spot.stays(this.row, limit));
     stays.sort((a, b) => (what === "ready" ? Math.sign(a.leave - b.leave) || 0 : a.enter - b.enter));
-    return stays.slice(0, most).map(({ message, copy }) => ({ style, message, copy }));
+    return stays.slice(0, limit).map(({ message, copy }) => ({ style, message, copy }));
   }
 
   /** @param {Node} node @returns {Generator<Sprite>} */
   *#node(node) {
-    if (node.kind === "queue" && node.real && this.present(node.things, "box").length) yield* this.#queue(node);
-    else if (node.kind === "queue" && node.real && this.standing(node) === "gone")
+    if (node.kind === "queue" && node.real && this.present(node.entities, "box").length) yield* this.#queue(node);
+    else if (node.kind === "queue" && node.real && this.presence(node) === "gone")
       yield this.#line(node, node.room[1] - 2, "note", "deleted");
     if (node.kind === "consumer") yield* this.#consumer(node);
     if (node.kind === "publisher" || node.kind === "lost") {
@@ -114,7 +114,7 @@ export class Gauges {
       yield this.#line(node, node.room[1] - 1, "note", `${digits(count)} ${unit}`);
     }
     if (isClient(node) && node === this.stage.node(node.names[0], "publisher")) {
-      yield* this.#onTheWay(node, "outbound", this.stage.doorstep(node).at(-1) ?? []);
+      yield* this.#inTransit(node, "outbound", this.stage.outboundPath(node).at(-1) ?? []);
     }
     const faults = this.#faults(node),
       text = faults.at(-1)?.text;
@@ -126,16 +126,16 @@ export class Gauges {
   }
 
   /**
-   * One message, and a count of the others.
+   * Yield a chip for one of the messages in transit, and a count of the others.
    * @param {Node | Edge} part @param {string} what @param {Point} point @returns {Generator<Sprite>}
    */
-  *#onTheWay(part, what, point) {
+  *#inTransit(part, what, point) {
     const count = this.count(part, what);
     if (count <= 0 || this.blurred) return;
     const chips = this.#first(part, what, what, 100),
       shown = chips.find((chip) => chip.message === this.followed) ?? chips.at(-1);
     yield this.chip(point, "in flight", shown?.message ?? 0);
-    // The count keeps clear of the arrows that this one joins.
+    // Put the count on the side where it does not cover the neighbouring arrows.
     const joint = "track" in part ? part.from : (part.leaving[0]?.to ?? part);
     const side =
       point[1] > centre(joint.box)[1] + 1 && Math.abs(point[0] - centre(joint.box)[0]) > joint.box[2] / 2 ? 15 : -15;
@@ -149,15 +149,12 @@ export class Gauges {
   }
 
   /**
-   * Rows of places for messages, from left to right.
+   * Return the centres of `count` message cells, in rows from left to right.
    * @param {Node} node @param {number} y @param {number} count
    */
   #cells({ room }, y, count) {
-    const {
-      chip: [width, height],
-      gap,
-      columns,
-    } = this.sizes;
+    const { chip, gap, columns } = this.sizes,
+      [width, height] = chip;
     const left = centre(room)[0] - ((Math.min(count, columns) - 1) * (width + gap)) / 2;
     return Array.from({ length: count }, (_, n) => [
       left + (n % columns) * (width + gap),
@@ -166,7 +163,8 @@ export class Gauges {
   }
 
   /**
-   * The first of `total` messages. If not all fit, the last cell counts the rest, and may stand for the followed one.
+   * Yield the first of `total` messages. If some do not fit, the last cell counts them, and is highlighted if the
+   * followed message is among them.
    * @param {Point[]} cells @param {Chip[]} chips @param {number} total @param {import("./tape.js").Spot[]} spots
    * @returns {Generator<Sprite>}
    */
@@ -174,38 +172,30 @@ export class Gauges {
     const shown = chips.slice(0, total <= cells.length ? total : cells.length - 1);
     for (const [n, { style, message }] of shown.entries()) yield this.chip(cells[n], style, message);
     if (shown.length >= Math.min(total, cells.length)) return;
-    const hides =
+    const hidesFollowed =
       spots.some((spot) => (this.followedAt.get(spot) ?? 0) > 0) &&
       !shown.some((chip) => chip.message === this.followed);
-    yield { ...this.chip(cells[shown.length], "more", hides ? this.followed : 0), text: plus(total - shown.length) };
+    const counter = this.chip(cells[shown.length], "more", hidesFollowed ? this.followed : 0);
+    yield { ...counter, text: plus(total - shown.length) };
   }
 
   /** @param {Node} node @returns {Generator<Sprite>} */
   *#queue(node) {
-    const {
-      chip: [width, height],
-      gap,
-      line,
-      bar,
-      columns,
-    } = this.sizes;
+    const { chip, gap, line, bar, columns } = this.sizes,
+      [width, height] = chip;
     let y = node.room[1] - 2;
     for (const place of this.stage.data.places) {
       const count = this.count(node, place),
         cells = this.#cells(node, y + line, columns).reverse(); // the head is at the right
-      yield this.#line(
-        node,
-        y,
-        count ? "count" : "note",
-        `${digits(count)} ${place === "ready" && node.stream ? "stored" : place}`,
-      );
+      const name = place === "ready" && node.stream ? "stored" : place;
+      yield this.#line(node, y, count ? "count" : "note", `${digits(count)} ${name}`);
       if (place === "ready") yield* cells.map((cell) => this.chip(cell, "free", 0));
       yield* this.#filled(cells, this.#first(node, place), count, node.spots[place]);
       y += line + height + gap;
       if (place !== "ready") continue;
       const peak = peakOf(node);
       if (peak > columns && count) {
-        // the cells are soon full, and the bar goes on growing
+        // The cells fill up quickly, so a bar shows the depth beyond them.
         const length = Math.max(4, ((columns * (width + gap) - gap) * count) / peak);
         yield { box: [cells[0][0] + width / 2 - length, y, length, bar - 2], style: "depth", text: "" };
       }
@@ -222,54 +212,44 @@ export class Gauges {
   *#consumer(node) {
     const { chip, gap, line, columns, slotRows } = this.sizes,
       { handlers } = this.stage.data;
-    const subscriptions = this.present(node.things, "subscription"),
+    const subscriptions = this.present(node.entities, "subscription"),
       manual = subscriptions.filter((each) => !each.autoAck);
     const slots = manual.every((each) => each.prefetch)
       ? manual.reduce((sum, each) => sum + (each.prefetch ?? 0), 0)
       : 0;
-    const [held, working, buffered, coming, inbox, done] = [
-      "unacked",
-      "handling",
-      "buffered",
-      "in flight",
-      "inbox",
-      "done",
-    ].map((what) => this.count(node, what));
+    const places = ["unacked", "handling", "buffered", "in flight", "inbox", "done"];
+    const [held, working, buffered, inFlight, inbox, done] = places.map((what) => this.count(node, what));
     let text = subscriptions.length ? "auto-ack" : "not subscribed";
     if (slots) text = `${digits(held)} of ${digits(slots)} slot${slots === 1 ? "" : "s"} used`;
     else if (manual.length || held) text = `${digits(held)} unacked${manual.length ? ", no limit" : ""}`;
     let y = node.room[1] - 2;
     yield this.#line(node, y, held ? "count" : "note", text);
 
-    const most = columns * slotRows,
-      finished = Math.max(0, held - working - buffered - coming); // their acks are on the way
+    const limit = columns * slotRows,
+      finished = Math.max(0, held - working - buffered - inFlight); // their acks are on the way
     const busy = [
       ...this.#first(node, "handling"),
       ...this.#first(node, "buffered"),
       ...(manual.length ? this.#first(node, "in flight", "reserved") : []),
     ];
-    const total = working + buffered + (manual.length ? coming : 0) + finished;
+    const total = working + buffered + (manual.length ? inFlight : 0) + finished;
     const waiting = this.#first(node, "unacked").filter(({ copy }) => !busy.some((each) => each.copy === copy));
-    const chips = [...waiting.slice(0, Math.min(finished, busy.length && total > most ? most - 3 : most)), ...busy];
-    const cells = this.#cells(node, y + line, slots ? Math.min(most, Math.max(slots, total)) : most);
+    const chips = [...waiting.slice(0, Math.min(finished, busy.length && total > limit ? limit - 3 : limit)), ...busy];
+    const cells = this.#cells(node, y + line, slots ? Math.min(limit, Math.max(slots, total)) : limit);
     yield* cells.slice(0, slots).map((cell) => this.chip(cell, "free", 0));
     yield* this.#filled(cells, chips, total, node.spots.unacked);
 
     y += line + slotRows * (chip[1] + gap);
     if (handlers) {
-      const doing = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`].filter(
+      const activity = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`].filter(
         Boolean,
       );
-      const isUp = subscriptions.length && this.standing(node) === "there";
-      yield this.#line(node, y, "note", doing.join(" · ") || (isUp ? "idle" : ""));
+      const isUp = subscriptions.length && this.presence(node) === "there";
+      yield this.#line(node, y, "note", activity.join(" · ") || (isUp ? "idle" : ""));
       y += line;
     }
-    yield this.#line(
-      node,
-      y,
-      "note",
-      `${digits(done)} ${handlers ? "done" : "acked"}${inbox ? ` · ${digits(inbox)} in inbox` : ""}`,
-    );
+    const inInbox = inbox ? ` · ${digits(inbox)} in inbox` : "";
+    yield this.#line(node, y, "note", `${digits(done)} ${handlers ? "done" : "acked"}${inInbox}`);
   }
 }
 

@@ -1,17 +1,17 @@
 // The list of a followed message's steps, in the order in which they are played.
+import { clock, digits } from "./format.js";
 import { child } from "./page.js";
-import { clock, digits } from "./words.js";
 
-const LISTED = 120; // steps, around the current one
+const LISTED = 120; // how many steps are listed around the current step
 
 export class Life {
   message = 0;
   /** @type {number[]} */ rows = [];
-  /** @type {[number, number[]][]} */ #steps = []; // each with the message's rows in it
-  #first = -1; // of those that are listed
+  /** @type {[number, number[]][]} */ #steps = []; // each step, with the message's rows in that step
+  #first = -1; // the index of the first listed step
 
   /**
-   * @param {import("./page.js").Parts} ui
+   * @param {import("./page.js").Elements} ui
    * @param {import("./tape.js").Tape} tape
    * @param {(step: number) => void} seek
    */
@@ -25,7 +25,7 @@ export class Life {
     return this.#steps.map(([step]) => step);
   }
 
-  /** @param {number} message 0 for none. */
+  /** @param {number} message The message to follow, or 0 to stop following. */
   follow(message) {
     const { ui, tape } = this,
       rows = message ? tape.life(message) : [];
@@ -41,7 +41,7 @@ export class Life {
     ui.whose.textContent = `The life of ${tape.name(message)}`;
   }
 
-  /** @param {number} step The one that is shown. */
+  /** @param {number} step The step that the player shows. */
   mark(step) {
     const { rows } = this.ui,
       current = this.#steps.findLastIndex(([each]) => each <= step);
@@ -62,7 +62,7 @@ export class Life {
     if (first) child("li", ui.rows, `… ${digits(first)} earlier steps`);
     for (const [step, rows] of this.#steps.slice(first, first + LISTED)) {
       const button = child("button", child("li", ui.rows)),
-        { text, aside } = tape.tell(step ? rows : rows.slice(-1), "it");
+        { text, aside } = tape.captionOf(step ? rows : rows.slice(-1), "it");
       child("time", button, clock(tape.times[rows[0]]));
       child("span", button, `${text} ${aside}`.trim());
       button.onclick = () => this.seek(step);

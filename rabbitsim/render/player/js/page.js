@@ -1,8 +1,8 @@
-// The player's markup, and its dealings with the page around it. Names and captions are only ever set as text.
+// The player's markup, and helpers that deal with the surrounding page. Names and captions are always set as text.
 
 /**
  * @typedef {Record<string, HTMLElement> & Record<"find" | "only", HTMLInputElement>
- *   & Record<"speed" | "pace", HTMLSelectElement>} Parts By id.
+ *   & Record<"speed" | "pace", HTMLSelectElement>} Elements The player's elements, by id.
  */
 
 /** @param {string} path */
@@ -11,8 +11,8 @@ const icon = (path) => `<svg viewBox="0 0 24 24" aria-hidden="true"><path d="${p
 const control = (id, label, key, inside) =>
   `<button id="${id}" aria-label="${label}" title="${label} (${key})">${inside}</button>`;
 
-export const PLAY = icon("M7 4l13 8-13 8z"),
-  STOP = icon("M6 4h4v16H6zM14 4h4v16h-4z");
+export const PLAY_ICON = icon("M7 4l13 8-13 8z"),
+  PAUSE_ICON = icon("M6 4h4v16H6zM14 4h4v16h-4z");
 export const MARKUP = `
 <div id="player" tabindex="0" role="group">
   <div id="frame">
@@ -31,7 +31,7 @@ export const MARKUP = `
   <nav id="chapters" aria-label="Chapters" hidden></nav>
   <div id="controls">
     ${control("back", "Step back", "←", icon("M5 5h3v14H5zM20 5v14L9 12z"))}
-    ${control("play", "Play", "space", PLAY)}
+    ${control("play", "Play", "space", PLAY_ICON)}
     ${control("next", "Step forward", "→", icon("M16 5h3v14h-3zM4 5v14l11-7z"))}
     <button id="live" title="Keep up with the broker (End)" hidden>Live</button>
     <select id="pace" aria-label="Pace" title="Pace (P)"><option value="steps">Step by step<option value="time">Time flows</select>
@@ -66,7 +66,7 @@ export function child(tag, parent, textContent = "", className = "") {
 }
 
 /**
- * The nearest background behind the player tells the theme, in Jupyter, in an editor or in any page.
+ * Return whether the page is dark, judging by the nearest background. This works in Jupyter, an editor or any page.
  * @param {Element} element
  */
 export function isDark(element) {
@@ -85,11 +85,11 @@ export function isDark(element) {
 }
 
 /**
- * Such keys are the page's: in Jupyter, Shift+Enter and Ctrl+S.
+ * Return whether a key press belongs to the page and not to the player, like Shift+Enter or Ctrl+S in Jupyter.
  * @param {KeyboardEvent} event
  */
 export function isShortcut(event) {
-  const typesBracket = "[]".includes(event.key) && !event.metaKey; // many keyboards need AltGr for them
+  const typesBracket = "[]".includes(event.key) && !event.metaKey; // many keyboards need AltGr for [ and ]
   return (
     (!typesBracket && (event.ctrlKey || event.metaKey || event.altKey)) || (event.shiftKey && event.key === "Enter")
   );
@@ -98,7 +98,7 @@ export function isShortcut(event) {
 export const prefersStill = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 /**
- * JSON that element.py has packed.
+ * Decode the gzipped, base64-encoded JSON that element.py writes.
  * @param {string} packed
  */
 export function unpack(packed) {
@@ -106,7 +106,7 @@ export function unpack(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-/** @param {string} svg @param {string} name Its ending picks the format. */
+/** @param {string} svg @param {string} name The file name. Its extension picks the format. */
 export async function download(svg, name) {
   let href = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   if (name.endsWith(".png")) {

@@ -1,7 +1,7 @@
-// A step, or the flow at a time, as SVG text. The page shows it, and the files are made of it.
+// Draws one step, or the flow of traffic at one time, as SVG text. Both the page and the saved files use this SVG.
 import { Action } from "./action.js";
-import { badge, Gauges } from "./gauges.js";
-import { clock, escaped, perSecond } from "./words.js";
+import { clock, escaped, perSecond } from "./format.js";
+import { Gauges } from "./gauges.js";
 
 /**
  * @typedef {import("./gauges.js").Sprite} Sprite
@@ -10,8 +10,8 @@ import { clock, escaped, perSecond } from "./words.js";
  */
 
 export const FONT = "DejaVu Sans, Verdana, sans-serif";
-const MOST_SAMPLED = 20_000; // rows, for the rates
-const READABLE_RATE = 4; // messages in a second of the viewer's time
+const MAX_SAMPLED = 20_000; // how many rows are read, at most, to compute the rates
+const READABLE_RATE = 4; // messages per second of the viewer's time
 const STATES = {
   ready: "ready",
   unacked: "unacked",
@@ -41,9 +41,9 @@ export class Picture {
     return new Action(this.stage, step, this.life);
   }
 
-  /** @param {Action} action @param {number} share How far its messages have come. @returns {Layers} */
-  step(action, share = 1) {
-    const { still, moving } = action.sprites(share);
+  /** @param {Action} action @param {number} progress From 0 to 1. @returns {Layers} */
+  step(action, progress = 1) {
+    const { still, moving } = action.sprites(progress);
     return {
       diagram: this.#diagram(action.gauges, action),
       sprites: this.#sprites(still) + moving.map((each) => this.#sprite(each)).join(""),
@@ -51,9 +51,9 @@ export class Picture {
   }
 
   /**
-   * Traffic as dots that run along the arrows, the closer the more there is.
+   * Draw traffic as dots that run along the arrows. More traffic puts the dots closer together.
    * @param {number} time
-   * @param {number} speed Microseconds of the run in a second of the viewer's time.
+   * @param {number} speed Microseconds of the run per second of the viewer's time.
    * @param {number} phase How far the dots have run, in seconds.
    * @returns {Layers}
    */
@@ -65,11 +65,12 @@ export class Picture {
     const rates = [...this.#rates(time, Math.max(speed, 1))].map(([edge, rate]) => ({
       edge,
       rate,
-      seen: (rate * speed) / 1e6,
+      viewerRate: (rate * speed) / 1e6,
     }));
-    const gauges = new Gauges(stage, row, { life: this.life, blurred: rates.some(({ seen }) => seen > READABLE_RATE) });
-    const dots = rates.map(({ edge, seen }) => {
-      const spacing = seen < 3 ? 64 : seen < 12 ? 32 : seen < 48 ? 16 : 8,
+    const blurred = rates.some(({ viewerRate }) => viewerRate > READABLE_RATE);
+    const gauges = new Gauges(stage, row, { life: this.life, blurred });
+    const dots = rates.map(({ edge, viewerRate }) => {
+      const spacing = viewerRate < 3 ? 64 : viewerRate < 12 ? 32 : viewerRate < 48 ? 16 : 8,
         points = edge.track.slice(0, -1).map((point) => point.map(tenths));
       const dashes = `stroke-dasharray="0.1 ${spacing - 0.1}" stroke-dashoffset="${tenths(-((phase * 64) % 64))}"`;
       return `<path class="flow" d="M${points.join(" ")}" fill="none" stroke="${this.colours.blue}" stroke-width="5" stroke-linecap="round" ${dashes}/>`;
@@ -79,11 +80,8 @@ export class Picture {
       const [x, y] = label
         ? [label[0] + label[2] / 2, label[1] + label[3] + 6]
         : [track[track.length >> 1][0], track[track.length >> 1][1] + 12];
-      return {
-        ...badge([x, y], "rate", ""),
-        box: [x - 3.3 * perSecond(rate).length, y - 6, 6.6 * perSecond(rate).length, 12],
-        text: perSecond(rate),
-      };
+      const text = perSecond(rate);
+      return { box: [x - 3.3 * text.length, y - 6, 6.6 * text.length, 12], style: "rate", text };
     });
     return {
       diagram: this.#diagram(gauges),
@@ -92,7 +90,7 @@ export class Picture {
   }
 
   /**
-   * Messages a second on each arrow, over the span before a time.
+   * Return the messages per second on each arrow, over the `span` before `time`.
    * @param {number} time @param {number} span
    */
   #rates(time, span) {
@@ -101,7 +99,7 @@ export class Picture {
       stop = tape.after(tape.stepAt(time));
     const gap = tape.gaps.findLast((row) => row < stop) ?? -1,
       wanted = tape.after(tape.stepAt(time - span));
-    const first = Math.max(wanted, stop - MOST_SAMPLED, gap + 1);
+    const first = Math.max(wanted, stop - MAX_SAMPLED, gap + 1);
     const took = Math.max(1, first > wanted ? time - tape.times[first - 1] : Math.min(span, time - tape.start));
     /** @type {Map<import("./tape.js").Fact, number>} */
     const counts = new Map();
@@ -118,7 +116,7 @@ export class Picture {
   }
 
   /**
-   * An arrow's label again, to lie over its dots.
+   * Draw an arrow's label a second time, so that it covers the dots.
    * @param {Edge} edge @param {Gauges} gauges
    */
   #label(edge, gauges) {
@@ -130,17 +128,17 @@ export class Picture {
   /** @param {Gauges} gauges @param {Action} [action] */
   #diagram(gauges, action) {
     const edges = this.stage.edges.map((edge) => {
-      const standing = gauges.standing(edge),
+      const presence = gauges.presence(edge),
         matched = action?.tried.get(edge);
-      const look = action?.lit.has(edge) ? "lit" : standing !== "there" || matched ? "dim" : "plain";
-      if (standing === "coming" && look !== "lit") return { look, svg: "" };
+      const look = action?.lit.has(edge) ? "lit" : presence !== "there" || matched ? "dim" : "plain";
+      if (presence === "coming" && look !== "lit") return { look, svg: "" };
       return {
         look,
         svg: `<g class="edge ${look}">${edge.looks[look][this.theme][0]}${this.#lines(edge, look, gauges, matched)}</g>`,
       };
     });
     const nodes = this.stage.nodes.map((node) => {
-      const look = gauges.standing(node) !== "there" ? "dim" : action?.lit.has(node) ? "lit" : "plain";
+      const look = gauges.presence(node) !== "there" ? "dim" : action?.lit.has(node) ? "lit" : "plain";
       return `<g class="node ${look}">${node.looks[look][this.theme].join("")}</g>`;
     });
     return [
@@ -150,14 +148,14 @@ export class Picture {
   }
 
   /**
-   * The lines of an arrow's label, less the keys that are not bound. Those that did not match fade.
+   * Draw the lines of an arrow's label. Keys that are not bound now are left out, and keys that did not match fade.
    * @param {Edge} edge @param {import("./stage.js").Look} look @param {Gauges} gauges @param {string[]} [matched]
    */
   #lines(edge, look, gauges, matched) {
-    const { things } = this.stage.tape;
+    const { entities } = this.stage.tape;
     return edge.lines
       .map((bindings, n) => {
-        if (bindings.length && !bindings.some((id) => things.get(id)?.level.at(gauges.row) ?? 1)) return "";
+        if (bindings.length && !bindings.some((id) => entities.get(id)?.level.at(gauges.row) ?? 1)) return "";
         const missed = matched && bindings.length && !bindings.some((id) => matched.includes(id));
         return missed
           ? `<g class="missed">${edge.looks.dim[this.theme][n + 1]}</g>`
@@ -191,7 +189,7 @@ export class Picture {
         `fill="${style.fill}" stroke="${style.stroke ?? "none"}"${style.dashed ? ' stroke-dasharray="3 2"' : ""}`,
       );
     if (text)
-      svg += lettering(
+      svg += svgText(
         x + width / 2,
         y + height / 2 + style.size * 0.36,
         style.size,
@@ -202,7 +200,7 @@ export class Picture {
     return `<g data-style="${name}"${message ? ` data-message="${message}"` : ""}>${svg}</g>`;
   }
 
-  /** The legend's entries, each drawn from the origin. */
+  /** Return the legend's entries, each drawn at the origin. */
   legend() {
     const { data, legend, nodes } = this.stage,
       size = data.sizes.smallestText;
@@ -215,13 +213,12 @@ export class Picture {
       .filter(([style]) => nodes.length && shown.includes(style))
       .map(([style, text]) => ({
         width: 36 + 0.58 * size * text.length,
-        svg:
-          this.#sprite({ box: [0, 0, 30, 14], style, text: "" }) + lettering(36, 10.3, size, this.colours.muted, text),
+        svg: this.#sprite({ box: [0, 0, 30, 14], style, text: "" }) + svgText(36, 10.3, size, this.colours.muted, text),
       }));
     return [...kinds, ...states];
   }
 
-  /** Where the parts of a file go: the diagram, the legend below it, and three lines for the caption. */
+  /** Return the layout of a saved picture: the diagram, the legend below it, and three lines for the caption. */
   sheet() {
     const [left, top, wide, high] = this.stage.box,
       width = Math.ceil(Math.max(wide, 560)),
@@ -240,33 +237,33 @@ export class Picture {
       shift: [(width - wide) / 2 - left, -top].map(tenths),
       legend,
       size,
-      words: y + 22,
+      captionTop: y + 22,
     };
   }
 
   /**
-   * A step as a whole SVG file, with its legend and caption.
-   * @param {number} step @param {number} share
+   * Return a step as a whole SVG file, with its legend and caption.
+   * @param {number} step @param {number} progress
    */
-  file(step, share = 1) {
+  file(step, progress = 1) {
     const { tape } = this.stage,
-      { width, height, shift, legend, size, words } = this.sheet(),
+      { width, height, shift, legend, size, captionTop } = this.sheet(),
       { colours } = this;
-    const { diagram, sprites } = this.step(this.action(step), share),
+    const { diagram, sprites } = this.step(this.action(step), progress),
       { text, aside, trouble } = tape.caption(step);
-    const most = Math.floor((width - 7 * size - 28) / (0.55 * size)),
-      lines = wrapped(`${text} ${aside}`, most);
+    const limit = Math.floor((width - 7 * size - 28) / (0.55 * size)),
+      lines = wrapped(`${text} ${aside}`, limit);
     if (lines.length > 3) lines.splice(2, Infinity, `${lines[2]}…`);
     return [
       `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img"`,
       ` aria-label="Routing graph: ${escaped(text)}" font-family="${FONT}" stroke-linejoin="round">`,
       `<rect width="${width}" height="${height}" fill="${colours.paper}"/><g transform="translate(${shift.join(" ")})">${diagram}${sprites}</g>${legend}`,
       ...lines.map((line, n) =>
-        lettering(14, words + size * (1.1 + 1.3 * n), size, trouble ? colours.red : colours.ink, line),
+        svgText(14, captionTop + size * (1.1 + 1.3 * n), size, trouble ? colours.red : colours.ink, line),
       ),
-      lettering(
+      svgText(
         width - 14,
-        words + size * 1.1,
+        captionTop + size * 1.1,
         size * 0.85,
         colours.muted,
         clock(tape.timeOf(step)),
@@ -278,11 +275,11 @@ export class Picture {
 }
 
 /** @param {number} x @param {number} y @param {number} size @param {string} colour @param {string} text */
-function lettering(x, y, size, colour, text, attributes = "") {
+function svgText(x, y, size, colour, text, attributes = "") {
   return `<text x="${tenths(x)}" y="${tenths(y)}" font-size="${tenths(size)}" fill="${colour}" ${attributes}>${escaped(text)}</text>`;
 }
 
-/** @param {string} text @param {number} most Characters in a line. */
-function wrapped(text, most) {
-  return (text.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S{${most}}`, "gu")) ?? []).map((line) => line.trim());
+/** @param {string} text @param {number} limit Characters per line. */
+function wrapped(text, limit) {
+  return (text.match(new RegExp(`\\S.{0,${limit - 1}}(?=\\s|$)|\\S{${limit}}`, "gu")) ?? []).map((line) => line.trim());
 }

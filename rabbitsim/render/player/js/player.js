@@ -1,27 +1,27 @@
-// The custom element. It takes a whole run from its data-show, or a live one from the WebSocket at its data-live.
-// Any other source calls `take` with more moves or a new stage, at any time.
+// The custom element. It reads a whole run from its data-show attribute, or a live run from the WebSocket at data-live.
+// Other code can call `take` at any time, with more moves or a new stage.
+import { clock, digits, perSecond } from "./format.js";
 import { Life } from "./life.js";
-import { download, isDark, isShortcut, MARKUP, PLAY, prefersStill, STOP, unpack } from "./page.js";
+import { download, isDark, isShortcut, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill, unpack } from "./page.js";
 import { FONT, Picture } from "./picture.js";
 import { Stage } from "./stage.js";
 import { Tape } from "./tape.js";
 import { Timeline } from "./timeline.js";
 import { Transport } from "./transport.js";
 import { Viewport } from "./viewport.js";
-import { clock, digits, perSecond } from "./words.js";
 
 /**
  * @typedef {object} Show
  * @property {string} [title]
  * @property {import("./stage.js").StageData} [stage]
  * @property {import("./tape.js").Batch} [moves]
- * @property {?number} [follow] A message to open on.
+ * @property {?number} [follow] A message to follow when the player opens.
  */
 
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
-const LONG_CAPTION = 95; // characters, past which it is set smaller
-const NEWS_LASTS = 8; // seconds of the viewer's time, for which a chapter is the caption
-const MANY_STEPS = 600; // a longer run opens with time flowing
+const LONG_CAPTION = 95; // characters. A longer caption gets a smaller font
+const CHAPTER_CAPTION_SECONDS = 8; // of the viewer's time: how long a chapter stays as the caption while time flows
+const MANY_STEPS = 600; // a run with more steps opens at the pace "Time flows"
 const ANY_MESSAGE = " Run again with --explain N, or ask for player(message=N), to get any other.";
 const WAITING = {
   text: "The broker is up.",
@@ -34,7 +34,8 @@ export class Player {
   title = "run";
   /** @type {Stage[]} */ #stages = [];
   /** @type {Picture | undefined} */ picture;
-  /** @type {{step: number, rows: number, share?: number, action: import("./action.js").Action} | undefined} */ #shown;
+  /** @type {{step: number, rows: number, progress?: number, action: import("./action.js").Action} | undefined} */
+  #shown;
   #drawn = { diagram: "", sprites: "" };
 
   /** @param {HTMLElement} host @param {string} style */
@@ -42,7 +43,7 @@ export class Player {
     this.host = host;
     this.root = host.attachShadow({ mode: "open" });
     this.root.innerHTML = `<style>${style}</style>${MARKUP}`;
-    const ui = /** @type {import("./page.js").Parts} */ (
+    const ui = /** @type {import("./page.js").Elements} */ (
       Object.fromEntries([...this.root.querySelectorAll("[id]")].map((each) => [each.id, each]))
     );
     this.ui = ui;
@@ -75,12 +76,12 @@ export class Player {
       const message = /** @type {Element} */ (event.target).closest("[data-message]")?.getAttribute("data-message");
       if (message) this.follow(Number(message));
     };
-    // After a click, space plays. It does not press the button again.
+    // Move the focus off a clicked button, so that space plays and does not press the button again.
     ui.player.addEventListener("click", (event) => {
       const isField = /** @type {Element} */ (event.target).closest("#find, select");
       if ((event.detail && !isField) || !this.root.activeElement) ui.player.focus({ preventScroll: true });
     });
-    ui.player.addEventListener("keydown", (event) => this.#press(event));
+    ui.player.addEventListener("keydown", (event) => this.#onKey(event));
   }
 
   /** @param {Show} show */
@@ -101,7 +102,7 @@ export class Player {
     if (follow) this.find(follow);
   }
 
-  /** Forget the moves, to take those of another run. */
+  /** Forget all moves, so that the player can take the moves of another run. */
   clear() {
     this.picture = undefined;
     this.life.follow(0);
@@ -111,7 +112,7 @@ export class Player {
   }
 
   /**
-   * Take moves from a running broker.
+   * Receive moves from a running broker, over the WebSocket at this path.
    * @param {string} path
    */
   listen(path) {
@@ -130,7 +131,7 @@ export class Player {
     ui.player.focus();
   }
 
-  /** Take the theme and the size from the page. */
+  /** Adapt the player to the page's theme and size. */
   fit() {
     if (!this.#stages.length) return;
     const { ui } = this,
@@ -153,7 +154,7 @@ export class Player {
     this.#show();
   }
 
-  /** @param {number} message 0 for none. */
+  /** @param {number} message The message to follow, or 0 to stop following. */
   follow(message, refit = true) {
     const { ui, life } = this;
     if (!message && ui.life.contains(this.root.activeElement)) ui.player.focus({ preventScroll: true });
@@ -167,7 +168,7 @@ export class Player {
   }
 
   /**
-   * Follow a message from its first step. Returns whether the tape has it.
+   * Follow a message from its first step. Return whether the tape has the message.
    * @param {number} message
    */
   find(message) {
@@ -194,7 +195,7 @@ export class Player {
   #open({ row, message, finding, why }) {
     if (message) this.find(message);
     this.transport.seek(this.tape.stepOf(row));
-    if (finding) this.#say({ text: "", aside: why, trouble: true });
+    if (finding) this.#setCaption({ text: "", aside: why, trouble: true });
   }
 
   #readControls() {
@@ -224,19 +225,19 @@ export class Player {
     find.reportValidity();
   }
 
-  /** The step's own messages first, then the others in sight, and then none. */
+  /** Follow the next message: first the step's messages, then the other visible messages, and then none. */
   #followNext() {
-    const inSight = [...this.ui.sprites.querySelectorAll("[data-message]")].map((chip) =>
+    const visible = [...this.ui.sprites.querySelectorAll("[data-message]")].map((chip) =>
       Number(chip.getAttribute("data-message")),
     );
     const messages = [
-      ...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...inSight.sort((a, b) => a - b)]),
+      ...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...visible.sort((a, b) => a - b)]),
     ];
     this.follow(messages[messages.indexOf(this.life.message) + 1] ?? 0);
   }
 
   /** @param {1 | -1} direction */
-  #turnChapter(direction) {
+  #goToChapter(direction) {
     const { tape, transport } = this;
     /** @param {import("./tape.js").Chapter} chapter */
     const isBeyond = ({ row }) => Math.sign(tape.stepOf(row) - transport.step) === direction;
@@ -246,7 +247,7 @@ export class Player {
   }
 
   /** @param {KeyboardEvent} event */
-  #press(event) {
+  #onKey(event) {
     const { ui, transport, viewport } = this,
       target = /** @type {Element} */ (event.target);
     if (isShortcut(event)) return;
@@ -266,8 +267,8 @@ export class Player {
       Home: () => transport.seek(0),
       End: () => this.#toEnd(),
       " ": !target.matches("button, select, input") && (() => ui.play.click()),
-      "]": () => this.#turnChapter(1),
-      "[": () => this.#turnChapter(-1),
+      "]": () => this.#goToChapter(1),
+      "[": () => this.#goToChapter(-1),
       "+": () => choose(ui.speed, ui.speed.selectedIndex + 1),
       "-": () => choose(ui.speed, ui.speed.selectedIndex - 1),
       "/": () => ui.find.select(),
@@ -288,27 +289,28 @@ export class Player {
 
   #show() {
     const { ui, tape, picture, transport } = this,
-      { step, time, flowing, playing, share } = transport;
+      { step, time, flowing, playing, progress } = transport;
     if (!picture) return;
     if (flowing) {
       if (this.#shown) this.viewport.reveal(picture.stage.queues(), true);
       this.#shown = undefined;
       this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
       const latest = transport.isLive ? undefined : this.timeline.chapter(step);
-      const chapter = latest && time - tape.times[latest.row] < NEWS_LASTS * transport.flowRate ? latest : undefined,
+      const chapter =
+          latest && time - tape.times[latest.row] < CHAPTER_CAPTION_SECONDS * transport.flowRate ? latest : undefined,
         ready = tape.totals.ready.at(tape.after(step));
       const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span, time))} done. Pause to read each step.`;
-      this.#say({ text: chapter?.text ?? "Messages flow.", aside, trouble: chapter?.trouble ?? false });
+      this.#setCaption({ text: chapter?.text ?? "Messages flow.", aside, trouble: chapter?.trouble ?? false });
       this.life.mark(step);
     } else {
       if (this.#shown?.step !== step || this.#shown.rows !== tape.after(step)) {
         this.#shown = { step, rows: tape.after(step), action: picture.action(step) };
-        this.viewport.reveal(this.#shown.action.scene, share < 1);
-        this.#say(transport.isLive && !step ? WAITING : tape.caption(step));
+        this.viewport.reveal(this.#shown.action.scene, progress < 1);
+        this.#setCaption(transport.isLive && !step ? WAITING : tape.caption(step));
         this.life.mark(step);
       }
-      if (this.#shown.share !== share) this.#draw(picture.step(this.#shown.action, share));
-      this.#shown.share = share;
+      if (this.#shown.progress !== progress) this.#draw(picture.step(this.#shown.action, progress));
+      this.#shown.progress = progress;
     }
     this.timeline.point(step, time);
     ui.clock.textContent = `step ${digits(step)} of ${digits(tape.last)} · ${clock(time)}`;
@@ -316,7 +318,7 @@ export class Player {
     ui.next.setAttribute("aria-disabled", String(transport.neighbour(1) === undefined));
     ui.live.setAttribute("aria-pressed", String(playing));
     if (ui.play.getAttribute("aria-label") === (playing ? "Pause" : "Play")) return;
-    ui.play.innerHTML = playing ? STOP : PLAY;
+    ui.play.innerHTML = playing ? PAUSE_ICON : PLAY_ICON;
     ui.play.setAttribute("aria-label", playing ? "Pause" : "Play");
     ui.play.title = playing ? "Pause (space)" : "Play (space)";
     ui.words.setAttribute("aria-live", playing ? "off" : "polite");
@@ -330,7 +332,7 @@ export class Player {
   }
 
   /** @param {{text: string, aside: string, trouble: boolean}} words */
-  #say({ text, aside, trouble }) {
+  #setCaption({ text, aside, trouble }) {
     const { ui } = this;
     ui.caption.textContent = text;
     ui.aside.textContent = aside;
@@ -342,7 +344,7 @@ export class Player {
 /** @param {string} tag @param {string} style */
 export function definePlayer(tag, style) {
   if (customElements.get(tag)) return;
-  // Jupyter sees a key before the player does. It is told to leave the plain ones.
+  // Jupyter sees a key press before the player does. This attribute makes Jupyter ignore keys that are not shortcuts.
   addEventListener(
     "keydown",
     (event) => {
@@ -357,16 +359,16 @@ export function definePlayer(tag, style) {
     class extends HTMLElement {
       /** @type {Player | undefined} */ player;
       /** @type {Promise<Player> | undefined} */ ready;
-      #leaving = new AbortController();
+      #connection = new AbortController();
 
       async connectedCallback() {
-        const { signal } = (this.#leaving = new AbortController()),
+        const { signal } = (this.#connection = new AbortController()),
           player = await (this.ready ??= this.#build());
         if (signal.aborted) return;
         const fit = () => player.fit();
         let width = this.offsetWidth;
         const sizes = new ResizeObserver(() => width !== (width = this.offsetWidth) && requestAnimationFrame(fit));
-        // Jupyter names its theme a moment before the theme's styles have loaded.
+        // Jupyter announces a new theme shortly before the theme's styles have loaded, so try several times.
         const themes = new MutationObserver(() => [0, 300, 1500].forEach((wait) => setTimeout(fit, wait)));
         sizes.observe(this);
         for (const element of [document.documentElement, document.body]) themes.observe(element, { attributes: true });
@@ -383,7 +385,7 @@ export function definePlayer(tag, style) {
       }
 
       disconnectedCallback() {
-        this.#leaving.abort();
+        this.#connection.abort();
       }
 
       async #build() {

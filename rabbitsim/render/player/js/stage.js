@@ -1,9 +1,9 @@
-// One layout of the diagram that stage.py sends: which box a name is in, and the way along each arrow.
+// One layout of the diagram that stage.py sends. It finds the box for a name, and the path along each arrow.
 
 /**
  * @typedef {import("./tape.js").Tape} Tape
  * @typedef {import("./tape.js").Spot} Spot
- * @typedef {import("./tape.js").Setting & {level: import("./tape.js").Level}} Thing
+ * @typedef {import("./tape.js").Update & {level: import("./tape.js").Level}} Entity `level` is 1 while it exists
  * @typedef {number[]} Point x and y
  * @typedef {number[]} Box x, y, width and height
  * @typedef {"light" | "dark"} ThemeName
@@ -17,15 +17,15 @@
  * @typedef {{nodes: NodeData[], edges: EdgeData[], legend: {box: Box, drawn: Drawn}[], shape: string}} Layout
  *
  * @typedef {object} StageData
- * @property {Layout[]} layouts Of one graph. The page takes the one that fits best.
- * @property {string[]} places Those that a queue shows.
- * @property {boolean} handlers Whether the run sees inside its consumers.
+ * @property {Layout[]} layouts Layouts of the same graph. The page takes the layout that fits best.
+ * @property {string[]} places The places that a queue's box shows, such as "ready".
+ * @property {boolean} handlers Whether the run records what happens inside its consumers.
  * @property {{columns: number, chip: number[], gap: number, line: number, bar: number, slotRows: number,
  *   smallestText: number}} sizes
  * @property {Record<ThemeName, {colours: Record<string, string>, styles: Record<string, Style>}>} themes
  * @property {string} note
  *
- * @typedef {{spots: Record<string, Spot[]>, things: Thing[]}} Contents What the tape has at a box or an arrow
+ * @typedef {{spots: Record<string, Spot[]>, entities: Entity[]}} Contents The tape's data for a box or an arrow
  * @typedef {NodeData & Contents & {leaving: Edge[]}} Node
  * @typedef {EdgeData & Contents & {from: Node, to: Node, track: Point[], rest: number}} Edge
  */
@@ -39,7 +39,7 @@ export const centre = ([x, y, width, height]) => [x + width / 2, y + height / 2]
 export const around = ([x, y], width, height) => [x - width / 2, y - height / 2, width, height];
 
 /**
- * The box that holds these, with a margin.
+ * Return the bounding box of these boxes, with a margin.
  * @param {Box[]} boxes
  */
 export function bounds(boxes, margin = MARGIN) {
@@ -51,7 +51,7 @@ export function bounds(boxes, margin = MARGIN) {
 }
 
 /**
- * A curve of cubic Béziers as points a few units apart.
+ * Convert a curve of cubic Béziers to points that are a few units apart.
  * @param {Point[]} curve
  */
 function trackOf(curve) {
@@ -71,16 +71,16 @@ function trackOf(curve) {
 }
 
 /**
- * How deep a queue gets. Of a stacked box, as if its queues were all at their deepest at once.
+ * Return a queue's peak depth. For a folded box, return the sum of its queues' peaks.
  * @param {Node} queue
  */
 export const peakOf = (queue) => (queue.spots.ready ?? []).reduce((sum, spot) => sum + spot.peak, 0);
 
 export class Stage {
   /** @type {Map<string, Node[]>} */ #named = new Map();
-  /** @type {Thing[]} */ faults = []; // the broker's
+  /** @type {Entity[]} */ faults = []; // the faults of the broker itself
   #spotsPlaced = 0;
-  #thingsPlaced = 0;
+  #entitiesPlaced = 0;
 
   /** @param {StageData} data @param {Layout} layout @param {Tape} tape */
   constructor(data, layout, tape) {
@@ -89,12 +89,12 @@ export class Stage {
     this.legend = layout.legend;
     this.shape = layout.shape;
     /** @type {Node[]} */
-    this.nodes = layout.nodes.map((node) => ({ ...node, spots: {}, things: [], leaving: [] }));
+    this.nodes = layout.nodes.map((node) => ({ ...node, spots: {}, entities: [], leaving: [] }));
     /** @type {Edge[]} */
     this.edges = layout.edges.map((edge) => {
       const track = trackOf(edge.curve),
         ends = { from: this.nodes[edge.source], to: this.nodes[edge.target] };
-      return { ...edge, ...ends, track, rest: this.#rest(edge, track), spots: {}, things: [] };
+      return { ...edge, ...ends, track, rest: this.#restIndex(edge, track), spots: {}, entities: [] };
     });
     for (const edge of this.edges) edge.from.leaving.push(edge);
     for (const node of this.nodes) {
@@ -107,10 +107,10 @@ export class Stage {
   }
 
   /**
-   * Where a message in flight is shown: just past the label, or else in the middle.
+   * Return the track index at which a message in flight is shown: just past the label, or else in the middle.
    * @param {EdgeData} edge @param {Point[]} track
    */
-  #rest({ label }, track) {
+  #restIndex({ label }, track) {
     const [width, height] = this.data.sizes.chip,
       [x, y] = centre(label ?? [0, 0, 0, 0]);
     const hidden = label
@@ -121,41 +121,41 @@ export class Stage {
     return hidden < 0 ? track.length >> 1 : Math.max(0, Math.min(hidden + 1, track.length - 3));
   }
 
-  /** Give the boxes and arrows whatever the tape has learnt of since the last call. */
+  /** Attach the spots and entities that the tape has gained since the last call to their boxes and arrows. */
   catchUp() {
-    const { spots, things } = this.tape;
-    if (spots.size === this.#spotsPlaced && things.size === this.#thingsPlaced) return;
+    const { spots, entities } = this.tape;
+    if (spots.size === this.#spotsPlaced && entities.size === this.#entitiesPlaced) return;
     for (const spot of [...spots.values()].slice(this.#spotsPlaced)) {
       for (const part of [...this.all(spot.queue), ...this.all(spot.client), this.edge(spot.queue, spot.client)]) {
         if (part) (part.spots[spot.what] ??= []).push(spot);
       }
     }
-    for (const thing of [...things.values()].slice(this.#thingsPlaced)) {
-      const [first, second] = thing.at;
-      if (!first) this.faults.push(thing);
-      else if (!second) for (const node of this.all(first)) node.things.push(thing);
-      else this.edge(first, second)?.things.push(thing);
-      if (thing.what === "subscription") this.node(second, "consumer")?.things.push(thing);
+    for (const entity of [...entities.values()].slice(this.#entitiesPlaced)) {
+      const [first, second] = entity.at;
+      if (!first) this.faults.push(entity);
+      else if (!second) for (const node of this.all(first)) node.entities.push(entity);
+      else this.edge(first, second)?.entities.push(entity);
+      if (entity.what === "subscription") this.node(second, "consumer")?.entities.push(entity);
     }
     this.#spotsPlaced = spots.size;
-    this.#thingsPlaced = things.size;
+    this.#entitiesPlaced = entities.size;
   }
 
-  /** The boxes of the queues. The one that gets deepest is last. */
+  /** Return the boxes of the queues, sorted so that the queue with the highest peak depth is last. */
   queues() {
     const queues = this.nodes.filter((node) => node.kind === "queue");
     return queues.sort((a, b) => peakOf(a) - peakOf(b)).map((node) => node.box);
   }
 
   /**
-   * A client that hears its own messages has two boxes.
+   * Return all boxes with this name. A client that receives its own messages has two boxes.
    * @param {string} name
    */
   all(name = "") {
     return this.#named.get(name) ?? [];
   }
 
-  /** @param {string | undefined} name @param {string} [kind] The one to prefer. @returns {Node | undefined} */
+  /** @param {string | undefined} name @param {string} [kind] The preferred kind. @returns {Node | undefined} */
   node(name, kind) {
     return this.all(name).find((node) => node.kind === kind) ?? this.all(name)[0];
   }
@@ -169,16 +169,16 @@ export class Stage {
   }
 
   /**
-   * The way to where a client's messages wait for the broker.
+   * Return the path from a client to the point where its messages are shown on their way to the broker.
    * @param {Node} node
    */
-  doorstep({ leaving, box }) {
+  outboundPath({ leaving, box }) {
     if (leaving.length === 1) return leaving[0].track.slice(0, leaving[0].rest + 1);
     return leaving.length ? leaving[0].track.slice(0, 3) : [[box[0] + box[2], centre(box)[1]]];
   }
 
   /**
-   * The arrows that a routed message takes to each box at which it ends.
+   * Return a list of arrows for each box at which a routed message ends.
    * @param {NonNullable<import("./tape.js").Fact["route"]>} route
    */
   ways({ hops, ends }) {

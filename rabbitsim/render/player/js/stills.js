@@ -1,10 +1,10 @@
-// What stills.py asks of the picture, with no browser.
+// The methods that stills.py calls to draw steps without a browser.
+import { clock } from "./format.js";
 import { Picture } from "./picture.js";
 import { Stage } from "./stage.js";
 import { Tape } from "./tape.js";
-import { clock } from "./words.js";
 
-const POSTER_CHOICE = 60; // steps
+const POSTER_CHOICE = 60; // the poster (the picture that shows until scripts run) is chosen from this many steps
 
 export class Stills {
   tape = new Tape();
@@ -21,16 +21,16 @@ export class Stills {
   }
 
   /**
-   * The opening, and then the first steps: those of the followed message, if it has any.
-   * @param {number} most
+   * Return the opening step and the first steps after it. If a message is followed, only its steps count.
+   * @param {number} limit
    */
-  steps(most) {
-    const own = [...new Set(this.picture.life.map((row) => this.tape.stepOf(row)))].filter(Boolean);
-    return (own.length ? [own[0] - 1, ...own] : [...this.tape.begins.keys()]).slice(0, most);
+  steps(limit) {
+    const followed = [...new Set(this.picture.life.map((row) => this.tape.stepOf(row)))].filter(Boolean);
+    return (followed.length ? [followed[0] - 1, ...followed] : [...this.tape.begins.keys()]).slice(0, limit);
   }
 
-  /** The step that shows most: the first trouble, or else the one with most messages in sight. */
-  fullest() {
+  /** Return the most informative step: the first trouble, or else the step with the most visible messages. */
+  posterStep() {
     const steps = this.steps(POSTER_CHOICE);
     const trouble = steps.find((step) => this.tape.caption(step).trouble);
     /** @param {number} step */
@@ -55,8 +55,8 @@ export class Stills {
     return this.picture.action(step).trips.length > 0;
   }
 
-  /** @param {number} step @param {number} share */
-  svg(step, share) {
-    return this.picture.file(step, share);
+  /** @param {number} step @param {number} progress */
+  svg(step, progress) {
+    return this.picture.file(step, progress);
   }
 }

@@ -1,30 +1,30 @@
-// The moves of a run, as moves.py sends them. Any moment is looked up, not replayed, so a seek costs next to nothing.
-// A moment is given as a row: the rows before it have happened.
-import { digits, roughly, sentence } from "./words.js";
+// The tape holds a run's moves, as moves.py sends them. Any moment is looked up, not replayed, so seeking is fast.
+// A moment is given as a row number: all earlier rows have happened.
+import { digits, roughly, sentence } from "./format.js";
 
 /**
- * @typedef {object} Setting Something begins or ceases to be.
+ * @typedef {object} Update A box, a binding, a subscription or a fault appears or disappears.
  * @property {string} id
  * @property {boolean} present
  * @property {"box" | "binding" | "subscription" | "fault"} what
- * @property {string[]} at The name of its box, or of its arrow's two ends. A fault of the broker has none.
+ * @property {string[]} at The name of its box, or the names of its arrow's two ends. Empty for a fault of the broker.
  * @property {number} [prefetch]
  * @property {boolean} [autoAck]
  * @property {string} [text] A fault's label.
  * @property {boolean} [down] Whether the fault stops its box.
  *
- * @typedef {object} Fact What a row says happened.
- * @property {string[]} says Its sentence, cut where the message is named.
+ * @typedef {object} Fact What happened in a row.
+ * @property {string[]} says The caption, split at the points where the message's name goes.
  * @property {[string, string, string, number][]} changes What is counted, in which queue, at which client, by how much.
- * @property {Setting[]} sets
+ * @property {Update[]} sets
  * @property {string} [queue]
  * @property {string} [client]
  * @property {string} [aside]
  * @property {boolean} [trouble]
- * @property {boolean} [obvious] It is told only in a step that has nothing else.
- * @property {boolean} [gap] It stands for rows that are left out.
+ * @property {boolean} [obvious] The fact is captioned only if its step has no other fact.
+ * @property {boolean} [gap] The fact stands for rows that are left out.
  * @property {boolean} [sends] The message leaves its client for the broker.
- * @property {[Side, Side]} [travels] It goes along the arrow between its queue and its client.
+ * @property {[Side, Side]} [travels] The message moves along the arrow between its queue and its client.
  * @property {{hops: [string, string][], ends: string[], tried: string[], matched: string[]}} [route]
  * @property {string} [answer] A label that runs back along the arrow.
  * @property {string} [outcome] A label on the box, with {} for the message.
@@ -32,33 +32,33 @@ import { digits, roughly, sentence } from "./words.js";
  * @typedef {"queue" | "arrow" | "consumer"} Side
  * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number,
  *   finding: number, why: string}} Chapter
- * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay
+ * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay The rows that a copy spends in a Spot
  *
  * @typedef {object} Batch
- * @property {Fact[]} facts Those that are new.
- * @property {Record<"time" | "fact" | "copy" | "message" | "parent" | "begins", number[]>} rows Time, copy and
- *   message are differences from the row before. `parent` is how far back the copy is that leaves, if another does.
- * @property {Record<number, string>} names Of the messages that have a body.
+ * @property {Fact[]} facts The facts that no earlier batch has sent.
+ * @property {Record<"time" | "fact" | "copy" | "message" | "parent" | "begins", number[]>} rows Time, copy and message
+ *   are differences from the row before. If a new copy replaces an old copy, `parent` is new minus old.
+ * @property {Record<number, string>} names The names of the messages that have a body.
  * @property {Chapter[]} chapters
  * @property {number} [start] In microseconds, like all times.
  * @property {number} [end]
  * @property {boolean} [timed] Whether its steps are spread over time, as in a simulation.
  * @property {string} [note]
  * @property {number[]} [heads] The copies that will leave each queue next, in that order.
- * @property {string} [opening] The caption of step 0, if not the usual one.
+ * @property {string} [opening] A caption for step 0, in place of the default.
  */
 
 /**
- * The first index at which a test holds, given that it holds from there on.
+ * Binary search: return the first index that passes a test. All later indexes must pass the test too.
  * @param {number} length
- * @param {(index: number) => boolean} holds
+ * @param {(index: number) => boolean} test
  */
-export function firstWhere(length, holds) {
+export function firstWhere(length, test) {
   let low = 0,
     high = length;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (holds(middle)) high = middle;
+    if (test(middle)) high = middle;
     else low = middle + 1;
   }
   return low;
@@ -88,11 +88,11 @@ export class Level {
   }
 }
 
-/** One place of one queue or client: how many copies are there, and which. */
+/** One place, such as "ready", in one queue or client. It records how many copies are there, and which copies. */
 export class Spot extends Level {
-  /** @type {Stay[]} */ over = []; // in the order in which they left
-  /** @type {Map<number, Stay>[]} */ lasting = [new Map(), new Map()]; // those that came back, and the others
-  /** @type {Stay[]} */ #heads = []; // of those, the first to leave, if the broker has said so
+  /** @type {Stay[]} */ closedStays = []; // in the order in which the copies left
+  /** @type {Map<number, Stay>[]} */ openStays = [new Map(), new Map()]; // requeued copies, then all other copies
+  /** @type {Stay[]} */ #heads = []; // the open stays that will end first, if the broker has reported them
 
   /** @param {string} what @param {string} queue @param {string} client */
   constructor(what, queue, client) {
@@ -103,18 +103,19 @@ export class Spot extends Level {
   }
 
   /**
-   * The first few that are there, in the order in which they leave. So priorities need no rule here.
+   * Return the first stays at a moment, in the order in which they end. So the player needs no rule for priorities.
    * @param {number} row
-   * @param {number} most
+   * @param {number} limit
    */
-  stays(row, most) {
-    const { over } = this,
-      wanted = Math.min(most, this.at(row)),
+  stays(row, limit) {
+    const { closedStays } = this,
+      wanted = Math.min(limit, this.at(row)),
       found = [];
-    let index = firstWhere(over.length, (each) => over[each].leave >= row);
-    for (; index < over.length && found.length < wanted; index++) if (over[index].enter < row) found.push(over[index]);
+    let index = firstWhere(closedStays.length, (each) => closedStays[each].leave >= row);
+    for (; index < closedStays.length && found.length < wanted; index++)
+      if (closedStays[index].enter < row) found.push(closedStays[index]);
     found.push(...this.#heads.filter((stay) => stay.enter < row).slice(0, wanted - found.length));
-    for (const stays of this.lasting) {
+    for (const stays of this.openStays) {
       for (const stay of stays.values()) {
         if (stay.enter >= row || found.length >= wanted) break;
         if (!this.#heads.includes(stay)) found.push(stay);
@@ -124,19 +125,19 @@ export class Spot extends Level {
   }
 
   /** @param {number[]} copies */
-  lead(copies) {
-    this.#heads = copies.flatMap((copy) => this.lasting[0].get(copy) ?? this.lasting[1].get(copy) ?? []);
+  setHeads(copies) {
+    this.#heads = copies.flatMap((copy) => this.openStays[0].get(copy) ?? this.openStays[1].get(copy) ?? []);
   }
 
   /** @param {Stay} stay @param {number} row */
   end(stay, row) {
     stay.leave = row;
-    this.over.push(stay);
-    for (const stays of this.lasting) stays.delete(stay.copy);
+    this.closedStays.push(stay);
+    for (const stays of this.openStays) stays.delete(stay.copy);
   }
 }
 
-const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // they count, and hold no copies
+const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // counters, which hold no copies
 
 export class Tape {
   /** @type {Fact[]} */ facts = [];
@@ -144,10 +145,10 @@ export class Tape {
   /** @type {number[]} */ times = []; // by row
   /** @type {number[]} */ factIds = [];
   /** @type {number[]} */ messages = [];
-  /** @type {number[]} */ begins = [0]; // by step: its first row. Step 0 is how things stand at the start
+  /** @type {number[]} */ begins = [0]; // by step: its first row. Step 0 is the state at the start
   /** @type {number[]} */ gaps = []; // rows
   /** @type {Map<string, Spot>} */ spots = new Map();
-  /** @type {Map<string, Setting & {level: Level}>} */ things = new Map();
+  /** @type {Map<string, Update & {level: Level}>} */ entities = new Map();
   /** @type {Record<number, string>} */ names = {};
   /** @type {Chapter[]} */ chapters = [];
   /** @type {Record<string, Level>} */ totals = { ready: new Level(), done: new Level() };
@@ -173,7 +174,7 @@ export class Tape {
       this.factIds.push(id);
       this.#apply(this.times.length - 1, (copy += rows.copy[index]), rows.parent[index]);
     });
-    if (heads) for (const spot of this.spots.values()) if (spot.what === "ready") spot.lead(heads);
+    if (heads) for (const spot of this.spots.values()) if (spot.what === "ready") spot.setHeads(heads);
     Object.assign(this.names, names);
     this.chapters.push(...chapters);
     this.start = start ?? this.start;
@@ -198,24 +199,24 @@ export class Tape {
     if (fact.gap) {
       this.gaps.push(row);
       for (const spot of this.spots.values()) {
-        for (const stays of spot.lasting) for (const stay of stays.values()) spot.end(stay, row);
+        for (const stays of spot.openStays) for (const stay of stays.values()) spot.end(stay, row);
       }
     }
-    for (const setting of fact.sets) {
-      const thing = this.things.get(setting.id) ?? { ...setting, level: new Level() };
-      this.things.set(setting.id, thing);
-      thing.level.set(row, Number(setting.present));
+    for (const update of fact.sets) {
+      const entity = this.entities.get(update.id) ?? { ...update, level: new Level() };
+      this.entities.set(update.id, entity);
+      entity.level.set(row, Number(update.present));
     }
     for (const [spot, change] of this.effects[this.factIds[row]]) {
       spot.add(row, change);
       this.totals[spot.what]?.add(row, change);
       if (!copy || TALLIES.has(spot.what)) continue;
       if (change > 0) {
-        spot.lasting[parent ? 0 : 1].set(copy, { enter: row, leave: Infinity, message, copy });
+        spot.openStays[parent ? 0 : 1].set(copy, { enter: row, leave: Infinity, message, copy });
       } else {
-        // A copy that was not seen to come has been there since the last gap.
+        // If the copy's arrival was not recorded, assume that the copy has been there since the last gap.
         const leaving = copy - parent,
-          known = spot.lasting[1].get(leaving) ?? spot.lasting[0].get(leaving);
+          known = spot.openStays[1].get(leaving) ?? spot.openStays[0].get(leaving);
         spot.end(known ?? { enter: this.gaps.at(-1) ?? 0, leave: row, message, copy: leaving }, row);
       }
     }
@@ -225,11 +226,11 @@ export class Tape {
     return this.begins.length - 1;
   }
 
-  /** The most that were ready at once. What comes and goes within one instant does not count. */
+  /** The peak number of ready messages. A message that arrives and leaves in the same instant does not count. */
   get deepest() {
     const { rows, values } = this.totals.ready;
     return values.reduce(
-      (most, value, n) => (this.times[rows[n]] === this.times[rows[n + 1]] ? most : Math.max(most, value)),
+      (peak, value, n) => (this.times[rows[n]] === this.times[rows[n + 1]] ? peak : Math.max(peak, value)),
       0,
     );
   }
@@ -240,7 +241,7 @@ export class Tape {
   }
 
   /**
-   * The moment at which a step is over.
+   * Return the moment at which a step is over: the row after its last row.
    * @param {number} step
    */
   after(step) {
@@ -268,7 +269,7 @@ export class Tape {
   }
 
   /**
-   * The last step that has happened by a time.
+   * Return the last step that has happened by this time.
    * @param {number} time
    */
   stepAt(time) {
@@ -276,20 +277,20 @@ export class Tape {
   }
 
   /**
-   * Completions a second, over a span that ends at a step or at a time soon after it.
+   * Return the completions per second, over a span that ends at a step or at a time soon after that step.
    * @param {number} step @param {number} span
    */
   throughput(step, span, time = this.timeOf(step)) {
     const earlier = this.stepAt(time - span),
       { done } = this.totals;
     let took = this.timed ? Math.max(Math.min(span, time - this.start), span / 2) : span;
-    // A gap's one row comes at its end.
+    // The single row that stands for a gap has the time of the gap's end.
     if (this.fact(this.after(earlier))?.gap) took = Math.max(this.timeOf(step) - this.timeOf(earlier), span / 2);
     return ((done.at(this.after(step)) - done.at(this.after(earlier))) * 1e6) / took;
   }
 
   /**
-   * The rows of a message.
+   * Return the rows of a message.
    * @param {number} message
    */
   life(message) {
@@ -305,12 +306,12 @@ export class Tape {
   }
 
   /**
-   * The sentence of some rows that make one step, and in smaller type what came with it.
+   * Return the caption for the rows of one step: the main sentence, and an aside for the other events.
    * @param {number[]} rows
    * @param {string} subject
    * @param {string} pronoun
    */
-  tell(rows, subject, pronoun = "it") {
+  captionOf(rows, subject, pronoun = "it") {
     const facts = [...new Set(rows.map((row) => this.fact(row)))];
     const [main = facts[0], ...others] = facts.filter((fact) => !fact.obvious);
     const aside = [main.aside ?? "", ...others.slice(0, 2).map((fact) => sentence(fact.says, pronoun))]
@@ -328,8 +329,8 @@ export class Tape {
     }
     const rows = this.rowsOf(step),
       messages = this.messagesOf(step);
-    if (messages.length < 2) return this.tell(rows, this.name(messages[0]));
+    if (messages.length < 2) return this.captionOf(rows, this.name(messages[0]));
     const few = `messages ${messages.slice(0, -1).join(", ")} and ${messages.at(-1)}`;
-    return this.tell(rows, `each of ${messages.length > 3 ? `${digits(messages.length)} messages` : few}`, "each");
+    return this.captionOf(rows, `each of ${messages.length > 3 ? `${digits(messages.length)} messages` : few}`, "each");
   }
 }

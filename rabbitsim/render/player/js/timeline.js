@@ -1,13 +1,13 @@
-// Queue depth and throughput over the whole tape, with the chapters. A click or a drag goes there.
+// The timeline shows queue depth, throughput and chapters over the whole tape. A click or a drag seeks to that point.
+import { digits, perSecond, roughly } from "./format.js";
 import { child } from "./page.js";
-import { digits, perSecond, roughly } from "./words.js";
 
 const SAMPLES = 240;
-const MOST_TICKS = 400; // of a followed message
+const MAX_TICKS = 400; // marks for the rows of a followed message
 
 export class Timeline {
   /**
-   * @param {import("./page.js").Parts} ui
+   * @param {import("./page.js").Elements} ui
    * @param {import("./tape.js").Tape} tape
    * @param {(step: number) => void} seek
    * @param {(chapter: import("./tape.js").Chapter) => void} open
@@ -28,13 +28,13 @@ export class Timeline {
     ui.timeline.onpointermove = (event) => ui.timeline.hasPointerCapture(event.pointerId) && point(event);
   }
 
-  // The axis is time where steps are spread over it. Real clients come in bursts, so there it counts steps.
+  // The axis shows time if the steps are spread over time. Real clients act in bursts, so for them it counts steps.
 
-  /** @param {number} share */
-  #stepAt(share) {
+  /** @param {number} fraction */
+  #stepAt(fraction) {
     const { tape } = this;
-    if (!share) return 0;
-    return tape.timed ? tape.stepAt(tape.start + share * (tape.end - tape.start)) : Math.round(share * tape.last);
+    if (!fraction) return 0;
+    return tape.timed ? tape.stepAt(tape.start + fraction * (tape.end - tape.start)) : Math.round(fraction * tape.last);
   }
 
   /** @param {number} step */
@@ -43,7 +43,7 @@ export class Timeline {
     return 100 * (tape.timed ? (time - tape.start) / (tape.end - tape.start) : step / (tape.last || 1));
   }
 
-  /** The span over which throughput is taken: long enough to hold several completions. */
+  /** The time span over which throughput is measured. It is long enough to hold several completions. */
   get span() {
     const { tape } = this,
       done = tape.totals.done.at(Infinity) - tape.totals.done.at(tape.after(0));
@@ -60,7 +60,7 @@ export class Timeline {
         const time = Math.min(tape.end, tape.start + (n / SAMPLES) * (tape.end - tape.start) + span / 2); // centred
         return tape.throughput(tape.stepAt(time), span, time);
       });
-    // A single step also shows a message that is only passing through.
+    // Step by step, the player also shows messages that leave a queue in the instant they arrive, so count them too.
     const deepest = ui.pace.value === "time" ? tape.deepest : tape.totals.ready.peak,
       fastest = tape.end > tape.start ? Math.max(...rates) : 0;
     /** @param {number[]} values @param {number} top */
@@ -81,7 +81,7 @@ export class Timeline {
       mark("gap", step - 1).width = `${this.#percent(step) - this.#percent(step - 1)}%`;
     }
     for (const { row, trouble } of tape.chapters) mark(trouble ? "chapter trouble" : "chapter", tape.stepOf(row));
-    for (const row of life.filter((_, n) => n % Math.ceil(life.length / MOST_TICKS) === 0))
+    for (const row of life.filter((_, n) => n % Math.ceil(life.length / MAX_TICKS) === 0))
       mark("followed", tape.stepOf(row));
     for (const chapter of tape.chapters.slice(ui.chapters.children.length)) {
       const button = child(
@@ -99,7 +99,7 @@ export class Timeline {
   }
 
   /**
-   * The latest chapter that has begun and tells of an event, as some findings do not.
+   * Return the latest chapter that has begun and describes an event. Some findings describe no event.
    * @param {number} step
    */
   chapter(step) {

@@ -1,25 +1,25 @@
-// Where the player is on the tape, and how it goes on: a step at a time, as time flows, or behind a live broker.
+// Playback: the player's position on the tape, and how it advances: by steps, as time flows, or after a live broker.
 import { prefersStill } from "./page.js";
 
-const TRAVEL = 650,
-  PAUSE = 850; // milliseconds of a step, at speed 1
+const TRAVEL_MS = 650,
+  PAUSE_MS = 850; // milliseconds at speed 1: how long a step's messages move, and the pause after that
 const SHORTEST_RUN = 10e6,
-  LONGEST_RUN = 60e6; // how long a whole tape takes to flow by, in microseconds
-const FAR_BEHIND = 80; // steps. A live player that is further behind shows the flow
+  LONGEST_RUN = 60e6; // limits on how long a whole tape takes to play as time flows, in microseconds
+const FAR_BEHIND = 80; // steps. A live player that is further behind shows flowing traffic instead of steps
 
 export class Transport {
   step = 0;
   time = 0;
-  share = 1; // how far the step's messages have come
+  progress = 1; // how far the step's messages have travelled, from 0 to 1
   speed = 1;
   /** @type {"steps" | "time"} */ pace = "steps";
   playing = false;
   flowing = false;
-  loops = false; // whether time flows on from the start when it has reached the end
-  isLive = false; // whether more may come
-  /** @type {?number[]} */ only = null; // the steps to stop at, if not all
-  #waited = 0; // milliseconds of this step, at speed 1
-  #pause = PAUSE; // longer after a long caption
+  loops = false; // whether to start again when flowing time reaches the end
+  isLive = false; // whether more moves may arrive
+  /** @type {?number[]} */ only = null; // the steps to stop at, or null for all steps
+  #waited = 0; // milliseconds spent in this step, at speed 1
+  #pause = PAUSE_MS; // longer after a long caption
   #frame = 0;
   #lastTick = 0;
   #calmSince = 0;
@@ -30,14 +30,14 @@ export class Transport {
     this.show = show;
   }
 
-  /** Microseconds of the run in a second of the viewer's time. */
+  /** Microseconds of the run per second of the viewer's time. */
   get flowRate() {
     const length = this.tape.end - this.tape.start;
     return this.isLive ? 1e6 : (1e6 * this.speed * length) / Math.min(Math.max(length, SHORTEST_RUN), LONGEST_RUN);
   }
 
   /**
-   * The next step in a direction, if there is one.
+   * Return the next step in a direction, or undefined if there is none.
    * @param {1 | -1} direction
    */
   neighbour(direction) {
@@ -50,7 +50,7 @@ export class Transport {
   seek(step, animated = false) {
     this.playing = false;
     this.#go(step, animated);
-    this.#wake();
+    this.#schedule();
   }
 
   /** @param {1 | -1} direction */
@@ -63,7 +63,7 @@ export class Transport {
     if (this.neighbour(1) === undefined && !this.isLive) this.#go(this.only ? Math.max(0, this.only[0] - 1) : 0, false);
     this.playing = true;
     this.#waited = Infinity;
-    this.#wake();
+    this.#schedule();
   }
 
   pause() {
@@ -74,17 +74,17 @@ export class Transport {
   #go(step, animated) {
     this.step = step;
     this.time = this.tape.timeOf(step);
-    this.share = animated && !prefersStill() ? 0 : 1;
+    this.progress = animated && !prefersStill() ? 0 : 1;
     this.flowing = false;
     this.#waited = 0;
-    if (animated) this.#pause = PAUSE * Math.max(1, this.tape.caption(step).text.length / 70);
+    if (animated) this.#pause = PAUSE_MS * Math.max(1, this.tape.caption(step).text.length / 70);
   }
 
-  #wake() {
+  #schedule() {
     cancelAnimationFrame(this.#frame);
     this.#lastTick = performance.now();
     this.show();
-    if (this.playing || this.share < 1) this.#frame = requestAnimationFrame(() => this.#tick());
+    if (this.playing || this.progress < 1) this.#frame = requestAnimationFrame(() => this.#tick());
   }
 
   #tick() {
@@ -93,15 +93,15 @@ export class Transport {
     if (this.playing && this.isLive && !this.only && (behind > FAR_BEHIND || this.flowing)) this.#keepUp(behind);
     else if (this.playing && this.pace === "time" && !this.isLive) this.#flow(elapsed);
     else this.#walk(elapsed * this.speed * (this.playing && this.isLive && !this.only ? 1 + behind / 4 : 1));
-    this.#wake();
+    this.#schedule();
   }
 
   /** @param {number} elapsed */
   #walk(elapsed) {
     this.#waited += elapsed;
     this.flowing = false;
-    if (this.share < 1) this.share = Math.min(1, this.#waited / TRAVEL);
-    if (!this.playing || this.#waited < TRAVEL + this.#pause) return;
+    if (this.progress < 1) this.progress = Math.min(1, this.#waited / TRAVEL_MS);
+    if (!this.playing || this.#waited < TRAVEL_MS + this.#pause) return;
     const next = this.neighbour(1);
     if (next !== undefined) this.#go(next, true);
     else this.playing = this.isLive;

@@ -1,27 +1,27 @@
-// The window onto the picture. It takes the layout that fits best and keeps text readable: what does not fit scrolls.
+// The visible area of the picture. It picks the layout that fits best, and scrolls rather than make text too small.
 import { bounds } from "./stage.js";
 
-const SMALLEST_TEXT = 11.05; // pixels, with a little over for rounding
-const SMALLEST_IN_NOTEBOOK = 8.5; // pixels, in its narrow column
+const SMALLEST_TEXT = 11.05; // pixels, with a small margin for rounding
+const SMALLEST_IN_NOTEBOOK = 8.5; // pixels. A notebook's column is narrow
 const LARGEST_SCALE = 1.8,
   LARGEST_FULL_SCALE = 3;
-const LOWEST = 190,
+const MIN_HEIGHT = 190,
   MARGINS = 44; // pixels
 const ZOOM = 1.25;
 
 export class Viewport {
   /** @type {import("./stage.js").Box} */ #box = [0, 0, 1, 1];
-  fills = false; // whether it takes all the height there is, so that the controls stay put while a picture grows
+  fills = false; // whether to take all available height, so that the controls do not move while a picture grows
   smallestText = SMALLEST_TEXT;
-  smallestIfWhole = Infinity; // text may be as small as this where that brings every box into sight
+  smallestIfWhole = Infinity; // text may shrink to this size if that makes every box visible
   largestScale = LARGEST_SCALE;
-  /** The height for the whole player. */
+  /** Return the height that is available for the whole player. */
   room = () => (this.host.closest(".jp-WindowedPanel-outer")?.clientHeight || innerHeight) - MARGINS;
   #zoom = 1;
-  #fitting = 1;
-  #readable = 1;
+  #fitScale = 1;
+  #readableScale = 1;
 
-  /** @param {import("./page.js").Parts} ui @param {HTMLElement} host */
+  /** @param {import("./page.js").Elements} ui @param {HTMLElement} host */
   constructor(ui, host) {
     this.ui = ui;
     this.host = host;
@@ -40,11 +40,11 @@ export class Viewport {
   }
 
   get #scale() {
-    return this.#fitting * this.#zoom;
+    return this.#fitScale * this.#zoom;
   }
 
   /**
-   * Choose among the layouts, for the room that the rest of the player leaves on the screen.
+   * Choose and return the layout that best fits the room that the rest of the player leaves on the screen.
    * @param {import("./stage.js").Stage[]} stages
    */
   fit(stages) {
@@ -56,43 +56,43 @@ export class Viewport {
     );
     const width = view.offsetWidth,
       { smallestText } = stages[0].data.sizes;
-    let height = Math.max(LOWEST, (isFull ? innerHeight - MARGINS : this.room()) - others);
-    this.#readable = this.smallestText / smallestText;
+    let height = Math.max(MIN_HEIGHT, (isFull ? innerHeight - MARGINS : this.room()) - others);
+    this.#readableScale = this.smallestText / smallestText;
     /**
-     * The share of it that is in sight at a readable size. To scroll sideways counts as worse than to scroll down.
+     * Return the fraction of a layout that is visible at a readable size. Sideways scrolling gets an extra penalty.
      * @param {import("./stage.js").Stage} stage
      */
-    const inSight = ({ box }) =>
-      Math.min(1, width / (box[2] * this.#readable)) ** 1.5 * Math.min(1, height / (box[3] * this.#readable));
-    let stage = stages.reduce((best, each) => (inSight(each) > inSight(best) * 1.1 ? each : best));
-    if (!isFull && inSight(stage) < 1) {
-      const taller = height + (this.fills ? 0 : outerHeight(this.ui.foot)); // one can step without the legend in sight
+    const visibleFraction = ({ box }) =>
+      Math.min(1, width / (box[2] * this.#readableScale)) ** 1.5 * Math.min(1, height / (box[3] * this.#readableScale));
+    let stage = stages.reduce((best, each) => (visibleFraction(each) > visibleFraction(best) * 1.1 ? each : best));
+    if (!isFull && visibleFraction(stage) < 1) {
+      const taller = height + (this.fills ? 0 : outerHeight(this.ui.foot)); // the legend may be off the screen
       /** @param {import("./stage.js").Stage} stage */
-      const wholeAt = ({ box }) => Math.min(width / box[2], taller / box[3], this.#readable);
-      const whole = stages.reduce((best, each) => (wholeAt(each) > wholeAt(best) ? each : best));
-      if (wholeAt(whole) * smallestText >= this.smallestIfWhole)
-        [stage, height, this.#readable] = [whole, taller, wholeAt(whole)];
+      const scaleToFit = ({ box }) => Math.min(width / box[2], taller / box[3], this.#readableScale);
+      const whole = stages.reduce((best, each) => (scaleToFit(each) > scaleToFit(best) ? each : best));
+      if (scaleToFit(whole) * smallestText >= this.smallestIfWhole)
+        [stage, height, this.#readableScale] = [whole, taller, scaleToFit(whole)];
     }
     const [, , wide, high] = (this.#box = stage.box);
-    this.#fitting = Math.max(
-      this.#readable,
+    this.#fitScale = Math.max(
+      this.#readableScale,
       Math.min(width / wide, height / high, isFull ? LARGEST_FULL_SCALE : this.largestScale),
     );
-    const scrollbar = wide * this.#fitting > width + 1 ? 12 : 0;
-    view.style.height = `${isFull || this.fills ? height : Math.min(height, Math.ceil(high * this.#fitting) + scrollbar)}px`;
+    const scrollbar = wide * this.#fitScale > width + 1 ? 12 : 0;
+    view.style.height = `${isFull || this.fills ? height : Math.min(height, Math.ceil(high * this.#fitScale) + scrollbar)}px`;
     this.ui.stage.setAttribute("viewBox", this.#box.join(" "));
     this.zoom(0);
     return stage;
   }
 
   /**
-   * From further away than text can be read, the picture is a map without words.
+   * Zoom in, or out if `steps` is negative. When the text would be too small to read, it is hidden.
    * @param {number} steps
    */
   zoom(steps) {
     const { view, stage } = this.ui,
       before = this.#scale;
-    const whole = Math.min(view.offsetWidth / this.#box[2], view.offsetHeight / this.#box[3]) / this.#fitting;
+    const whole = Math.min(view.offsetWidth / this.#box[2], view.offsetHeight / this.#box[3]) / this.#fitScale;
     this.#zoom = Math.min(Math.max(this.#zoom * ZOOM ** steps, Math.min(whole, 1)), 4);
     const middle = [view.scrollLeft + view.clientWidth / 2, view.scrollTop + view.clientHeight / 2].map(
       (at) => (at * this.#scale) / before,
@@ -101,7 +101,7 @@ export class Viewport {
       width: `${this.#box[2] * this.#scale - 0.1}px`,
       height: `${this.#box[3] * this.#scale - 0.1}px`,
     });
-    stage.classList.toggle("map", this.#scale < this.#readable * 0.999);
+    stage.classList.toggle("map", this.#scale < this.#readableScale * 0.999);
     view.scrollTo(middle[0] - view.clientWidth / 2, middle[1] - view.clientHeight / 2);
   }
 
@@ -111,7 +111,7 @@ export class Viewport {
   }
 
   /**
-   * Centre these, unless they are in sight. If they do not all fit, the last one counts.
+   * Scroll to centre these boxes, unless they are already visible. If they do not all fit, show the last box.
    * @param {import("./stage.js").Box[]} boxes
    * @param {boolean} smoothly
    */

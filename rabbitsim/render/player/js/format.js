@@ -1,4 +1,4 @@
-// Numbers and times as text. QuickJS has no Intl, so they are written by hand.
+// Formats numbers and times as text. QuickJS has no Intl, so the formatting is done by hand.
 
 /** @param {number} count */
 export const digits = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
@@ -16,7 +16,7 @@ export const perSecond = (rate) => `${rate < 10 ? Number(rate.toPrecision(2)) : 
 export const escaped = (text) => text.replace(/[&<>"]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 
 /**
- * A fact's sentence, about "message 17" or "it".
+ * Join the parts of a fact's sentence with a subject, such as "message 17" or "it".
  * @param {string[]} parts
  * @param {string} subject
  */
