@@ -1,20 +1,20 @@
-"""The command line. This file imports next to nothing, so that it is in charge of Ctrl-C from the start."""
+"""The command line. This file imports almost nothing, so that it can handle Ctrl-C from the start."""
 
 import os
 import signal
 
-INTERRUPTED = 130  # the exit code by which shells know Ctrl-C
+INTERRUPTED = 130  # the exit code that shells use for Ctrl-C
 
 
 def main() -> None:
-    # While libraries load, a KeyboardInterrupt can come out as any error, and there is nothing to clean up yet.
-    usual = signal.getsignal(signal.SIGINT)
-    if usual is signal.default_int_handler:
+    # During an import, a KeyboardInterrupt can turn into any other error. Nothing needs cleanup yet, so just exit.
+    previous_handler = signal.getsignal(signal.SIGINT)
+    if previous_handler is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     try:
         from rabbitsim.cli.commands import run_command
     finally:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous_handler)
     try:
         run_command()
     except KeyboardInterrupt:

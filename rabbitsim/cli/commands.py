@@ -22,8 +22,8 @@ app = typer.Typer(
 )
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         print(f"rabbitsim {version('rabbitsim')}")
@@ -53,25 +53,25 @@ app.command()(scenarios.schema)
 
 def run_command() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name may hold what the locale cannot print. Each line goes out at once, so that a failure is seen here.
+        # A name may have characters that the locale cannot print. Line buffering makes a failed write raise below.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="rabbitsim")
     except (InputError, BrokerError) as error:
-        output.tell(f"Error: {error}")
+        output.print_note(f"Error: {error}")
         sys.exit(BAD_INPUT)
     except OSError as error:
-        output.tell(f"Error: {_failure(error)}")
+        output.print_note(f"Error: {_describe_os_error(error)}")
         sys.exit(BAD_INPUT)
 
 
-def _failure(error: OSError) -> str:
+def _describe_os_error(error: OSError) -> str:
     if error.filename is not None:
         return f"{error.filename}: {error.strerror}. Check the path, or choose another."
     try:
         sys.stdout.flush()
     except OSError:
-        # Python would try again as it exits, and report the failure a second time.
+        # Otherwise Python would flush again when it exits, and report the failure a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return f"standard output: {error.strerror}."
     return f"{error.strerror or error}."

@@ -1,4 +1,4 @@
-"""`rabbitsim course`."""
+"""The command `rabbitsim course`."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from typing import Annotated, Any
 import typer
 
 from rabbitsim import files
-from rabbitsim.cli.output import tell
+from rabbitsim.cli.output import print_note
 from rabbitsim.errors import InputError
 from rabbitsim.text import plural
 
 START_PAGE = "00-start.ipynb"
-RELEASE = "0.4.0"  # in which the lessons last changed. A learner's copy carries it in its metadata
+RELEASE = "0.4.0"  # the release in which the lessons last changed. It is stored in the metadata of each copy
 
 Notebook = dict[str, Any]
 
@@ -42,34 +42,34 @@ def course(
     if html:
         _write_handouts(folder, playground)
         return
-    contents = _contents(answers)
+    contents = _course_files(answers)
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
     files.write_all(folder, missing)
-    tell(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
-    theirs = [_read(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
-    if earlier := [each for each in theirs if each and not _is_of_this_release(each)]:
-        is_unmarked = any("rabbitsim" not in each["metadata"] for each in earlier)  # as the copies of 0.1.0 are
+    print_note(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
+    existing = [_read_notebook(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
+    if outdated := [each for each in existing if each and not _is_of_this_release(each)]:
+        is_unmarked = any("rabbitsim" not in each["metadata"] for each in outdated)  # copies from 0.1.0 have no mark
         failing = " In a lesson from 0.1.0, some cells will fail." if is_unmarked else ""
-        tell(
-            f"The folder holds {plural(len(earlier), 'lesson')} from another release of rabbitsim. Your work there "
+        print_note(
+            f"The folder holds {plural(len(outdated), 'lesson')} from another release of rabbitsim. Your work there "
             f"stays as it is.{failing} For the lessons of {RELEASE}, name a new folder:"
         )
-        tell(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{RELEASE}')}")
+        print_note(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{RELEASE}')}")
     elif len(missing) < len(contents):
-        tell(
+        print_note(
             "The others are there already, and stay as they are. For a fresh copy of one, delete it and run this again."
         )
     if open_lab:
-        raise typer.Exit(_jupyter_lab(folder))
+        raise typer.Exit(_run_jupyter_lab(folder))
 
 
-def _read(path: Path) -> Notebook | None:
-    """None for a file that is no notebook."""
+def _read_notebook(path: Path) -> Notebook | None:
+    """Return the notebook in a file, or None if the file is not a readable notebook."""
     try:
-        found = json.loads(path.read_bytes())
+        notebook = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-    return found if isinstance(found, dict) and {"cells", "metadata"} <= found.keys() else None
+    return notebook if isinstance(notebook, dict) and {"cells", "metadata"} <= notebook.keys() else None
 
 
 def _lessons() -> dict[str, Notebook]:
@@ -80,7 +80,7 @@ def _is_of_this_release(notebook: Notebook) -> bool:
     return bool(notebook["metadata"].get("rabbitsim") == RELEASE)
 
 
-def _contents(answers: bool) -> dict[str, bytes | str]:
+def _course_files(answers: bool) -> dict[str, bytes | str]:
     contents: dict[str, bytes | str] = {}
     for name, notebook in _lessons().items():
         notebook["metadata"]["rabbitsim"] = RELEASE
@@ -95,7 +95,7 @@ def _contents(answers: bool) -> dict[str, bytes | str]:
 
 
 def _hide_answers(notebook: Notebook) -> None:
-    """Clear the outputs and fold the explanations, so that the learner can predict them."""
+    """Clear the outputs and fold the explanations, so that the learner can predict the results."""
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
@@ -104,35 +104,35 @@ def _hide_answers(notebook: Notebook) -> None:
 
 
 def _write_handouts(folder: Path, playground: str | None) -> None:
-    """Of the course's lessons and the trainer's own. A copy that was run to its end stands in for its original."""
+    """Write a handout for each lesson and each notebook in `folder`. A fully run copy replaces its original lesson."""
     from rabbitsim.course.handouts import handouts
 
     notebooks = _lessons()
     for path in sorted(folder.glob("*.ipynb")):
-        if (theirs := _read(path)) is None:
-            tell(f"Warning: {path} is not a notebook that can be read, and is left out.")
-        elif path.name not in notebooks or (_is_of_this_release(theirs) and _was_run(theirs)):
-            notebooks[path.name] = theirs
-            tell(f"Taking {path} as it was saved.")
+        if (saved := _read_notebook(path)) is None:
+            print_note(f"Warning: {path} is not a notebook that can be read, and is left out.")
+        elif path.name not in notebooks or (_is_of_this_release(saved) and _was_run(saved)):
+            notebooks[path.name] = saved
+            print_note(f"Taking {path} as it was saved.")
     pages = handouts(notebooks, playground)
     files.write_all(folder, pages)
-    tell(f"Wrote {len(pages)} handouts. Begin with {(folder / START_PAGE).with_suffix('.html')}")
+    print_note(f"Wrote {len(pages)} handouts. Begin with {(folder / START_PAGE).with_suffix('.html')}")
 
 
 def _was_run(notebook: Notebook) -> bool:
     return all(cell["execution_count"] for cell in notebook["cells"] if cell["cell_type"] == "code" and cell["source"])
 
 
-def _jupyter_lab(folder: Path) -> int:
+def _run_jupyter_lab(folder: Path) -> int:
     if not find_spec("jupyterlab"):
         raise InputError(
             "JupyterLab is not installed. It comes with the extra 'course': in rabbitsim's source folder, run "
             'pip install ".[course]" (or add [course] to the name of the wheel file). Then run this again.'
         )
-    # This Python, so that the notebooks find this rabbitsim. Its log would push our own lines off the screen.
+    # Use this Python, so that the notebooks import this rabbitsim. A full log would push our lines off the screen.
     with subprocess.Popen([sys.executable, "-m", "jupyterlab", START_PAGE, "--log-level=WARN"], cwd=folder) as lab:
-        before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for JupyterLab, which asks before it stops
+        previous_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # JupyterLab handles Ctrl-C, and asks first
         try:
             return lab.wait()
         finally:
-            signal.signal(signal.SIGINT, before)
+            signal.signal(signal.SIGINT, previous_handler)

@@ -8,25 +8,25 @@ from rabbitsim.analysis import tables
 from rabbitsim.api.result import Result
 from rabbitsim.text import printable
 
-MOST_WARNINGS = 30
-MOST_FINDINGS = 5  # of a run, whose report and summary hold them all
-REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")  # what `Result.save` writes
+MAX_WARNINGS = 30
+MAX_FINDINGS = 5  # printed for a run. The report and the summary list all findings
+REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")  # the files that `Result.save` writes
 
 
-def tell(text: str) -> None:
+def print_note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def warn(warnings: Sequence[str], most: int = MOST_WARNINGS) -> None:
-    for warning in warnings[:most]:
-        tell(f"Warning: {warning}")
-    if len(warnings) > most:
-        tell(f"And {len(warnings) - most:,} more.")
+def warn(warnings: Sequence[str], limit: int = MAX_WARNINGS) -> None:
+    for warning in warnings[:limit]:
+        print_note(f"Warning: {warning}")
+    if len(warnings) > limit:
+        print_note(f"And {len(warnings) - limit:,} more.")
 
 
-def tell_written(paths: Sequence[Path]) -> None:
-    tell("")
-    tell(f"Wrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
+def report_written(paths: Sequence[Path]) -> None:
+    print_note("")
+    print_note(f"Wrote {', '.join(path.name for path in paths)} to {paths[0].parent}")
 
 
 def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -> None:
@@ -37,15 +37,15 @@ def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -
 
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
-        console.width = 1000  # a pipe has no edge to wrap at
+        console.width = 1000  # do not wrap lines in a pipe or a file
     for line in lines:
         console.print(printable(line))
     for header, rows in all_tables:
         first, *others = (Text(printable(title)) for title in header)
-        figures = (Column(title, justify="right", overflow="fold") for title in others)
+        number_columns = (Column(title, justify="right", overflow="fold") for title in others)
         table = Table(
             Column(first, overflow="fold"),
-            *figures,
+            *number_columns,
             box=box.SIMPLE_HEAD,
             show_edge=False,
             padding=(0, 0, 0, 1),
@@ -60,5 +60,5 @@ def print_tables(lines: Sequence[str], all_tables: Sequence[tables.TextTable]) -
 def print_result(result: Result) -> None:
     print_tables([result.name, *result.headline()], result.tables())
     if warnings := result.summary["warnings"]:
-        tell("")
-        warn(warnings, MOST_FINDINGS)
+        print_note("")
+        warn(warnings, MAX_FINDINGS)

@@ -1,4 +1,4 @@
-"""`rabbitsim playground`."""
+"""The command `rabbitsim playground`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from rabbitsim.cli.options import RabbitMq
-from rabbitsim.cli.output import tell
+from rabbitsim.cli.output import print_note
 
-USUAL_PORT = 8672  # a link that was copied yesterday has it too
+DEFAULT_PORT = 8672  # a fixed port, so that copied links still work after a restart
 
 
 def playground(
@@ -16,7 +16,8 @@ def playground(
         str | None, typer.Argument(help="A scenario, a bundled name or a definitions file. It is only read.")
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="The page's port.", show_default=f"{USUAL_PORT}, or a free one")
+        int | None,
+        typer.Option(min=0, max=65535, help="The page's port.", show_default=f"{DEFAULT_PORT}, or a free one"),
     ] = None,
     open_browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
     export: Annotated[
@@ -29,26 +30,26 @@ def playground(
 
     from rabbitsim.playground.opening import opened_by_name
 
-    first = opened_by_name(file, rabbitmq)
+    initial = opened_by_name(file, rabbitmq)
     if export is None:
-        asyncio.run(_serve(first, port, open_browser))
+        asyncio.run(_serve(initial, port, open_browser))
         return
     from rabbitsim.playground.site import write_site
 
-    size = write_site(export, first, tell)
+    size = write_site(export, initial, print_note)
     typer.echo(f"Wrote the playground to {export} ({size / 1e6:.1f} MB). Put that folder on any web server.")
     typer.echo(f'To try it here: python -m http.server --bind 127.0.0.1 --directory "{export}"')
 
 
-async def _serve(first: dict[str, object], port: int | None, open_browser: bool) -> None:
+async def _serve(initial: dict[str, object], port: int | None, open_browser: bool) -> None:
     import asyncio
     import webbrowser
 
     from rabbitsim.playground.local import LocalPlayground
     from rabbitsim.server.port import listen_for_page, port_of
 
-    async with LocalPlayground(first) as new_visit:
-        listeners = await listen_for_page(port, USUAL_PORT, new_visit, "--port")
+    async with LocalPlayground(initial) as new_protocol:
+        listeners = await listen_for_page(port, DEFAULT_PORT, new_protocol, "--port")
         url = f"http://127.0.0.1:{port_of(listeners[0])}/"
         typer.echo(f"The playground is at {url}\nPress Ctrl-C to stop it.")
         if open_browser:

@@ -19,7 +19,7 @@ from rabbitsim.scenario.input_file import read_input
 from rabbitsim.scenario.overrides import parse_value
 from rabbitsim.text import printable
 
-FELL_SHORT = 1  # the exit code of a run that did not reach its end, or missed a goal
+RUN_FAILED = 1  # the exit code of a run that did not reach its end, or missed a goal
 
 Set = Annotated[
     list[str] | None,
@@ -48,26 +48,26 @@ def run(
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
     if out:
         files.check_all(out, output.REPORT_FILES)
-    result = rabbitsim.run(scenario, _changes(changes), version=rabbitmq)
-    stories: list[str] = [result.explain(number) for number in explain or []]
+    result = rabbitsim.run(scenario, _parse_changes(changes), version=rabbitmq)
+    paragraphs: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
-        stories.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
-    missed = result.missed(_goals(goals)) if goals else []
+        paragraphs.append(printable(f"Lost ({lost}): {', '.join(map(str, result.lost(lost)))}"))
+    missed = result.missed(_parse_goals(goals)) if goals else []
     if goals:
-        stories.append(printable(f"A goal is missed: {'; '.join(missed)}." if missed else "Every goal is met."))
-    opening = explain[0] if explain else None
-    written = result.save(out or _default_folder(result.name), opening) if out or not as_json else []
+        paragraphs.append(printable(f"A goal is missed: {'; '.join(missed)}." if missed else "Every goal is met."))
+    first_message = explain[0] if explain else None
+    written = result.save(out or _default_folder(result.name), first_message) if out or not as_json else []
     if as_json:
         print(json.dumps(result.summary, indent=2))
         output.warn(result.summary["warnings"])
     else:
         output.print_result(result)
-    for story in stories:
-        print(f"\n{story}", file=sys.stderr if as_json else sys.stdout)
+    for paragraph in paragraphs:
+        print(f"\n{paragraph}", file=sys.stderr if as_json else sys.stdout)
     if written:
-        output.tell_written(written)
+        output.report_written(written)
     if result.summary["stopped"] or missed:
-        raise typer.Exit(FELL_SHORT)
+        raise typer.Exit(RUN_FAILED)
 
 
 def compare(
@@ -92,10 +92,10 @@ def compare(
         files.check_all(out, file_names(out))
     comparison = rabbitsim.compare(
         scenarios,
-        _changes(changes),
-        prefetch=None if prefetch is None else _values(prefetch),
-        vary={path: _values(values) for path, values in _pairs(vary, "--vary", "consumers.worker.replicas=1,2,4")},
-        goals=_goals(goals),
+        _parse_changes(changes),
+        prefetch=None if prefetch is None else _parse_values(prefetch),
+        vary={path: _parse_values(text) for path, text in _pairs(vary, "--vary", "consumers.worker.replicas=1,2,4")},
+        goals=_parse_goals(goals),
         runs=runs,
         version=rabbitmq,
     )
@@ -107,9 +107,9 @@ def compare(
         output.print_tables(["", *comparison.recommendation.splitlines()], [])
     output.warn(comparison.warnings)
     if written:
-        output.tell_written(written)
+        output.report_written(written)
     if any(row["stopped"] for row in comparison.rows):
-        raise typer.Exit(FELL_SHORT)
+        raise typer.Exit(RUN_FAILED)
 
 
 def list_scenarios() -> None:
@@ -137,19 +137,19 @@ def _pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str
     return pairs
 
 
-def _changes(given: list[str] | None) -> dict[str, Any]:
+def _parse_changes(given: list[str] | None) -> dict[str, Any]:
     return {path: parse_value(value) for path, value in _pairs(given, "--set", "consumers.worker.prefetch=10")}
 
 
-def _goals(given: list[str] | None) -> dict[str, str]:
+def _parse_goals(given: list[str] | None) -> dict[str, str]:
     return dict(_pairs(given, "--goal", "p99=2s"))
 
 
-def _values(text: str) -> list[Any]:
+def _parse_values(text: str) -> list[Any]:
     has_structure = re.search(r"""[\[{"']""", text)
     return list(parse_value(f"[{text}]")) if has_structure else [parse_value(each) for each in text.split(",")]
 
 
 def _default_folder(name: str) -> Path:
-    """Only letters, digits and dashes, so that no name can lead out of `out/`."""
+    """Return a folder in `out/`. Its name has no dots or slashes, so that the path cannot leave `out/`."""
     return Path("out") / (re.sub(r"[^\w-]+", "-", name)[:60].strip("-") or "scenario")

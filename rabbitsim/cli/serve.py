@@ -1,4 +1,4 @@
-"""`rabbitsim serve`."""
+"""The command `rabbitsim serve`."""
 
 import os
 import signal
@@ -12,14 +12,14 @@ import typer
 from rabbitsim import files
 from rabbitsim.api.result import Result
 from rabbitsim.cli.options import RabbitMq
-from rabbitsim.cli.output import REPORT_FILES, print_result, tell_written
+from rabbitsim.cli.output import REPORT_FILES, print_result, report_written
 from rabbitsim.model.life import Kind
 from rabbitsim.model.run import Run
 from rabbitsim.model.versions import Version, version_named
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 SEQUENCE_FILES = ("sequence.svg", "sequence.mmd")
-UI_PORT_OFFSET = 10_000  # as RabbitMQ has 5672 and 15672
+UI_PORT_OFFSET = 10_000  # like RabbitMQ's ports 5672 and 15672
 
 
 def serve(
@@ -39,17 +39,17 @@ def serve(
     """Run your own AMQP client code against the simulated broker, watch it live, and get a report."""
     import asyncio
 
-    # Asked before there is a recording to lose.
+    # Check the output files first, because a failure at the end would lose the recording.
     files.check_all(out, (*REPORT_FILES, *(SEQUENCE_FILES if sequence else ())))
     handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     try:
-        _report(asyncio.run(_until_stopped(port, ui_port, version_named(rabbitmq))), out, sequence)
+        _write_report(asyncio.run(_serve_until_stopped(port, ui_port, version_named(rabbitmq))), out, sequence)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
 
 
-def _report(run: Run, out: Path, sequence: int | None) -> None:
+def _write_report(run: Run, out: Path, sequence: int | None) -> None:
     if not any(fact.kind is Kind.OPENED for fact in run.trace.facts):
         _show("No client connected, so there is no report.")
         return
@@ -59,31 +59,31 @@ def _report(run: Run, out: Path, sequence: int | None) -> None:
         paths = result.save(out)
     finally:  # if the files cannot be written, the summary is all that the user gets
         print_result(result)
-    tell_written(paths)
+    report_written(paths)
     if sequence:
         picture = result.sequence(sequence)
-        tell_written([picture.save(out / name) for name in SEQUENCE_FILES])
+        report_written([picture.save(out / name) for name in SEQUENCE_FILES])
 
 
-async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Run:
+async def _serve_until_stopped(port: int, ui_port: int | None, version: Version) -> Run:
     import asyncio
 
     from rabbitsim.render.player.live import LivePage
-    from rabbitsim.server.port import listen_for_page, no_port, port_of
+    from rabbitsim.server.port import listen_for_page, port_error, port_of
     from rabbitsim.server.service import Server
 
     server, stop, loop = Server(_show, version), asyncio.Event(), asyncio.get_running_loop()
     page = LivePage(server.trace, server.run_so_far, lambda: server.recording.stopped if server.recording else None)
-    new_visit = await page.start()
+    new_protocol = await page.start()
     try:
         port = await server.listen(port)
     except OSError as error:
-        raise no_port(port, error, "--port and tell your client") from None
-    usual = port + UI_PORT_OFFSET if port + UI_PORT_OFFSET <= 65535 else 0
-    listeners = await listen_for_page(ui_port, usual, new_visit, "--ui-port")
+        raise port_error(port, error, "--port and tell your client") from None
+    default_port = port + UI_PORT_OFFSET if port + UI_PORT_OFFSET <= 65535 else 0
+    listeners = await listen_for_page(ui_port, default_port, new_protocol, "--ui-port")
 
     def on_signal(*_: object) -> None:
-        """The recording is only in memory, so no further signal ends the program before the report is written."""
+        """Stop the server. The recording is only in memory, so further signals must not interrupt the report."""
         for each in STOP_SIGNALS:
             signal.signal(each, _ask_to_wait)
         loop.call_soon_threadsafe(stop.set)
@@ -103,10 +103,10 @@ async def _until_stopped(port: int, ui_port: int | None, version: Version) -> Ru
 
 
 def _ask_to_wait(*_: object) -> None:
-    with suppress(OSError):  # not with print, which fails if the signal came in the middle of another print
+    with suppress(OSError):  # print would fail if the signal arrived in the middle of another print
         os.write(sys.stderr.fileno(), b"Still writing the report. It stops by itself when that is done.\n")
 
 
 def _show(line: str) -> None:
-    with suppress(OSError, UnicodeError):  # a closed pipe must not cost the report
+    with suppress(OSError, UnicodeError):  # a closed pipe must not prevent the report
         typer.echo(line)

@@ -53,36 +53,36 @@ def diagram(
     from rabbitsim.render.diagram.graphviz import warm_up
 
     name = "topology" if file == "-" else Path(file).stem
-    look: dict[str, Any] = {"title": title, "theme": theme, "fold": fold}
+    style: dict[str, Any] = {"title": title, "theme": theme, "fold": fold}
     picture: Picture
     if sequence is None:
         out = out or Path("out", f"{name}.svg" if diff is None else f"{name}-diff.svg")
         if out.suffix.lower() in (".svg", ".png", ".pdf"):
             warm_up()
         picture = graph = rabbitsim.diagram(
-            file, focus=focus, vhost=vhost, direction=direction or "right", diff=diff, version=rabbitmq, **look
+            file, focus=focus, vhost=vhost, direction=direction or "right", diff=diff, version=rabbitmq, **style
         )
     elif (focus, diff, direction) != (None, None, None):
         raise InputError("--focus, --diff and --direction are for the routing graph. Leave them out with --sequence.")
     else:
         out = out or Path("out", f"{name}-sequence-{sequence}.svg")
         result = rabbitsim.run(file, None if vhost is None else {"vhost": vhost}, version=rabbitmq)
-        picture = result.sequence(sequence, **look)
+        picture = result.sequence(sequence, **style)
     is_stale = check and not picture.check(out)
     if not check:
         picture.save(out)
     output.warn(picture.warnings)
     if check:
-        output.tell(_why_stale(out) if is_stale else f"{out} is up to date.")
+        output.print_note(_stale_message(out) if is_stale else f"{out} is up to date.")
     elif diff is None:
-        _say_written(out)
-    else:  # standard output is for the changes alone
-        output.tell(f"Wrote {out}")
+        _print_written(out)
+    else:  # standard output holds only the changes
+        output.print_note(f"Wrote {out}")
     if diff is not None and not files.is_standard_output(out):
         print(graph.changes)
-    if is_refused := strict and bool(picture.warnings):
-        output.tell(f"Failed, because of --strict and {plural(len(picture.warnings), 'warning')}.")
-    if is_stale or is_refused:
+    if fails_strict := strict and bool(picture.warnings):
+        output.print_note(f"Failed, because of --strict and {plural(len(picture.warnings), 'warning')}.")
+    if is_stale or fails_strict:
         raise Exit(CHECK_FAILED)
 
 
@@ -106,7 +106,7 @@ def route(
         picture = result.diagram(theme=theme)
         picture.save(out)
         output.warn(picture.warnings)
-        output.tell(f"Wrote {out}")
+        output.print_note(f"Wrote {out}")
     else:
         output.warn(result.warnings)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
@@ -124,29 +124,29 @@ def export(
     else:
         text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
         files.write(out, text, kind="definitions", inputs=inputs)
-        _say_written(out)
+        _print_written(out)
     output.warn(warnings)
 
 
 def parse_header(text: str) -> tuple[str, Any]:
-    """A value is a number only if it is written as one would be printed, so 007 and 1.10 stay text."""
+    """Parse NAME=VALUE. A value is a number only if it prints back unchanged, so 007 and 1.10 stay text."""
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise InputError(f"--header {text}: write it as NAME=VALUE, such as format=pdf.")
-    if name in ("CC", "BCC"):  # RabbitMQ takes these only as lists of further routing keys
+    if name in ("CC", "BCC"):  # RabbitMQ accepts these headers only as lists of extra routing keys
         return name, value.split(",")
     if len(value) > 1 and value[0] == value[-1] == '"':
         return name, value[1:-1]
-    typed = literal(value)
-    return name, typed if json.dumps(typed) == value else value
+    parsed = literal(value)
+    return name, parsed if json.dumps(parsed) == value else value
 
 
-def _why_stale(out: Path) -> str:
+def _stale_message(out: Path) -> str:
     if out.is_file() and out.stat().st_size and not signatures.is_ours(out):
         return f"{out} is stale, and not a picture from rabbitsim. Delete it, then run this without --check."
     return f"{out} is {'stale' if out.exists() else 'missing'}. Run this without --check to write it."
 
 
-def _say_written(out: Path) -> None:
-    if not files.is_standard_output(out):  # there, the line would become part of the file
+def _print_written(out: Path) -> None:
+    if not files.is_standard_output(out):  # otherwise this line would become part of the file
         print(f"Wrote {out}")

@@ -1,4 +1,4 @@
-"""One channel's frames become calls to the broker, and their results become replies."""
+"""Turns the frames of one channel into calls to the broker, and the results of those calls into replies."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.message import Message
 from rabbitsim.broker.publishing import check_size
 from rabbitsim.server import wire
-from rabbitsim.server.content import Original
+from rabbitsim.server.content import ContentHeader
 from rabbitsim.server.limits import COPY_OVERHEAD, Memory
 from rabbitsim.server.outbox import Outbox
 
@@ -16,8 +16,8 @@ PIKA_NAMES = {"no_ack": "auto_ack", "global_": "global_qos"}
 UNUSED_FIELDS = ("ticket", "nowait", "no_local")  # RabbitMQ ignores no_local too
 PUBLISH_ID: int = wire.SPECS["Basic.Publish"].index
 
-# These go to the broker's method of the same name. The value picks the fields of the reply; None: there is no reply.
-PLAIN_METHODS: dict[str, Callable[[Any], tuple[Any, ...]] | None] = {
+# Each calls the Channel method of the same name. The value returns the reply's fields, or is None if there is no reply.
+DIRECT_METHODS: dict[str, Callable[[Any], tuple[Any, ...]] | None] = {
     **dict.fromkeys(("Basic.Ack", "Basic.Nack", "Basic.Reject")),
     **dict.fromkeys(("Exchange.Declare", "Exchange.Delete", "Exchange.Bind", "Exchange.Unbind"), lambda _: ()),
     **dict.fromkeys(("Queue.Bind", "Queue.Unbind", "Basic.Qos", "Basic.Recover", "Confirm.Select"), lambda _: ()),
@@ -27,14 +27,14 @@ PLAIN_METHODS: dict[str, Callable[[Any], tuple[Any, ...]] | None] = {
 }
 
 
-class Calls:
+class ChannelCalls:
     def __init__(self, channel: Channel, outbox: Outbox, memory: Memory) -> None:
         self.channel, self.outbox, self.memory = channel, outbox, memory
-        self.publish: dict[str, Any] | None = None  # a basic.publish whose content has not all arrived
-        self.original: Original | None = None
+        self.publish: dict[str, Any] | None = None  # the fields of a basic.publish that still waits for content
+        self.header: ContentHeader | None = None
         self.body = bytearray()
 
-    def method(self, method: wire.Method) -> None:
+    def handle_method(self, method: wire.Method) -> None:
         if self.publish is not None:
             raise AmqpError(Code.UNEXPECTED_FRAME, f"expected the content of a basic.publish, got {method.name}")
         name, channel = method.name, self.channel
@@ -48,10 +48,10 @@ class Calls:
             if fields["immediate"]:
                 raise AmqpError(Code.NOT_IMPLEMENTED, "immediate=true")
             self.publish = fields
-        elif name in PLAIN_METHODS:
+        elif name in DIRECT_METHODS:
             result = getattr(channel, name.lower().replace(".", "_"))(**fields)
-            if pick := PLAIN_METHODS[name]:
-                reply(*pick(result))
+            if reply_fields := DIRECT_METHODS[name]:
+                reply(*reply_fields(result))
         elif name == "Basic.Consume":
             before_deliveries = len(self.outbox.items)
             reply(channel.basic_consume(**fields), position=before_deliveries)
@@ -75,24 +75,24 @@ class Calls:
         else:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"{name} is not a method that rabbitsim takes on a channel")
 
-    def content(self, kind: int, payload: bytes) -> None:
-        if self.publish is None or kind != (wire.BODY if self.original else wire.HEADER):
+    def handle_content(self, kind: int, payload: bytes) -> None:
+        if self.publish is None or kind != (wire.BODY if self.header else wire.HEADER):
             raise AmqpError(Code.UNEXPECTED_FRAME, "content must follow a basic.publish: one header, then the body")
-        if self.original is None:
-            self.original = Original(payload, self.memory)
-            check_size(self.original.body_size)
+        if self.header is None:
+            self.header = ContentHeader(payload, self.memory)
+            check_size(self.header.body_size)
         else:
             self.body += payload
-            self.original.weigh(len(payload))
-        if len(self.body) > self.original.body_size:
+            self.header.count_memory(len(payload))
+        if len(self.body) > self.header.body_size:
             raise AmqpError(Code.FRAME_ERROR, "a body is longer than its header said")
-        if len(self.body) == self.original.body_size:
-            fields, original, body = self.publish, self.original, bytes(self.body)
-            self.forget_content()
-            message = Message(fields["exchange"], fields["routing_key"], body, original.properties, attachment=original)
+        if len(self.body) == self.header.body_size:
+            fields, header, body = self.publish, self.header, bytes(self.body)
+            self.discard_content()
+            message = Message(fields["exchange"], fields["routing_key"], body, header.properties, attachment=header)
             route = self.channel.basic_publish(message, fields["mandatory"])
-            original.weigh(COPY_OVERHEAD * len(route.queues))
+            header.count_memory(COPY_OVERHEAD * len(route.queues))
 
-    def forget_content(self) -> None:
-        self.publish = self.original = None
+    def discard_content(self) -> None:
+        self.publish = self.header = None
         self.body.clear()

@@ -1,7 +1,7 @@
-"""A message's properties and body on the wire.
+"""Reads and writes the properties and the body of a message.
 
-Decoding loses detail, such as the width of an integer. So each value is kept with the bytes it came in, and all that
-the broker has not replaced goes out as those very bytes.
+Decoding loses detail, such as the width of an integer. So each value is kept together with its original bytes, and
+those same bytes are sent out again unless the broker has replaced the value.
 """
 
 import dataclasses
@@ -22,55 +22,55 @@ PROPERTIES = [
     for field, name in zip(dataclasses.fields(BasicProperties), Basic.Properties.attributes(), strict=True)
 ]
 
-Spelling = dict[str, tuple[Any, bytes]]
+RawValues = dict[str, tuple[Any, bytes]]  # by name: the decoded value, and the bytes that it arrived as
 
 
-class Original:
-    """A content header as it arrived. Every copy of the message points to it, so it also stands for their memory."""
+class ContentHeader:
+    """A content header as it arrived. All copies of the message share it, so it also counts their memory."""
 
-    __slots__ = ("body_size", "headers", "memory", "properties", "spelling", "weight")
+    __slots__ = ("body_size", "memory", "memory_size", "properties", "raw_headers", "raw_properties")
 
     def __init__(self, payload: bytes, memory: Memory) -> None:
-        self.memory, self.weight = memory, 0
+        self.memory, self.memory_size = memory, 0
         reader = wire.Reader(payload)
         class_id, _, self.body_size, flags = HEADER_START.unpack(reader.take(HEADER_START.size))
         if class_id != BASIC_CLASS:
             raise AmqpError(Code.UNEXPECTED_FRAME, f"expected content header for class 60, got one for {class_id}")
-        self.spelling: Spelling = {}
-        self.headers: Spelling = {}
+        self.raw_properties: RawValues = {}
+        self.raw_headers: RawValues = {}
         for name, kind, flag in PROPERTIES:
             if flags & flag:
-                start = reader.at
+                start = reader.offset
                 value = self._read_headers(reader) if kind == "table" else reader.value(kind, "replace")
-                self.spelling[name] = value, payload[start : reader.at]
+                self.raw_properties[name] = value, payload[start : reader.offset]
         reader.finish()
-        self.properties = BasicProperties(**{name: value for name, (value, _) in self.spelling.items()})
-        self.weigh(MESSAGE_OVERHEAD + 5 * len(payload) + 200 * len(self.headers))
+        self.properties = BasicProperties(**{name: value for name, (value, _) in self.raw_properties.items()})
+        self.count_memory(MESSAGE_OVERHEAD + 5 * len(payload) + 200 * len(self.raw_headers))
 
     def _read_headers(self, reader: wire.Reader) -> dict[str, Any]:
-        self.headers = {name: (value, data) for name, value, data in reader.table()}
-        return {name: value for name, (value, _) in self.headers.items()}
+        self.raw_headers = {name: (value, data) for name, value, data in reader.table()}
+        return {name: value for name, (value, _) in self.raw_headers.items()}
 
-    def weigh(self, size: int) -> None:
-        self.weight += size
+    def count_memory(self, size: int) -> None:
+        self.memory_size += size
         self.memory.used += size
 
     def __del__(self) -> None:
-        self.memory.used -= self.weight
+        self.memory.used -= self.memory_size
 
 
 def frames(channel: int, message: Message, properties: BasicProperties, frame_max: int) -> bytes:
-    """The header frame and the body frames, of which an empty body has none."""
-    original: Original = message.attachment
+    """Return the header frame and the body frames. An empty body has no body frame."""
+    received: ContentHeader = message.attachment
     flags, parts = 0, []
     for name, kind, flag in PROPERTIES:
         if (value := getattr(properties, name)) is None:
             continue
         flags |= flag
-        if data := _as_sent(original.spelling, name, value):
+        if data := _original_bytes(received.raw_properties, name, value):
             parts.append(data)
         elif kind == "table":
-            entries = (_as_sent(original.headers, *item) or wire.entry(*item) for item in value.items())
+            entries = (_original_bytes(received.raw_headers, *item) or wire.entry(*item) for item in value.items())
             parts.append(wire.sized(b"".join(entries)))
         else:
             parts.append(wire.write(value, kind))
@@ -80,5 +80,5 @@ def frames(channel: int, message: Message, properties: BasicProperties, frame_ma
     return b"".join([wire.frame(wire.HEADER, channel, header), *bodies])
 
 
-def _as_sent(spelling: Spelling, name: str, value: Any) -> bytes | None:
-    return spelling[name][1] if name in spelling and spelling[name][0] is value else None
+def _original_bytes(raw: RawValues, name: str, value: Any) -> bytes | None:
+    return raw[name][1] if name in raw and raw[name][0] is value else None

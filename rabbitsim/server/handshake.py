@@ -1,4 +1,4 @@
-"""Opening a connection: start, tune, open. Any user name and password will do."""
+"""The handshake that opens a connection: start, tune, open. Any user name and password are accepted."""
 
 from collections.abc import Generator
 from typing import Any, NamedTuple
@@ -22,15 +22,15 @@ CAPABILITIES = (
 )
 
 
-class Agreement(NamedTuple):
+class HandshakeResult(NamedTuple):
     user: str
-    client: dict[str, Any]  # what it says of itself
+    client: dict[str, Any]  # the client's properties, such as its product and its connection name
     heartbeat: int
     channel_max: int
 
 
-def handshake(outbox: Outbox, vhost: str, version: Version) -> Generator[None, wire.Method, Agreement]:
-    """Send it each method that the client sends."""
+def handshake(outbox: Outbox, vhost: str, version: Version) -> Generator[None, wire.Method, HandshakeResult]:
+    """Run the handshake. The caller passes each of the client's methods to this generator with `send`."""
     outbox.put(wire.method(0, "Connection.Start", 0, 9, _properties(version.release), "PLAIN AMQPLAIN", "en_US"))
     start = _expect("Connection.StartOk", (yield))
     user, client = _user(start["mechanism"], start["response"]), start["client_properties"]
@@ -39,17 +39,17 @@ def handshake(outbox: Outbox, vhost: str, version: Version) -> Generator[None, w
 
     outbox.put(wire.method(0, "Connection.Tune", CHANNEL_MAX, FRAME_MAX, HEARTBEAT_SECONDS))
     tune = _expect("Connection.TuneOk", (yield))
-    outbox.frame_max = _negotiated("frame_max", tune["frame_max"] or FRAME_MAX, version.least_frame_max, FRAME_MAX)
+    outbox.frame_max = _check_range("frame_max", tune["frame_max"] or FRAME_MAX, version.least_frame_max, FRAME_MAX)
     channel_max = tune["channel_max"] or CHANNEL_MAX
 
     if (wanted := _expect("Connection.Open", (yield))["virtual_host"]) != vhost:
         raise AmqpError(Code.NOT_ALLOWED, f"vhost {wanted} not found; rabbitsim has only {vhost}")
     outbox.put(wire.method(0, "Connection.OpenOk", ""))
-    return Agreement(user, client, tune["heartbeat"], min(channel_max, CHANNEL_MAX))
+    return HandshakeResult(user, client, tune["heartbeat"], min(channel_max, CHANNEL_MAX))
 
 
 def _properties(release: str) -> dict[str, Any]:
-    """RabbitMQ's keys. Clients choose how to behave by product, version and capabilities, so those are RabbitMQ's."""
+    """Return RabbitMQ's keys. Clients adapt to the product, version and capabilities, so we copy RabbitMQ's."""
     return {
         "capabilities": dict.fromkeys(CAPABILITIES, True),
         "cluster_name": "rabbitsim",
@@ -61,10 +61,10 @@ def _properties(release: str) -> dict[str, Any]:
     }
 
 
-def _negotiated(name: str, value: int, least: int, most: int) -> int:
-    if least <= value <= most:
+def _check_range(name: str, value: int, minimum: int, maximum: int) -> int:
+    if minimum <= value <= maximum:
         return value
-    side, limit = ("lower than the minimum", least) if value < least else ("higher than the maximum", most)
+    side, limit = ("lower than the minimum", minimum) if value < minimum else ("higher than the maximum", maximum)
     raise AmqpError(Code.NOT_ALLOWED, f"negotiated {name} = {value} is {side} allowed value ({limit})")
 
 

@@ -1,16 +1,16 @@
-"""What keeps the server's memory bounded, however long it runs and whatever its clients do."""
+"""The limits that keep the server's memory bounded, however long it runs and whatever its clients do."""
 
 from dataclasses import dataclass
 
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import Detail, TimeSource, Trace
 
-MEMORY_LIMIT = 512 * 2**20  # of messages; past it the memory alarm blocks publishers
+MEMORY_LIMIT = 512 * 2**20  # bytes of messages. Above this limit, the memory alarm blocks publishers
 MESSAGE_OVERHEAD, COPY_OVERHEAD = 1500, 200  # bytes that Python spends on a message, and on each queue's copy
-UNFINISHED_LIMIT = 64 * 2**20  # of bodies that one connection has begun to send
-REPLY_LIMIT = 32 * 2**20  # of replies that one client has not read; past it the server stops reading too
-MOST_DECLARED = 50_000  # exchanges, queues, bindings and consumers together
-MOST_ROWS, MOST_FACTS = 1_000_000, 20_000
+UNFINISHED_LIMIT = 64 * 2**20  # bytes of message bodies that one connection has started but not finished sending
+REPLY_LIMIT = 32 * 2**20  # bytes of replies that one client has not read. Above it, the server stops reading too
+MAX_DECLARED = 50_000  # exchanges, queues, bindings and consumers together
+MAX_ROWS, MAX_FACTS = 1_000_000, 20_000
 
 
 @dataclass
@@ -20,17 +20,17 @@ class Memory:
 
 
 class BoundedTrace(Trace):
-    """A trace that can be told to record no more."""
+    """A trace that can stop recording when it is full."""
 
     def __init__(self, clock: TimeSource) -> None:
         super().__init__(clock)
-        self.most_rows = MOST_ROWS
+        self.max_rows = MAX_ROWS
         self.is_recording = True
         self.declared = 0
         self._unrecorded_copies = 0
 
     def is_full(self) -> bool:
-        return len(self.times) >= self.most_rows or len(self.facts) >= MOST_FACTS
+        return len(self.times) >= self.max_rows or len(self.facts) >= MAX_FACTS
 
     def fact(
         self, kind: Kind, queue: str = "", client: str = "", detail: Detail = None, at: Place | None = None
@@ -52,5 +52,5 @@ class BoundedTrace(Trace):
     def new_copy(self, parent: int) -> int:
         if self.is_recording:
             return super().new_copy(parent)
-        self._unrecorded_copies += 1  # identities must go on rising, as queues order their messages by them
+        self._unrecorded_copies += 1  # ids must keep increasing, because queues order their messages by id
         return len(self.parents) + self._unrecorded_copies

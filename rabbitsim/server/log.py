@@ -1,4 +1,4 @@
-"""The live log: a line for each event in the trace, and under load a line a second."""
+"""The live log. It prints a line for each event in the trace, or one line per second under heavy load."""
 
 from collections.abc import Callable
 
@@ -9,60 +9,61 @@ from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import SECOND, Fact, Flag, Scope
 from rabbitsim.text import printable
 
-CALM = 25  # events in a second
-LINES_AFTER_BUSY_SECONDS = (150, CALM, 0)  # a short burst is shown whole, and steady load is only counted
-MOST_REFUSALS = 10  # are shown however busy the log is
-SILENT = (Kind.PUBLISHED, Kind.ENQUEUED)  # the line for ROUTED says both
+MAX_QUIET_EVENTS = 25  # a second with more events than this is a busy second
+# Lines per second after 0, 1 and 2 busy seconds. A short burst is shown in full, and steady load is only counted.
+MAX_LINES = (150, MAX_QUIET_EVENTS, 0)
+MAX_REFUSALS = 10  # this many different refusals are shown even when the log is busy
+SILENT_KINDS = (Kind.PUBLISHED, Kind.ENQUEUED)  # the line for ROUTED covers both events
 
 
 class LiveLog:
     def __init__(self, node: Node, show: Callable[[str], None]) -> None:
         self.node, self.trace, self.show = node, node.trace, show
-        self._row = len(node.trace.times)  # the built-in exchanges are no news
-        self._second_began = self._events = self._hidden = self._busy_seconds = 0
+        self._next_row = len(node.trace.times)  # skip the rows that declare the built-in exchanges
+        self._second_start = self._events = self._hidden = self._busy_seconds = 0
         self._refusals: set[Fact] = set()
-        self._control = 0  # the latest message of a framework's control traffic
+        self._control_message = 0  # the number of the latest control message of a framework, such as Celery
         self._finished = False
 
-    def say(self, text: str, always: bool = False) -> None:
+    def write(self, text: str, always: bool = False) -> None:
         self.catch_up()
         if always or self._has_room():
             self._print(self.trace.clock.now, text)
 
     def catch_up(self) -> None:
         trace = self.trace
-        if trace.clock.now - self._second_began >= SECOND:
+        if trace.clock.now - self._second_start >= SECOND:
             self._end_second()
-        for time, number, fact in trace.rows(self._row):
+        for time, number, fact in trace.rows(self._next_row):
             if is_control(fact):
-                self._control = number
-            elif number and number == self._control:  # it reached no queue, which is no loss
+                self._control_message = number
+            elif number and number == self._control_message:  # a control message may reach no queue
                 continue
             elif self._is_new_refusal(fact) or (not _is_silent(fact) and self._has_room()):
                 self._print(time, self._line(fact, number))
-        self._row = len(trace.times)
+        self._next_row = len(trace.times)
 
     def finish(self) -> None:
         self._end_second()
         self._finished = True
 
     def _is_new_refusal(self, fact: Fact) -> bool:
-        if fact.kind is not Kind.REFUSED or fact in self._refusals or len(self._refusals) == MOST_REFUSALS:
+        if fact.kind is not Kind.REFUSED or fact in self._refusals or len(self._refusals) == MAX_REFUSALS:
             return False
         self._refusals.add(fact)
         return True
 
     def _has_room(self) -> bool:
         self._events += 1
-        hide = self._events > LINES_AFTER_BUSY_SECONDS[self._busy_seconds]
+        hide = self._events > MAX_LINES[self._busy_seconds]
         self._hidden += hide
         return not hide
 
     def _end_second(self) -> None:
         if self._hidden:
             self._print(self.trace.clock.now, f"... {self._hidden:,} more events")
-        self._busy_seconds = min(self._busy_seconds + 1, 2) if self._events > CALM else 0
-        self._second_began, self._events, self._hidden = self.trace.clock.now, 0, 0
+        self._busy_seconds = min(self._busy_seconds + 1, 2) if self._events > MAX_QUIET_EVENTS else 0
+        self._second_start, self._events, self._hidden = self.trace.clock.now, 0, 0
 
     def _print(self, time: int, text: str) -> None:
         if not self._finished:
@@ -76,6 +77,6 @@ class LiveLog:
 
 
 def _is_silent(fact: Fact) -> bool:
-    """The server has its own words for an alarm."""
+    """Return whether the log skips this event. Alarms are skipped because the server logs them itself."""
     is_alarm = fact.kind is Kind.FAULT and not fact.client
-    return fact.kind in SILENT or fact.detail in (Flag.AUTO_ACK, Scope.CHANNEL) or is_alarm
+    return fact.kind in SILENT_KINDS or fact.detail in (Flag.AUTO_ACK, Scope.CHANNEL) or is_alarm

@@ -1,4 +1,4 @@
-"""What waits to be written to one client. A delivery becomes bytes only when the socket can take it."""
+"""The data that waits to be written to one client. A delivery is encoded only when the socket can take it."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class Outbox:
         self.items = deque[bytes | Entry]()
         self.reply_bytes = 0
         self.frame_max = FRAME_MAX
-        self.capabilities: Mapping[str, Any] = {}  # the client's
+        self.capabilities: Mapping[str, Any] = {}  # the protocol extensions that the client supports
 
     def put(self, data: bytes, position: int | None = None) -> None:
         self.items.insert(len(self.items) if position is None else position, data)
@@ -46,7 +46,7 @@ class Outbox:
                 self.put(wire.method(0, "Connection.Blocked", f"low on {alarm}"))
 
     def delivery(self, entry: Entry, remaining: int | None = None) -> bytes:
-        """basic.deliver, or with the number of messages that remain, basic.get-ok."""
+        """Encode a basic.deliver, or a basic.get-ok if the number of `remaining` messages is given."""
         message, number = entry.message, entry.consumer.channel.number
         fields = entry.delivery_tag, entry.redelivered, message.exchange, message.routing_key
         if remaining is None:
@@ -56,7 +56,7 @@ class Outbox:
         return start + content.frames(number, message, entry.properties, self.frame_max)
 
     def take(self) -> bytearray:
-        """Enough for one write."""
+        """Remove enough items for one write to the socket, and return their bytes."""
         data = bytearray()
         while self.items and len(data) < WRITE_SIZE:
             item = self.items.popleft()

@@ -1,4 +1,4 @@
-"""Taking the port, on loopback only, and never from under another program."""
+"""Opens a listening port, on loopback only. It never takes a port that another program is using."""
 
 import asyncio
 import errno
@@ -12,13 +12,13 @@ from rabbitsim.errors import InputError
 
 
 async def listen(port: int, new_session: Callable[[], asyncio.Protocol]) -> list[asyncio.Server]:
-    """If `port` is 0, the system picks one."""
+    """Listen on the IPv4 and IPv6 loopback addresses. If `port` is 0, the system picks a free port."""
     if port and sys.platform != "linux":
         check_wildcard(port)
     loop = asyncio.get_running_loop()
     listeners = [await loop.create_server(new_session, "127.0.0.1", port)]
     try:
-        with _if_there_is_ipv6():  # some clients take "localhost" to mean this one
+        with _ignore_missing_ipv6():  # some clients resolve "localhost" to ::1
             listeners.append(await loop.create_server(new_session, "::1", port_of(listeners[0])))
     except OSError:
         listeners[0].close()
@@ -27,18 +27,18 @@ async def listen(port: int, new_session: Callable[[], asyncio.Protocol]) -> list
 
 
 async def listen_for_page(
-    asked: int | None, usual: int, new_visit: Callable[[], asyncio.Protocol], option: str
+    requested: int | None, default: int, new_protocol: Callable[[], asyncio.Protocol], option: str
 ) -> list[asyncio.Server]:
-    """On the port that `option` has asked for. Without one, on the usual port or else on any."""
+    """Listen on the port requested with `option`. If there is none, try the default port and then any free port."""
     try:
-        return await listen(usual if asked is None else asked, new_visit)
+        return await listen(default if requested is None else requested, new_protocol)
     except OSError as error:
-        if asked is not None:
-            raise no_port(asked, error, option) from None
-        return await listen(0, new_visit)
+        if requested is not None:
+            raise port_error(requested, error, option) from None
+        return await listen(0, new_protocol)
 
 
-def no_port(port: int, error: OSError, option: str) -> InputError:
+def port_error(port: int, error: OSError, option: str) -> InputError:
     cause = "is in use, perhaps by RabbitMQ" if error.errno == errno.EADDRINUSE else f"is not to be had ({error})"
     return InputError(f"port {port} {cause}. Free it, or give another with {option}.")
 
@@ -48,25 +48,25 @@ def port_of(listener: asyncio.Server) -> int:
 
 
 def check_wildcard(port: int) -> None:
-    """Raise OSError if another program has the port on all addresses, as RabbitMQ and Docker take it.
+    """Raise OSError if another program listens on this port on all addresses, as RabbitMQ and Docker do.
 
-    Windows and macOS would let us bind loopback all the same, and we would get that program's local clients. They do
-    refuse a second bind of the wildcard address. This one never listens, so nothing can connect to it.
+    Windows and macOS would still let us bind loopback, and we would get that program's local clients. But they do
+    refuse a second bind of the wildcard address. Our test socket never listens, so nothing can connect to it.
     """
-    _bind_and_let_go(socket.AF_INET, port)
-    with _if_there_is_ipv6():
-        _bind_and_let_go(socket.AF_INET6, port)
+    _try_bind(socket.AF_INET, port)
+    with _ignore_missing_ipv6():
+        _try_bind(socket.AF_INET6, port)
 
 
-def _bind_and_let_go(family: socket.AddressFamily, port: int) -> None:
+def _try_bind(family: socket.AddressFamily, port: int) -> None:
     with socket.socket(family) as probe:
-        if os.name == "posix":  # so that the last run's connections do not count; on Windows it would share the port
+        if os.name == "posix":  # ignore the previous run's connections. On Windows, this option would share the port
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
         probe.bind(("", port))
 
 
 @contextmanager
-def _if_there_is_ipv6() -> Iterator[None]:
+def _ignore_missing_ipv6() -> Iterator[None]:
     try:
         yield
     except OSError as error:

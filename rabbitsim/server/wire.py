@@ -1,7 +1,7 @@
-"""Frames and methods, to and from bytes.
+"""Converts frames and methods to and from bytes.
 
-pamqp supplies the table of methods and the codecs for single values. Its own marshalling is not used: it refuses
-names that RabbitMQ takes, and trusts the lengths in a table.
+pamqp supplies the table of methods and the codecs for single values. We do not use pamqp's marshalling, because it
+refuses names that RabbitMQ accepts, and it trusts the lengths in a table.
 """
 
 import struct
@@ -17,7 +17,7 @@ METHOD, HEADER, BODY, HEARTBEAT = 1, 2, 3, 8
 FRAME_START = struct.Struct(">BHI")  # type, channel, size
 FRAME_END = 0xCE
 FRAME_OVERHEAD = FRAME_START.size + 1
-DEEPEST_TABLE = 32
+MAX_TABLE_DEPTH = 32
 
 INTEGER_SIZES = {"octet": 1, "short": 2, "long": 4, "longlong": 8, "timestamp": 8}
 FIELD_SIZES = {
@@ -37,23 +37,23 @@ class Method(NamedTuple):
 
 class Reader:
     def __init__(self, data: bytes, depth: int = 0) -> None:
-        if depth > DEEPEST_TABLE:
-            raise AmqpError(Code.SYNTAX_ERROR, f"tables are nested more than {DEEPEST_TABLE} deep")
-        self.data, self.at, self.depth = data, 0, depth
+        if depth > MAX_TABLE_DEPTH:
+            raise AmqpError(Code.SYNTAX_ERROR, f"tables are nested more than {MAX_TABLE_DEPTH} deep")
+        self.data, self.offset, self.depth = data, 0, depth
 
     @property
     def done(self) -> bool:
-        return self.at == len(self.data)
+        return self.offset == len(self.data)
 
     def finish(self) -> None:
         if not self.done:
             raise AmqpError(Code.FRAME_ERROR, "a frame goes on after its last field")
 
     def take(self, size: int) -> bytes:
-        if self.at + size > len(self.data):
+        if self.offset + size > len(self.data):
             raise AmqpError(Code.FRAME_ERROR, "a field runs past the end of its frame")
-        self.at += size
-        return self.data[self.at - size : self.at]
+        self.offset += size
+        return self.data[self.offset - size : self.offset]
 
     def integer(self, size: int) -> int:
         return int.from_bytes(self.take(size))
@@ -77,10 +77,10 @@ class Reader:
         return Reader(self.sized(4), self.depth + 1).entries()
 
     def entries(self) -> Iterator[tuple[str, Any, bytes]]:
-        """Each name and value in a table, and the bytes that the two came in."""
+        """Yield the name, the value and the original bytes of each entry in a table."""
         while not self.done:
-            start = self.at
-            yield self.value("shortstr", "replace"), self.field(), self.data[start : self.at]
+            start = self.offset
+            yield self.value("shortstr", "replace"), self.field(), self.data[start : self.offset]
 
     def field(self) -> Any:
         tag = self.take(1)
@@ -91,14 +91,14 @@ class Reader:
             while not items.done:
                 values.append(items.field())
             return values
-        if tag in b"Sx":  # RabbitMQ's routing does not tell text from bytes
+        if tag in b"Sx":  # RabbitMQ's routing treats text and bytes alike
             return self.sized(4).decode(errors="backslashreplace")
         if tag not in FIELD_SIZES:
             raise AmqpError(Code.SYNTAX_ERROR, f"unknown field type {tag!r}")
         data = self.take(FIELD_SIZES[tag])
         try:
             return decode.embedded_value(tag + data)[1]
-        except (ValueError, OverflowError, OSError):  # a timestamp beyond Python's calendar
+        except (ValueError, OverflowError, OSError):  # a timestamp that is out of range for Python's datetime
             return data
 
 
@@ -114,7 +114,7 @@ def read_method(payload: bytes) -> Method:
         if (kind := spec.amqp_type(name)) != "bit":
             fields[name], bit = reader.value(kind), 0
             continue
-        bits = bits if bit else reader.integer(1)  # flags in a row share a byte
+        bits = bits if bit else reader.integer(1)  # consecutive flags share a byte
         fields[name], bit = bool(bits >> bit & 1), bit + 1
     reader.finish()
     return Method(spec.name, index, fields)
@@ -125,7 +125,7 @@ def frame(kind: int, channel: int, payload: bytes) -> bytes:
 
 
 def method(channel: int, name: str, *values: Any) -> bytes:
-    """A method frame, with its fields in the order of the specification."""
+    """Encode a method frame. `values` are its fields, in the order of the AMQP specification."""
     spec = SPECS[name]
     payload, bit = bytearray(spec.index.to_bytes(4)), 0
     for field, value in zip(spec.attributes(), values, strict=True):
@@ -155,7 +155,7 @@ def entry(name: str, value: Any) -> bytes:
 
 
 def _field(value: Any) -> bytes:
-    """A table's value. Integers take 64 bits, as RabbitMQ's counts and offsets do, since typed clients expect it."""
+    """Encode a table value. Integers get 64 bits like RabbitMQ's counts and offsets, as typed clients expect."""
     if isinstance(value, dict):
         return b"F" + write(value, "table")
     if isinstance(value, list):

@@ -29,7 +29,7 @@ def test_a_client_that_does_not_read_its_replies_is_held_up_and_loses_none(runni
     client = Raw(running.port)
     client.send(spec.Queue.Declare(queue="q", durable=True), publish("q", LARGE))
     client.send(*[spec.Basic.Get(queue="q"), spec.Basic.Nack(multiple=True)] * 300)
-    running.until(lambda: any(each.held_up and each.stalled_since for each in list(running.server.sessions)))
+    running.until(lambda: any(each.reading_paused and each.stalled_since for each in list(running.server.sessions)))
     assert [client.until(spec.Basic.GetOk).delivery_tag for _ in range(300)] == list(range(1, 301))
 
 
@@ -70,7 +70,7 @@ def test_a_client_that_never_says_hello_is_dropped(running, monkeypatch):
 
 
 def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
-    running.server.trace.most_rows = 500
+    running.server.trace.max_rows = 500
     with running.connect() as connection:
         channel = connection.channel()
         channel.queue_declare("q", durable=True)
@@ -84,7 +84,7 @@ def test_a_full_recording_ends_balanced_while_the_broker_goes_on(running):
 
 
 def test_endless_declaring_is_refused(running, monkeypatch):
-    monkeypatch.setattr(session, "MOST_DECLARED", 20)
+    monkeypatch.setattr(session, "MAX_DECLARED", 20)
     client = Raw(running.port)
     client.send(*[spec.Queue.Declare(queue="q", durable=True), spec.Queue.Delete(queue="q")] * 30, spec.Tx.Select())
     client.until(spec.Tx.SelectOk)
