@@ -28,9 +28,9 @@ def playground(
     """Build a topology in a browser, send messages by hand or as traffic, and watch."""
     import asyncio
 
-    from rabbitsim.playground.opening import opened_by_name
+    from rabbitsim.playground.scenario_text import open_by_name
 
-    initial = opened_by_name(file, rabbitmq)
+    initial = open_by_name(file, rabbitmq)
     if export is None:
         asyncio.run(_serve(initial, port, open_browser))
         return

@@ -1,4 +1,4 @@
-"""Runs in Pyodide when a site is exported. To compile the sources at each visit would take longer than all else."""
+"""Compiles the sources in Pyodide during an export. Compiling at each visit would be the slowest part of loading."""
 
 import importlib.util
 import marshal
@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
-UNCHECKED = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)  # a header that asks for no source
+PYC_HEADER = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)  # never checked against a source
 
 
 def compile_archive(path: str) -> None:
@@ -16,10 +16,9 @@ def compile_archive(path: str) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive, warnings.catch_warnings(action="ignore"):
         for name, content in contents.items():
             if name.endswith(".py"):
-                # Other people's docstrings are left out, for size. Pyodide needs its own.
+                # Drop the docstrings of other libraries to save space. Pyodide needs its docstrings.
                 optimize = 0 if name.startswith(("rabbitsim/", "_pyodide/", "pyodide/")) else 2
-                archive.writestr(
-                    f"{name}c", UNCHECKED + marshal.dumps(compile(content, name, "exec", optimize=optimize))
-                )
+                code = compile(content, name, "exec", optimize=optimize)
+                archive.writestr(f"{name}c", PYC_HEADER + marshal.dumps(code))
             else:
                 archive.writestr(name, content)

@@ -1,4 +1,4 @@
-"""The player's stage as something to edit: each box knows its part of the scenario, and stands where it was put."""
+"""Makes the player's stage editable: each box names its part of the scenario, and stays where the user put it."""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,16 +19,17 @@ from rabbitsim.render.player.stage import Layouts, stage
 
 SECTIONS = {kind: section for section, kind in NOUNS.items()}
 CLIENTS = (NodeKind.PUBLISHER, NodeKind.CONSUMER)
-BEING_BUILT, CROWDED = 12, 24  # boxes: so few that loose ones are kept in line, and more than fit a screen
+MAX_ALIGNED = 12  # in a picture with up to this many boxes, the unconnected boxes are lined up with the others
+CROWDED = 24  # more boxes than this do not fit on a screen
 Coordinate = Annotated[float, Field(ge=-20_000, le=20_000)]
 
 
 class View(BaseModel, defer_build=True):
-    """How the user has arranged the picture. It is no part of the scenario."""
+    """How the user has arranged the picture. This is not part of the scenario."""
 
-    places: dict[str, tuple[Coordinate, Coordinate]] = {}  # the centres of the boxes, once any was moved
-    shape: str = Direction.RIGHT  # of the layout in which they were
-    focus: str = ""  # a part. Of a crowded picture, only what feeds it and what it feeds is shown
+    places: dict[str, tuple[Coordinate, Coordinate]] = {}  # the centres of all boxes, once the user has moved a box
+    shape: str = Direction.RIGHT  # the direction of the layout in which the boxes were moved
+    focus: str = ""  # a part's id. A crowded picture shows only what feeds this part and what this part feeds
 
     def renamed(self, old: Part, new: Part) -> "View":
         def place(name: str) -> str:
@@ -46,26 +47,26 @@ def canvas(draft: Draft, rows: Rows, graph: Graph, view: View, growing: bool = F
         graph = _editable(focus_on(graph, centres), draft)
     places = _place_names(graph, parts)
 
-    def arranged(layouts: Layouts) -> Layouts:
+    def arrange(layouts: Layouts) -> Layouts:
         shape = view.shape if view.shape in layouts else Direction.RIGHT
         names = (places[node.kind, node.members[0]] for node in layouts[shape].nodes)
         if centres := {index: view.places[name] for index, name in enumerate(names) if name in view.places}:
             return {shape: moved(layouts[shape], centres)}
-        if len(graph) <= BEING_BUILT and not all(graph.degree(box) for box in graph):
+        if len(graph) <= MAX_ALIGNED and not all(graph.degree(box) for box in graph):
             return {Direction.RIGHT: in_line(layouts[Direction.RIGHT])}
         return layouts
 
-    staged = stage(rows, graph, arranged, growing=growing)
+    stage_data = stage(rows, graph, arrange, growing=growing)
     boxes = {(kind, name_of(kind, name)): (kind, name) for kind, name in graph}
-    for node in (node for layout in staged["layouts"] for node in layout["nodes"]):
-        own = [boxes[node["kind"], name] for name in node["names"]]
-        node["place"] = places[own[0]]
-        node["parts"] = list(dict.fromkeys(parts[box].id for box in own if box in parts))
-    return {"stage": staged, "isCrowded": is_crowded}
+    for node in (node for layout in stage_data["layouts"] for node in layout["nodes"]):
+        members = [boxes[node["kind"], name] for name in node["names"]]
+        node["place"] = places[members[0]]
+        node["parts"] = list(dict.fromkeys(parts[box].id for box in members if box in parts))
+    return {"stage": stage_data, "isCrowded": is_crowded}
 
 
 def _parts_by_box(draft: Draft, graph: Graph) -> dict[Id, Part]:
-    """A replica belongs to its group, and a queue that the broker has named to the client that reads it."""
+    """Return the part of each box. A replica belongs to its group, and a server-named queue to its reader."""
     scenario, parts = draft.scenario, {}
     groups = {
         name: Part(section, group)
@@ -74,7 +75,7 @@ def _parts_by_box(draft: Draft, graph: Graph) -> dict[Id, Part]:
         for name in spec.names(group)
     }
     for kind, name in graph:
-        readers = [groups[each] for own, each in graph.successors((kind, name)) if own in CLIENTS and each in groups]
+        readers = [groups[each] for role, each in graph.successors((kind, name)) if role in CLIENTS and each in groups]
         if kind in CLIENTS and name in groups:
             is_named = name in getattr(scenario, SECTIONS[kind])
             parts[kind, name] = Part(SECTIONS[kind], name) if is_named else groups[name]
@@ -86,9 +87,9 @@ def _parts_by_box(draft: Draft, graph: Graph) -> dict[Id, Part]:
 
 
 def _with_every_part(draft: Draft, graph: Graph, parts: dict[Id, Part]) -> Graph:
-    """A client that took no part in the run needs a box all the same. It is added to `parts`."""
+    """Add a box for each client that was not active in the run, and add those boxes to `parts`."""
     nodes, drawn = graph.node_records(), set(parts.values())
-    for part in parts_of(draft.typed, "publishers", "consumers"):
+    for part in parts_of(draft.raw, "publishers", "consumers"):
         if part not in drawn:
             note = "not connected" if part in draft.unconnected else "idle in this run"
             nodes.append(GraphNode(NodeKind(NOUNS[part.section]), part.name, part.name, (note,)))
@@ -97,8 +98,8 @@ def _with_every_part(draft: Draft, graph: Graph, parts: dict[Id, Part]) -> Graph
 
 
 def _editable(graph: Graph, draft: Draft) -> Graph:
-    """While there is room, every part keeps a box of its own, to be dragged from."""
-    named = {(NOUNS[part.section], part.name) for part in parts_of(draft.typed)} & set(graph)
+    """Keep the parts from being folded together if there is room, so that the user can drag from each part."""
+    named = {(NOUNS[part.section], part.name) for part in parts_of(draft.raw)} & set(graph)
     if len(named) > ROOMY:
         named = set()
     nodes = (replace(node, stays_apart=node.id in named) for node in graph.node_records())
@@ -106,7 +107,7 @@ def _editable(graph: Graph, draft: Draft) -> Graph:
 
 
 def _place_names(graph: Graph, parts: dict[Id, Part]) -> dict[Id, str]:
-    """Names that hold from one run to the next, as those of server-named queues do not."""
+    """Return a name for each box that is the same in every run. The names of server-named queues are not."""
     seen, names = Counter[tuple[str, str]](), {}
     for kind, name in graph:
         owner = parts[kind, name].id if (kind, name) in parts else name

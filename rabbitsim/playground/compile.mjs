@@ -1,4 +1,4 @@
-// Run by site.py, in a folder with Pyodide: turns the sources in the archives that it names into bytecode.
+// site.py runs this script in a folder with Pyodide. It compiles the sources in the given archives to bytecode.
 import { readFileSync, writeFileSync } from "node:fs";
 import { argv } from "node:process";
 import { loadPyodide } from "./pyodide.mjs";

@@ -1,11 +1,11 @@
-"""A scenario that is being built. A client that is not connected yet is no mistake here: it is only left out."""
+"""A scenario that is being built. A client that is not connected yet is left out, and does not count as a mistake."""
 
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from rabbitsim.playground.editing.connecting import is_connected
-from rabbitsim.playground.editing.mentions import mentions
+from rabbitsim.playground.editing.arrows import is_connected
 from rabbitsim.playground.editing.parts import Part, get, parts_of
+from rabbitsim.playground.editing.references import references
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario, document, overrides
 from rabbitsim.scenario.document import Map
@@ -21,43 +21,44 @@ def as_file(text: str) -> InputFile:
 
 
 class Draft:
-    """Each property raises InputError if the text has a mistake that stands in its way."""
+    """A property raises InputError if a mistake in the text prevents it from being computed."""
 
     def __init__(self, text: str) -> None:
         self.text = text
 
     @cached_property
-    def typed(self) -> Map:
+    def raw(self) -> Map:
         data = document.read(as_file(self.text))
         return Map() if data is None else as_mapping(data, FILE)
 
     @cached_property
     def unconnected(self) -> list[Part]:
-        clients = parts_of(self.typed, "publishers", "consumers")
-        return [part for part in clients if not is_connected(self.typed, part)]
+        clients = parts_of(self.raw, "publishers", "consumers")
+        return [part for part in clients if not is_connected(self.raw, part)]
 
     @cached_property
     def connected(self) -> Map:
-        """Without the unconnected clients, and without the events and work times that name them."""
-        data: Map = document.copy(self.typed, FILE)
-        naming = [each for each in mentions(data) if each.named in self.unconnected]
-        for number in sorted({int(each.owner.name) for each in naming if each.owner.section == "events"}, reverse=True):
-            overrides.apply(data, f"events.{number}", None)  # the others keep their lines
-        for mention in naming:
-            if mention.owner.section == "consumers":
-                get(data, mention.at).pop(mention.named.name)
+        """The values without the unconnected clients, and without the events and work times that refer to them."""
+        data: Map = document.copy(self.raw, FILE)
+        dangling = [each for each in references(data) if each.target in self.unconnected]
+        events = {int(each.owner.name) for each in dangling if each.owner.section == "events"}
+        for number in sorted(events, reverse=True):
+            overrides.apply(data, f"events.{number}", None)  # the other events keep their line numbers
+        for reference in dangling:
+            if reference.owner.section == "consumers":
+                get(data, reference.path).pop(reference.target.name)
         for part in self.unconnected:
             get(data, [part.section]).pop(part.name)
         return data
 
     @cached_property
     def unchecked(self) -> Scenario:
-        """Each key is valid by itself. That is enough for a slider, which must be able to take back a mistake."""
+        """The scenario with each key validated alone, so that a slider can still undo a conflict between keys."""
         return validated(ScenarioDocument(self.connected, FILE, None))
 
     @cached_property
     def scenario(self) -> Scenario:
-        """As far as a picture needs it: a publisher may have no end."""
+        """The scenario, checked enough to be drawn. For example, a publisher that never stops is allowed."""
         return self._checked(to_run=False)
 
     @cached_property
@@ -70,10 +71,10 @@ class Draft:
 
     def _checked(self, to_run: bool) -> Scenario:
         if self.unconnected:
-            validated(ScenarioDocument(self.typed, FILE, None))  # their own keys must be right all the same
+            validated(ScenarioDocument(self.raw, FILE, None))  # the unconnected clients must be valid too
         return checked(ScenarioDocument(self.connected, FILE, None, self.text), to_run)
 
 
-@lru_cache(maxsize=32)  # one change brings several questions, and a session by hand has several versions
+@lru_cache(maxsize=32)  # one edit causes several requests, and a session by hand replays several versions of the text
 def draft_of(text: str) -> Draft:
     return Draft(text)

@@ -1,4 +1,4 @@
-"""The side panel: a field for each key of the scenario's schema, with the common ones first."""
+"""The forms in the side panel. Each key of the scenario's schema gets a field, and the common fields come first."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -33,53 +33,49 @@ COMMON = {  # the other fields are under "More settings"
 }
 ARGUMENTS = {"queues": QUEUE_ARGUMENTS, "exchanges": EXCHANGE_ARGUMENTS, "consumers": CONSUMER_ARGUMENTS}
 NOT_FIELDS = {"definitions", "costs", "x-queue-type", *NOUNS}  # `type` stands for x-queue-type
-LISTED = {"routing_key", "subscribe.keys", "queue", "needs"}  # they take several names, with commas between
+LIST_FIELDS = {"routing_key", "subscribe.keys", "queue", "needs"}  # these fields take names separated by commas
 
 
 @cache
 def fields_of(section: str) -> list[Json]:
-    described = json_schema()
+    model = root = json_schema()
     if section:
-        own = described["properties"][section]
-        described = _followed(own.get("items") or own["additionalProperties"], described) | {
-            "$defs": described["$defs"]
-        }
-    fields = {field["key"]: field for field in _fields(described, described, section)}
+        node = root["properties"][section]
+        model = _resolve_ref(node.get("items") or node["additionalProperties"], root)
+    fields = {field["key"]: field for field in _fields(model, root, section)}
     for key, field in fields.items():
         field["help"] = f"{FIELDS[section][key]} {field.get('help', '')}".strip()
     common = [fields.pop(key) | {"common": True} for key in COMMON[section]]
     return [*common, *fields.values()]
 
 
-def _followed(described: Json, whole: Json) -> Json:
-    found: Json = whole["$defs"][described["$ref"].rpartition("/")[2]] if "$ref" in described else described
+def _resolve_ref(node: Json, root: Json) -> Json:
+    found: Json = root["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
     return found
 
 
-def _fields(model: Json, whole: Json, section: str, prefix: str = "") -> Iterator[Json]:
+def _fields(model: Json, root: Json, section: str, prefix: str = "") -> Iterator[Json]:
     defaults = getattr(schema, model["title"]).model_fields
-    for key, described in model["properties"].items():
+    for key, node in model["properties"].items():
         if key in NOT_FIELDS:
             continue
-        if "$ref" in described:
-            yield from _fields(_followed(described, whole), whole, section, f"{key}.")
+        if "$ref" in node:
+            yield from _fields(_resolve_ref(node, root), root, section, f"{key}.")
         elif key == "arguments" and section in ARGUMENTS and not prefix:
             yield from _arguments(ARGUMENTS[section])
         else:
-            yield {"key": prefix + key} | _control(described, defaults[key].default)
+            yield {"key": prefix + key} | _control(node, defaults[key].default)
 
 
-def _control(described: Json, default: Any) -> Json:
-    if described.get("type") == "boolean":
+def _control(node: Json, default: Any) -> Json:
+    if node.get("type") == "boolean":
         return {"checked": default}
-    options = [described, *described.get("anyOf", [])]
-    if "enum" in options[min(1, len(options) - 1)]:
-        return {
-            "choices": options[min(1, len(options) - 1)]["enum"],
-            "hint": default if isinstance(default, str) else "",
-        }
+    options = [node, *node.get("anyOf", [])]
+    first_option = node.get("anyOf", options)[0]
+    if "enum" in first_option:
+        return {"choices": first_option["enum"], "hint": default if isinstance(default, str) else ""}
     examples = [example for option in options for example in option.get("examples", [])]
-    if examples or described.get("type") == "object":
+    if examples or node.get("type") == "object":
         return {"hint": f"like {examples[0] if examples else '{name: value}'}"}
     return {"hint": str(default) if isinstance(default, int) else ""}
 
@@ -89,26 +85,26 @@ def _arguments(settings: Mapping[str, Setting]) -> Iterator[Json]:
         if setting.modelled and name not in NOT_FIELDS:
             control = {"checked": False} if setting.type is bool else {"choices": setting.choices or None}
             kind, *others = setting.modelled
-            only = f"Only with a {kind} queue." if kind in QUEUE_TYPES and not others else ""
-            yield {"key": f"arguments.{name}", "help": only, **control}
+            note = f"Only with a {kind} queue." if kind in QUEUE_TYPES and not others else ""
+            yield {"key": f"arguments.{name}", "help": note, **control}
 
 
-def values_of(data: Map, part: Part) -> dict[str, str]:
-    """What each of its fields shows, where the scenario says anything."""
-    held = {field["key"]: get(data, part.path(*field["key"].split(".", 1))) for field in fields_of(part.section)}
-    return {key: _shown(key, value) for key, value in held.items() if value is not None}
+def field_texts(data: Map, part: Part) -> dict[str, str]:
+    """Return the text for each field of a part. Fields that the scenario does not set are left out."""
+    values = {field["key"]: get(data, part.path(*field["key"].split(".", 1))) for field in fields_of(part.section)}
+    return {key: _field_text(key, value) for key, value in values.items() if value is not None}
 
 
-def _shown(key: str, value: Any) -> str:
-    names = value if isinstance(value, list) and key in LISTED else [value]
+def _field_text(key: str, value: Any) -> str:
+    names = value if isinstance(value, list) and key in LIST_FIELDS else [value]
     text = ", ".join(names) if all(isinstance(name, str) for name in names) else ""
-    is_as_typed = text and not text.startswith(("[", "{", '"', "'")) and value_of(key, text) in (value, *names[:1])
-    return text if is_as_typed and (len(names) > 1 or "," not in text or key not in LISTED) else inline(value)
+    parses_back = text and not text.startswith(("[", "{", '"', "'")) and parse_field(key, text) in (value, *names[:1])
+    return text if parses_back and (len(names) > 1 or "," not in text or key not in LIST_FIELDS) else inline(value)
 
 
-def value_of(key: str, typed: str) -> Any:
-    """None for an empty field."""
-    value = parse_value(typed) if typed.strip() else None
-    if isinstance(value, Bare) and key in LISTED and ("," in value or key == "subscribe.keys"):
+def parse_field(key: str, text: str) -> Any:
+    """Return the value that the user typed in a field, or None if the field is empty."""
+    value = parse_value(text) if text.strip() else None
+    if isinstance(value, Bare) and key in LIST_FIELDS and ("," in value or key == "subscribe.keys"):
         return [Bare(name.strip()) for name in value.split(",") if name.strip()]
     return value

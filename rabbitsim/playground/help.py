@@ -1,4 +1,4 @@
-"""What the side panel says about each kind of part and each of its fields, to someone who has read no manual."""
+"""The side panel's help for each kind of part and each field. It is written for users who have not read the manual."""
 
 ABOUT = {
     "": "These hold for the whole scenario.",
@@ -11,11 +11,11 @@ ABOUT = {
     "resources": "A resource is a pool that consumers share, such as a database's connections.",
     "events": "An event is something that goes wrong during a run with traffic.",
 }
-BUILT_IN = {  # about a box that the scenario does not declare
+BUILT_IN = {  # the help for a box that the scenario does not declare
     "exchanges:": "Every broker has the default exchange. It gives a message to the queue that its routing key names.",
     "": "The scenario does not declare this. An exchange named amq.… comes with the broker; any other is missing.",
 }
-ARROWS = {  # by an arrow's first field
+ARROWS = {  # the key is the first field of the arrow
     "routing_key": "{source} publishes to {target}.",
     "key": ABOUT["bindings"],
     "arguments.alternate-exchange": "What matches no binding of {source} goes to {target}.",
@@ -29,7 +29,7 @@ ARROWS = {  # by an arrow's first field
     "give_up.routing_key": "{source} parks at {target} what it gives up on.",
     "on_failure": "{source} publishes to {target} what has failed.",
 }
-COLUMNS = {  # of a comparison
+COLUMNS = {  # the columns of the comparison table
     "per second": "A message counts once here, when every consumer that is owed it has finished.",
     "p50": "Half are done within p50, and 99% within p99.",
     "waiting": "Waiting: not yet done when the run ends.",

@@ -1,11 +1,11 @@
-"""The sliders: rate, work, prefetch, replicas and round trip. Moving one keeps the shape of a curve or distribution."""
+"""The sliders: rate, work, prefetch, replicas and round trip. A slider scales a whole rate curve or distribution."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rabbitsim.analysis.words import number, span
 from rabbitsim.model.trace import MILLISECOND, SECOND
-from rabbitsim.playground.editing.parts import WHOLE, Part, get, put
+from rabbitsim.playground.editing.parts import TOP_LEVEL, Part, get, put
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import Scenario, checks, values
 from rabbitsim.scenario.document import Bare, Map
@@ -13,10 +13,10 @@ from rabbitsim.scenario.location import plain_key
 from rabbitsim.scenario.rates import RateCurve
 from rabbitsim.scenario.schema import ConsumerSpec
 
-ROUND = [round(step * 10**power, 2) for power in range(-1, 5) for step in (1, 1.5, 2, 3, 4, 5, 6, 8)]
-RATES = [each for each in ROUND if 1 <= each <= 5000]  # a second
-WORKS = [0, *(each for each in ROUND if 1 <= each <= 10_000)]  # milliseconds
-TRIPS = [each for each in ROUND if each <= 300]
+ROUND_NUMBERS = [round(step * 10**power, 2) for power in range(-1, 5) for step in (1, 1.5, 2, 3, 4, 5, 6, 8)]
+RATES = [each for each in ROUND_NUMBERS if 1 <= each <= 5000]  # messages per second
+WORK_TIMES = [0, *(each for each in ROUND_NUMBERS if 1 <= each <= 10_000)]  # milliseconds
+ROUND_TRIPS = [each for each in ROUND_NUMBERS if each <= 300]
 PREFETCHES = [1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 250, 1000, 0]
 REPLICAS = [*range(1, 11), 12, 16, 20, 30, 50]
 
@@ -30,28 +30,28 @@ def sliders(scenario: Scenario) -> Iterator[Json]:
         yield slider if peak else slider | {"now": "no limit"}
     for name, consumer in scenario.consumers.items():
         part, work = Part("consumers", name), consumer.work.typical / MILLISECOND
-        about = (
-            "" if consumer.work == consumer.work._replace(distribution="list", times=consumer.work.times[:1]) else "~"
+        is_constant = consumer.work == consumer.work._replace(distribution="list", times=consumer.work.times[:1])
+        prefix = "" if is_constant else "~"
+        yield _slider(
+            part, "work", WORK_TIMES, work, [prefix + span(each * MILLISECOND) for each in (*WORK_TIMES, work)]
         )
-        yield _slider(part, "work", WORKS, work, [about + span(each * MILLISECOND) for each in (*WORKS, work)])
         for key, stops in (("prefetch", PREFETCHES), ("replicas", REPLICAS)):
             now = consumer.first_replicas if key == "replicas" else consumer.prefetch
-            stops = [each for each in stops if _allows(scenario, name, consumer.model_copy(update={key: each}))] or [
-                now
-            ]
+            allowed = [each for each in stops if _allows(scenario, name, consumer.model_copy(update={key: each}))]
+            stops = allowed or [now]
             yield _slider(part, key, stops, now, [f"{each:,}" if each else "no limit" for each in (*stops, now)])
-    trip = scenario.rtt / MILLISECOND
-    yield _slider(WHOLE, "rtt", TRIPS, trip, [span(each * MILLISECOND) for each in (*TRIPS, trip)])
+    rtt = scenario.rtt / MILLISECOND
+    yield _slider(TOP_LEVEL, "rtt", ROUND_TRIPS, rtt, [span(each * MILLISECOND) for each in (*ROUND_TRIPS, rtt)])
 
 
 def _slider(part: Part, key: str, stops: Sequence[float], now: float, labels: list[str]) -> Json:
-    """`labels` has one for each stop, and then that of the value now, which may lie between two."""
+    """`labels` has a label for each stop, and a last label for the current value, which may lie between stops."""
     nearest = min(range(len(stops)), key=lambda index: abs(stops[index] - now))
     return {"part": part.id, "key": key, "stops": stops, "labels": labels[:-1], "at": nearest, "now": labels[-1]}
 
 
 def _allows(scenario: Scenario, name: str, consumer: ConsumerSpec) -> bool:
-    """An event may name a replica, and a batch of acks needs its prefetch."""
+    """Return whether this change is valid. An event may name a replica, and batched acks need enough prefetch."""
     if not (scenario.events or consumer.autoscale or consumer.ack_every > 1):
         return True
     changed = scenario.model_copy(update={"consumers": scenario.consumers | {name: consumer}})
@@ -63,33 +63,32 @@ def _peak(rate: float | RateCurve | None) -> float | None:
 
 
 def slide(data: Map, scenario: Scenario, part: Part, key: str, to: float) -> None:
-    held = get(data, part.path(key))
+    current = get(data, part.path(key))
     value: Any = Bare(f"{to:g}")
     if key == "rate":
         peak = _peak(scenario.publishers[part.name].rate)
-        value = _faster(held, to / peak) if peak else Bare(f"{to:g}/s")
+        value = _scale_rate(current, to / peak) if peak else Bare(f"{to:g}/s")
     elif key == "work" and (typical := scenario.consumers[part.name].work.typical) and to:
-        value = _longer(held, to * MILLISECOND / typical)
+        value = _scale_work(current, to * MILLISECOND / typical)
     elif key in ("work", "rtt"):
         value = _duration(to * MILLISECOND)
     put(data, part.path(key), value)
 
 
-def _faster(rate: Any, factor: float) -> Any:
+def _scale_rate(rate: Any, factor: float) -> Any:
     if isinstance(rate, dict):
-        return {key: _faster(each, factor) for key, each in rate.items()}
+        return {key: _scale_rate(each, factor) for key, each in rate.items()}
     return Bare(f"{_rounded(values.per_second(rate, may_be_zero=True) * factor)}/s")
 
 
-def _longer(work: Any, factor: float, form: str = "") -> Any:
-    if isinstance(work, dict) and form == "mix":  # its keys are the times
-        return {_longer(time, factor): weight for time, weight in work.items()}
+def _scale_work(work: Any, factor: float, form: str = "") -> Any:
+    if isinstance(work, dict) and form == "mix":  # the keys of a mix are the times
+        return {_scale_work(time, factor): weight for time, weight in work.items()}
     if isinstance(work, dict):
-        return {
-            key: _longer(each, factor, "" if form == "by_publisher" else plain_key(key)) for key, each in work.items()
-        }
+        are_names = form == "by_publisher"  # the keys are then names of publishers, and not of distributions
+        return {key: _scale_work(each, factor, "" if are_names else plain_key(key)) for key, each in work.items()}
     if isinstance(work, list):
-        return [_longer(each, factor) for each in work]
+        return [_scale_work(each, factor) for each in work]
     return _duration(values.duration(work) * factor)
 
 

@@ -1,4 +1,4 @@
-"""A run with traffic, as the page shows it: figures, curves and findings, the player's moves, and a comparison."""
+"""What the page shows of a run with traffic: figures, plots, findings, the player's moves, and a comparison."""
 
 from dataclasses import replace
 
@@ -26,16 +26,16 @@ from rabbitsim.render.player import parts
 from rabbitsim.simulation import Progress
 from rabbitsim.text import printable
 
-MOST_ROWS = 60_000  # that the player is given
-DEPTHS = {Place.READY: palette.READY, Place.UNACKED: palette.UNACKED, Place.DELAYED: palette.SKY}
+MAX_PLAYER_ROWS = 60_000  # the number of trace rows that are sent to the player
+DEPTH_COLOURS = {Place.READY: palette.READY, Place.UNACKED: palette.UNACKED, Place.DELAYED: palette.SKY}
 
 
-def figures(result: Result) -> Json:
+def run_figures(result: Result) -> Json:
     summary, rows = result.summary, Rows(result.run)
     count = len(rows.due)
-    edges = series.bin_edges(result.run.end, count, min(25, max(10, count / 8)))  # or a steady trickle would zigzag
+    edges = series.bin_edges(result.run.end, count, min(25, max(10, count / 8)))  # smaller bins would zigzag
     return {
-        "seconds": _listed((edges[:-1] + edges[1:]) / 2 / SECOND),
+        "seconds": _json_numbers((edges[:-1] + edges[1:]) / 2 / SECOND),
         "end": max(result.run.end, 1) / SECOND,
         "plots": [_throughput(rows, summary, edges), _depth(rows, edges), _latency(rows, summary, edges)],
         "faults": [fault.start / SECOND for fault in series.faults(rows)[:50]],
@@ -47,7 +47,7 @@ def figures(result: Result) -> Json:
 
 
 def _plot(title: str, unit: str, figure: str, lines: list[tuple[str, str, Array]]) -> Json:
-    drawn = [{"name": name, "colour": colour, "values": _listed(values)} for name, colour, values in lines]
+    drawn = [{"name": name, "colour": colour, "values": _json_numbers(values)} for name, colour, values in lines]
     return {"title": title, "unit": unit, "figure": figure, "lines": drawn}
 
 
@@ -68,9 +68,9 @@ def _depth(rows: Rows, edges: Array) -> Json:
         levels = series.levels(rows, place, lambda fact: None if fact.queue in left_out else "all")
         return dict(levels).get("all", series.NOTHING)
 
-    levels = {place: level(place) for place in DEPTHS}
-    shown = [place for place in DEPTHS if place is Place.READY or levels[place].peak]
-    lines = [(str(place), DEPTHS[place], levels[place].mean(edges)) for place in shown]
+    levels = {place: level(place) for place in DEPTH_COLOURS}
+    shown = [place for place in DEPTH_COLOURS if place is Place.READY or levels[place].peak]
+    lines = [(str(place), DEPTH_COLOURS[place], levels[place].mean(edges)) for place in shown]
     return _plot("Depth", "messages", f"peak {levels[Place.READY].peak:,} ready", lines)
 
 
@@ -84,46 +84,45 @@ def _latency(rows: Rows, summary: Json, edges: Array) -> Json:
     return _plot("Latency", "ms", figure, lines)
 
 
-def _latencies(rows: Rows, own: Array, edges: Array) -> Array:
-    """The median and p99 of each bin."""
-    values = rows.latencies(own) / MILLISECOND
-    return series.median_and_tail(rows.times[own], values, edges).T
+def _latencies(rows: Rows, selected: Array, edges: Array) -> Array:
+    """Return the median and the p99 latency of each bin, in milliseconds."""
+    values = rows.latencies(selected) / MILLISECOND
+    return series.median_and_tail(rows.times[selected], values, edges).T
 
 
-def _listed(values: Array) -> list[float | None]:
+def _json_numbers(values: Array) -> list[float | None]:
     return [None if np.isnan(each) else float(f"{each:.5g}") for each in values]
 
 
-def played(draft: Draft, result: Result, view: View) -> Json:
+def playback(draft: Draft, result: Result, view: View) -> Json:
     rows = Rows(result.run)
     chapters = parts.chapters_of(rows, result.findings)
-    moves = parts.recording(rows, parts.choose(rows, None, None), chapters, None, MOST_ROWS)
+    moves = parts.recording(rows, parts.choose(rows, None, None), chapters, None, MAX_PLAYER_ROWS)
     graph = build_graph(_with_unused_arrows(result.run.topology(), draft), count_flows(result.run))
     return canvas(draft, rows, graph, view) | {"moves": moves}
 
 
 def _with_unused_arrows(topology: Topology, draft: Draft) -> Topology:
-    """An arrow that the user has drawn stays, though no message has taken it."""
+    """Add the arrows that the user drew but that no message used, so that they stay in the picture."""
 
     def arrow(each: Publication) -> tuple[str, str, str]:
         return each.client, each.exchange, "" if each.exchange else each.key
 
     outline, used = draft.rehearsal.outline, set(map(arrow, topology.publications))
     planned = (each for each in outline.publications if each.key not in outline.reply_queues)
-    return replace(
-        topology, publications=(*topology.publications, *(each for each in planned if arrow(each) not in used))
-    )
+    unused = (each for each in planned if arrow(each) not in used)
+    return replace(topology, publications=(*topology.publications, *unused))
 
 
-def compared(draft: Draft, progress: Progress) -> Json:
-    def one_by_one(jobs: list[Job]) -> list[Json]:
-        def within(index: int) -> Progress:
+def compare_prefetch(draft: Draft, progress: Progress) -> Json:
+    def run_in_sequence(jobs: list[Job]) -> list[Json]:
+        def job_progress(index: int) -> Progress:
             return lambda share: progress((index + min(share or 0, 1)) / len(jobs))
 
-        return [summary_of(job, within(index)) for index, job in enumerate(jobs)]
+        return [summary_of(job, job_progress(index)) for index, job in enumerate(jobs)]
 
     settings = settings_of([draft.runnable.origin.data], {}, None, {})
-    comparison = Comparison(settings, [], runner(settings, None, one_by_one), [])
+    comparison = Comparison(settings, [], runner(settings, None, run_in_sequence), [])
     chosen = [index for index, row in enumerate(comparison.rows) if row in comparison.recommended]
     return {
         "advice": comparison.recommendation.splitlines(),

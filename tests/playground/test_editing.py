@@ -7,7 +7,7 @@ import pytest
 
 import rabbitsim
 from rabbitsim.files import bundled
-from rabbitsim.playground.editing.rewriting import rewritten
+from rabbitsim.playground.editing.rewriter import rewrite
 from rabbitsim.playground.editing.writing import inline
 from rabbitsim.playground.forms import fields_of
 from rabbitsim.playground.help import FIELDS
@@ -119,11 +119,11 @@ def scramble(value, chance):
 @pytest.mark.parametrize("name", [*STYLES, "flapping", "retry"])
 def test_the_text_holds_exactly_the_wanted_values(name):
     text = {**BUNDLED, **STYLES}[name]
-    assert rewritten(text, values(text)).strip() == text.strip()
+    assert rewrite(text, values(text)).strip() == text.strip()
     for seed in range(25):
         wanted = scramble(values(text), random.Random(seed))
         if isinstance(wanted, dict):
-            assert canonical(values(rewritten(text, wanted))) == canonical(wanted), seed
+            assert canonical(values(rewrite(text, wanted))) == canonical(wanted), seed
 
 
 def test_one_change_touches_one_place():
@@ -205,12 +205,12 @@ def test_four_new_boxes_and_three_drags_deliver_every_message(kind, order):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_to_type_what_a_field_shows_changes_nothing(name):
     from rabbitsim.playground.editing.parts import Part, get
-    from rabbitsim.playground.forms import value_of
+    from rabbitsim.playground.forms import parse_field
 
     data = values(BUNDLED[name])
     for id, part in ask("read", text=BUNDLED[name])["parts"].items():
         for key, shown in part["values"].items():
-            held, typed = get(data, Part.of(id).path(*key.split(".", 1))), value_of(key, shown)
+            held, typed = get(data, Part.of(id).path(*key.split(".", 1))), parse_field(key, shown)
             assert typed == held or [typed] == held, (id, key)
 
 

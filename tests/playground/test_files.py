@@ -11,8 +11,8 @@ import pytest
 import rabbitsim
 from rabbitsim import files
 from rabbitsim.errors import InputError
-from rabbitsim.playground.opening import opened_by_name
 from rabbitsim.playground.page import page_files
+from rabbitsim.playground.scenario_text import open_by_name
 from rabbitsim.playground.site import write_site
 from rabbitsim.scenario.definitions.reading import read_definitions
 from tests.playground.asking import Refused, ask, opened
@@ -63,7 +63,7 @@ def test_a_scenario_from_the_command_line_brings_its_definitions_and_runs_the_sa
         "# mine\ndefinitions: broker.json\nqueues: {tasks: {backlog: 20}}\n"
         "consumers: {c: {queue: tasks, work: 5ms, fail: 30%, on_failure: reject}}\n"
     )
-    text = opened_by_name(str(file), "4.0")["text"]
+    text = open_by_name(str(file), "4.0")["text"]
     assert text.startswith("# mine\n") and "broker.json" not in text
     assert ask("run", text=text)["summary"] == rabbitsim.run(file, version="4.0").summary
 

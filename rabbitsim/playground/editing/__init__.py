@@ -1,1 +1,1 @@
-"""A gesture on the canvas changes a scenario's values (`edits`), and then the text follows them (`rewriting`)."""
+"""An edit first changes a scenario's values (`edits`, `arrows`). Then `rewriter` updates the YAML text to match."""

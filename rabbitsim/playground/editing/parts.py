@@ -1,4 +1,4 @@
-"""The parts of a scenario as it was typed, mistakes and all, and the way to each of their values."""
+"""Reads and changes the parts of a scenario as the user typed it, even if the scenario has mistakes."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -17,13 +17,13 @@ NOUNS = {
     "resources": "resource",
     "events": "event",
 }
-LISTS = ("bindings", "events")  # the parts of the other sections have names
+LIST_SECTIONS = ("bindings", "events")  # the parts of the other sections have names
 ORDER = list(Scenario.model_fields)
 
 
 class Part(NamedTuple):
     section: str
-    name: str  # in a list, its number
+    name: str  # in a list section, the index
 
     @classmethod
     def of(cls, id: str) -> "Part":
@@ -37,40 +37,40 @@ class Part(NamedTuple):
     def path(self, *keys: str) -> KeyPath:
         if not self.section:
             return keys
-        return (self.section, int(self.name) if self.section in LISTS else self.name, *keys)
+        return (self.section, int(self.name) if self.section in LIST_SECTIONS else self.name, *keys)
 
 
-WHOLE = Part("", "")  # the keys of the scenario itself
+TOP_LEVEL = Part("", "")  # stands for the scenario's top-level keys, such as `duration`
 DEFAULT_EXCHANGE = Part("exchanges", "")
 
 
 def parts_of(data: Map, *sections: str) -> Iterator[Part]:
     for section in sections or NOUNS:
-        held = get(data, [section])
-        if isinstance(held, list if section in LISTS else dict):
-            yield from (Part(section, str(name)) for name in (range(len(held)) if section in LISTS else held))
+        items = get(data, [section])
+        if isinstance(items, list if section in LIST_SECTIONS else dict):
+            yield from (Part(section, str(name)) for name in (range(len(items)) if section in LIST_SECTIONS else items))
 
 
 def get(data: Map, path: KeyPath) -> Any:
-    """None where there is nothing."""
+    """Return the value at `path`, or None if there is no value."""
     node: Any = data
     for depth, step in enumerate(path):
         if isinstance(node, dict):
-            node = node.get(_spelt(node, path, depth))
+            node = node.get(_key_as_written(node, path, depth))
         else:
             node = node[step] if isinstance(node, list) and isinstance(step, int) and 0 <= step < len(node) else None
     return node
 
 
 def put(data: Map, path: KeyPath, value: Any) -> None:
-    *above, last = path
-    if not isinstance(get(data, above), list if isinstance(last, int) else dict):
-        put(data, above, Map())
-    holder = get(data, above)
-    key = last if isinstance(holder, list) else _spelt(holder, path, len(above))
-    is_new_section = not above and key not in data and key in ORDER
-    holder[key] = value
-    if is_new_section:  # it follows the last of those that come before it in the manual
+    *parent_path, last = path
+    if not isinstance(get(data, parent_path), list if isinstance(last, int) else dict):
+        put(data, parent_path, Map())
+    parent = get(data, parent_path)
+    key = last if isinstance(parent, list) else _key_as_written(parent, path, len(parent_path))
+    is_new_section = not parent_path and key not in data and key in ORDER
+    parent[key] = value
+    if is_new_section:  # move it behind the last section that comes before it in the manual
         keys = list(data)[:-1]
         earlier = [index for index, each in enumerate(keys) if plain_key(each) in ORDER[: ORDER.index(str(key))]]
         for later in keys[max(earlier, default=-1) + 1 :]:
@@ -78,20 +78,20 @@ def put(data: Map, path: KeyPath, value: Any) -> None:
 
 
 def remove(data: Map, path: KeyPath) -> None:
-    """What is left empty goes too, unless it is a part."""
-    *above, last = path
-    holder = get(data, above)
-    if isinstance(holder, list) and isinstance(last, int):
-        del holder[last]
-    elif isinstance(holder, dict) and (key := _spelt(holder, path, len(above))) in holder:
-        del holder[key]
+    """Remove the value at `path`. A parent that becomes empty is removed too, unless that parent is a part."""
+    *parent_path, last = path
+    parent = get(data, parent_path)
+    if isinstance(parent, list) and isinstance(last, int):
+        del parent[last]
+    elif isinstance(parent, dict) and (key := _key_as_written(parent, path, len(parent_path))) in parent:
+        del parent[key]
     else:
         return
-    if above and not holder and not (len(above) == 2 and above[0] in NOUNS):
-        remove(data, above)
+    if parent_path and not parent and not (len(parent_path) == 2 and parent_path[0] in NOUNS):
+        remove(data, parent_path)
 
 
-def _spelt(node: Any, path: KeyPath, depth: int) -> str:
-    """Our own keys may be in any case. A part's name is exact."""
+def _key_as_written(node: Any, path: KeyPath, depth: int) -> str:
+    """Return a key as the document spells it. A schema key may be in any case, but a part's name must be exact."""
     key = str(path[depth])
     return key if depth == 1 and path[0] in NOUNS else find_key(node, key) or key

@@ -1,4 +1,4 @@
-"""Values as YAML, in the style of the bundled scenarios: a line for each part."""
+"""Formats values as YAML in the style of the bundled scenarios, with one line for each part."""
 
 import json
 import re
@@ -11,7 +11,7 @@ NEEDS_NO_QUOTES = re.compile(r"(?!null\Z)-?[\w./$^(](?:[\w./$^()%+*#|\\ -]*[\w./
 
 
 def inline(value: Any) -> str:
-    """On one line. Text that would be read as a number or a boolean is quoted, unless it was typed bare."""
+    """Return a value as one line of YAML. Text that looks like a number or a boolean is quoted, unless it is Bare."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key_text(key)}: {inline(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -28,12 +28,12 @@ def key_text(key: str) -> str:
     return inline(Bare(key))
 
 
-def _escaped(letter: str) -> str:
-    return letter if letter.isprintable() and letter not in '"\\' else json.dumps(letter)[1:-1].replace("\x7f", r"\x7f")
+def _escaped(char: str) -> str:
+    return char if char.isprintable() and char not in '"\\' else json.dumps(char)[1:-1].replace("\x7f", r"\x7f")
 
 
 def section(key: str, value: Any) -> str:
-    """A key of the top level. Each of its parts gets a line."""
+    """Return a top-level key and its value as YAML, with one line for each part."""
     if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
         lines = [f"{key_text(name)}: {inline(part)}" for name, part in value.items()]
     elif isinstance(value, list) and value:

@@ -1,10 +1,10 @@
-"""An engine in a process of its own, which takes a question and gives an answer on each line."""
+"""Runs an engine in a separate process. It reads one request per line, and prints one reply per line."""
 
 import signal
 import sys
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server handles Ctrl-C, and then stops this process
     from rabbitsim.render.diagram import graphviz, lettering
 
     graphviz.warm_up()

@@ -1,4 +1,4 @@
-"""From a file to the text of a scenario that stands alone. Of an export, only the topology is kept."""
+"""Turns a file into the text of a self-contained scenario. From a definitions export, only the topology is kept."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from rabbitsim.model.topology import Binding, Exchange, Policy, Queue
 from rabbitsim.model.versions import DEFAULT_VERSION, Version, version_named
 from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.editing.parts import get, put, remove
-from rabbitsim.playground.editing.rewriting import rewritten
+from rabbitsim.playground.editing.rewriter import rewrite
 from rabbitsim.playground.editing.writing import section
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
 from rabbitsim.render.player.moves import Json
@@ -22,12 +22,12 @@ from rabbitsim.scenario.loading import find_input
 from rabbitsim.scenario.recognition import FileKind, kind_of
 from rabbitsim.text import plural, printable
 
-FIRST = "worker"
-EMPTY = "duration: 10s\n"
+DEFAULT_EXAMPLE = "worker"
+EMPTY_SCENARIO = "duration: 10s\n"
 
 
-def opened(file: InputFile, vhost: str | None = None, version: Version | None = None) -> Json:
-    """Its `text`, `notes` on what was left out, and the `vhosts` to choose from."""
+def open_file(file: InputFile, vhost: str | None = None, version: Version | None = None) -> Json:
+    """Return the scenario's `text`, `notes` on what was left out, and the `vhosts` that the user can choose from."""
     if kind_of(file) is FileKind.SCENARIO:
         document.check_size(file)
         return {"text": re.sub(r"\r\n?", "\n", file.text()), "notes": [], "vhosts": []}
@@ -36,38 +36,37 @@ def opened(file: InputFile, vhost: str | None = None, version: Version | None = 
     if vhost is None and len(in_use) > 1 and "/" not in in_use:
         vhost = in_use[0]
     rehearsal = rehearse_definitions(definitions.select(vhost), definitions.version)
-    text = EMPTY + "".join(section(*entry) for entry in _as_scenario(rehearsal, {}).items())
-    notes = [*map(printable, definitions.warnings), *_left_out(rehearsal)]
+    text = EMPTY_SCENARIO + "".join(section(*entry) for entry in _as_scenario(rehearsal, {}).items())
+    notes = [*map(printable, definitions.warnings), *_notes_on_omissions(rehearsal)]
     vhosts = in_use if len(in_use) > 1 else []
     return {"text": text, "notes": notes, "vhosts": vhosts, "vhost": rehearsal.topology.vhost}
 
 
-def opened_by_name(name: str | None, version: str | None) -> Json:
-    """What the command line names. As the user has asked for it, what its `definitions:` holds is written into it."""
-    file = find_input(name) if name else read_input(bundled("scenarios") / f"{FIRST}.yaml")
-    found = opened(file, version=None if version is None else version_named(version))
+def open_by_name(name: str | None, version: str | None) -> Json:
+    """Open the file named on the command line. The user chose it, so its `definitions:` file is read and inlined."""
+    file = find_input(name) if name else read_input(bundled("scenarios") / f"{DEFAULT_EXAMPLE}.yaml")
+    opened = open_file(file, version=None if version is None else version_named(version))
     try:
-        data = document.copy(Draft(found["text"]).typed, None)
+        data = document.copy(Draft(opened["text"]).raw, None)
     except InputError:  # the page will show the mistake
-        return found
+        return opened
     if get(data, ["definitions"]) is not None:
         scenario = load(file, version=version, to_run=False)
         rehearsal = rehearse(scenario)
         remove(data, ["definitions"])
         backlogs = {name: queue.backlog for name, queue in scenario.queues.items()}
         for key, value in _as_scenario(rehearsal, backlogs).items():
-            put(
-                data,
-                ["broker", "version"] if key == "broker" else [key],
-                value["version"] if key == "broker" else value,
-            )
-        found["notes"] = _left_out(rehearsal)
+            if key == "broker":  # keep the scenario's other broker settings
+                put(data, ["broker", "version"], value["version"])
+            else:
+                put(data, [key], value)
+        opened["notes"] = _notes_on_omissions(rehearsal)
     if version is not None:
         put(data, ["broker", "version"], version_named(version).name)
-    return found | {"text": rewritten(found["text"], data)}
+    return opened | {"text": rewrite(opened["text"], data)}
 
 
-def _left_out(rehearsal: Rehearsal) -> list[str]:
+def _notes_on_omissions(rehearsal: Rehearsal) -> list[str]:
     notes = [printable(each.text) for each in rehearsal.findings if each.code == "definitions"]
     if shovels := rehearsal.topology.shovels:
         notes.append(f"Left out: {plural(len(shovels), 'shovel')}, which only `rabbitsim diagram` draws.")
@@ -90,29 +89,29 @@ def _as_scenario(rehearsal: Rehearsal, backlogs: Mapping[str, int]) -> Json:
     return {key: value for key, value in sections.items() if value}
 
 
-def _unusual(value: Any, *keys: str) -> Json:
-    """Those of the keys that do not have their default."""
+def _non_defaults(value: Any, *keys: str) -> Json:
+    """Return those fields of `value` that are listed in `keys` and differ from their defaults."""
     defaults: Json = {field.name: field.default for field in fields(value)} | {"arguments": {}}
     return {key: getattr(value, key) for key in keys if getattr(value, key) != defaults[key]}
 
 
 def _exchange(exchange: Exchange) -> Json:
-    return {"type": exchange.type} | _unusual(exchange, "durable", "auto_delete", "internal", "arguments")
+    return {"type": exchange.type} | _non_defaults(exchange, "durable", "auto_delete", "internal", "arguments")
 
 
 def _queue(queue: Queue, backlog: int) -> Json:
     arguments = {key: value for key, value in queue.arguments.items() if key != "x-queue-type"}
     more = {"arguments": arguments, "backlog": backlog}
     kind = {"type": queue.type} if "x-queue-type" in queue.arguments else {}
-    return kind | _unusual(queue, "durable", "auto_delete") | {key: value for key, value in more.items() if value}
+    return kind | _non_defaults(queue, "durable", "auto_delete") | {key: value for key, value in more.items() if value}
 
 
 def _binding(binding: Binding) -> Json:
     ends = {"exchange": binding.source, "to_exchange" if binding.to_exchange else "queue": binding.destination}
-    return ends | _unusual(binding, "key", "arguments")
+    return ends | _non_defaults(binding, "key", "arguments")
 
 
 def _policy(policy: Policy) -> Json:
     rule = {"pattern": policy.pattern, "definition": dict(policy.definition)}
-    reach = {} if policy.apply_to == "all" else {"apply_to": policy.apply_to.replace("_", "-")}
-    return rule | reach | _unusual(policy, "priority", "operator")
+    apply_to = {} if policy.apply_to == "all" else {"apply_to": policy.apply_to.replace("_", "-")}
+    return rule | apply_to | _non_defaults(policy, "priority", "operator")
