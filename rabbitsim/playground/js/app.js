@@ -1,97 +1,97 @@
-// Holds the page together. Every change goes into one queue, and after it the panels and the picture catch up.
-import { Bar } from "./bar.js";
+// Connects the parts of the page. Every change goes through one queue, and then the panels and the picture are updated.
+import { Toolbar } from "./toolbar.js";
 import { Canvas } from "./canvas.js";
 import { button, make, ui, withCode } from "./dom.js";
 import { Cancelled, Engine, Refusal } from "./engine.js";
-import { Hand } from "./hand.js";
-import { Screen } from "./screen.js";
+import { HandPanel } from "./hand.js";
+import { Playback } from "./playback.js";
 import { Settings } from "./settings.js";
-import { Source } from "./source.js";
+import { YamlEditor } from "./editor.js";
 import { Tabs } from "./tabs.js";
-import { Traffic } from "./traffic.js";
+import { TrafficPanel } from "./traffic.js";
 import { atLine } from "./types.js";
-import { Work } from "./work.js";
+import { Workspace } from "./workspace.js";
 
 /** @typedef {import("./types.js").Edit} Edit */
 
 export class App {
-  work = new Work();
+  work = new Workspace();
   /** @type {import("./types.js").Reading} */ reading = {};
   /** @type {import("./types.js").Mistake | undefined} */ mistake;
-  /** @type {string[]} */ selection = []; // nothing, a part, or the two ends of an arrow
+  /** @type {string[]} */ selection = []; // empty, or one part, or the two ends of an arrow
   title = "scenario";
   /** @type {{run: () => Promise<unknown>, gesture?: string}[]} */ #tasks = [];
-  /** @type {Map<string, string>} */ #renamed = new Map(); // for edits that were asked for under the old name
-  /** @type {string | undefined} */ #read; // the text of `reading`
+  /** @type {Map<string, string>} */ #renamed = new Map(); // old id to new id, for edits queued under the old id
+  /** @type {string | undefined} */ #readText; // the text that `reading` describes
   #isStale = false;
   #isWorking = false;
-  #focusesSettings = false;
+  #shouldFocusSettings = false;
 
   /** @param {import("./types.js").Start} start @param {string} playerStyle */
   constructor(start, playerStyle) {
     this.start = start;
-    this.bar = new Bar(this);
-    this.engine = new Engine(start.downloads, (doing, share) => this.bar.tell(doing, share));
+    this.toolbar = new Toolbar(this);
+    this.engine = new Engine(start.downloads, (activity, share) => this.toolbar.showProgress(activity, share));
     this.canvas = new Canvas(this, playerStyle);
-    this.screen = new Screen(this);
+    this.playback = new Playback(this);
     this.tabs = new Tabs(this);
-    this.hand = new Hand(this);
-    this.traffic = new Traffic(this);
+    this.hand = new HandPanel(this);
+    this.traffic = new TrafficPanel(this);
     this.settings = new Settings(this);
-    this.source = new Source(this);
+    this.editor = new YamlEditor(this);
   }
 
   async begin() {
     const { work, start } = this,
-      isKnown = work.restore();
+      isRestored = work.restore();
     if (work.theme) document.documentElement.dataset.theme = work.theme;
-    if (!isKnown || !location.hash) {
+    if (!isRestored || !location.hash) {
       work.fragment = "";
-      this.#take(start.first);
+      this.#load(start.first);
     }
     if (location.hash !== work.fragment) await this.#openLink();
-    if (!isKnown) work.done = [];
+    if (!isRestored) work.done = [];
     addEventListener("hashchange", () => this.#openLink());
     this.tabs.open(work.mode);
   }
 
-  // What the panels ask for.
+  // Actions that the panels call.
 
-  /** @param {Partial<import("./work.js").Version>} change @param {string} [gesture] */
+  /** @param {Partial<import("./workspace.js").Version>} change @param {string} [gesture] */
   change(change, gesture) {
-    this.say("");
+    this.notify("");
     this.work.change(change, gesture);
     this.refresh();
   }
 
   /** @param {boolean} back */
-  travel(back) {
-    this.say("");
-    this.#queue(async () => this.work.travel(back));
+  undoOrRedo(back) {
+    this.notify("");
+    this.#enqueue(async () => this.work.undoOrRedo(back));
   }
 
-  /** Begin on another scenario. @param {string} text @param {import("./work.js").Mode} [mode] */
+  /** Switch to another scenario. @param {string} text @param {import("./workspace.js").Mode} [mode] */
   replace(text, mode = this.work.mode) {
-    this.say("");
+    this.notify("");
     this.selection = [];
-    this.screen.rewind();
+    this.playback.reset();
     this.traffic.clear();
     this.work.change({ text, steps: [], view: {} });
     this.tabs.open(mode);
   }
 
-  /** @param {Edit} edit @param {(refusal: string) => void} [refused] Shows a refusal at its field. */
-  edit(edit, refused) {
+  /** @param {Edit} edit @param {(refusal: string) => void} [onRefusal] Shows the refusal at the field. */
+  edit(edit, onRefusal) {
     const gesture = edit.do === "slide" ? `slide ${edit.part} ${edit.key}` : "";
     if (gesture && this.#tasks.at(-1)?.gesture === gesture) this.#tasks.pop();
-    if (gesture) this.canvas.isHeld = true;
+    if (gesture) this.canvas.isFrozen = true;
     const run = () =>
       this.#apply(edit, gesture).catch((error) => {
-        if (!(refused && error instanceof Refusal)) throw error;
-        refused(error.message);
+        if (!(onRefusal && error instanceof Refusal)) throw error;
+        onRefusal(error.message);
       });
     this.#tasks.push({ run, gesture });
-    this.#catchUp();
+    this.#runQueue();
   }
 
   get isEditing() {
@@ -105,72 +105,75 @@ export class App {
 
   /** @param {import("./types.js").Step} step */
   act(step) {
-    this.say("");
-    this.#queue(() => this.screen.act(step));
+    this.notify("");
+    this.#enqueue(() => this.playback.act(step));
   }
 
   /** @param {Blob} file @param {string} name @param {string} [vhost] */
   open(file, name, vhost) {
-    this.#queue(async () => {
+    this.#enqueue(async () => {
       const reader = new FileReader();
       reader.readAsDataURL(file.slice(0, this.start.largestFile + 1));
       await new Promise((resolve, reject) =>
         Object.assign(reader, { onload: resolve, onerror: () => reject(reader.error) }),
       );
       const opened = await this.engine.ask("open", { name, content: String(reader.result).split(",")[1] ?? "", vhost });
-      this.#take(opened, (other) => this.open(file, name, other));
+      this.#load(opened, (other) => this.open(file, name, other));
     });
   }
 
-  /** @param {string[]} selection @param {boolean} [focuses] Whether the keyboard goes to its settings. */
-  select(selection, focuses = false) {
+  /** @param {string[]} selection @param {boolean} [takesFocus] Whether the settings get the keyboard focus. */
+  select(selection, takesFocus = false) {
     this.selection = selection;
     this.#showSelection(true);
     this.tabs.showSettings(selection.length > 0);
-    if (focuses) this.settings.focus();
-    if (this.screen.isCrowded) this.refresh();
+    if (takesFocus) this.settings.focus();
+    if (this.playback.isCrowded) this.refresh();
   }
 
-  /** Escape: from the settings back to the picture, and from there to nothing selected. */
+  /** Handle Escape: move the focus from the settings to the picture, or else clear the selection. */
   leave() {
     if (ui.edit.contains(document.activeElement)) this.canvas.focus();
     else this.select([]);
   }
 
   cancelRun() {
-    this.screen.giveUp();
+    this.playback.markCancelled();
     this.engine.cancel();
     this.refresh();
   }
 
-  /** What a click on an arrow selects. @param {string[]} from The parts of one box. @param {string[]} to */
+  /** Return what a click on the arrow between two boxes selects. @param {string[]} from @param {string[]} to */
   arrowBetween(from, to) {
     const { arrows = [], parts = {} } = this.reading;
     const arrow = arrows.find(({ ends }) => from.includes(ends[0]) && to.includes(ends[1]));
     return arrow?.ends ?? [...from, ...to].filter((part) => part in parts).slice(0, 1);
   }
 
+  get selectedArrows() {
+    const [first, second] = this.selection;
+    return (this.reading.arrows ?? []).filter(({ ends }) => ends[0] === first && ends[1] === second);
+  }
+
   get selectedLine() {
-    const [first, second] = this.selection,
-      arrow = this.reading.arrows?.find(({ ends }) => ends[0] === first && ends[1] === second);
-    return this.reading.parts?.[arrow?.owner ?? first]?.line;
+    return this.reading.parts?.[this.selectedArrows[0]?.owner ?? this.selection[0]]?.line;
   }
 
   /** @param {string} text @param {(Node | string)[]} more */
-  say(text, ...more) {
+  notify(text, ...more) {
     ui.notice.hidden = !text;
     ui.notice.replaceChildren(
       make("div", {}, ...withCode(text), ...more),
-      button("✕", () => this.say(""), { ariaLabel: "Close" }),
+      button("✕", () => this.notify(""), { ariaLabel: "Close" }),
     );
   }
 
-  report = (/** @type {unknown} */ error) => {
+  showError = (/** @type {unknown} */ error) => {
     if (error instanceof Cancelled) return;
     const { message } = Object(error),
       line = error instanceof Refusal ? error.mistake.line : null;
     ui.loading.hidden = true;
-    this.say(atLine({ line, text: message[0].toUpperCase() + message.slice(1) }));
+    this.notify(atLine({ line, text: message[0].toUpperCase() + message.slice(1) }));
   };
 
   /** @param {import("./types.js").Mistake} [mistake] */
@@ -184,7 +187,7 @@ export class App {
 
   refresh() {
     this.#isStale = true;
-    this.#catchUp();
+    this.#runQueue();
   }
 
   get isOutdated() {
@@ -192,20 +195,20 @@ export class App {
   }
 
   /** @param {() => Promise<unknown>} run */
-  #queue(run) {
+  #enqueue(run) {
     this.#tasks.push({ run });
     this.refresh();
   }
 
-  async #catchUp() {
-    if (this.#isWorking) return this.engine.hurry();
+  async #runQueue() {
+    if (this.#isWorking) return this.engine.cancelSoon();
     this.#isWorking = true;
     document.body.ariaBusy = "true";
     while (this.isOutdated) {
-      for (const { run } of this.#tasks.splice(0)) await run().catch(this.report);
-      if (this.#isStale) await this.#refresh().catch(this.report);
+      for (const { run } of this.#tasks.splice(0)) await run().catch(this.showError);
+      if (this.#isStale) await this.#refresh().catch(this.showError);
     }
-    this.#isWorking = this.canvas.isHeld = false;
+    this.#isWorking = this.canvas.isFrozen = false;
     document.body.ariaBusy = "false";
   }
 
@@ -215,11 +218,11 @@ export class App {
     const [part, other] = [edit.part, String(edit.to)].map((id) => this.#renamed.get(id) ?? id),
       to = edit.do.endsWith("connect") ? other : edit.to;
     const answer = await this.engine.ask("edit", { ...edit, part, to, text, view });
-    if (this.work.now.text !== text) return; // the user has typed since
-    this.say("");
+    if (this.work.now.text !== text) return; // the user has typed in the meantime
+    this.notify("");
     this.work.change({ text: answer.text, view: edit.do === "rename" ? answer.view : this.work.now.view }, gesture);
     this.#isStale = true;
-    this.screen.wasSlid = Boolean(gesture);
+    this.playback.bySlider = Boolean(gesture);
     if (!answer.selected) return;
     this.#renamed.delete(answer.selected[0]);
     if (edit.do === "rename") {
@@ -227,7 +230,7 @@ export class App {
       this.selection = this.selection.map((id) => (id === part ? answer.selected[0] : id));
     } else {
       this.selection = answer.selected;
-      this.#focusesSettings = true;
+      this.#shouldFocusSettings = true;
     }
   }
 
@@ -235,52 +238,52 @@ export class App {
     const { work } = this,
       { text } = work.now;
     this.#isStale = false;
-    this.bar.show();
-    if (text !== this.#read) {
-      this.source.show();
+    this.toolbar.show();
+    if (text !== this.#readText) {
+      this.editor.show();
       /** @type {import("./types.js").Reading} */
       const reading = await this.engine.ask("read", { text });
       if (reading.pasted) {
         work.forget(text); // an export may hold passwords
-        return this.#take(reading.pasted, (vhost) => this.open(new Blob([text]), "the pasted text", vhost));
+        return this.#load(reading.pasted, (vhost) => this.open(new Blob([text]), "the pasted text", vhost));
       }
-      this.#read = text;
+      this.#readText = text;
       this.#showReading(reading);
     }
-    await this.screen.show();
+    await this.playback.show();
     ui.loading.hidden = true;
-    work.link();
+    work.updateLink();
   }
 
   /** @param {import("./types.js").Reading} reading */
   #showReading(reading) {
-    const { parts, arrows, mistake, sliders, title = this.title } = (this.reading = reading);
+    const { parts, mistake, sliders, title = this.title } = (this.reading = reading);
     if (!mistake) {
-      this.work.good = /** @type {string} */ (this.#read);
+      this.work.good = /** @type {string} */ (this.#readText);
       document.title = `${(this.title = title)} · rabbitsim playground`;
       ui.description.textContent = reading.description ?? "";
       ui.version.textContent = `RabbitMQ ${reading.version}`;
     }
     for (const old of this.#renamed.keys()) if (parts && old in parts) this.#renamed.delete(old);
     const [first, second] = this.selection,
-      isThere = second ? arrows?.some(({ ends }) => ends[0] === first && ends[1] === second) : first in (parts ?? {});
-    if (parts && !isThere) this.selection = [];
+      stillExists = second ? this.selectedArrows.length > 0 : first in (parts ?? {});
+    if (parts && !stillExists) this.selection = [];
     this.showMistake(mistake);
     this.traffic.showSliders(sliders);
-    if (this.#focusesSettings) this.select(this.selection, this.selection.length > 0);
-    this.#focusesSettings = false;
+    if (this.#shouldFocusSettings) this.select(this.selection, this.selection.length > 0);
+    this.#shouldFocusSettings = false;
   }
 
   /** @param {boolean} isNew */
   #showSelection(isNew) {
     this.settings.show(isNew);
-    this.source.show();
-    this.canvas.mark();
+    this.editor.show();
+    this.canvas.markSelection();
     if (isNew) this.traffic.showSliders(this.reading.sliders);
   }
 
   /** @param {import("./types.js").Opened} opened @param {(vhost: string) => void} [choose] */
-  #take({ text, notes, vhosts, vhost }, choose) {
+  #load({ text, notes, vhosts, vhost }, choose) {
     this.replace(text, vhost === undefined ? this.work.mode : "hand");
     const others = vhosts.filter((each) => each !== vhost);
     /** @type {(Node | string)[]} */
@@ -291,18 +294,20 @@ export class App {
       more.push(make("details", {}, make("summary", {}, `Repaired or left out: ${notes.length}`), list));
     }
     if (vhost !== undefined || notes.length)
-      this.say("Only the topology was taken: no user, password or address.", ...more);
+      this.notify("Only the topology was taken: no user, password or address.", ...more);
   }
 
   async #openLink() {
     try {
       if (!location.hash) return void (this.work.fragment = "");
-      const { version, mode } = await this.work.linked();
+      const { version, mode } = await this.work.readLink();
       this.replace(version.text, mode);
       this.work.now = version;
       this.refresh();
     } catch {
-      this.say("This link is damaged or cut short, so it could not be opened. Ask for it again, or for the YAML file.");
+      this.notify(
+        "This link is damaged or cut short, so it could not be opened. Ask for it again, or for the YAML file.",
+      );
     }
   }
 }

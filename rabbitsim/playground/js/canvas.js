@@ -7,13 +7,13 @@ import { nameOf, sectionOf } from "./types.js";
 /**
  * @typedef {import("../../render/player/js/stage.js").Node & {parts: string[], place: string}} Node
  * @typedef {import("../../render/player/js/stage.js").Edge} Edge
- * @typedef {{node: Node, from: number[], links: boolean, hasMoved: boolean}} Drag With `links`, it cannot move the box.
+ * @typedef {{node: Node, from: number[], fromDot: boolean, hasMoved: boolean}} Drag From a dot, it only connects.
  */
 
-const STEP = 20, // of a box, for an arrow key
-  LEAST_DRAG = 5;
+const STEP = 20; // how far an arrow key moves a box
+const MIN_DRAG = 5; // a shorter drag counts as a click
 /** @type {Record<string, number[]>} */
-const HEADINGS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /** @param {number[]} box */
 const rectangle = ([x, y, width, height], grow = 0) => ({
@@ -27,13 +27,13 @@ const rectangle = ([x, y, width, height], grow = 0) => ({
 const path = (points) => `M${points.join(" ")}`;
 
 export class Canvas extends Player {
-  isHeld = false; // while a slider's run is awaited: to animate the old one would only slow that down
+  isFrozen = false; // true while a slider's new run is computed, because animating the old run would slow it down
   /** @type {Drag | undefined} */ #drag;
-  /** @type {Node | undefined} */ #linkingFrom; // after a click on its dot, or the key C
+  /** @type {Node | undefined} */ #linkingFrom; // set by a click on a box's dot, or by the key C
   /** @type {import("./types.js").Route | undefined} */ #route;
-  #under = shape("g", { id: "route" });
+  #routeLayer = shape("g", { id: "route" });
   #handles = shape("g", { id: "handles" });
-  #over = shape("g", { id: "ghost" });
+  #ghost = shape("g", { id: "ghost" });
 
   /** @param {import("./app.js").App} app @param {string} style */
   constructor(app, style) {
@@ -45,19 +45,19 @@ export class Canvas extends Player {
     this.viewport.room = () => ui.canvas.clientHeight - 8;
     const { show } = transport;
     transport.show = () => {
-      if (this.isHeld) return;
+      if (this.isFrozen) return;
       show();
-      app.traffic?.point(transport.time / 1e6);
-      app.hand?.point();
+      app.traffic?.moveCursor(transport.time / 1e6);
+      app.hand?.showPastNotice();
     };
     transport.loops = true;
     stage.setAttribute("role", "group");
-    diagram.before(this.#under);
+    diagram.before(this.#routeLayer);
     diagram.after(this.#handles);
-    stage.append(this.#over);
-    this.ui.view.addEventListener("pointerdown", (event) => this.#begin(event));
-    stage.addEventListener("pointermove", (event) => this.#go(event));
-    stage.addEventListener("pointerup", (event) => this.#end(event));
+    stage.append(this.#ghost);
+    this.ui.view.addEventListener("pointerdown", (event) => this.#onPointerDown(event));
+    stage.addEventListener("pointermove", (event) => this.#onPointerMove(event));
+    stage.addEventListener("pointerup", (event) => this.#onPointerUp(event));
     stage.addEventListener("pointercancel", () => this.stopLinking());
     for (const type of ["focusin", "focusout"]) {
       this.#handles.addEventListener(type, () =>
@@ -72,16 +72,16 @@ export class Canvas extends Player {
   }
 
   /**
-   * Put another tape in. A message that was followed is followed on, if `keeps`.
-   * @param {import("./types.js").Shown} shown @param {boolean} keeps
+   * Load another recording. With `keepsFollowing`, the player continues to follow the same message.
+   * @param {import("./types.js").Shown} shown @param {boolean} keepsFollowing
    */
-  put({ stage, moves }, keeps) {
+  load({ stage, moves }, keepsFollowing) {
     const { message } = this.life;
-    this.isHeld = false;
+    this.isFrozen = false;
     this.clear();
     this.ui.only.checked = false;
     this.take({ title: this.app.title, stage, moves });
-    if (keeps && message) this.follow(message);
+    if (keepsFollowing && message) this.follow(message);
   }
 
   /** @param {string} pace */
@@ -90,38 +90,40 @@ export class Canvas extends Player {
     this.follow(this.life.message, false);
   }
 
-  /** @param {import("./types.js").Route} [route] The way that a message would take. */
-  light(route) {
+  /** @param {import("./types.js").Route} [route] The route that a message would take. */
+  highlightRoute(route) {
     const stage = this.picture?.stage,
       hops = (this.#route = route)?.hops ?? [];
     const edges = new Set(route && stage ? stage.ways(route).flat() : []);
     for (const [source, target] of hops.slice(2)) edges.add(/** @type {Edge} */ (stage?.edge(source, target)));
-    this.#under.replaceChildren(...[...edges].filter(Boolean).map((edge) => shape("path", { d: path(edge.track) })));
+    this.#routeLayer.replaceChildren(
+      ...[...edges].filter(Boolean).map((edge) => shape("path", { d: path(edge.track) })),
+    );
   }
 
   fit() {
     super.fit();
     const focused = this.root.activeElement?.getAttribute("data-id");
     const edges = this.picture?.stage.edges.map((edge) => this.#arrow(edge)) ?? [];
-    // Boxes lie over arrows, and Tab comes to each box just after the arrows that lead to it.
+    // Each box comes just after the arrows that lead to it. So it is drawn over them, and follows them in Tab order.
     const inOrder = this.#nodes.flatMap((node) => [
       ...edges.filter((_, n) => this.picture?.stage.edges[n].to === node),
       this.#box(node),
     ]);
     this.#handles.replaceChildren(...inOrder);
     inOrder.find((each) => each.dataset.id === focused)?.focus({ preventScroll: true });
-    this.mark();
-    this.light(this.#route);
+    this.markSelection();
+    this.highlightRoute(this.#route);
   }
 
-  /** Show what is selected. */
-  mark() {
+  /** Mark the selected box or arrow as pressed. */
+  markSelection() {
     const selected = JSON.stringify(this.app.selection);
     for (const each of this.#handles.children)
       each.ariaPressed = String(each.getAttribute("data-selects") === selected);
   }
 
-  /** Give the keyboard to what is selected, or else to the player. */
+  /** Focus the selected box or arrow, or else the player. */
   focus() {
     const selected = /** @type {?SVGElement} */ (this.#handles.querySelector("[aria-pressed=true]"));
     (selected ?? this.ui.player).focus({ preventScroll: true });
@@ -131,7 +133,7 @@ export class Canvas extends Player {
   #handle(selects, id, label, shapes) {
     const attributes = { "data-id": id, "data-selects": JSON.stringify(selects), "aria-label": label };
     const handle = shape("g", { tabindex: 0, role: "button", ...attributes }, ...shapes);
-    handle.addEventListener("keydown", (event) => this.#press(event, selects, id));
+    handle.addEventListener("keydown", (event) => this.#onKeyDown(event, selects, id));
     return handle;
   }
 
@@ -141,17 +143,13 @@ export class Canvas extends Player {
     const [x, y, width, height] = node.box,
       [cx, cy] = this.picture?.stage.shape === "down" ? [x + width / 2, y + height] : [x + width, y + height / 2];
     const label = `${node.kind} ${nameOf(node.names[0]) || "(default)"}`;
-    const dot = shape(
-      "circle",
-      { class: "dot", cx, cy, r: 6 },
-      shape("title", {}, "Drag to another box to connect them"),
-    );
+    const tooltip = shape("title", {}, "Drag to another box to connect them");
+    const dot = shape("circle", { class: "dot", cx, cy, r: 6 }, tooltip);
     const box = shape("rect", { class: "box", ...rectangle(node.box, 4) });
     const handle = this.#handle(node.parts.slice(0, 1), node.place, label, nameOf(node.parts[0]) ? [box, dot] : [box]);
-    handle.addEventListener(
-      "focus",
-      () => this.#linkingFrom && this.#preview(this.#linkingFrom, centre(node.box), true),
-    );
+    handle.addEventListener("focus", () => {
+      if (this.#linkingFrom) this.#preview(this.#linkingFrom, centre(node.box), true);
+    });
     return handle;
   }
 
@@ -167,7 +165,7 @@ export class Canvas extends Player {
   }
 
   /** @param {PointerEvent} event */
-  #point(event) {
+  #stagePoint(event) {
     const matrix = /** @type {SVGSVGElement} */ (/** @type {Element} */ (this.ui.stage)).getScreenCTM();
     const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix?.inverse());
     return [x, y];
@@ -182,58 +180,58 @@ export class Canvas extends Player {
   }
 
   /** @param {PointerEvent} event */
-  #begin(event) {
+  #onPointerDown(event) {
     const target = /** @type {Element} */ (event.target),
       handle = target.closest("[data-id]");
     if (event.button || target.closest("[data-message]")) return;
     const node = this.#nodes.find((each) => each.place === handle?.getAttribute("data-id"));
     if (this.#linkingFrom) return this.#link(this.#linkingFrom, node);
     if (!node) return this.app.select(JSON.parse(handle?.getAttribute("data-selects") ?? "[]"));
-    this.#drag = { node, from: this.#point(event), links: target.matches(".dot"), hasMoved: false };
+    this.#drag = { node, from: this.#stagePoint(event), fromDot: target.matches(".dot"), hasMoved: false };
     this.ui.stage.setPointerCapture(event.pointerId);
   }
 
   /** @param {PointerEvent} event */
-  #go(event) {
+  #onPointerMove(event) {
     const drag = this.#drag,
-      point = this.#point(event);
+      point = this.#stagePoint(event);
     if (this.#linkingFrom) this.#preview(this.#linkingFrom, point, true);
     if (!drag) return;
-    event.stopPropagation(); // or the picture would be panned too
-    drag.hasMoved ||= Math.hypot(point[0] - drag.from[0], point[1] - drag.from[1]) > LEAST_DRAG;
-    if (!drag.hasMoved || this.#preview(drag.node, point, drag.links)) return;
+    event.stopPropagation(); // otherwise the picture would be panned too
+    drag.hasMoved ||= Math.hypot(point[0] - drag.from[0], point[1] - drag.from[1]) > MIN_DRAG;
+    if (!drag.hasMoved || this.#preview(drag.node, point, drag.fromDot)) return;
     const [x, y, ...size] = drag.node.box;
-    this.#over.append(shape("rect", rectangle([x + point[0] - drag.from[0], y + point[1] - drag.from[1], ...size])));
+    this.#ghost.append(shape("rect", rectangle([x + point[0] - drag.from[0], y + point[1] - drag.from[1], ...size])));
   }
 
   /** @param {PointerEvent} event */
-  #end(event) {
+  #onPointerUp(event) {
     if (!this.#drag) return;
-    const { node, from, links, hasMoved } = this.#drag,
-      point = this.#point(event),
+    const { node, from, fromDot, hasMoved } = this.#drag,
+      point = this.#stagePoint(event),
       target = this.#nodeAt(point);
     this.stopLinking();
-    if (!hasMoved) return links ? this.#startLinking(node) : this.app.select(node.parts.slice(0, 1));
-    if (links || (target && target.place !== node.place)) return this.#link(node, target);
+    if (!hasMoved) return fromDot ? this.#startLinking(node) : this.app.select(node.parts.slice(0, 1));
+    if (fromDot || (target && target.place !== node.place)) return this.#link(node, target);
     this.#move(node.place, point[0] - from[0], point[1] - from[1]);
   }
 
   /**
-   * The arrow that would come about, and what it would mean. Returns whether there is one to show.
-   * @param {Node} source @param {number[]} point @param {boolean} always Also where there is no box.
+   * Draw the arrow that a drop at `point` would add, with a tip on its meaning. Return whether an arrow is shown.
+   * @param {Node} source @param {number[]} point @param {boolean} evenWithoutTarget
    */
-  #preview(source, point, always) {
+  #preview(source, point, evenWithoutTarget) {
     const found = this.#nodeAt(point),
       target = found?.place === source.place ? undefined : found;
-    this.#over.replaceChildren();
-    if (!(ui.tip.hidden = !target && !always)) {
-      const way = target && this.app.start.ways[[source, target].map((node) => sectionOf(node.parts[0])).join(" ")];
+    this.#ghost.replaceChildren();
+    if (!(ui.tip.hidden = !target && !evenWithoutTarget)) {
+      const tip = target && this.app.start.ways[[source, target].map((node) => sectionOf(node.parts[0])).join(" ")];
       const names = { source: nameOf(source.parts[0]), target: nameOf(target?.parts[0] ?? "") };
       ui.tip.textContent = target
-        ? (way?.replace(/{(source|target)}/g, (_, /** @type {"source"} */ end) => names[end]) ?? "These do not connect")
+        ? (tip?.replace(/{(source|target)}/g, (_, /** @type {"source"} */ end) => names[end]) ?? "These do not connect")
         : "Choose the box that its messages go to";
-      this.#over.append(shape("path", { d: path([centre(source.box), point]) }));
-      if (target) this.#over.append(shape("rect", { class: way ? "fits" : "refuses", ...rectangle(target.box, 5) }));
+      this.#ghost.append(shape("path", { d: path([centre(source.box), point]) }));
+      if (target) this.#ghost.append(shape("rect", { class: tip ? "fits" : "refuses", ...rectangle(target.box, 5) }));
     }
     return !ui.tip.hidden;
   }
@@ -244,11 +242,11 @@ export class Canvas extends Player {
     this.#preview(node, centre(node.box), true);
   }
 
-  /** Returns whether anything was under way. */
+  /** Stop dragging or linking, and return whether either was in progress. */
   stopLinking() {
     const was = Boolean(this.#drag || this.#linkingFrom);
     this.#drag = this.#linkingFrom = undefined;
-    this.#over.replaceChildren();
+    this.#ghost.replaceChildren();
     ui.tip.hidden = true;
     return was;
   }
@@ -261,7 +259,7 @@ export class Canvas extends Player {
   }
 
   /**
-   * From the first move on, every box stays where it is.
+   * Move a box. The positions of all other boxes are saved too, so that a new layout does not move them.
    * @param {string} place @param {number} right @param {number} down
    */
   #move(place, right, down) {
@@ -273,15 +271,15 @@ export class Canvas extends Player {
   }
 
   /** @param {KeyboardEvent} event @param {string[]} selects @param {string} id */
-  #press(event, selects, id) {
+  #onKeyDown(event, selects, id) {
     const node = this.#nodes.find((each) => each.place === id),
-      heading = HEADINGS[event.key];
+      direction = DIRECTIONS[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Enter" && this.#linkingFrom) this.#link(this.#linkingFrom, node);
     else if (event.key === "Enter" || event.key === " ") this.app.select(selects, true);
     else if (event.key === "Delete" || event.key === "Backspace") this.app.remove(selects);
     else if (event.key.toLowerCase() === "c" && node) this.#startLinking(node);
-    else if (heading && node && !event.shiftKey) this.#move(id, heading[0] * STEP, heading[1] * STEP);
+    else if (direction && node && !event.shiftKey) this.#move(id, direction[0] * STEP, direction[1] * STEP);
     else return;
     event.preventDefault();
     event.stopPropagation();

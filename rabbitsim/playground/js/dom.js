@@ -1,4 +1,4 @@
-// Making and finding elements. Whatever a user has typed is only ever set as text.
+// Helpers that create and find elements. User input is always set as text, and never as HTML.
 
 /**
  * @typedef {Record<string, HTMLElement> & Record<"key" | "headers" | "file", HTMLInputElement>
@@ -35,20 +35,20 @@ export function shape(tag, attributes, ...children) {
 }
 
 /**
- * Replace what an element holds. If the focus was inside, it goes to the control with the same name, or else to the
- * element itself: on another control, a second Enter would do what nobody meant.
+ * Replace an element's children. If a child had the focus, the new control with the same name gets it, or else the
+ * element itself. If a different control got the focus, a second Enter would trigger an action by accident.
  * @param {HTMLElement} parent @param {(Node | string)[]} children
  */
 export function refill(parent, children) {
-  const had = parent.contains(document.activeElement) && document.activeElement?.getAttribute("name");
+  const focusedName = parent.contains(document.activeElement) && document.activeElement?.getAttribute("name");
   parent.replaceChildren(...children);
-  if (had === false) return;
+  if (focusedName === false) return;
   const controls = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll("button, input, select")]);
   parent.tabIndex = -1;
-  (controls.find((each) => each.getAttribute("name") === had) ?? parent).focus({ preventScroll: true });
+  (controls.find((each) => each.getAttribute("name") === focusedName) ?? parent).focus({ preventScroll: true });
 }
 
-/** The product's words set code between backticks. @param {string} text */
+/** Split a message into text and <code> elements. Messages mark code with backticks. @param {string} text */
 export const withCode = (text) =>
   text.split(/(?<![^\s(])`([^`]+)`/).map((part, n) => (n % 2 ? make("code", {}, part) : part));
 

@@ -1,13 +1,13 @@
-// The way to the Python side, which answers one question at a time. To cancel is to end it and start another.
+// The client of the Python engine, which answers one request at a time. Cancelling stops the engine and starts another.
 
 /**
- * @typedef {{send: (question: string) => void, close: () => void}} Line
- * @typedef {(text: string) => void} Hear
+ * @typedef {{send: (request: string) => void, close: () => void}} Connection
+ * @typedef {(text: string) => void} Listener
  * @typedef {{loading?: number, progress?: ?number, answer?: any, refusal?: any, failure?: string,
  *   isFatal?: true}} Reply
  */
 
-/** The engine's no, in words for the user. */
+/** The engine refused a request. The message is written for the user. */
 export class Refusal extends Error {
   /** @param {import("./types.js").Mistake} mistake */
   constructor(mistake) {
@@ -18,96 +18,97 @@ export class Refusal extends Error {
 
 export class Cancelled extends Error {}
 
-const PATIENCE = 1000; // milliseconds at least, before a run that is no longer wanted is cancelled
-const LONG = ["run", "play", "compare"];
+const MIN_GRACE = 1000; // milliseconds that an unwanted run may continue before it is cancelled
+const SLOW_REQUESTS = ["run", "play", "compare"];
 
-/** @param {Hear} hear @param {Hear} lose Is told why the line is lost. @returns {Line} */
-function socketLine(hear, lose) {
+/** @param {Listener} onReply @param {Listener} onLost Is called with the reason. @returns {Connection} */
+function openSocket(onReply, onLost) {
   const socket = new WebSocket(new URL("engine", location.origin.replace("http", "ws"))),
     opened = new Promise((resolve) => (socket.onopen = resolve));
-  socket.onmessage = ({ data }) => hear(data);
-  socket.onclose = () => lose("The playground's server does not answer. Start `rabbitsim playground` again");
+  socket.onmessage = ({ data }) => onReply(data);
+  socket.onclose = () => onLost("The playground's server does not answer. Start `rabbitsim playground` again");
   return {
-    send: (question) => opened.then(() => socket.send(question)),
+    send: (request) => opened.then(() => socket.send(request)),
     close: () => Object.assign(socket, { onclose: null, onmessage: null }).close(),
   };
 }
 
-/** @param {Hear} hear @param {Hear} lose @param {object} downloads @returns {Line} */
-function workerLine(hear, lose, downloads) {
+/** @param {Listener} onReply @param {Listener} onLost @param {object} downloads @returns {Connection} */
+function openWorker(onReply, onLost, downloads) {
   const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
-  worker.onmessage = ({ data }) => hear(data);
-  worker.onerror = () => lose("The simulator could not be started in this browser");
+  worker.onmessage = ({ data }) => onReply(data);
+  worker.onerror = () => onLost("The simulator could not be started in this browser");
   worker.postMessage(downloads);
   return {
-    send: (question) => worker.postMessage(question),
+    send: (request) => worker.postMessage(request),
     close: () => Object.assign(worker, { onmessage: null }).terminate(),
   };
 }
 
 export class Engine {
-  /** @type {Line | undefined} */ #line;
+  /** @type {Connection | undefined} */ #connection;
   /** @type {{ask: string, json: string, resolve: (answer: any) => void, reject: (error: Error) => void}[]} */
-  #questions = [];
+  #requests = [];
   #askedAt = 0;
-  #isWarm = false; // whether this line has answered yet
-  #startTook = 0;
+  #isWarm = false; // whether this connection has replied yet
+  #startupTime = 0;
 
   /**
-   * @param {?object} downloads Of an exported site.
-   * @param {(doing: string, share: ?number) => void} tell What it is busy with: "", "start", or a question.
+   * @param {?object} downloads The files that an exported site must download. It is null with a local server.
+   * @param {(activity: string, share: ?number) => void} showProgress The activity is "", "start" or a request's name.
    */
-  constructor(downloads, tell) {
+  constructor(downloads, showProgress) {
     this.downloads = downloads;
-    this.tell = tell;
+    this.showProgress = showProgress;
   }
 
-  /** @param {string} ask @param {object} about @returns {Promise<any>} */
-  ask(ask, about) {
+  /** @param {string} ask @param {object} fields @returns {Promise<any>} */
+  ask(ask, fields) {
     return new Promise((resolve, reject) => {
-      if (this.#questions.push({ ask, json: JSON.stringify({ ask, ...about }), resolve, reject }) === 1) this.#next();
+      this.#requests.push({ ask, json: JSON.stringify({ ask, ...fields }), resolve, reject });
+      if (this.#requests.length === 1) this.#sendNext();
     });
   }
 
-  /** @param {Error} error What the question in hand gets for an answer. */
+  /** @param {Error} error The current request is rejected with this error. */
   cancel(error = new Cancelled()) {
-    this.#line?.close();
-    this.#line = undefined;
-    this.#questions.shift()?.reject(error);
-    this.#next();
+    this.#connection?.close();
+    this.#connection = undefined;
+    this.#requests.shift()?.reject(error);
+    this.#sendNext();
   }
 
-  /** A run in hand is no longer wanted. It may go on for as long as a new engine would take to start. */
-  hurry() {
-    const [question] = this.#questions,
-      left = this.#askedAt + Math.max(PATIENCE, this.#startTook) - performance.now();
-    if (LONG.includes(question?.ask)) setTimeout(() => this.#questions[0] === question && this.cancel(), left);
+  /** Cancel the current run, unless it ends within the time that a new engine would need to start. */
+  cancelSoon() {
+    const [request] = this.#requests,
+      wait = this.#askedAt + Math.max(MIN_GRACE, this.#startupTime) - performance.now();
+    if (SLOW_REQUESTS.includes(request?.ask)) setTimeout(() => this.#requests[0] === request && this.cancel(), wait);
   }
 
-  #next() {
-    const [question] = this.#questions;
-    if (question && !this.#line) {
+  #sendNext() {
+    const [request] = this.#requests;
+    if (request && !this.#connection) {
       this.#isWarm = false;
-      const hear = (/** @type {string} */ reply) => this.#hear(JSON.parse(reply)),
-        lose = (/** @type {string} */ why) => this.cancel(new Error(why));
-      this.#line = this.downloads ? workerLine(hear, lose, this.downloads) : socketLine(hear, lose);
+      const onReply = (/** @type {string} */ reply) => this.#onReply(JSON.parse(reply)),
+        onLost = (/** @type {string} */ reason) => this.cancel(new Error(reason));
+      this.#connection = this.downloads ? openWorker(onReply, onLost, this.downloads) : openSocket(onReply, onLost);
     }
     this.#askedAt = performance.now();
-    this.tell(question ? (this.#isWarm ? question.ask : "start") : "", null);
-    if (question) this.#line?.send(question.json);
+    this.showProgress(request ? (this.#isWarm ? request.ask : "start") : "", null);
+    if (request) this.#connection?.send(request.json);
   }
 
   /** @param {Reply} reply */
-  #hear(reply) {
-    if (reply.loading !== undefined) return this.tell("start", reply.loading);
-    if (!this.#isWarm) this.#startTook = Math.min(performance.now() - this.#askedAt, 5000);
+  #onReply(reply) {
+    if (reply.loading !== undefined) return this.showProgress("start", reply.loading);
+    if (!this.#isWarm) this.#startupTime = Math.min(performance.now() - this.#askedAt, 5000);
     this.#isWarm = true;
-    if (reply.progress !== undefined) return this.tell(this.#questions[0].ask, reply.progress);
+    if (reply.progress !== undefined) return this.showProgress(this.#requests[0].ask, reply.progress);
     const failure = reply.failure && new Error(`The simulator has failed: ${reply.failure}`);
     if (failure && reply.isFatal) return this.cancel(failure);
-    const question = this.#questions.shift();
-    if (failure || reply.refusal) question?.reject(failure || new Refusal(reply.refusal));
-    else question?.resolve(reply.answer);
-    this.#next();
+    const request = this.#requests.shift();
+    if (failure || reply.refusal) request?.reject(failure || new Refusal(reply.refusal));
+    else request?.resolve(reply.answer);
+    this.#sendNext();
   }
 }

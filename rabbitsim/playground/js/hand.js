@@ -1,4 +1,4 @@
-// By hand: try a key, publish, answer for a consumer, break things, let time pass, and step back.
+// The "By hand" panel: try a key, publish, answer for a consumer, cause failures, let time pass, and step back.
 import { button, make, refill, ui } from "./dom.js";
 import { Refusal } from "./engine.js";
 
@@ -17,19 +17,19 @@ const ANSWERS = [
 ];
 const FLAGS = /** @type {const} */ (["persistent", "mandatory"]),
   NUMBERS = /** @type {const} */ (["priority", "expiration"]);
-const FEW = 4, // steps. Of more, only the troubles are told
-  MOST_TOLD = 30;
+const FEW_STEPS = 4; // if an action has more steps than this, only the steps with trouble are listed
+const MAX_CAPTIONS = 30;
 
-export class Hand {
+export class HandPanel {
   /** @type {ByHand["senders"]} */ #senders = [];
-  #usual = ""; // the chosen sender's own message. While that stays the same, so does what the user has typed
+  #senderJson = ""; // the selected sender. The user's input is kept until this changes
   #isMatching = false;
   #matchAgain = false;
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
-    ui.sender.onchange = () => this.#choose();
+    ui.sender.onchange = () => this.#showSender();
     ui.send.oninput = ({ target }) => target !== ui.sender && this.#match();
     ui.send.onsubmit = (event) => {
       event.preventDefault();
@@ -54,14 +54,14 @@ export class Hand {
     return typed;
   }
 
-  /** Whether the last thing that happened to the broker is a change to the scenario. */
+  /** Whether the scenario has been edited since the last step. */
   get #wasEdited() {
     const { textOfLastStep, good } = this.app.work;
     return textOfLastStep !== undefined && textOfLastStep !== good;
   }
 
-  /** The panel is always about the present, and the player may look back. */
-  point() {
+  /** Show a notice while the player shows an earlier step, because this panel always shows the present. */
+  showPastNotice() {
     const { transport, tape } = this.app.canvas;
     ui.past.hidden = transport.playing || transport.step === tape.last;
   }
@@ -73,11 +73,9 @@ export class Hand {
     ui.sender.replaceChildren(...senders.map(({ label }) => new Option(label, label, false, label === before)));
     ui.send.hidden = !senders.length;
     ui["no-sender"].hidden = !ui.send.hidden;
-    this.#choose();
-    refill(
-      ui.consumers,
-      consumers.map((each) => this.#consumer(each)),
-    );
+    this.#showSender();
+    const cards = consumers.map((each) => this.#consumerCard(each));
+    refill(ui.consumers, cards);
     if (!consumers.length)
       ui.consumers.append(make("p", { className: "quiet" }, "No consumer reads a queue, so messages wait."));
     ui.answers.hidden = !consumers.some((each) => each.held.length);
@@ -86,33 +84,33 @@ export class Hand {
       overdue || (hasTimers ? "A message is on a timer. The clock moves only when you wait." : "");
     ui["until-next"].className = hasTimers ? "main" : "";
     ui["step-back"].textContent = this.#wasEdited ? "Take back the edit" : "Take back a step";
-    this.#recount(latest);
+    this.#showCaptions(latest);
     ui["until-next"].ariaDisabled = String(!hasTimers);
     ui["step-back"].ariaDisabled = ui["start-over"].ariaDisabled = String(!this.app.work.now.steps.length);
   }
 
-  /** If something went wrong in the last action, its captions stay in sight. @param {number} row Its first. */
-  #recount(row) {
+  /** List the last action's captions if something went wrong. @param {number} row The action's first row. */
+  #showCaptions(row) {
     const { tape, transport } = this.app.canvas,
       first = row < tape.times.length ? tape.stepOf(row) : tape.last + 1;
     const all = Array.from({ length: tape.last + 1 - first }, (_, n) => ({
       step: first + n,
       ...tape.caption(first + n),
     }));
-    const told = all.filter((each) => each.trouble || all.length <= FEW).slice(-MOST_TOLD);
-    const items = told.map(({ step, text, aside, trouble }) => {
-      const words = trouble && tape.messagesOf(step).length ? `${text} ${aside}` : text;
-      return make("li", { className: trouble ? "lost" : "", onclick: () => transport.seek(step) }, words);
+    const listed = all.filter((each) => each.trouble || all.length <= FEW_STEPS).slice(-MAX_CAPTIONS);
+    const items = listed.map(({ step, text, aside, trouble }) => {
+      const content = trouble && tape.messagesOf(step).length ? `${text} ${aside}` : text;
+      return make("li", { className: trouble ? "lost" : "", onclick: () => transport.seek(step) }, content);
     });
     ui.story.replaceChildren(...items);
-    ui.story.hidden = all.length < 2 || !told.some((each) => each.trouble);
+    ui.story.hidden = all.length < 2 || !listed.some((each) => each.trouble);
     ui.story.scrollTop = ui.story.scrollHeight;
   }
 
-  #choose() {
+  #showSender() {
     const sender = this.#senders[ui.sender.selectedIndex];
-    if (!sender) return this.app.canvas.light();
-    if (this.#usual !== (this.#usual = JSON.stringify(sender))) {
+    if (!sender) return this.app.canvas.highlightRoute();
+    if (this.#senderJson !== (this.#senderJson = JSON.stringify(sender))) {
       const { step } = sender;
       for (const name of /** @type {const} */ (["key", "headers", ...NUMBERS]))
         ui[name].value = String(step[name] ?? "");
@@ -120,10 +118,8 @@ export class Hand {
       if (ui.mandatory.checked || NUMBERS.some((name) => ui[name].value)) ui.properties.toggleAttribute("open", true);
     }
     const offered = sender.keys.length > 1 ? sender.keys.slice(0, 6) : [];
-    refill(
-      ui.keys,
-      offered.map((key) => button(key, () => ((ui.key.value = key), this.#match()), { name: key })),
-    );
+    const buttons = offered.map((key) => button(key, () => ((ui.key.value = key), this.#match()), { name: key }));
+    refill(ui.keys, buttons);
     this.#match();
   }
 
@@ -132,31 +128,31 @@ export class Hand {
     if ((this.#matchAgain = this.#isMatching)) return;
     this.#isMatching = true;
     try {
-      this.#tell(await engine.ask("match", { text: work.good, steps: work.now.steps, step: this.#step }));
+      this.#showMatches(await engine.ask("match", { text: work.good, steps: work.now.steps, step: this.#step }));
     } catch (error) {
       Object.assign(ui.verdict, { textContent: error instanceof Refusal ? error.message : "", className: "lost" });
       ui.matches.replaceChildren();
-      canvas.light();
+      canvas.highlightRoute();
     }
     this.#isMatching = false;
     if (this.#matchAgain) this.#match();
   }
 
   /** @param {import("./types.js").Matches} matches */
-  #tell({ verdict, isRouted, usesHeaders, bindings, route }) {
+  #showMatches({ verdict, isRouted, usesHeaders, bindings, route }) {
     Object.assign(ui.verdict, { textContent: verdict, className: isRouted ? "routed" : "lost" });
     ui["headers-row"].hidden = !usesHeaders && !ui.headers.value && document.activeElement !== ui.headers;
     const rows = bindings.map(({ matched, key, target, why }) => {
-      const mark = make("b", { role: "img", ariaLabel: matched ? "matches" : "does not match" }, matched ? "✓" : "✗");
-      const words = make("span", {}, make("code", {}, key), ` → ${target}`, make("small", {}, why));
-      return make("li", { className: matched ? "matched" : "missed" }, mark, words);
+      const icon = make("b", { role: "img", ariaLabel: matched ? "matches" : "does not match" }, matched ? "✓" : "✗");
+      const content = make("span", {}, make("code", {}, key), ` → ${target}`, make("small", {}, why));
+      return make("li", { className: matched ? "matched" : "missed" }, icon, content);
     });
     ui.matches.replaceChildren(...rows);
-    if (this.app.work.mode === "hand") this.app.canvas.light(route);
+    if (this.app.work.mode === "hand") this.app.canvas.highlightRoute(route);
   }
 
   /** @param {ByHand["consumers"][number]} consumer */
-  #consumer({ name: client, isUp, state, held }) {
+  #consumerCard({ name: client, isUp, state, held }) {
     const [act, label] = isUp ? ["crash", "Crash"] : ["start", "Start"];
     const fault = button(label, () => this.app.act({ do: act, client }), {
       name: client,
@@ -164,19 +160,15 @@ export class Hand {
     });
     const messages = held.map(({ tag, message, about, answers: offered }, place) => {
       const answers = ANSWERS.filter(([answer]) => offered.includes(answer)).map(([answer, text, title]) => {
-        const more = { title, name: `${answer} ${place} ${client}`, ariaLabel: `${text} message ${message}` };
-        return button(text, () => this.app.act({ do: answer, client, tag }), { ...more, className: answer });
+        const options = { title, name: `${answer} ${place} ${client}`, ariaLabel: `${text} message ${message}` };
+        return button(text, () => this.app.act({ do: answer, client, tag }), { ...options, className: answer });
       });
       const follow = button(`${message}`, () => this.app.canvas.follow(message), { className: "chip" });
       Object.assign(follow, { title: "Follow it", ariaLabel: `Follow message ${message}`, name: `follow ${message}` });
       return make("div", { className: "held" }, follow, make("small", {}, about), make("span", {}, ...answers));
     });
     const heading = make("span", {}, make("b", {}, client), ` ${state}`);
-    return make(
-      "div",
-      { className: isUp ? "consumer" : "consumer down" },
-      make("header", {}, heading, fault),
-      ...messages,
-    );
+    const className = isUp ? "consumer" : "consumer down";
+    return make("div", { className }, make("header", {}, heading, fault), ...messages);
   }
 }

@@ -1,6 +1,6 @@
-// The settings of what is selected: a part, an arrow, or else the whole scenario. The fields come from its schema.
+// The settings form of the selected part or arrow, or else of the whole scenario. The fields come from the schema.
 import { button, make, refill, ui, withCode } from "./dom.js";
-import { nameOf, sectionOf, WHOLE } from "./types.js";
+import { nameOf, sectionOf, TOP_LEVEL } from "./types.js";
 
 /**
  * @typedef {import("./types.js").Field} Field
@@ -11,20 +11,20 @@ import { nameOf, sectionOf, WHOLE } from "./types.js";
 
 /** @type {Field} */
 const NAME = { key: "name", common: true };
-const UNNAMED = ["", "bindings", "events"]; // sections
+const UNNAMED_SECTIONS = ["", "bindings", "events"]; // the parts in these sections have no name field
 
 export class Settings {
   showsMistake = false;
   /** @type {Group[]} */ #groups = [];
   /** @type {Row[]} */ #rows = [];
-  #layout = ""; // the form is built anew only when this changes, so that typing is not disturbed
+  #layout = ""; // the form is rebuilt only when this changes, so that typing is not interrupted
   #more = make("details", {}, make("summary", {}, "More settings"));
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
     ui.parts.onchange = () => {
-      app.select(ui.parts.value === WHOLE ? [] : [ui.parts.value]);
+      app.select(ui.parts.value === TOP_LEVEL ? [] : [ui.parts.value]);
       app.tabs.showSettings(true);
       ui.parts.focus();
     };
@@ -38,17 +38,17 @@ export class Settings {
     if (input instanceof HTMLInputElement) input.select();
   }
 
-  /** @param {boolean} isNew Whether something else has been selected. */
+  /** @param {boolean} isNew Whether the selection has changed. */
   show(isNew = false) {
     const { selection, reading, start } = this.app,
       parts = reading.parts ?? {},
-      [first = WHOLE] = selection;
+      [first = TOP_LEVEL] = selection;
     ui.form.inert = ui.parts.disabled = !reading.parts;
-    ui.remove.hidden = !(first in parts || selection.length > 1) || first === WHOLE;
+    ui.remove.hidden = !(first in parts || selection.length > 1) || first === TOP_LEVEL;
     this.showsMistake = false;
     if (!reading.parts) return;
-    this.#list(parts);
-    this.#groups = this.#groupsOf(selection);
+    this.#listParts(parts);
+    this.#groups = this.#selectedGroups();
     const about = this.#groups[0]?.about ?? start.builtIn[first] ?? start.builtIn[""];
     ui.about.textContent = selection.length ? about : `Select a box or an arrow to change it. ${about}`;
     const keys = this.#groups.map(({ owner, fields }) => [
@@ -63,24 +63,24 @@ export class Settings {
   }
 
   /** @param {Record<string, import("./types.js").Part>} parts */
-  #list(parts) {
+  #listParts(parts) {
     const { selection } = this.app,
       options = Object.entries(parts).map(([id, { label }]) => new Option(label, id));
-    const chosen = selection.length ? selection.join(" → ") : WHOLE;
+    const chosen = selection.length ? selection.join(" → ") : TOP_LEVEL;
     if (!(chosen in parts))
       options.unshift(new Option(selection.map(nameOf).join(" → ") || "default exchange", chosen));
     ui.parts.replaceChildren(...options);
     ui.parts.value = chosen;
   }
 
-  /** @param {string[]} selection @returns {Group[]} */
-  #groupsOf([first = WHOLE, second]) {
-    const { reading, start, mistake } = this.app;
+  /** @returns {Group[]} */
+  #selectedGroups() {
+    const { reading, start, mistake } = this.app,
+      [first = TOP_LEVEL, second] = this.app.selection;
     /** @param {string} owner */
     const all = (owner) => start.forms[sectionOf(owner)].fields;
     if (second) {
-      const arrows = (reading.arrows ?? []).filter(({ ends }) => ends[0] === first && ends[1] === second);
-      return arrows.map(({ owner, fields, about }) => ({
+      return this.app.selectedArrows.map(({ owner, fields, about }) => ({
         owner,
         about,
         fields: all(owner).flatMap((field) => (fields.includes(field.key) ? { ...field, common: true } : [])),
@@ -88,13 +88,13 @@ export class Settings {
     }
     const values = reading.parts?.[first]?.values;
     if (!values) return [];
-    /** Whatever has a value or a mistake is in sight. @param {Field} field */
-    const placed = (field) => {
+    /** A field with a value or a mistake is never hidden under "More settings". @param {Field} field */
+    const withVisibility = (field) => {
       const isWrong = mistake?.part === first && mistake.field === field.key;
-      const isIdle = field.key.startsWith("subscribe.") && !("subscribe.exchange" in values);
-      return { ...field, common: isWrong || field.key in values || (field.common && !isIdle) };
+      const isUnused = field.key.startsWith("subscribe.") && !("subscribe.exchange" in values);
+      return { ...field, common: isWrong || field.key in values || (field.common && !isUnused) };
     };
-    const fields = [...(UNNAMED.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(placed)];
+    const fields = [...(UNNAMED_SECTIONS.includes(sectionOf(first)) ? [] : [NAME]), ...all(first).map(withVisibility)];
     return [{ owner: first, fields, about: start.forms[sectionOf(first)].about }];
   }
 
@@ -102,12 +102,12 @@ export class Settings {
     this.#rows = [];
     this.#more.replaceChildren(this.#more.children[0]);
     const common = this.#groups.map(({ fields }, group) => {
-      const own = make("div", { className: "group" });
-      for (const field of fields) (field.common ? own : this.#more).append(this.#row(group, field));
+      const box = make("div", { className: "group" });
+      for (const field of fields) (field.common ? box : this.#more).append(this.#row(group, field));
       if (this.#groups.length > 1 && sectionOf(this.#groups[group].owner) === "bindings") {
-        own.append(button("Remove this binding", () => this.app.remove([this.#groups[group].owner])));
+        box.append(button("Remove this binding", () => this.app.remove([this.#groups[group].owner])));
       }
-      return own;
+      return box;
     });
     refill(ui.fields, [...common, ...(this.#more.children.length > 1 ? [this.#more] : [])]);
   }
@@ -139,7 +139,7 @@ export class Settings {
   /** @param {Record<string, import("./types.js").Part>} parts */
   #fill(parts) {
     const { mistake } = this.app;
-    let placed = false;
+    let isAtField = false;
     for (const row of this.#rows) {
       const { group, field, input, problem } = row,
         { owner } = this.#groups[group];
@@ -152,15 +152,15 @@ export class Settings {
       const isWrong = mistake?.part === owner && mistake.field === field.key && field !== NAME;
       problem.replaceChildren(...(isWrong ? withCode(mistake.cause) : []));
       input.ariaInvalid = String(isWrong);
-      placed ||= isWrong;
+      isAtField ||= isWrong;
     }
     this.showsMistake = this.#groups.some(({ owner }) => owner === mistake?.part);
-    ui["part-mistake"].replaceChildren(...(mistake && this.showsMistake && !placed ? withCode(mistake.text) : []));
+    ui["part-mistake"].replaceChildren(...(mistake && this.showsMistake && !isAtField ? withCode(mistake.text) : []));
   }
 
-  /** The way to connect without a pointer, and in a picture too large to show both ends. */
+  /** Offer a menu of arrow targets. It works without a pointer, and when the picture cannot show both ends. */
   #offerTargets(/** @type {Record<string, import("./types.js").Part>} */ parts) {
-    const [source = WHOLE, second] = this.app.selection,
+    const [source = TOP_LEVEL, second] = this.app.selection,
       fits = (/** @type {string} */ id) =>
         id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
     const targets = second ? [] : Object.keys(parts).filter(fits);

@@ -1,4 +1,4 @@
-// The side's tabs. On a wide screen the settings and the YAML have a column of their own, and need no tab.
+// The tabs of the side panel. On a wide screen, the settings and the YAML get a separate column instead of a tab.
 import { ui } from "./dom.js";
 
 const NAMES = /** @type {const} */ (["hand", "traffic", "edit"]);
@@ -15,8 +15,8 @@ export class Tabs {
       tab.onclick = () => (name === "edit" ? this.showSettings(true) : this.open(name));
       tab.onkeydown = ({ key }) => {
         const count = this.#wide.matches ? 2 : 3,
-          turn = { ArrowRight: 1, ArrowLeft: count - 1 }[key];
-        const next = turn && ui[`${NAMES[(index + turn) % count]}-tab`];
+          offset = { ArrowRight: 1, ArrowLeft: count - 1 }[key];
+        const next = offset && ui[`${NAMES[(index + offset) % count]}-tab`];
         if (next) (next.focus(), next.click());
       };
     });
@@ -25,12 +25,12 @@ export class Tabs {
       const { part, line } = app.mistake ?? {};
       app.select(part && part in (app.reading.parts ?? {}) ? [part] : []);
       this.showSettings(true);
-      app.source.show();
-      app.source.goTo(line ?? 1);
+      app.editor.show();
+      app.editor.goTo(line ?? 1);
     };
   }
 
-  /** @param {import("./work.js").Mode} mode */
+  /** @param {import("./workspace.js").Mode} mode */
   open(mode) {
     this.app.work.mode = mode;
     this.app.work.store();
@@ -45,6 +45,6 @@ export class Tabs {
       ui[name].hidden = name !== current && !(name === "edit" && this.#wide.matches);
       ui[`${name}-tab`].ariaSelected = String(name === current);
     }
-    if (editing) this.app.source.show();
+    if (editing) this.app.editor.show();
   }
 }

@@ -1,13 +1,13 @@
-// With traffic: the sliders, the plots and findings of the run, a pinned run, and the comparison of prefetch settings.
+// The "With traffic" panel: sliders, the run's plots and findings, a pinned run, and the prefetch comparison.
 import { button, make, refill, ui, withCode } from "./dom.js";
 import { Cancelled } from "./engine.js";
-import { across, plot } from "./plot.js";
-import { nameOf, sectionOf, WHOLE } from "./types.js";
+import { xOf, plot } from "./plot.js";
+import { nameOf, sectionOf, TOP_LEVEL } from "./types.js";
 
 /** @typedef {import("./types.js").Slider} Slider @typedef {Record<string, import("./types.js").Part>} Parts */
 
 /** @type {Record<string, string[]>} */
-const NAMES = {
+const SLIDER_LABELS = {
   rate: ["rate", "How many messages this publisher sends"],
   work: ["work", "How long this consumer takes for one message"],
   prefetch: ["prefetch", "How many unacked messages each replica may hold"],
@@ -15,10 +15,10 @@ const NAMES = {
   rtt: ["round trip", "From a client to the broker and back"],
 };
 
-export class Traffic {
-  /** @type {import("./work.js").Pinned | undefined} */ shown;
+export class TrafficPanel {
+  /** @type {import("./workspace.js").Pinned | undefined} */ shown;
   /** @type {Slider[]} */ #sliders = [];
-  /** @type {Record<string, string>} */ #chosen = {}; // by section: the part that has its sliders in sight
+  /** @type {Record<string, string>} */ #chosen = {}; // for each section, the part whose sliders are shown
   #layout = "";
 
   /** @param {import("./app.js").App} app */
@@ -27,7 +27,7 @@ export class Traffic {
     ui.pin.onclick = () => this.#pin(this.shown ?? null);
     ui.unpin.onclick = () => (ui.pin.focus(), this.#pin(null));
     ui.compare.onclick = () => this.#compare();
-    ui.tabulate.onclick = () => this.#tabulate();
+    ui.tabulate.onclick = () => this.#showTables();
     ui.comparison.onclose = () => ui.comparison.ariaBusy === "true" && app.engine.cancel();
   }
 
@@ -40,15 +40,14 @@ export class Traffic {
     for (const part of this.app.selection) if (parts.includes(part)) this.#chosen[sectionOf(part)] = part;
     this.#sliders = all.filter(({ part }) => this.#chosen[sectionOf(part)] === part);
     const layout = JSON.stringify([parts, this.#sliders.map(({ part, key, stops }) => [part, key, stops])]);
-    if (layout !== this.#layout)
-      refill(
-        ui.sliders,
-        this.#sliders.flatMap((_, index) => this.#row(index, parts, all)),
-      );
+    if (layout !== this.#layout) {
+      const rows = this.#sliders.flatMap((_, index) => this.#row(index, parts, all));
+      refill(ui.sliders, rows);
+    }
     this.#layout = layout;
     ui.sliders.querySelectorAll("input").forEach((input, index) => {
       const { at, now } = this.#sliders[index];
-      if (this.app.isEditing) return; // the slider is further on than this
+      if (this.app.isEditing) return; // the user has moved the slider again, so this value is old
       input.value = String(at);
       this.#label(input, now);
     });
@@ -63,21 +62,17 @@ export class Traffic {
   /** @param {number} index @param {string[]} parts @param {Slider[]} all */
   #row(index, parts, all) {
     const { part, key, stops } = this.#sliders[index],
-      [name, title] = NAMES[key];
-    const input = make("input", {
-      type: "range",
-      id: `slider-${key}`,
-      name: key,
-      max: String(stops.length - 1),
-      title,
-    });
+      [name, title] = SLIDER_LABELS[key];
+    const max = String(stops.length - 1);
+    const input = make("input", { type: "range", id: `slider-${key}`, name: key, max, title });
     input.oninput = () => {
       this.#label(input, this.#sliders[index].labels[input.valueAsNumber]);
       this.app.edit({ do: "slide", part, key, to: stops[input.valueAsNumber] });
     };
+    const ownerName = part === TOP_LEVEL ? "network" : nameOf(part);
     const peers = parts.filter((each) => sectionOf(each) === sectionOf(part));
     /** @type {HTMLElement} */
-    let owner = make("b", {}, this.#sliders[index - 1]?.part === part ? "" : part === WHOLE ? "network" : nameOf(part));
+    let owner = make("b", {}, this.#sliders[index - 1]?.part === part ? "" : ownerName);
     if (owner.textContent && peers.length > 1) {
       const choice = (owner = make("select", { name: sectionOf(part), ariaLabel: `Which of the ${sectionOf(part)}` }));
       choice.append(...peers.map((each) => new Option(nameOf(each), each, false, each === part)));
@@ -90,10 +85,10 @@ export class Traffic {
     return [owner, make("label", { htmlFor: input.id, title }, name), input, make("output")];
   }
 
-  /** @param {import("./work.js").Pinned} [run] None, if there is no run of the scenario as it is. */
+  /** @param {import("./workspace.js").Pinned} [run] Is undefined if the current scenario has not been run. */
   show(run) {
     const { work, reading } = this.app,
-      left = reading.unconnected ?? [];
+      unconnected = reading.unconnected ?? [];
     ui.results.classList.toggle("old", !run);
     ui.pin.ariaDisabled = ui.tabulate.ariaDisabled = String(!(this.shown = run));
     if (!run) return;
@@ -102,14 +97,13 @@ export class Traffic {
     ui.plots.replaceChildren(...figures.plots.map((_, index) => plot(index, figures, work.pinned?.figures)));
     ui.pinned.hidden = !changes;
     ui.changes.textContent = changes?.length ? `Since then: ${changes.join("; ")}.` : "Now change something.";
-    ui.counts.textContent = figures.counts + (left.length ? ` Not connected, so left out: ${left.join(", ")}.` : "");
-    refill(
-      ui.findings,
-      figures.findings.map((text, index) => this.#finding(text, index + 1)),
-    );
+    ui.counts.textContent =
+      figures.counts + (unconnected.length ? ` Not connected, so left out: ${unconnected.join(", ")}.` : "");
+    const findings = figures.findings.map((text, index) => this.#finding(text, index + 1));
+    refill(ui.findings, findings);
   }
 
-  /** Another scenario has come. */
+  /** Clear the results when another scenario is opened. */
   clear() {
     for (const part of [ui.plots, ui.findings, ui.counts]) part.replaceChildren();
   }
@@ -124,14 +118,14 @@ export class Traffic {
     return make("li", { onclick: watch }, ...withCode(text));
   }
 
-  /** @param {number} seconds Where the player is. */
-  point(seconds) {
+  /** @param {number} seconds The player's current time. */
+  moveCursor(seconds) {
     const end = Math.max(this.shown?.figures.end ?? 1, this.app.work.pinned?.figures.end ?? 0);
-    const shift = `translate(${across(Math.min(seconds, end), end) - across(0, end)})`;
+    const shift = `translate(${xOf(Math.min(seconds, end), end) - xOf(0, end)})`;
     for (const cursor of ui.plots.querySelectorAll(".cursor")) cursor.setAttribute("transform", shift);
   }
 
-  /** @param {?import("./work.js").Pinned} run */
+  /** @param {?import("./workspace.js").Pinned} run */
   #pin(run) {
     this.app.work.pinned = run && { ...run, figures: { ...run.figures, tables: [], summary: {} } };
     this.app.work.store();
@@ -146,17 +140,17 @@ export class Traffic {
     ui.comparison.showModal();
   }
 
-  #tabulate() {
+  #showTables() {
     this.#openDialog("This run, by publisher, queue and consumer", false);
-    for (const { header, rows } of this.shown?.figures.tables ?? []) ui.advice.append(tabled(header, rows));
+    for (const { header, rows } of this.shown?.figures.tables ?? []) ui.advice.append(makeTable(header, rows));
   }
 
   async #compare() {
     const { engine, work } = this.app;
     this.#openDialog("Which prefetch? Each row sets that of every consumer.", true);
     try {
-      const asking = engine.ask("compare", { text: work.good });
-      ui.advice.append(...this.#advice(await asking.finally(() => (ui.comparison.ariaBusy = "false"))));
+      const request = engine.ask("compare", { text: work.good });
+      ui.advice.append(...this.#advice(await request.finally(() => (ui.comparison.ariaBusy = "false"))));
     } catch (error) {
       if (!(error instanceof Cancelled)) ui.advice.append(make("p", { className: "problem" }, Object(error).message));
     }
@@ -165,30 +159,30 @@ export class Traffic {
   /** @param {import("./types.js").Compared} compared */
   #advice({ advice, table, prefetches, chosen, key, notes, warnings }) {
     const rows = table.rows.map((cells, index) => {
-      const use = () => (ui.comparison.close(), this.app.edit({ do: "prefetch", part: WHOLE, to: prefetches[index] }));
-      const more = {
-        ariaLabel: `Use prefetch ${cells[0]} for every consumer`,
-        className: index === chosen ? "main" : "",
+      const use = () => {
+        ui.comparison.close();
+        this.app.edit({ do: "prefetch", part: TOP_LEVEL, to: prefetches[index] });
       };
-      return [...cells, button("Use", use, more)];
+      const ariaLabel = `Use prefetch ${cells[0]} for every consumer`;
+      return [...cells, button("Use", use, { ariaLabel, className: index === chosen ? "main" : "" })];
     });
     return [
       ...advice.map((line) => make("p", { className: "lead" }, ...withCode(line))),
       make("ul", { className: "findings" }, ...warnings.map((line) => make("li", {}, ...withCode(line)))),
-      tabled(table.header, rows),
+      makeTable(table.header, rows),
       ...[key, ...notes].map((line) => make("p", { className: "quiet" }, ...withCode(line))),
     ];
   }
 }
 
 /** @param {string[]} header @param {(string | Node)[][]} rows */
-function tabled(header, rows) {
+function makeTable(header, rows) {
   /** @param {"th" | "td"} tag @param {(string | Node)[]} cells */
   const row = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, cell)));
   return make("table", {}, row("th", header), ...rows.map((cells) => row("td", cells)));
 }
 
-/** The first few settings that differ, in words. @param {Parts} before @param {Parts} after */
+/** Describe the first few settings that differ. @param {Parts} before @param {Parts} after */
 function differences(before, after) {
   const found = Object.keys({ ...before, ...after }).flatMap((id) => {
     const [old, now] = [before[id], after[id]];

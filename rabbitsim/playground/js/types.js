@@ -1,4 +1,4 @@
-// What the Python side sends. page.py has the start, and engine.py the answers.
+// The types of the data that Python sends. page.py builds `Start`, and engine.py builds the replies.
 
 /**
  * @typedef {{key: string, help?: string, common?: boolean, hint?: string, checked?: boolean,
@@ -9,9 +9,9 @@
  * @property {Opened} first
  * @property {string} empty
  * @property {{name: string, text: string, about: string, isPattern: boolean}[]} examples
- * @property {Record<string, {about: string, fields: Field[]}>} forms By section.
- * @property {Record<string, string>} builtIn By part: about a box that has no settings.
- * @property {Record<string, string>} ways By the sections of a drag's two ends: what it does.
+ * @property {Record<string, {about: string, fields: Field[]}>} forms The form for each section.
+ * @property {Record<string, string>} builtIn The help for a box that has no settings, by part id.
+ * @property {Record<string, string>} ways What a new arrow would do, by the sections of its two ends.
  * @property {number} largestFile
  * @property {?Record<string, number>} downloads
  *
@@ -20,7 +20,7 @@
  * @typedef {{ends: string[], owner: string, fields: string[], about: string}} Arrow
  * @typedef {{part: string, key: string, stops: number[], labels: string[], at: number, now: string}} Slider
  *
- * @typedef {object} Reading Of a text. A mistake leaves out what cannot be told.
+ * @typedef {object} Reading The description of a scenario's text. After a mistake, some properties are missing.
  * @property {Record<string, Part>} [parts]
  * @property {Arrow[]} [arrows]
  * @property {Slider[]} [sliders]
@@ -29,7 +29,7 @@
  * @property {string} [description]
  * @property {string} [version]
  * @property {Mistake} [mistake]
- * @property {Opened} [pasted] What the text gives, if it is an export.
+ * @property {Opened} [pasted] The converted scenario, if the text is a definitions export.
  *
  * @typedef {{do: string, part: string, key?: string, to?: string | number}} Edit
  * @typedef {{places?: Record<string, number[]>, shape?: string, focus?: string}} View
@@ -56,7 +56,7 @@
  *   key: string, notes: string[], warnings: string[]}} Compared
  */
 
-export const WHOLE = ":"; // the part that has the scenario's own keys
+export const TOP_LEVEL = ":"; // the id of the part that holds the scenario's top-level keys
 
 /** @param {string} part */
 export const sectionOf = (part) => part.slice(0, part.indexOf(":"));

@@ -1,4 +1,4 @@
-// The engine of an exported site: this package in Pyodide, off the page's thread. Its first message has the downloads.
+// The engine of an exported site: rabbitsim in Pyodide, in a web worker. The first message lists the files to download.
 
 const PARTS = new URL("../../parts/", import.meta.url);
 
@@ -6,13 +6,13 @@ const PARTS = new URL("../../parts/", import.meta.url);
 const load = (name) => import(new URL(name, PARTS).href);
 
 /**
- * Fetch all at once, and tell the page how far that has come.
- * @param {Record<string, number>} sizes By name.
+ * Fetch all files in parallel, and report the progress to the page.
+ * @param {Record<string, number>} sizes The size of each file, by name.
  */
 function download(sizes) {
   const total = Object.values(sizes).reduce((sum, size) => sum + size);
   let received = 0;
-  const counting = () =>
+  const progressStream = () =>
     new TransformStream({
       transform(chunk, next) {
         postMessage(JSON.stringify({ loading: (received += chunk.length) / total }));
@@ -20,19 +20,19 @@ function download(sizes) {
       },
     });
   /** @param {string} name */
-  async function one(name) {
+  async function fetchPart(name) {
     const { ok, status, body } = await fetch(new URL(name, PARTS));
     if (!ok || !body) throw new Error(`the web server answers ${status} for ${name}`);
-    // Not every web server knows this type, and WebAssembly insists on it.
-    return new Response(body.pipeThrough(counting()), { headers: { "Content-Type": "application/wasm" } });
+    // WebAssembly requires this content type, and some web servers do not send it.
+    return new Response(body.pipeThrough(progressStream()), { headers: { "Content-Type": "application/wasm" } });
   }
-  return Object.fromEntries(Object.keys(sizes).map((name) => [name, one(name)]));
+  return Object.fromEntries(Object.keys(sizes).map((name) => [name, fetchPart(name)]));
 }
 
 /** @param {Record<string, number>} sizes */
 async function start(sizes) {
   const parts = download(sizes);
-  // Pyodide gets its files from what is already on the way, and can ask for nothing else.
+  // Pyodide gets its files from the downloads that have already started, and cannot fetch anything else.
   self.fetch = (url) => parts[String(url).split("/").at(-1) ?? ""] ?? Promise.reject(new Error(`no part is ${url}`));
   const packages = parts["packages.zip"].then((response) => response.arrayBuffer()),
     widths = parts["advances.json"].then((response) => response.json());
@@ -56,10 +56,10 @@ async function start(sizes) {
     .Playground((/** @type {string} */ reply) => postMessage(reply));
 }
 
-/** @type {Promise<{receive: (question: string) => void}> | undefined} */
+/** @type {Promise<{receive: (request: string) => void}> | undefined} */
 let playground;
 onmessage = ({ data }) => {
-  if (!playground) return void (playground = start(data)).catch(() => {}); // the first question hears of it
+  if (!playground) return void (playground = start(data)).catch(() => {}); // the first request reports the error
   playground
     .then((ready) => ready.receive(data))
     .catch((error) => postMessage(JSON.stringify({ failure: String(error).trim().split("\n").at(-1), isFatal: true })));

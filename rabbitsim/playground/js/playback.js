@@ -1,69 +1,69 @@
-// What plays on the canvas: the session by hand, or the run with traffic. It is asked for only when it has changed.
+// Chooses what the canvas plays: the session by hand, or the run with traffic. It asks the engine only after a change.
 import { prefersStill } from "../../render/player/js/page.js";
 import { ui } from "./dom.js";
 import { Refusal } from "./engine.js";
 
-const SKETCH_AFTER = 300; // milliseconds of a run, after which its topology is shown without traffic
+const SKETCH_AFTER = 300; // milliseconds to wait for a run, before the topology is shown without traffic
 
-export class Screen {
+export class Playback {
   isCrowded = false;
-  wasSlid = false; // the last change moved no box or arrow
-  #shown = ""; // what the canvas was last asked for
+  bySlider = false; // whether the last change came from a slider, and so moved no box or arrow
+  #shownKey = ""; // identifies what the canvas shows now
   #focus = "";
   #continues = false; // whether the canvas has an earlier run of the same scenario
-  /** @type {string | undefined} */ #ran; // the text whose figures are shown
-  /** @type {string | undefined} */ #givenUp;
+  /** @type {string | undefined} */ #figuresText; // the text whose figures are shown
+  /** @type {string | undefined} */ #cancelledText;
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
     ui.again.onclick = () => {
-      this.#givenUp = undefined;
+      this.#cancelledText = undefined;
       app.refresh();
     };
   }
 
-  rewind() {
-    this.#ran = undefined;
-    this.#shown = "";
-    this.#continues = this.wasSlid = false;
+  reset() {
+    this.#figuresText = undefined;
+    this.#shownKey = "";
+    this.#continues = this.bySlider = false;
     this.#focus = "";
   }
 
-  giveUp() {
-    this.#givenUp = this.app.work.good;
+  markCancelled() {
+    this.#cancelledText = this.app.work.good;
   }
 
-  get #about() {
+  get #request() {
     const { work, selection } = this.app;
     if (this.isCrowded) this.#focus = selection[0] ?? "";
     return { text: work.good, view: { ...work.now.view, focus: this.#focus } };
   }
 
-  get #wanted() {
+  get #wantedKey() {
     const { mode, now, good } = this.app.work;
-    return JSON.stringify([mode, this.#about, mode === "hand" ? now.steps : good === this.#givenUp]);
+    return JSON.stringify([mode, this.#request, mode === "hand" ? now.steps : good === this.#cancelledText]);
   }
 
   async show() {
-    const wanted = this.#wanted;
-    if (wanted === this.#shown) return;
-    this.#shown = "";
-    const isWhole = await (this.app.work.mode === "hand" ? this.#byHand() : this.#withTraffic());
-    if (isWhole) this.#shown = wanted;
+    const wanted = this.#wantedKey;
+    if (wanted === this.#shownKey) return;
+    this.#shownKey = "";
+    const isComplete = await (this.app.work.mode === "hand" ? this.#byHand() : this.#withTraffic());
+    if (isComplete) this.#shownKey = wanted;
   }
 
-  /** A step counts only once the engine has done it. @param {import("./types.js").Step} step */
+  /** Do a step, and record it only if the engine accepts it. @param {import("./types.js").Step} step */
   async act(step) {
     const { work, engine, canvas, hand } = this.app,
       earlier = work.now.steps;
     const steps = [...earlier, work.textOfLastStep === work.good ? step : { ...step, text: work.good }];
     /** @type {import("./types.js").ByHand} */
-    const shown = await engine.ask("by_hand", { ...this.#about, steps });
+    const shown = await engine.ask("by_hand", { ...this.#request, steps });
     if (work.now.steps !== earlier || work.mode !== "hand") return;
     work.change({ steps });
-    this.#shown = this.#wanted;
-    this.#put(shown, "hand");
+    this.#shownKey = this.#wantedKey;
+    this.#load(shown, "hand");
     hand.show(shown);
     const { tape, transport } = canvas;
     if (shown.latest >= tape.times.length) return transport.seek(tape.last);
@@ -75,16 +75,16 @@ export class Screen {
     const { work, engine, canvas, hand } = this.app;
     let shown;
     try {
-      shown = await engine.ask("by_hand", { ...this.#about, steps: work.now.steps });
+      shown = await engine.ask("by_hand", { ...this.#request, steps: work.now.steps });
     } catch (error) {
       if (!(error instanceof Refusal && work.now.steps.length)) throw error;
       this.app.change({ steps: [] });
-      this.app.report(error);
+      this.app.showError(error);
       return false;
     }
     this.app.showMistake(this.app.reading.mistake);
-    if (shown.notes.length) this.app.say(shown.notes.join(" "));
-    this.#put(shown, "hand");
+    if (shown.notes.length) this.app.notify(shown.notes.join(" "));
+    this.#load(shown, "hand");
     hand.show(shown);
     canvas.transport.seek(canvas.tape.last);
     return true;
@@ -92,19 +92,19 @@ export class Screen {
 
   async #withTraffic() {
     const { app } = this,
-      about = this.#about;
-    ui.cancelled.hidden = about.text !== this.#givenUp;
-    if (this.#ran !== about.text || !ui.cancelled.hidden) {
-      const sketch = await (this.wasSlid && ui.cancelled.hidden
+      request = this.#request;
+    ui.cancelled.hidden = request.text !== this.#cancelledText;
+    if (this.#figuresText !== request.text || !ui.cancelled.hidden) {
+      const sketch = await (this.bySlider && ui.cancelled.hidden
         ? null
-        : app.engine.ask("by_hand", { ...about, steps: [] }));
-      if (!(await this.#run(about.text, sketch))) return true;
+        : app.engine.ask("by_hand", { ...request, steps: [] }));
+      if (!(await this.#run(request.text, sketch))) return true;
     }
-    if (app.isOutdated) return false; // a slider is moving, and its plots come first
-    const shown = await app.engine.ask("play", about),
+    if (app.isOutdated) return false; // a slider is moving, so update the plots first
+    const shown = await app.engine.ask("play", request),
       { transport, tape } = app.canvas;
     const [time, plays] = this.#continues ? [transport.time, transport.playing] : [0, !prefersStill()];
-    this.#put(shown, "traffic");
+    this.#load(shown, "traffic");
     transport.seek(tape.stepAt(time < tape.end ? time : 0));
     if (plays) transport.play();
     this.#continues = true;
@@ -112,26 +112,26 @@ export class Screen {
   }
 
   /**
-   * Returns whether there is a run to play.
-   * @param {string} text @param {?import("./types.js").Shown} sketch Shown if the run is slow, or there is none.
+   * Simulate the scenario and show its figures. Return whether there is a run to play.
+   * @param {string} text @param {?import("./types.js").Shown} sketch Is shown if the run is slow or refused.
    */
   async #run(text, sketch) {
     const { app } = this,
       { parts = {} } = app.reading;
-    const without = (/** @type {string} */ opening) => {
+    const showSketch = (/** @type {string} */ opening) => {
       app.traffic.show();
-      this.#ran = undefined;
-      if (sketch) this.#put({ ...sketch, moves: { ...sketch.moves, opening } }, "sketch");
+      this.#figuresText = undefined;
+      if (sketch) this.#load({ ...sketch, moves: { ...sketch.moves, opening } }, "sketch");
     };
-    if (text === this.#givenUp) return without("The run was cancelled.");
-    const timer = setTimeout(() => without("Simulating…"), this.wasSlid ? 5 * SKETCH_AFTER : SKETCH_AFTER);
+    if (text === this.#cancelledText) return showSketch("The run was cancelled.");
+    const timer = setTimeout(() => showSketch("Simulating…"), this.bySlider ? 5 * SKETCH_AFTER : SKETCH_AFTER);
     try {
       app.traffic.show({ figures: await app.engine.ask("run", { text }), parts });
-      this.#ran = text;
+      this.#figuresText = text;
       return true;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      without("This cannot run with traffic yet. It works by hand.");
+      showSketch("This cannot run with traffic yet. It works by hand.");
       app.showMistake(app.reading.mistake ?? error.mistake);
     } finally {
       clearTimeout(timer);
@@ -139,7 +139,7 @@ export class Screen {
   }
 
   /** @param {import("./types.js").Shown} shown @param {"hand" | "traffic" | "sketch"} kind */
-  #put(shown, kind) {
+  #load(shown, kind) {
     const { canvas } = this.app,
       pace = canvas.ui.pace.value;
     const continues = ui.canvas.className === kind;
@@ -147,8 +147,8 @@ export class Screen {
     ui.loading.hidden = true;
     ui.crowded.hidden = !(this.isCrowded = shown.isCrowded);
     ui.blank.hidden = shown.stage.layouts[0].nodes.length > 0;
-    if (kind !== "hand") canvas.light();
-    canvas.put(shown, continues && kind === "hand");
+    if (kind !== "hand") canvas.highlightRoute();
+    canvas.load(shown, continues && kind === "hand");
     if (kind === "traffic") canvas.setPace(this.#continues ? pace : "time");
     else this.#continues = false;
   }

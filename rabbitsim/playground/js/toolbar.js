@@ -1,10 +1,10 @@
-// The bars at the top: examples, opening and saving, the link, the theme, adding and undoing, and what is under way.
+// The toolbars: examples, open and save, the link, the theme, add and undo, and the progress bar.
 import { isShortcut } from "../../render/player/js/page.js";
 import { button, isTyping, make, ui } from "./dom.js";
 
-const SHOW_AFTER = 400; // milliseconds, before work is worth a progress bar
+const PROGRESS_DELAY = 400; // milliseconds of work before the progress bar is shown
 /** @type {Record<string, string>} */
-const DOING = { start: "Starting the simulator", run: "Simulating", play: "Simulating", compare: "Comparing" };
+const LABELS = { start: "Starting the simulator", run: "Simulating", play: "Simulating", compare: "Comparing" };
 
 /** @param {string} content @param {string} name */
 function download(content, name) {
@@ -13,7 +13,7 @@ function download(content, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export class Bar {
+export class Toolbar {
   #timer = 0;
 
   /** @param {import("./app.js").App} app */
@@ -30,14 +30,14 @@ export class Bar {
       each.ondragstart = (event) => event.dataTransfer?.setData("rabbitsim/section", each.value);
     }
     ui.tidy.onclick = () => app.change({ view: {} });
-    ui.undo.onclick = () => app.travel(true);
-    ui.redo.onclick = () => app.travel(false);
+    ui.undo.onclick = () => app.undoOrRedo(true);
+    ui.redo.onclick = () => app.undoOrRedo(false);
     ui.cancel.onclick = () => app.cancelRun();
     ui.link.onclick = () => this.#copyLink();
     ui.theme.onclick = () => this.#setTheme(app.canvas.picture?.theme === "dark" ? "light" : "dark");
     matchMedia("(prefers-color-scheme: dark)").onchange = () => app.canvas.fit();
     for (const each of ui.formats.querySelectorAll("button"))
-      each.onclick = () => this.#save(each.value).catch(app.report);
+      each.onclick = () => this.#save(each.value).catch(app.showError);
     for (const menu of [ui.examples, ui.formats]) menu.onclick = () => menu.hidePopover();
     ui.open.onclick = () => ui.file.click();
     ui.file.onchange = () => (this.#open(ui.file.files), (ui.file.value = ""));
@@ -48,8 +48,8 @@ export class Bar {
       if (section || event.dataTransfer?.files.length) event.preventDefault();
       this.#open(event.dataTransfer?.files);
     });
-    addEventListener("keydown", (event) => this.#press(event));
-    // A control that cannot be used keeps its place in the order of Tab.
+    addEventListener("keydown", (event) => this.#onKeyDown(event));
+    // Ignore clicks on aria-disabled controls. Unlike `disabled` controls, they can still be reached with Tab.
     addEventListener("click", (event) => Object(event.target).ariaDisabled === "true" && event.stopPropagation(), true);
   }
 
@@ -62,18 +62,18 @@ export class Bar {
     for (const each of ui.patterns.querySelectorAll("button")) each.ariaCurrent = String(each.name === example?.name);
   }
 
-  /** @param {string} doing @param {?number} share */
-  tell(doing, share) {
+  /** @param {string} activity @param {?number} share */
+  showProgress(activity, share) {
     for (const bar of document.querySelectorAll("progress")) {
       if (share === null || share >= 1) bar.removeAttribute("value");
       else bar.value = share;
     }
-    ui.doing.textContent = DOING[doing] ?? "Working";
-    if (doing === "start")
+    ui.doing.textContent = LABELS[activity] ?? "Working";
+    if (activity === "start")
       ui.stage.textContent =
         share && share < 1 ? `Downloading: ${Math.round(100 * share)}%` : "Starting the simulator…";
-    ui.cancel.hidden = !["run", "play"].includes(doing);
-    if (doing) this.#timer ||= setTimeout(() => (ui.busy.hidden = false), SHOW_AFTER);
+    ui.cancel.hidden = !["run", "play"].includes(activity);
+    if (activity) this.#timer ||= setTimeout(() => (ui.busy.hidden = false), PROGRESS_DELAY);
     else {
       clearTimeout(this.#timer);
       [this.#timer, ui.busy.hidden] = [0, true];
@@ -81,13 +81,13 @@ export class Bar {
   }
 
   /** @param {KeyboardEvent} event */
-  #press(event) {
+  #onKeyDown(event) {
     const { app } = this,
       key = event.key?.toLowerCase();
     if (ui.comparison.open || document.querySelector(":popover-open")) return;
     const hasOwnUndo = /** @type {Element} */ (event.composedPath()[0]).matches("input[type=text]");
     if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key) && !hasOwnUndo) {
-      app.travel(key === "z" && !event.shiftKey);
+      app.undoOrRedo(key === "z" && !event.shiftKey);
     } else if (key === "escape") {
       if (!app.canvas.stopLinking()) app.leave();
     } else if (/^[1-4]$/.test(key) && !isTyping(event) && !isShortcut(event)) {
@@ -113,15 +113,15 @@ export class Bar {
 
   async #copyLink() {
     const { app } = this;
-    await app.work.link();
+    await app.work.updateLink();
     const copied = await navigator.clipboard?.writeText(location.href).then(
       () => true,
       () => false,
     );
-    const words = [copied ? "The link is copied." : "Copy the link from the address bar."];
-    words.push(app.mistake ? "It holds the scenario as it was before its mistake." : "It holds the whole scenario.");
-    if (!app.start.downloads) words.push("It opens wherever `rabbitsim playground` runs on this port.");
-    app.say(words.join(" "));
+    const lines = [copied ? "The link is copied." : "Copy the link from the address bar."];
+    lines.push(app.mistake ? "It holds the scenario as it was before its mistake." : "It holds the whole scenario.");
+    if (!app.start.downloads) lines.push("It opens wherever `rabbitsim playground` runs on this port.");
+    app.notify(lines.join(" "));
   }
 
   /** @param {string} theme */

@@ -1,4 +1,4 @@
-// What the user has made, with its history. It outlives a reload, and a link carries it in the address's fragment.
+// The user's scenario and its undo history. It survives a reload, and a link carries the scenario in the URL fragment.
 
 /**
  * @typedef {{text: string, steps: import("./types.js").Step[], view: import("./types.js").View}} Version
@@ -6,10 +6,10 @@
  * @typedef {{figures: import("./types.js").Figures, parts: Record<string, import("./types.js").Part>}} Pinned
  */
 
-const STORED = `rabbitsim playground ${location.pathname}`;
-const MOST_UNDONE = 200,
-  MOST_STORED = 1e6, // characters of history
-  LONGEST_LINK = 4 * 2 ** 20; // bytes, once unpacked
+const STORAGE_KEY = `rabbitsim playground ${location.pathname}`;
+const MAX_UNDO_STEPS = 200,
+  MAX_STORED = 1e6, // characters of history
+  MAX_LINK_SIZE = 4 * 2 ** 20; // bytes, after decompression
 
 /** @param {object} content */
 async function pack(content) {
@@ -24,38 +24,38 @@ function unpack(fragment) {
   const base64 = fragment.slice(1).replaceAll("-", "+").replaceAll("_", "/");
   let size = 0;
   const limited = new TransformStream({
-    transform: (chunk, next) => ((size += chunk.length) > LONGEST_LINK ? next.error() : next.enqueue(chunk)),
+    transform: (chunk, next) => ((size += chunk.length) > MAX_LINK_SIZE ? next.error() : next.enqueue(chunk)),
   });
   const packed = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
   return new Response(packed.stream().pipeThrough(new DecompressionStream("deflate")).pipeThrough(limited)).json();
 }
 
-export class Work {
+export class Workspace {
   /** @type {Version} */ now = { text: "", steps: [], view: {} };
   good = ""; // the last text that had no mistake
   /** @type {Mode} */ mode = "traffic";
   /** @type {?Pinned} */ pinned = null;
   /** @type {Version[]} */ undone = [];
   /** @type {Version[]} */ done = [];
-  theme = ""; // or the system's
-  fragment = ""; // the last that was put into the address
+  theme = ""; // empty for the system's theme
+  fragment = ""; // the last fragment that this page wrote to the URL or read from it
   #gesture = "";
-  #linking = Promise.resolve();
+  #linkUpdate = Promise.resolve();
 
   /**
    * @param {Partial<Version>} change
-   * @param {string} gesture Changes in a row with the same one, as from a slider, are undone together.
+   * @param {string} gesture Consecutive changes with the same gesture, such as a slider drag, are undone together.
    */
   change(change, gesture = "") {
     const next = { ...this.now, ...change };
     if (JSON.stringify(next) === JSON.stringify(this.now)) return;
-    if (!gesture || gesture !== this.#gesture) this.done = [...this.done.slice(-MOST_UNDONE), this.now];
+    if (!gesture || gesture !== this.#gesture) this.done = [...this.done.slice(-MAX_UNDO_STEPS), this.now];
     Object.assign(this, { now: next, undone: [] });
     this.#gesture = gesture;
     this.store();
   }
 
-  /** Take a text out of the history. @param {string} text */
+  /** Remove a text from the history. @param {string} text */
   forget(text) {
     const kept = [...this.done, this.now].filter((version) => version.text !== text);
     this.now = kept.pop() ?? { ...this.now, text: this.good };
@@ -71,7 +71,7 @@ export class Work {
   }
 
   /** @param {boolean} back */
-  travel(back) {
+  undoOrRedo(back) {
     const [from, to] = back ? [this.done, this.undone] : [this.undone, this.done],
       version = from.pop();
     if (!version) return;
@@ -81,30 +81,30 @@ export class Work {
     this.store();
   }
 
-  /** Returns whether this tab has been here before. */
+  /** Restore the state that this browser tab stored, and return whether there was any. */
   restore() {
     try {
-      const stored = JSON.parse(sessionStorage.getItem(STORED) ?? "null");
+      const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "null");
       Object.assign(this, stored);
       return Boolean(stored);
     } catch {
-      return false; // the browser allows no storage
+      return false; // the browser does not allow storage
     }
   }
 
   store() {
-    const few = Math.floor(MOST_STORED / (1 + JSON.stringify(this.now).length));
-    const [done, undone] = [this.done, this.undone].map((versions) => (few ? versions.slice(-few) : []));
+    const limit = Math.floor(MAX_STORED / (1 + JSON.stringify(this.now).length));
+    const [done, undone] = [this.done, this.undone].map((versions) => (limit ? versions.slice(-limit) : []));
     try {
-      sessionStorage.setItem(STORED, JSON.stringify({ ...this, done, undone }));
+      sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ ...this, done, undone }));
     } catch {
-      // The storage is full or not allowed. The address still has the scenario.
+      // The storage is full or not allowed. The URL still holds the scenario.
     }
   }
 
-  /** Bring the address up to date. Only a good text goes into it: any other might be an export, with its passwords. */
-  link() {
-    return (this.#linking = this.#linking.then(async () => {
+  /** Update the URL. Only a valid scenario goes into it, because other text might be an export with passwords. */
+  updateLink() {
+    return (this.#linkUpdate = this.#linkUpdate.then(async () => {
       const before = location.hash,
         fragment = await pack({ ...this.now, text: this.good, mode: this.mode });
       if (location.hash !== before || before !== this.fragment) return; // another link is being opened
@@ -113,8 +113,8 @@ export class Work {
     }));
   }
 
-  /** What the address holds. It throws if the link is damaged. */
-  async linked() {
+  /** Return the version and the mode that the URL holds. Throw an error if the link is damaged. */
+  async readLink() {
     const { text, steps, view, mode } = await unpack((this.fragment = location.hash));
     if (typeof text !== "string" || !Array.isArray(steps) || !steps.every(Boolean)) throw new TypeError();
     return {

@@ -1,29 +1,29 @@
-// The scenario's YAML. A clear text area lies over a copy of its lines, which has their numbers and colours.
+// The YAML editor. A transparent text area lies over a copy of its lines, which shows the line numbers and colours.
 import { make, ui, withCode } from "./dom.js";
 import { atLine } from "./types.js";
 
-const PAUSE = 250; // milliseconds without a key, before the picture follows
+const TYPING_DELAY = 250; // milliseconds after the last key press, before the picture is updated
 
-export class Source {
+export class YamlEditor {
   #timer = 0;
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
     ui.yaml.oninput = () => {
-      app.say("");
+      app.notify("");
       app.work.change({ text: ui.yaml.value }, "typing");
-      this.#copy();
+      this.#drawLines();
       document.body.ariaBusy = "true";
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => (app.work.endGesture(), app.refresh()), PAUSE);
+      this.#timer = setTimeout(() => (app.work.endGesture(), app.refresh()), TYPING_DELAY);
     };
   }
 
   show() {
     const { work, mistake, selectedLine } = this.app;
     if (ui.yaml.value !== work.now.text) ui.yaml.value = work.now.text;
-    this.#copy();
+    this.#drawLines();
     ui["yaml-mistake"].replaceChildren(
       ...(mistake && !this.app.settings.showsMistake ? withCode(atLine(mistake)) : []),
     );
@@ -45,7 +45,7 @@ export class Source {
     ui.yaml.focus({ preventScroll: true });
   }
 
-  #copy() {
+  #drawLines() {
     const { mistake, selectedLine } = this.app,
       lines = ui.yaml.value.split("\n");
     while (ui.lines.children.length > lines.length) ui.lines.lastChild?.remove();
