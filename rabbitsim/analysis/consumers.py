@@ -57,11 +57,13 @@ class Pace(NamedTuple):
     handlers: int
     work: float
     round_trip: float  # for how long a message is unacked while its consumer does not have it
+    batch_size: int = 1
 
     @property
     def prefetch(self) -> int:
         """The smallest that keeps its handlers busy."""
         needed = math.ceil(self.handlers * (1 + max(0, self.round_trip / self.work - IDLE_ENOUGH)))
+        needed += -needed % self.batch_size  # a part of a batch cannot start
         return min(needed, LARGEST_PREFETCH)
 
 
@@ -197,8 +199,10 @@ class Consumers:
         up = self.lengths(own.ended[sample], own.settled[sample])
         # Without an ack to measure, as with auto-ack, the way back is taken to be as long as the way there.
         was_acked = (own.ended[sample] < own.settled[sample]) & (own.settled[sample] < self.never)
-        handlers = self.rows.run.handlers[self.rows.fact_at(own.delivered[0]).client]
-        return Pace(handlers, max(float(work), LEAST_WORK), float(np.median(down + np.where(was_acked, up, down))))
+        run, client = self.rows.run, self.rows.fact_at(own.delivered[0]).client
+        round_trip = float(np.median(down + np.where(was_acked, up, down)))
+        batch_size = run.batches[client].size if client in run.batches else 1
+        return Pace(run.handlers[client], max(float(work), LEAST_WORK), round_trip, batch_size)
 
     def held(self, queue: str, client: str, row: int) -> int:
         """How many messages of a queue one client had unacked just after a row."""

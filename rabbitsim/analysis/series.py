@@ -56,6 +56,14 @@ def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Itera
         yield name, Level(times[settled], values[settled])
 
 
+def busy_levels(rows: Rows) -> dict[str, Level]:
+    """By consumer: how many of its `handlers` are occupied. A batch occupies all its places, even if it is not full."""
+    handling = dict(levels(rows, Place.HANDLING, lambda fact: fact.client))
+    return handling | {
+        name: Level(np.array(use.times), np.array(use.running) * use.size) for name, use in rows.run.batches.items()
+    }
+
+
 def _on_and_off(times: Sequence[int]) -> Level:
     return Level(np.array(times, np.int64), 1 - np.arange(len(times)) % 2)
 

@@ -9,7 +9,16 @@ from rabbitsim.analysis.growth import growth_per_s
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.order import out_of_order
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import Level, cores_in_use, drain_times, levels, pool_levels, uptime
+from rabbitsim.analysis.series import (
+    NOTHING,
+    Level,
+    busy_levels,
+    cores_in_use,
+    drain_times,
+    levels,
+    pool_levels,
+    uptime,
+)
 from rabbitsim.model.life import IN_QUEUES, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Flag, Scope
 
@@ -43,6 +52,9 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
         summary["resources"] = _resources(rows)
     if run.control_messages:
         summary["control_messages"] = run.control_messages
+    if run.handler_errors is not None:
+        keys = "consumer", "exception", "count", "message", "traceback"
+        summary["handler_errors"] = [{key: getattr(each, key) for key in keys} for each in run.handler_errors]
     if run.dependents:
         summary["database"] = _database(rows)
     return summary
@@ -87,7 +99,8 @@ def _resources(rows: Rows) -> Json:
     for name, pool in rows.run.pools.items():
         in_use, waiting = pool_levels(pool)
         result[name] = {
-            "size": pool.size,
+            "size": None if pool.rate else pool.size,
+            "rate_per_s": pool.rate,
             "busy": round(_mean(rows, in_use) / pool.size, 6),
             "mean_waiting": round(_mean(rows, waiting), 6),
             "max_waiting": waiting.peak,
@@ -158,9 +171,11 @@ def _consumers(rows: Rows) -> Json:
     peaks = {name: level.peak for name, level in levels(rows, Place.UNACKED, lambda fact: fact.client)}
     uptimes = {name: uptime(rows, name) for name in rows.run.uptimes}
     up = {name: share for name, level in uptimes.items() if (share := _mean(rows, level))}
-    busy = dict.fromkeys(up, 0.0)
-    for name, level in levels(rows, Place.HANDLING, lambda fact: fact.client if fact.client in up else None):
-        busy[name] = round(min(1, _mean(rows, level) / up[name] / rows.run.handlers[name]), 6)
+    occupied = busy_levels(rows)
+    busy = {
+        name: round(min(1.0, _mean(rows, occupied.get(name, NOTHING)) / share / rows.run.handlers[name]), 6)
+        for name, share in up.items()
+    }
     completed = dict(rows.grouped(lambda fact: fact.client if fact.enters(Place.DONE) else None))
     none = np.empty(0, np.uint32)
     return {

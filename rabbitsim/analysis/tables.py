@@ -55,7 +55,8 @@ SECTIONS = {
         Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds),
     ],
     "resource": [
-        _count("size", always=True),
+        _count("size"),
+        Column("limit per second", lambda row: row["rate_per_s"]),
         Column("busy", lambda row: row["busy"], percent, always=True),
         *(_count(key, always=True) for key in ("mean_waiting", "max_waiting")),
     ],

@@ -25,8 +25,8 @@ NO_ROOM = {
     Reason.SHARED_PREFETCH_FULL: (
         "The window of {client} was full: its channel had {on_channel:,} unacked, with a shared prefetch of {shared:,}."
     ),
-    Reason.TIMED_OUT: "{client} had timed out, so the queue passed over {client} until it settled its late messages.",
-    Reason.NOT_READING: "{client} was not reading its socket, so the queue passed over {client}.",
+    Reason.TIMED_OUT: "Consumer {client} had timed out, so the queue passed over it.",
+    Reason.NOT_READING: "Consumer {client} was not reading its socket, so the queue passed over it.",
     Reason.HANDING_OVER: "{client} had to ack all its messages before a consumer of higher priority could take over.",
 }
 DEAD_LETTER_KEYS = {
@@ -246,6 +246,9 @@ class Reasons:
         steps = steps[steps < stay.start]
         ahead = int(rows.lookup(lambda f: f.change(Place.BUFFERED) + f.change(Place.HANDLING), int, steps).sum())
         subscription = consumers.subscriptions[arrival.queue, rows.group_of(client)]
+        if batch := rows.run.batches.get(client):
+            yield f"{client} works in batches of {batch.size:,}. A batch starts when it is full, or at its timeout."
+            return
         yield f"{client} had {plural(ahead, 'message')} to do first. It has {window_of(subscription)}."
 
         row = stay.stop - 1

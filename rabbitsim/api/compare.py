@@ -19,6 +19,8 @@ from rabbitsim.api.goals import goals_of
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import Job, summaries
 from rabbitsim.api.sweep import Setting, cost_of, settings_of, with_more_load
+from rabbitsim.clients.user_handler import check_handlers
+from rabbitsim.clients.world import UserHandlers
 from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.render import report, table_export
@@ -44,11 +46,13 @@ def compare(
     runs: int | None = None,
     executor: Executor | None = None,
     version: str | None = None,
+    handlers: UserHandlers | None = None,
 ) -> "Comparison":
     """Compare prefetch values for every consumer, values for any path, or a list of scenarios. Two make a grid.
 
     A random scenario is run five times per setting, or `runs` times, and every setting gets the same seeds.
     With `goals`, such as `{"p99": "2s"}`, the advice is the cheapest setting that meets them all.
+    `handlers` are as for `run`. A scenario with handlers counts as random.
     """
     overrides = {**(overrides or {}), **({} if version is None else {"broker.version": version})}
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
@@ -57,11 +61,15 @@ def compare(
     if runs is not None and not 1 <= runs <= MOST_RUNS:
         raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
     settings = settings_of(sources, overrides, prefetch, axes)
+    check_handlers(handlers or {}, {name: None for each in settings for name in each.scenario.consumers})
     wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
     options = option("--set", overrides) + option("--goal", goals) + (["--runs", str(runs)] if runs else [])
     options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
     options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]
-    return Comparison(settings, wanted, runner(settings, runs, lambda jobs: summaries(jobs, executor)), options)
+    run_all = runner(
+        settings, runs or (RANDOM_RUNS if handlers else None), lambda jobs: summaries(jobs, executor, handlers)
+    )
+    return Comparison(settings, wanted, run_all, options, handlers)
 
 
 def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[list[Job]], list[Json]]) -> Runner:
@@ -96,7 +104,14 @@ def _subject(finding: Json) -> Hashable:
 
 
 class Comparison:
-    def __init__(self, settings: list[Setting], goals: list[Goal], run_all: Runner, options: list[str]) -> None:
+    def __init__(
+        self,
+        settings: list[Setting],
+        goals: list[Goal],
+        run_all: Runner,
+        options: list[str],
+        handlers: UserHandlers | None = None,
+    ) -> None:
         self.name = "-vs-".join(dict.fromkeys(each.scenario.title for each in settings))
         self.varied = list(settings[0].values)
         self.summaries = run_all([each.scenario for each in settings])  # for each setting, of each run
@@ -110,7 +125,9 @@ class Comparison:
         self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
         self.warnings = self._warnings()
         versions = [runs[0]["broker"]["version"] for runs in self.summaries]
-        self.inputs: Inputs = inputs_of("compare", [(s.source, s.scenario) for s in settings], versions, options)
+        self.inputs: Inputs = inputs_of(
+            "compare", [(s.source, s.scenario) for s in settings], versions, options, handlers
+        )
 
     def _warnings(self) -> list[str]:
         """Each kind of finding that the advice has not told, in the words of the first setting that has it.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+from rabbitsim.analysis.words import listing
 from rabbitsim.render import report
 from rabbitsim.scenario import Scenario, ScenarioInput
 
@@ -20,7 +21,11 @@ class Inputs(NamedTuple):
 
 
 def inputs_of(
-    command: str, given: Sequence[tuple[ScenarioInput, Scenario]], versions: Iterable[str], options: Sequence[str]
+    command: str,
+    given: Sequence[tuple[ScenarioInput, Scenario]],
+    versions: Iterable[str],
+    options: Sequence[str],
+    handlers: Iterable[str] | None = None,
 ) -> Inputs:
     texts = {}
     for source, scenario in given:
@@ -32,6 +37,8 @@ def inputs_of(
             texts[name] = scenario.origin.text.strip()
     seeds = ", ".join(dict.fromkeys(str(scenario.seed) for _, scenario in given))
     line = f"rabbitsim {version('rabbitsim')}, RabbitMQ {', '.join(dict.fromkeys(versions))}, seed {seeds}."
+    if handlers:
+        line += f" The command leaves out the Python handler of {listing(list(handlers))}, so its results will differ."
     return Inputs(line, {"To repeat it": shlex.join(["rabbitsim", command, *texts, *options]), **texts})
 
 

@@ -1,5 +1,6 @@
 """Runs many scenarios, on all cores when that pays."""
 
+import pickle
 import time
 from collections.abc import Sequence
 from concurrent.futures import Executor, wait
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 from rabbitsim.analysis.summary import Json
 from rabbitsim.api.result import Result
+from rabbitsim.clients.world import UserHandlers
+from rabbitsim.errors import InputError
 from rabbitsim.preflight.rehearsal import Rehearsal
 from rabbitsim.progress import progress_bar
 from rabbitsim.scenario import Scenario
@@ -21,10 +24,12 @@ class Job(NamedTuple):
 
     scenario: Scenario
     rehearsal: Rehearsal
+    handlers: bytes | None = None  # pickled, so that every run starts with a fresh copy of what the handlers remember
 
 
 def summary_of(job: Job, progress: Progress | None = None) -> Json:
-    result = Result(simulate(job.scenario, progress, job.rehearsal)[0], job.scenario.title)
+    handlers = pickle.loads(job.handlers) if job.handlers else None
+    result = Result(simulate(job.scenario, progress, job.rehearsal, handlers)[0], job.scenario.title)
     return result.summary | {"useful": result.useful}
 
 
@@ -32,7 +37,10 @@ class _TooLong(Exception):
     pass
 
 
-def summaries(jobs: Sequence[Job], executor: Executor | None) -> list[Json]:
+def summaries(jobs: Sequence[Job], executor: Executor | None, handlers: UserHandlers | None = None) -> list[Json]:
+    if handlers:
+        pickled = _pickled(handlers)
+        jobs = [job._replace(handlers=pickled) for job in jobs]
     with progress_bar("Comparing") as progress:
         done = [] if executor else _while_quick(jobs)
         if len(done) == len(jobs):
@@ -48,6 +56,18 @@ def summaries(jobs: Sequence[Job], executor: Executor | None) -> list[Json]:
             return done + _spread(jobs[len(done) :], pool, progress)
         finally:
             pool.shutdown(kill_workers=True)
+
+
+def _pickled(handlers: UserHandlers) -> bytes:
+    import cloudpickle  # unlike pickle, it can copy a function that was defined in a notebook
+
+    try:
+        return bytes(cloudpickle.dumps(dict(handlers)))
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"handlers: each run of a comparison gets a copy of the handlers, but they cannot be copied: {error}. "
+            "Create that object inside the handler."
+        ) from None
 
 
 def _while_quick(jobs: Sequence[Job]) -> list[Json]:

@@ -1,5 +1,6 @@
 """A consumer that works on several messages at once, as for a bulk insert."""
 
+from array import array
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from rabbitsim.clients.channel import Delivery, Steps
 from rabbitsim.clients.consumer import Consumer
 from rabbitsim.clients.world import World
 from rabbitsim.model.environment import Environment, call_at
+from rabbitsim.model.run import BatchUse
 from rabbitsim.scenario.schema import BatchSpec, ConsumerSpec
 
 
@@ -66,13 +68,25 @@ class BatchConsumer(Consumer):
         super().__init__(world, name, group, spec)
         assert spec.batch
         self.buffer = BatchBuffer(self.env, self.buffer.add_handler, spec.batch)
+        self._times, self._running = array("q", [0]), array("i", [0])
 
     def handle_messages(self) -> Steps[None]:
         with suppress(simpy.Interrupt):
             while True:
                 batch = yield from self.buffer.get_batch()
                 handlers = [self.start_work(delivery) for delivery in batch]
-                yield from handlers[0].work_on_batch(batch)
+                self._count_running(+1)
+                try:
+                    yield from handlers[0].work_on_batch(batch)
+                finally:
+                    self._count_running(-1)
                 for delivery, handler in zip(batch, handlers, strict=True):
                     self.finish_work(delivery, handler)
                 self.send_acks_if_due()
+
+    def _count_running(self, change: int) -> None:
+        self._times.append(self.env.now)
+        self._running.append(self._running[-1] + change)
+
+    def use(self) -> BatchUse:
+        return BatchUse(self.buffer.size, self._times[:], self._running[:])

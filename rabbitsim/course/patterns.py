@@ -6,7 +6,6 @@ from typing import Any
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.run import run
 from rabbitsim.broker.errors import AmqpError
-from rabbitsim.model.message import BasicProperties
 from rabbitsim.course.exercises import NotYet, exercise
 from rabbitsim.course.helpers import (
     Code,

@@ -9,6 +9,7 @@ from rabbitsim.model.trace import SECOND
 # Every code, the most harmful first. docs/results.md says when each is given.
 CODES = (
     # The run did not do what was asked of it.
+    "handler-raised",
     "stopped",
     "refused-by-version",
     "refused",

@@ -26,6 +26,13 @@ class PoolUse:
 
 
 @dataclass(frozen=True)
+class BatchUse:
+    size: int
+    times: Sequence[int]
+    running: Sequence[int]  # from each of those times on: how many batches the consumer works on
+
+
+@dataclass(frozen=True)
 class WireUse:
     """One direction of a client's link."""
 
@@ -65,7 +72,7 @@ class Run:
     scheduled: frozenset[str] = frozenset()  # the publishers that have a rate
     ids: Mapping[str, int] = field(default_factory=dict)  # by publisher: how many entities its messages take in turn
     handlers: Mapping[str, int] = field(default_factory=dict)  # by consumer: how many messages it can work on at once
-    batch_sizes: Mapping[str, int] = field(default_factory=dict)  # of the consumers that have `batch`
+    batches: Mapping[str, BatchUse] = field(default_factory=dict)  # of the consumers that have `batch`
     blocking: frozenset[str] = frozenset()  # the consumers that work on their connection's thread, without replicas
     batching_acks: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
     autoscaled: frozenset[str] = frozenset()  # the consumers, without their replicas

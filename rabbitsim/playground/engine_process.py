@@ -5,7 +5,7 @@ import sys
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server handles Ctrl-C, and then stops this process
-    from rabbitsim.render.diagram import graphviz, lettering
+    from rabbitsim.render.diagram import font_metrics, graphviz
 
     graphviz.warm_up()
     font_metrics.advance("a", False)

@@ -33,7 +33,7 @@ COMMON = {  # the other fields are under "More settings"
 }
 ARGUMENTS = {"queues": QUEUE_ARGUMENTS, "exchanges": EXCHANGE_ARGUMENTS, "consumers": CONSUMER_ARGUMENTS}
 NOT_FIELDS = {"definitions", "costs", "x-queue-type", *NOUNS}  # `type` stands for x-queue-type
-LIST_FIELDS = {"routing_key", "subscribe.keys", "queue", "needs"}  # these fields take names separated by commas
+LIST_FIELDS = {"routing_key", "subscribe.keys", "queue", "needs", "uses"}  # these take names separated by commas
 
 
 @cache

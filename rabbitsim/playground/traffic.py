@@ -96,8 +96,8 @@ def _json_numbers(values: Array) -> list[float | None]:
 
 def playback(draft: Draft, result: Result, view: View) -> Json:
     rows = Rows(result.run)
-    chapters = parts.chapters_of(rows, result.findings)
-    moves = parts.recording(rows, parts.choose(rows, None, None), chapters, None, MAX_PLAYER_ROWS)
+    chapters = recording.chapters_of(rows, result.findings)
+    moves = recording.moves_of(rows, recording.choose_part(rows, None, None), chapters, None, MAX_PLAYER_ROWS)
     graph = build_graph(_with_unused_arrows(result.run.topology(), draft), count_flows(result.run))
     return canvas(draft, rows, graph, view) | {"moves": moves}
 

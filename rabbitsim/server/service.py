@@ -75,8 +75,8 @@ class Server:
     @contextmanager
     def using_broker(self, session: Session | None = None) -> Iterator[None]:
         """Wrap every use of the broker: advance its clock first, and send its output to the clients afterwards."""
-        clock = self.node.env
-        clock.advance_to(max(clock.now, time.perf_counter_ns() - self._started))
+        env = self.node.env
+        advance_to(env, max(env.now, time.perf_counter_ns() - self._started))
         yield
         if session:
             self.unflushed.add(session)

@@ -157,7 +157,7 @@ class Simulation:
             scheduled=frozenset(each.name for each in publishers if each.spec.rate),
             ids={each.name: each.spec.ids for each in publishers if each.spec.ids},
             handlers={each.name: each.spec.concurrency * each.spec.batch_size for each in consumers},
-            batch_sizes={each.name: each.spec.batch_size for each in consumers if each.spec.batch},
+            batches={each.name: each.use() for each in consumers if isinstance(each, BatchConsumer)},
             blocking=frozenset(name for name, spec in scenario.consumers.items() if spec.blocking),
             batching_acks=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
             autoscaled=frozenset(group for group, spec in scenario.consumers.items() if spec.autoscale),

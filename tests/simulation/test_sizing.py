@@ -114,7 +114,7 @@ def test_a_crash_gives_back_what_its_handlers_hold_and_await():
     others = {"consumers": {"late": {"queue": "q", "start": "0.1s", **shared}}, "resources": {"db": {"size": 1}}}
     result = run(None, shared, {"backlog": 3}, events=[{"at": "0.5s", "crash": "c"}], **others, **INSTANT)
     assert times(result, "completed") == [1.5, 2.5, 3.5]
-    assert "all of pool 'db' is in use" in result.explain(3)
+    assert "resource 'db' is fully in use" in result.explain(3)
 
 
 def test_an_inbox_s_poller_shares_the_pool():

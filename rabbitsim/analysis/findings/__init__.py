@@ -10,6 +10,7 @@ MOST_OF_A_KIND = 3
 # A cause comes before its symptoms, so that their finders can ask `evidence.has_found`.
 FINDERS = (
     load.stopped,
+    load.handler_raised,
     clients.refused,
     clients.blocked_by_alarm,
     clients.missed_heartbeats,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.findings.prefetch import NOTICEABLE
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import Level, levels, pool_levels, wire_level
@@ -55,24 +55,34 @@ def _edges(rows: Rows) -> Array:
 
 
 def resource_bound(evidence: Evidence) -> Iterator[Finding]:
-    rows = evidence.rows
-    for name, pool in evidence.run.pools.items():
+    """A handler keeps its first resource while it waits for the next, so only the last full resource is to blame."""
+    rows, blamed = evidence.rows, set[str]()
+    for name, pool in sorted(evidence.run.pools.items(), key=lambda each: (bool(each[1].rate), each[0]), reverse=True):
         edges, (in_use, waiting) = _edges(rows), pool_levels(pool)
         is_full = (in_use.mean(edges) >= FULL_POOL * pool.size) & (waiting.mean(edges) > 0)
-        if not is_full.any():
+        if not is_full.any() or blamed.issuperset(pool.users):
             continue
         crowd = Crowding(rows, edges, is_full, in_use, rows.where(_ends_work(rows, set(pool.users))))
-        if crowd.is_harmful(always=True):
-            size = math.ceil(min(max(crowd.need(), HEADROOM * pool.size), pool.size + waiting.peak))
-            yield Finding(
-                "resource-bound",
-                f"Pool '{name}' is the bottleneck: all {pool.size:,} were in use for at least {span(crowd.time)}, and "
-                f"up to {waiting.peak:,} handlers of {evidence.names(pool.users)} waited. At {span(crowd.each)} a "
-                f"message it serves {number(crowd.rate)} a second, whatever the replicas and the prefetch. "
-                f"Give it a size of {size:,}, or shorten the work.",
-                *evidence.at(crowd.worst),
-                {f"resources.{name}.size": size},
+        if not crowd.is_harmful(always=True):
+            continue
+        blamed.update(pool.users)
+        size = math.ceil(min(max(crowd.need(), HEADROOM * pool.size), pool.size + waiting.peak))
+        users = evidence.names(pool.users)
+        waited = f"for at least {span(crowd.time)}, and up to {waiting.peak:,} handlers of {users} waited"
+        text = (
+            f"Pool '{name}' is the bottleneck: all {pool.size:,} were in use {waited}. At {span(crowd.each)} a "
+            f"message it serves {number(crowd.rate)} a second, whatever the replicas and the prefetch. "
+            f"Give it a size of {size:,}, or shorten the work."
+        )
+        cure: Cure = {f"resources.{name}.size": size}
+        if pool.rate:
+            text = (
+                f"Rate limit '{name}' is the bottleneck: all {number(pool.rate)} calls a second were used {waited}. "
+                f"More replicas or a larger prefetch will not help. Raise the limit to {number(size * pool.rate)} a "
+                "second, or handle several messages in one call with `batch`."
             )
+            cure = {f"resources.{name}.rate": f"{size * pool.rate:g}/s"}
+        yield Finding("resource-bound", text, *evidence.at(crowd.worst), cure)
 
 
 def _ends_work(rows: Rows, groups: set[str]) -> Callable[[Fact], bool]:

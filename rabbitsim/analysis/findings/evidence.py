@@ -59,6 +59,8 @@ class Evidence:
         acks: Cure = {"auto_ack": False} if subscription.auto_ack else {}
         if subscription.client in self.run.batching_acks:
             acks["ack_every"] = 1
+        if batch := self.run.batches.get(subscription.client):
+            prefetch = max(prefetch, batch.size)
         return self.consumer_cure(subscription.client, prefetch=prefetch, **acks)
 
     def publisher_cure(self, client: str, **settings: Any) -> Cure:

@@ -11,6 +11,7 @@ from rabbitsim.analysis.words import number
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import SECOND
+from rabbitsim.text import plural
 
 HEADROOM = 1.2
 # With one of these, more handlers would not help.
@@ -23,6 +24,18 @@ BOTTLENECKS = (
 def stopped(evidence: Evidence) -> Iterator[Finding]:
     if evidence.run.stopped:
         yield Finding("stopped", evidence.run.stopped, evidence.run.end)
+
+
+def handler_raised(evidence: Evidence) -> Iterator[Finding]:
+    for error in sorted(evidence.run.handler_errors or (), key=lambda each: (not each.is_mistake, -each.count)):
+        meaning = "That looks like a mistake in its code" if error.is_mistake else "Each counts as a failed attempt"
+        yield Finding(
+            "handler-raised",
+            f"The handler of {error.consumer} raised {error.exception} {plural(error.count, 'time')}, first on message "
+            f"{error.message}{error.line and f' at `{error.line}`'}{error.text and f': {error.text}'}. {meaning}. "
+            "The traceback is in summary['handler_errors'].",
+            message=error.message,
+        )
 
 
 def overloaded(evidence: Evidence) -> Iterator[Finding]:
@@ -75,6 +88,8 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
         if needed > paces[group].handlers:
             prefetch = paces[group]._replace(handlers=needed).prefetch
+            needed = math.ceil(needed / paces[group].batch_size)
+            needed = math.ceil(needed / paces[group].batch_size)
             advice, threads = f"Give it a concurrency of {needed:,}", {}
             if group in evidence.run.blocking:
                 advice, threads = f"{advice} with `blocking` off", {"blocking": False}

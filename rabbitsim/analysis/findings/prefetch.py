@@ -54,6 +54,11 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
             subscription, pace = consumers.subscriptions[queue, group], consumers.pace(queue, group)
             if not pace or 0 < subscription.limit <= pace.prefetch:
                 continue
+            if (
+                pace.batch_size > 1
+                and evidence.summary["consumers"][subscription.client]["max_unacked"] <= pace.prefetch
+            ):
+                continue  # its messages only waited for their batch to fill
             own = every.sample()
             usual = np.median(consumers.lengths(own.started, own.ended))
             long = max(NOTICEABLE, LONG_IN_WORKS * usual)
@@ -197,6 +202,10 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
         if limit < pace.handlers:
             why = f"it has {pace.handlers:,} handlers, and the broker sends no more than {limit:,} at a time"
         rate = limit * SECOND / (pace.work + pace.round_trip)
+        if limit < pace.batch_size:
+            why = f"a batch of {pace.batch_size:,} never fills, so each batch waits for its timeout"
+            rate = evidence.summary["consumers"][subscription.client]["throughput_per_s"] or 0
+            share = busy
         yield Finding(
             "prefetch-too-small",
             f"Prefetch {limit:,} holds {group} to {number(rate)} messages a second, and idle {1 - share:.0%} of the "

@@ -1,5 +1,5 @@
 // Draws one plot over time, with the line of a pinned run behind it.
-import { digits } from "../../render/player/js/words.js";
+import { digits } from "../../render/player/js/format.js";
 import { make, shape } from "./dom.js";
 
 /** @typedef {import("./types.js").Figures} Figures */

@@ -37,9 +37,10 @@ def pool(ax: Axes, rows: Rows, name: str) -> None:
     use = rows.run.pools[name]
     in_use, waiting = series.pool_levels(use)
     edges = level_edges(rows, [in_use])
-    style(ax, f"Pool: {literal(name, 60)}", "handlers", "")
+    style(ax, f"{'Rate limit' if use.rate else 'Pool'}: {literal(name, 60)}", "handlers", "")
     parts = {"using it": in_use.mean(edges), "waiting for it": waiting.mean(edges)}
     entries, total = stack(ax, rows, edges, parts, {"using it": palette.HANDLING, "waiting for it": palette.BUFFERED})
-    entries.append((ax.axhline(use.size, color=palette.INK, linestyle="--", linewidth=1), f"its size, {use.size:,}"))
+    limit = f"its limit, {use.rate:,g} a second" if use.rate else f"its size, {use.size:,}"
+    entries.append((ax.axhline(use.size, color=palette.INK, linestyle="--", linewidth=1), limit))
     ax.set_ylim(0, max(total.max(), use.size) * 1.2)
     finish(ax, rows, entries)

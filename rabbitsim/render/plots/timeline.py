@@ -57,14 +57,14 @@ def timeline(ax: Axes, rows: Rows, start: int, end: int | None) -> None:
         ax.stairs(top, x, baseline=base, fill=True, color=colour, linewidth=0)
         return top
 
-    ready = level(Place.READY, "")
+    ready, busy_levels = level(Place.READY, ""), series.busy_levels(rows)
     pile(ready * tallest / max(tallest, ready.max()), 0.0, palette.READY)
     ax.axhline(0, color=palette.GREY, linewidth=0.6)
     ticks = {PILE / 2: f"queue\nup to {ready.max():,.0f} ready" if ready.any() else "queue\nempty"}
     for index, name in enumerate(names):
         floor = -(index + 1.0)
         ax.axhspan(floor, floor + STRIP, color=WAITING, linewidth=0, zorder=0)
-        working = level(Place.HANDLING, name) / rows.run.handlers.get(name, 1)
+        working = busy_levels.get(name, series.NOTHING).mean(edges) / rows.run.handlers.get(name, 1)
         ax.stairs(floor + working * STRIP, x, baseline=floor, fill=True, color=palette.HANDLING, linewidth=0)
         buffered = level(Place.BUFFERED, name)
         pile(level(Place.IN_FLIGHT, name), pile(buffered, floor + STRIP + 0.03, palette.BUFFERED), palette.IN_FLIGHT)
