@@ -255,8 +255,8 @@ class Channel:
             self._settle(entries, rejection)
 
     def _settle(self, entries: list[Entry], rejection: Rejection | None) -> None:
-        for own in _by_consumer(entries):
-            own[0].consumer.queue.settle(own, rejection)
+        for group in (entries,) if len(entries) == 1 else _by_consumer(entries):
+            group[0].consumer.queue.settle(group, rejection)
         if self.global_prefetch:
             self._offer_all()
 
@@ -444,8 +444,6 @@ def close_channels(channels: list[Channel], cause: Cause) -> None:
 
 def _by_consumer(entries: list[Entry]) -> Iterable[list[Entry]]:
     """A queue hears of one consumer's messages at a time, in the order of the consumer tags."""
-    if len(entries) == 1:
-        return [entries]
     groups = _grouped(entries, lambda entry: entry.consumer)
     return [groups[consumer] for consumer in sorted(groups, key=lambda each: (each.queue.name, each.tag))]
 

@@ -130,6 +130,8 @@ class Handler:
 
     def answer_failure(self, delivery: Delivery, on_failure: str | Republish) -> None:
         match on_failure:
+            case str() if not delivery.channel.is_open:
+                pass  # the broker has the message back already
             case "requeue":
                 delivery.channel.basic_nack(delivery.tag, requeue=True)
             case "reject" | "reject-and-requeue":

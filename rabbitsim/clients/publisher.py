@@ -60,34 +60,47 @@ class Publisher(Client[PublisherSpec]):
 
     def publish_messages(self) -> Steps[None]:
         """The publisher's loop. A message that has to be resent is due at once."""
-        env, reopens = self.env, self.spec.lifecycle != "long-lived"
+        env, spec, channel = self.env, self.spec, self.channel
+        has_rate, mandatory, confirm = bool(spec.rate), spec.mandatory, spec.confirm
+        has_steps = spec.lifecycle != "long-lived" or bool(spec.rpc)
         with suppress(simpy.Interrupt):  # a crash or a lost connection ends the process
-            while not self.stopping and (self.to_resend or (self.has_more() and env.now < self.end)):
-                yield env.timeout(0 if self.to_resend else max(0, self.due - env.now))
-                began, self.is_publishing = env.now, True
-                if reopens:
-                    yield from self._open_for_one_message()
-                copy = yield from self.publish(self.due if self.spec.rate else began)
-                if self.unconfirmed and (reopens or len(self.unconfirmed) >= self.spec.confirm):
-                    self._all_confirmed = env.event()
-                    yield self._all_confirmed
-                if reopens:
-                    yield from self._close_after_one_message()
+            while not self.stopping and (self.to_resend or self.has_more()):
+                now = env.now
+                if now >= self.end and not self.to_resend:
+                    break
+                began = now if self.to_resend or self.due < now else self.due
+                yield env.timeout(began - now)
+                self.is_publishing = True
+                if has_steps:
+                    yield from self.before_publish()
+                message, copy = self.next_message(self.due if has_rate else began)
+                if confirm:
+                    self.unconfirmed[copy] = message
+                if socket_has_room := channel.basic_publish(message, copy, mandatory):
+                    yield socket_has_room
+                if has_steps or confirm:
+                    yield from self.after_publish(copy)
                 self.world.send_times[self.trace.numbers[copy]] = env.now - began
                 self.is_publishing = False
             self.stop_if_finished()
 
-    def publish(self, due: int) -> Steps[int]:
-        """Write the next message to the socket, and return its copy."""
-        message, copy = self.next_message(due)
-        if self.spec.confirm:
-            self.unconfirmed[copy] = message
-        if socket_has_room := self.channel.basic_publish(self.addressed(message, copy), copy, self.spec.mandatory):
-            yield socket_has_room
-        return copy
+    def before_publish(self) -> Steps[None]:
+        """Open what the publisher's `lifecycle` opens for each message."""
+        if self.spec.lifecycle == "connection-per-message":
+            yield from self.channel.connection_open()
+        if self.spec.lifecycle != "long-lived":
+            yield from self.open_channel()
 
-    def addressed(self, message: Message, copy: int) -> Message:
-        return message
+    def after_publish(self, copy: int) -> Steps[None]:
+        """Wait for the confirms if they are due, and close what was opened for this message."""
+        closes = self.spec.lifecycle != "long-lived"
+        if self.unconfirmed and (closes or len(self.unconfirmed) >= self.spec.confirm):
+            self._all_confirmed = self.env.event()
+            yield self._all_confirmed
+        if closes:
+            yield from self.channel.channel_close()
+        if self.spec.lifecycle == "connection-per-message":
+            yield from self.channel.connection_close()
 
     def has_more(self) -> bool:
         return self.sequence < self.count and self.due < self.end
@@ -139,16 +152,6 @@ class Publisher(Client[PublisherSpec]):
         yield from self.channel.channel_open()
         if self.spec.confirm:
             yield from self.channel.confirm_select()
-
-    def _open_for_one_message(self) -> Steps[None]:
-        if self.spec.lifecycle == "connection-per-message":
-            yield from self.channel.connection_open()
-        yield from self.open_channel()
-
-    def _close_after_one_message(self) -> Steps[None]:
-        yield from self.channel.channel_close()
-        if self.spec.lifecycle == "connection-per-message":
-            yield from self.channel.connection_close()
 
     # Stopping.
 

@@ -24,21 +24,26 @@ class RpcClient(Publisher):
             self.reply_to = yield from self.channel.queue_declare(auto_delete=True)
         yield from self.channel.basic_consume(self.reply_to, auto_ack=True)
 
-    def publish(self, due: int) -> Steps[int]:
+    def before_publish(self) -> Steps[None]:
+        yield from super().before_publish()
         if self.spec.rpc == "queue-per-call":
             yield from self._listen_for_replies()
-        reply = self._reply = self.env.event()
-        copy = yield from super().publish(due)
-        yield reply | self.env.timeout(self.spec.timeout) if self.spec.timeout else reply
-        if not reply.triggered:
+
+    def next_message(self, due: int) -> tuple[Message, int]:
+        message, copy = super().next_message(due)
+        self.awaited_id, self._reply = str(self.trace.numbers[copy]), self.env.event()
+        return self.with_reply_address(message), copy
+
+    def after_publish(self, copy: int) -> Steps[None]:
+        yield self._reply | self.env.timeout(self.spec.timeout) if self.spec.timeout else self._reply
+        if not self._reply.triggered:
             self.trace.note(Kind.TIMED_OUT, copy, client=self.name)
         self.awaited_id = None
         if self.spec.rpc == "queue-per-call":
             yield from self.channel.queue_delete(self.reply_to)
-        return copy
+        yield from super().after_publish(copy)
 
-    def addressed(self, message: Message, copy: int) -> Message:
-        self.awaited_id = str(self.trace.numbers[copy])
+    def with_reply_address(self, message: Message) -> Message:
         properties = replace(message.properties, reply_to=self.reply_to, correlation_id=self.awaited_id)
         return replace(message, properties=properties)
 

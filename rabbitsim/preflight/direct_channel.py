@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 class DirectEndpoint:
     down_until: int | None = None
-    shortest_publish = 0
+    shortest_publish = delivery_cost = 0
 
     def __init__(self, node: Node, topology: Topology) -> None:
         self.node, self.env, self.trace, self.topology = node, node.env, node.trace, topology
@@ -65,14 +65,15 @@ class DirectChannel:
         yield from ()
         return action()
 
-    def send(self, action: Callable[[T], object], argument: T, settles: int = 0) -> None:
-        """Do an AMQP method that has no reply, and that `settles` so many deliveries."""
-        action(argument)
+    def send(self, operation: Callable[[T], int], argument: T) -> object:
+        """Do an AMQP method that has no reply. The operation returns its CPU time, which only a link needs."""
+        return operation(argument)
 
     def delivery_of(self, entry: Entry) -> Delivery:
         queue = entry.consumer.queue
         headers = queue.properties_of(entry).headers
-        return Delivery(self, entry.delivery_tag, queue.name, entry.redelivered, headers, entry.message, entry.copy)
+        fields = self, entry.delivery_tag, queue.name, entry.redelivered, headers, entry.message, entry.copy
+        return tuple.__new__(Delivery, fields)  # twice as quick as Delivery(*fields)
 
     # Opening and closing.
 
@@ -101,9 +102,10 @@ class DirectChannel:
         self.is_open = False
         self.send(self._hang_up, cause)
 
-    def _hang_up(self, cause: Cause) -> None:
+    def _hang_up(self, cause: Cause) -> int:
         if self.connection:
             self.connection.close(cause)
+        return 0
 
     def set_silent(self, is_silent: bool) -> None:
         """Where work takes no time, no heartbeat can be missed."""
@@ -154,20 +156,33 @@ class DirectChannel:
         self.subscriptions.append(self.channel.consumers[tag])
 
     def basic_ack(self, tags: list[int]) -> None:
-        self.send(self._ack, tags, len(tags))
-
-    def _ack(self, tags: list[int]) -> None:
-        for tag in tags:
-            self.channel.basic_ack(tag)
+        self.send(self._ack, tags)
 
     def basic_nack(self, tag: int, requeue: bool) -> None:
-        self.send(lambda tag: self.channel.basic_nack(tag, requeue=requeue), tag, 1)
+        self.send(self._settle, lambda: self.channel.basic_nack(tag, requeue=requeue))
 
     def basic_reject(self, tag: int, requeue: bool) -> None:
-        self.send(lambda tag: self.channel.basic_reject(tag, requeue=requeue), tag, 1)
+        self.send(self._settle, lambda: self.channel.basic_reject(tag, requeue=requeue))
 
     def basic_cancel(self) -> None:
-        self.send(lambda channel: [channel.basic_cancel(tag) for tag in list(channel.consumers)], self.channel)
+        self.send(self._cancel, self.channel)
+
+    # When these run, the broker may have closed the channel. The news is then on its way to the client.
+
+    def _ack(self, tags: list[int]) -> int:
+        for tag in tags if self.channel.is_open else ():
+            self.channel.basic_ack(tag)
+        return len(tags) * self.endpoint.delivery_cost
+
+    def _settle(self, method: Callable[[], None]) -> int:
+        if self.channel.is_open:
+            method()
+        return self.endpoint.delivery_cost
+
+    def _cancel(self, channel: Channel) -> int:
+        for tag in list(channel.consumers):
+            channel.basic_cancel(tag)
+        return 0
 
 
 def run_at_once(steps: Steps[None]) -> None:

@@ -47,9 +47,8 @@ class Cpu:
         self._sample(max([end, *self._times[-1:]]) + 1)
         return CpuUse(len(self.free_at), self._times, self._totals)
 
-    def request(self, job: Callable[[int], object]) -> None:
+    def request(self, now: int, job: Callable[[int], object]) -> None:
         """Call `job` with the time, as soon as a core is free."""
-        now = self.env.now
         if not self.waiting and self.free_at[0] <= now:
             job(now)
             return
@@ -59,7 +58,7 @@ class Cpu:
 
     def charge(self, cost: int) -> None:
         """Spend CPU time on work that no connection waits for."""
-        self.request(lambda now: self.spend(now, cost))
+        self.request(self.env.now, lambda now: self.spend(now, cost))
 
     def _serve_when_free(self) -> None:
         self.env.timeout(self.free_at[0] - self.env.now).callbacks.append(self._serve)

@@ -46,23 +46,12 @@ class Link(DirectChannel):
 
     # From the client to the broker.
 
-    def _write(self, operation: Operation, argument: Any, size: int = 0) -> None:
-        """Even a small frame cannot overtake a large frame."""
-        now = self.env.now
-        hop = self.env.timeout(self.upload.carry(now, size) + self.up - now, (operation, argument))
-        hop.callbacks.append(self.reader.on_arrival)
-
-    def send(self, action: Callable[[T], object], argument: T, settles: int = 0) -> None:
-        if self.is_listening:
-            self._write(self._do, (action, argument, settles))
-
-    def _do(self, request: tuple[Callable[[Any], object], Any, int]) -> int:
-        action, argument, settles = request
-        try:  # noqa: SIM105 - every ack passes here, and `suppress` is slow
-            action(argument)
-        except WrongState:
-            pass  # the broker has closed the channel, and the news is on its way to the client
-        return settles * self.network.delivery_cost
+    def send(self, operation: Operation, argument: Any, size: int = 0) -> int:
+        """Return for how long the frame waits for the wire. Even a small frame cannot overtake a large frame."""
+        wait = self.upload.carry(now := self.env.now, size) - now
+        self.reader.on_the_way.append((operation, argument))
+        self.env.timeout(wait + self.up).callbacks.append(self.reader.on_arrival)
+        return wait
 
     def call(self, method: str, action: Callable[[], T]) -> Steps[T]:
         if not self.skips_delays:
@@ -99,24 +88,22 @@ class Link(DirectChannel):
                 pass  # the broker has closed the channel, and the news is on its way to the client
             return remaining
 
-        self._write(work, cost)
+        self.send(work, cost)
         return reply
 
     def basic_publish(self, message: Message, copy: int, mandatory: bool = False) -> simpy.Event | None:
         if not self.is_open:
             self.client.on_lost_publish(copy)
             return None
-        self._write(self._publish, (message, copy, mandatory), message.size)
-        if self.reader.unread or self.upload.through_at > self.env.now:
-            return self._until_room(message.size)
-        return None
+        wait = self.send(self._publish, (message, copy, mandatory), message.size)
+        return self._until_room(message.size, wait) if wait or self.reader.unread else None
 
-    def _until_room(self, size: int) -> simpy.Event | None:
+    def _until_room(self, size: int, wait: int) -> simpy.Event | None:
         """A write returns when the buffers can hold what the broker has not read, and what the wire has not carried."""
         if (len(self.reader.unread) + 1) * (size + FRAMING) > SOCKET_BUFFERS and self.reader.unread:
             self.reader.has_read = self.reader.has_read or self.env.event()
             return self.reader.has_read
-        wait = self.upload.through_at - self.upload.time_for(SOCKET_BUFFERS) - self.env.now
+        wait -= self.upload.time_for(SOCKET_BUFFERS)
         return self.env.timeout(wait) if wait > 0 else None
 
     def _publish(self, request: tuple[Message, int, bool]) -> int | None:
@@ -186,32 +173,33 @@ class Link(DirectChannel):
 
     def _receive(self, _: object = None) -> None:
         for event in self._in_flight.popleft() if self._in_flight else ():
-            if isinstance(event, Entry):
-                self._deliver(event)
-            elif self.is_listening and isinstance(event, Confirm | Return):
-                self.node.trace.note(event.kind, event.copy, client=self.client.name)
-                if isinstance(event, Confirm):
-                    self.client.on_confirm(event.copy)
-            elif self.is_listening and isinstance(event, Cancel):
-                self.client.on_cancel(self)
-            elif self.is_listening and isinstance(event, Close):
-                self.client.on_disconnect(self)
+            if not isinstance(event, Entry):
+                self._notify(event)
+            elif not self.is_listening:
+                self.client.on_lost_delivery(self.delivery_of(event))
+            else:
+                if event.consumer.auto_ack:  # no ack will come to pay for this delivery
+                    self.network.cpu.charge(self.network.delivery_cost)
+                self.client.on_delivery(self.delivery_of(event))
 
-    def _deliver(self, entry: Entry) -> None:
+    def _notify(self, event: Event) -> None:
         if not self.is_listening:
-            self.client.on_lost_delivery(self.delivery_of(entry))
             return
-        if entry.consumer.auto_ack:  # no ack will come to pay for this delivery
-            self.network.cpu.charge(self.network.delivery_cost)
-        self.client.on_delivery(self.delivery_of(entry))
+        if isinstance(event, Confirm | Return):
+            self.node.trace.note(event.kind, event.copy, client=self.client.name)
+        if isinstance(event, Confirm):
+            self.client.on_confirm(event.copy)
+        elif isinstance(event, Cancel):
+            self.client.on_cancel(self)
+        elif isinstance(event, Close):
+            self.client.on_disconnect(self)
 
     # The end of the connection.
 
     def drop(self, cause: Cause) -> None:
         """The broker first reads what the client wrote before."""
-        self.is_open = False
         self._stop_listening()
-        self._write(self._do, (self._hang_up, cause, 0))
+        super().drop(cause)
 
     def _break(self) -> None:
         """The broker's end is gone, and what is on the wire is lost."""

@@ -20,14 +20,15 @@ Request = tuple[Operation, Any]  # an operation and its argument
 class Reader:
     def __init__(self, env: Environment, cpu: Cpu) -> None:
         self.env, self.cpu = env, cpu
+        self.on_the_way = deque[Request]()
         self.unread = deque[Request]()  # these requests have arrived, and wait in the broker's socket
         self.has_read: simpy.Event | None = None  # a publisher whose socket buffers are full waits for this event
         self._busy_until = 0
         self._is_paused = False  # by an alarm
 
-    def on_arrival(self, hop: simpy.Event) -> None:
-        """A request has crossed the network. It is the value of the timeout `hop`."""
-        self.unread.append(hop.value)  # type: ignore[arg-type]
+    def on_arrival(self, _: object) -> None:
+        """The oldest request that was on its way has crossed the network."""
+        self.unread.append(self.on_the_way.popleft())
         if len(self.unread) == 1:
             self._read_next()
 
@@ -41,10 +42,10 @@ class Reader:
         self.env.timeout(time - self.env.now).callbacks.append(self._read_next)
 
     def _read_next(self, _: object = None) -> None:
-        if self.env.now < self._busy_until:
+        if (now := self.env.now) < self._busy_until:
             self._read_next_at(self._busy_until)
         else:
-            self.cpu.request(self._run)
+            self.cpu.request(now, self._run)
 
     def _run(self, now: int) -> None:
         operation, argument = request = self.unread.popleft()

@@ -89,7 +89,6 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         if needed > paces[group].handlers:
             prefetch = paces[group]._replace(handlers=needed).prefetch
             needed = math.ceil(needed / paces[group].batch_size)
-            needed = math.ceil(needed / paces[group].batch_size)
             advice, threads = f"Give it a concurrency of {needed:,}", {}
             if group in evidence.run.blocking:
                 advice, threads = f"{advice} with `blocking` off", {"blocking": False}

@@ -11,6 +11,7 @@ from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
 from rabbitsim.clients.publisher import messages_of
+from rabbitsim.clients.rpc import RpcClient
 from rabbitsim.clients.world import World
 from rabbitsim.errors import InputError
 from rabbitsim.model.environment import advance_to
@@ -173,7 +174,8 @@ class Session:
 
     def message(self, step: Step) -> Message:
         client = self.sender(step).client
-        return client.addressed(messages_of(self.spec_of(step), client.origin)[0], 0)
+        [message] = messages_of(self.spec_of(step), client.origin)
+        return client.with_reply_address(message) if isinstance(client, RpcClient) else message
 
     def _reconnect(self, clients: Sequence[HandPublisher | HandConsumer]) -> None:
         """As in a run, a client that comes back declares again whatever is gone."""
