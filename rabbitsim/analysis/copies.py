@@ -54,6 +54,6 @@ def _last_fact(rows: Rows, wanted: Array) -> Array:
     """By copy: the last of its rows' facts that is `wanted`. Where there is none, fact 0, which moves nothing."""
     last = np.zeros(len(rows.parents), np.uint32)
     for copies, fact_ids in zip(chunks(rows.copies), chunks(rows.fact_ids), strict=True):
-        own = wanted.take(fact_ids)
-        last[copies[own]] = fact_ids[own]  # where a copy repeats, numpy assigns the last value
+        selected = np.flatnonzero(wanted.take(fact_ids))
+        last.put(copies.take(selected), fact_ids.take(selected))  # where a copy repeats, numpy assigns the last value
     return last

@@ -110,9 +110,11 @@ def _resources(rows: Rows) -> Json:
 
 def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
     """For how long each publish kept its publisher, which only a simulation knows."""
-    if not rows.run.send_times:
+    if rows.run.send_times is None:
         return {}
-    by_message = np.asarray(rows.run.send_times)
+    numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
+    by_message = np.zeros(len(rows.due), np.int64)
+    by_message[numbers] = waits
     times = {name: by_message[rows.numbers[rows.copies[rows.in_window(own)]]] for name, own in published.items()}
     return {name: _statistics(own[own >= 0]) for name, own in times.items()}
 

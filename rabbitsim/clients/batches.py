@@ -19,8 +19,8 @@ from rabbitsim.scenario.schema import BatchSpec, ConsumerSpec
 class BatchBuffer(Buffer):
     """A batch can start when it is full, or `timeout` after its first message came."""
 
-    def __init__(self, env: Environment, add_handler: Callable[[], None], batch: BatchSpec) -> None:
-        super().__init__(env, add_handler)
+    def __init__(self, env: Environment, concurrency: int, add_handler: Callable[[], None], batch: BatchSpec) -> None:
+        super().__init__(env, concurrency, add_handler)
         self.size, self.timeout = batch.size, batch.timeout
         self._arrival_times = deque[int]()
 
@@ -67,7 +67,7 @@ class BatchConsumer(Consumer):
     def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
         super().__init__(world, name, group, spec)
         assert spec.batch
-        self.buffer = BatchBuffer(self.env, self.buffer.add_handler, spec.batch)
+        self.buffer = BatchBuffer(self.env, spec.concurrency, self.buffer.add_handler, spec.batch)
         self._times, self._running = array("q", [0]), array("i", [0])
 
     def handle_messages(self) -> Steps[None]:

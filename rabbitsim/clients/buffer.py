@@ -16,16 +16,21 @@ class Buffer:
     buffer can hold a million deliveries.
     """
 
-    def __init__(self, env: Environment, add_handler: Callable[[], None]) -> None:
-        """`add_handler` is called when there is work and no handler is idle."""
-        self.env, self.add_handler = env, add_handler
+    def __init__(self, env: Environment, concurrency: int, add_handler: Callable[[], None]) -> None:
+        """`add_handler` starts a process. It is called only when needed, as `concurrency` can be in the thousands."""
+        self.env, self.concurrency, self.add_handler = env, concurrency, add_handler
         self.items = deque[Delivery]()
+        self.forget_handlers()
+
+    def forget_handlers(self) -> None:
+        self.unstarted = self.concurrency
         self.is_closed = False  # while the consumer stops, no handler gets anything
         self.idle: list[simpy.Event] = []  # an event for each handler that waits
 
     def put(self, delivery: Delivery) -> None:
         self.items.append(delivery)
-        self.wake_handler()
+        if self.idle or self.unstarted:
+            self.wake_handler()
 
     def get(self) -> Steps[Delivery]:
         while self.is_closed or not self.items:
@@ -43,5 +48,6 @@ class Buffer:
     def wake_handler(self) -> None:
         if self.idle:
             self.idle.pop().succeed()
-        else:
+        elif self.unstarted:
+            self.unstarted -= 1
             self.add_handler()

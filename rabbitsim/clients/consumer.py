@@ -23,7 +23,8 @@ IDLE_BEFORE_ACK = SECOND  # after this long without work, a consumer with `ack_e
 class Consumer(Client[ConsumerSpec]):
     def __init__(self, world: World, name: str, group: str, spec: ConsumerSpec) -> None:
         super().__init__(world, name, group, spec)
-        self.buffer = Buffer(self.env, self._add_handler_process)
+        self.set_spec(spec)
+        self.buffer = Buffer(self.env, spec.concurrency, self._add_handler_process)
         self.handlers: dict[str, Handler] = {}  # the application's code for each queue
         self.handler_processes: list[simpy.Process] = []
         self.in_hand: dict[int, Delivery] = {}  # by copy: the deliveries that handlers are working on
@@ -37,6 +38,11 @@ class Consumer(Client[ConsumerSpec]):
         self._is_blocked = False  # with `blocking`, a handler holds the connection's thread
         self._lost_channel: Channel | None = None  # the consumer will notice this loss when the thread is free
 
+    def set_spec(self, spec: ConsumerSpec) -> None:
+        """Every message needs these settings, and reading them from the pydantic model would be slow."""
+        self.spec, self.auto_ack, self.ack_every, self.forward = spec, spec.auto_ack, spec.ack_every, spec.forward
+        self.blocking, self.memory_limit = spec.blocking, spec.memory_limit
+
     # The life of a delivery.
 
     def on_delivery(self, delivery: Delivery) -> None:
@@ -44,9 +50,9 @@ class Consumer(Client[ConsumerSpec]):
         self.buffer.put(delivery)
         if self.offsets:
             self.offsets.receive(delivery)
-        if self.spec.memory_limit is not None:
+        if self.memory_limit is not None:
             self.held_bytes += delivery.message.size
-            if self.held_bytes > self.spec.memory_limit:
+            if self.held_bytes > self.memory_limit:
                 self.crash(Fault.OUT_OF_MEMORY)
 
     def handle_messages(self) -> Steps[None]:
@@ -60,10 +66,10 @@ class Consumer(Client[ConsumerSpec]):
                 self.send_acks_if_due()
 
     def start_work(self, delivery: Delivery) -> Handler:
-        handler = self.handlers[delivery.queue]
-        self.trace.record(handler.started, delivery.copy)
-        self.in_hand[delivery.copy] = self.last_started = delivery
-        if self.spec.blocking:
+        handler, copy = self.handlers[delivery.queue], delivery.copy
+        self.trace.record(handler.started, copy)
+        self.in_hand[copy] = self.last_started = delivery
+        if self.blocking:
             self._set_blocked(True)
         return handler
 
@@ -71,7 +77,7 @@ class Consumer(Client[ConsumerSpec]):
         if self._is_blocked:
             self._set_blocked(False)
         del self.in_hand[delivery.copy]
-        if self.spec.memory_limit is not None:
+        if self.memory_limit is not None:
             self.held_bytes -= delivery.message.size
         if self.offsets:
             self.offsets.finish(delivery)
@@ -82,14 +88,14 @@ class Consumer(Client[ConsumerSpec]):
             self.ack(delivery)
 
     def ack(self, delivery: Delivery) -> None:
-        if delivery.channel.is_open and not self.spec.auto_ack:
+        if delivery.channel.is_open and not self.auto_ack:
             self.tags_to_ack.append(delivery.tag)
 
     def send_acks_if_due(self) -> None:
         if self.stopping:
             self.send_acks()
             self.stop_if_finished()
-        elif len(self.tags_to_ack) >= self.spec.ack_every:
+        elif len(self.tags_to_ack) >= self.ack_every:
             self.send_acks()
         elif self.tags_to_ack:
             last = self.last_started
@@ -105,9 +111,7 @@ class Consumer(Client[ConsumerSpec]):
             self.send_acks()
 
     def _add_handler_process(self) -> None:
-        """Processes start only when there is work for them, because `concurrency` can be in the thousands."""
-        if len(self.handler_processes) < self.spec.concurrency:
-            self.handler_processes.append(self.env.process(self.handle_messages()))
+        self.handler_processes.append(self.env.process(self.handle_messages()))
 
     # Subscribing.
 
@@ -178,9 +182,9 @@ class Consumer(Client[ConsumerSpec]):
 
     def on_lost_delivery(self, delivery: Delivery, at: Place = Place.IN_FLIGHT) -> None:
         super().on_lost_delivery(delivery, at)
-        if at is not Place.IN_FLIGHT and self.spec.memory_limit is not None:
+        if at is not Place.IN_FLIGHT and self.memory_limit is not None:
             self.held_bytes -= delivery.message.size
-        if self.spec.auto_ack:  # the broker forgot the message when it sent it
+        if self.auto_ack:  # the broker forgot the message when it sent it
             is_restart = self.is_up and self.world.endpoint.down_until is not None
             self.note(Kind.LOST, delivery, Cause.RESTART if is_restart else Cause.AUTO_ACK_CRASH, Place.LET_GO)
 
@@ -191,7 +195,7 @@ class Consumer(Client[ConsumerSpec]):
         if timeout is Cause.MISSED_HEARTBEATS or (timeout and not self.has_ignored_failure):
             self._count_overrun(timeout)
         self.tags_to_ack, self.has_ignored_failure, self._lost_channel = [], False, None
-        if is_down or not self.spec.auto_ack:
+        if is_down or not self.auto_ack:
             for delivery in self.buffer.take_all():
                 self.on_lost_delivery(delivery, Place.BUFFERED)
         if is_down:
@@ -200,4 +204,4 @@ class Consumer(Client[ConsumerSpec]):
             for delivery in self.in_hand.values():
                 self.on_lost_delivery(delivery, Place.HANDLING)
             self.handler_processes, self.in_hand, self._is_blocked = [], {}, False
-            self.buffer.idle, self.buffer.is_closed = [], False
+            self.buffer.forget_handlers()

@@ -18,7 +18,7 @@ from rabbitsim.scenario.values import LONGEST
 from rabbitsim.scenario.work import Work
 
 BITS = 2**64 - 1
-BLOCK = 256
+BLOCK = 512
 LONGEST_TAIL = 10  # times the highest percentile that is given, unless `max` is
 
 
@@ -39,12 +39,11 @@ def _uniforms(key: int, first: int) -> Any:
 
 
 def poisson_times(key: int, start: int, mean_gap: float) -> Iterator[int]:
-    """The times of Poisson arrivals, one after another."""
-    for first in itertools.count(0, BLOCK):
-        gaps = -mean_gap * np.log(_uniforms(key, first))
-        for gap in gaps.astype(np.int64).tolist():
-            start += gap
-            yield start
+    """Return the times of Poisson arrivals, one after another."""
+    blocks = (
+        (-mean_gap * np.log(_uniforms(key, first))).astype(np.int64).tolist() for first in itertools.count(0, BLOCK)
+    )
+    return itertools.islice(itertools.accumulate(itertools.chain.from_iterable(blocks), initial=start), 1, None)
 
 
 def poisson_counts(key: int) -> Iterator[float]:
@@ -68,9 +67,11 @@ class Durations:
             return self.fixed[sequence % len(self.fixed)]
         if not attempt and 0 <= sequence - self._first < len(self._block):
             return self.quantile(self._block[sequence - self._first])
-        # A block of draws costs as much as 30 single ones, so it pays only where many messages come in a row.
+        # A block of draws costs as much as 40 single draws, so it pays only where many messages come in a row.
+        # It begins a little earlier, for the messages that other handlers have yet to start.
         if not attempt and sequence >= BLOCK and 0 < sequence - self._last_missed < 4:
-            self._first, self._block = sequence, _uniforms(self.key, sequence).tolist()
+            self._first = sequence - BLOCK // 8
+            self._block = _uniforms(self.key, self._first).tolist()
         self._last_missed = sequence
         return self.quantile(uniform(self.key, sequence, attempt if self.varies_by_attempt else 0))
 
@@ -79,7 +80,8 @@ def _quantile(work: Work) -> Callable[[float], int]:
     """From a uniform draw to a time."""
     times = work.times
     if work.distribution == "exponential":
-        return lambda draw: int(-times[0] * math.log(draw))
+        mean = float(times[0])
+        return lambda draw: int(-mean * math.log(draw))
     if work.distribution == "lognormal":
         variance = math.log(1 + (times[1] / times[0]) ** 2)
         mu, sigma, normal = math.log(times[0]) - variance / 2, math.sqrt(variance), NormalDist().inv_cdf

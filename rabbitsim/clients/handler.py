@@ -1,11 +1,14 @@
 """A consumer's application code for one queue: how long it takes, whether it fails, and what it does next."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import simpy
+
 from rabbitsim.clients import draws
-from rabbitsim.clients.channel import Delivery, Steps
+from rabbitsim.clients.channel import Delivery
 from rabbitsim.clients.work import WorkSteps, WorkTimes
 from rabbitsim.clients.world import Hop, Origin
 from rabbitsim.model.life import Cause, Kind, Place
@@ -43,10 +46,10 @@ class Handler:
 
     # The work.
 
-    def work(self, delivery: Delivery) -> Steps[None]:
+    def work(self, delivery: Delivery) -> Iterable[simpy.Event]:
         return self.steps.take_time(delivery, self.work_time(delivery))
 
-    def work_on_batch(self, batch: list[Delivery]) -> Steps[None]:
+    def work_on_batch(self, batch: list[Delivery]) -> Iterable[simpy.Event]:
         """A batch acquires its resources once."""
         each_time = (self.consumer.handlers[delivery.queue].work_time(delivery) for delivery in batch)
         return self.steps.take_time(batch[0], self.batch_time(batch[0]) + sum(each_time))
@@ -94,7 +97,7 @@ class Handler:
     def publish_results(self, delivery: Delivery) -> None:
         """Forward the message if the scenario says so, and reply if the message asks for a reply."""
         message = delivery.message
-        if to := self.consumer.spec.forward:
+        if to := self.consumer.forward:
             self.forward(delivery, to)
         if reply_to := message.properties.reply_to:
             properties = BasicProperties(correlation_id=message.properties.correlation_id)

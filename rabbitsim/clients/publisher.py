@@ -63,9 +63,9 @@ class Publisher(Client[PublisherSpec]):
         env, spec, channel = self.env, self.spec, self.channel
         has_rate, mandatory, confirm = bool(spec.rate), spec.mandatory, spec.confirm
         has_steps = spec.lifecycle != "long-lived" or bool(spec.rpc)
+        now = env.now
         with suppress(simpy.Interrupt):  # a crash or a lost connection ends the process
             while not self.stopping and (self.to_resend or self.has_more()):
-                now = env.now
                 if now >= self.end and not self.to_resend:
                     break
                 began = now if self.to_resend or self.due < now else self.due
@@ -76,13 +76,22 @@ class Publisher(Client[PublisherSpec]):
                 message, copy = self.next_message(self.due if has_rate else began)
                 if confirm:
                     self.unconfirmed[copy] = message
-                if socket_has_room := channel.basic_publish(message, copy, mandatory):
-                    yield socket_has_room
-                if has_steps or confirm:
-                    yield from self.after_publish(copy)
-                self.world.send_times[self.trace.numbers[copy]] = env.now - began
+                socket_has_room, now = channel.basic_publish(message, copy, mandatory), began
+                if socket_has_room or has_steps or confirm:
+                    yield from self._finish_publish(copy, began, socket_has_room)
+                    now = env.now
                 self.is_publishing = False
             self.stop_if_finished()
+
+    def _finish_publish(self, copy: int, began: int, socket_has_room: simpy.Event | None) -> Steps[None]:
+        """Wait for whatever follows the write, and record for how long the publish has kept the publisher."""
+        send_times = self.world.send_times
+        send_times.extend((self.trace.numbers[copy], -1))  # the time stays -1 if this publish never ends
+        index = len(send_times) - 1
+        if socket_has_room:
+            yield socket_has_room
+        yield from self.after_publish(copy)
+        send_times[index] = self.env.now - began
 
     def before_publish(self) -> Steps[None]:
         """Open what the publisher's `lifecycle` opens for each message."""

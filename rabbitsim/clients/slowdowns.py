@@ -24,14 +24,15 @@ class Slowdowns:
             for time in self.changes
         ]
 
-    def end(self, start: float, work: float) -> int:
-        """Of work that would take this long at the usual speed."""
+    def stretch(self, now: int, work: float) -> int:
+        """Return how long work takes that starts now, and that would take `work` at the usual speed."""
+        start: float = now
         period = bisect_right(self.changes, start) - 1
         while start + work * self.factors[period] > self.changes[period + 1]:
             work -= (self.changes[period + 1] - start) / self.factors[period]
             period += 1
             start = self.changes[period]
-        return int(start) + round(work * self.factors[period])
+        return int(start) + round(work * self.factors[period]) - now
 
 
 def slowdowns_of(slowdowns: Iterable[Slowdown], *targets: str | None) -> Slowdowns | None:

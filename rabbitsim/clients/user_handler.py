@@ -12,7 +12,6 @@ from simpy.resources.resource import Request
 
 from rabbitsim.clients.channel import Delivery, Steps
 from rabbitsim.clients.handler import Handler
-from rabbitsim.clients.work import release
 from rabbitsim.clients.worker import HandlerMessage, Worker
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.environment import Environment
@@ -79,7 +78,7 @@ class UserHandler(Handler):
                 generator.close()
             for slot in worker.slots:
                 if slot in slot.resource.users or slot in slot.resource.queue:
-                    release(slot)
+                    slot.__exit__(None, None, None)  # the handler forgot its `with`
 
     def _wait(self, event: simpy.Event, worker: Worker, delivery: Delivery) -> Steps[Any]:
         if isinstance(event, Request) and event.resource in self.world.resources.values():

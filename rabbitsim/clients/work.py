@@ -1,6 +1,7 @@
 """The time that a handler takes: acquire the resources, do the work, and release the resources."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import simpy
@@ -35,16 +36,18 @@ class WorkSteps:
     def slowdowns_with(self, pools: Iterable[Pool]) -> Slowdowns | None:
         return slowdowns_of(self.world.slowdowns, self.consumer.name, self.consumer.group, *(p.name for p in pools))
 
-    def take_time(self, delivery: Delivery, duration: int) -> Steps[None]:
-        slots = []
-        try:
+    def take_time(self, delivery: Delivery, duration: int) -> Iterable[simpy.Event]:
+        """Return the events that a handler has to wait for, one after the other."""
+        return self._with_resources(delivery, duration) if self.pools else [self.timeout(duration, self.slowdowns)]
+
+    def timeout(self, duration: int, slowdowns: Slowdowns | None) -> simpy.Timeout:
+        return self.env.timeout(slowdowns.stretch(self.env.now, duration) if slowdowns else duration)
+
+    def _with_resources(self, delivery: Delivery, duration: int) -> Steps[None]:
+        with ExitStack() as slots:  # it releases them at the end, also when a crash interrupts the work
             for pool in self.pools:
-                slots.append(pool.request())
-                yield from self.wait_for(slots[-1], delivery)
+                yield from self.wait_for(slots.enter_context(pool.request()), delivery)
             yield self.timeout(duration, self.slowdowns)
-        finally:  # also when a crash interrupts the work
-            for slot in slots:
-                release(slot)
 
     def wait_for(self, slot: Request, delivery: Delivery) -> Steps[None]:
         pool = slot.resource
@@ -54,9 +57,6 @@ class WorkSteps:
         yield slot
         if has_to_wait:
             self.consumer.note(Kind.RESUMED, delivery, PoolName(pool.name))
-
-    def timeout(self, duration: int, slowdowns: Slowdowns | None) -> simpy.Timeout:
-        return self.env.timeout(slowdowns.end(self.env.now, duration) - self.env.now if slowdowns else duration)
 
 
 class WorkTimes:
@@ -80,8 +80,3 @@ class WorkTimes:
             raise self.world.scenario.origin.error(self.path, problem)
         times = self._by_origin[origin.key] = draws.Durations(work, origin.key ^ self.key)
         return times
-
-
-def release(slot: Request) -> None:
-    """Stop waiting for the slot, or give it back. This is what leaving `with resource.request():` does."""
-    slot.__exit__(None, None, None)

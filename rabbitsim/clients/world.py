@@ -78,8 +78,8 @@ class World:
             if each.slow and each.factor
         ]
         self.inboxes: dict[object, Inbox] = {}
-        # By message number: its place among its origin's messages, and for how long its publish kept the publisher.
-        self.sequences, self.send_times = array("I", [0]), array("q", [0])
+        self.sequences = array("I", [0])  # by message number: the message's place among its origin's messages
+        self.send_times = array("q")  # see `Run.send_times`
         self.failures: dict[str, dict[int, int]] = defaultdict(dict)  # by queue and message number
         # By queue, consumer and scenario key, then by origin.
         self.work_times: dict[tuple[str, str, str], dict[int, draws.Durations]] = defaultdict(dict)
@@ -93,5 +93,4 @@ class World:
     def new_message(self, due: int, sequence: int) -> int:
         """Return the new message's first copy."""
         self.sequences.append(sequence)
-        self.send_times.append(-1)  # until the publish has ended
         return self.trace.new_message(due)

@@ -81,7 +81,8 @@ class Run:
     healthy: frozenset[int] = frozenset()  # the copies whose parent rows were stored before they were due
     database_writes: int = 0
     cpu: CpuUse | None = None
-    send_times: Sequence[int] = ()  # by message: for how long its publish kept the publisher, or -1 if it never ended
+    # Two numbers for each publish that made its publisher wait: the message, and the time or -1 if it never ended.
+    send_times: Sequence[int] | None = None
     pools: Mapping[str, PoolUse] = field(default_factory=dict)
     uploads: Mapping[str, WireUse] = field(default_factory=dict)  # by client
     downloads: Mapping[str, WireUse] = field(default_factory=dict)

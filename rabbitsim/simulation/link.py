@@ -49,7 +49,7 @@ class Link(DirectChannel):
     def send(self, operation: Operation, argument: Any, size: int = 0) -> int:
         """Return for how long the frame waits for the wire. Even a small frame cannot overtake a large frame."""
         wait = self.upload.carry(now := self.env.now, size) - now
-        self.reader.on_the_way.append((operation, argument))
+        self.reader.on_the_way.append((now + wait + self.up, (operation, argument)))
         self.env.timeout(wait + self.up).callbacks.append(self.reader.on_arrival)
         return wait
 
@@ -138,7 +138,7 @@ class Link(DirectChannel):
             if queue in self.network.quorum_queues:
                 self.turnaround = self.network.turnaround + self.network.costs.quorum
             if self.skips_delays:  # the consumer misses nothing from its start on, but hears nothing before consume-ok
-                self._arrive_at(self.env.now + self.client.rtt + self.turnaround)
+                self._arrive_at(self.env.now, self.env.now + self.client.rtt + self.turnaround)
         super()._consume(queue, auto_ack, exclusive, arguments)
 
     def _recover_topology(self, exists: bool) -> None:
@@ -149,7 +149,7 @@ class Link(DirectChannel):
     # From the broker to the client.
 
     def outbox(self, event: Event) -> None:
-        leaves = self.env.now
+        leaves = now = self.env.now
         if isinstance(event, Entry):
             leaves += self.turnaround
             if self.is_listening:
@@ -161,14 +161,14 @@ class Link(DirectChannel):
             self.reader.resume()
         elif event == Blocked(None):
             self.reader.resume()
-        self._arrive_at(leaves + self.down).append(event)
+        self._arrive_at(now, leaves + self.down).append(event)
 
-    def _arrive_at(self, time: int) -> list[Event]:
+    def _arrive_at(self, now: int, time: int) -> list[Event]:
         """Return the list of events that arrive at this time, or later because they cannot overtake others."""
         if time > self._last_arrival or not self._in_flight:
             self._in_flight.append([])
             self._last_arrival = time
-            self.env.timeout(time - self.env.now).callbacks.append(self._receive)
+            self.env.timeout(time - now).callbacks.append(self._receive)
         return self._in_flight[-1]
 
     def _receive(self, _: object = None) -> None:

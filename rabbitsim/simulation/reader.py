@@ -20,7 +20,7 @@ Request = tuple[Operation, Any]  # an operation and its argument
 class Reader:
     def __init__(self, env: Environment, cpu: Cpu) -> None:
         self.env, self.cpu = env, cpu
-        self.on_the_way = deque[Request]()
+        self.on_the_way = deque[tuple[int, Request]]()  # each with the time at which it arrives
         self.unread = deque[Request]()  # these requests have arrived, and wait in the broker's socket
         self.has_read: simpy.Event | None = None  # a publisher whose socket buffers are full waits for this event
         self._busy_until = 0
@@ -28,9 +28,10 @@ class Reader:
 
     def on_arrival(self, _: object) -> None:
         """The oldest request that was on its way has crossed the network."""
-        self.unread.append(self.on_the_way.popleft())
+        now, request = self.on_the_way.popleft()
+        self.unread.append(request)
         if len(self.unread) == 1:
-            self._read_next()
+            self._read_next(now)
 
     def resume(self) -> None:
         """The alarm is over, or the broker is going down."""
@@ -39,10 +40,10 @@ class Reader:
             self._read_next_at(self.env.now)
 
     def _read_next_at(self, time: int) -> None:
-        self.env.timeout(time - self.env.now).callbacks.append(self._read_next)
+        self.env.timeout(time - self.env.now).callbacks.append(lambda _: self._read_next(time))
 
-    def _read_next(self, _: object = None) -> None:
-        if (now := self.env.now) < self._busy_until:
+    def _read_next(self, now: int) -> None:
+        if now < self._busy_until:
             self._read_next_at(self._busy_until)
         else:
             self.cpu.request(now, self._run)

@@ -23,6 +23,8 @@ class Wire:
     def carry(self, now: int, size: int) -> int:
         """Returns when the last of these bytes has left."""
         leaves = self.through_at if self.through_at > now else now
+        if not size:
+            return leaves
         free_at = self._busy_until if self._busy_until > now else now
         done = self._busy_until = free_at + size * self._megabyte_time // MEGABYTE
         if done - leaves <= PACKET_TIME:

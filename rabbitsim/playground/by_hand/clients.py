@@ -82,7 +82,7 @@ class HandConsumer(HandClient[Consumer]):
     def follow(self, spec: ConsumerSpec) -> None:
         """New settings need a new subscription, which gives back all that is unacked. New keys need only bindings."""
         old, self.spec = self.spec, spec
-        self.client.spec = spec.model_copy(update={"uses": (), "inbox": None})  # the user does the work
+        self.client.set_spec(spec.model_copy(update={"uses": (), "inbox": None}))  # the user does the work
         if self.has_crashed:
             return
         if not self.is_up or _subscription(old) != _subscription(spec):
