@@ -48,10 +48,9 @@ class Link(DirectChannel):
 
     def send(self, operation: Operation, argument: Any, size: int = 0) -> int:
         """Return for how long the frame waits for the wire. Even a small frame cannot overtake a large frame."""
-        wait = self.upload.carry(now := self.env.now, size) - now
-        self.reader.on_the_way.append((now + wait + self.up, (operation, argument)))
-        self.env.timeout(wait + self.up).callbacks.append(self.reader.on_arrival)
-        return wait
+        leaves = self.upload.carry(now := self.env.now, size)
+        self.reader.add(now, leaves + self.up, operation, argument)
+        return leaves - now
 
     def call(self, method: str, action: Callable[[], T]) -> Steps[T]:
         if not self.skips_delays:
@@ -75,7 +74,7 @@ class Link(DirectChannel):
                 call_at(self.env, self.env.now + self.down, lambda: self.client.on_disconnect(self))
                 return 0
             if remaining > TIME_SLICE:
-                self.reader.unread.appendleft((work, remaining - TIME_SLICE))
+                self.reader.requests.insert(1, (self.env.now, work, remaining - TIME_SLICE))
                 return TIME_SLICE
             try:
                 result = action()
@@ -96,11 +95,13 @@ class Link(DirectChannel):
             self.client.on_lost_publish(copy)
             return None
         wait = self.send(self._publish, (message, copy, mandatory), message.size)
-        return self._until_room(message.size, wait) if wait or self.reader.unread else None
+        room = SOCKET_BUFFERS // (message.size + FRAMING) or 1
+        return self._until_room(room, wait) if wait or len(self.reader.requests) >= room else None
 
-    def _until_room(self, size: int, wait: int) -> simpy.Event | None:
+    def _until_room(self, room: int, wait: int) -> simpy.Event | None:
         """A write returns when the buffers can hold what the broker has not read, and what the wire has not carried."""
-        if (len(self.reader.unread) + 1) * (size + FRAMING) > SOCKET_BUFFERS and self.reader.unread:
+        requests = self.reader.requests
+        if len(requests) >= room and requests[room - 1][0] <= self.env.now:
             self.reader.has_read = self.reader.has_read or self.env.event()
             return self.reader.has_read
         wait -= self.upload.time_for(SOCKET_BUFFERS)

@@ -14,49 +14,47 @@ from rabbitsim.simulation.cpu import Cpu
 
 # An operation returns the CPU time that it took. It returns None if an alarm blocks it, and is tried again later.
 Operation = Callable[[Any], int | None]
-Request = tuple[Operation, Any]  # an operation and its argument
 
 
 class Reader:
+    """Only the oldest request has a timer, so a burst of requests needs no more events than it has requests."""
+
     def __init__(self, env: Environment, cpu: Cpu) -> None:
         self.env, self.cpu = env, cpu
-        self.on_the_way = deque[tuple[int, Request]]()  # each with the time at which it arrives
-        self.unread = deque[Request]()  # these requests have arrived, and wait in the broker's socket
+        # What the client has written and the broker has not run: (the time of arrival, an operation, its argument).
+        self.requests = deque[tuple[int, Operation, Any]]()
         self.has_read: simpy.Event | None = None  # a publisher whose socket buffers are full waits for this event
-        self._busy_until = 0
+        self._busy_until = self._reads_at = 0
         self._is_paused = False  # by an alarm
 
-    def on_arrival(self, _: object) -> None:
-        """The oldest request that was on its way has crossed the network."""
-        now, request = self.on_the_way.popleft()
-        self.unread.append(request)
-        if len(self.unread) == 1:
-            self._read_next(now)
+    def add(self, now: int, arrives: int, operation: Operation, argument: Any) -> None:
+        self.requests.append((arrives, operation, argument))
+        if len(self.requests) == 1:
+            self._plan_read(now)
 
     def resume(self) -> None:
         """The alarm is over, or the broker is going down."""
         if self._is_paused:
-            self._is_paused = False
-            self._read_next_at(self.env.now)
+            self._is_paused, self._busy_until = False, max(self._busy_until, self.env.now)
+            self._plan_read(self.env.now)
 
-    def _read_next_at(self, time: int) -> None:
-        self.env.timeout(time - self.env.now).callbacks.append(lambda _: self._read_next(time))
+    def _plan_read(self, now: int) -> None:
+        arrives = self.requests[0][0]
+        self._reads_at = arrives if arrives > self._busy_until else self._busy_until
+        self.env.timeout(self._reads_at - now).callbacks.append(self._wait_for_core)
 
-    def _read_next(self, now: int) -> None:
-        if now < self._busy_until:
-            self._read_next_at(self._busy_until)
-        else:
-            self.cpu.request(now, self._run)
+    def _wait_for_core(self, _: simpy.Event) -> None:
+        self.cpu.request(self._reads_at, self._run)
 
     def _run(self, now: int) -> None:
-        operation, argument = request = self.unread.popleft()
+        _, operation, argument = self.requests[0]
         if (cost := operation(argument)) is None:
-            self.unread.appendleft(request)
             self._is_paused = True
             return
         self._busy_until = self.cpu.spend(now, cost)
-        if self.unread:
-            self._read_next_at(self._busy_until)
+        self.requests.popleft()
+        if self.requests:
+            self._plan_read(now)
         if self.has_read:
             self.has_read.succeed()
             self.has_read = None
