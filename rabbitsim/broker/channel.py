@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import count
-from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from rabbitsim.broker import publishing
 from rabbitsim.broker.arguments import check_consumer
@@ -45,11 +45,11 @@ def amqp_method(method: Callable[Concatenate["Channel", P], R]) -> Callable[Conc
     """A method that a client calls: it needs an open channel, and a refusal closes the channel or the connection."""
 
     @functools.wraps(method)
-    def call(channel: "Channel", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if not channel.is_open:
+    def call(*args: Any, **kwargs: Any) -> R:
+        if not (channel := args[0]).is_open:
             raise channel.wrong_state()
         try:
-            return method(channel, *args, **kwargs)
+            return method(*args, **kwargs)
         except AmqpError as error:
             channel.fail(error, method.__name__.replace("_", ".", 1))
             raise

@@ -96,5 +96,6 @@ class Consumer:
             if self.timeout:
                 self.timeout.watch(entry)
         if self.tag:
-            self.check_room()
+            if self.unacked >= self.prefetch:
+                self.check_room()  # so that the reason is on record before the consumer's next turn
             channel.connection.outbox(entry)

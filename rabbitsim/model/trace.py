@@ -150,9 +150,9 @@ class FactsByDetail(dict[Detail, int]):
 
 
 class Trace:
-    def __init__(self, env: TimeSource, sees_clients: bool = False) -> None:
+    def __init__(self, clock: TimeSource, sees_clients: bool = False) -> None:
         """With `sees_clients`, clients record what they do. Without, the broker records what it can tell of them."""
-        self.env, self.sees_clients = env, sees_clients
+        self.clock, self.sees_clients = clock, sees_clients
         self.facts = [NO_FACT]
         self._fact_ids: dict[tuple[Kind, str, str, Detail, Place | None], int] = {}
         # By row.
@@ -185,7 +185,7 @@ class Trace:
         return FactsByDetail(lambda detail: self.fact(kind, client=client, detail=detail))
 
     def record(self, fact: int, copy: int) -> None:
-        self.times.append(self.env.now)
+        self.times.append(self.clock.now)
         self.copies.append(copy)
         self.fact_ids.append(fact)
 
@@ -247,12 +247,12 @@ class Trace:
         return tuple(dict.fromkeys(Publication(fact.client, fact.route.exchange, fact.route.key) for fact in routed))
 
     def finish(self) -> "Trace":
-        """Drop the reference to the environment, which would keep the whole broker in memory."""
-        del self.env
+        """Drop the reference to the clock, which may keep the whole broker in memory."""
+        del self.clock
         return self
 
     def snapshot(self) -> "Trace":
         """A trace that stays as it is while the broker goes on."""
         frozen = shallow_copy(self)
-        vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "env"})
+        vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "clock"})
         return frozen.finish()

@@ -22,8 +22,8 @@ class Memory:
 class BoundedTrace(Trace):
     """A trace that can stop recording when it is full."""
 
-    def __init__(self, env: TimeSource) -> None:
-        super().__init__(env)
+    def __init__(self, clock: TimeSource) -> None:
+        super().__init__(clock)
         self.max_rows = MAX_ROWS
         self.is_recording = True
         self.declared = 0

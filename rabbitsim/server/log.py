@@ -28,11 +28,11 @@ class LiveLog:
     def write(self, text: str, always: bool = False) -> None:
         self.catch_up()
         if always or self._has_room():
-            self._print(self.trace.env.now, text)
+            self._print(self.trace.clock.now, text)
 
     def catch_up(self) -> None:
         trace = self.trace
-        if trace.env.now - self._second_start >= SECOND:
+        if trace.clock.now - self._second_start >= SECOND:
             self._end_second()
         for time, number, fact in trace.rows(self._next_row):
             if is_control(fact):
@@ -61,9 +61,9 @@ class LiveLog:
 
     def _end_second(self) -> None:
         if self._hidden:
-            self._print(self.trace.env.now, f"... {self._hidden:,} more events")
+            self._print(self.trace.clock.now, f"... {self._hidden:,} more events")
         self._busy_seconds = min(self._busy_seconds + 1, 2) if self._events > MAX_QUIET_EVENTS else 0
-        self._second_start, self._events, self._hidden = self.trace.env.now, 0, 0
+        self._second_start, self._events, self._hidden = self.trace.clock.now, 0, 0
 
     def _print(self, time: int, text: str) -> None:
         if not self._finished:

@@ -34,6 +34,7 @@ class Link(DirectChannel):
     def __init__(self, network: "Network", client: Client[Any]) -> None:
         super().__init__(network, client)
         self.network, self.env, self.reader = network, network.env, Reader(network.env, network.cpu)
+        self.clock = network.clock
         self.upload, self.download = network.wires[client.name]
         self.up, self.down = client.rtt // 2, client.rtt - client.rtt // 2  # the delay in each direction
         self.turnaround = network.turnaround
@@ -48,7 +49,7 @@ class Link(DirectChannel):
 
     def send(self, operation: Operation, argument: Any, size: int = 0) -> int:
         """Return for how long the frame waits for the wire. Even a small frame cannot overtake a large frame."""
-        leaves = self.upload.carry(now := self.env.now, size)
+        leaves = self.upload.carry(now := self.clock.now, size)
         self.reader.add(now, leaves + self.up, operation, argument)
         return leaves - now
 
@@ -150,7 +151,7 @@ class Link(DirectChannel):
     # From the broker to the client.
 
     def outbox(self, event: Event) -> None:
-        leaves = now = self.env.now
+        leaves = now = self.clock.now
         if isinstance(event, Entry):
             leaves += self.turnaround
             if self.is_listening:

@@ -108,14 +108,15 @@ class Simulation:
 
     def _step_until_stopped(self, progress: Progress | None) -> None:
         """This is `env.run()`, with a pause now and then to check the limits and to report the progress."""
-        scenario, trace, step = self.scenario, self.world.trace, self.env.step
+        scenario, trace, env, clock = self.scenario, self.world.trace, self.env, self.network.clock
         expected = sum(queue.backlog for queue in scenario.queues.values())
         expected += sum((each.count or 0) * each.replicas for each in scenario.publishers.values())
         idle_steps = 0
         while not self.stopped:
             rows = len(trace.times)
             for _ in range(STEPS_BETWEEN_CHECKS):
-                step()
+                clock.now = env.peek()  # type: ignore[assignment]
+                env.step()
             idle_steps = idle_steps + STEPS_BETWEEN_CHECKS if len(trace.times) == rows else 0
             self.stopped = self.stopped or self._past_limit(idle_steps)
             if progress:
