@@ -25,40 +25,36 @@ class BatchBuffer(Buffer):
         self._arrival_times = deque[int]()
 
     def put(self, delivery: Delivery) -> None:
-        self.items.append(delivery)
         self._arrival_times.append(self.env.now)
-        if len(self.items) == 1:
+        super().put(delivery)
+        if len(self._arrival_times) == 1:
             self._start_timer()
-        if len(self.items) % self.size == 0:
-            self.wake_handler()
+
+    def wake_handler(self) -> None:
+        if self._can_start():
+            super().wake_handler()
 
     def get_batch(self) -> Steps[list[Delivery]]:
         while self.is_closed or not self._can_start():
             yield self.sleep()
-        batch = [self.items.popleft() for _ in range(min(self.size, len(self.items)))]
-        for _ in batch:
-            self._arrival_times.popleft()
+        batch = [self.take() for _ in range(min(self.size, len(self._arrival_times)))]
         self._start_timer()
         return batch
 
-    def take_all(self) -> deque[Delivery]:
-        self._arrival_times.clear()
-        return super().take_all()
+    def take(self) -> Delivery:
+        self._arrival_times.popleft()
+        return super().take()
 
     def _deadline(self) -> int | None:
         return self._arrival_times[0] + self.timeout if self.items and self.timeout is not None else None
 
     def _can_start(self) -> bool:
         deadline = self._deadline()
-        return len(self.items) >= self.size or (deadline is not None and deadline <= self.env.now)
+        return len(self._arrival_times) >= self.size or (deadline is not None and deadline <= self.env.now)
 
     def _start_timer(self) -> None:
         if (deadline := self._deadline()) is not None:
-            call_at(self.env, max(deadline, self.env.now), self._on_timer)
-
-    def _on_timer(self) -> None:
-        if self._can_start():
-            self.wake_handler()
+            call_at(self.env, max(deadline, self.env.now), self.wake_handler)
 
 
 class BatchConsumer(Consumer):

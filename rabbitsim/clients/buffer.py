@@ -2,11 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import simpy
 
 from rabbitsim.clients.channel import Delivery, Steps
 from rabbitsim.model.environment import Environment
+
+MAX_UNPACKED = 10_000
 
 
 class Buffer:
@@ -19,7 +22,8 @@ class Buffer:
     def __init__(self, env: Environment, concurrency: int, add_handler: Callable[[], None]) -> None:
         """`add_handler` starts a process. It is called only when needed, as `concurrency` can be in the thousands."""
         self.env, self.concurrency, self.add_handler = env, concurrency, add_handler
-        self.items = deque[Delivery]()
+        self.items = deque[Delivery]()  # the oldest deliveries
+        self._packed = deque[Any]()  # the fields of all later deliveries, which take half as much memory this way
         self.forget_handlers()
 
     def forget_handlers(self) -> None:
@@ -28,18 +32,22 @@ class Buffer:
         self.idle: list[simpy.Event] = []  # an event for each handler that waits
 
     def put(self, delivery: Delivery) -> None:
-        self.items.append(delivery)
+        if self._packed or len(self.items) >= MAX_UNPACKED:
+            self._packed.extend(delivery)
+        else:
+            self.items.append(delivery)
         if self.idle or self.unstarted:
             self.wake_handler()
 
     def get(self) -> Steps[Delivery]:
         while self.is_closed or not self.items:
             yield self.sleep()
-        return self.items.popleft()
+        return self.take()
 
-    def take_all(self) -> deque[Delivery]:
-        items, self.items = self.items, deque()
-        return items
+    def take(self) -> Delivery:
+        if self._packed:
+            self.items.append(Delivery._make([self._packed.popleft() for _ in Delivery._fields]))
+        return self.items.popleft()
 
     def sleep(self) -> simpy.Event:
         self.idle.append(woken := self.env.event())

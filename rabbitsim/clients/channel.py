@@ -20,7 +20,6 @@ Steps = Generator[simpy.Event, Any, T]
 
 
 class Delivery(NamedTuple):
-    channel: "Channel"  # a delivery tag means nothing on any other channel
     tag: int
     queue: str
     redelivered: bool

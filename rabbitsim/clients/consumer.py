@@ -28,6 +28,7 @@ class Consumer(Client[ConsumerSpec]):
         self.handlers: dict[str, Handler] = {}  # the application's code for each queue
         self.handler_processes: list[simpy.Process] = []
         self.in_hand: dict[int, Delivery] = {}  # by copy: the deliveries that handlers are working on
+        self.orphans: set[int] = set()  # the copies in hand that came on a lost channel, where their tags are useless
         self.last_started: Delivery | None = None
         self.tags_to_ack: list[int] = []
         self.own_queue = ""  # a subscriber's exclusive queue
@@ -88,7 +89,7 @@ class Consumer(Client[ConsumerSpec]):
             self.ack(delivery)
 
     def ack(self, delivery: Delivery) -> None:
-        if delivery.channel.is_open and not self.auto_ack:
+        if not self.auto_ack and delivery.copy not in self.orphans:
             self.tags_to_ack.append(delivery.tag)
 
     def send_acks_if_due(self) -> None:
@@ -195,9 +196,10 @@ class Consumer(Client[ConsumerSpec]):
         if timeout is Cause.MISSED_HEARTBEATS or (timeout and not self.has_ignored_failure):
             self._count_overrun(timeout)
         self.tags_to_ack, self.has_ignored_failure, self._lost_channel = [], False, None
+        self.orphans = set(self.in_hand)
         if is_down or not self.auto_ack:
-            for delivery in self.buffer.take_all():
-                self.on_lost_delivery(delivery, Place.BUFFERED)
+            while self.buffer.items:
+                self.on_lost_delivery(self.buffer.take(), Place.BUFFERED)
         if is_down:
             for process in self.handler_processes:
                 process.interrupt()

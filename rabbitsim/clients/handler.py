@@ -115,7 +115,7 @@ class Handler:
             consumer.note(Kind.GAVE_UP, delivery)
             if spec.give_up.parks:
                 self.forward(delivery, spec.give_up, is_certain=failure is not BAD_LUCK)
-            elif spec.auto_ack or delivery.channel.is_open:  # otherwise the broker has the message back already
+            elif spec.auto_ack or delivery.copy not in consumer.orphans:  # the broker has an orphan back already
                 consumer.note(Kind.LOST, delivery, Cause.GIVEN_UP, Place.LET_GO)
             consumer.ack(delivery)
         elif spec.auto_ack and not isinstance(spec.on_failure, Republish):
@@ -133,12 +133,12 @@ class Handler:
 
     def answer_failure(self, delivery: Delivery, on_failure: str | Republish) -> None:
         match on_failure:
-            case str() if not delivery.channel.is_open:
+            case str() if delivery.copy in self.consumer.orphans:
                 pass  # the broker has the message back already
             case "requeue":
-                delivery.channel.basic_nack(delivery.tag, requeue=True)
+                self.consumer.channel.basic_nack(delivery.tag, requeue=True)
             case "reject" | "reject-and-requeue":
-                delivery.channel.basic_reject(delivery.tag, requeue=on_failure == "reject-and-requeue")
+                self.consumer.channel.basic_reject(delivery.tag, requeue=on_failure == "reject-and-requeue")
             case "ignore":
                 self.consumer.has_ignored_failure = True
             case Republish(queues):  # the message keeps all its properties, because it is still the same request

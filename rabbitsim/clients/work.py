@@ -46,7 +46,8 @@ class WorkSteps:
     def _with_resources(self, delivery: Delivery, duration: int) -> Steps[None]:
         with ExitStack() as slots:  # it releases them at the end, also when a crash interrupts the work
             for pool in self.pools:
-                yield from self.wait_for(slots.enter_context(pool.request()), delivery)
+                slots.enter_context(slot := pool.request())
+                yield from self.wait_for(slot, delivery)
             yield self.timeout(duration, self.slowdowns)
 
     def wait_for(self, slot: Request, delivery: Delivery) -> Steps[None]:
