@@ -243,7 +243,7 @@ class Result:
         routing = self.diagram().to_bytes("svg")
         sections = {
             "Findings": report.findings(self.findings),
-            "Step by step": self.player(message=message).html(),
+            "Step by step": self.player(message=message).html(poster=False),
             "Summary": report.tables_html(self.headline(), self.tables(), []),
             "Routing": report.image(routing, "image/svg+xml", "The routing graph, with message counts"),
             "Over time": report.image(plot, "image/png", "Plots of the run over time"),

@@ -50,15 +50,11 @@ def diagram(
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Draw the routing graph of a definitions export or a scenario, or one message's life."""
-    from rabbitsim.render.diagram.graphviz import warm_up
-
     name = "topology" if file == "-" else Path(file).stem
     style: dict[str, Any] = {"title": title, "theme": theme, "fold": fold}
     picture: Picture
     if sequence is None:
         out = out or Path("out", f"{name}.svg" if diff is None else f"{name}-diff.svg")
-        if out.suffix.lower() in (".svg", ".png", ".pdf"):
-            warm_up()
         picture = graph = rabbitsim.diagram(
             file, focus=focus, vhost=vhost, direction=direction or "right", diff=diff, version=rabbitmq, **style
         )

@@ -7,7 +7,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server handles Ctrl-C, and then stops this process
     from rabbitsim.render.diagram import font_metrics, graphviz
 
-    graphviz.warm_up()
+    graphviz.graphviz("digraph {}")
     font_metrics.advance("a", False)
     from rabbitsim.playground.engine import Playground
 

@@ -12,7 +12,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.run import Run
 from rabbitsim.model.topology import Topology
-from rabbitsim.render.diagram import changes, graphviz, markup
+from rabbitsim.render.diagram import changes, markup
 from rabbitsim.render.diagram.build import build_graph
 from rabbitsim.render.diagram.captions import captioned, heading
 from rabbitsim.render.diagram.focus import focused
@@ -103,7 +103,6 @@ class Diagram(Picture):
             )
         if size > MAX_READABLE:
             self._warn(f"The picture has {size:,} boxes and arrows. Choose a part with focus or vhost.")
-        graphviz.warm_up()  # Graphviz compiles while matplotlib loads
         from rabbitsim.render.diagram.layout import lay_out
 
         return lay_out(self._shown, self._direction, heading(self._title, self._summary), live=self._live, room=room)

@@ -92,9 +92,14 @@ class Player:
         stills = self._stills("light", at_trouble=True)
         return stills.png(stills.call("posterStep"), POSTER_WIDTH, few_colours=True)
 
-    def html(self, most_rows: int = recording.MAX_IN_PAGE) -> str:
-        """Return an HTML element that can go into any page. It includes its own script and style."""
-        return self._element(most_rows)
+    def html(self, most_rows: int = recording.MAX_IN_PAGE, poster: bool = True) -> str:
+        """Return an HTML element that can go into any page. It includes its own script and style.
+
+        The `poster` is a picture of one step, which shows where scripts do not run.
+        """
+        if poster:
+            return self._element(most_rows)
+        return embedded("<p>To see the player, allow scripts.</p>", show=packed(self._payload(self._part, most_rows)))
 
     def _element(self, most_rows: int, **data: str) -> str:
         poster = (

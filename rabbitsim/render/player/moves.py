@@ -58,7 +58,7 @@ class Moves:
         self._fact_indexes: dict[tuple[int, bool], int] = {}  # (trace's fact id, is a reply) -> index of the sent fact
         self._facts: list[Json] = []
         self._facts_sent = self._rows_sent = 0
-        self._columns: dict[str, list[int]] = {name: [] for name in COLUMNS}
+        self._rows: list[tuple[int, ...]] = []  # each has the COLUMNS
         self._chapters: list[Json] = []
         self._owners: dict[str, str] = {}
         self._facts_read = 0
@@ -66,11 +66,11 @@ class Moves:
 
     def add(self, start: int, stop: int, chapters: Sequence[Chapter] = (), steps: bool = True) -> None:
         """Add these rows. With `steps=False`, the rows only build up the picture that the player opens with."""
-        trace, columns = self.trace, self._columns
+        trace = self.trace
         self._owners |= owners_of(trace.facts[self._facts_read :])
         self._facts_read = len(trace.facts)
         names = captions.unambiguous_owners(self._owners)
-        order, first = _in_order_of_steps(trace, start, stop), self._rows_sent + len(columns["time"])
+        order, first = _in_order_of_steps(trace, start, stop), self._rows_sent + len(self._rows)
         for chapter in chapters:
             if steps and start <= chapter.row < stop:
                 self._chapters.append(chapter._asdict() | {"row": first + order.index(chapter.row)})
@@ -86,7 +86,9 @@ class Moves:
                 self._continues(last_fact, index, message == last_message) or (self._brief and _is_housekeeping(fact))
             )
             parent = copy - trace.parents[copy] if fact.renews else 0
-            self._append(time, self._fact_indexes[key], copy, message, parent, steps and not continues)
+            self._rows.append(
+                (time // MICROSECOND, self._fact_indexes[key], copy, message, parent, steps and not continues)
+            )
             last_time, last_fact, last_message = time, index, message
 
     def skip(self, start: int, stop: int, steps: bool = True) -> None:
@@ -102,11 +104,12 @@ class Moves:
             sets.update({update["id"]: update for update in _updates(fact)})
         summed = {"changes": [[*spot, n] for spot, n in changes.items() if n], "sets": list(sets.values())}
         says = [f"{stop - start:,} events are left out here. The counts include them."]
-        self._append(self.trace.times[stop - 1], self._new_fact({"gap": True, "says": says, **summed}), 0, 0, 0, steps)
+        fact_index = self._new_fact({"gap": True, "says": says, **summed})
+        self._rows.append((self.trace.times[stop - 1] // MICROSECOND, fact_index, 0, 0, 0, steps))
 
     def batch(self) -> Json:
         """Return everything that was added since the last batch."""
-        columns, self._columns = self._columns, {name: [] for name in COLUMNS}
+        columns = dict(zip(COLUMNS, np.array(self._rows, np.int64).reshape(-1, len(COLUMNS)).T.tolist(), strict=True))
         labels = self.trace.labels
         batch = {
             "facts": self._facts,
@@ -116,16 +119,12 @@ class Moves:
         }
         self._rows_sent += len(columns["time"])
         self._facts_sent += len(self._facts)
-        self._facts, self._chapters = [], []
+        self._rows, self._facts, self._chapters = [], [], []
         return batch
 
     def _new_fact(self, described: Json) -> int:
         self._facts.append(described)
         return self._facts_sent + len(self._facts) - 1
-
-    def _append(self, time: int, *others: int) -> None:
-        for column, value in zip(self._columns.values(), (time // MICROSECOND, *others), strict=True):
-            column.append(int(value))
 
 
 def _in_order_of_steps(trace: Trace, start: int, stop: int) -> list[int]:
