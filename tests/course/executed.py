@@ -97,8 +97,8 @@ def test_the_trainers_example_in_the_manual_works(tmp_path):
     unsolved, solved = map(lessons.text_of, lesson.cells[1:])
     assert unsolved.startswith("Not yet. 'invoice.credit.de' ")
     assert solved.startswith("Solved. ")
-    nbformat.write(lesson, tmp_path / "16-our-invoices.ipynb")
+    nbformat.write(lesson, tmp_path / "20-our-invoices.ipynb")
     course(tmp_path, html=True)
-    handout = (tmp_path / "16-our-invoices.html").read_text(encoding="utf-8")
+    handout = (tmp_path / "20-our-invoices.html").read_text(encoding="utf-8")
     assert 'href="05-topics-and-headers.html"' in handout
     assert "Solved." in handout

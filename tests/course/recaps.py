@@ -32,6 +32,7 @@ PRINTS = [
     "created\npaid\nshipped",
     "done: film",
     "3 ready, 0 consumers",
+    "worked on task",
 ]
 
 # Around a recap: the server's port, an end to its waiting, and what it calls "your own".

@@ -16,7 +16,7 @@ def test_the_default_folder_gets_lessons_and_scenarios(tmp_path):
     start = f"import sys; sys.path.insert(0, {str(files.bundled('notebooks').parent)!r}); import rabbitsim.__main__"
     subprocess.run([sys.executable, "-c", start, "course", "--no-open"], cwd=tmp_path, check=True)
     folder = tmp_path / "rabbitsim-course"
-    assert len(list(folder.glob("*.ipynb"))) == 16
+    assert len(list(folder.glob("*.ipynb"))) == 17
     assert (folder / "shop-definitions.json").is_file()
     assert (folder / "scenarios/worker.yaml").read_bytes() == (files.bundled("scenarios") / "worker.yaml").read_bytes()
 
@@ -77,7 +77,7 @@ def test_handouts_link_to_each_other_and_need_no_jupyter(tmp_path, monkeypatch):
     for _ in range(2):  # the second time replaces the first's
         command.course(tmp_path, html=True)
     pages = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}
-    assert len(pages) == 16
+    assert len(pages) == 17
     links = {link for page in pages.values() for link in re.findall(r'<a href="([^"#]+)"', page)}
     assert links == set(pages)
     assert all('src="data:image/png' in page for page in pages.values())

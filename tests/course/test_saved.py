@@ -14,6 +14,7 @@ from rabbitsim.course.exercises import EXERCISES
 
 FOLDER = files.bundled("notebooks")
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+IMPORTS = {"rabbitsim", "rabbitsim.course", "simpy", "matplotlib"}
 every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 every_lesson = pytest.mark.parametrize("path", NOTEBOOKS[1:], ids=lambda path: path.stem)
 
@@ -31,9 +32,9 @@ def numbers(text):
     return {each.replace(",", "") for each in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)}
 
 
-def test_the_start_page_links_to_fifteen_lessons():
+def test_the_start_page_links_to_sixteen_lessons():
     assert re.findall(r"\]\((.*?)\)", prose(NOTEBOOKS[0])) == [path.name for path in NOTEBOOKS[1:]]
-    assert len(NOTEBOOKS) == 16
+    assert len(NOTEBOOKS) == 17
 
 
 @every_notebook
@@ -98,7 +99,7 @@ def test_every_question_has_its_why_and_no_why_hides_a_question(path):
 def test_cells_are_short_and_use_the_public_api(path):
     for cell in cells(path, "code"):
         assert len(cell["source"].splitlines()) <= 20
-        assert set(re.findall(r"^(?:from|import) (\S+)", cell["source"], re.M)) <= {"rabbitsim", "rabbitsim.course"}
+        assert set(re.findall(r"^(?:from|import) (\S+)", cell["source"], re.M)) <= IMPORTS
         assert not re.search(r"\.(_|node\b|trace\b)", cell["source"])
 
 
