@@ -1,22 +1,29 @@
-"""rabbitsim's speed beside two peers, at a million messages, and from the command line.
+"""rabbitsim's speed beside four peers, at a million messages, and from the command line.
 
     python benchmarks/speed.py        # needs ciw, in an environment that does not run the tests
 
 Every case runs in a fresh process. Times include tracing and the summary.
 """
 
+import importlib
 import json
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import rabbitsim
 
 MILLION = 1_000_000
 REPEATS = 5
+PEERS = {
+    "Ciw, with network and acks": ("same_work", "run_ciw"),
+    "SimPy, with network and acks": ("same_work", "run_simpy"),
+    "Bare Ciw": ("peers", "run_ciw"),
+    "Bare SimPy": ("peers", "run_simpy"),
+}
+ONE_PLOT = "import simpy, networkx, matplotlib.pyplot as plt; plt.plot([1, 2]); plt.savefig('plot.png')"
 WORKERS = {"queue": "q", "replicas": 4, "prefetch": 10, "work": {"exponential": "4ms"}}
 
 
@@ -66,10 +73,9 @@ def one_case(name, count):
     return {"us": seconds / count * 1e6, "bytes": (peak_bytes() - before) / count}
 
 
-def one_peer(name):
-    import peers
-
-    return peers.measure({"SimPy": peers.run_simpy, "Ciw": peers.run_ciw}[name])
+def one_peer(module, function):
+    peers = importlib.import_module(module)
+    return peers.measure(getattr(peers, function))
 
 
 def one_plot():
@@ -103,21 +109,21 @@ def apart(function, *arguments):
 def command_seconds(*arguments):
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        subprocess.run(
-            [Path(sys.executable).with_name("rabbitsim"), *arguments], cwd=folder, check=True, capture_output=True
-        )
+        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
         return time.perf_counter() - started
 
 
 def main():
-    # Taking turns spreads any noise from the machine over all three.
+    # Taking turns spreads any noise from the machine over all of them.
     rounds = [
-        (1e6 / apart(one_case, "the workload", 100_000)["us"], apart(one_peer, "Ciw"), apart(one_peer, "SimPy"))
+        (1e6 / apart(one_case, "the workload", 100_000)["us"], *(apart(one_peer, *each) for each in PEERS.values()))
         for _ in range(REPEATS)
     ]
-    ours, ciw, simpy = map(max, zip(*rounds, strict=True))
-    print(f"Messages per CPU-second, best of {REPEATS}: rabbitsim {ours:,.0f}, Ciw {ciw:,}, bare SimPy {simpy:,}")
-    print(f"rabbitsim runs at {ours / ciw:.2f} times Ciw and {ours / simpy:.2f} times bare SimPy\n")
+    ours, *others = map(max, zip(*rounds, strict=True))
+    print(f"Messages per CPU-second, best of {REPEATS}: rabbitsim {ours:,.0f}")
+    for name, rate in zip(PEERS, others, strict=True):
+        print(f"{name:36}{rate:10,}   rabbitsim's ratio {ours / rate:.2f}")
+    print()
 
     print(f"{'case':36}{'us at 100,000':>16}{'us at 1,000,000':>18}{'bytes a message':>18}")
     for name in CASES:
@@ -128,9 +134,10 @@ def main():
     small, large = apart(one_broker, 2_000), apart(one_broker, 10_000)
     for name in small:
         print(f"Broker, {name}: {small[name]:.2f} s for 2,000, {large[name]:.2f} s for 10,000")
-    for arguments in (["run", "worker", "--json"], ["run", "worker"]):
+    run = ["-m", "rabbitsim", "run", "worker"]
+    for arguments in ([*run, "--json"], run, ["-c", ONE_PLOT]):
         seconds = sorted(command_seconds(*arguments) for _ in range(REPEATS))[REPEATS // 2]
-        print(f"rabbitsim {' '.join(arguments)}: {seconds:.2f} s, median of {REPEATS}")
+        print(f"python {' '.join(arguments)}: {seconds:.2f} s, median of {REPEATS}")
     plot = apart(one_plot)
     sizes = ", ".join(f"{name} {plot[name] / 1000:.0f} kB" for name in ("throughput.png", "report.html"))
     print(f"Summary and pictures of a million messages: {plot['seconds']:.1f} s; {sizes}")

@@ -12,6 +12,7 @@ from simpy.resources.resource import Request
 
 from rabbitsim.clients.channel import Delivery, Steps
 from rabbitsim.clients.handler import Handler
+from rabbitsim.clients.resources import Pool
 from rabbitsim.clients.worker import HandlerMessage, Worker
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.environment import Environment
@@ -51,6 +52,8 @@ class UserHandler(Handler):
             if isinstance(error, InputError) or worker.has_crashed:
                 raise
             self._raised[delivery.copy] = self._record(error, message.number)
+        finally:
+            worker.release_all()
 
     def _run(self, generator: Generator[Any, Any, object], worker: Worker, delivery: Delivery) -> Steps[None]:
         """This is `yield from generator`, but it checks each event, and a handler cannot outlive a crash."""
@@ -62,7 +65,7 @@ class UserHandler(Handler):
                 if not isinstance(event, simpy.Event):
                     raise worker.misuse(f"yielded {event!r}, which is not a SimPy event. {_what_to_yield(event)}")
                 try:
-                    resume, value = generator.send, (yield from self._wait(event, worker, delivery))
+                    resume, value = generator.send, (yield from self._wait(event, delivery))
                 except simpy.Interrupt as crash:
                     worker.has_crashed = True
                     with suppress(Exception):
@@ -76,13 +79,9 @@ class UserHandler(Handler):
             worker.has_ended = True
             with suppress(Exception):
                 generator.close()
-            for slot in worker.slots:
-                if slot in slot.resource.users or slot in slot.resource.queue:
-                    slot.__exit__(None, None, None)  # the handler forgot its `with`
 
-    def _wait(self, event: simpy.Event, worker: Worker, delivery: Delivery) -> Steps[Any]:
-        if isinstance(event, Request) and event.resource in self.world.resources.values():
-            worker.slots.append(event)
+    def _wait(self, event: simpy.Event, delivery: Delivery) -> Steps[Any]:
+        if isinstance(event, Request) and isinstance(event.resource, Pool):
             yield from self.steps.wait_for(event, delivery)
         return (yield event)
 

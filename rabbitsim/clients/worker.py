@@ -1,5 +1,6 @@
 """The two arguments of a user's handler: the message, and the worker that handles it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -33,7 +34,7 @@ class Worker:
     def __init__(self, handler: Handler, delivery: Delivery) -> None:
         self._handler, self._delivery, self._world = handler, delivery, handler.world
         self.name, self.env = handler.consumer.name, handler.world.env
-        self.slots: list[Request] = []  # all that the handler has waited for
+        self._process, self._pools = self.env.active_process, dict[str, Pool]()
         self.unused_sleep = self.has_crashed = self.has_ended = False
         self._publishes = 0
 
@@ -56,8 +57,7 @@ class Worker:
             nanoseconds = values.duration(f"{float(duration):.9f}s" if is_number else duration)
         except ValueError as error:
             raise self.misuse(f"calls worker.sleep({duration!r}): {error}") from None
-        held = {slot.resource for slot in self.slots if slot in slot.resource.users}
-        pools = [pool for pool in self._world.resources.values() if pool in held]
+        pools = [pool for pool in self._pools.values() if self._world.slowdowns and self._own(pool.users)]
         self.unused_sleep = True
         return self._handler.steps.timeout(nanoseconds, self._handler.steps.slowdowns_with(pools))
 
@@ -66,7 +66,7 @@ class Worker:
         if name not in self._world.resources:
             hint = suggest(str(name), self._world.resources)
             raise self.misuse(f"asks for the resource '{name}', which is not under `resources:`. {hint}")
-        return self._handler.steps.pool(name)
+        return self._pools.setdefault(name, self._handler.steps.pool(name))
 
     def publish(self, exchange: str = "", routing_key: str | None = None, *, headers: Table | None = None) -> None:
         """Publish the message onward. It keeps its routing key and its headers, unless others are given."""
@@ -82,6 +82,15 @@ class Worker:
             message = replace(message, properties=replace(message.properties, headers=dict(headers)))
         self._publishes += 1
         self._handler.publish(Kind.FORWARDED, message, self._delivery, PublishCount(self._publishes))
+
+    def release_all(self) -> None:
+        """Release the slots that the handler has requested without `with`, or that a crash has left behind."""
+        for pool in self._pools.values():
+            for slot in self._own([*pool.users, *pool.queue]):
+                slot.__exit__(None, None, None)
+
+    def _own(self, slots: Iterable[Any]) -> list[Request]:
+        return [slot for slot in slots if slot.proc is self._process]
 
     def misuse(self, problem: str) -> InputError:
         return InputError(f"the handler of {self._handler.consumer.group} {problem}")

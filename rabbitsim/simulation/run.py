@@ -30,7 +30,7 @@ from rabbitsim.simulation.watchdog import Watchdog
 Progress = Callable[[float | None], None]  # takes the share that is done, if that is known
 
 STEPS_BETWEEN_CHECKS = 1000
-MOST_IDLE_STEPS = 1_000_000  # in which no message moves. Only a user's handler can cause so many
+MAX_IDLE_STEPS = 1_000_000  # in which no message moves. Only a user's handler can cause so many
 
 
 def simulate(
@@ -126,9 +126,9 @@ class Simulation:
 
     def _past_limit(self, idle_steps: int) -> str | None:
         scenario, trace = self.scenario, self.world.trace
-        if self.world.user_handlers and idle_steps >= MOST_IDLE_STEPS:
+        if self.world.user_handlers and idle_steps >= MAX_IDLE_STEPS:
             return (
-                f"The run was stopped after {MOST_IDLE_STEPS:,} SimPy events in which no message moved. "
+                f"The run was stopped after {MAX_IDLE_STEPS:,} SimPy events in which no message moved. "
                 "Look for a loop that never ends, in a handler or in a process that a handler has started."
             )
         if len(trace.times) <= scenario.max_events and len(trace.due) <= MAX_MESSAGES + 1:

@@ -268,3 +268,37 @@ def test_more_replicas_are_said_to_cost_the_order_where_it_matters(ids):
     publishers, consumers = {"p": {"routing_key": "q", "rate": "50/s", **ids}}, {"c": {"queue": "q", "work": "50ms"}}
     result = rabbitsim.run({"duration": "10s", "queues": {"q": {}}, "publishers": publishers, "consumers": consumers})
     assert ("gives up the order" in one(result, "overloaded").text) == bool(ids)
+
+
+def test_explain_says_that_the_queue_passed_over_a_consumer_that_had_timed_out():
+    broker = rabbitsim.Broker({"queues": {"q": {"type": "quorum"}}})
+    late, other = (broker.connect(name).channel() for name in "ab")
+    late.basic_consume("q", arguments={"x-consumer-timeout": 1000})
+    publish(other, "q")
+    broker.advance(2)
+    other.basic_consume("q", ack)
+    publish(other, "q", 2)
+    result = broker.result()
+    assert all("Consumer a had timed out, so the queue passed over it" in result.explain(each) for each in (1, 2, 3))
+    assert "turn of" not in result.explain(3)
+
+
+def test_explain_says_that_the_active_consumer_was_handing_over():
+    broker = rabbitsim.Broker({"queues": {"q": {"type": "quorum", "arguments": {"x-single-active-consumer": True}}}})
+    low, high = (broker.connect(name).channel() for name in ("low", "high"))
+    low.basic_consume("q", hold)
+    publish(low, "q")
+    high.basic_consume("q", ack, arguments={"x-priority": 5})
+    publish(low, "q")
+    broker.advance(1)
+    low.basic_ack(1)
+    assert "low had to ack all its messages" in broker.result().explain(2)
+
+
+@pytest.mark.parametrize(
+    ("key", "says"), [(None, "keeps its routing key 'q'"), ("dead", "gets the routing key 'dead'")]
+)
+def test_explain_says_why_a_dead_letter_has_its_key(key, says):
+    arguments = {"x-message-ttl": 1, "x-dead-letter-exchange": "amq.fanout"}
+    arguments |= {"x-dead-letter-routing-key": key} if key else {}
+    assert says in run({"count": 1}, None, {"arguments": arguments}).explain(1)

@@ -76,7 +76,13 @@ def _with_sizing(dice, scenario, by_chance):
             [{"at": f"{at}ms", "redeploy": client, "startup": dice.ms(0, 100)}],
             [{"at": f"{at}ms", "slow": dice.one_of("db", *consumers), "factor": 4, "duration": dice.ms(1, 300)}],
         )
-    return scenario | {"resources": {"db": {"size": dice.randint(1, 3)}}}
+    resources = {"db": {"size": dice.randint(1, 3)}, "disk": {"size": 1}, "api": {"rate": "80/s"}}
+    for consumer in consumers.values():
+        batch = {"size": dice.randint(1, 5), "timeout": dice.ms(0, 80), "work": dice.ms(0, 30)}
+        consumer |= dice.some(0.2, batch=batch, uses=dice.sample(list(resources), dice.randint(1, 3)))
+        if consumer.get("queue") in list(queues.keys() - fifos):
+            consumer |= dice.some(0.5, resume=True)
+    return scenario | {"resources": resources}
 
 
 def _address(dice, queues):
