@@ -9,6 +9,7 @@ from rabbitsim.clients.world import Origin
 from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.versions import DEFAULT_VERSION, version_named
+from rabbitsim.preflight.dead_ends import dead_ends
 from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
 from rabbitsim.preflight.risks import refused_by_newest, risks
@@ -26,7 +27,9 @@ class Opened(NamedTuple):
     scenario: Scenario | None  # None for an export
 
 
-def open_topology(source: ScenarioInput, vhost: str | None, version: str | None, *, every_vhost: bool) -> Opened:
+def open_topology(
+    source: ScenarioInput, vhost: str | None, version: str | None, *, every_vhost: bool, with_risks: bool = True
+) -> Opened:
     """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
     found: list[Finding] = []
     scenario, asked = None, None if version is None else version_named(version)
@@ -45,18 +48,18 @@ def open_topology(source: ScenarioInput, vhost: str | None, version: str | None,
         vhosts = [rehearse(scenario)]
         inputs = scenario.inputs
     for each in vhosts:
-        found += (*each.findings, *each.node.findings, *risks(each.node, each.topology.shovels))
+        found += (*each.findings, *each.node.findings, *(risks(each.node, each.topology.shovels) if with_risks else ()))
     # Nothing is simulated here, so what is not modelled makes no difference.
     return Opened(vhosts, ranked(each for each in found if each.code != "not-modelled"), inputs, scenario)
 
 
 def start_from(source: ScenarioInput, vhost: str | None, version: str | None) -> Node:
     """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
-    [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False)
+    [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False, with_risks=False)
     node = Node(rehearsal.topology.vhost, version=rehearsal.version)
-    # Its user may mend these, so they are looked for whenever it is drawn.
-    passing = risks(rehearsal.node, rehearsal.topology.shovels)
-    node.findings.update(dict.fromkeys(each for each in findings if each not in passing))
+    # The user may fix a risk, so `Broker` looks for risks each time. A rehearsal reports one kind of risk: dead ends.
+    fixable = set(dead_ends(rehearsal.node))
+    node.findings.update(dict.fromkeys(each for each in findings if each not in fixable))
     declare(node, rehearsal.topology)
     for shovel in rehearsal.topology.shovels:
         node.warn_not_modelled(f"shovel '{shovel.name}'")

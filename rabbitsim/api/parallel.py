@@ -42,11 +42,10 @@ def summaries(jobs: Sequence[Job], executor: Executor | None, handlers: UserHand
         pickled = _pickled(handlers)
         jobs = [job._replace(handlers=pickled) for job in jobs]
     with progress_bar("Comparing") as progress:
-        done = [] if executor else _while_quick(jobs)
-        if len(done) == len(jobs):
-            return done
         if executor:
             return _spread(jobs, executor, progress)
+        if len(done := _while_quick(jobs)) == len(jobs):
+            return done
 
         # Unlike the standard pool, loky needs no `if __name__ == "__main__"` on Windows and macOS.
         import loky

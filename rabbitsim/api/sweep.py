@@ -68,10 +68,8 @@ def _default_prefetch(scenario: Scenario) -> list[int]:
     consumers = scenario.consumers.values()
     if not consumers:
         raise InputError("this scenario has no consumer, and so no prefetch. Say what to vary.")
-    batch, handlers = (
-        max(each.ack_every for each in consumers),
-        max(each.concurrency * each.batch_size for each in consumers),
-    )
+    batch = max(each.ack_every for each in consumers)
+    handlers = max(each.concurrency * each.batch_size for each in consumers)
     trips = [(each.rtt or scenario.rtt) / each.work.typical for each in consumers if each.work.typical]
     need = ceil(1 + max(trips, default=0))
     multiples = [*PER_HANDLER, *([need, 2 * need] if need > FINE_STEPS_END else [])]

@@ -158,7 +158,7 @@ class Channel:
                 shared = SharedPrefetch(self.global_prefetch)
                 self.trace.note(Kind.LIMITED, 0, consumer.queue.name, consumer.name, shared)
         if was_shared:
-            self._offer_all()
+            self.offer_all()
 
     def has_room(self) -> bool:
         """Whether the global prefetch allows another delivery."""
@@ -258,9 +258,9 @@ class Channel:
         for group in (entries,) if len(entries) == 1 else _by_consumer(entries):
             group[0].consumer.queue.settle(group, rejection)
         if self.global_prefetch:
-            self._offer_all()
+            self.offer_all()
 
-    def _offer_all(self) -> None:
+    def offer_all(self) -> None:
         for consumer in list(self.consumers.values()):
             consumer.queue.offer(consumer)
 

@@ -52,8 +52,8 @@ class Connection:
         """While a client does not read its socket, its consumers are passed over, whatever their prefetch."""
         self.congested = congested
         if not congested:
-            for consumer in [each for channel in self.channels.values() for each in channel.consumers.values()]:
-                consumer.queue.offer(consumer)
+            for channel in self.channels.values():
+                channel.offer_all()
 
     def close(self, cause: Cause = Cause.CONNECTION_CLOSED) -> None:
         """A clean close and a lost socket have the same effect."""

@@ -66,9 +66,8 @@ class AmqpError(BrokerError):
         return MENDS.get((self.reply_code, method), "")
 
     def __str__(self) -> str:
-        return (
-            f"{self.reply_code} {self.explained} (the broker closed the {self.closes}){self.mend and f'. {self.mend}'}"
-        )
+        text = f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
+        return f"{text}. {self.mend}" if self.mend else text
 
 
 class NotFound(AmqpError):

@@ -38,9 +38,6 @@ class Policies:
     def __iter__(self) -> Iterator[Policy]:
         return iter(self._policies.values())
 
-    def __len__(self) -> int:
-        return len(self._policies)
-
     def get(self, name: str, operator: bool) -> Policy | None:
         return self._policies.get((name, operator))
 

@@ -82,7 +82,7 @@ class ConsumerTimeout:
         can_cancel = channel.connection.takes_cancels and channel.consumers.get(consumer.tag) is consumer
         if can_cancel:  # the subscription stays, and goes on once the client has settled these deliveries
             channel.connection.outbox(Cancel(channel, consumer.tag))
-        consumer.queue.requeue(overdue, Rejection(Cause.CONSUMER_TIMEOUT, failed=False))
+        consumer.queue.take_back(overdue, Rejection(Cause.CONSUMER_TIMEOUT, failed=False))
         if not can_cancel:
             _close(channel, limit=-1)
 

@@ -115,8 +115,9 @@ class VirtualHost:
 
     def put_queue(self, definition: Queue, owner: "Connection | None" = None) -> BaseQueue:
         definition = self._with_settings(definition)
-        queue = self.queues[definition.name] = QUEUE_CLASSES[definition.type](self.node, definition, owner)
+        queue = self.queues[definition.name] = QUEUE_CLASSES[definition.type](self.node, definition)
         if owner:
+            queue.owner = owner
             owner.exclusive_queues[queue] = None
         self.router.changed("")
         self._configure(queue, definition)

@@ -41,9 +41,16 @@ def declare_permitting(node: Node, value: Declarable) -> None:
 
 
 def declare(node: Node, topology: Topology) -> None:
-    """Declare the topology of a rehearsal, in which nothing is left that the broker refuses."""
-    for value in declarations(topology):
-        if isinstance(value, Exchange) and value.name not in node.vhost.exchanges:
-            node.vhost.put_exchange(value)  # the rehearsal has kept it, whatever plugin it needs
-        else:
-            declare_one(node, value)
+    """Declare the parts of a topology that the broker lacks. A rehearsal must have accepted the topology."""
+    vhost = node.vhost
+    for policy in topology.policies:
+        if vhost.policies.get(policy.name, policy.operator) != policy:
+            vhost.set_policy(policy)
+    for exchange in topology.exchanges:
+        if exchange.name not in vhost.exchanges:
+            vhost.put_exchange(exchange)  # unchecked, because the rehearsal keeps exchanges that need a plugin
+    for queue in topology.queues:
+        if queue.name not in vhost.queues:
+            vhost.declare_queue(queue)
+    for binding in topology.bindings:
+        vhost.bind(binding)

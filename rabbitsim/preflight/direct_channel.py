@@ -40,10 +40,9 @@ class DirectEndpoint:
 
     def declare_missing(self) -> None:
         vhost, topology = self.node.vhost, self.topology
-        exchanges = tuple(each for each in topology.exchanges if each.name not in vhost.exchanges)
-        queues = tuple(each for each in topology.queues if each.name not in vhost.queues)
-        if exchanges or queues:
-            declare(self.node, replace(topology, exchanges=exchanges, queues=queues, policies=()))
+        has_exchanges = all(each.name in vhost.exchanges for each in topology.exchanges)
+        if not (has_exchanges and all(each.name in vhost.queues for each in topology.queues)):
+            declare(self.node, replace(topology, policies=()))
 
 
 class DirectChannel:

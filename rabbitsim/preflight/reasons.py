@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from rabbitsim.broker.exchanges.headers import header_holds
@@ -75,23 +76,15 @@ def _topic_miss(pattern: list[str], key: list[str]) -> str:
     if len(key) < needed or ("#" not in pattern and len(key) > needed):
         at_least = "at least " if "#" in pattern else ""
         return f"it needs {at_least}{plural(needed, 'word')}, and the key has {len(key)}"
-    for number, (wanted, word) in enumerate(zip(pattern, key, strict=False), 1):
-        if wanted == "#":
-            break
-        if wanted not in ("*", word):
-            return f"word {number} is '{word}', not '{wanted}'{_wildcard_hint(wanted)}"
-    for back, (wanted, word) in enumerate(zip(reversed(pattern), reversed(key), strict=False)):
-        if wanted == "#":
-            break
-        if wanted not in ("*", word):
-            place = f"word {len(key) - back}" if back else "the last word"
-            return f"{place} is '{word}', not '{wanted}'{_wildcard_hint(wanted)}"
+    # Compare the words before the first #, and then the words after the last #.
+    for indexes in (range(len(pattern)), range(-1, -len(pattern) - 1, -1)):
+        for index in takewhile(lambda index: pattern[index] != "#", indexes):
+            if (wanted := pattern[index]) not in ("*", key[index]):
+                place = "the last word" if index == -1 else f"word {index % len(key) + 1}"
+                hint = " (* and # are wildcards only as whole words)" if "*" in wanted or "#" in wanted else ""
+                return f"{place} is '{key[index]}', not '{wanted}'{hint}"
     middle = pattern[pattern.index("#") + 1 : len(pattern) - pattern[::-1].index("#") - 1]
     return f"the key has no '{'.'.join(middle)}' where the pattern needs it"
-
-
-def _wildcard_hint(word: str) -> str:
-    return " (* and # are wildcards only as whole words)" if "*" in word or "#" in word else ""
 
 
 def _headers(binding: Binding, headers: Table, matched: bool) -> str:

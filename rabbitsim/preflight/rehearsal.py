@@ -47,9 +47,8 @@ def rehearse_definitions(topology: Topology, version: Version | None) -> Rehears
     node = Node(topology.vhost, version=version or DEFAULT_VERSION)
     repairs = Repairs(node)
     accepted = _declare(node, topology, repairs.mend)
-    return Rehearsal(
-        accepted, _outline(node, accepted), node.version, node, [*remarks(repairs.warnings()), *node.findings]
-    )
+    outline = replace(node.topology(), shovels=topology.shovels)  # the broker does not know about shovels
+    return Rehearsal(accepted, outline, node.version, node, [*remarks(repairs.warnings()), *node.findings])
 
 
 def rehearse(scenario: Scenario) -> Rehearsal:
@@ -81,7 +80,8 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
     clients = ClientTrial(scenario, node)
     clients.try_all()
     outline = replace(
-        _outline(node, accepted),
+        node.topology(),
+        shovels=accepted.shovels,
         publications=tuple(clients.publications),
         reply_queues=frozenset(clients.reply_queues),
         replicas=clients.replicas(),
@@ -136,8 +136,3 @@ def _declare(
         queues=tuple(each for each in accepted if isinstance(each, Queue)),
         bindings=tuple(each for each in accepted if isinstance(each, Binding)),
     )
-
-
-def _outline(node: Node, topology: Topology) -> Topology:
-    """The broker knows no shovels, so they come from the file."""
-    return replace(node.topology(), shovels=topology.shovels)

@@ -61,17 +61,10 @@ def _no_bindings(node: Node, shovels: Collection[Shovel], found: Collection[Find
     told = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
     told |= {each.exchange for each in found}
     told |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
-    own = (
-        each
-        for each in node.vhost.exchanges.values()
-        if not (each.name.startswith("amq.") or is_control_name(each.name))
-    )
-    if names := [each.name for each in own if _is_unbound(node, each) and each.name not in told]:
-        subject = (
-            f"Exchanges {_names(names)}{in_vhost(node)} have"
-            if names[1:]
-            else f"Exchange {_names(names)}{in_vhost(node)} has"
-        )
+    unbound = {each.name for each in node.vhost.exchanges.values() if _is_unbound(node, each)} - told
+    if names := [name for name in unbound if not (name.startswith("amq.") or is_control_name(name))]:
+        which = _names(names) + in_vhost(node)
+        subject = f"Exchanges {which} have" if names[1:] else f"Exchange {which} has"
         yield Finding(
             "no-bindings",
             f"{subject} no bindings. An exchange stores nothing, so what is published there is lost until a queue is "

@@ -127,7 +127,7 @@ def test_apply_to_picks_the_kind(node, client):
 def test_an_invalid_policy_is_refused(node, policy):
     with pytest.raises(AmqpError):
         node.vhost.set_policy(policy)
-    assert not node.vhost.policies
+    assert not list(node.vhost.policies)
 
 
 def test_what_is_not_modelled_is_reported(node, client):
@@ -177,7 +177,7 @@ def test_a_pattern_that_is_slow_on_many_names_is_refused_and_changes_nothing(nod
         node.vhost.declare_queue(Queue(f"orderprocessingservicepayments-{number}"))
     with pytest.raises(InputError, match="policy 'p' backtracks"):
         apply(node, {"max-length": 1}, pattern=r"^([a-z]+\.?)+$")
-    assert not node.vhost.policies
+    assert not list(node.vhost.policies)
     assert matches(node, "^[a-z.]+$", "orders")
 
 

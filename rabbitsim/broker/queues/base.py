@@ -25,11 +25,11 @@ class BaseQueue(ABC):
     has_global_qos = False
     delivers_from = Place.READY
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
+    def __init__(self, node: "Node", definition: Queue) -> None:
         self.node, self.env, self.trace, self.version = node, node.env, node.trace, node.version
         self.name, self.definition = definition.name, definition
         self.what = resource("queue", self.name, node.vhost.name)  # as RabbitMQ's errors name it
-        self.owner = owner  # of an exclusive queue
+        self.owner: Connection | None = None  # of an exclusive queue
         self.consumers: list[Consumer] = []
         self.deleted = False
         self.enqueued = self.trace.fact(Kind.ENQUEUED, self.name)
@@ -82,10 +82,8 @@ class BaseQueue(ABC):
         if rejection is None:
             for entry in entries:
                 self.trace.record(consumer.acked, entry.copy)
-        elif rejection.cause is Cause.REJECTED:
-            self.reject(entries, rejection)
         else:
-            self.requeue(entries, rejection)
+            self.take_back(entries, rejection)
         self.dispatch()
 
     def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
@@ -93,13 +91,11 @@ class BaseQueue(ABC):
         held = [entry for entry in entries if entry not in entry.consumer.timed_out]
         for entry in held:
             entry.consumer.unacked -= 1
-        self.requeue(held, Rejection(cause, failed=True))
+        self.take_back(held, Rejection(cause, failed=True))
 
     @abstractmethod
-    def requeue(self, entries: list[Entry], rejection: Rejection) -> None: ...
-
-    @abstractmethod
-    def reject(self, entries: list[Entry], rejection: Rejection) -> None: ...
+    def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
+        """End these deliveries without an ack. The rejection says whether the messages are requeued."""
 
     @abstractmethod
     def purge(self, cause: Cause) -> int:

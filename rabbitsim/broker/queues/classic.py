@@ -13,15 +13,14 @@ from rabbitsim.model.message import PERSISTENT, Message
 from rabbitsim.model.topology import Queue
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
 
 class ClassicQueue(FifoQueue):
     has_global_qos = True
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        super().__init__(node, definition, owner)
+    def __init__(self, node: "Node", definition: Queue) -> None:
+        super().__init__(node, definition)
         self.counts_failures = self.version.classic_counts_failures
         highest = definition.settings.get("max-priority")
         self.ready = Priorities(highest) if highest else ArrivalOrder()
@@ -38,7 +37,7 @@ class ClassicQueue(FifoQueue):
         entry.redelivered = self.counts_failures and entry.delivery_count > 0
         super()._wait(entry)
 
-    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None:
+    def _requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         for entry in entries:
             self._push(self._renew(entry, rejection.cause), to_front=True)
         self._trim_and_dispatch()

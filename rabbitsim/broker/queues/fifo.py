@@ -22,7 +22,6 @@ from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MILLISECOND
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
 
@@ -30,9 +29,10 @@ class FifoQueue(BaseQueue):
     ready: Ready
     turns: Turns
     counts_failures = True
+    refusing_modes: tuple[str, ...] = ("reject-publish", "reject-publish-dlx")  # other modes act as drop-head
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        super().__init__(node, definition, owner)
+    def __init__(self, node: "Node", definition: Queue) -> None:
+        super().__init__(node, definition)
         self.single_active: bool = definition.settings.get("single-active-consumer", False)
         self.ready_count = self.ready_bytes = 0
         self._ttl_timer = Timer(self.env, self.dispatch)
@@ -42,11 +42,9 @@ class FifoQueue(BaseQueue):
         self.ttl: int | None = definition.settings.get("message-ttl")
         self.max_length: float = definition.settings.get("max-length", math.inf)
         self.max_bytes: float = definition.settings.get("max-length-bytes", math.inf)
-        self.overflow = self._overflow_mode(definition.settings.get("overflow", "drop-head"))
+        overflow = definition.settings.get("overflow")
+        self.overflow: str = overflow if overflow in self.refusing_modes else "drop-head"
         self._trim_and_dispatch()
-
-    def _overflow_mode(self, asked: str) -> str:
-        return asked
 
     def waiting(self) -> Iterator[Message]:
         return (entry.message for entry in self.ready)
@@ -158,24 +156,20 @@ class FifoQueue(BaseQueue):
 
     # Coming back.
 
-    def requeue(self, entries: list[Entry], rejection: Rejection) -> None:
+    def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
+        returned: list[Entry] = [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in entries]
         if self.deleted:
-            self._drop_unacked(entries)
+            for entry in returned:
+                holder = entry.consumer.name
+                self.trace.note(Kind.DROPPED, entry.copy, self.name, holder, Cause.QUEUE_DELETED, Place.UNACKED)
+        elif rejection.cause is Cause.REJECTED:
+            for entry in returned:
+                self._discard(entry, rejection.cause, entry.consumer)
         else:
-            self._take_back(self._counted(entries, rejection), rejection)
-
-    def reject(self, entries: list[Entry], rejection: Rejection) -> None:
-        if self.deleted:
-            self._drop_unacked(entries)
-            return
-        for entry in self._counted(entries, rejection):
-            self._discard(entry, rejection.cause, entry.consumer)
-
-    def _counted(self, deliveries: list[Entry], rejection: Rejection) -> list[Entry]:
-        return [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in deliveries]
+            self._requeue(returned, rejection)
 
     @abstractmethod
-    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None: ...
+    def _requeue(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     def _renew(self, entry: Entry, cause: Cause, kind: Kind = Kind.REQUEUED) -> Entry:
         """It goes on as a new copy, because the consumer may still be at work on the old one."""
@@ -204,11 +198,6 @@ class FifoQueue(BaseQueue):
         message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.delivery_count)
         self.trace.note_reason(Reason.KEY_KEPT if target.key is None else Reason.KEY_REPLACED)
         self.node.route_dead_letter(message, entry.copy, self.name)
-
-    def _drop_unacked(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            holder = entry.consumer.name
-            self.trace.note(Kind.DROPPED, entry.copy, self.name, holder, Cause.QUEUE_DELETED, Place.UNACKED)
 
     def purge(self, cause: Cause) -> int:
         count = self.ready_count

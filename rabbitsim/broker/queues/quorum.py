@@ -16,14 +16,13 @@ from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.queues.delayed import Delayed, retry_delay
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.ready import StrictPriorities, TwoToOne
-from rabbitsim.broker.queues.turns import CreditOrder, SingleActive
+from rabbitsim.broker.queues.turns import RoundRobin, SingleActive
 from rabbitsim.broker.timer import Timer
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Queue
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
 RESUME_AT = 0.8  # of a length limit
@@ -31,11 +30,12 @@ RESUME_AT = 0.8  # of a length limit
 
 class QuorumQueue(FifoQueue):
     default_prefetch = 2000
+    refusing_modes = ("reject-publish",)
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        super().__init__(node, definition, owner)
+    def __init__(self, node: "Node", definition: Queue) -> None:
+        super().__init__(node, definition)
         self.ready = StrictPriorities() if self.version.has_strict_priorities else TwoToOne()
-        self.turns = SingleActive(yields_to_priority=True) if self.single_active else CreditOrder()
+        self.turns = SingleActive(yields_to_priority=True) if self.single_active else RoundRobin(looks_ahead=True)
         self.delayed, self.delayed_bytes = Delayed(), 0
         self._delay_timer = Timer(self.env, self._end_delays)
         self._subscribed = WeakKeyDictionary[Consumer, int]()  # when each consumer came, counted from 0
@@ -49,9 +49,6 @@ class QuorumQueue(FifoQueue):
         return self.ready_count, active + sum(consumer.unacked > 0 for consumer in self._unsubscribed)
 
     # The length limit.
-
-    def _overflow_mode(self, asked: str) -> str:
-        return "drop-head" if asked == "reject-publish-dlx" else asked
 
     def _is_full_for(self, message: Message) -> bool:
         self._check_limit()
@@ -79,7 +76,7 @@ class QuorumQueue(FifoQueue):
 
     # Counting deliveries.
 
-    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None:
+    def _requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         self._check_limit()
         cause, limit = rejection.cause, self.definition.delivery_limit
         # With no limit to end a loop, older versions kept a message from blocking the others.

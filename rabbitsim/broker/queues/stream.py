@@ -18,7 +18,6 @@ from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import SECOND
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
 COUNT_INTERVAL = 5 * SECOND
@@ -34,8 +33,8 @@ class Record(NamedTuple):
 class Stream(BaseQueue):
     delivers_from = Place.NOWHERE  # the log keeps its copy, and each reader gets a new one
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        super().__init__(node, definition, owner)
+    def __init__(self, node: "Node", definition: Queue) -> None:
+        super().__init__(node, definition)
         self.log: list[Record] = []
         self.offsets: dict[Consumer, int] = {}  # of the next message for each consumer
         self._woken: list[Consumer] = []
@@ -115,13 +114,10 @@ class Stream(BaseQueue):
             properties, headers=headers, delivery_mode=properties.delivery_mode or TRANSIENT, cluster_id=None
         )
 
-    def requeue(self, entries: list[Entry], rejection: Rejection) -> None:
+    def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
         """Nothing was taken out, so nothing comes back or is sent again."""
         for entry in entries:
             self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, rejection.cause)
-
-    def reject(self, entries: list[Entry], rejection: Rejection) -> None:
-        self.requeue(entries, rejection)
 
     def check_delete(self, if_unused: bool, if_empty: bool) -> None:
         """Neither condition is looked at."""

@@ -16,12 +16,14 @@ class Turns(Protocol):
 
 
 class RoundRobin:
-    """Consumers stand in a line per priority. One that is served goes to the back, whether or not it has acked.
+    """The consumers of each priority form a line. A consumer that gets a message goes to the back, acked or not.
 
-    A full consumer keeps its place until its turn comes. Then it is set aside, and rejoins at the back on an ack.
+    A full consumer keeps its place until its turn comes. Then it is set aside, and rejoins at the back after an ack.
+    A quorum queue `looks_ahead`: it sets a consumer aside as soon as it gives it the message that fills its window.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, looks_ahead: bool = False) -> None:
+        self.looks_ahead = looks_ahead
         self.lines: dict[int, deque[Consumer]] = {}  # by priority, highest first
 
     def join(self, consumer: Consumer) -> None:
@@ -39,25 +41,11 @@ class RoundRobin:
         for line in self.lines.values():
             while line:
                 consumer = line.popleft()
-                if consumer.check_room():
-                    line.append(consumer)
-                    return consumer
-                consumer.set_aside = True
-        return None
-
-
-class CreditOrder(RoundRobin):
-    """A quorum queue's round robin: a consumer is set aside by the very message that fills it."""
-
-    def next(self) -> Consumer | None:
-        for line in self.lines.values():
-            while line:
-                consumer = line.popleft()
                 has_room = consumer.check_room()
-                if has_room and consumer.unacked + 1 < consumer.prefetch:
-                    line.append(consumer)
-                else:
+                if not has_room or (self.looks_ahead and consumer.unacked + 1 >= consumer.prefetch):
                     consumer.set_aside = True
+                else:
+                    line.append(consumer)
                 if has_room:
                     return consumer
         return None

@@ -27,22 +27,11 @@ def remove_old(node: Node, old: Topology, new: Topology) -> None:
 
 def declare_new(node: Node, old: Topology, new: Topology) -> None:
     """Old bindings go last, or an auto-delete exchange would go with them."""
-    declare_missing(node, new)
+    declare(node, new)
     wanted = set(new.bindings)
     for binding in old.bindings:
         if binding not in wanted:
             node.vhost.unbind(binding)
-
-
-def declare_missing(node: Node, topology: Topology) -> None:
-    vhost = node.vhost
-    missing = Topology(
-        exchanges=tuple(each for each in topology.exchanges if each.name not in vhost.exchanges),
-        queues=tuple(each for each in topology.queues if each.name not in vhost.queues),
-        bindings=topology.bindings,
-        policies=tuple(each for each in topology.policies if vhost.policies.get(each.name, each.operator) != each),
-    )
-    declare(node, missing)
 
 
 def losses(node: Node, start: int, old: Topology, new: Topology) -> Iterator[str]:

@@ -22,6 +22,7 @@ from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.by_hand import changing
 from rabbitsim.playground.by_hand.clients import HandConsumer, HandPublisher
 from rabbitsim.playground.draft import Draft, draft_of
+from rabbitsim.preflight.declaring import declare
 from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
@@ -179,7 +180,7 @@ class Session:
 
     def _reconnect(self, clients: Sequence[HandPublisher | HandConsumer]) -> None:
         """As in a run, a client that comes back declares again whatever is gone."""
-        changing.declare_missing(self.node, self.topology)
+        declare(self.node, self.topology)
         for client in clients:
             if not (isinstance(client, HandConsumer) and client.has_crashed):
                 client.connect()

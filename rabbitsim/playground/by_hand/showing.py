@@ -68,28 +68,16 @@ def _latest_keys(session: Session) -> dict[tuple[str, str], str]:
 
 def _typed_publications(session: Session) -> list[Publication]:
     """Those that need an arrow of their own: the user's, and a publisher's to another queue by its name."""
-    return [
-        each
-        for each in session.node.trace.publications()
-        if each.client == YOU
-        or (
-            each.client in session.publishers
-            and not each.exchange
-            and not session.publishers[each.client].spec.exchange
-        )
-    ]
+    direct = {name for name, publisher in session.publishers.items() if not publisher.spec.exchange}
+    every = session.node.trace.publications()
+    return [each for each in every if each.client == YOU or (each.client in direct and not each.exchange)]
 
 
 def _invitation(session: Session) -> str:
-    draft = session.draft
-    if draft.unconnected or (
-        len(session.topology.queues) + len(session.topology.exchanges) > 0 and not _is_wired(session)
-    ):
+    topology = session.topology
+    is_wired = topology.bindings or session.publishers or session.consumers
+    if session.draft.unconnected or (not is_wired and (topology.queues or topology.exchanges)):
         return "Drag from one box to another, the way that messages should go."
-    if not _is_wired(session):
+    if not is_wired:
         return "Add a publisher, an exchange, a queue and a consumer."
     return "Nothing has happened yet. Publish a message, and watch where it goes."
-
-
-def _is_wired(session: Session) -> bool:
-    return bool(session.topology.bindings or session.publishers or session.consumers)
