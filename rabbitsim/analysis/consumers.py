@@ -99,6 +99,9 @@ class Consumers:
     def subscribed(self, queue: str, row: int) -> list[Subscription]:
         return [each for each, span in self.tenures.get(queue, ()) if span.start <= row < span.stop]
 
+    def clients_of(self, queue: str) -> set[str]:
+        return {each.subscription.client for each in self.tenures.get(queue, ())}
+
     def reason(self, subscription: Subscription, row: int, just_after: bool = False) -> Reason:
         """Return whether the consumer had room before a row, or why not, as the broker recorded it.
 
@@ -142,8 +145,7 @@ class Consumers:
         return dict(found)
 
     def duration(self, span: Span) -> int:
-        start, stop = self.rows.time_of(np.array(span))
-        return int(stop - start)
+        return int(self.lengths(*np.array(span)))
 
     # Deliveries.
 
@@ -189,7 +191,7 @@ class Consumers:
 
     def pace(self, queue: str, group: str) -> Pace | None:
         """None if no work of that consumer can be seen."""
-        own = self.of_queue(queue).get(group)
+        own = self.deliveries.get((queue, group))
         if own is None or not (begun := own.started < self.never).any():
             return None
         worked = np.flatnonzero(own.ended < self.never if (own.ended < self.never).any() else begun)
@@ -206,7 +208,7 @@ class Consumers:
 
     def held(self, queue: str, client: str, row: int) -> int:
         """How many messages of a queue one client had unacked just after a row."""
-        own = self.of_queue(queue).get(self.rows.group_of(client))
+        own = self.deliveries.get((queue, self.rows.group_of(client)))
         if own is None:
             return 0
         unacked = own.delivered[(own.delivered <= row) & (row < own.settled)]

@@ -96,7 +96,7 @@ def _stays(rows: Rows, own: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
         fact = rows.fact_at(row)
         if not fact.moves:
             continue
-        place, came = fact.moves[0].source, None
+        place = fact.moves[0].source
         if fact.kind is Kind.DELIVERED and fact.begins_copy:  # it is the log's copy that waited, and that stays
             place, came = Place.READY, since.get((int(rows.parents[copy]), Place.READY))
         else:

@@ -31,9 +31,9 @@ def without_control_traffic(run: Run) -> Run:
     if run.clients or not (control := {fact for fact in run.trace.facts if is_control(fact)}):
         return run
     rows = Rows(run)
-    dropped = rows.lookup(control.__contains__, bool)
-    messages = np.setdiff1d(rows.messages[dropped], [0])
-    kept = np.flatnonzero(~(dropped | np.isin(rows.messages, messages)))
+    dropped, numbers = rows.lookup(control.__contains__, bool), rows.numbers[rows.copies]
+    messages = np.setdiff1d(numbers[dropped], [0])
+    kept = np.flatnonzero(~(dropped | np.isin(numbers, messages)))
 
     trace = copy(run.trace)
     trace.facts = [NO_FACT if fact in control else fact for fact in trace.facts]

@@ -42,8 +42,6 @@ def jobs_of(copies: Copies) -> Jobs:
     eventful = np.zeros(copies.numbers.max() + 1, bool)
     eventful[copies.numbers[copies.began_as(*MAY_REPEAT)]] = True
     wanted = np.flatnonzero(eventful[copies.numbers])
-    if not len(wanted):
-        return jobs
 
     family = _Family()
     for number, copy, parent, fact, is_done, siblings in _by_message(copies, wanted):

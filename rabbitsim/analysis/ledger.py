@@ -18,6 +18,7 @@ from rabbitsim.model.trace import Fact
 
 class Ledger(NamedTuple):
     copies: Copies
+    jobs: Array  # by copy: the first copy of its job
     duplicates: int  # completions of a job beyond the first
     unfinished: Array  # for each job, its newest copy that is still somewhere
     lost: dict[str, Array]  # by cause: for each job, its newest copy
@@ -65,7 +66,8 @@ def ledger(rows: Rows) -> Ledger:
     lost = ended[copies.at(Place.LOST)[ended]]
     causes = np.array([str(fact.detail) if fact.enters(Place.LOST) else "" for fact in copies.facts], object)
     causes = causes[copies.arrived[lost]]
-    return Ledger(copies, duplicates, unfinished, {cause: lost[causes == cause] for cause in sorted(set(causes))})
+    by_cause = {cause: lost[causes == cause] for cause in sorted(set(causes))}
+    return Ledger(copies, jobs.ids, duplicates, unfinished, by_cause)
 
 
 def _newest(jobs: Array, mask: Array) -> Array:

@@ -6,15 +6,16 @@ stream is judged alone.
 
 import numpy as np
 
-from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.model.life import Place
+from rabbitsim.model.trace import Fact
 
 
 def out_of_order(rows: Rows) -> Array:
     """The numbers of the rows of those completions."""
-    late, sequences = [np.empty(0, np.uint32)], None
-    for own in completions_by_queue(rows):
-        numbers = rows.numbers[rows.copies[own]]
+    late, sequences = [NO_ROWS], None
+    for _, own in rows.by_queue(_is_completion):
+        numbers = rows.numbers_at(own)
         if (numbers[1:] >= numbers[:-1]).all():
             continue
         sequences = sequences_of(rows) if sequences is None else sequences
@@ -26,25 +27,22 @@ def out_of_order(rows: Rows) -> Array:
     return np.sort(np.concatenate(late))
 
 
-def completions_by_queue(rows: Rows) -> list[Array]:
-    groups = rows.grouped(
-        lambda fact: (fact.queue, fact.queue in rows.streams and fact.client) if fact.enters(Place.DONE) else None
-    )
-    return [own for _, own in groups]
+def _is_completion(fact: Fact) -> bool:
+    return fact.enters(Place.DONE)
 
 
 def sequences_of(rows: Rows) -> Array:
     """By message: a number that it shares with the messages whose order is compared with its own."""
     sequences, start = np.zeros(len(rows.due), np.uint32), 1
-    for publisher, own in rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None):
+    for publisher, own in rows.published.items():
         entities = min(rows.run.ids.get(publisher, 1), len(own))
-        sequences[rows.numbers[rows.copies[own]]] = start + np.arange(len(own), dtype=np.uint32) % entities
+        sequences[rows.numbers_at(own)] = start + np.arange(len(own), dtype=np.uint32) % entities
         start += entities
     return sequences
 
 
 def overtakers(rows: Rows, completion: int) -> list[int]:
     """The later messages that were completed before the one in this row, and whose order is compared with its own."""
-    own = next(own for own in completions_by_queue(rows) if completion in own)
-    earlier, number, sequences = rows.messages[own[own < completion]], rows.number_at(completion), sequences_of(rows)
+    own = next(own for _, own in rows.by_queue(_is_completion) if completion in own)
+    earlier, number, sequences = rows.numbers_at(own[own < completion]), rows.number_at(completion), sequences_of(rows)
     return list(np.unique(earlier[(earlier > number) & (sequences[earlier] == sequences[number])]).tolist())

@@ -8,6 +8,7 @@ import numpy as np
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Place
 from rabbitsim.model.topology import Queue
+from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.model.versions import Version
 
 
@@ -26,8 +27,11 @@ class Stays(NamedTuple):
         is_earlier = np.arange(len(there)) < index
         return np.flatnonzero(there & ((self.left < self.left[index]) | ((self.left == self.left[index]) & is_earlier)))
 
-    def last_to_leave(self, indexes: Array) -> int:
-        return int(indexes[self.left[indexes].argmax()])
+    def ttl_blocker(self, rows: Rows, index: int) -> tuple[int, int | None]:
+        """Return when a stay's TTL ended, and the number of the last message that was still ahead of it, if any."""
+        deadline = int(rows.times[self.came[index]] + self.ttls[index] * MILLISECOND)
+        ahead = self.ahead_of(index, int(np.searchsorted(rows.times, deadline, "right")) - 1)
+        return deadline, rows.number_at(self.came[ahead[self.left[ahead].argmax()]]) if len(ahead) else None
 
 
 def stays_in(rows: Rows, queues: Collection[str]) -> Iterator[tuple[str, Stays]]:

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import Run
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Subscription
-from rabbitsim.model.trace import Fact
+from rabbitsim.model.trace import Detail, Fact
 
 Array = NDArray[Any]
 K = TypeVar("K", bound=Hashable)
 
 CHUNK = 2**16
+NO_ROWS = np.empty(0, np.uint32)
 # Bookkeeping that may follow the last piece of work.
 NOT_WORK = {
     Kind.ACKED,
@@ -51,11 +52,6 @@ class Rows:
         self.due = np.frombuffer(trace.due, np.int64)
 
     @cached_property
-    def messages(self) -> Array:
-        """By row: the number of its message, or 0."""
-        return self.numbers[self.copies]
-
-    @cached_property
     def replies(self) -> Array:
         """By copy: whether it is of a reply that travels under its request's number, as in a simulation."""
         replies = np.zeros(len(self.parents), bool)
@@ -69,6 +65,11 @@ class Rows:
     def completions(self) -> Array:
         """The numbers of the rows in which a copy is done."""
         return self.where(lambda fact: fact.enters(Place.DONE))
+
+    @cached_property
+    def published(self) -> dict[str, Array]:
+        """By publisher: the rows in which it published a message."""
+        return dict(self.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
 
     @cached_property
     def _totals(self) -> Array:
@@ -113,7 +114,7 @@ class Rows:
 
     @cached_property
     def publishers(self) -> list[str]:
-        return list(self.run.publishers or self.tally(lambda f: f.client if f.kind is Kind.PUBLISHED else None))
+        return list(self.run.publishers or self.published)
 
     @cached_property
     def window(self) -> tuple[int, int]:
@@ -151,6 +152,13 @@ class Rows:
     def number_at(self, row: int) -> int:
         return int(self.numbers[self.copies[row]])
 
+    def numbers_at(self, rows: Array) -> Array:
+        return self.numbers[self.copies[rows]]
+
+    def facts_in(self, rows: Array) -> list[Fact]:
+        """Return the different facts that these rows have."""
+        return [self.facts[each] for each in np.unique(self.fact_ids[rows])]
+
     def group_of(self, client: str) -> str:
         return self.run.replicas.get(client, client)
 
@@ -175,7 +183,7 @@ class Rows:
     def where(self, test: Callable[[Fact], Any]) -> Array:
         """The numbers of the rows whose fact passes a test."""
         if not any(test(fact) for fact, _ in self.counts):
-            return np.empty(0, np.uint32)
+            return NO_ROWS
         return np.flatnonzero(self.lookup(lambda fact: bool(test(fact)), bool)).astype(np.uint32)
 
     def grouped(self, key: Callable[[Fact], K | None]) -> Iterator[tuple[K, Array]]:
@@ -191,15 +199,23 @@ class Rows:
             yield name, rows[start : start + size]
             start += size
 
+    def by_group(self, kind: Kind, detail: Detail = None) -> Iterator[tuple[str, Array]]:
+        """Yield the rows that have this kind and detail, for each client. Replicas count as one client."""
+        return self.grouped(lambda f: self.group_of(f.client) if f.kind is kind and f.detail is detail else None)
+
+    def by_queue(self, test: Callable[[Fact], Any]) -> list[tuple[str, Array]]:
+        """Return the rows whose fact passes a test, for each queue. Each reader of a stream counts as a queue."""
+        groups = self.grouped(lambda f: (f.queue, f.queue in self.streams and f.client) if test(f) else None)
+        return [(queue, rows) for (queue, _), rows in groups]
+
     def by_publisher(self, rows: Array) -> dict[str, Array]:
         """Divides row numbers by who published their message. Those of a backlog are left out."""
-        published = dict(self.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
-        codes = np.zeros(len(self.due), np.min_scalar_type(len(published)))  # by message
-        for code, own in enumerate(published.values(), 1):
-            codes[self.numbers[self.copies[own]]] = code
-        codes = codes[self.numbers[self.copies[rows]]]
-        bounds = np.cumsum(np.bincount(codes, minlength=len(published) + 1))
-        return dict(zip(published, np.split(rows[np.argsort(codes, kind="stable")], bounds)[1:-1], strict=True))
+        codes = np.zeros(len(self.due), np.min_scalar_type(len(self.published)))  # by message
+        for code, own in enumerate(self.published.values(), 1):
+            codes[self.numbers_at(own)] = code
+        codes = codes[self.numbers_at(rows)]
+        bounds = np.cumsum(np.bincount(codes, minlength=len(self.published) + 1))
+        return dict(zip(self.published, np.split(rows[np.argsort(codes, kind="stable")], bounds)[1:-1], strict=True))
 
     def in_window(self, rows: Array) -> Array:
         first, last = np.searchsorted(self.times, self.window[0]), np.searchsorted(self.times, self.window[1], "right")
@@ -207,4 +223,4 @@ class Rows:
 
     def latencies(self, rows: Array) -> Array:
         """From when each row's message was due to be sent."""
-        return self.times[rows] - self.due[self.numbers[self.copies[rows]]]
+        return self.times[rows] - self.due[self.numbers_at(rows)]

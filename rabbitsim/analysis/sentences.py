@@ -243,9 +243,8 @@ def _visit(visit: Visit, key: str, it: str, owners: Owners) -> str:
             outcomes.append(f"no match for {misses}")
         looks_at = "by its headers" if exchange.type == "headers" else f"with key '{key}'"
         verdict = f"{subject} routes {it} {looks_at}: {'; '.join(outcomes)}"
-    return verdict + (
-        "." if visit.alternate is None else f", so it goes to the alternate exchange '{visit.alternate}'."
-    )
+    onward = "" if visit.alternate is None else f", so it goes to the alternate exchange '{visit.alternate}'"
+    return f"{verdict}{onward}."
 
 
 def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
-from rabbitsim.model.run import PoolUse, WireUse
+from rabbitsim.model.run import PoolUse
 from rabbitsim.model.trace import Fact, Fault
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
@@ -64,18 +64,14 @@ def busy_levels(rows: Rows) -> dict[str, Level]:
     }
 
 
-def _on_and_off(times: Sequence[int]) -> Level:
+def on_and_off(times: Sequence[int]) -> Level:
+    """Return a level that is 1 from the first time, 0 from the second time, and so on."""
     return Level(np.array(times, np.int64), 1 - np.arange(len(times)) % 2)
 
 
 def uptime(rows: Rows, consumer: str) -> Level:
     """1 while its process is up."""
-    return _on_and_off(rows.run.uptimes[consumer])
-
-
-def wire_level(wire: WireUse) -> Level:
-    """1 while it carries a message."""
-    return _on_and_off(wire.times)
+    return on_and_off(rows.run.uptimes[consumer])
 
 
 def pool_levels(pool: PoolUse) -> tuple[Level, Level]:

@@ -8,7 +8,7 @@ import numpy as np
 from rabbitsim.analysis.growth import growth_per_s
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.order import out_of_order
-from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
 from rabbitsim.analysis.series import (
     NOTHING,
     Level,
@@ -108,36 +108,34 @@ def _resources(rows: Rows) -> Json:
     return result
 
 
-def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
+def _send_times(rows: Rows) -> dict[str, Json]:
     """For how long each publish kept its publisher, which only a simulation knows."""
     if rows.run.send_times is None:
         return {}
     numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
     by_message = np.zeros(len(rows.due), np.int64)
     by_message[numbers] = waits
-    times = {name: by_message[rows.numbers[rows.copies[rows.in_window(own)]]] for name, own in published.items()}
+    times = {name: by_message[rows.numbers_at(rows.in_window(own))] for name, own in rows.published.items()}
     return {name: _statistics(own[own >= 0]) for name, own in times.items()}
 
 
 def _publishers(rows: Rows) -> Json:
     counts = rows.tally(lambda fact: (fact.client, fact.kind))
-    published = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
     answered = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.ANSWERED else None))
-    completed, sends = rows.by_publisher(rows.completions), _send_times(rows, published)
-    none = np.empty(0, np.uint32)
+    completed, sends = rows.by_publisher(rows.completions), _send_times(rows)
     return {
         name: {
             "published": counts[name, Kind.PUBLISHED],
-            "rate_per_s": rate(rows, published.get(name, none)),
+            "rate_per_s": rate(rows, rows.published.get(name, NO_ROWS)),
             "confirmed": counts[name, Kind.CONFIRMED],
             "nacked": counts[name, Kind.NACKED],
             "returned": counts[name, Kind.RETURNED],
             "resent": counts[name, Kind.RESENT],
             "replies": counts[name, Kind.ANSWERED],
             "timeouts": counts[name, Kind.TIMED_OUT],
-            "reply_ms": latency(rows, answered.get(name, none)),
-            "latency_ms": latency(rows, completed.get(name, none)),
-            "send_ms": sends.get(name) or _statistics(none),
+            "reply_ms": latency(rows, answered.get(name, NO_ROWS)),
+            "latency_ms": latency(rows, completed.get(name, NO_ROWS)),
+            "send_ms": sends.get(name) or _statistics(NO_ROWS),
         }
         for name in rows.publishers
     }
@@ -179,19 +177,18 @@ def _consumers(rows: Rows) -> Json:
         for name, share in up.items()
     }
     completed = dict(rows.grouped(lambda fact: fact.client if fact.enters(Place.DONE) else None))
-    none = np.empty(0, np.uint32)
     return {
         name: {
             "delivered": counts[name, Kind.DELIVERED],
             "redelivered": redelivered[name],
-            "completed": len(completed.get(name, none)),
+            "completed": len(completed.get(name, NO_ROWS)),
             "failed": sum(counts[name, kind] for kind in FAILURES),
             "gave_up": counts[name, Kind.GAVE_UP],
-            "throughput_per_s": rate(rows, completed.get(name, none)),
+            "throughput_per_s": rate(rows, completed.get(name, NO_ROWS)),
             "busy": busy.get(name),
             "up_s": round(up.get(name, 0) * (rows.window[1] - rows.window[0]) / SECOND, 9) if uptimes else None,
             "max_unacked": peaks.get(name, 0),
-            "latency_ms": latency(rows, completed.get(name, none)),
+            "latency_ms": latency(rows, completed.get(name, NO_ROWS)),
         }
         for name in rows.consumers
     }

@@ -95,9 +95,8 @@ def headline(summary: Json, parked: int = 0, returned: Mapping[str, int] | None 
     counts += [f"{summary['duplicates']:,} duplicates"] if summary["duplicates"] else []
     for cause, total in summary["lost"].items():
         back = returned[cause] if returned else 0
-        counts += [
-            f"{count:,} {fate} ({cause})" for fate, count in (("returned", back), ("lost", total - back)) if count
-        ]
+        fates = {"returned": back, "lost": total - back}
+        counts += [f"{count:,} {fate} ({cause})" for fate, count in fates.items() if count]
     lines = [f"In {span(summary['duration_s'] * SECOND)}: {', '.join(counts)}."]
     if summary["throughput_per_s"]:
         latency = ", ".join(f"{key} {milliseconds(summary['latency_ms'][key])}" for key in ("p50", "p99", "max"))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from rabbitsim.analysis.jobs import jobs_of
 from rabbitsim.analysis.ledger import Ledger
-from rabbitsim.analysis.rows import Array, Rows
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
 from rabbitsim.analysis.summary import FAILURES, Json, latency, rate
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import MILLISECOND
@@ -12,26 +11,24 @@ from rabbitsim.model.trace import MILLISECOND
 
 def useful_work(rows: Rows, ledger: Ledger) -> Json:
     callers = {fact.client for fact, _ in rows.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)}
-    jobs = jobs_of(ledger.copies).ids
-    firsts = rows.completions[np.sort(np.unique(jobs[rows.copies[rows.completions]], return_index=True)[1])]
-    is_parked = _is_parked(rows, ledger, jobs)
-    parked = _owed(rows, ledger, jobs, ledger.unfinished[is_parked])
-    waiting = _owed(rows, ledger, jobs, ledger.unfinished[~is_parked])
-    lost = _owed(rows, ledger, jobs, np.concatenate([np.empty(0, np.uint32), *ledger.lost.values()]))
+    firsts = rows.completions[np.sort(np.unique(ledger.jobs[rows.copies[rows.completions]], return_index=True)[1])]
+    is_parked = _is_parked(rows, ledger)
+    parked = _owed(rows, ledger, ledger.unfinished[is_parked])
+    waiting = _owed(rows, ledger, ledger.unfinished[~is_parked])
+    lost = _owed(rows, ledger, np.concatenate([NO_ROWS, *ledger.lost.values()]))
 
     published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in callers)
-    not_ended = np.concatenate([waiting, parked, lost, _numbers(rows, published)])
+    not_ended = np.concatenate([waiting, parked, lost, rows.numbers_at(published)])
     answers = rows.where(lambda fact: fact.kind is Kind.ANSWERED)
-    ends = _last_of_each(rows, np.union1d(firsts[~np.isin(_numbers(rows, firsts), not_ended)], answers))
+    ends = _last_of_each(rows, np.union1d(firsts[~np.isin(rows.numbers_at(firsts), not_ended)], answers))
 
-    by_publisher, none = rows.by_publisher(ends), np.empty(0, np.uint32)
+    by_publisher = rows.by_publisher(ends)
     stored = rows.where(lambda fact: fact.client in rows.run.dependents)
-    timed_out = _numbers(rows, rows.in_window(rows.where(lambda fact: fact.kind is Kind.TIMED_OUT)))
-    sent = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
+    timed_out = rows.numbers_at(rows.in_window(rows.where(lambda fact: fact.kind is Kind.TIMED_OUT)))
 
     def latency_of(publisher: str) -> Json:
-        own = _numbers(rows, sent.get(publisher, none))
-        return _latency(rows, by_publisher.get(publisher, none), _among(waiting, own), _among(timed_out, own))
+        own = rows.numbers_at(rows.published.get(publisher, NO_ROWS))
+        return _latency(rows, by_publisher.get(publisher, NO_ROWS), _among(waiting, own), _among(timed_out, own))
 
     return {
         "count": len(ends),
@@ -61,28 +58,24 @@ def _among(numbers: Array, others: Array) -> Array:
     return numbers[np.isin(numbers, others)]
 
 
-def _numbers(rows: Rows, own: Array) -> Array:
-    return rows.numbers[rows.copies[own]]
-
-
 def _last_of_each(rows: Rows, own: Array) -> Array:
     """Of these rows, the last of each message."""
     backwards = own[::-1]
-    return np.sort(backwards[np.unique(_numbers(rows, backwards), return_index=True)[1]])
+    return np.sort(backwards[np.unique(rows.numbers_at(backwards), return_index=True)[1]])
 
 
 def _read_queues(rows: Rows) -> set[str]:
     return {fact.queue for fact, _ in rows.counts if fact.kind is Kind.DELIVERED}
 
 
-def _is_parked(rows: Rows, ledger: Ledger, jobs: Array) -> Array:
+def _is_parked(rows: Rows, ledger: Ledger) -> Array:
     """For each unfinished copy: whether it is parked after a handler failed on its job. One that expired was late."""
-    failed = jobs[rows.copies[rows.where(lambda fact: fact.kind in FAILURES)]]
-    return np.isin(ledger.unfinished, ledger.parked(rows)) & np.isin(jobs[ledger.unfinished], failed)
+    failed = ledger.jobs[rows.copies[rows.where(lambda fact: fact.kind in FAILURES)]]
+    return np.isin(ledger.unfinished, ledger.parked(rows)) & np.isin(ledger.jobs[ledger.unfinished], failed)
 
 
-def _owed(rows: Rows, ledger: Ledger, jobs: Array, own: Array) -> Array:
+def _owed(rows: Rows, ledger: Ledger, own: Array) -> Array:
     """The messages of these copies. A copy routed to a queue that nobody reads, as for an audit, is owed to nobody."""
     copies, unread = ledger.copies, set(rows.queues) - _read_queues(rows)
     in_unread = np.array([fact.queue in unread for fact in copies.facts])[copies.began[own]]
-    return np.unique(copies.numbers[own[~(in_unread & (jobs[own] == own))]])
+    return np.unique(copies.numbers[own[~(in_unread & (ledger.jobs[own] == own))]])

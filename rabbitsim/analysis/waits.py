@@ -43,11 +43,9 @@ def window_of(subscription: Subscription) -> str:
         return f"prefetch {subscription.prefetch:,}"
     if subscription.limit:
         return f"prefetch 0, which a quorum queue reads as {subscription.limit:,}"
-    return (
-        f"a shared prefetch of {subscription.shared_prefetch:,}"
-        if subscription.shared_prefetch
-        else "no prefetch limit"
-    )
+    if subscription.shared_prefetch:
+        return f"a shared prefetch of {subscription.shared_prefetch:,}"
+    return "no prefetch limit"
 
 
 def callers(rows: Rows) -> dict[int, str]:
@@ -139,14 +137,12 @@ class Reasons:
         return self._stays[queue], int(np.searchsorted(self._stays[queue].came, came))
 
     def _behind_head(self, stays: Stays, index: int) -> str | None:
-        rows = self.rows
-        deadline = rows.times[stays.came[index]] + stays.ttls[index] * MILLISECOND
-        ahead = stays.ahead_of(index, int(np.searchsorted(rows.times, deadline, "right")) - 1)
-        if rows.time_of(stays.left[index]) <= deadline or not len(ahead):
+        deadline, head = stays.ttl_blocker(self.rows, index)
+        if head is None or self.rows.time_of(stays.left[index]) <= deadline:
             return None
         return (
             f"Its TTL of {span(stays.ttls[index] * MILLISECOND)} ended at {deadline / SECOND:.4g} s, but message "
-            f"{rows.number_at(stays.came[stays.last_to_leave(ahead)])} was ahead of it, and only the head can expire."
+            f"{head} was ahead of it, and only the head can expire."
         )
 
     def _without_consumer(self, queue: str, stay: Span) -> Iterator[str]:
@@ -240,9 +236,7 @@ class Reasons:
 
     def _in_buffer(self, arrival: Fact, stay: Span) -> Iterator[str]:
         rows, consumers, client = self.rows, self.consumers, arrival.client
-        steps = rows.where(
-            lambda fact: fact.client == client and (fact.change(Place.BUFFERED) or fact.change(Place.HANDLING))
-        )
+        steps = rows.where(lambda f: f.client == client and (f.change(Place.BUFFERED) or f.change(Place.HANDLING)))
         steps = steps[steps < stay.start]
         ahead = int(rows.lookup(lambda f: f.change(Place.BUFFERED) + f.change(Place.HANDLING), int, steps).sum())
         subscription = consumers.subscriptions[arrival.queue, rows.group_of(client)]
@@ -252,13 +246,9 @@ class Reasons:
         yield f"{client} had {plural(ahead, 'message')} to do first. It has {window_of(subscription)}."
 
         row = stay.stop - 1
-        if arrival.queue not in rows.streams and not rows.queues[arrival.queue].settings.get("single-active-consumer"):
-            rivals = [each for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
-            if idle := [
-                each.client
-                for each in rivals
-                if each.client != client and not consumers.held(each.queue, each.client, row)
-            ]:
+        if rows.queues[arrival.queue].shares_work:
+            rivals = [each.client for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
+            if idle := [name for name in rivals if name != client and not consumers.held(arrival.queue, name, row)]:
                 yield f"{listing(idle, MOST_NAMED)} had nothing to do, but the broker never takes a delivery back."
         yield from self._priority_in_buffer(arrival.queue, int(rows.copies[stay.start]), steps, ahead)
 

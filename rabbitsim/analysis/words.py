@@ -14,9 +14,9 @@ def number(value: float | None) -> str:
 
 
 def span(nanoseconds: float) -> str:
-    for unit, size in (("s", SECOND), ("ms", MILLISECOND // 10)):
-        if nanoseconds >= size * 0.9995:
-            return f"{number(nanoseconds / (SECOND if unit == 's' else MILLISECOND))} {unit}"
+    for unit, size, lowest in (("s", SECOND, SECOND), ("ms", MILLISECOND, MILLISECOND // 10)):
+        if nanoseconds >= lowest * 0.9995:
+            return f"{number(nanoseconds / size)} {unit}"
     return f"{number(nanoseconds / MICROSECOND)} µs" if nanoseconds else "0 ms"
 
 
@@ -27,9 +27,7 @@ def milliseconds(value: float | None) -> str:
 def bits_per_second(bytes_per_second: float) -> str:
     """As a scenario would write it."""
     bits = 8 * bytes_per_second
-    unit, size = next(
-        (unit, size) for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)) if bits >= size or unit == "k"
-    )
+    unit, size = ("G", 1e9) if bits >= 1e9 else ("M", 1e6) if bits >= 1e6 else ("k", 1e3)
     return f"{bits / size:.4g}{unit}bit/s"
 
 

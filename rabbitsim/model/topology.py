@@ -58,6 +58,11 @@ class Queue:
         return str(self.arguments.get("x-queue-type", "classic"))
 
     @property
+    def shares_work(self) -> bool:
+        """Whether the queue divides its messages among its consumers, so that more consumers do more work."""
+        return self.type != "stream" and not self.settings.get("single-active-consumer")
+
+    @property
     def dead_letter_target(self) -> DeadLetterTarget | None:
         exchange = self.settings.get("dead-letter-exchange")
         return None if exchange is None else DeadLetterTarget(exchange, self.settings.get("dead-letter-routing-key"))

@@ -25,10 +25,9 @@ def never_acked(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers, sees_handlers = evidence.rows, evidence.consumers, evidence.run.shows(Place.HANDLING)
     if sees_handlers and Kind.FAILED not in rows.kinds:
         return
+    blocked = set(map(rows.group_of, consumers.blocks))
     for (queue, group), own in consumers.deliveries.items():
-        if holds_until_due(evidence.run, group, queue) or any(
-            rows.group_of(each) == group for each in consumers.blocks
-        ):
+        if holds_until_due(evidence.run, group, queue) or group in blocked:
             continue
         is_held = own.settled == consumers.never
         is_answered = ~is_held & rows.lookup(_is_answer, bool, np.minimum(own.settled, consumers.never - 1))
@@ -79,8 +78,7 @@ def _passed_over(evidence: Evidence, own: Deliveries, is_answered: Array) -> Arr
     """The deliveries that a real client left unanswered, long after it answered later ones or without any answer."""
     rows, consumers = evidence.rows, evidence.consumers
     if not is_answered.any():
-        ends = own.settled[own.settled < consumers.never]
-        causes = {rows.facts[each].detail for each in np.unique(rows.fact_ids[ends])}
+        causes = {fact.detail for fact in rows.facts_in(own.settled[own.settled < consumers.never])}
         has_crashed = Cause.CONNECTION_LOST in causes and len(is_answered) < SEVERAL
         return np.arange(0 if has_crashed or causes.intersection(CUT_OFF) else len(is_answered))
     next_answers = np.minimum.accumulate(np.where(is_answered, own.settled, consumers.never)[::-1])[::-1]
@@ -126,7 +124,7 @@ def _why_late(evidence: Evidence, queue: str, group: str, row: int, oldest: int,
         return "Its handler had long finished. Ack or reject each message at once.", cure
     longest = int(consumers.lengths(own.started, np.maximum(own.started, own.ended)).max())
     if longest < timeout and held > pace.handlers:
-        backlog = evidence.summary["consumers"][client]["max_unacked"]
+        backlog = evidence.max_unacked(client)
         shared = f" for {pace.handlers:,} handlers" if pace.handlers > 1 else ""
         fitting = pace.prefetch if 2 * longest < timeout else pace.handlers
         return (

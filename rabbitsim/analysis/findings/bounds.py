@@ -1,19 +1,19 @@
 """Findings about what holds work back although there are consumers for it: a full pool, or a full link."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.findings.prefetch import NOTICEABLE
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import Level, levels, pool_levels, wire_level
+from rabbitsim.analysis.series import Level, levels, on_and_off, pool_levels
 from rabbitsim.analysis.words import bits_per_second, number, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import WireUse
-from rabbitsim.model.trace import SECOND, Fact
+from rabbitsim.model.trace import SECOND
 
 PARTS = 20  # into which the run is cut, so that a burst shows too
 FULL_POOL, FULL_LINK = 0.95, 0.8  # of a part. A link rests while its publisher awaits a confirm
@@ -40,7 +40,7 @@ class Crowding:
 
     def need(self) -> float:
         """How many of it the messages wanted at once, by how closely they were due. A backlog wants all there is."""
-        due = np.sort(self.rows.due[self.rows.numbers[self.rows.copies[self.passed]]])
+        due = np.sort(self.rows.due[self.rows.numbers_at(self.passed)])
         half = len(due) // 2
         closest = int((due[half:] - due[: len(due) - half]).min())
         return HEADROOM * half * self.each / closest if closest else math.inf
@@ -62,7 +62,7 @@ def resource_bound(evidence: Evidence) -> Iterator[Finding]:
         is_full = (in_use.mean(edges) >= FULL_POOL * pool.size) & (waiting.mean(edges) > 0)
         if not is_full.any() or blamed.issuperset(pool.users):
             continue
-        crowd = Crowding(rows, edges, is_full, in_use, rows.where(_ends_work(rows, set(pool.users))))
+        crowd = Crowding(rows, edges, is_full, in_use, _work_ends(rows, set(pool.users)))
         if not crowd.is_harmful(always=True):
             continue
         blamed.update(pool.users)
@@ -85,9 +85,9 @@ def resource_bound(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("resource-bound", text, *evidence.at(crowd.worst), cure)
 
 
-def _ends_work(rows: Rows, groups: set[str]) -> Callable[[Fact], bool]:
+def _work_ends(rows: Rows, groups: set[str]) -> Array:
     kinds = Kind.COMPLETED, Kind.FAILED, Kind.APPLIED, Kind.DEFERRED
-    return lambda fact: fact.kind in kinds and rows.group_of(fact.client) in groups
+    return rows.where(lambda fact: fact.kind in kinds and rows.group_of(fact.client) in groups)
 
 
 def link_bound(evidence: Evidence) -> Iterator[Finding]:
@@ -122,7 +122,7 @@ def _is_flood(evidence: Evidence, client: str) -> bool:
 
 
 def _full_link(evidence: Evidence, client: str, wire: WireUse, is_upload: bool) -> Crowding | None:
-    rows, edges, level = evidence.rows, _edges(evidence.rows), wire_level(wire)
+    rows, edges, level = evidence.rows, _edges(evidence.rows), on_and_off(wire.times)
     is_full = level.mean(edges) >= FULL_LINK
     if is_full.any() and client in evidence.run.handlers:  # no link holds back handlers that have all they can do
         for _, handling in levels(rows, Place.HANDLING, lambda fact: client if fact.client == client else None):

@@ -61,10 +61,7 @@ def blocked_by_alarm(evidence: Evidence) -> Iterator[Finding]:
 def missed_heartbeats(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
     missed = rows.tally(lambda f: (rows.group_of(f.client), f.kind) if f.detail is Cause.MISSED_HEARTBEATS else None)
-    drops = rows.grouped(
-        lambda f: rows.group_of(f.client) if f.kind is Kind.CLOSED and f.detail is Cause.MISSED_HEARTBEATS else None
-    )
-    for group, own in drops:
+    for group, own in rows.by_group(Kind.CLOSED, Cause.MISSED_HEARTBEATS):
         times = f" {len(own):,} times" if len(own) > 1 else ""
         back = missed[group, Kind.REQUEUED] + missed[group, Kind.DELAYED]
         effect = f", and took back {plural(back, 'unacked message')} to deliver again" if back else ""
@@ -97,7 +94,7 @@ def flapping(evidence: Evidence) -> Iterator[Finding]:
             "flapping",
             f"Flapping: {evidence.names(lives)} opened and closed {opens:,} {scope}s, each for a message or two. "
             f"Such {scope} churn costs {cost} in the broker each time, far more than the publish. {mend}",
-            *evidence.first(lambda fact: fact.kind is Kind.PUBLISHED and fact.client == first),  # noqa: B023
+            *evidence.at(rows.published[first][0]),
             evidence.publisher_cure(first, lifecycle="long-lived"),
         )
 
@@ -107,8 +104,7 @@ def _brief_lives(evidence: Evidence) -> dict[tuple[Scope, Hashable], Counter[str
 
     A real client without a name looks new at each connection, so those that publish to one place are taken as one.
     """
-    rows = evidence.rows
-    published = dict(rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
+    rows, published = evidence.rows, evidence.rows.published
     targets = {each.client: each.exchange or each.key for each in evidence.run.trace.publications()}
 
     def closing(fact: Fact) -> tuple[str, Scope] | None:
@@ -158,9 +154,8 @@ def shared_reply_queue(evidence: Evidence) -> Iterator[Finding]:
 
 def rpc_timeout(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    late = rows.grouped(lambda fact: rows.group_of(fact.client) if fact.kind is Kind.TIMED_OUT else None)
-    for group, own in late:
-        done = rows.completions[np.isin(rows.messages[rows.completions], rows.messages[own])]
+    for group, own in rows.by_group(Kind.TIMED_OUT):
+        done = rows.completions[np.isin(rows.numbers_at(rows.completions), rows.numbers_at(own))]
         why, cure = "No server completed them. Look at where the requests went.", {}
         if len(done):
             slowest = int(rows.latencies(done).max())

@@ -1,7 +1,7 @@
 """What every finder is given: the trace, the ledger and the summary's numbers."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rabbitsim.analysis.consumers import Consumers
 from rabbitsim.analysis.ledger import Ledger
@@ -9,18 +9,9 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.words import listing
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Subscription
-from rabbitsim.model.trace import Fact
 from rabbitsim.model.versions import VERSIONS
 
 Cure = dict[str, Any]
-
-
-class Moment(NamedTuple):
-    """Where a finding points: `Finding(code, text, *moment)`."""
-
-    time: int | None = None
-    message: int | None = None
-    row: int | None = None
 
 
 class Evidence:
@@ -32,13 +23,12 @@ class Evidence:
     def has_found(self, *codes: str) -> bool:
         return any(each.code in codes for each in self.found)
 
-    def at(self, row: int) -> Moment:
-        return Moment(int(self.rows.times[row]), self.rows.number_at(row) or None, int(row))
+    def at(self, row: int) -> tuple[int, int | None, int]:
+        """Return the time, the message and the row that a finding points to: `Finding(code, text, *at(row))`."""
+        return int(self.rows.times[row]), self.rows.number_at(row) or None, int(row)
 
-    def first(self, test: Callable[[Fact], Any]) -> Moment:
-        """Of the first row whose fact passes a test."""
-        own = self.rows.where(test)
-        return self.at(own[0]) if len(own) else Moment()
+    def max_unacked(self, client: str) -> int:
+        return int(self.summary["consumers"][client]["max_unacked"])
 
     def names(self, clients: Iterable[str]) -> str:
         """Replicas are named once."""

@@ -70,8 +70,7 @@ def overloaded(evidence: Evidence) -> Iterator[Finding]:
 
 def _copies_owed(evidence: Evidence, queue: str) -> int:
     """Each reader of a stream has to handle all of it."""
-    readers = {each.subscription.client for each in evidence.consumers.tenures.get(queue, ())}
-    return len(readers) if queue in evidence.rows.streams else 1
+    return len(evidence.consumers.clients_of(queue)) if queue in evidence.rows.streams else 1
 
 
 def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tuple[str, Cure]:
@@ -82,8 +81,7 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
     if not paces:
         return "It had no consumer at work by then. Keep one running.", {}
     rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # of one replica
-    definition = rows.queues[queue]
-    if definition.type == "stream" or definition.exclusive or definition.settings.get("single-active-consumer"):
+    if rows.queues[queue].exclusive or not rows.queues[queue].shares_work:
         group = min(rates, key=rates.__getitem__)
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
         if needed > paces[group].handlers:

@@ -1,8 +1,6 @@
 """Findings about messages that are gone. Only what the ledger counts as lost is blamed."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,32 +13,25 @@ from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import MILLISECOND, Fact
 from rabbitsim.text import plural
 
-K = TypeVar("K", bound=Hashable)
+Groups = list[tuple[str, Array]]
 
 KEEP_THEM = "To keep such messages, give it x-dead-letter-exchange."
 
 
-def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], K], at: Kind | None = None) -> list[tuple[K, Array]]:
-    """The rows in which jobs were lost for a cause, the largest group first. With `at`, their rows of that kind."""
+def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], str], at: Kind | None = None) -> Groups:
+    """Return the rows in which jobs were lost for a cause, grouped by `key`, with the largest group first.
+
+    With `at`, return the lost copies' rows of that kind instead.
+    """
     rows, copies = evidence.rows, evidence.ledger.lost.get(cause)
     if copies is None:
         return []
-    copies = copies[copies < len(rows.parents)]  # the others stand for what a stream's reader never read
-    own = np.sort(rows.row_by_copy(lambda fact: fact.kind is at if at else fact.enters(Place.LOST))[copies])
-    own = own[own < len(rows.times)]
-    groups = defaultdict[K, list[int]](list)
-    for fact_id in np.unique(rows.fact_ids[own]):
-        groups[key(rows.facts[fact_id])].append(fact_id)
-    codes = np.zeros(len(rows.facts), np.uint32)
-    for code, fact_ids in enumerate(groups.values()):
-        codes[fact_ids] = code
-    by_group = codes[rows.fact_ids[own]]
-    parts = np.split(own[np.argsort(by_group, kind="stable")], np.cumsum(np.bincount(by_group))[:-1])
-    return sorted(zip(groups, parts, strict=False), key=lambda each: -len(each[1]))
-
-
-def _routes(evidence: Evidence, own: Array) -> list[Route]:
-    return [evidence.rows.facts[each].route for each in np.unique(evidence.rows.fact_ids[own])]
+    copies = copies[copies < len(rows.parents)]  # the ledger added the others, for unread messages of a stream
+    is_wanted = np.zeros(len(rows.times) + 1, bool)  # by row, and one more for "no such row"
+    is_wanted[rows.row_by_copy(lambda fact: fact.kind is at if at else fact.enters(Place.LOST))[copies]] = True
+    keys = {fact: key(fact) for fact in rows.facts_in(is_wanted[:-1])}
+    groups = [(name, found[is_wanted[found]]) for name, found in rows.grouped(keys.get)]
+    return sorted(groups, key=lambda each: -len(each[1]))
 
 
 def _dead_end(routes: list[Route]) -> tuple[str, str]:
@@ -64,13 +55,13 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
 def unroutable(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
     for _, own in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
-        routes = _routes(evidence, own)
+        routes = [fact.route for fact in rows.facts_in(own)]
         why, mend = _dead_end(routes)
         returned = int(rows.lookup(lambda fact: fact.is_return, bool, own + 1).sum())  # the next row tells its end
         fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
         if returned:
             fate = f"The broker returned {'them' if returned == len(own) else f'{returned:,} of them'} as mandatory."
-        senders = evidence.names(rows.facts[each].client for each in np.unique(rows.fact_ids[own]))
+        senders = evidence.names(fact.client for fact in rows.facts_in(own))
         text = f"Unroutable: {plural(len(own), 'message')} of {senders} reached no queue, because {why}. {fate} {mend}"
         last = routes[0].visits[-1].exchange.name if routes[0].visits else None
         yield Finding("unroutable", text, *evidence.at(own[0]), exchange=last)
@@ -78,7 +69,7 @@ def unroutable(evidence: Evidence) -> Iterator[Finding]:
 
 def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:
     for queue, own in _lost(evidence, Cause.UNROUTABLE_DEAD_LETTER, lambda fact: fact.queue, Kind.ROUTED):
-        why, mend = _dead_end(_routes(evidence, own))
+        why, mend = _dead_end([fact.route for fact in evidence.rows.facts_in(own)])
         yield Finding(
             "dead-letters-lost",
             f"Lost: {plural(len(own), 'dead letter')} of {evidence.queue(queue)}, because {why}. A dead letter keeps "
@@ -141,9 +132,8 @@ def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
     for name, own in _lost(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
         if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is meant to go
             continue
-        published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED)
-        theirs = published[np.isin(rows.numbers[rows.copies[published]], rows.numbers[rows.copies[own]])]
-        senders = [rows.facts[each].client for each in np.unique(rows.fact_ids[theirs])]
+        numbers = rows.numbers_at(own)
+        senders = [client for client, sent in rows.published.items() if np.isin(rows.numbers_at(sent), numbers).any()]
         cure = {key: True for client in senders for key in evidence.publisher_cure(client, persistent=True)}
         why, mend = "they were transient", "Publish with delivery_mode 2, which is `persistent`."
         if not rows.queues[name].durable:

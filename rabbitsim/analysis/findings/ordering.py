@@ -32,6 +32,7 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
     """A message waited while others of a lower priority were served: by its queue, or from a consumer's buffer."""
     rows, never = evidence.rows, evidence.consumers.never
     sees_buffers = evidence.run.shows(Place.BUFFERED)
+    serving = Kind.STARTED if sees_buffers else Kind.ACKED
     for name, stays in _stays_with_terms(evidence, 1):
         queue = rows.queues[name]
         # A requeued message goes first whatever its priority.
@@ -41,9 +42,7 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
         if levels.min() == levels.max():
             continue
         delivered = rows.row_by_copy(lambda fact: fact.kind is Kind.DELIVERED)[stays.copies]
-        served = rows.row_by_copy(lambda fact: fact.kind is (Kind.STARTED if sees_buffers else Kind.ACKED))[
-            stays.copies
-        ]
+        served = rows.row_by_copy(lambda fact: fact.kind is serving)[stays.copies]
         served = np.where((delivered == never) & (stays.left < never), stays.left, served)  # or it was dropped
         in_queue = _lower_between(levels, stays.came, stays.left, delivered)
         anywhere = _lower_between(levels, stays.came, served, np.where(delivered < never, served, never))
@@ -129,10 +128,10 @@ def ttl_behind_head(evidence: Evidence) -> Iterator[Finding]:
         if not len(late):
             continue
         worst = int(late[overdue[late].argmax()])
-        deadline = int(rows.times[stays.came[worst]] + ttls[worst])
-        if not len(ahead := stays.ahead_of(worst, int(np.searchsorted(rows.times, deadline, "right")) - 1)):
+        deadline, head = stays.ttl_blocker(rows, worst)
+        if head is None:
             continue  # the broker was down
-        number, head = (rows.number_at(stays.came[each]) for each in (worst, stays.last_to_leave(ahead)))
+        number = rows.number_at(stays.came[worst])
         others = f" So it was with {len(late) - 1:,} more." if len(late) > 1 else ""
         yield Finding(
             "ttl-behind-head",
@@ -151,11 +150,11 @@ def out_of_order(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.summary["out_of_order"] or not (run.ids or ordered):
         return
     has_entity = np.zeros(len(rows.due), bool)
-    has_entity[rows.messages[rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in run.ids)]] = True
+    has_entity[rows.numbers_at(rows.where(lambda f: f.kind is Kind.PUBLISHED and f.client in run.ids))] = True
     late = order.out_of_order(rows)
-    late = late[has_entity[rows.messages[late]] | rows.lookup(lambda fact: fact.queue in ordered, bool, late)]
+    late = late[has_entity[rows.numbers_at(late)] | rows.lookup(lambda fact: fact.queue in ordered, bool, late)]
     late = late[rows.lookup(lambda fact: fact.client not in run.dependents, bool, late)]  # their ids name parent rows
-    for queue in dict.fromkeys(rows.facts[each].queue for each in np.unique(rows.fact_ids[late])):
+    for queue in dict.fromkeys(fact.queue for fact in rows.facts_in(late)):
         own = late[rows.lookup(lambda fact: fact.queue == queue, bool, late)]  # noqa: B023
         number = rows.number_at(own[0])
         later = listing([str(each) for each in order.overtakers(rows, own[0])])
@@ -178,9 +177,8 @@ def _why_out_of_order(evidence: Evidence, queue: str, number: int) -> tuple[str,
         cure |= evidence.prefetch_cure(subscription, 1)
         if evidence.run.handlers.get(subscription.client, 1) > 1:
             cure |= evidence.consumer_cure(subscription.client, concurrency=1)
-    is_shared = len({each.subscription.client for each in consumers.tenures.get(queue, ())}) > 1
     mend = "Use prefetch 1"
-    if is_shared and queue not in rows.streams and not rows.queues[queue].settings.get("single-active-consumer"):
+    if len(consumers.clients_of(queue)) > 1 and rows.queues[queue].shares_work:
         cure |= evidence.queue_cure(queue, {"x-single-active-consumer": True})
         mend = "Use x-single-active-consumer with prefetch 1"
     mend += ", and for more throughput a consistent-hash exchange that gives each entity one such queue."

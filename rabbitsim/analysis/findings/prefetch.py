@@ -7,7 +7,7 @@ import numpy as np
 
 from rabbitsim.analysis.consumers import IDLE_ENOUGH, Pace
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
-from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.rows import NO_ROWS, Array
 from rabbitsim.analysis.series import Level
 from rabbitsim.analysis.waits import window_of
 from rabbitsim.analysis.words import number, span
@@ -26,10 +26,7 @@ HOARD = 3  # unacked messages
 
 def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    crashes = rows.grouped(
-        lambda f: rows.group_of(f.client) if f.kind is Kind.FAULT and f.detail is Fault.OUT_OF_MEMORY else None
-    )
-    for group, own in crashes:
+    for group, own in rows.by_group(Kind.FAULT, Fault.OUT_OF_MEMORY):
         subscription = next(each for (_, name), each in evidence.consumers.subscriptions.items() if name == group)
         client = rows.fact_at(own[0]).client
         handlers = evidence.run.handlers[client]
@@ -54,10 +51,7 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
             subscription, pace = consumers.subscriptions[queue, group], consumers.pace(queue, group)
             if not pace or 0 < subscription.limit <= pace.prefetch:
                 continue
-            if (
-                pace.batch_size > 1
-                and evidence.summary["consumers"][subscription.client]["max_unacked"] <= pace.prefetch
-            ):
+            if pace.batch_size > 1 and evidence.max_unacked(subscription.client) <= pace.prefetch:
                 continue  # its messages only waited for their batch to fill
             own = every.sample()
             usual = np.median(consumers.lengths(own.started, own.ended))
@@ -74,7 +68,7 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
                 continue
             row = int(own.received[slow[needless.argmax()]])
             client = rows.fact_at(row).client
-            peak = evidence.summary["consumers"][client]["max_unacked"]
+            peak = evidence.max_unacked(client)
             took = f"took up to {plural(peak, 'message')}" if peak else "took more than it could start"
             yield Finding(
                 "hoarding",
@@ -92,13 +86,11 @@ def _enough(pace: Pace, group: str) -> str:
     return f"prefetch {pace.prefetch:,} is enough for {group} to work {1 - IDLE_ENOUGH:.0%} of the time"
 
 
-def _shared_queues(evidence: Evidence) -> Iterator[str]:
-    """Those whose consumers take turns."""
-    for name, tenures in evidence.consumers.tenures.items():
-        queue = evidence.rows.queues.get(name)
-        takes_turns = queue and queue.type != "stream" and not queue.settings.get("single-active-consumer")
-        if takes_turns and len({each.subscription.client for each in tenures}) > 1:
-            yield name
+def _shared_queues(evidence: Evidence) -> list[str]:
+    """Return the queues that divide their messages among several consumers."""
+    queues, consumers = evidence.rows.queues, evidence.consumers
+    several = (name for name in consumers.tenures if len(consumers.clients_of(name)) > 1)
+    return [name for name in several if name in queues and queues[name].shares_work]
 
 
 def _idle(evidence: Evidence, queue: str) -> Level:
@@ -110,7 +102,7 @@ def _idle(evidence: Evidence, queue: str) -> Level:
     work = dict(rows.grouped(lambda f: f.client if f.client in tenures and f.change(Place.HANDLING) else None))
     changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: in the number of consumers that have one
     for client, edges in tenures.items():
-        own = work.get(client, np.empty(0, np.uint32))
+        own = work.get(client, NO_ROWS)
         is_full = np.cumsum(steps[rows.fact_ids[own]], dtype=np.int32) >= evidence.run.handlers[client]
         # A handler that goes straight on to the next message was never free.
         lasts = np.append(np.diff(rows.times[own]) > 0, True)[: len(own)]
@@ -123,7 +115,7 @@ def _idle(evidence: Evidence, queue: str) -> Level:
 
 
 def _rivals(evidence: Evidence, queue: str, client: str) -> str:
-    others = {each.subscription.client for each in evidence.consumers.tenures[queue]} - {client}
+    others = evidence.consumers.clients_of(queue) - {client}
     return others.pop() if len(others) == 1 else "other consumers"
 
 
@@ -220,18 +212,16 @@ def prefetch_ignored(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     for (queue, group), subscription in consumers.subscriptions.items():
         asked = subscription.prefetch or subscription.shared_prefetch
-        if not (subscription.auto_ack and asked) or queue in evidence.run.reply_queues:
-            continue
-        if not (own := consumers.of_queue(queue).get(group)):
+        own = consumers.deliveries.get((queue, group))
+        if not (own and subscription.auto_ack and asked) or queue in evidence.run.reply_queues:
             continue
         is_own = rows.lookup(lambda fact, client=subscription.client: fact.client == client, bool, own.delivered)  # type: ignore[misc]
         came = own.delivered[is_own]
-        # All that is known of a real client is what it was sent at one instant.
-        gone = np.sort(own.ended[is_own]) if evidence.run.shows(Place.HANDLING) else None
-        times = rows.times[came]
-        held = np.arange(1, len(came) + 1) - (
-            np.searchsorted(times, times) if gone is None else np.searchsorted(gone, came)
-        )
+        if evidence.run.shows(Place.HANDLING):
+            finished = np.searchsorted(np.sort(own.ended[is_own]), came)
+        else:  # for a real client, the trace shows only how many messages it was sent at one instant
+            finished = np.searchsorted(rows.times[came], rows.times[came])
+        held = np.arange(1, len(came) + 1) - finished
         if held.max(initial=0) > asked:
             yield Finding(
                 "prefetch-ignored",
@@ -249,9 +239,7 @@ def quorum_prefetch_cap(evidence: Evidence) -> Iterator[Finding]:
         limit = subscription.limit
         if subscription.prefetch or not limit or not (own := consumers.of_queue(queue).get(group)):
             continue
-        peak = max(
-            each["max_unacked"] for name, each in summary["consumers"].items() if evidence.rows.group_of(name) == group
-        )
+        peak = max(evidence.max_unacked(name) for name in summary["consumers"] if evidence.rows.group_of(name) == group)
         had_more = summary["queues"][queue]["ready"] or len(own.delivered) > limit
         if min(peak, len(own.delivered)) >= limit and had_more:
             pace = consumers.pace(queue, group)

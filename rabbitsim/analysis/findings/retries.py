@@ -12,8 +12,8 @@ from rabbitsim.analysis.waits import TIMEOUTS
 from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
-from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT, Route
-from rabbitsim.model.trace import Fact
+from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT
+from rabbitsim.model.trace import NO_FACT, Fact
 from rabbitsim.text import plural
 
 LOOP = DEFAULT_DELIVERY_LIMIT + 2  # deliveries of one message: more than RabbitMQ's own limit allows
@@ -24,18 +24,15 @@ def retry_loop(evidence: Evidence) -> Iterator[Finding]:
     rows, told = evidence.rows, set[int]()
     if not rows.kinds & WAYS_BACK:
         return
-    lines = rows.grouped(
-        lambda f: (f.queue, f.queue in rows.streams and f.client) if f.kind is Kind.DELIVERED else None
-    )
-    for (queue, _), own in lines:
+    for queue, own in rows.by_queue(lambda fact: fact.kind is Kind.DELIVERED):
         if len(own) < LOOP:
             continue
-        numbers, counts = np.unique(rows.numbers[rows.copies[own]], return_counts=True)
+        numbers, counts = np.unique(rows.numbers_at(own), return_counts=True)
         number = int(numbers[counts.argmax()])
         if counts.max() < LOOP or number in told:
             continue
         told.add(number)
-        turns = own[rows.numbers[rows.copies[own]] == number]
+        turns = own[rows.numbers_at(own) == number]
         if not (mend := _loop_mend(evidence, queue, number, turns)):
             continue
         others = int((counts >= LOOP).sum()) - 1
@@ -53,10 +50,8 @@ def retry_loop(evidence: Evidence) -> Iterator[Finding]:
 
 def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
     """Whether its next delivery was not yet overdue at the end of the run."""
-    times = evidence.rows.times[turns]
-    is_settled = not evidence.run.shows(Place.HANDLING) and number not in evidence.ledger.numbers(
-        evidence.ledger.unfinished
-    )
+    times, ledger = evidence.rows.times[turns], evidence.ledger
+    is_settled = not evidence.run.shows(Place.HANDLING) and number not in ledger.numbers(ledger.unfinished)
     ran_dry = evidence.run.window[1] is None
     return not (is_settled or ran_dry) and bool(evidence.run.end - times[-1] <= 2 * np.diff(times).max())
 
@@ -65,19 +60,13 @@ def _loop_mend(evidence: Evidence, name: str, number: int, turns: Array) -> tupl
     """None for retries that are paced and have ended, that a limit will end, or that another finding explains."""
     rows, queue = evidence.rows, evidence.rows.queues[name]
     life = Counter(rows.facts[each] for each in rows.fact_ids[rows.of_message(number)].tolist())
-    way, client = (
-        next(
-            (fact for fact, _ in life.most_common() if fact.kind in WAYS_BACK and fact.queue in (name, "")),
-            Fact(Kind.NOTHING),
-        ),
-        rows.fact_at(turns[-1]).client,
-    )
+    ways = (fact for fact, _ in life.most_common() if fact.kind in WAYS_BACK and fact.queue in (name, ""))
+    way, client = next(ways, NO_FACT), rows.fact_at(turns[-1]).client
     give_up = evidence.consumer_cure(client, give_up={"attempts": 5})
     is_counted = way.detail is Cause.REJECT or not evidence.version.nack_is_no_failure
     is_requeue = way.detail in (Cause.NACK, Cause.REJECT, Cause.RECOVER)
-    if way.detail in (*TIMEOUTS, Cause.MISSED_HEARTBEATS) or (
-        is_requeue and is_counted and queue.delivery_limit is not None
-    ):
+    will_be_dropped = is_requeue and is_counted and queue.delivery_limit is not None
+    if will_be_dropped or way.detail in (*TIMEOUTS, Cause.MISSED_HEARTBEATS):
         return None
     is_hot = is_requeue and way.kind is Kind.REQUEUED
     if not (is_hot or _is_circling(evidence, number, turns)):
@@ -106,14 +95,12 @@ def _loop_mend(evidence: Evidence, name: str, number: int, turns: Array) -> tupl
 def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
     """A dead letter came back to several queues, and so to some that had it already and had not failed on it."""
     rows = evidence.rows
-    spread = rows.grouped(
-        lambda f: (
-            (f.queue, f.detail.exchange)
-            if isinstance(f.detail, Route) and f.queue and len(f.detail.queues) > 1
-            else None
-        )
-    )
-    if not (fanned_out := list(spread)):
+
+    def source_and_exchange(fact: Fact) -> tuple[str, str] | None:
+        fans_out = fact.kind is Kind.ROUTED and fact.queue and len(fact.route.queues) > 1
+        return (fact.queue, fact.route.exchange) if fans_out else None
+
+    if not (fanned_out := list(rows.grouped(source_and_exchange))):
         return
     arrivals = dict(rows.grouped(lambda fact: fact.queue if fact.kind is Kind.ENQUEUED else None))
     failures = dict(rows.grouped(lambda f: f.queue if f.kind in (Kind.FAILED, Kind.DEAD_LETTERED) else None))
@@ -121,8 +108,8 @@ def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
         again: dict[str, Array] = {}
         failing = []
         for queue, own in arrivals.items():
-            numbers, is_retry = rows.messages[own], np.isin(rows.parents[rows.copies[own]], rows.copies[routed])
-            has_failed = np.isin(numbers, rows.messages[failures.get(queue, own[:0])])
+            numbers, is_retry = rows.numbers_at(own), np.isin(rows.parents[rows.copies[own]], rows.copies[routed])
+            has_failed = np.isin(numbers, rows.numbers_at(failures.get(queue, own[:0])))
             if len(repeats := own[is_retry & ~has_failed & np.isin(numbers, numbers[~is_retry])]):
                 again[queue] = repeats
             if (is_retry & has_failed).any():
@@ -149,10 +136,9 @@ def duplicates(evidence: Evidence) -> Iterator[Finding]:
         Kind.REQUEUED: "the broker delivers again whatever is unacked when a channel closes, even if the work was done",
         Kind.RESENT: "a publisher resends what is unconfirmed, even if it had arrived",
     }
-    rows = evidence.rows
-    done = rows.completions[np.argsort(rows.messages[rows.completions], kind="stable")]
+    rows, done = evidence.rows, evidence.rows.completions
     queues = rows.lookup(lambda fact: hash(fact.queue), np.int64, done)
-    _, firsts = np.unique(np.stack([rows.messages[done], queues]), axis=1, return_index=True)
+    _, firsts = np.unique(np.stack([rows.numbers_at(done), queues]), axis=1, return_index=True)
     repeats = np.delete(done, firsts)
     if (whys := [why for kind, why in causes.items() if kind in kinds]) and len(repeats):
         yield Finding(
