@@ -14,7 +14,7 @@ from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
 
 SAMPLE = 10_007  # a prime, so that a sample does not fall in step with a pattern of work
-LEAST_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
+MIN_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
 IDLE_ENOUGH = 0.1  # of a handler's time. A larger prefetch is not worth a smaller gain
 
 
@@ -28,7 +28,7 @@ class Span(NamedTuple):
         return self.start < other.stop and other.start < self.stop
 
 
-class Tenure(NamedTuple):
+class Period(NamedTuple):
     subscription: Subscription
     span: Span
 
@@ -74,33 +74,33 @@ class Consumers:
     # Subscriptions.
 
     @cached_property
-    def tenures(self) -> dict[str, list[Tenure]]:
+    def periods(self) -> dict[str, list[Period]]:
         """By queue, in the order in which they began."""
-        rows, found = self.rows, defaultdict[str, list[Tenure]](list)
+        rows, found = self.rows, defaultdict[str, list[Period]](list)
         current: dict[Subscription, int] = {}  # the index of each among its queue's
         for row in rows.where(lambda fact: isinstance(fact.detail, Subscription)).tolist():
             fact = rows.fact_at(row)
             each = fact.detail
             assert isinstance(each, Subscription)
-            own = found[each.queue]
+            of_queue = found[each.queue]
             if fact.kind is Kind.DECLARED:
-                current[each] = len(own)
-                own.append(Tenure(each, Span(row, self.never)))
+                current[each] = len(of_queue)
+                of_queue.append(Period(each, Span(row, self.never)))
             elif (index := current.pop(each, None)) is not None:
-                own[index] = Tenure(each, Span(own[index].span.start, row))
+                of_queue[index] = Period(each, Span(of_queue[index].span.start, row))
         return dict(found)
 
     @cached_property
     def subscriptions(self) -> dict[tuple[str, str], Subscription]:
         """The latest, by queue and consumer. Replicas are one consumer here."""
-        every = (tenure.subscription for own in self.tenures.values() for tenure in own)
+        every = (period.subscription for of_queue in self.periods.values() for period in of_queue)
         return {(each.queue, self.rows.group_of(each.client)): each for each in every}
 
     def subscribed(self, queue: str, row: int) -> list[Subscription]:
-        return [each for each, span in self.tenures.get(queue, ()) if span.start <= row < span.stop]
+        return [each for each, span in self.periods.get(queue, ()) if span.start <= row < span.stop]
 
     def clients_of(self, queue: str) -> set[str]:
-        return {each.subscription.client for each in self.tenures.get(queue, ())}
+        return {each.subscription.client for each in self.periods.get(queue, ())}
 
     def reason(self, subscription: Subscription, row: int, just_after: bool = False) -> Reason:
         """Return whether the consumer had room before a row, or why not, as the broker recorded it.
@@ -140,7 +140,7 @@ class Consumers:
         )
         for row in rows.where(lambda fact: fact.kind is Kind.FAULT and fact.detail is Fault.BLOCKED).tolist():
             client = rows.fact_at(row).client
-            later = (int(each) for own in (unblocked.get(client, ()), ends) for each in own if each > row)
+            later = (int(each) for candidates in (unblocked.get(client, ()), ends) for each in candidates if each > row)
             found[client].append(Span(row, next(later, self.never)))  # one that hung up meanwhile is never unblocked
         return dict(found)
 
@@ -171,7 +171,7 @@ class Consumers:
             rows.row_by_copy(lambda fact: fact.leaves(Place.HANDLING))[copies],
             settled[copies],
         )
-        bounds = np.cumsum([len(own) for own in groups.values()])[:-1]
+        bounds = np.cumsum([len(group) for group in groups.values()])[:-1]
         parts = zip(*(np.split(column, bounds) for column in columns), strict=True)
         return {key: Deliveries(*part) for key, part in zip(groups, parts, strict=True)}
 
@@ -181,8 +181,8 @@ class Consumers:
     @cached_property
     def _by_queue(self) -> dict[str, dict[str, Deliveries]]:
         found = defaultdict[str, dict[str, Deliveries]](dict)
-        for (queue, group), own in self.deliveries.items():
-            found[queue][group] = own
+        for (queue, group), stages in self.deliveries.items():
+            found[queue][group] = stages
         return found
 
     def lengths(self, starts: Array, stops: Array) -> Array:
@@ -191,26 +191,26 @@ class Consumers:
 
     def pace(self, queue: str, group: str) -> Pace | None:
         """None if no work of that consumer can be seen."""
-        own = self.deliveries.get((queue, group))
-        if own is None or not (begun := own.started < self.never).any():
+        stages = self.deliveries.get((queue, group))
+        if stages is None or not (begun := stages.started < self.never).any():
             return None
-        worked = np.flatnonzero(own.ended < self.never if (own.ended < self.never).any() else begun)
-        work = self.lengths(own.started[worked], own.ended[worked]).mean()
+        worked = np.flatnonzero(stages.ended < self.never if (stages.ended < self.never).any() else begun)
+        work = self.lengths(stages.started[worked], stages.ended[worked]).mean()
         sample = worked[:: len(worked) // SAMPLE + 1]
-        down = self.lengths(own.delivered[sample], own.received[sample])
-        up = self.lengths(own.ended[sample], own.settled[sample])
+        down = self.lengths(stages.delivered[sample], stages.received[sample])
+        up = self.lengths(stages.ended[sample], stages.settled[sample])
         # Without an ack to measure, as with auto-ack, the way back is taken to be as long as the way there.
-        was_acked = (own.ended[sample] < own.settled[sample]) & (own.settled[sample] < self.never)
-        run, client = self.rows.run, self.rows.fact_at(own.delivered[0]).client
+        was_acked = (stages.ended[sample] < stages.settled[sample]) & (stages.settled[sample] < self.never)
+        run, client = self.rows.run, self.rows.fact_at(stages.delivered[0]).client
         round_trip = float(np.median(down + np.where(was_acked, up, down)))
         batch_size = run.batches[client].size if client in run.batches else 1
-        return Pace(run.handlers[client], max(float(work), LEAST_WORK), round_trip, batch_size)
+        return Pace(run.handlers[client], max(float(work), MIN_WORK), round_trip, batch_size)
 
     def held(self, queue: str, client: str, row: int) -> int:
         """How many messages of a queue one client had unacked just after a row."""
-        own = self.deliveries.get((queue, self.rows.group_of(client)))
-        if own is None:
+        stages = self.deliveries.get((queue, self.rows.group_of(client)))
+        if stages is None:
             return 0
-        unacked = own.delivered[(own.delivered <= row) & (row < own.settled)]
+        unacked = stages.delivered[(stages.delivered <= row) & (row < stages.settled)]
         fact_ids, counts = np.unique(self.rows.fact_ids[unacked], return_counts=True)
         return int(counts[[self.rows.facts[each].client == client for each in fact_ids]].sum())

@@ -37,8 +37,8 @@ class Copies:
 def copies_of(rows: Rows) -> Copies:
     def targets(brokers_half: bool) -> Array:
         """By fact: where it takes that half of a copy. 0, which is nowhere, if it does not move that half."""
-        own = ([m.target for m in fact.moves if m.is_brokers_half == brokers_half] for fact in rows.facts)
-        return np.array([CODES[each[0]] if each else 0 for each in own], np.uint8)
+        moved = ([m.target for m in fact.moves if m.is_brokers_half == brokers_half] for fact in rows.facts)
+        return np.array([CODES[each[0]] if each else 0 for each in moved], np.uint8)
 
     broker, client = targets(True), targets(False)
     began = _last_fact(rows, np.array([fact.begins_copy for fact in rows.facts]))

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from rabbitsim.analysis.consumers import Span
+from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import sentence, subject, whereabouts
 from rabbitsim.analysis.waits import Reasons, Stay
-from rabbitsim.analysis.words import span
 from rabbitsim.model.life import ENDS, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Refusal
 from rabbitsim.text import printable
 
-LONGEST_LOOP = 40  # rows
-MOST_STEPS = 80
-MOST_OPEN_STAYS = 4  # whose reasons are told
+MAX_LOOP_ROWS = 40  # rows
+MAX_STEPS = 80
+MAX_OPEN_STAYS = 4  # whose reasons are told
 INDENT = " " * 14
 
 # The rows that end a wait, and what the wait was.
@@ -37,22 +37,22 @@ class Story(str):
 
 
 def explain(rows: Rows, ledger: Ledger, number: int) -> Story:
-    own: list[int] = rows.of_message(number).tolist()
+    life: list[int] = rows.of_message(number).tolist()
     label = rows.trace.labels.get(number)
     title = f"Message {number}" + (f" ({label!r})" if label else "")
-    if not own:
+    if not life:
         return Story(f"{title} is part of a framework's control traffic, which is left out.")
-    facts = [rows.fact_at(row) for row in own]
+    facts = [rows.fact_at(row) for row in life]
     if facts[0].kind is Kind.ENQUEUED:
         title += ", part of the backlog"
-    elif (delay := rows.times[own[0]] - rows.due[number]) >= MILLISECOND:
+    elif (delay := rows.times[life[0]] - rows.due[number]) >= MILLISECOND:
         title += f", sent {span(delay)} behind schedule"
 
-    reasons, (stays, open_stays) = Reasons(rows), _stays(rows, own)
-    told, lines = _folded(facts), []
-    hidden = range(MOST_STEPS - 20, len(told) - 19) if len(told) > MOST_STEPS else range(0)
-    for position, (index, repeats) in enumerate(told):
-        row = own[index]
+    reasons, (stays, open_stays) = Reasons(rows), _stays(rows, life)
+    steps, lines = _folded(facts), []
+    hidden = range(MAX_STEPS - 20, len(steps) - 19) if len(steps) > MAX_STEPS else range(0)
+    for position, (index, repeats) in enumerate(steps):
+        row = life[index]
         if position in hidden:
             if position == hidden.start:
                 lines.append(f"{INDENT}... {len(hidden):,} more steps ...")
@@ -67,7 +67,7 @@ def explain(rows: Rows, ledger: Ledger, number: int) -> Story:
     left = ledger.unfinished[ledger.copies.numbers[ledger.unfinished] == number].tolist()
     if places := [whereabouts(ledger.copies.place(each), rows.facts[ledger.copies.arrived[each]]) for each in left]:
         lines.append(printable(f"At the end it is still {' and '.join(dict.fromkeys(places))}."))
-    lines += _indented(why for stay in open_stays[:MOST_OPEN_STAYS] for why in reasons.of_stay(stay))
+    lines += _indented(why for stay in open_stays[:MAX_OPEN_STAYS] for why in reasons.of_stay(stay))
     return Story("\n".join([f"{title}:", *lines]))
 
 
@@ -88,11 +88,11 @@ def _indented(reasons: Iterable[str]) -> list[str]:
     return [f"{INDENT}  {printable(each)}" for each in dict.fromkeys(reasons)]
 
 
-def _stays(rows: Rows, own: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
+def _stays(rows: Rows, life: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
     """By row, the stay that it ends. And the stays that no row ends."""
     since: dict[tuple[int, Place], int] = {}
     ended = {}
-    for row, copy in zip(own, rows.copies[own].tolist(), strict=True):
+    for row, copy in zip(life, rows.copies[life].tolist(), strict=True):
         fact = rows.fact_at(row)
         if not fact.moves:
             continue
@@ -110,27 +110,27 @@ def _stays(rows: Rows, own: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
 def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
     """The rows to tell. A loop is told once, and its last row stands for the rest: (rows per turn, further turns)."""
     shape = [(fact.kind, fact.queue) for fact in facts]  # it is the same loop whichever worker takes the turn
-    told: list[tuple[int, tuple[int, int] | None]] = []
+    steps: list[tuple[int, tuple[int, int] | None]] = []
     index = 0
     while index < len(shape):
-        for length in range(1, LONGEST_LOOP):
+        for length in range(1, MAX_LOOP_ROWS):
             turn, turns = shape[index : index + length], 1
             while shape[index + turns * length : index + (turns + 1) * length] == turn:
                 turns += 1
             if turns >= 3 and length > 1:
-                told += [(each, None) for each in range(index, index + length)]
+                steps += [(each, None) for each in range(index, index + length)]
                 index += turns * length
-                told.append((index - 1, (length, turns - 1)))
+                steps.append((index - 1, (length, turns - 1)))
                 break
         else:
-            told.append((index, None))
+            steps.append((index, None))
             index += 1
-    return told
+    return steps
 
 
 def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:
     """Flat rows that `pandas.DataFrame` takes as they are."""
-    own = np.arange(len(rows.times)) if number is None else rows.of_message(number)
+    selected = np.arange(len(rows.times)) if number is None else rows.of_message(number)
     described = [
         {
             "event": fact.kind.value,
@@ -141,8 +141,8 @@ def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:
         }
         for fact in rows.facts
     ]
-    copies = rows.copies[own]
-    columns = rows.times[own], rows.numbers[copies], copies, rows.parents[copies], rows.fact_ids[own]
+    copies = rows.copies[selected]
+    columns = rows.times[selected], rows.numbers[copies], copies, rows.parents[copies], rows.fact_ids[selected]
     return [
         {"time_s": time / SECOND, "message": message or None, **described[fact]}
         | {"copy": copy or None, "parent": parent or None}

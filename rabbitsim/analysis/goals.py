@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from rabbitsim.analysis.formatting import listing, milliseconds, number
 from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import listing, milliseconds, number
 
 # For each latency, the share of messages that may be overdue before it describes only the lucky.
 LATENCIES = {"p50": FEW_UNFINISHED, "p95": 0.05, "p99": 0.01, "max": 0}
@@ -31,7 +31,7 @@ class Goal(NamedTuple):
         if self.name == "drain":
             drained = [run["queues"][name]["drained_s"] for name in useful["read_queues"] if name in run["queues"]]
             return inf if not drained or None in drained else 1000.0 * max(drained)
-        values = [own[self._statistic] for own in self._latencies(run)]
+        values = [latency[self._statistic] for latency in self._latencies(run)]
         if not values or None in values or run["growth_per_s"] > 0 or self._overdue(run) > LATENCIES[self._statistic]:
             return inf
         return float(max(values))
@@ -43,10 +43,10 @@ class Goal(NamedTuple):
     def _latencies(self, run: Json) -> list[Json]:
         if not (publisher := self.name.rpartition(".")[0]):
             return [run["useful"]["latency_ms"]]
-        return [own for name, own in run["useful"]["publishers"].items() if publisher in (name, group_of(name))]
+        return [latency for name, latency in run["useful"]["publishers"].items() if publisher in (name, group_of(name))]
 
     def _overdue(self, run: Json) -> float:
-        return float(max((own["overdue"][self._statistic] for own in self._latencies(run)), default=0))
+        return float(max((latency["overdue"][self._statistic] for latency in self._latencies(run)), default=0))
 
     def miss(self, runs: Sequence[Json]) -> str | None:
         """How the worst of these runs misses it."""
@@ -77,4 +77,4 @@ def misses(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
 
 
 def wording(goals: Sequence[Goal]) -> str:
-    return f"the goal{'s' if len(goals) > 1 else ''} ({listing([*map(str, goals)], most=len(goals))})"
+    return f"the goal{'s' if len(goals) > 1 else ''} ({listing([*map(str, goals)], limit=len(goals))})"

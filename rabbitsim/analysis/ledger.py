@@ -30,21 +30,21 @@ class Ledger(NamedTuple):
     def returned(self) -> dict[str, int]:
         """By cause: how many of the lost went back to a publisher that had set `mandatory`."""
         is_return = np.array([fact.is_return for fact in self.copies.facts])
-        return {cause: int(is_return[self.copies.arrived[own]].sum()) for cause, own in self.lost.items()}
+        return {cause: int(is_return[self.copies.arrived[copies]].sum()) for cause, copies in self.lost.items()}
 
     def parked(self, rows: Rows) -> Array:
         """The unfinished copies that a queue or a consumer gave up on, and that lie where nothing takes them on."""
         copies, consumed = self.copies, {f.detail.queue for f in rows.facts if isinstance(f.detail, Subscription)}
         ends = {name for name, queue in rows.queues.items() if "dead-letter-exchange" not in queue.settings} - consumed
         in_dead_end = np.array([fact.queue in ends for fact in copies.facts])
-        own = self.unfinished[in_dead_end[copies.began[self.unfinished]]]
-        entered, is_renewal = own.copy(), copies.began_as(Kind.REQUEUED, Kind.DELAYED)
+        stuck = self.unfinished[in_dead_end[copies.began[self.unfinished]]]
+        entered, is_renewal = stuck.copy(), copies.began_as(Kind.REQUEUED, Kind.DELAYED)
         while (again := is_renewal[entered]).any():  # somebody got it, had a look and put it back
             entered[again] = copies.parents[entered[again]]
         sent = copies.parents[entered]
         is_given_up = copies.began_as(Kind.FORWARDED)[sent] & ~copies.at(Place.DONE)[copies.parents[sent]]
         in_table = self.unfinished[copies.at(Place.DEAD_LETTERS_TABLE)[self.unfinished]]
-        return np.union1d(own[copies.began_as(Kind.ROUTED)[sent] | is_given_up], in_table)
+        return np.union1d(stuck[copies.began_as(Kind.ROUTED)[sent] | is_given_up], in_table)
 
 
 def ledger(rows: Rows) -> Ledger:
@@ -72,9 +72,9 @@ def ledger(rows: Rows) -> Ledger:
 
 def _newest(jobs: Array, mask: Array) -> Array:
     """Of the copies in the mask, the newest of each job."""
-    own = np.flatnonzero(mask).astype(np.uint32)
+    masked = np.flatnonzero(mask).astype(np.uint32)
     newest = np.zeros(len(jobs), np.uint32)
-    newest[jobs[own]] = own
+    newest[jobs[masked]] = masked
     return newest[newest > 0]
 
 
@@ -89,9 +89,9 @@ def _with_unread(rows: Rows, copies: Copies) -> Copies:
     logs = dict(rows.grouped(lambda f: f.queue if f.kind is Kind.ENQUEUED and f.queue in rows.streams else None))
     readers = rows.grouped(lambda f: (f.queue, f.client) if f.kind in (Kind.DELIVERED, Kind.SKIPPED) else None)
     facts, parents, began, owed = list(copies.facts), [copies.parents], [copies.began], []
-    for (stream, reader), own in readers:
+    for (stream, reader), reads in readers:
         if stream in logs:
-            log, read = rows.copies[logs[stream]], copies.parents[rows.copies[own]]
+            log, read = rows.copies[logs[stream]], copies.parents[rows.copies[reads]]
             owed.append(log[log >= read.min()])
             parents.append(np.setdiff1d(owed[-1], read))
             began.append(np.full(len(parents[-1]), len(facts), np.uint32))

@@ -14,8 +14,8 @@ from rabbitsim.model.trace import Fact
 def out_of_order(rows: Rows) -> Array:
     """The numbers of the rows of those completions."""
     late, sequences = [NO_ROWS], None
-    for _, own in rows.by_queue(_is_completion):
-        numbers = rows.numbers_at(own)
+    for _, done in rows.by_queue(_is_completion):
+        numbers = rows.numbers_at(done)
         if (numbers[1:] >= numbers[:-1]).all():
             continue
         sequences = sequences_of(rows) if sequences is None else sequences
@@ -23,7 +23,7 @@ def out_of_order(rows: Rows) -> Array:
         numbers = numbers[by_sequence]
         # With its sequence in the high bits, one running maximum serves all sequences.
         marks = sequences[numbers].astype(np.int64) << 32 | numbers
-        late.append(own[by_sequence[marks < np.maximum.accumulate(marks)]])
+        late.append(done[by_sequence[marks < np.maximum.accumulate(marks)]])
     return np.sort(np.concatenate(late))
 
 
@@ -34,15 +34,19 @@ def _is_completion(fact: Fact) -> bool:
 def sequences_of(rows: Rows) -> Array:
     """By message: a number that it shares with the messages whose order is compared with its own."""
     sequences, start = np.zeros(len(rows.due), np.uint32), 1
-    for publisher, own in rows.published.items():
-        entities = min(rows.run.ids.get(publisher, 1), len(own))
-        sequences[rows.numbers_at(own)] = start + np.arange(len(own), dtype=np.uint32) % entities
+    for publisher, sent in rows.published.items():
+        entities = min(rows.run.ids.get(publisher, 1), len(sent))
+        sequences[rows.numbers_at(sent)] = start + np.arange(len(sent), dtype=np.uint32) % entities
         start += entities
     return sequences
 
 
 def overtakers(rows: Rows, completion: int) -> list[int]:
     """The later messages that were completed before the one in this row, and whose order is compared with its own."""
-    own = next(own for _, own in rows.by_queue(_is_completion) if completion in own)
-    earlier, number, sequences = rows.numbers_at(own[own < completion]), rows.number_at(completion), sequences_of(rows)
+    done = next(done for _, done in rows.by_queue(_is_completion) if completion in done)
+    earlier, number, sequences = (
+        rows.numbers_at(done[done < completion]),
+        rows.number_at(completion),
+        sequences_of(rows),
+    )
     return list(np.unique(earlier[(earlier > number) & (sequences[earlier] == sequences[number])]).tolist())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from rabbitsim.analysis.means import FIGURES, half_width
+from rabbitsim.analysis.comparison_table import FIGURES, half_width
 from rabbitsim.analysis.summary import Json
 
 NEARLY = 0.95  # a setting with this share of the best throughput ties with the best
@@ -29,7 +29,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(eq=False)
-class Tried:
+class Trial:
     name: str  # as in a sentence
     row: Json
     runs: Sequence[Json]
@@ -54,46 +54,46 @@ class Tried:
         return self.p99 < inf and not self.row["overloaded"] and is_whole
 
 
-Step = Callable[[list[Tried]], list[Tried]]
+Step = Callable[[list[Trial]], list[Trial]]
 
 
-def _that_end(tried: list[Tried]) -> list[Tried]:
-    return [each for each in tried if not each.row["stopped"]] or tried
+def _that_end(trials: list[Trial]) -> list[Trial]:
+    return [each for each in trials if not each.row["stopped"]] or trials
 
 
-def _that_keep_up(tried: list[Tried]) -> list[Tried]:
-    tried = [each for each in tried if not each.row["overloaded"]] or tried
-    whole = [each.share("waiting") for each in tried if each.is_paced and each.latency_counts]
-    return [each for each in tried if each.share("waiting") <= min(whole, default=1) + MORE_UNDONE]
+def _that_keep_up(trials: list[Trial]) -> list[Trial]:
+    trials = [each for each in trials if not each.row["overloaded"]] or trials
+    whole = [each.share("waiting") for each in trials if each.is_paced and each.latency_counts]
+    return [each for each in trials if each.share("waiting") <= min(whole, default=1) + MORE_UNDONE]
 
 
-def _that_keep_messages(tried: list[Tried]) -> list[Tried]:
-    least = min(each.share("lost") for each in tried)
-    return [each for each in tried if each.row["overloaded"] or each.share("lost") <= least + MORE_UNDONE]
+def _that_keep_messages(trials: list[Trial]) -> list[Trial]:
+    least = min(each.share("lost") for each in trials)
+    return [each for each in trials if each.row["overloaded"] or each.share("lost") <= least + MORE_UNDONE]
 
 
-def _most_work(tried: list[Tried]) -> list[Tried]:
-    most = max(each.throughput for each in tried)
-    return [each for each in tried if each.throughput >= NEARLY * most]
+def _most_work(trials: list[Trial]) -> list[Trial]:
+    most = max(each.throughput for each in trials)
+    return [each for each in trials if each.throughput >= NEARLY * most]
 
 
 def fewest(key: str) -> Step:
     """Keeps the settings with the least of a count, and those that this many runs cannot tell from them."""
 
-    def step(tried: list[Tried]) -> list[Tried]:
-        best = min(tried, key=lambda each: each.row[key])
+    def step(trials: list[Trial]) -> list[Trial]:
+        best = min(trials, key=lambda each: each.row[key])
         noise = half_width([FIGURES[key](run) or 0 for run in best.runs]) or 0
-        return [each for each in tried if each.row[key] <= best.row[key] + noise]
+        return [each for each in trials if each.row[key] <= best.row[key] + noise]
 
     return step
 
 
-def _quickest(tried: list[Tried]) -> list[Tried]:
-    if not all(each.is_paced and each.latency_counts for each in tried):
-        return tried
-    best = min(tried, key=lambda each: each.p99)
+def _quickest(trials: list[Trial]) -> list[Trial]:
+    if not all(each.is_paced and each.latency_counts for each in trials):
+        return trials
+    best = min(trials, key=lambda each: each.p99)
     bound = max(MUCH_SLOWER * best.p99, best.p99 + (best.row["p99_ms_ci95"] or 0))
-    return [each for each in tried if each.p99 <= bound]
+    return [each for each in trials if each.p99 <= bound]
 
 
 STEPS: dict[str, Step] = {
@@ -107,9 +107,9 @@ STEPS: dict[str, Step] = {
 }
 
 
-def rank(tried: Sequence[Tried]) -> tuple[list[Tried], dict[Tried, str]]:
+def rank(trials: Sequence[Trial]) -> tuple[list[Trial], dict[Trial, str]]:
     """The settings that tie for best, cheapest first, and for each of the others the step that ruled it out."""
-    best, ruled_out = list(tried), dict[Tried, str]()
+    best, ruled_out = list(trials), dict[Trial, str]()
     for flaw, step in STEPS.items():
         kept = step(best)
         ruled_out |= {each: flaw for each in best if each not in kept}
@@ -117,5 +117,5 @@ def rank(tried: Sequence[Tried]) -> tuple[list[Tried], dict[Tried, str]]:
     return cheapest_first(best), ruled_out
 
 
-def cheapest_first(tried: Sequence[Tried]) -> list[Tried]:
-    return sorted(tried, key=lambda each: (each.cost, each.p99))
+def cheapest_first(trials: Sequence[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda each: (each.cost, each.p99))

@@ -137,8 +137,8 @@ class Rows:
 
     def row_by_copy(self, test: Callable[[Fact], Any]) -> Array:
         """By copy: the last of its rows whose fact passes a test. Where there is none, the row after the last."""
-        own, found = self.where(test), np.full(len(self.parents), len(self.times), np.uint32)
-        for part in chunks(own):
+        passing, found = self.where(test), np.full(len(self.parents), len(self.times), np.uint32)
+        for part in chunks(passing):
             found[self.copies[part]] = part
         return found
 
@@ -211,8 +211,8 @@ class Rows:
     def by_publisher(self, rows: Array) -> dict[str, Array]:
         """Divides row numbers by who published their message. Those of a backlog are left out."""
         codes = np.zeros(len(self.due), np.min_scalar_type(len(self.published)))  # by message
-        for code, own in enumerate(self.published.values(), 1):
-            codes[self.numbers_at(own)] = code
+        for code, sent in enumerate(self.published.values(), 1):
+            codes[self.numbers_at(sent)] = code
         codes = codes[self.numbers_at(rows)]
         bounds = np.cumsum(np.bincount(codes, minlength=len(self.published) + 1))
         return dict(zip(self.published, np.split(rows[np.argsort(codes, kind="stable")], bounds)[1:-1], strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import (
     DIRECT_REPLY_TO,
@@ -17,7 +17,7 @@ from rabbitsim.model.topology import (
 )
 from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
 
-LONGEST_LABEL = 24
+MAX_LABEL_LENGTH = 24
 Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
 
 # By kind.
@@ -162,11 +162,22 @@ def subject(fact: Fact, is_reply: bool, message: str = "it") -> str:
 def message_name(number: int, label: str | None) -> str:
     if not label:
         return f"message {number}"
-    return f"message {number} ({label if len(label) <= LONGEST_LABEL else label[:LONGEST_LABEL] + '…'!r})"
+    return f"message {number} ({label if len(label) <= MAX_LABEL_LENGTH else label[:MAX_LABEL_LENGTH] + '…'!r})"
 
 
 def whereabouts(place: Place, arrival: Fact) -> str:
     return WHEREABOUTS[place].format(queue=_queue(arrival.queue), client=arrival.client)
+
+
+def shadowed_policy(queue: Queue, key: str) -> str | None:
+    """The cause and the cure, if a queue lacks this setting because one policy shadows another."""
+    if key not in queue.shadowed:
+        return None
+    loser, winner = queue.shadowed[key]
+    return (
+        f"Policy '{loser}' has a {key}, but only '{winner}' applies to '{queue.name}': matching policies do not "
+        f"merge, and the highest priority wins. Add {key} to '{winner}'."
+    )
 
 
 def _refusal(refusal: Refusal, client: str) -> str:
@@ -174,7 +185,7 @@ def _refusal(refusal: Refusal, client: str) -> str:
     act = f"refuses the {refusal.method} of {client}, and closes its {what}"
     if not refusal.method:
         act = f"closes the {what} of {client}"
-    return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.mend}".rstrip()
+    return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.fix}".rstrip()
 
 
 def _up(text: str) -> str:
@@ -195,15 +206,15 @@ def _conditions(binding: Binding) -> str:
     return f"{{{', '.join(f'{name}={value}' for name, value in binding.arguments.items())}}}"
 
 
-def _terms(subscription: Subscription) -> str:
-    terms = {
+def _options(subscription: Subscription) -> str:
+    options = {
         "auto-ack": subscription.auto_ack,
         f"prefetch {subscription.prefetch:,}": subscription.prefetch and not subscription.auto_ack,
         f"a shared prefetch of {subscription.shared_prefetch:,}": subscription.shared_prefetch,
         f"x-priority {subscription.priority}": subscription.priority,
         "exclusive use": subscription.exclusive,
     }
-    return listing([term for term, holds in terms.items() if holds])
+    return listing([option for option, holds in options.items() if holds])
 
 
 def _binding(binding: Binding, exchange: Exchange, owners: Owners) -> str:
@@ -263,8 +274,8 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
             verb = "is bound to" if appears else "is unbound from"
             return f"{_up(_destination(value, owners))} {verb} '{value.source}'{key}."
         case Subscription() if appears:
-            terms = _terms(value)
-            return f"{value.client} subscribes to {_queue(value.queue)}{f', with {terms}' if terms else ''}."
+            options = _options(value)
+            return f"{value.client} subscribes to {_queue(value.queue)}{f', with {options}' if options else ''}."
         case Subscription():
             return f"{value.client} leaves {_queue(value.queue)}."
         case Policy():

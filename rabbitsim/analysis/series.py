@@ -48,10 +48,10 @@ NOTHING = Level(np.empty(0, np.int64), np.empty(0, np.int32))
 def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Iterator[tuple[str, Level]]:
     """The number of copies in a place, for each key. What comes and goes between two pauses does not show."""
     changes = np.array([fact.change(place) for fact in rows.facts], np.int8)
-    for name, own in rows.grouped(lambda fact: key(fact) if fact.change(place) else None):
-        times, values = rows.times[own], np.cumsum(changes[rows.fact_ids[own]], dtype=np.int32)
+    for name, moves in rows.grouped(lambda fact: key(fact) if fact.change(place) else None):
+        times, values = rows.times[moves], np.cumsum(changes[rows.fact_ids[moves]], dtype=np.int32)
         settled = np.append(times[1:] != times[:-1], True)
-        before_pauses = np.searchsorted(own, rows.trace.pauses) - 1
+        before_pauses = np.searchsorted(moves, rows.trace.pauses) - 1
         settled[before_pauses] = True
         yield name, Level(times[settled], values[settled])
 
@@ -90,14 +90,14 @@ def drain_times(rows: Rows) -> Iterator[tuple[str, int]]:
     backlog = waits + np.array([fact.change(Place.IN_FLIGHT) for fact in rows.facts], np.int8)
     queues = rows.queues.keys() - rows.streams
     moving = {fact for fact, wait, step in zip(rows.facts, waits, backlog, strict=True) if wait or step}
-    for name, own in rows.grouped(lambda fact: fact.queue if fact.queue in queues and fact in moving else None):
-        fact_ids = rows.fact_ids[own]
+    for name, moves in rows.grouped(lambda fact: fact.queue if fact.queue in queues and fact in moving else None):
+        fact_ids = rows.fact_ids[moves]
         steps, is_empty = backlog[fact_ids], np.cumsum(waits[fact_ids], dtype=np.int32) == 0
         depths = np.cumsum(steps, dtype=np.int32)
         deepest = int(depths.argmax())
         exits = deepest + np.flatnonzero(steps[deepest:] < 0)[max(0, depths[deepest] - 1) :]
         if len(exits := exits[is_empty[exits]]):
-            yield name, int(rows.times[own[exits[0]]])
+            yield name, int(rows.times[moves[exits[0]]])
 
 
 def bin_edges(end: int, events: int, fewest: float = 25) -> Array:
@@ -110,8 +110,8 @@ def bin_edges(end: int, events: int, fewest: float = 25) -> Array:
     return np.array([*starts, max(end, 1)], np.int64)  # in a browser, numpy's own integers have only 32 bits
 
 
-def per_second(rows: Rows, own: Array, edges: Array) -> Array:
-    return np.histogram(rows.times[own], edges)[0] / np.diff(edges) * 1e9  # type: ignore[no-any-return]
+def per_second(rows: Rows, selected: Array, edges: Array) -> Array:
+    return np.histogram(rows.times[selected], edges)[0] / np.diff(edges) * 1e9  # type: ignore[no-any-return]
 
 
 def median_and_tail(times: Array, values: Array, edges: Array) -> Array:

@@ -60,13 +60,13 @@ def summarize(rows: Rows, ledger: Ledger) -> Json:
     return summary
 
 
-def rate(rows: Rows, own: Array) -> float | None:
+def rate(rows: Rows, selected: Array) -> float | None:
     start, end = rows.window
-    return len(rows.in_window(own)) * SECOND / (end - start) if end > start else None
+    return len(rows.in_window(selected)) * SECOND / (end - start) if end > start else None
 
 
-def latency(rows: Rows, own: Array) -> Json:
-    return _statistics(rows.latencies(rows.in_window(own)))
+def latency(rows: Rows, selected: Array) -> Json:
+    return _statistics(rows.latencies(rows.in_window(selected)))
 
 
 def _statistics(times: Array) -> Json:
@@ -115,8 +115,8 @@ def _send_times(rows: Rows) -> dict[str, Json]:
     numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
     by_message = np.zeros(len(rows.due), np.int64)
     by_message[numbers] = waits
-    times = {name: by_message[rows.numbers_at(rows.in_window(own))] for name, own in rows.published.items()}
-    return {name: _statistics(own[own >= 0]) for name, own in times.items()}
+    times = {name: by_message[rows.numbers_at(rows.in_window(sent))] for name, sent in rows.published.items()}
+    return {name: _statistics(sent[sent >= 0]) for name, sent in times.items()}
 
 
 def _publishers(rows: Rows) -> Json:

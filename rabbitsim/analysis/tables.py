@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from rabbitsim.analysis.formatting import milliseconds, number, span
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import milliseconds, number, span
 from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
-MOST_ROWS = 12
+MAX_ROWS = 12
 
 
 class TextTable(NamedTuple):
@@ -65,17 +65,17 @@ SECTIONS = {
 PUBLISHER_P99 = Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds)
 
 
-def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> TextTable:
+def table(title: str, entries: dict[str, Json], columns: list[Column], limit: int = MAX_ROWS) -> TextTable:
     shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
     families: dict[str, list[str]] = {}
     for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
-        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > most else name, []).append(name)
+        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > limit else name, []).append(name)
     rows = []
-    for first, *others in list(families.values())[:most]:
+    for first, *others in list(families.values())[:limit]:
         rows.append([first, *(column.show(column.value(entries[first])) for column in shown)])
         if others:
             rows.append([f"  and {len(others):,} more like it", *[""] * len(shown)])
-    if hidden := sum(map(len, list(families.values())[most:])):
+    if hidden := sum(map(len, list(families.values())[limit:])):
         rows.append([f"and {hidden:,} others", *[""] * len(shown)])
     return TextTable([title, *(column.title for column in shown)], rows)
 

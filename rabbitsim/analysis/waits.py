@@ -9,9 +9,9 @@ import numpy as np
 
 from rabbitsim.analysis import order
 from rabbitsim.analysis.consumers import Consumers, Span
-from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
+from rabbitsim.analysis.formatting import listing, span
+from rabbitsim.analysis.queue_stays import Stays, has_priorities, priority_rule, stays_in
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.life import Cause, Kind, Place, Reason
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
@@ -19,7 +19,7 @@ from rabbitsim.model.versions import VERSIONS
 from rabbitsim.text import plural
 
 TIMEOUTS = (Cause.ACK_TIMEOUT, Cause.CONSUMER_TIMEOUT)
-MOST_NAMED = 3  # consumers
+MAX_NAMED = 3  # consumers
 NO_ROOM = {
     Reason.PREFETCH_FULL: "The window of {client} was full: it had {held:,} unacked, with {window}.",
     Reason.SHARED_PREFETCH_FULL: (
@@ -147,11 +147,11 @@ class Reasons:
 
     def _without_consumer(self, queue: str, stay: Span) -> Iterator[str]:
         gaps, covered = [], stay.start
-        for _, tenure in self.consumers.tenures.get(queue, ()):
-            if tenure.overlaps(stay):
-                if tenure.start > covered:
-                    gaps.append(Span(covered, tenure.start))
-                covered = max(covered, tenure.stop)
+        for _, period in self.consumers.periods.get(queue, ()):
+            if period.overlaps(stay):
+                if period.start > covered:
+                    gaps.append(Span(covered, period.start))
+                covered = max(covered, period.stop)
         if covered < stay.stop:
             gaps.append(Span(covered, stay.stop))
         total, whole = sum(map(self.consumers.duration, gaps)), self.consumers.duration(stay)
@@ -168,17 +168,17 @@ class Reasons:
             row = max(stay.start, int(np.searchsorted(rows.times, rows.times[stay.stop])) - 1)
         reasons = {each: consumers.reason(each, row, just_after=True) for each in consumers.subscribed(queue, row)}
         passed_over = [each for each, reason in reasons.items() if reason not in (Reason.HAS_ROOM, Reason.STANDBY)]
-        for each in passed_over[:MOST_NAMED]:
+        for each in passed_over[:MAX_NAMED]:
             yield self._no_room(each, reasons[each], row)
             yield from self._blocked(each.connection, Span(row, row + 1), "its acks were not read either")
-        if len(passed_over) > MOST_NAMED:
-            yield f"{plural(len(passed_over) - MOST_NAMED, 'other consumer')} had no room either."
+        if len(passed_over) > MAX_NAMED:
+            yield f"{plural(len(passed_over) - MAX_NAMED, 'other consumer')} had no room either."
         if passed_over and Reason.STANDBY in reasons.values():
             yield "The queue has a single active consumer, so the others were on standby."
 
     def _no_room(self, subscription: Subscription, reason: Reason, row: int) -> str:
         consumers, channel = self.consumers, (subscription.connection, subscription.channel)
-        every = (each for queue in consumers.tenures for each in consumers.subscribed(queue, row))
+        every = (each for queue in consumers.periods for each in consumers.subscribed(queue, row))
         sharers = {(each.queue, each.client) for each in every if (each.connection, each.channel) == channel}
         return NO_ROOM[reason].format(
             client=subscription.client,
@@ -193,12 +193,12 @@ class Reasons:
 
     def _in_stream(self, queue: str, stay: Span) -> Iterator[str]:
         reader = self.rows.fact_at(stay.stop).client
-        own = [each for each in self.consumers.tenures[queue] if each.subscription.client == reader]
-        subscription, tenure = next(each for each in reversed(own) if each.span.start < stay.stop)
-        if tenure.start > stay.start:
-            gap = self.consumers.duration(Span(stay.start, tenure.start))
+        periods = [each for each in self.consumers.periods[queue] if each.subscription.client == reader]
+        subscription, period = next(each for each in reversed(periods) if each.span.start < stay.stop)
+        if period.start > stay.start:
+            gap = self.consumers.duration(Span(stay.start, period.start))
             yield f"{reader} began to read {span(gap)} after it came."
-        if self.rows.times[stay.stop] > self.rows.times[tenure.start]:
+        if self.rows.times[stay.stop] > self.rows.times[period.start]:
             yield f"{reader} had older messages to read first, with {window_of(subscription)}."
 
     def _choice(self, fact: Fact, row: int) -> Iterator[str]:
@@ -212,7 +212,7 @@ class Reasons:
             return
         reasons = {each: self.consumers.reason(each, row) for each in others}
         with_room = [each for each in others if reasons[each] is Reason.HAS_ROOM]
-        names = listing([each.client for each in others], MOST_NAMED)
+        names = listing([each.client for each in others], MAX_NAMED)
         if Reason.STANDBY in reasons.values():
             yield f"{fact.client} is the single active consumer, with {names} on standby."
         elif not with_room:
@@ -222,7 +222,7 @@ class Reasons:
         else:
             yield f"It was the turn of {fact.client}: consumers with room take turns, however busy they are."
         surprising = [each for each in others if reasons[each] in (Reason.TIMED_OUT, Reason.NOT_READING)]
-        yield from (self._no_room(each, reasons[each], row) for each in surprising[:MOST_NAMED])
+        yield from (self._no_room(each, reasons[each], row) for each in surprising[:MAX_NAMED])
         if fact.queue in self.rows.run.reply_queues:
             caller = callers(self.rows).get(self.rows.number_at(row))
             if caller not in (None, chosen.connection):
@@ -249,7 +249,7 @@ class Reasons:
         if rows.queues[arrival.queue].shares_work:
             rivals = [each.client for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
             if idle := [name for name in rivals if name != client and not consumers.held(arrival.queue, name, row)]:
-                yield f"{listing(idle, MOST_NAMED)} had nothing to do, but the broker never takes a delivery back."
+                yield f"{listing(idle, MAX_NAMED)} had nothing to do, but the broker never takes a delivery back."
         yield from self._priority_in_buffer(arrival.queue, int(rows.copies[stay.start]), steps, ahead)
 
     def _priority_in_buffer(self, queue: str, copy: int, steps: Array, ahead: int) -> Iterator[str]:

@@ -13,10 +13,10 @@ from rabbitsim.api.blocking import fields
 from rabbitsim.api.blocking.arguments import checked
 from rabbitsim.api.blocking.connection import BlockingConnection, Timeout
 from rabbitsim.api.blocking.errors import EndlessLoop
-from rabbitsim.api.opening import start_from
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.api.theme import ThemeInput, read_theme
+from rabbitsim.api.topology_input import start_from
 from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.events import Event
 from rabbitsim.broker.node import Node

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
 from rabbitsim.analysis import advice
+from rabbitsim.analysis.comparison_table import row_of, tables_of
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.goals import Goal, misses
-from rabbitsim.analysis.means import row_of, tables_of
-from rabbitsim.analysis.ranking import Tried
+from rabbitsim.analysis.ranking import Trial
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
-from rabbitsim.analysis.words import listing
 from rabbitsim.api.goals import goals_of
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import Job, summaries
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from rabbitsim.render.plots.axes import Plot
 
 RANDOM_RUNS = 5
-MOST_RUNS = 100
+MAX_RUNS = 100
 MARGIN = 1.1  # a recommendation is tried again at this much load
 
 Runner = Callable[[Sequence[Scenario]], list[list[Json]]]  # for each scenario, the summary of each run
@@ -58,8 +58,8 @@ def compare(
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
     axes = {path: list(values) for path, values in (vary or {}).items()}
     prefetch = None if prefetch is None else list(prefetch)
-    if runs is not None and not 1 <= runs <= MOST_RUNS:
-        raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
+    if runs is not None and not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MAX_RUNS}.")
     settings = settings_of(sources, overrides, prefetch, axes)
     check_handlers(handlers or {}, {name: None for each in settings for name in each.scenario.consumers})
     wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
@@ -121,7 +121,7 @@ class Comparison:
             twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
             row = {"label": f"{label} #{twins + 1}" if twins else label, **setting.values, "runs": len(runs)}
             self.rows.append(row | row_of(runs) | ({"missed": "; ".join(misses(goals, runs))} if goals else {}))
-        self._told: dict[Hashable, str] = {}  # by the subject of each finding in the advice: the line of a grid
+        self._causes_given: dict[Hashable, str] = {}  # by the subject of each finding in the advice: the line of a grid
         self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
         self.warnings = self._warnings()
         versions = [runs[0]["broker"]["version"] for runs in self.summaries]
@@ -137,12 +137,12 @@ class Comparison:
         by_code: dict[str, dict[str, list[str]]] = {}
         for row, runs in zip(self.rows, self.summaries, strict=True):
             for finding in runs[0]["findings"]:
-                if _subject(finding) not in self._told:
+                if _subject(finding) not in self._causes_given:
                     by_code.setdefault(finding["code"], {}).setdefault(row["label"], []).append(finding["text"])
         warnings, chosen = [], {row["label"] for row in self.recommended}
         for texts in by_code.values():
             words = next(iter(texts.values()))
-            if len(texts) == len(self.rows) and all(own == words for own in texts.values()):
+            if len(texts) == len(self.rows) and all(each == words for each in texts.values()):
                 warnings += words
                 continue
             for opening, is_chosen in (("With", False), ("Even with the recommended", True)):
@@ -155,25 +155,27 @@ class Comparison:
         """Without goals, a grid gets a prefetch for each of its other values."""
         is_prefetch = self.varied[-1:] == ["prefetch"]
         by_prefetch = is_prefetch and (not goals or len(self.varied) == 1)
-        scenarios: dict[Tried, Scenario] = {}
-        groups: dict[str, list[Tried]] = {}
+        scenarios: dict[Trial, Scenario] = {}
+        groups: dict[str, list[Trial]] = {}
         for setting, row, runs in zip(settings, self.rows, self.summaries, strict=True):
             name, given = self._named([row["label"]]), ""
             if by_prefetch:
                 name = f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
                 given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
             is_paced = all(each.rate or each.count for each in setting.scenario.publishers.values())
-            tried = Tried(name, row, runs, cost_of(setting, runs), is_paced)
-            scenarios[tried] = setting.scenario
-            groups.setdefault(given, []).append(tried)
+            trial = Trial(name, row, runs, cost_of(setting, runs), is_paced)
+            scenarios[trial] = setting.scenario
+            groups.setdefault(given, []).append(trial)
 
-        def busier(tried: Tried) -> list[Json]:
-            has_rate = any(each.rate for each in scenarios[tried].publishers.values())
-            return run_all([with_more_load(scenarios[tried], MARGIN)])[0] if has_rate else []
+        def busier(trial: Trial) -> list[Json]:
+            has_rate = any(each.rate for each in scenarios[trial].publishers.values())
+            return run_all([with_more_load(scenarios[trial], MARGIN)])[0] if has_rate else []
 
         verdicts = {
-            given: advice.for_goals(own, goals, busier) if goals else advice.without_goals(own, busier, is_prefetch)
-            for given, own in groups.items()
+            given: advice.for_goals(trials, goals, busier)
+            if goals
+            else advice.without_goals(trials, busier, is_prefetch)
+            for given, trials in groups.items()
         }
         lines = [self._line(given, verdict) for given, verdict in verdicts.items()]
         if is_prefetch and any(spec.auto_ack for each in scenarios.values() for spec in each.consumers.values()):
@@ -184,7 +186,7 @@ class Comparison:
         line = f"{given}: {verdict.text}" if given else verdict.text
         if not verdict.cause:
             return line
-        first = self._told.setdefault(_subject(verdict.cause), given)
+        first = self._causes_given.setdefault(_subject(verdict.cause), given)
         return f"{line} {verdict.cause['text']}" if first == given else f"{line} The cause is as with {first}."
 
     @property

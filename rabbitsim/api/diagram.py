@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.api.broker import Broker
-from rabbitsim.api.opening import Opened, open_topology
 from rabbitsim.api.route import RouteResult, find_route
 from rabbitsim.api.theme import ThemeInput, read_theme
+from rabbitsim.api.topology_input import Opened, open_topology
 from rabbitsim.errors import InputError
 from rabbitsim.model.topology import Table
 from rabbitsim.preflight.routes import dead_letter_routes, publication_routes

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.render import report
 from rabbitsim.scenario import Scenario, ScenarioInput
 

@@ -18,7 +18,7 @@ from rabbitsim.analysis.ledger import Ledger, ledger
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.tables import TextTable, headline, tables
-from rabbitsim.analysis.useful import useful_work
+from rabbitsim.analysis.useful_work import useful_work
 from rabbitsim.api.goals import goals_of
 from rabbitsim.api.inputs import Inputs
 from rabbitsim.api.theme import ThemeInput, read_theme

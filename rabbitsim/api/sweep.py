@@ -16,7 +16,7 @@ from rabbitsim.scenario import Scenario, ScenarioInput, load
 PER_HANDLER = (1, 2, 5, 10, 30, 100)
 FINE_STEPS_END = 10  # past this many per handler, the values above are too far apart to find the round trip's need
 EVERY_PREFETCH = "consumers.*.prefetch"
-MOST_SETTINGS = 200
+MAX_SETTINGS = 200
 
 
 class Setting(NamedTuple):
@@ -39,20 +39,20 @@ def settings_of(
     vary: Mapping[str, list[Any]],
 ) -> list[Setting]:
     axes = dict(vary)
-    own_prefetch = [path for path in axes if path.endswith(".prefetch")]
+    prefetch_paths = [path for path in axes if path.endswith(".prefetch")]
     sweep = None
     if prefetch is not None:
-        if own_prefetch:
-            raise InputError(f"prefetch sets every consumer's, so {own_prefetch[0]} cannot vary too. Drop one.")
+        if prefetch_paths:
+            raise InputError(f"prefetch sets every consumer's, so {prefetch_paths[0]} cannot vary too. Drop one.")
         sweep = Sweep(EVERY_PREFETCH, list(prefetch))
-    elif len(own_prefetch) == 1:
-        sweep = Sweep(own_prefetch[0], axes.pop(own_prefetch[0]))
+    elif len(prefetch_paths) == 1:
+        sweep = Sweep(prefetch_paths[0], axes.pop(prefetch_paths[0]))
     elif not axes and len(sources) == 1:
         widest = load(sources[0], {**overrides, EVERY_PREFETCH: LARGEST_PREFETCH})
         sweep = Sweep(EVERY_PREFETCH, _default_prefetch(widest))
     size = len(sources) * prod(map(len, axes.values())) * (len(sweep.values) if sweep else 1)
-    if not 1 <= size <= MOST_SETTINGS:
-        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
+    if not 1 <= size <= MAX_SETTINGS:
+        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MAX_SETTINGS}.")
 
     settings = []
     for source, values in product(sources, product(*axes.values())):

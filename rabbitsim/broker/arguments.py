@@ -30,18 +30,18 @@ def check_queue(queue: Queue, what: str, version: Version) -> None:
     _check_exchange_name("x-dead-letter-exchange", arguments, what)
     if not queue.name and queue.type in ("quorum", "stream"):
         raise precondition_failed(f"Cannot declare a server-named queue for type rabbit_{queue.type}_queue")
-    own = _arguments_of(queue.type, version)
-    for name in own or ["x-queue-type"]:  # an unknown type has no arguments, and is itself the mistake
+    allowed = _arguments_of(queue.type, version)
+    for name in allowed or ["x-queue-type"]:  # an unknown type has no arguments, and is itself the mistake
         if name in arguments:
             _check_value(name, known[name], arguments[name], what)
             if name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments:
                 raise precondition_failed(f"invalid arg '{name}' for {what}: routing_key_but_no_dlx_defined", name)
     for name in arguments:
-        if name in known and known[name].checked and name not in own:
+        if name in known and known[name].checked and name not in allowed:
             raise _not_for_type(name, queue, what)
     if version.refuses_transient_queues and not (queue.durable or queue.exclusive):
-        mend = "Make the queue durable (in pika, durable=True) or exclusive."
-        raise Deprecated("transient_nonexcl_queues", mend)
+        fix = "Make the queue durable (in pika, durable=True) or exclusive."
+        raise Deprecated("transient_nonexcl_queues", fix)
     if version.refuses_master_locator and "x-queue-master-locator" in arguments:
         raise Deprecated("queue_master_locator", "Use x-queue-leader-locator instead.", "x-queue-master-locator")
     if queue.type != "classic":

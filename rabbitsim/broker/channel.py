@@ -185,8 +185,10 @@ class Channel:
                 if key not in CONSUMER_ARGUMENTS and not argument_meant(key, CONSUMER_ARGUMENTS):
                     self.node.warn_not_modelled(f"consumer argument '{key}'")
         tag = consumer_tag or self.node.new_name("amq.ctag-")
-        terms = Subscription(name or self.connection.name, source.name, self.prefetch, auto_ack, self.number, tag)
-        consumer = Consumer(self, source, terms, exclusive, arguments)
+        subscription = Subscription(
+            name or self.connection.name, source.name, self.prefetch, auto_ack, self.number, tag
+        )
+        consumer = Consumer(self, source, subscription, exclusive, arguments)
         source.add_consumer(consumer)
         self.consumers[tag] = consumer
         source.offer(consumer)
@@ -214,8 +216,8 @@ class Channel:
     def basic_get(self, queue: str, auto_ack: bool = False, name: str = "") -> tuple[Entry | None, int]:
         """Fetch one message if there is one, whatever the prefetch. Also returns how many remain."""
         source = self._queue(queue)
-        terms = Subscription(name or self.connection.name, source.name, 0, auto_ack)
-        entry, remaining = source.get(Consumer(self, source, terms))
+        subscription = Subscription(name or self.connection.name, source.name, 0, auto_ack)
+        entry, remaining = source.get(Consumer(self, source, subscription))
         if entry and not auto_ack:
             self._fetched.add(entry.delivery_tag)
         return entry, remaining

@@ -22,15 +22,15 @@ class Code(IntEnum):
     INTERNAL_ERROR = 541
 
 
-_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
-_ALIKE = "Declare it in the same way everywhere, or delete it first."
-_OWN = "An exclusive queue belongs to one connection, so give each its own."
+_SETTLE_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
+_SAME_SETTINGS = "Declare it in the same way everywhere, or delete it first."
+_ONE_OWNER = "An exclusive queue belongs to one connection, so give each its own."
 # For the refusals that a method meets most often.
-MENDS = {
-    **{(406, f"basic.{method}"): _ONCE for method in ("ack", "nack", "reject")},
-    **{(405, method): _OWN for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
-    (406, "queue.declare"): _ALIKE,
-    (406, "exchange.declare"): _ALIKE,
+FIXES = {
+    **{(406, f"basic.{method}"): _SETTLE_ONCE for method in ("ack", "nack", "reject")},
+    **{(405, method): _ONE_OWNER for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
+    (406, "queue.declare"): _SAME_SETTINGS,
+    (406, "exchange.declare"): _SAME_SETTINGS,
     (403, "basic.consume"): "Consume without `exclusive`. For a standby, use x-single-active-consumer.",
 }
 
@@ -44,7 +44,7 @@ class BrokerError(Exception):
 class AmqpError(BrokerError):
     """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
 
-    mend = ""  # what to do about it, where RabbitMQ's own text does not say
+    fix = ""  # what to do about it, where RabbitMQ's own text does not say
 
     def __init__(self, code: Code, reason: str, argument: str | None = None) -> None:
         """`argument` names the x- argument that is to blame, if one is."""
@@ -57,17 +57,17 @@ class AmqpError(BrokerError):
 
     def refusal(self, method: str = "") -> Refusal:
         """As the trace keeps it."""
-        mend = self.mend or self._usual_mend(method)
-        return Refusal(self.reply_code, self.explained, Scope(self.closes), mend, method, isinstance(self, Deprecated))
+        fix = self.fix or self._usual_fix(method)
+        return Refusal(self.reply_code, self.explained, Scope(self.closes), fix, method, isinstance(self, Deprecated))
 
-    def _usual_mend(self, method: str) -> str:
+    def _usual_fix(self, method: str) -> str:
         if self.argument:
             return f"Change or remove the argument {self.argument}."
-        return MENDS.get((self.reply_code, method), "")
+        return FIXES.get((self.reply_code, method), "")
 
     def __str__(self) -> str:
         text = f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
-        return f"{text}. {self.mend}" if self.mend else text
+        return f"{text}. {self.fix}" if self.fix else text
 
 
 class NotFound(AmqpError):
@@ -76,16 +76,16 @@ class NotFound(AmqpError):
         super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
         self.kind, self.name = kind, name
 
-    def _usual_mend(self, method: str) -> str:
+    def _usual_fix(self, method: str) -> str:
         return f"Declare the {self.kind} first, or check its name."
 
 
 class Deprecated(AmqpError):
     """A feature that the broker's configuration does not permit."""
 
-    def __init__(self, feature: str, mend: str, argument: str | None = None) -> None:
+    def __init__(self, feature: str, fix: str, argument: str | None = None) -> None:
         super().__init__(Code.INTERNAL_ERROR, f"Feature `{feature}` is deprecated", argument)
-        self.feature, self.mend = feature, mend
+        self.feature, self.fix = feature, fix
         self.reply_text = _short(
             f"{self.explained}.\nBy default, this feature is not permitted anymore.\nThe feature will be removed "
             "from a future major RabbitMQ version, regardless of the configuration; actual version to be determined.\n"

@@ -60,11 +60,11 @@ class Node:
         if not route.queues:
             self.trace.note(Kind.LOST, copy, detail=Cause.UNROUTABLE_DEAD_LETTER, at=Place.ROUTED)
         for name in route.queues:
-            own = self.trace.new_copy(copy)
+            queue_copy = self.trace.new_copy(copy)
             if is_cycle(message, name):
-                self.trace.note(Kind.LOST, own, name, detail=Cause.DEAD_LETTER_CYCLE, at=Place.NOWHERE)
+                self.trace.note(Kind.LOST, queue_copy, name, detail=Cause.DEAD_LETTER_CYCLE, at=Place.NOWHERE)
             else:
-                self.vhost.queues[name].enqueue(message, own)
+                self.vhost.queues[name].enqueue(message, queue_copy)
 
     # Restarts and alarms.
 

@@ -103,8 +103,8 @@ class ConsumerTimeout:
 
 def limit_for(consumer: "Consumer") -> int:
     """In nanoseconds."""
-    own = consumer.arguments.get("x-consumer-timeout") if consumer.queue.version.times_out_consumers else None
-    return int(_limit_of(consumer.queue) if own is None else own) * MILLISECOND
+    argument = consumer.arguments.get("x-consumer-timeout") if consumer.queue.version.times_out_consumers else None
+    return int(_limit_of(consumer.queue) if argument is None else argument) * MILLISECOND
 
 
 def _limit_of(queue: "BaseQueue") -> int:

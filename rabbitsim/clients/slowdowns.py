@@ -17,10 +17,10 @@ class Slowdown(NamedTuple):
 
 
 class Slowdowns:
-    def __init__(self, own: tuple[Slowdown, ...]) -> None:
-        self.changes = sorted({0, math.inf, *(each.start for each in own), *(each.end for each in own)})
+    def __init__(self, events: tuple[Slowdown, ...]) -> None:
+        self.changes = sorted({0, math.inf, *(each.start for each in events), *(each.end for each in events)})
         self.factors = [
-            min(SLOWEST, math.prod(each.factor for each in own if each.start <= time < each.end))
+            min(SLOWEST, math.prod(each.factor for each in events if each.start <= time < each.end))
             for time in self.changes
         ]
 
@@ -36,8 +36,8 @@ class Slowdowns:
 
 
 def slowdowns_of(slowdowns: Iterable[Slowdown], *targets: str | None) -> Slowdowns | None:
-    own = tuple(each for each in slowdowns if each.target in targets)
-    return _shared(own) if own else None
+    matching = tuple(each for each in slowdowns if each.target in targets)
+    return _shared(matching) if matching else None
 
 
 _shared = lru_cache(16)(Slowdowns)  # among replicas

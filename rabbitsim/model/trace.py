@@ -57,7 +57,7 @@ class Refusal:
     code: int  # RabbitMQ's reply code
     text: str  # and its reply text, such as "NOT_FOUND - no queue 'a' in vhost '/'"
     closes: Scope
-    mend: str = ""
+    fix: str = ""
     method: str = ""  # the one that was refused, such as "basic.publish". None is to blame for an ack timeout
     is_deprecation: bool = False  # an older version would have taken it
 

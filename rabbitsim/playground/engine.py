@@ -14,7 +14,7 @@ from rabbitsim.api.diagram import diagram, export
 from rabbitsim.api.result import Result
 from rabbitsim.errors import InputError
 from rabbitsim.playground import description, traffic
-from rabbitsim.playground.by_hand import preview, showing
+from rabbitsim.playground.by_hand import page_state, preview
 from rabbitsim.playground.by_hand.session import replayed, step_of
 from rabbitsim.playground.canvas import View
 from rabbitsim.playground.draft import Draft, draft_of
@@ -102,7 +102,7 @@ class Playground:
     # By hand.
 
     def by_hand(self, text: str, steps: list[Json], view: Json) -> Json:
-        return showing.shown(replayed([*map(step_of, steps)], draft_of(text)), _view(view))
+        return page_state.state_of(replayed([*map(step_of, steps)], draft_of(text)), _view(view))
 
     def match(self, text: str, steps: list[Json], step: Json) -> Json:
         return preview.matches(replayed([*map(step_of, steps)], draft_of(text)), step_of(step))

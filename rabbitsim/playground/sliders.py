@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rabbitsim.analysis.words import number, span
+from rabbitsim.analysis.formatting import number, span
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.editing.parts import TOP_LEVEL, Part, get, put
 from rabbitsim.render.player.moves import Json

@@ -6,10 +6,10 @@ import numpy as np
 
 from rabbitsim.analysis import series
 from rabbitsim.analysis.flows import count_flows
+from rabbitsim.analysis.formatting import milliseconds, number
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.summary import Json, latency
 from rabbitsim.analysis.tables import tables
-from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.api.compare import Comparison, runner
 from rabbitsim.api.parallel import Job, summary_of
 from rabbitsim.api.result import Result

@@ -17,7 +17,7 @@ from rabbitsim.clients.client import Client
 from rabbitsim.model.life import Cause
 from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Table, Topology
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 
 T = TypeVar("T")
 

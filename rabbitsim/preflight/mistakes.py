@@ -22,8 +22,8 @@ def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None
     except AmqpError as error:
         if arguments and error.argument is not None and error.argument in arguments:
             path = [*path, "arguments", error.argument]
-            if mend := _in_milliseconds(error.argument, arguments[error.argument]):
-                raise scenario.origin.error(path, mend) from None
+            if fix := _in_milliseconds(error.argument, arguments[error.argument]):
+                raise scenario.origin.error(path, fix) from None
         raise scenario.origin.error(path, _explain(error, node)) from None
     except NotModelled as error:
         raise scenario.origin.error(path, f"{error}.") from None
@@ -43,8 +43,8 @@ def _explain(error: AmqpError, node: Node) -> str:
     if not isinstance(error, NotFound):
         return f"{refusal} Change or remove it."
     known = [name for name in (node.vhost.queues if error.kind == "queue" else node.vhost.exchanges) if name]
-    mend = suggest(error.name, known) if known else ""
-    return f"{refusal} Declare it under `{error.kind}s:`. {mend}".strip()
+    fix = suggest(error.name, known) if known else ""
+    return f"{refusal} Declare it under `{error.kind}s:`. {fix}".strip()
 
 
 def check_spelling(scenario: Scenario) -> None:

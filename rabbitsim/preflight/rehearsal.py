@@ -15,7 +15,7 @@ from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
 from rabbitsim.preflight.dead_ends import dead_ends
-from rabbitsim.preflight.declaring import Declarable, declarations, declare_permitting
+from rabbitsim.preflight.declarations import Declarable, declarations, declare_permitting
 from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs
 from rabbitsim.scenario import Scenario
@@ -46,7 +46,7 @@ def rehearse_definitions(topology: Topology, version: Version | None) -> Rehears
     """Declare one virtual host of a definitions file."""
     node = Node(topology.vhost, version=version or DEFAULT_VERSION)
     repairs = Repairs(node)
-    accepted = _declare(node, topology, repairs.mend)
+    accepted = _declare(node, topology, repairs.repair)
     outline = replace(node.topology(), shovels=topology.shovels)  # the broker does not know about shovels
     return Rehearsal(accepted, outline, node.version, node, [*remarks(repairs.warnings()), *node.findings])
 
@@ -91,26 +91,26 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
     # If the file defines a name twice, the first counts and the scenario may change it. The broker judges the others.
-    (exchanges, exchanges_again), (queues, queues_again) = _firsts(base.exchanges), _firsts(base.queues)
+    (exchanges, exchanges_again), (queues, queues_again) = _split_repeats(base.exchanges), _split_repeats(base.queues)
     merged, paths = declared(scenario, replace(base, exchanges=exchanges, queues=queues))
     merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
     imported_queues = {queue.name for queue in queues}
 
     def on_refusal(value: Declarable, error: AmqpError) -> Declarable | None:
         if value not in paths:
-            return repairs.mend(value, error)
+            return repairs.repair(value, error)
         with blame(scenario, node, paths[value], None if isinstance(value, Policy) else value.arguments):
             if not (isinstance(value, Queue) and value.name in imported_queues):
                 raise error
             # The scenario changes an imported queue, so only what it leaves as imported may be repaired.
             spec = scenario.queues[value.name]
             sets_flags = spec.auto_delete or not spec.durable
-            return repairs.mend_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
+            return repairs.repair_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
 
     return _declare(node, merged, on_refusal)
 
 
-def _firsts(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
+def _split_repeats(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
     """The first of each name, and the others."""
     firsts: dict[str, Named] = {}
     others = [value for value in values if firsts.setdefault(value.name, value) != value]

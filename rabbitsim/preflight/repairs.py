@@ -10,7 +10,7 @@ from dataclasses import replace
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
 from rabbitsim.model.topology import Binding, Exchange, Queue
-from rabbitsim.preflight.declaring import Declarable, declare_permitting
+from rabbitsim.preflight.declarations import Declarable, declare_permitting
 
 
 class Repairs:
@@ -21,13 +21,13 @@ class Repairs:
         self._warnings: list[str] = []
         self._unbound: dict[str, list[Binding]] = defaultdict(list)  # by the broker's reason, for one warning each
 
-    def mend(self, value: Declarable, error: AmqpError) -> Declarable | None:
+    def repair(self, value: Declarable, error: AmqpError) -> Declarable | None:
         """Returns what was declared in its place, if anything."""
         if isinstance(value, Binding):
             self._unbound[error.reason].append(value)
         elif isinstance(value, Queue) and value.name not in self._vhost.queues:
             try:
-                return self.mend_queue(value, error)
+                return self.repair_queue(value, error)
             except AmqpError:
                 self._warnings.append(f"RabbitMQ would refuse a queue: {error.reason}. It is left out.")
         elif isinstance(value, Exchange) and value.name not in self._vhost.exchanges:
@@ -38,7 +38,9 @@ class Repairs:
             self._warnings.append(f"Left out, as RabbitMQ would refuse it: {error.reason}.")
         return None
 
-    def mend_queue(self, queue: Queue, error: AmqpError, keep: Collection[str] = (), keep_flags: bool = False) -> Queue:
+    def repair_queue(
+        self, queue: Queue, error: AmqpError, keep: Collection[str] = (), keep_flags: bool = False
+    ) -> Queue:
         """Drop each argument that the broker blames, except those in `keep`. A refusal with no remedy is raised."""
         refusal, changes = f"RabbitMQ would refuse a queue: {error.reason}.", []
         while True:

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.frameworks import is_control_name
-from rabbitsim.analysis.words import listing, shadowing
+from rabbitsim.analysis.sentences import shadowed_policy
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
 from rabbitsim.model.finding import Finding
@@ -13,10 +14,10 @@ from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Binding, Exchange, Queue, Shovel, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION
 from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
-from rabbitsim.preflight.declaring import declarations, declare_one
+from rabbitsim.preflight.declarations import declarations, declare_one
 from rabbitsim.preflight.routes import dead_letter_routes
 
-LONGEST_CIRCLE = 4  # queues that a retry passes through
+MAX_CIRCLE = 4  # queues that a retry passes through
 
 
 def risks(node: Node, shovels: Collection[Shovel] = (), found: Collection[Finding] = ()) -> list[Finding]:
@@ -58,10 +59,10 @@ def _is_unbound(node: Node, exchange: Exchange) -> bool:
 
 
 def _no_bindings(node: Node, shovels: Collection[Shovel], found: Collection[Finding]) -> Iterator[Finding]:
-    told = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
-    told |= {each.exchange for each in found}
-    told |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
-    unbound = {each.name for each in node.vhost.exchanges.values() if _is_unbound(node, each)} - told
+    excluded = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
+    excluded |= {each.exchange for each in found}
+    excluded |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
+    unbound = {each.name for each in node.vhost.exchanges.values() if _is_unbound(node, each)} - excluded
     if names := [name for name in unbound if not (name.startswith("amq.") or is_control_name(name))]:
         which = _names(names) + in_vhost(node)
         subject = f"Exchanges {which} have" if names[1:] else f"Exchange {which} has"
@@ -77,12 +78,12 @@ def _poison_dropped(node: Node) -> Iterator[Finding]:
     if queues := [each for each in limited if "dead-letter-exchange" not in each.settings]:
         limits = listing([str(each) for each in sorted({each.delivery_limit or 0 for each in queues})], 3)
         names = _names([each.name for each in queues]) + in_vhost(node)
-        causes = (shadowing(each, "dead-letter-exchange") for each in queues)
-        mend = next(filter(None, causes), "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.")
+        causes = (shadowed_policy(each, "dead-letter-exchange") for each in queues)
+        fix = next(filter(None, causes), "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.")
         yield Finding(
             "poison-dropped",
             f"{f'Quorum queues {names} have' if queues[1:] else f'Quorum queue {names} has'} no dead-letter exchange. "
-            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). {mend}",
+            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). {fix}",
         )
 
 
@@ -115,7 +116,7 @@ def _retry_fans_out(node: Node) -> Iterator[Finding]:
 def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[str, ...]] | None:
     """The queue whose dead letter returns to the start, and all the queues that this dead letter reaches."""
     queue: Queue | None = start
-    for _ in range(LONGEST_CIRCLE):
+    for _ in range(MAX_CIRCLE):
         if queue is None or (target := queue.dead_letter_target) is None:
             break
         message = Message(target.exchange, target.key_for(message.routing_key), b"", message.properties)
@@ -140,7 +141,7 @@ def refused_by_newest(topology: Topology) -> Iterator[Finding]:
             if isinstance(value, Queue):
                 node.vhost.put_queue(Queue(value.name))  # so that its bindings are not blamed too
             name = value.source if isinstance(value, Binding) else value.name
-            refusals[f"{error.reason}. {error.refusal().mend}".strip()].append(name)
+            refusals[f"{error.reason}. {error.refusal().fix}".strip()].append(name)
     for why, names in sorted(refusals.items()):
         text = f"Before an upgrade: RabbitMQ {DEFAULT_VERSION.name} refuses {_names(names)}{in_vhost(node)}: {why}"
         yield Finding("refused-by-version", text)

@@ -23,7 +23,7 @@ Problems = Iterator[tuple[KeyPath, str]]
 
 MAX_TEMPLATE_IDS, MAX_TEMPLATE_KEYS = 10_000, 100_000  # of one replica, and of all together
 MAX_SUBSCRIPTIONS = 20_000  # of one consumer's replicas together
-MAX_LOOKS = 10_000  # of an autoscaler, within its cooldown
+MAX_POLLS = 10_000  # of an autoscaler, within its cooldown
 # Each kind of event, and the further keys that it takes.
 EVENTS = {
     "crash": (),
@@ -111,8 +111,8 @@ def _autoscale(consumer: ConsumerSpec) -> Problems:
         yield ["autoscale", "min"], f"is above the `max` of {rule.max:,}. Change one."
     if not rule.min <= consumer.first_replicas <= rule.max:
         yield ["replicas"], f"is where autoscaling starts, so it must be from {rule.min:,} to {rule.max:,}."
-    if rule.cooldown > MAX_LOOKS * rule.every:
-        yield ["autoscale", "every"], f"is past the limit of {MAX_LOOKS:,} looks within the cooldown. Make it longer."
+    if rule.cooldown > MAX_POLLS * rule.every:
+        yield ["autoscale", "every"], f"is past the limit of {MAX_POLLS:,} looks within the cooldown. Make it longer."
 
 
 def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:

@@ -8,7 +8,7 @@ from rabbitsim.clients.publisher import Publisher
 from rabbitsim.model.topology import Topology
 from rabbitsim.model.trace import MICROSECOND, Trace
 from rabbitsim.model.versions import Version
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import Scenario
 from rabbitsim.simulation.cpu import DELIVERING, QUEUEING, RECEIVING, Cpu, method_costs

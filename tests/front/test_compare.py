@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rabbitsim
-from rabbitsim.analysis.means import half_width
+from rabbitsim.analysis.comparison_table import half_width
 from tests.simulation.builders import scenario
 
 SHORT = {"queues.tasks.backlog": 1000}

@@ -6,7 +6,7 @@ from rabbitsim.analysis.findings import acks, bounds, clients, load, losses, ord
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.model.finding import Finding, ranked
 
-MOST_OF_A_KIND = 3
+MAX_OF_A_KIND = 3
 # A cause comes before its symptoms, so that their finders can ask `evidence.has_found`.
 FINDERS = (
     load.stopped,
@@ -47,5 +47,5 @@ FINDERS = (
 
 def find(evidence: Evidence) -> list[Finding]:
     for finder in FINDERS:
-        evidence.found += islice(finder(evidence), MOST_OF_A_KIND)
+        evidence.found += islice(finder(evidence), MAX_OF_A_KIND)
     return ranked([*evidence.found, *evidence.run.findings])

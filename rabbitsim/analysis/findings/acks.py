@@ -6,16 +6,16 @@ import numpy as np
 
 from rabbitsim.analysis.consumers import Deliveries
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.frameworks import holds_until_due
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.waits import TIMEOUTS
-from rabbitsim.analysis.words import span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.text import plural
 
-TURNED_DOWN = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
+REJECTIONS = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
 CUT_OFF = (Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)  # by the broker
 OVERDUE = 3  # times as long as the slowest ack took
 SEVERAL = 3
@@ -26,19 +26,19 @@ def never_acked(evidence: Evidence) -> Iterator[Finding]:
     if sees_handlers and Kind.FAILED not in rows.kinds:
         return
     blocked = set(map(rows.group_of, consumers.blocks))
-    for (queue, group), own in consumers.deliveries.items():
+    for (queue, group), stages in consumers.deliveries.items():
         if holds_until_due(evidence.run, group, queue) or group in blocked:
             continue
-        is_held = own.settled == consumers.never
-        is_answered = ~is_held & rows.lookup(_is_answer, bool, np.minimum(own.settled, consumers.never - 1))
+        is_held = stages.settled == consumers.never
+        is_answered = ~is_held & rows.lookup(_is_answer, bool, np.minimum(stages.settled, consumers.never - 1))
         subscription = consumers.subscriptions.get((queue, group))
         limit = subscription and (subscription.limit or consumers.shared_prefetch(subscription, consumers.never))
-        forgotten = (_left_after_failure if sees_handlers else _passed_over)(evidence, own, is_answered)
+        forgotten = (_left_after_failure if sees_handlers else _passed_over)(evidence, stages, is_answered)
         if not len(forgotten):
             continue
-        first = int(own.delivered[forgotten[0]])
+        first = int(stages.delivered[forgotten[0]])
         client = rows.fact_at(first).client
-        held = consumers.held(queue, client, int(own.settled[forgotten[0]]) - 1)
+        held = consumers.held(queue, client, int(stages.settled[forgotten[0]]) - 1)
         is_stuck = bool(limit) and held >= (limit or 0) and bool(evidence.summary["queues"][queue]["ready"])
         # With one that acks others, a few may be long tasks. In a notebook, no time need have passed for an ack.
         has_had_time = not is_held.all() or evidence.run.end > rows.times[first]
@@ -58,45 +58,45 @@ def never_acked(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_answer(fact: Fact) -> bool:
-    return fact.kind is Kind.ACKED or fact.detail in TURNED_DOWN
+    return fact.kind is Kind.ACKED or fact.detail in REJECTIONS
 
 
-def _left_after_failure(evidence: Evidence, own: Deliveries, is_answered: Array) -> Array:
+def _left_after_failure(evidence: Evidence, stages: Deliveries, is_answered: Array) -> Array:
     """The deliveries on which a simulated handler failed, if it never told the broker of a failure."""
     rows, consumers = evidence.rows, evidence.consumers
-    ended = np.flatnonzero((own.ended < consumers.never) & (own.ended < own.settled))
-    failed = ended[rows.lookup(lambda fact: fact.kind is Kind.FAILED, bool, own.ended[ended])]
+    ended = np.flatnonzero((stages.ended < consumers.never) & (stages.ended < stages.settled))
+    failed = ended[rows.lookup(lambda fact: fact.kind is Kind.FAILED, bool, stages.ended[ended])]
     if not len(failed) or is_answered[failed].any():
         return failed[:0]
     # Unless the run ended for lack of work, a nack may have been on its way.
-    ran_dry = evidence.run.window[1] is None and own.settled[failed[0]] == consumers.never
-    is_overdue = consumers.lengths(own.ended[failed], own.settled[failed]).max() >= SECOND
+    ran_dry = evidence.run.window[1] is None and stages.settled[failed[0]] == consumers.never
+    is_overdue = consumers.lengths(stages.ended[failed], stages.settled[failed]).max() >= SECOND
     return failed if ran_dry or is_overdue or is_answered[failed[0] :].any() else failed[:0]
 
 
-def _passed_over(evidence: Evidence, own: Deliveries, is_answered: Array) -> Array:
+def _passed_over(evidence: Evidence, stages: Deliveries, is_answered: Array) -> Array:
     """The deliveries that a real client left unanswered, long after it answered later ones or without any answer."""
     rows, consumers = evidence.rows, evidence.consumers
     if not is_answered.any():
-        causes = {fact.detail for fact in rows.facts_in(own.settled[own.settled < consumers.never])}
+        causes = {fact.detail for fact in rows.facts_in(stages.settled[stages.settled < consumers.never])}
         has_crashed = Cause.CONNECTION_LOST in causes and len(is_answered) < SEVERAL
         return np.arange(0 if has_crashed or causes.intersection(CUT_OFF) else len(is_answered))
-    next_answers = np.minimum.accumulate(np.where(is_answered, own.settled, consumers.never)[::-1])[::-1]
-    passed = np.flatnonzero(~is_answered & (next_answers < own.settled))
-    times = consumers.lengths(own.delivered, own.settled)
+    next_answers = np.minimum.accumulate(np.where(is_answered, stages.settled, consumers.never)[::-1])[::-1]
+    passed = np.flatnonzero(~is_answered & (next_answers < stages.settled))
+    times = consumers.lengths(stages.delivered, stages.settled)
     if not len(passed) or np.median(times[passed]) < OVERDUE * times[is_answered].max():
         return passed[:0]
-    return np.union1d(passed, np.flatnonzero(own.settled == consumers.never))
+    return np.union1d(passed, np.flatnonzero(stages.settled == consumers.never))
 
 
 def ack_timeout(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     late = rows.grouped(lambda f: (f.queue, rows.group_of(f.client)) if f.detail in TIMEOUTS else None)
     for (queue, group), taken in late:
-        own, subscription = consumers.deliveries[queue, group], consumers.subscriptions.get((queue, group))
+        stages, subscription = consumers.deliveries[queue, group], consumers.subscriptions.get((queue, group))
         row, fact = int(taken[0]), rows.fact_at(taken[0])
-        oldest = int(np.flatnonzero(own.settled == row)[0])
-        age = int(consumers.lengths(own.delivered[oldest], own.settled[oldest]))
+        oldest = int(np.flatnonzero(stages.settled == row)[0])
+        age = int(consumers.lengths(stages.delivered[oldest], stages.settled[oldest]))
         timeout = subscription.timeout if subscription and subscription.timeout else age
         act = "closed its channel" if fact.detail is Cause.ACK_TIMEOUT else "cancelled it"
         why, cure = _why_late(evidence, queue, group, row, oldest, timeout)
@@ -111,18 +111,18 @@ def ack_timeout(evidence: Evidence) -> Iterator[Finding]:
 
 def _why_late(evidence: Evidence, queue: str, group: str, row: int, oldest: int, timeout: int) -> tuple[str, Cure]:
     rows, consumers = evidence.rows, evidence.consumers
-    own, pace, client = consumers.deliveries[queue, group], consumers.pace(queue, group), rows.fact_at(row).client
+    stages, pace, client = consumers.deliveries[queue, group], consumers.pace(queue, group), rows.fact_at(row).client
     held, subscription = consumers.held(queue, client, row - 1), consumers.subscriptions.get((queue, group))
     if any(block.start < row <= block.stop for block in consumers.blocks.get(client, ())):
         return "An alarm had blocked its connection, so its acks were not read.", {}
     if not (pace and subscription):
         queued = f"Time in its buffer counts, and it held {held:,}: lower the prefetch, ack" if held > 1 else "Ack"
         return f"{queued} sooner, or raise consumer-timeout.", {}
-    if own.ended[oldest] < row and consumers.lengths(own.ended[oldest], own.settled[oldest]) > timeout / 2:
-        has_failed = rows.fact_at(own.ended[oldest]).kind is Kind.FAILED
+    if stages.ended[oldest] < row and consumers.lengths(stages.ended[oldest], stages.settled[oldest]) > timeout / 2:
+        has_failed = rows.fact_at(stages.ended[oldest]).kind is Kind.FAILED
         cure = evidence.consumer_cure(group, **({"on_failure": "reject"} if has_failed else {"ack_every": 1}))
         return "Its handler had long finished. Ack or reject each message at once.", cure
-    longest = int(consumers.lengths(own.started, np.maximum(own.started, own.ended)).max())
+    longest = int(consumers.lengths(stages.started, np.maximum(stages.started, stages.ended)).max())
     if longest < timeout and held > pace.handlers:
         backlog = evidence.max_unacked(client)
         shared = f" for {pace.handlers:,} handlers" if pace.handlers > 1 else ""

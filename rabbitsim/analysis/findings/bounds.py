@@ -7,9 +7,9 @@ import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
 from rabbitsim.analysis.findings.prefetch import NOTICEABLE
+from rabbitsim.analysis.formatting import bits_per_second, number, span
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.series import Level, levels, on_and_off, pool_levels
-from rabbitsim.analysis.words import bits_per_second, number, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import WireUse
@@ -93,24 +93,24 @@ def _work_ends(rows: Rows, groups: set[str]) -> Array:
 def link_bound(evidence: Evidence) -> Iterator[Finding]:
     """The first replica whose link was full stands for the others."""
     rows, run = evidence.rows, evidence.run
-    told: set[str] = set()
+    reported: set[str] = set()
     for wires, is_upload in ((run.uploads, True), (run.downloads, False)):
         for client, wire in wires.items():
             group = rows.group_of(client)
-            if group in told or not wire.times or not (crowd := _full_link(evidence, client, wire, is_upload)):
+            if group in reported or not wire.times or not (crowd := _full_link(evidence, client, wire, is_upload)):
                 continue
-            told.add(group)
-            cure, mend = {}, "Send smaller messages, such as a reference to a file, or use a faster link."
+            reported.add(group)
+            cure, fix = {}, "Send smaller messages, such as a reference to a file, or use a faster link."
             if not _is_flood(evidence, client) and (need := crowd.need()) < 1000:
                 enough = bits_per_second(wire.bandwidth * max(2, math.ceil(need)))
-                mend = f"Send smaller messages, such as a reference to a file, or give it {enough}."
+                fix = f"Send smaller messages, such as a reference to a file, or give it {enough}."
                 change = evidence.consumer_cure if client in run.handlers else evidence.publisher_cure
                 cure = change(client, bandwidth=enough)
             yield Finding(
                 "link-bound",
                 f"The link of {client} is the bottleneck: its {bits_per_second(wire.bandwidth)} "
                 f"{'to' if is_upload else 'from'} the broker were full for at least {span(crowd.time)}. A message "
-                f"takes about {span(crowd.each)} on it, so {number(crowd.rate)} a second got through. {mend}",
+                f"takes about {span(crowd.each)} on it, so {number(crowd.rate)} a second got through. {fix}",
                 *evidence.at(crowd.worst),
                 cure,
             )

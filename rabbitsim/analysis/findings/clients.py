@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.sentences import sentence
 from rabbitsim.analysis.waits import callers
-from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.trace import SECOND, Fact, Fault, Refusal, Scope
@@ -24,9 +24,11 @@ def refused(evidence: Evidence) -> Iterator[Finding]:
     """Clients that meet the same refusal are told of together."""
     rows = evidence.rows
     refusals = rows.grouped(lambda f: f.detail if isinstance(f.detail, Refusal) and _is_mistake(f.detail) else None)
-    for refusal, own in sorted(refusals, key=lambda each: not each[0].is_deprecation):
-        text = sentence(rows.fact_at(own[0])) + (f" This happened {len(own):,} times." if len(own) > 1 else "")
-        yield Finding("refused-by-version" if refusal.is_deprecation else "refused", text, *evidence.at(own[0]))
+    for refusal, repeats in sorted(refusals, key=lambda each: not each[0].is_deprecation):
+        text = sentence(rows.fact_at(repeats[0])) + (
+            f" This happened {len(repeats):,} times." if len(repeats) > 1 else ""
+        )
+        yield Finding("refused-by-version" if refusal.is_deprecation else "refused", text, *evidence.at(repeats[0]))
 
 
 def _is_mistake(refusal: Refusal) -> bool:
@@ -39,11 +41,11 @@ def blocked_by_alarm(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     if not consumers.blocks:
         return
-    ackers = {each.connection for own in consumers.tenures.values() for each, _ in own if not each.auto_ack}
+    ackers = {each.connection for periods in consumers.periods.values() for each, _ in periods if not each.auto_ack}
     for also_acks in (True, False):
-        if not (blocks := {name: own for name, own in consumers.blocks.items() if (name in ackers) == also_acks}):
+        if not (blocks := {name: spans for name, spans in consumers.blocks.items() if (name in ackers) == also_acks}):
             continue
-        block = max((each for own in blocks.values() for each in own), key=consumers.duration)
+        block = max((each for spans in blocks.values() for each in spans), key=consumers.duration)
         raised = rows.where(lambda f: f.kind is Kind.FAULT and f.detail in (Fault.MEMORY_ALARM, Fault.DISK_ALARM))
         alarm = rows.fact_at(raised[raised < block.start][-1]).detail
         length = "until the end" if block.stop == consumers.never else f"for {span(consumers.duration(block))}"
@@ -61,8 +63,8 @@ def blocked_by_alarm(evidence: Evidence) -> Iterator[Finding]:
 def missed_heartbeats(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
     missed = rows.tally(lambda f: (rows.group_of(f.client), f.kind) if f.detail is Cause.MISSED_HEARTBEATS else None)
-    for group, own in rows.by_group(Kind.CLOSED, Cause.MISSED_HEARTBEATS):
-        times = f" {len(own):,} times" if len(own) > 1 else ""
+    for group, drops in rows.by_group(Kind.CLOSED, Cause.MISSED_HEARTBEATS):
+        times = f" {len(drops):,} times" if len(drops) > 1 else ""
         back = missed[group, Kind.REQUEUED] + missed[group, Kind.DELAYED]
         effect = f", and took back {plural(back, 'unacked message')} to deliver again" if back else ""
         yield Finding(
@@ -70,7 +72,7 @@ def missed_heartbeats(evidence: Evidence) -> Iterator[Finding]:
             f"Missed heartbeats: the broker dropped the connection of {group}{times}{effect}. It takes a client that "
             "is silent for two heartbeat intervals for dead, and code that blocks the connection's thread sends "
             "nothing. Do long work on another thread, or raise the heartbeat above the longest work.",
-            *evidence.at(own[0]),
+            *evidence.at(drops[0]),
             evidence.consumer_cure(group, blocking=False),
         )
 
@@ -88,12 +90,12 @@ def flapping(evidence: Evidence) -> Iterator[Finding]:
         if opens - refusals < (FLAPS_AFTER_NACKS if follows_nacks else FLAPS):
             continue
         cost = "seven round trips and a new process" if scope is Scope.CONNECTION else "two round trips and a process"
-        mend = "A nack leaves the channel usable, so keep it." if follows_nacks else f"Open one {scope} and keep it."
+        fix = "A nack leaves the channel usable, so keep it." if follows_nacks else f"Open one {scope} and keep it."
         first = next(iter(lives))
         yield Finding(
             "flapping",
             f"Flapping: {evidence.names(lives)} opened and closed {opens:,} {scope}s, each for a message or two. "
-            f"Such {scope} churn costs {cost} in the broker each time, far more than the publish. {mend}",
+            f"Such {scope} churn costs {cost} in the broker each time, far more than the publish. {fix}",
             *evidence.at(rows.published[first][0]),
             evidence.publisher_cure(first, lifecycle="long-lived"),
         )
@@ -127,15 +129,17 @@ def _brief_lives(evidence: Evidence) -> dict[tuple[Scope, Hashable], Counter[str
 def shared_reply_queue(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     for queue in sorted(evidence.run.reply_queues):
-        tenures = consumers.tenures.get(queue, [])
-        if len(tenures) < 2 or not consumers.of_queue(queue):
+        periods = consumers.periods.get(queue, [])
+        if len(periods) < 2 or not consumers.of_queue(queue):
             continue
-        readers = [each for each in tenures if each.subscription.connection in rows.publishers]
+        readers = [each for each in periods if each.subscription.connection in rows.publishers]
         pair = next((pair for pair in combinations(readers, 2) if pair[0].span.overlaps(pair[1].span)), None)
         if not pair:
             continue
-        connections = {each.client: each.connection for each, _ in tenures}
-        delivered = np.sort(np.concatenate([own.delivered for own in consumers.of_queue(queue).values()])).tolist()
+        connections = {each.client: each.connection for each, _ in periods}
+        delivered = np.sort(
+            np.concatenate([stages.delivered for stages in consumers.of_queue(queue).values()])
+        ).tolist()
         asked = callers(rows)
         astray = [
             row
@@ -154,8 +158,8 @@ def shared_reply_queue(evidence: Evidence) -> Iterator[Finding]:
 
 def rpc_timeout(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    for group, own in rows.by_group(Kind.TIMED_OUT):
-        done = rows.completions[np.isin(rows.numbers_at(rows.completions), rows.numbers_at(own))]
+    for group, timeouts in rows.by_group(Kind.TIMED_OUT):
+        done = rows.completions[np.isin(rows.numbers_at(rows.completions), rows.numbers_at(timeouts))]
         why, cure = "No server completed them. Look at where the requests went.", {}
         if len(done):
             slowest = int(rows.latencies(done).max())
@@ -164,5 +168,5 @@ def rpc_timeout(evidence: Evidence) -> Iterator[Finding]:
                 "in the broker. Raise the timeout or add servers, and give requests an expiration."
             )
             cure = evidence.publisher_cure(group, timeout=f"{math.ceil(2 * slowest / SECOND)}s")
-        text = f"{group} stopped waiting for {plural(len(own), 'call')}. {why}"
-        yield Finding("rpc-timeout", text, *evidence.at(own[0]), cure)
+        text = f"{group} stopped waiting for {plural(len(timeouts), 'call')}. {why}"
+        yield Finding("rpc-timeout", text, *evidence.at(timeouts[0]), cure)

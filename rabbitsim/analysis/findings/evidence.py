@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rabbitsim.analysis.consumers import Consumers
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.analysis.words import listing
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.versions import VERSIONS

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
-from rabbitsim.analysis.words import number
+from rabbitsim.analysis.formatting import number
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import SECOND
@@ -53,16 +53,16 @@ def overloaded(evidence: Evidence) -> Iterator[Finding]:
     read = [name for name in rows.queues if evidence.consumers.of_queue(name)]
     queue = max(read, key=lambda name: came[name] - went[name] / _copies_owed(evidence, name))
     rate = came[queue] * SECOND / max(1, rows.times[stop] - rows.times[start])
-    mend, cure = "More consumers are not the cure: see the other findings.", Cure()
+    fix, cure = "More consumers are not the cure: see the other findings.", Cure()
     if not evidence.has_found(*BOTTLENECKS):
-        mend, cure = _more_handlers(evidence, queue, rate, stop)
+        fix, cure = _more_handlers(evidence, queue, rate, stop)
     where = f", and {evidence.queue(queue)}"
     if len(read) > 1:
         where = f", in all queues together. Furthest behind is {evidence.queue(queue)}, which"
     yield Finding(
         "overloaded",
         f"Overloaded: about {number(growth)} more messages a second arrived than were handled{where} "
-        f"gets {number(rate)} a second. A backlog grows for as long as that lasts. {mend}",
+        f"gets {number(rate)} a second. A backlog grows for as long as that lasts. {fix}",
         *evidence.at(stop),
         cure,
     )
@@ -101,10 +101,10 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         capacity -= (rates[group] - each) * replicas[group]
         needed = replicas[group] + math.ceil((HEADROOM * rate - capacity) / each)
         verb, key = ("Allow", "autoscale.max") if group in evidence.run.autoscaled else ("Run", "replicas")
-        mend = f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
+        fix = f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
         if evidence.run.ids and not evidence.run.dependents and replicas.total() == pace.handlers == 1:
-            mend += " A second consumer gives up the order of its messages. To keep that, spread them over more queues."
-        return mend, evidence.consumer_cure(group, **{key: needed})
+            fix += " A second consumer gives up the order of its messages. To keep that, spread them over more queues."
+        return fix, evidence.consumer_cure(group, **{key: needed})
     return "Its handlers could do that many, so look at what else takes their time: failures, acks, the broker.", {}
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.rows import Array
-from rabbitsim.analysis.words import listing, shadowing, span
+from rabbitsim.analysis.sentences import shadowed_policy
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Route
@@ -35,7 +36,7 @@ def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], str], at: Kind
 
 
 def _dead_end(routes: list[Route]) -> tuple[str, str]:
-    """Why these routes from one exchange reach no queue, and the mend."""
+    """Why these routes from one exchange reach no queue, and the fix."""
     route, keys = routes[0], listing(list(dict.fromkeys(f"'{each.key}'" for each in routes)), 3)
     if not route.visits:
         return f"there is no exchange '{route.exchange}'", "Declare it, and bind a queue to it."
@@ -45,43 +46,43 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
     name = f"exchange '{last.exchange.name}'"
     if not last.bindings:
         return f"{name} had no bindings", "Bind a queue first."
-    mend = "Correct or add a binding, or give the exchange an alternate-exchange."
+    fix = "Correct or add a binding, or give the exchange an alternate-exchange."
     if last.exchange.type == "headers":
-        return f"no binding of {name} matched their headers", mend
+        return f"no binding of {name} matched their headers", fix
     bound = listing(list(dict.fromkeys(f"'{each.key}'" for each in last.bindings)), 3)
-    return f"no binding of {name} matched the key {keys}: it was bound only with {bound}", mend
+    return f"no binding of {name} matched the key {keys}: it was bound only with {bound}", fix
 
 
 def unroutable(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    for _, own in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
-        routes = [fact.route for fact in rows.facts_in(own)]
-        why, mend = _dead_end(routes)
-        returned = int(rows.lookup(lambda fact: fact.is_return, bool, own + 1).sum())  # the next row tells its end
+    for _, lost in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
+        routes = [fact.route for fact in rows.facts_in(lost)]
+        why, fix = _dead_end(routes)
+        returned = int(rows.lookup(lambda fact: fact.is_return, bool, lost + 1).sum())  # the next row tells its end
         fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
         if returned:
-            fate = f"The broker returned {'them' if returned == len(own) else f'{returned:,} of them'} as mandatory."
-        senders = evidence.names(fact.client for fact in rows.facts_in(own))
-        text = f"Unroutable: {plural(len(own), 'message')} of {senders} reached no queue, because {why}. {fate} {mend}"
+            fate = f"The broker returned {'them' if returned == len(lost) else f'{returned:,} of them'} as mandatory."
+        senders = evidence.names(fact.client for fact in rows.facts_in(lost))
+        text = f"Unroutable: {plural(len(lost), 'message')} of {senders} reached no queue, because {why}. {fate} {fix}"
         last = routes[0].visits[-1].exchange.name if routes[0].visits else None
-        yield Finding("unroutable", text, *evidence.at(own[0]), exchange=last)
+        yield Finding("unroutable", text, *evidence.at(lost[0]), exchange=last)
 
 
 def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:
-    for queue, own in _lost(evidence, Cause.UNROUTABLE_DEAD_LETTER, lambda fact: fact.queue, Kind.ROUTED):
-        why, mend = _dead_end([fact.route for fact in evidence.rows.facts_in(own)])
+    for queue, lost in _lost(evidence, Cause.UNROUTABLE_DEAD_LETTER, lambda fact: fact.queue, Kind.ROUTED):
+        why, fix = _dead_end([fact.route for fact in evidence.rows.facts_in(lost)])
         yield Finding(
             "dead-letters-lost",
-            f"Lost: {plural(len(own), 'dead letter')} of {evidence.queue(queue)}, because {why}. A dead letter keeps "
-            f"its routing key unless x-dead-letter-routing-key is set, and nobody is told if it has no route. {mend}",
-            *evidence.at(own[0]),
+            f"Lost: {plural(len(lost), 'dead letter')} of {evidence.queue(queue)}, because {why}. A dead letter keeps "
+            f"its routing key unless x-dead-letter-routing-key is set, and nobody is told if it has no route. {fix}",
+            *evidence.at(lost[0]),
         )
-    for queue, own in _lost(evidence, Cause.DEAD_LETTER_CYCLE, lambda fact: fact.queue):
+    for queue, lost in _lost(evidence, Cause.DEAD_LETTER_CYCLE, lambda fact: fact.queue):
         yield Finding(
             "dead-letters-lost",
-            f"Lost: {plural(len(own), 'dead letter')} on the way back to {evidence.queue(queue)}. The broker drops a "
+            f"Lost: {plural(len(lost), 'dead letter')} on the way back to {evidence.queue(queue)}. The broker drops a "
             "message that goes round a circle in which no consumer rejects it. End the circle in a parking queue.",
-            *evidence.at(own[0]),
+            *evidence.at(lost[0]),
         )
 
 
@@ -89,12 +90,12 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
     """By a queue that has no dead-letter exchange."""
     rows = evidence.rows
     for cause in (Cause.DELIVERY_LIMIT, Cause.OVERFLOW, Cause.EXPIRED, Cause.REJECTED):
-        for name, own in _lost(evidence, cause, lambda fact: fact.queue):
+        for name, lost in _lost(evidence, cause, lambda fact: fact.queue):
             if name not in rows.queues:
                 continue
-            queue, first = rows.queue_at(name, own[0]), rows.fact_at(own[0])
+            queue, first = rows.queue_at(name, lost[0]), rows.fact_at(lost[0])
             why = f"that {rows.group_of(first.client)} rejected without requeue"
-            mend = shadowing(queue, "dead-letter-exchange") or KEEP_THEM
+            fix = shadowed_policy(queue, "dead-letter-exchange") or KEEP_THEM
             if cause is Cause.DELIVERY_LIMIT:
                 why = f"that came back more often than a quorum queue's delivery limit of {queue.delivery_limit}"
             elif cause is Cause.EXPIRED:
@@ -104,58 +105,58 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
                 )
             elif cause is Cause.OVERFLOW and first.kind is Kind.LOST:
                 why = "that came while it was at its length limit"
-                mend = "Only a publisher that uses confirms hears of that. Raise the limit, or resend after a nack."
+                fix = "Only a publisher that uses confirms hears of that. Raise the limit, or resend after a nack."
             elif cause is Cause.OVERFLOW:
                 why = "from its head, the oldest first, to stay within its length limit"
             yield Finding(
                 "poison-dropped" if cause is Cause.DELIVERY_LIMIT else "dropped",
-                f"Lost: {evidence.queue(name)} dropped {plural(len(own), 'message')} {why}. {mend}",
-                *evidence.at(own[0]),
+                f"Lost: {evidence.queue(name)} dropped {plural(len(lost), 'message')} {why}. {fix}",
+                *evidence.at(lost[0]),
             )
 
 
 def auto_ack_loss(evidence: Evidence) -> Iterator[Finding]:
     whys = {Cause.AUTO_ACK_CRASH: "had when it went down", Cause.AUTO_ACK_FAILURE: "failed on"}
     for cause, why in whys.items():
-        for group, own in _lost(evidence, cause, lambda fact: evidence.rows.group_of(fact.client)):
+        for group, lost in _lost(evidence, cause, lambda fact: evidence.rows.group_of(fact.client)):
             yield Finding(
                 "auto-ack-loss",
-                f"Lost: {plural(len(own), 'message')} that {group} {why}. With auto-ack the broker forgets a message "
+                f"Lost: {plural(len(lost), 'message')} that {group} {why}. With auto-ack the broker forgets a message "
                 "as it sends it. Use manual acks, and ack after the work.",
-                *evidence.at(own[0]),
+                *evidence.at(lost[0]),
                 evidence.consumer_cure(group, auto_ack=False),
             )
 
 
 def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    for name, own in _lost(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
+    for name, lost in _lost(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
         if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is meant to go
             continue
-        numbers = rows.numbers_at(own)
+        numbers = rows.numbers_at(lost)
         senders = [client for client, sent in rows.published.items() if np.isin(rows.numbers_at(sent), numbers).any()]
         cure = {key: True for client in senders for key in evidence.publisher_cure(client, persistent=True)}
-        why, mend = "they were transient", "Publish with delivery_mode 2, which is `persistent`."
+        why, fix = "they were transient", "Publish with delivery_mode 2, which is `persistent`."
         if not rows.queues[name].durable:
-            why, mend = "it is not durable", "Declare it as durable, and publish with delivery_mode 2."
+            why, fix = "it is not durable", "Declare it as durable, and publish with delivery_mode 2."
             cure |= {f"queues.{name}.durable": True} if evidence.run.clients else {}
         yield Finding(
             "lost-in-restart",
-            f"Lost: {plural(len(own), 'message')} in {evidence.queue(name)} when the broker restarted, because {why}. "
-            f"Only a persistent message in a durable queue survives. {mend}",
-            *evidence.at(own[0]),
+            f"Lost: {plural(len(lost), 'message')} in {evidence.queue(name)} when the broker restarted, because {why}. "
+            f"Only a persistent message in a durable queue survives. {fix}",
+            *evidence.at(lost[0]),
             cure,
         )
 
 
 def lost_unconfirmed(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    for group, own in _lost(evidence, Cause.CONNECTION_LOST, lambda fact: rows.group_of(fact.client)):
-        is_publisher = rows.fact_at(own[0]).client in evidence.run.publishers
+    for group, lost in _lost(evidence, Cause.CONNECTION_LOST, lambda fact: rows.group_of(fact.client)):
+        is_publisher = rows.fact_at(lost[0]).client in evidence.run.publishers
         yield Finding(
             "lost-unconfirmed",
-            f"Lost: {plural(len(own), 'message')} that {group} sent on a channel that was already gone. "
+            f"Lost: {plural(len(lost), 'message')} that {group} sent on a channel that was already gone. "
             "Only a confirm says that the broker has a message. Use confirms, and resend what is unconfirmed.",
-            *evidence.at(own[0]),
+            *evidence.at(lost[0]),
             evidence.publisher_cure(group, confirm="each", resend=True) if is_publisher else {},
         )

@@ -7,10 +7,10 @@ import numpy as np
 
 from rabbitsim.analysis import order
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
-from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
+from rabbitsim.analysis.formatting import listing, span
+from rabbitsim.analysis.queue_stays import Stays, has_priorities, priority_rule, stays_in
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.waits import window_of
-from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Subscription
@@ -18,10 +18,11 @@ from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.text import plural
 
 UNSET_IN_QUORUM = 4  # the priority of a message without one, where a quorum queue has 32
+PRIORITY, TTL = 1, 2  # columns of `Rows.priority_and_ttl`
 LATE = 0.1  # of its TTL
 
 
-def _stays_with_terms(evidence: Evidence, column: int) -> Iterator[tuple[str, Stays]]:
+def _stays_with(evidence: Evidence, column: int) -> Iterator[tuple[str, Stays]]:
     """Of the queues in which some message had a priority (column 1 of the terms) or a TTL (column 2)."""
     rows = evidence.rows
     arrivals = evidence.ledger.copies.began[rows.priority_and_ttl[rows.priority_and_ttl[:, column] >= 0, 0]]
@@ -33,7 +34,7 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
     rows, never = evidence.rows, evidence.consumers.never
     sees_buffers = evidence.run.shows(Place.BUFFERED)
     serving = Kind.STARTED if sees_buffers else Kind.ACKED
-    for name, stays in _stays_with_terms(evidence, 1):
+    for name, stays in _stays_with(evidence, PRIORITY):
         queue = rows.queues[name]
         # A requeued message goes first whatever its priority.
         stays = Stays(*(column[rows.lookup(lambda f: f.kind is Kind.ENQUEUED, bool, stays.came)] for column in stays))
@@ -51,12 +52,12 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
             worst = int(ignored.argmax())
             highest = min(int(levels.max()), 255)
             is_classic = queue.type == "classic"
-            mend = f"Declare it with x-max-priority {highest}." if is_classic else "Use a queue for each priority."
+            fix = f"Declare it with x-max-priority {highest}." if is_classic else "Use a queue for each priority."
             yield Finding(
                 "priority-ignored",
                 f"Message {rows.number_at(stays.came[worst])} has priority {levels[worst]}, and waited for "
                 f"{plural(int(ignored[worst]), 'message')} of lower priority in {evidence.queue(name)}. "
-                f"{priority_rule(queue, evidence.version)} {mend}",
+                f"{priority_rule(queue, evidence.version)} {fix}",
                 *evidence.at(stays.came[worst]),
                 evidence.queue_cure(name, {"x-max-priority": highest}) if is_classic else {},
             )
@@ -68,8 +69,8 @@ def _lower_between(levels: Array, starts: Array, stops: Array, events: Array) ->
     """For each message: how many of a lower level have their event between its start and its stop."""
     counts = np.zeros(len(levels), np.int64)
     for level in np.unique(levels)[1:]:
-        own, lower = levels == level, np.sort(events[levels < level])
-        counts[own] = np.searchsorted(lower, stops[own]) - np.searchsorted(lower, starts[own])
+        at_level, lower = levels == level, np.sort(events[levels < level])
+        counts[at_level] = np.searchsorted(lower, stops[at_level]) - np.searchsorted(lower, starts[at_level])
     return counts
 
 
@@ -101,26 +102,26 @@ def _behind_prefetch(
 
 def consumer_priority_ignored(evidence: Evidence) -> Iterator[Finding]:
     """A client reads several queues with x-priority, and in none of them has a rival of another priority."""
-    tenures, by_connection = evidence.consumers.tenures, defaultdict[str, dict[str, Subscription]](dict)
+    periods, by_connection = evidence.consumers.periods, defaultdict[str, dict[str, Subscription]](dict)
     for (queue, _), each in evidence.consumers.subscriptions.items():
         by_connection[each.connection][queue] = each
-    for connection, own in by_connection.items():
-        if len(own) < 2 or not any(each.priority for each in own.values()):
+    for connection, by_queue in by_connection.items():
+        if len(by_queue) < 2 or not any(each.priority for each in by_queue.values()):
             continue
-        if all(len({each.subscription.priority for each in tenures[queue]}) == 1 for queue in own):
-            queues = listing([f"'{queue}' with x-priority {each.priority}" for queue, each in own.items()], 3)
+        if all(len({each.subscription.priority for each in periods[queue]}) == 1 for queue in by_queue):
+            queues = listing([f"'{queue}' with x-priority {each.priority}" for queue, each in by_queue.items()], 3)
             yield Finding(
                 "priority-ignored",
                 f"{evidence.rows.group_of(connection)} reads {queues}, to no effect. x-priority ranks the consumers of "
                 "one queue, not the queues of one consumer. Use one queue with x-max-priority and message priorities.",
-                *evidence.at(tenures[next(iter(own))][0].span.start),
+                *evidence.at(periods[next(iter(by_queue))][0].span.start),
             )
 
 
 def ttl_behind_head(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
-    for name, stays in _stays_with_terms(evidence, 2):
-        if name in consumers.tenures and "dead-letter-exchange" not in rows.queues[name].settings:
+    for name, stays in _stays_with(evidence, TTL):
+        if name in consumers.periods and "dead-letter-exchange" not in rows.queues[name].settings:
             continue  # nobody gets an expired message, so it does no harm that it is dropped late
         ttls = stays.ttls * MILLISECOND
         overdue = consumers.lengths(stays.came, stays.left) - ttls
@@ -155,15 +156,15 @@ def out_of_order(evidence: Evidence) -> Iterator[Finding]:
     late = late[has_entity[rows.numbers_at(late)] | rows.lookup(lambda fact: fact.queue in ordered, bool, late)]
     late = late[rows.lookup(lambda fact: fact.client not in run.dependents, bool, late)]  # their ids name parent rows
     for queue in dict.fromkeys(fact.queue for fact in rows.facts_in(late)):
-        own = late[rows.lookup(lambda fact: fact.queue == queue, bool, late)]  # noqa: B023
-        number = rows.number_at(own[0])
-        later = listing([str(each) for each in order.overtakers(rows, own[0])])
+        in_queue = late[rows.lookup(lambda fact: fact.queue == queue, bool, late)]  # noqa: B023
+        number = rows.number_at(in_queue[0])
+        later = listing([str(each) for each in order.overtakers(rows, in_queue[0])])
         why, cure = _why_out_of_order(evidence, queue, number)
         yield Finding(
             "out-of-order",
-            f"Out of order: {plural(len(own), 'message')} of {evidence.queue(queue)} finished after a later one"
+            f"Out of order: {plural(len(in_queue), 'message')} of {evidence.queue(queue)} finished after a later one"
             f"{' about the same entity' if has_entity[number] else ''}, as {number} did after {later}. {why}",
-            *evidence.at(own[0]),
+            *evidence.at(in_queue[0]),
             cure,
         )
 
@@ -173,19 +174,19 @@ def _why_out_of_order(evidence: Evidence, queue: str, number: int) -> tuple[str,
     life = [rows.fact_at(row) for row in rows.of_message(number)]
     kinds = {fact.kind for fact in life if fact.queue == queue}
     cure: Cure = {}
-    for subscription, _ in consumers.tenures.get(queue, ()):
+    for subscription, _ in consumers.periods.get(queue, ()):
         cure |= evidence.prefetch_cure(subscription, 1)
         if evidence.run.handlers.get(subscription.client, 1) > 1:
             cure |= evidence.consumer_cure(subscription.client, concurrency=1)
-    mend = "Use prefetch 1"
+    fix = "Use prefetch 1"
     if len(consumers.clients_of(queue)) > 1 and rows.queues[queue].shares_work:
         cure |= evidence.queue_cure(queue, {"x-single-active-consumer": True})
-        mend = "Use x-single-active-consumer with prefetch 1"
-    mend += ", and for more throughput a consistent-hash exchange that gives each entity one such queue."
+        fix = "Use x-single-active-consumer with prefetch 1"
+    fix += ", and for more throughput a consistent-hash exchange that gives each entity one such queue."
     if kinds & {Kind.DEAD_LETTERED, Kind.DELAYED} or any(fact.detail is Cause.EXPIRED for fact in life):
         return "Later messages pass one that waits for its retry. To keep the order, retry it in place.", {}
     if Kind.REQUEUED in kinds:
-        return f"A requeued message comes back behind all that its consumers have prefetched. {mend}", cure
-    if (rows.priority_and_ttl[:, 1] > 0).any() and has_priorities(rows.queues[queue]):
+        return f"A requeued message comes back behind all that its consumers have prefetched. {fix}", cure
+    if (rows.priority_and_ttl[:, PRIORITY] > 0).any() and has_priorities(rows.queues[queue]):
         return "A higher priority goes first. Give the messages about one entity the same priority.", {}
-    return f"A queue delivers in order, but handlers that work side by side finish in any. {mend}", cure
+    return f"A queue delivers in order, but handlers that work side by side finish in any. {fix}", cure

@@ -7,10 +7,10 @@ import numpy as np
 
 from rabbitsim.analysis.consumers import IDLE_ENOUGH, Pace
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.formatting import number, span
 from rabbitsim.analysis.rows import NO_ROWS, Array
 from rabbitsim.analysis.series import Level
 from rabbitsim.analysis.waits import window_of
-from rabbitsim.analysis.words import number, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fault
@@ -18,7 +18,7 @@ from rabbitsim.text import plural
 
 NOTICEABLE = 100 * MILLISECOND  # a shorter wait is no harm
 # A needless wait is long if it is this many times the usual work, or this share of the whole run.
-LONG_IN_WORKS, LONG_IN_RUN = 20, 0.2
+LONG_TIMES_WORK, LONG_SHARE_OF_RUN = 20, 0.2
 MANY = 0.02  # of a consumer's messages
 STARVED = 0.75  # of their time is the most that handlers can work
 HOARD = 3  # unacked messages
@@ -26,16 +26,16 @@ HOARD = 3  # unacked messages
 
 def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
-    for group, own in rows.by_group(Kind.FAULT, Fault.OUT_OF_MEMORY):
+    for group, crashes in rows.by_group(Kind.FAULT, Fault.OUT_OF_MEMORY):
         subscription = next(each for (_, name), each in evidence.consumers.subscriptions.items() if name == group)
-        client = rows.fact_at(own[0]).client
+        client = rows.fact_at(crashes[0]).client
         handlers = evidence.run.handlers[client]
         yield Finding(
             "out-of-memory",
             f"{client} ran out of memory and crashed. The broker sends all that it may, however slow a consumer is, "
             f"and this one has {window_of(subscription)}. Use manual acks and a limit: prefetch {handlers:,} "
             "lets it hold only what it works on.",
-            *evidence.at(own[0]),
+            *evidence.at(crashes[0]),
             evidence.prefetch_cure(subscription, handlers),
         )
 
@@ -53,20 +53,22 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
                 continue
             if pace.batch_size > 1 and evidence.max_unacked(subscription.client) <= pace.prefetch:
                 continue  # its messages only waited for their batch to fill
-            own = every.sample()
-            usual = np.median(consumers.lengths(own.started, own.ended))
-            long = max(NOTICEABLE, LONG_IN_WORKS * usual)
-            very_long = max(NOTICEABLE, LONG_IN_RUN * evidence.run.end)
+            stages = every.sample()
+            usual = np.median(consumers.lengths(stages.started, stages.ended))
+            long = max(NOTICEABLE, LONG_TIMES_WORK * usual)
+            very_long = max(NOTICEABLE, LONG_SHARE_OF_RUN * evidence.run.end)
             # A buffer is emptied by a start, or by the loss of the channel.
-            left = np.where(own.started < consumers.never, own.started, np.maximum(own.settled, own.received))
-            slow = np.flatnonzero(consumers.lengths(own.received, left) >= min(long, very_long))
+            left = np.where(
+                stages.started < consumers.never, stages.started, np.maximum(stages.settled, stages.received)
+            )
+            slow = np.flatnonzero(consumers.lengths(stages.received, left) >= min(long, very_long))
             if not len(slow):
                 continue
             idle = idle or _idle(evidence, queue)
-            needless = idle.area(rows.time_of(left[slow])) - idle.area(rows.time_of(own.received[slow]))
+            needless = idle.area(rows.time_of(left[slow])) - idle.area(rows.time_of(stages.received[slow]))
             if (needless >= long).sum() < MANY * len(left) and needless.max() < very_long:
                 continue
-            row = int(own.received[slow[needless.argmax()]])
+            row = int(stages.received[slow[needless.argmax()]])
             client = rows.fact_at(row).client
             peak = evidence.max_unacked(client)
             took = f"took up to {plural(peak, 'message')}" if peak else "took more than it could start"
@@ -89,24 +91,24 @@ def _enough(pace: Pace, group: str) -> str:
 def _shared_queues(evidence: Evidence) -> list[str]:
     """Return the queues that divide their messages among several consumers."""
     queues, consumers = evidence.rows.queues, evidence.consumers
-    several = (name for name in consumers.tenures if len(consumers.clients_of(name)) > 1)
+    several = (name for name in consumers.periods if len(consumers.clients_of(name)) > 1)
     return [name for name in several if name in queues and queues[name].shares_work]
 
 
 def _idle(evidence: Evidence, queue: str) -> Level:
     """1 while a consumer of the queue has a free handler."""
-    rows, tenures = evidence.rows, defaultdict[str, list[int]](list)
-    for subscription, tenure in evidence.consumers.tenures[queue]:
-        tenures[subscription.client] += tenure
+    rows, periods = evidence.rows, defaultdict[str, list[int]](list)
+    for subscription, period in evidence.consumers.periods[queue]:
+        periods[subscription.client] += period
     steps = np.array([fact.change(Place.HANDLING) for fact in rows.facts], np.int8)
-    work = dict(rows.grouped(lambda f: f.client if f.client in tenures and f.change(Place.HANDLING) else None))
+    work = dict(rows.grouped(lambda f: f.client if f.client in periods and f.change(Place.HANDLING) else None))
     changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: in the number of consumers that have one
-    for client, edges in tenures.items():
-        own = work.get(client, NO_ROWS)
-        is_full = np.cumsum(steps[rows.fact_ids[own]], dtype=np.int32) >= evidence.run.handlers[client]
+    for client, edges in periods.items():
+        work_rows = work.get(client, NO_ROWS)
+        is_full = np.cumsum(steps[rows.fact_ids[work_rows]], dtype=np.int32) >= evidence.run.handlers[client]
         # A handler that goes straight on to the next message was never free.
-        lasts = np.append(np.diff(rows.times[own]) > 0, True)[: len(own)]
-        flips = own[lasts][np.diff(is_full[lasts], prepend=False)]
+        lasts = np.append(np.diff(rows.times[work_rows]) > 0, True)[: len(work_rows)]
+        flips = work_rows[lasts][np.diff(is_full[lasts], prepend=False)]
         at = np.union1d(flips, edges)
         is_free = np.searchsorted(sorted(edges), at, "right") % 2 > np.searchsorted(flips, at, "right") % 2
         changes[at] = np.diff(is_free.astype(np.int8), prepend=0)
@@ -136,7 +138,7 @@ def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
     if evidence.run.shows(Place.BUFFERED):
         return
     for queue in _shared_queues(evidence):
-        for client, own in consumers.of_queue(queue).items():
+        for client, stages in consumers.of_queue(queue).items():
             subscription = consumers.subscriptions.get((queue, client))
             if not subscription or subscription.prefetch or subscription.auto_ack:
                 continue
@@ -148,7 +150,7 @@ def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
                     f"{evidence.queue(queue)} while {rival} had none: the broker never takes a delivery back for "
                     "another consumer. Call basic.qos with a small prefetch before consuming.",
                     int(evidence.rows.times[row]),
-                    evidence.rows.number_at(own.delivered[own.delivered <= row][-1]),
+                    evidence.rows.number_at(stages.delivered[stages.delivered <= row][-1]),
                     row,
                 )
 
@@ -160,11 +162,11 @@ def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterato
     def held(name: str, at: Array) -> Array:
         if name not in deliveries:
             return np.zeros(len(at), int)
-        own = deliveries[name]
-        return np.searchsorted(own.delivered, at, "right") - np.searchsorted(np.sort(own.settled), at, "right")
+        stages = deliveries[name]
+        return np.searchsorted(stages.delivered, at, "right") - np.searchsorted(np.sort(stages.settled), at, "right")
 
     pauses = np.append(evidence.rows.trace.pauses, len(evidence.rows.times)).astype(np.int64)
-    for rival, (start, stop) in evidence.consumers.tenures[queue]:
+    for rival, (start, stop) in evidence.consumers.periods[queue]:
         if rival.client != client and not rival.auto_ack:
             at = np.append(start, deliveries[rival.client].settled if rival.client in deliveries else [])
             at = pauses[np.searchsorted(pauses, at[(start <= at) & (at < stop)], "right")] - 1  # when that call is over
@@ -186,8 +188,8 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
         busy = evidence.summary["consumers"][subscription.client]["busy"] or 0  # with its other queues too
         if max(share, busy - IDLE_ENOUGH) > STARVED or limit >= pace.prefetch:
             continue
-        own, began = consumers.deliveries[queue, group], consumers.tenures[queue][0].span.start
-        waits = consumers.lengths(np.maximum(own.ready, began), own.delivered)
+        stages, began = consumers.deliveries[queue, group], consumers.periods[queue][0].span.start
+        waits = consumers.lengths(np.maximum(stages.ready, began), stages.delivered)
         if waits.mean() < NOTICEABLE:
             continue
         why = f"after {span(pace.work)} of work, the next comes only with a round trip of {span(pace.round_trip)}"
@@ -203,7 +205,7 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
             f"Prefetch {limit:,} holds {group} to {number(rate)} messages a second, and idle {1 - share:.0%} of the "
             f"time, while messages wait up to {span(waits.max())} in {evidence.queue(queue)}: {why}. "
             f"Raise the limit: {_enough(pace, group)}.",
-            *evidence.at(own.delivered[waits.argmax()]),
+            *evidence.at(stages.delivered[waits.argmax()]),
             evidence.prefetch_cure(subscription, pace.prefetch),
         )
 
@@ -212,13 +214,13 @@ def prefetch_ignored(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     for (queue, group), subscription in consumers.subscriptions.items():
         asked = subscription.prefetch or subscription.shared_prefetch
-        own = consumers.deliveries.get((queue, group))
-        if not (own and subscription.auto_ack and asked) or queue in evidence.run.reply_queues:
+        stages = consumers.deliveries.get((queue, group))
+        if not (stages and subscription.auto_ack and asked) or queue in evidence.run.reply_queues:
             continue
-        is_own = rows.lookup(lambda fact, client=subscription.client: fact.client == client, bool, own.delivered)  # type: ignore[misc]
-        came = own.delivered[is_own]
+        to_client = rows.lookup(lambda fact, client=subscription.client: fact.client == client, bool, stages.delivered)  # type: ignore[misc]
+        came = stages.delivered[to_client]
         if evidence.run.shows(Place.HANDLING):
-            finished = np.searchsorted(np.sort(own.ended[is_own]), came)
+            finished = np.searchsorted(np.sort(stages.ended[to_client]), came)
         else:  # for a real client, the trace shows only how many messages it was sent at one instant
             finished = np.searchsorted(rows.times[came], rows.times[came])
         held = np.arange(1, len(came) + 1) - finished
@@ -237,17 +239,17 @@ def quorum_prefetch_cap(evidence: Evidence) -> Iterator[Finding]:
     consumers, summary = evidence.consumers, evidence.summary
     for (queue, group), subscription in consumers.subscriptions.items():
         limit = subscription.limit
-        if subscription.prefetch or not limit or not (own := consumers.of_queue(queue).get(group)):
+        if subscription.prefetch or not limit or not (stages := consumers.of_queue(queue).get(group)):
             continue
         peak = max(evidence.max_unacked(name) for name in summary["consumers"] if evidence.rows.group_of(name) == group)
-        had_more = summary["queues"][queue]["ready"] or len(own.delivered) > limit
-        if min(peak, len(own.delivered)) >= limit and had_more:
+        had_more = summary["queues"][queue]["ready"] or len(stages.delivered) > limit
+        if min(peak, len(stages.delivered)) >= limit and had_more:
             pace = consumers.pace(queue, group)
             yield Finding(
                 "quorum-prefetch-cap",
                 f"{group} asked for no prefetch limit, and got only {limit:,} messages at a time from "
                 f"{evidence.queue(queue)}: a quorum queue reads prefetch 0 as {limit:,}, and that window was full. "
                 f"Set the limit that you mean{f'; {pace.prefetch:,} keeps it busy' if pace else ''}.",
-                *evidence.at(own.delivered[limit - 1]),
+                *evidence.at(stages.delivered[limit - 1]),
                 evidence.prefetch_cure(subscription, pace.prefetch if pace else 1),
             )

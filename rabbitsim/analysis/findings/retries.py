@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
+from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.waits import TIMEOUTS
-from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT
@@ -21,28 +21,29 @@ WAYS_BACK = {Kind.REQUEUED, Kind.DELAYED, Kind.DEAD_LETTERED, Kind.FORWARDED}
 
 
 def retry_loop(evidence: Evidence) -> Iterator[Finding]:
-    rows, told = evidence.rows, set[int]()
+    rows, reported = evidence.rows, set[int]()
     if not rows.kinds & WAYS_BACK:
         return
-    for queue, own in rows.by_queue(lambda fact: fact.kind is Kind.DELIVERED):
-        if len(own) < LOOP:
+    for queue, delivered in rows.by_queue(lambda fact: fact.kind is Kind.DELIVERED):
+        if len(delivered) < LOOP:
             continue
-        numbers, counts = np.unique(rows.numbers_at(own), return_counts=True)
+        numbers, counts = np.unique(rows.numbers_at(delivered), return_counts=True)
         number = int(numbers[counts.argmax()])
-        if counts.max() < LOOP or number in told:
+        if counts.max() < LOOP or number in reported:
             continue
-        told.add(number)
-        turns = own[rows.numbers_at(own) == number]
-        if not (mend := _loop_mend(evidence, queue, number, turns)):
+        reported.add(number)
+        turns = delivered[rows.numbers_at(delivered) == number]
+        if not (advice := _loop_advice(evidence, queue, number, turns)):
             continue
+        fix, cure = advice
         others = int((counts >= LOOP).sum()) - 1
         state = "is in a loop" if _is_circling(evidence, number, turns) else "was in a loop"
         finding = Finding(
             "retry-loop",
             f"Message {number} {state}{f', like {others:,} more' if others else ''}: {evidence.queue(queue)} delivered "
-            f"it {len(turns):,} times in {span(rows.times[turns[-1]] - rows.times[turns[0]])}. {mend[0]}",
+            f"it {len(turns):,} times in {span(rows.times[turns[-1]] - rows.times[turns[0]])}. {fix}",
             *evidence.at(turns[1]),
-            mend[1],
+            cure,
         )
         # Where the loop ended the run, the reason for the stop has said all this.
         yield replace(finding, text=evidence.run.stopped or "") if evidence.run.is_looping else finding
@@ -56,7 +57,7 @@ def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
     return not (is_settled or ran_dry) and bool(evidence.run.end - times[-1] <= 2 * np.diff(times).max())
 
 
-def _loop_mend(evidence: Evidence, name: str, number: int, turns: Array) -> tuple[str, Cure] | None:
+def _loop_advice(evidence: Evidence, name: str, number: int, turns: Array) -> tuple[str, Cure] | None:
     """None for retries that are paced and have ended, that a limit will end, or that another finding explains."""
     rows, queue = evidence.rows, evidence.rows.queues[name]
     life = Counter(rows.facts[each] for each in rows.fact_ids[rows.of_message(number)].tolist())
@@ -107,10 +108,13 @@ def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
     for (source, exchange), routed in fanned_out:
         again: dict[str, Array] = {}
         failing = []
-        for queue, own in arrivals.items():
-            numbers, is_retry = rows.numbers_at(own), np.isin(rows.parents[rows.copies[own]], rows.copies[routed])
-            has_failed = np.isin(numbers, rows.numbers_at(failures.get(queue, own[:0])))
-            if len(repeats := own[is_retry & ~has_failed & np.isin(numbers, numbers[~is_retry])]):
+        for queue, arrived in arrivals.items():
+            numbers, is_retry = (
+                rows.numbers_at(arrived),
+                np.isin(rows.parents[rows.copies[arrived]], rows.copies[routed]),
+            )
+            has_failed = np.isin(numbers, rows.numbers_at(failures.get(queue, arrived[:0])))
+            if len(repeats := arrived[is_retry & ~has_failed & np.isin(numbers, numbers[~is_retry])]):
                 again[queue] = repeats
             if (is_retry & has_failed).any():
                 failing.append(queue)
@@ -123,7 +127,7 @@ def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
                 f"dead-letters to exchange '{exchange}', which routes a retry to every queue that matches. Give each "
                 "queue its own retry queue, with x-dead-letter-exchange '' and "
                 f"x-dead-letter-routing-key '{failing[0]}'.",
-                *evidence.at(min(int(own[0]) for own in again.values())),
+                *evidence.at(min(int(arrived[0]) for arrived in again.values())),
                 evidence.queue_cure(source, direct) if len(failing) == 1 else {},
             )
 

@@ -13,7 +13,7 @@ from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
 PROPERTIES = ("correlation_id", "message_id", "timestamp")
-HIGHEST_WEIGHT = 10_000
+MAX_WEIGHT = 10_000
 
 
 class ConsistentHash:
@@ -57,5 +57,5 @@ def check_weight(key: str) -> None:
         raise precondition_failed("The binding key must be an integer: " + (f'<<"{key}">>' if key else "<<>>"))
     if int(key) < 1:
         raise precondition_failed("The binding key must be greater than 0")
-    if int(key) > HIGHEST_WEIGHT:
-        raise precondition_failed(f"The binding key must not exceed {HIGHEST_WEIGHT}")
+    if int(key) > MAX_WEIGHT:
+        raise precondition_failed(f"The binding key must not exceed {MAX_WEIGHT}")

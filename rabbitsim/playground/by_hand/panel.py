@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rabbitsim.analysis.words import span
+from rabbitsim.analysis.formatting import span
 from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.queues.fifo import FifoQueue
 from rabbitsim.broker.queues.turns import SingleActive
@@ -15,16 +15,16 @@ from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario.schema import PublisherSpec
 from rabbitsim.text import plural, printable
 
-MOST_LISTED, MOST_HELD = 50, 5  # consumers, and messages of each
+MAX_LISTED, MAX_HELD = 50, 5  # consumers, and messages of each
 
 
 def panel(session: Session) -> Json:
     consumers = list(session.consumers.values())
-    if len(consumers) > MOST_LISTED:
+    if len(consumers) > MAX_LISTED:
         consumers.sort(key=lambda each: not each.held)
     return {
         "senders": _senders(session),
-        "consumers": [_consumer(each) for each in consumers[:MOST_LISTED]],
+        "consumers": [_consumer(each) for each in consumers[:MAX_LISTED]],
         "clock": span(session.node.env.now),
         "hasTimers": session.has_timers,
         "overdue": next(_overdue(session), ""),
@@ -45,7 +45,7 @@ def _senders(session: Session) -> list[Json]:
     """Each with the step that publishes its usual message."""
     senders = []
     for group, spec in session.draft.scenario.publishers.items():
-        keys = spec.routing_keys[:MOST_LISTED]
+        keys = spec.routing_keys[:MAX_LISTED]
         step = {"client": spec.names(group)[0], "key": keys[0], **_properties(spec)}
         senders.append({"label": f"{group} → {_exchange(spec.exchange)}", "keys": keys, "step": step})
     declared = {each.name for each in session.topology.exchanges} | {each.source for each in session.topology.bindings}
@@ -54,9 +54,9 @@ def _senders(session: Session) -> list[Json]:
     ]
     for name in dict.fromkeys([*filter(None, exchanges), *([""] if session.topology.queues else [])]):
         bindings = session.node.vhost.router.bindings_from(name)
-        keys = list(dict.fromkeys(each.key for each in bindings if not {"*", "#"} & set(each.key)))[:MOST_LISTED]
+        keys = list(dict.fromkeys(each.key for each in bindings if not {"*", "#"} & set(each.key)))[:MAX_LISTED]
         if not name:
-            keys = [each.name for each in session.topology.queues[:MOST_LISTED]]
+            keys = [each.name for each in session.topology.queues[:MAX_LISTED]]
         step = {"exchange": name, "key": keys[0] if keys else "", **_properties(session.you.spec)}
         senders.append({"label": f"{YOU} → {_exchange(name)}", "keys": keys, "step": step})
     return senders
@@ -74,7 +74,7 @@ def _exchange(name: str) -> str:
 
 def _consumer(consumer: HandConsumer) -> Json:
     parks = bool(consumer.spec.give_up and consumer.spec.give_up.parks)
-    held = [_held(entry, parks) for entry in consumer.held[:MOST_HELD]]
+    held = [_held(entry, parks) for entry in consumer.held[:MAX_HELD]]
     return {"name": consumer.name, "isUp": consumer.is_up, "state": _state(consumer), "held": held}
 
 

@@ -1,6 +1,6 @@
 """Where a message would go, and why, while its key is being typed."""
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.publishing import accept
 from rabbitsim.errors import InputError
@@ -12,7 +12,7 @@ from rabbitsim.render.diagram.details import binding_label
 from rabbitsim.render.player.moves import Json, described_route, name_of
 from rabbitsim.text import plural, printable
 
-MOST_MISSES = 20  # bindings that do not match
+MAX_MISSES = 20  # bindings that do not match
 FATES = {Kind.LOST: "refuse", Kind.DROPPED: "drop", Kind.DEAD_LETTERED: "dead-letter"}
 
 
@@ -50,14 +50,14 @@ def matches(session: Session, step: Step) -> Json:
         elif not visit.bindings:
             name = printable(visit.exchange.name)
             lines.append(f"Nothing is bound to '{name}'." if name else f"No queue is named '{printable(route.key)}'.")
-    if len(misses) > MOST_MISSES:
-        lines.append(f"{len(misses):,} bindings do not match, of which {MOST_MISSES} are listed.")
+    if len(misses) > MAX_MISSES:
+        lines.append(f"{len(misses):,} bindings do not match, of which {MAX_MISSES} are listed.")
     overflows = _overflows(session, step)
     return {
         "verdict": " ".join([*lines, *overflows]),
         "isRouted": bool(route.queues) and not overflows,
         "usesHeaders": any(each.type == "headers" for each in exchanges.values()),
-        "bindings": [row(*each) for each in (*(each for each in found if each.matched), *misses[:MOST_MISSES])],
+        "bindings": [row(*each) for each in (*(each for each in found if each.matched), *misses[:MAX_MISSES])],
         "route": described_route(route, name_of("client", sender.name)),
     }
 
@@ -66,10 +66,10 @@ def _overflows(session: Session, step: Step) -> list[str]:
     """What each full queue would do. The broker is asked by doing the step."""
     session.do(step)
     rows = list(session.node.trace.rows(session.starts[-1]))
-    own = next((number for _, number, fact in rows if fact.kind is Kind.PUBLISHED), None)
-    said = []
+    published = next((number for _, number, fact in rows if fact.kind is Kind.PUBLISHED), None)
+    lines = []
     for _, number, fact in rows:
         if fact.detail is Cause.OVERFLOW:
-            it = "it" if number == own else f"message {number}"
-            said.append(printable(f"But '{fact.queue}' is full, and would {FATES[fact.kind]} {it}."))
-    return said[:3]
+            it = "it" if number == published else f"message {number}"
+            lines.append(printable(f"But '{fact.queue}' is full, and would {FATES[fact.kind]} {it}."))
+    return lines[:3]

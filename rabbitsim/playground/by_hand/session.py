@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from rabbitsim.api.opening import add_backlog
+from rabbitsim.api.topology_input import add_backlog
 from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
@@ -19,16 +19,16 @@ from rabbitsim.model.message import Message
 from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import Table, Topology
 from rabbitsim.model.trace import MILLISECOND, SECOND
-from rabbitsim.playground.by_hand import changing
+from rabbitsim.playground.by_hand import topology_changes
 from rabbitsim.playground.by_hand.clients import HandConsumer, HandPublisher
 from rabbitsim.playground.draft import Draft, draft_of
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
 
 YOU = "your app"  # who publishes where the scenario has no publisher
-MOST_BACKLOG, MOST_ROWS = 100, 50_000
+MAX_BACKLOG, MAX_ROWS = 100, 50_000
 
 AnyClient = TypeVar("AnyClient", HandPublisher, HandConsumer)
 
@@ -100,21 +100,21 @@ class Session:
         consumers = {name: spec for group, spec in scenario.consumers.items() for name in spec.names(group)}
         self.publishers = self._clients(self.publishers, publishers, HandPublisher)
         self.consumers = self._clients(self.consumers, consumers, HandConsumer)
-        changing.remove_old(node, old, self.topology)
+        topology_changes.remove_old(node, old, self.topology)
         for consumer in self.consumers.values():
             consumer.drop_orphans()
         self.notes = []
         had = {queue.name for queue in old.queues}
-        changing.declare_new(node, old, self.topology)
+        topology_changes.declare_new(node, old, self.topology)
         for name, queue in scenario.queues.items():
-            add_backlog(node, name, 0 if name in had else min(queue.backlog, MOST_BACKLOG))
-            if queue.backlog > MOST_BACKLOG and name not in had:
-                self.notes.append(f"By hand, '{name}' starts with {MOST_BACKLOG} of its {queue.backlog:,} messages.")
+            add_backlog(node, name, 0 if name in had else min(queue.backlog, MAX_BACKLOG))
+            if queue.backlog > MAX_BACKLOG and name not in had:
+                self.notes.append(f"By hand, '{name}' starts with {MAX_BACKLOG} of its {queue.backlog:,} messages.")
         for name, consumer in self.consumers.items():
             consumer.follow(consumers[name])
         for name, publisher in self.publishers.items():
             publisher.follow(publishers[name])
-        self.notes += changing.losses(node, start, old, self.topology)
+        self.notes += topology_changes.losses(node, start, old, self.topology)
         self._hand_out()
 
     def _clients(
@@ -210,13 +210,13 @@ class Session:
 
     def _hand_out(self) -> None:
         """A consumer with auto-ack does not wait for the user."""
-        while self.endpoint.sent and len(self.node.trace.times) <= MOST_ROWS:
+        while self.endpoint.sent and len(self.node.trace.times) <= MAX_ROWS:
             channel, event = self.endpoint.sent.popleft()
             consumer = self.consumers.get(channel.client.name)
             if isinstance(event, Entry) and consumer and consumer.spec.auto_ack:
                 consumer.answer(channel.delivery_of(event), "ack")
-        if len(self.node.trace.times) > MOST_ROWS:
-            raise InputError(f"That is past the limit of {MOST_ROWS:,} events by hand. Do messages go round a loop?")
+        if len(self.node.trace.times) > MAX_ROWS:
+            raise InputError(f"That is past the limit of {MAX_ROWS:,} events by hand. Do messages go round a loop?")
         self.node.trace.pause()
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.sentences import sentence, subject
-from rabbitsim.analysis.words import listing
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import Fact, Fault, Flag, Refusal
@@ -53,8 +53,8 @@ def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str], brief: bool =
     if fact.is_return:
         outcome = "{} returned"
     if isinstance(fact.detail, Refusal):
-        text = " ".join(sentence(fact._replace(detail=replace(fact.detail, mend=""))).split())
-        aside, outcome = fact.detail.mend, f"{fact.detail.code} refused"
+        text = " ".join(sentence(fact._replace(detail=replace(fact.detail, fix=""))).split())
+        aside, outcome = fact.detail.fix, f"{fact.detail.code} refused"
     elif isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
         text, aside = _route_caption(fact.route, message)
     fields = {

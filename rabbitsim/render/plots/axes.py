@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from rabbitsim.analysis.words import number
+from rabbitsim.analysis.formatting import number
 from rabbitsim.render import palette
 from rabbitsim.signatures import MAKER
 from rabbitsim.text import printable

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from rabbitsim.analysis.formatting import milliseconds, number
 from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import milliseconds, number
 from rabbitsim.render import palette
 from rabbitsim.render.plots.axes import Plot, literal, new_plot, scale_to, style
 from rabbitsim.render.plots.time_axis import COLOURS, OTHERS

@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from rabbitsim.analysis import series
+from rabbitsim.analysis.formatting import milliseconds
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.words import milliseconds
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, Fact, Scope
 from rabbitsim.render import palette

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from rabbitsim.analysis.words import span
+from rabbitsim.analysis.formatting import span
 from rabbitsim.render.diagram import font_metrics
 from rabbitsim.render.diagram.captions import wrapped
 from rabbitsim.render.diagram.geometry import MARGIN, Box

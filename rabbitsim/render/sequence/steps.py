@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.sentences import sentence, subject, whereabouts
-from rabbitsim.analysis.words import span
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import Fact, Flag

@@ -35,7 +35,7 @@ def declare_permitting(node: Node, value: Declarable) -> None:
         node.warn(
             "refused-by-version",
             f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
-            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}",
+            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.fix}",
         )
         declare_permitting(node, value)
 

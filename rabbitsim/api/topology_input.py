@@ -10,7 +10,7 @@ from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.versions import DEFAULT_VERSION, version_named
 from rabbitsim.preflight.dead_ends import dead_ends
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions, remarks
 from rabbitsim.preflight.risks import refused_by_newest, risks
 from rabbitsim.scenario import Scenario, ScenarioInput, load

@@ -38,11 +38,11 @@ def stays_in(rows: Rows, queues: Collection[str]) -> Iterator[tuple[str, Stays]]
     if not queues:
         return
     left = rows.row_by_copy(lambda fact: fact.leaves(Place.READY))
-    terms = np.full((len(rows.parents), 2), -1, np.int64)
-    terms[rows.priority_and_ttl[:, 0]] = rows.priority_and_ttl[:, 1:]
+    by_copy = np.full((len(rows.parents), 2), -1, np.int64)
+    by_copy[rows.priority_and_ttl[:, 0]] = rows.priority_and_ttl[:, 1:]
     for queue, came in rows.grouped(lambda f: f.queue if f.queue in queues and f.enters(Place.READY) else None):
         copies = rows.copies[came]
-        yield queue, Stays(copies, came, left[copies], *terms[copies].T)
+        yield queue, Stays(copies, came, left[copies], *by_copy[copies].T)
 
 
 def has_priorities(queue: Queue) -> bool:

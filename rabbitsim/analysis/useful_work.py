@@ -27,8 +27,8 @@ def useful_work(rows: Rows, ledger: Ledger) -> Json:
     timed_out = rows.numbers_at(rows.in_window(rows.where(lambda fact: fact.kind is Kind.TIMED_OUT)))
 
     def latency_of(publisher: str) -> Json:
-        own = rows.numbers_at(rows.published.get(publisher, NO_ROWS))
-        return _latency(rows, by_publisher.get(publisher, NO_ROWS), _among(waiting, own), _among(timed_out, own))
+        sent = rows.numbers_at(rows.published.get(publisher, NO_ROWS))
+        return _latency(rows, by_publisher.get(publisher, NO_ROWS), _among(waiting, sent), _among(timed_out, sent))
 
     return {
         "count": len(ends),
@@ -58,9 +58,9 @@ def _among(numbers: Array, others: Array) -> Array:
     return numbers[np.isin(numbers, others)]
 
 
-def _last_of_each(rows: Rows, own: Array) -> Array:
+def _last_of_each(rows: Rows, selected: Array) -> Array:
     """Of these rows, the last of each message."""
-    backwards = own[::-1]
+    backwards = selected[::-1]
     return np.sort(backwards[np.unique(rows.numbers_at(backwards), return_index=True)[1]])
 
 
@@ -74,8 +74,8 @@ def _is_parked(rows: Rows, ledger: Ledger) -> Array:
     return np.isin(ledger.unfinished, ledger.parked(rows)) & np.isin(ledger.jobs[ledger.unfinished], failed)
 
 
-def _owed(rows: Rows, ledger: Ledger, own: Array) -> Array:
+def _owed(rows: Rows, ledger: Ledger, selected: Array) -> Array:
     """The messages of these copies. A copy routed to a queue that nobody reads, as for an audit, is owed to nobody."""
     copies, unread = ledger.copies, set(rows.queues) - _read_queues(rows)
-    in_unread = np.array([fact.queue in unread for fact in copies.facts])[copies.began[own]]
-    return np.unique(copies.numbers[own[~(in_unread & (ledger.jobs[own] == own))]])
+    in_unread = np.array([fact.queue in unread for fact in copies.facts])[copies.began[selected]]
+    return np.unique(copies.numbers[selected[~(in_unread & (ledger.jobs[selected] == selected))]])

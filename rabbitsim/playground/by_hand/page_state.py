@@ -16,7 +16,7 @@ from rabbitsim.render.player.moves import Json, Moves
 from rabbitsim.render.player.stage import COLUMNS
 
 
-def shown(session: Session, view: View) -> Json:
+def state_of(session: Session, view: View) -> Json:
     run = session.node.run_so_far()
     rows = Rows(run)
     moves = Moves(run.trace, rows.replies, brief=True)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.broker.node import Node
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.topology import Exchange, Topology
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.text import plural, printable
 
 

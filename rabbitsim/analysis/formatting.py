@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 
 
@@ -31,18 +30,7 @@ def bits_per_second(bytes_per_second: float) -> str:
     return f"{bits / size:.4g}{unit}bit/s"
 
 
-def listing(items: Sequence[str], most: int = 4) -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+def listing(items: Sequence[str], limit: int = 4) -> str:
+    if len(items) > limit:
+        items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def shadowing(queue: Queue, key: str) -> str | None:
-    """The cause and the cure, if a queue lacks this setting because one policy shadows another."""
-    if key not in queue.shadowed:
-        return None
-    loser, winner = queue.shadowed[key]
-    return (
-        f"Policy '{loser}' has a {key}, but only '{winner}' applies to '{queue.name}': matching policies do not "
-        f"merge, and the highest priority wins. Add {key} to '{winner}'."
-    )

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from statistics import fmean, stdev
 
+from rabbitsim.analysis.formatting import milliseconds, number
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import Column, TextTable, percent, table
-from rabbitsim.analysis.words import milliseconds, number
 
 # Student's t for 95%, by degrees of freedom. Past the table, the formula in half_width is within 0.2%.
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
@@ -38,7 +38,7 @@ DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {
     "dependent_p99_ms": lambda database: database["latency_ms"]["p99"],
     "healthy_p50_ms": lambda database: database["healthy_latency_ms"]["p50"],
 }
-MOST_PUBLISHERS = 3  # that get a column of their own
+MAX_PUBLISHERS = 3  # that get a column of their own
 WITH_INTERVAL = ("throughput_per_s", "p50_ms", "p99_ms")
 
 
@@ -61,7 +61,7 @@ def row_of(runs: Sequence[Json]) -> Json:
             if name in WITH_INTERVAL:
                 row[f"{name}_ci95"] = half_width(values)
     publishers = runs[0]["useful"]["publishers"]
-    for name, tail in product(publishers if 1 < len(publishers) <= MOST_PUBLISHERS else (), ("p95", "p99")):
+    for name, tail in product(publishers if 1 < len(publishers) <= MAX_PUBLISHERS else (), ("p95", "p99")):
         values = [value for run in runs if (value := run["useful"]["publishers"][name][tail]) is not None]
         row[f"{name}.{tail}_ms"] = fmean(values) if values else None
     completed = {name: sum(run["consumers"][name]["completed"] for run in runs) for name in runs[0]["consumers"]}
@@ -85,7 +85,7 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
         counts = [column(key.replace("_", " "), key) for key in ("stored", "given_up", "attempts", "database_writes")]
         times = {"p50": "dependent_p50_ms", "p99": "dependent_p99_ms", "healthy p50": "healthy_p50_ms"}
         columns = [*counts, *(column(heading, key, milliseconds) for heading, key in times.items())]
-        return [table(title, named, [*columns, column("unfinished", "unfinished"), repeats], most=len(rows))]
+        return [table(title, named, [*columns, column("unfinished", "unfinished"), repeats], limit=len(rows))]
     columns = [
         *interval("per second", "throughput_per_s", number),
         column("p50", "p50_ms", milliseconds),
@@ -101,4 +101,4 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
     ]
     keys = dict.fromkeys(key for row in rows for key in row if key.endswith((".p95_ms", ".p99_ms")))
     by_publisher = [column(key.removesuffix("_ms"), key, milliseconds) for key in keys]
-    return [table(title, named, each, most=len(rows)) for each in (columns, by_publisher) if each]
+    return [table(title, named, each, limit=len(rows)) for each in (columns, by_publisher) if each]
