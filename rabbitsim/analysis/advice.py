@@ -1,4 +1,4 @@
-"""Which of the compared settings to use, and why, in a few sentences."""
+"""Says in a few sentences which of the compared settings to use, and why."""
 
 from collections.abc import Callable, Sequence
 from math import inf
@@ -10,10 +10,10 @@ from rabbitsim.analysis.ranking import FEW_UNFINISHED, MUCH_SLOWER, NEARLY, Tria
 from rabbitsim.analysis.summary import Json
 
 SATURATED = 0.9  # a consumer that works for this share of the time cannot do much more
-BOUNDS = ("resource-bound", "link-bound")  # findings that no prefetch or replica cures
+BOUNDS = ("resource-bound", "link-bound")  # findings that a change of prefetch or replicas cannot fix
 CAUSES = (*BOUNDS, "prefetch-too-small", "hoarding", "overloaded")
 
-Busier = Callable[[Trial], Sequence[Json]]  # a setting's runs at a tenth more load; none if no publisher has a rate
+Busier = Callable[[Trial], Sequence[Json]]  # runs a setting with 10% more load. Empty if no publisher has a rate
 
 
 class Advice(NamedTuple):
@@ -23,7 +23,7 @@ class Advice(NamedTuple):
 
 
 def for_goals(trials: Sequence[Trial], goals: Sequence[Goal], busier: Busier) -> Advice:
-    """The cheapest setting that meets every goal in every run."""
+    """Recommend the cheapest setting that meets every goal in every run."""
     good = cheapest_first([each for each in trials if not misses(goals, each.runs)])
     if not good:
         nearest = min(trials, key=lambda each: _distance(each, goals))
@@ -50,7 +50,7 @@ def _keeps_up(trial: Trial) -> bool:
 
 
 def _leaves_work(runs: Sequence[Json]) -> bool:
-    """No queue need grow for this, as when the consumers are dead or the callers time out."""
+    """Return whether work stays undone. Dead consumers or timeouts can cause that even if no queue grows."""
     return any(run["useful"]["latency_ms"]["overdue"]["p95"] > FEW_UNFINISHED for run in runs)
 
 
@@ -64,7 +64,7 @@ def _distance(trial: Trial, goals: Sequence[Goal]) -> tuple[int, float, float]:
 
 
 def without_goals(trials: Sequence[Trial], busier: Busier, is_prefetch: bool) -> Advice:
-    """With `is_prefetch`, the settings differ in that alone, and go from the smallest to unlimited."""
+    """Recommend the best setting. With `is_prefetch`, the settings differ only in prefetch, and are sorted by it."""
     if not any(each.throughput for each in trials):
         return Advice(None, "No setting gets any useful work done, so there is nothing to choose.")
     if not is_prefetch and all(each.row.get("healthy_p50_ms") is not None for each in trials):
@@ -90,9 +90,10 @@ def without_goals(trials: Sequence[Trial], busier: Busier, is_prefetch: bool) ->
 
 
 def _with_margin(good: Sequence[Trial], busier: Busier, flaw: Callable[[Sequence[Json]], str]) -> tuple[Trial, str]:
-    """Near full load a real broker is slower than predicted, so prefer a setting that holds with a tenth more.
+    """Choose a setting that still works with 10% more load. Return it, and a sentence about its margin.
 
-    A larger prefetch is free, and is chosen. More machines are not, and are only named.
+    Near full load, a real broker is slower than the simulation. A larger prefetch is free, so it is chosen. More
+    machines cost money, so they are only suggested.
     """
     first = good[0]
     if not (runs := busier(first)):
@@ -113,7 +114,7 @@ def _falls_behind(runs: Sequence[Json]) -> str:
 
 
 def _flaws(choice: Trial, ruled_out: dict[Trial, str]) -> str:
-    """For each reason that ruled settings out, a sentence on the one of them that does the most work."""
+    """Return a sentence for each reason that ruled settings out. Its example is the setting with the most work."""
     examples = {flaw: each for each, flaw in sorted(ruled_out.items(), key=lambda item: item[0].throughput)}
     return "".join(f" With {each.name}, {_flaw(each, flaw, choice)}." for flaw, each in examples.items())
 
@@ -148,13 +149,13 @@ def _finding(trial: Trial, codes: Sequence[str] | None = None) -> Json | None:
 
 
 def _out_of_order(choice: Trial) -> str:
-    """Said only where the scenario shows that it cares for order, as the finding is."""
+    """Return a sentence about order, but only if the run has the finding, which means that order matters."""
     count = number(choice.row["out_of_order"])
     return f" With {choice.name}, {count} are done out of order." if _finding(choice, ["out-of-order"]) else ""
 
 
 def _beyond(trials: Sequence[Trial]) -> str:
-    """For when the largest prefetch is the best."""
+    """Return the advice for the case that the largest prefetch is the best."""
     if trials[-1].cost.prefetch < inf:
         return f" The largest tried is {trials[-1].name}, so try larger values too."
     held = number(round(trials[-1].row["max_unacked"]))
@@ -163,7 +164,7 @@ def _beyond(trials: Sequence[Trial]) -> str:
 
 
 def _cost_of_more(choice: Trial, largest: Trial) -> str:
-    """What the largest prefetch costs, against the chosen one."""
+    """Return a sentence on how the largest prefetch is worse than the chosen prefetch."""
     costs, chosen_row, row = [], choice.row, largest.row
     if row["max_unacked"] > chosen_row["max_unacked"]:
         held, before = number(round(row["max_unacked"])), number(round(chosen_row["max_unacked"]))
@@ -178,7 +179,7 @@ def _cost_of_more(choice: Trial, largest: Trial) -> str:
 
 
 def _for_dependents(trials: Sequence[Trial]) -> Advice:
-    """Store as many as can be stored, each once, and hold up healthy messages the least."""
+    """Recommend the setting that stores the most rows, then repeats least, then delays healthy messages least."""
     most = max(each.row["stored"] for each in trials)
     good = fewest("duplicates")([each for each in trials if each.row["stored"] == most])
     best = min(good, key=lambda each: each.row["healthy_p50_ms"])

@@ -1,4 +1,4 @@
-"""From the summaries of a setting's runs to one flat row, and from rows to tables."""
+"""The table of a comparison. Each row holds the means over the runs of one setting."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -38,12 +38,12 @@ DATABASE_FIGURES: dict[str, Callable[[Json], float | None]] = {
     "dependent_p99_ms": lambda database: database["latency_ms"]["p99"],
     "healthy_p50_ms": lambda database: database["healthy_latency_ms"]["p50"],
 }
-MAX_PUBLISHERS = 3  # that get a column of their own
+MAX_PUBLISHERS = 3  # with more publishers than this, they get no columns
 WITH_INTERVAL = ("throughput_per_s", "p50_ms", "p99_ms")
 
 
 def half_width(values: Sequence[float]) -> float | None:
-    """Half the width of the 95% confidence interval of the mean."""
+    """Return half the width of the 95% confidence interval of the mean."""
     if (freedom := len(values) - 1) < 1:
         return None
     t = STUDENT.get(freedom, 1.96 + 2.37 / freedom + 3.2 / freedom**2)
@@ -51,7 +51,7 @@ def half_width(values: Sequence[float]) -> float | None:
 
 
 def row_of(runs: Sequence[Json]) -> Json:
-    """The mean of each figure over the runs of one setting."""
+    """Return the mean of each figure over the runs of one setting."""
     row: Json = {}
     databases = [run["database"] | {"stored_once": run["useful"]["stored"]} for run in runs if "database" in run]
     for figures, sources in ((FIGURES, runs), (DATABASE_FIGURES if databases else {}, databases)):

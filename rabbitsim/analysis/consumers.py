@@ -1,4 +1,4 @@
-"""Who was subscribed when, and when each delivery passed each stage. Findings and `explain` both ask this."""
+"""When each consumer was subscribed, and when each delivery reached each stage. For the findings and `explain`."""
 
 import math
 from collections import defaultdict
@@ -13,13 +13,13 @@ from rabbitsim.model.settings import LARGEST_PREFETCH
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MICROSECOND, Fault, SharedPrefetch
 
-SAMPLE = 10_007  # a prime, so that a sample does not fall in step with a pattern of work
-MIN_WORK = 100 * MICROSECOND  # no handler counts as quicker, or one that takes no time would need an endless prefetch
-IDLE_ENOUGH = 0.1  # of a handler's time. A larger prefetch is not worth a smaller gain
+SAMPLE = 10_007  # a prime, so that the sample does not follow a repeating pattern of work
+MIN_WORK = 100 * MICROSECOND  # the shortest work time assumed. With 0, a handler would need an infinite prefetch
+IDLE_ENOUGH = 0.1  # the share of its time that a handler may idle before a larger prefetch is worth it
 
 
 class Span(NamedTuple):
-    """From a row up to another. One that lasts ends at the row after the last."""
+    """A range of rows. A span that is still open has `stop == len(rows.times)`."""
 
     start: int
     stop: int
@@ -34,17 +34,17 @@ class Period(NamedTuple):
 
 
 class Deliveries(NamedTuple):
-    """Columns by delivery: the row of each stage. A stage that it never reached has the row after the last."""
+    """For each delivery, the row in which it reached each stage, or `Consumers.never` if it did not."""
 
     ready: Array
     delivered: Array
     received: Array
     started: Array
-    ended: Array  # its handler was done with it, in whatever way
-    settled: Array  # it was no longer unacked
+    ended: Array  # the handler finished, failed or was interrupted
+    settled: Array  # the message stopped being unacked
 
     def sample(self) -> "Deliveries":
-        """All of them or, of very many, an even spread that ends with the last."""
+        """Return at most SAMPLE deliveries, evenly spread. The last delivery is always included."""
         if len(self.delivered) <= SAMPLE:
             return self
         chosen = np.linspace(0, len(self.delivered) - 1, SAMPLE).astype(np.int64)
@@ -52,18 +52,18 @@ class Deliveries(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """Of a simulated consumer. Times are in nanoseconds."""
+    """How fast a simulated consumer works. Times are in nanoseconds."""
 
     handlers: int
     work: float
-    round_trip: float  # for how long a message is unacked while its consumer does not have it
+    round_trip: float  # the time in which a message is unacked but not at its consumer
     batch_size: int = 1
 
     @property
     def prefetch(self) -> int:
-        """The smallest that keeps its handlers busy."""
+        """The smallest prefetch that keeps the handlers busy."""
         needed = math.ceil(self.handlers * (1 + max(0, self.round_trip / self.work - IDLE_ENOUGH)))
-        needed += -needed % self.batch_size  # a part of a batch cannot start
+        needed += -needed % self.batch_size  # round up to whole batches, because a partial batch cannot start
         return min(needed, LARGEST_PREFETCH)
 
 
@@ -75,9 +75,9 @@ class Consumers:
 
     @cached_property
     def periods(self) -> dict[str, list[Period]]:
-        """By queue, in the order in which they began."""
+        """By queue: the period of each subscription, in the order in which they began."""
         rows, found = self.rows, defaultdict[str, list[Period]](list)
-        current: dict[Subscription, int] = {}  # the index of each among its queue's
+        current: dict[Subscription, int] = {}  # for each open subscription, its index in its queue's list
         for row in rows.where(lambda fact: isinstance(fact.detail, Subscription)).tolist():
             fact = rows.fact_at(row)
             each = fact.detail
@@ -92,7 +92,7 @@ class Consumers:
 
     @cached_property
     def subscriptions(self) -> dict[tuple[str, str], Subscription]:
-        """The latest, by queue and consumer. Replicas are one consumer here."""
+        """By queue and consumer: the latest subscription. Replicas count as one consumer."""
         every = (period.subscription for of_queue in self.periods.values() for period in of_queue)
         return {(each.queue, self.rows.group_of(each.client)): each for each in every}
 
@@ -118,7 +118,7 @@ class Consumers:
         return {fact.detail: index for index, fact in enumerate(self.rows.facts) if fact.kind is Kind.DECLARED}
 
     def shared_prefetch(self, subscription: Subscription, row: int) -> int:
-        """The limit of its whole channel at a row, or 0."""
+        """Return the prefetch that the subscription's whole channel shared at a row, or 0."""
         changes = self._shared_changes.get((subscription.queue, subscription.client), np.empty(0))
         if not (before := int(np.searchsorted(changes, row, "right"))):
             return subscription.shared_prefetch
@@ -132,7 +132,7 @@ class Consumers:
 
     @cached_property
     def blocks(self) -> dict[str, list[Span]]:
-        """By client: when an alarm had blocked its connection."""
+        """By client: the spans in which an alarm blocked its connection."""
         rows, found = self.rows, defaultdict[str, list[Span]](list)
         ends = rows.where(lambda fact: fact.kind is Kind.RECOVERED and not fact.client)
         unblocked = dict(
@@ -141,7 +141,7 @@ class Consumers:
         for row in rows.where(lambda fact: fact.kind is Kind.FAULT and fact.detail is Fault.BLOCKED).tolist():
             client = rows.fact_at(row).client
             later = (int(each) for candidates in (unblocked.get(client, ()), ends) for each in candidates if each > row)
-            found[client].append(Span(row, next(later, self.never)))  # one that hung up meanwhile is never unblocked
+            found[client].append(Span(row, next(later, self.never)))  # a client that disconnected is never unblocked
         return dict(found)
 
     def duration(self, span: Span) -> int:
@@ -151,7 +151,7 @@ class Consumers:
 
     @cached_property
     def deliveries(self) -> dict[tuple[str, str], Deliveries]:
-        """By queue and consumer, in the order of delivery. Replicas are one consumer here."""
+        """By queue and consumer: the deliveries, in order. Replicas count as one consumer."""
         rows = self.rows
         groups = dict(rows.grouped(lambda f: (f.queue, rows.group_of(f.client)) if f.kind is Kind.DELIVERED else None))
         if not groups:
@@ -159,7 +159,7 @@ class Consumers:
         delivered = np.concatenate(list(groups.values()))
         copies = rows.copies[delivered]
         ready = rows.row_by_copy(lambda fact: fact.enters(Place.READY))
-        ready = np.where(ready[copies] < self.never, ready[copies], ready[rows.parents[copies]])  # or a stream's copy
+        ready = np.where(ready[copies] < self.never, ready[copies], ready[rows.parents[copies]])  # a stream: the parent
         settled = rows.row_by_copy(lambda fact: fact.leaves(Place.UNACKED) and not fact.renews)
         renewals = rows.where(lambda fact: fact.renews)
         settled[rows.parents[rows.copies[renewals]]] = renewals
@@ -186,11 +186,11 @@ class Consumers:
         return found
 
     def lengths(self, starts: Array, stops: Array) -> Array:
-        """The time between rows."""
+        """Return the time from each start row to its stop row."""
         return self.rows.time_of(stops) - self.rows.time_of(starts)
 
     def pace(self, queue: str, group: str) -> Pace | None:
-        """None if no work of that consumer can be seen."""
+        """Return how fast a consumer works on a queue, or None if the trace shows none of its work."""
         stages = self.deliveries.get((queue, group))
         if stages is None or not (begun := stages.started < self.never).any():
             return None
@@ -199,7 +199,7 @@ class Consumers:
         sample = worked[:: len(worked) // SAMPLE + 1]
         down = self.lengths(stages.delivered[sample], stages.received[sample])
         up = self.lengths(stages.ended[sample], stages.settled[sample])
-        # Without an ack to measure, as with auto-ack, the way back is taken to be as long as the way there.
+        # If there is no ack to measure, as with auto-ack, assume that the ack takes as long as the delivery.
         was_acked = (stages.ended[sample] < stages.settled[sample]) & (stages.settled[sample] < self.never)
         run, client = self.rows.run, self.rows.fact_at(stages.delivered[0]).client
         round_trip = float(np.median(down + np.where(was_acked, up, down)))
@@ -207,7 +207,7 @@ class Consumers:
         return Pace(run.handlers[client], max(float(work), MIN_WORK), round_trip, batch_size)
 
     def held(self, queue: str, client: str, row: int) -> int:
-        """How many messages of a queue one client had unacked just after a row."""
+        """Return how many messages of a queue one client had unacked just after a row."""
         stages = self.deliveries.get((queue, self.rows.group_of(client)))
         if stages is None:
             return 0

@@ -13,21 +13,21 @@ CODES = {place: code for code, place in enumerate(Place)}
 
 @dataclass
 class Copies:
-    """Columns by copy. Copy 0 stands for none, and is nowhere."""
+    """Arrays with one element for each copy. Copy 0 means "no copy", and its place is NOWHERE."""
 
     facts: list[Fact]
     numbers: Array
     parents: Array
-    began: Array  # the fact of its first row
-    arrived: Array  # the fact of the row that took it to its place
-    places: Array  # as in CODES
+    began: Array  # the index of the fact in the copy's first row
+    arrived: Array  # the index of the fact that moved the copy to its last place
+    places: Array  # the copy's last place, as a number from CODES
 
     def at(self, *places: Place) -> Array:
-        """For each copy, whether it is in one of these places."""
+        """Return for each copy whether it is in one of these places."""
         return np.isin(self.places, [CODES[place] for place in places])
 
     def began_as(self, *kinds: Kind) -> Array:
-        """For each copy, whether its first row is of one of these kinds."""
+        """Return for each copy whether its first row has one of these kinds."""
         return np.array([fact.kind in kinds for fact in self.facts])[self.began]
 
     def place(self, copy: int) -> Place:
@@ -36,7 +36,7 @@ class Copies:
 
 def copies_of(rows: Rows) -> Copies:
     def targets(brokers_half: bool) -> Array:
-        """By fact: where it takes that half of a copy. 0, which is nowhere, if it does not move that half."""
+        """Return for each fact the place to which it moves this half of a copy, or 0 if it does not move it."""
         moved = ([m.target for m in fact.moves if m.is_brokers_half == brokers_half] for fact in rows.facts)
         return np.array([CODES[each[0]] if each else 0 for each in moved], np.uint8)
 
@@ -51,7 +51,7 @@ def copies_of(rows: Rows) -> Copies:
 
 
 def _last_fact(rows: Rows, wanted: Array) -> Array:
-    """By copy: the last of its rows' facts that is `wanted`. Where there is none, fact 0, which moves nothing."""
+    """Return for each copy its last fact that is `wanted`. The default is fact 0, which moves nothing."""
     last = np.zeros(len(rows.parents), np.uint32)
     for copies, fact_ids in zip(chunks(rows.copies), chunks(rows.fact_ids), strict=True):
         selected = np.flatnonzero(wanted.take(fact_ids))

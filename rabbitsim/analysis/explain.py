@@ -15,12 +15,12 @@ from rabbitsim.model.life import ENDS, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Refusal
 from rabbitsim.text import printable
 
-MAX_LOOP_ROWS = 40  # rows
+MAX_LOOP_ROWS = 40  # the longest loop that is recognised
 MAX_STEPS = 80
-MAX_OPEN_STAYS = 4  # whose reasons are told
+MAX_OPEN_STAYS = 4  # reasons are given for at most this many waits that have not ended
 INDENT = " " * 14
 
-# The rows that end a wait, and what the wait was.
+# For each kind of row that ends a wait: the words for that wait.
 WAITS = {
     Kind.DELIVERED: ", after {} in the queue.",
     Kind.DUE: ", after a delay of {}.",
@@ -89,7 +89,7 @@ def _indented(reasons: Iterable[str]) -> list[str]:
 
 
 def _stays(rows: Rows, life: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
-    """By row, the stay that it ends. And the stays that no row ends."""
+    """Return the stays that have ended, by the row that ends each, and the stays that are still open."""
     since: dict[tuple[int, Place], int] = {}
     ended = {}
     for row, copy in zip(life, rows.copies[life].tolist(), strict=True):
@@ -97,7 +97,7 @@ def _stays(rows: Rows, life: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
         if not fact.moves:
             continue
         place = fact.moves[0].source
-        if fact.kind is Kind.DELIVERED and fact.begins_copy:  # it is the log's copy that waited, and that stays
+        if fact.kind is Kind.DELIVERED and fact.begins_copy:  # the log's copy waited, and it stays in the log
             place, came = Place.READY, since.get((int(rows.parents[copy]), Place.READY))
         else:
             came = since.pop((int(rows.parents[copy]) if fact.renews else copy, place), None)
@@ -108,8 +108,11 @@ def _stays(rows: Rows, life: list[int]) -> tuple[dict[int, Stay], list[Stay]]:
 
 
 def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
-    """The rows to tell. A loop is told once, and its last row stands for the rest: (rows per turn, further turns)."""
-    shape = [(fact.kind, fact.queue) for fact in facts]  # it is the same loop whichever worker takes the turn
+    """Return the indexes of the facts to show, with each loop shown once.
+
+    A loop's last index comes with (rows per turn, further turns). Every other index comes with None.
+    """
+    shape = [(fact.kind, fact.queue) for fact in facts]  # no client, because workers may take turns in one loop
     steps: list[tuple[int, tuple[int, int] | None]] = []
     index = 0
     while index < len(shape):
@@ -129,7 +132,7 @@ def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
 
 
 def events(rows: Rows, number: int | None = None) -> list[dict[str, Any]]:
-    """Flat rows that `pandas.DataFrame` takes as they are."""
+    """Return the trace as flat rows that `pandas.DataFrame` accepts."""
     selected = np.arange(len(rows.times)) if number is None else rows.of_message(number)
     described = [
         {

@@ -14,17 +14,17 @@ class Flows:
     published: Counter[Publication] = field(default_factory=Counter)
     # By (exchange, destination, whether that is an exchange). A message counts once, however many bindings match.
     routed: Counter[tuple[str, str, bool]] = field(default_factory=Counter)
-    alternated: Counter[str] = field(default_factory=Counter)  # by the exchange that passed it on
-    unroutable: Counter[str] = field(default_factory=Counter)  # by the last exchange that it came to
+    alternated: Counter[str] = field(default_factory=Counter)  # by the exchange that used its alternate exchange
+    unroutable: Counter[str] = field(default_factory=Counter)  # by the last exchange that the message reached
     dead_lettered: Counter[str] = field(default_factory=Counter)
     # By (queue, destination), for dead letters that go through the default exchange.
     dead_lettered_to: Counter[tuple[str, str]] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
-    ready: Counter[str] = field(default_factory=Counter)  # in a stream, all that it holds
+    ready: Counter[str] = field(default_factory=Counter)  # for a stream, this is the whole log
     delayed: Counter[str] = field(default_factory=Counter)
     delivered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (queue, client)
     unacked: Counter[tuple[str, str]] = field(default_factory=Counter)
-    subscribed: set[tuple[str, str]] = field(default_factory=set)  # at any time; other deliveries are basic.get
+    subscribed: set[tuple[str, str]] = field(default_factory=set)  # (queue, client). Other deliveries are basic.get
 
     def add_route(self, route: Route, count: int, *, from_queue: str = "") -> None:
         for visit in route.visits:

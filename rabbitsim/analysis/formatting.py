@@ -1,4 +1,4 @@
-"""Numbers and lists as people write them."""
+"""Formats numbers, durations and lists for people to read."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 
 
 def number(value: float | None) -> str:
-    """A figure to three significant digits. The digits before the point are all kept."""
+    """Format a number with three significant digits, but keep all digits before the decimal point."""
     if value is None:
         return "–"
     return f"{value:,.0f}" if abs(value) >= 99.95 or value == int(value) else f"{value:.3g}"
@@ -24,7 +24,7 @@ def milliseconds(value: float | None) -> str:
 
 
 def bits_per_second(bytes_per_second: float) -> str:
-    """As a scenario would write it."""
+    """Format a bandwidth as it is written in a scenario."""
     bits = 8 * bytes_per_second
     unit, size = ("G", 1e9) if bits >= 1e9 else ("M", 1e6) if bits >= 1e6 else ("k", 1e3)
     return f"{bits / size:.4g}{unit}bit/s"

@@ -1,4 +1,4 @@
-"""What Celery and Dramatiq do by design, and would be a fault in any other client."""
+"""Things that Celery and Dramatiq do by design, but that would be mistakes in any other client."""
 
 from array import array
 from copy import copy
@@ -13,7 +13,7 @@ from rabbitsim.model.trace import NO_FACT, Fact
 
 
 def is_control(fact: Fact) -> bool:
-    """Whether it is about Celery's remote control or its events, which are broadcast to whoever may listen."""
+    """Return whether a fact is about Celery's remote control or its events. Both are broadcast to any listener."""
     match fact.detail:
         case Route(exchange=name) | Binding(source=name) | Subscription(queue=name):
             return is_control_name(name)
@@ -27,7 +27,7 @@ def is_control_name(name: str) -> bool:
 
 
 def without_control_traffic(run: Run) -> Run:
-    """The other messages keep their numbers. In a scenario, all that its author wrote stays."""
+    """Return the run without Celery's control traffic. Messages keep their numbers. A scenario is left as it is."""
     if run.clients or not (control := {fact for fact in run.trace.facts if is_control(fact)}):
         return run
     rows = Rows(run)
@@ -48,5 +48,5 @@ def without_control_traffic(run: Run) -> Run:
 
 
 def holds_until_due(run: Run, client: str, queue: str) -> bool:
-    """Both frameworks keep a delayed task unacked until its time has come."""
+    """Return whether this is a Celery worker or a Dramatiq delay queue. Both keep a task unacked until it is due."""
     return client in run.celery_workers or queue.endswith(".DQ")

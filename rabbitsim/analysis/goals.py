@@ -8,7 +8,7 @@ from rabbitsim.analysis.formatting import listing, milliseconds, number
 from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
 
-# For each latency, the share of messages that may be overdue before it describes only the lucky.
+# For each statistic: the share of messages that may be overdue. With more, it describes only the fast messages.
 LATENCIES = {"p50": FEW_UNFINISHED, "p95": 0.05, "p99": 0.01, "max": 0}
 COUNTS = ("lost", "duplicates", "out_of_order")
 
@@ -24,7 +24,7 @@ class Goal(NamedTuple):
         return f"{self.name} at most {self.show(self.limit)}"
 
     def reached(self, run: Json) -> float:
-        """Infinite where the run has no such figure, or one that only grows with the length of the run."""
+        """Return the run's value. It is infinite if it is unknown, or if it would keep growing in a longer run."""
         if self.name in COUNTS:
             return float(sum(run["lost"].values()) if self.name == "lost" else run[self.name])
         useful = run["useful"]
@@ -49,7 +49,7 @@ class Goal(NamedTuple):
         return float(max((latency["overdue"][self._statistic] for latency in self._latencies(run)), default=0))
 
     def miss(self, runs: Sequence[Json]) -> str | None:
-        """How the worst of these runs misses it."""
+        """Return how the worst of these runs misses the goal, or None if all runs meet it."""
         worst = max(map(self.reached, runs))
         if worst <= self.limit:
             return None
@@ -65,7 +65,7 @@ class Goal(NamedTuple):
 
 
 def group_of(replica: str) -> str:
-    """The name in the scenario of a replica such as `shop-2`."""
+    """Return the scenario's name for a replica: `shop` for `shop-2`."""
     name, _, index = replica.rpartition("-")
     return name if index.isdigit() else replica
 

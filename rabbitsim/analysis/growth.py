@@ -7,15 +7,15 @@ from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import SECOND, Fact
 
 WAITING = (Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.INBOX)
-PARTS = 40  # into which the time of publishing is cut
-CLEAR_RISE = 2.5  # times a backlog's swing. A random walk rises this clearly once in 200 runs
+PARTS = 40  # the time of publishing is divided into this many parts
+CLEAR_RISE = 2.5  # a backlog grows if it rises this many times its swing. A random walk does so once in 200 runs
 
 
 def growth_per_s(rows: Rows) -> float:
-    """How fast work piles up before the consumers, over the second half of scheduled publishing.
+    """Return how fast unhandled messages pile up, in the second half of the time of scheduled publishing.
 
-    A flood is meant to pile up, so only publishers with a rate count. Each queue is judged alone, or one that drains
-    would hide one that grows.
+    Only publishers with a rate count, because the others are meant to build a backlog. Each queue is judged alone.
+    Otherwise a queue that drains would hide a queue that grows.
     """
     sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in rows.run.scheduled)
     if not len(sent):
@@ -30,7 +30,7 @@ def growth_per_s(rows: Rows) -> float:
 
 
 def _rises(rows: Rows, edges: Array) -> list[Array]:
-    """For each queue that has a consumer, and each reader of a stream: how much more waits after each part."""
+    """Return how much the backlog rose in each part, for each queue with a consumer and each reader of a stream."""
     bounds = np.searchsorted(rows.times, edges, "right")
     parts = [np.bincount(part, minlength=len(rows.facts)) for part in np.split(rows.fact_ids, bounds)[1:-1]]
     readers = rows.tally(lambda fact: (fact.queue, fact.client) if fact.kind is Kind.RECEIVED else None)
@@ -46,17 +46,17 @@ def _rises(rows: Rows, edges: Array) -> list[Array]:
 
 
 def _step(fact: Fact, in_stream: bool) -> int:
-    """What a row does to the work that waits."""
-    if fact.detail in (Cause.OVERFLOW, Cause.EXPIRED):  # to shed load hides an overload, and does not end it
+    """Return how a row changes the number of waiting messages."""
+    if fact.detail in (Cause.OVERFLOW, Cause.EXPIRED):  # dropping messages hides an overload but does not end it
         return 1 if fact.kind is Kind.LOST else 0
     taken_from_log = in_stream and fact.begins_copy and bool(fact.client)
     return sum(fact.change(place) for place in WAITING) - taken_from_log
 
 
 def _is_growing(rises: Array) -> bool:
-    """Whether a backlog rises by much more than it swings about the straight line from its start to its end.
+    """Return whether a backlog rises by much more than it swings around the line from its start to its end.
 
-    One that comes and goes by chance does not, and nor does one that jumped once and is being worked off.
+    That is false for a backlog that varies by chance, and for a backlog that jumped once and is now shrinking.
     """
     swing = np.ptp(np.cumsum(rises - rises.mean()))
     return bool(rises.sum() > CLEAR_RISE * max(1, swing))

@@ -1,12 +1,13 @@
-"""Which copies stand for the same piece of work, so that it is counted once.
+"""Finds the copies that are the same piece of work, so that the work is counted once.
 
-A **job** is what one queue is owed of one publish, or one reader of a stream. Getting a publish to the broker is a
-job too. So a fanout to three queues makes three, and two services that each forward a message to one queue make two.
+A **job** is one message in one queue, or one message for one reader of a stream. Getting a publish to the broker is a
+job too. So a fanout to three queues makes three jobs. Two services that each forward a message to the same queue make
+two jobs in that queue.
 
-A copy that only repeats another belongs to the same job: one that is resent, requeued, dead-lettered or parked, and
-what a consumer forwards when it does the same job twice. The exception is a dead letter or a parked copy that is
-routed to several queues. In a queue that the publish itself reached it repeats that queue's job, as when a retry fans
-out again. In any other it is a new job.
+A copy that only repeats another copy belongs to the same job. That holds for a copy that is resent, requeued,
+dead-lettered or parked, and for a message that a consumer forwards again when it does the same job twice. The exception
+is a dead letter or a parked copy that is routed to several queues. In a queue that the original publish also reached,
+it repeats that queue's job, as when a retry fans out. In any other queue it is a new job.
 """
 
 from collections.abc import Hashable, Iterator
@@ -19,22 +20,22 @@ from rabbitsim.analysis.rows import Array, chunks
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import Fact
 
-# A message that has no copy which began in one of these ways has as many jobs as copies.
+# If no copy of a message began in one of these ways, each of its copies is a separate job.
 MAY_REPEAT = (Kind.RESENT, Kind.REQUEUED, Kind.DELAYED, Kind.ROUTED, Kind.FORWARDED, Kind.DELIVERED, Kind.SKIPPED)
 
 
 class Jobs(NamedTuple):
-    """Columns by copy."""
+    """Arrays with one element for each copy."""
 
-    ids: Array  # each job is known by its first copy
+    ids: Array  # the id of a job is its first copy
     is_publish: Array  # whether the job is to get a publish to the broker
 
 
 class _Known(NamedTuple):
     job: int
-    publish: int  # the job of the publish that it comes from
+    publish: int  # the job of the publish that this copy comes from
     is_done: bool
-    is_spare: bool  # a copy that it repeats was completed
+    is_spare: bool  # this copy repeats a copy that was completed
 
 
 def jobs_of(copies: Copies) -> Jobs:
@@ -53,7 +54,7 @@ def jobs_of(copies: Copies) -> Jobs:
 
 
 def _by_message(copies: Copies, wanted: Array) -> Iterator[tuple[int, int, int, int, bool, int]]:
-    """Each message's copies together, parents first."""
+    """Yield the copies message by message, with parents before their children."""
     done, children = copies.at(Place.DONE), np.bincount(copies.parents[wanted])
     for part in chunks(wanted[np.argsort(copies.numbers[wanted], kind="stable")]):
         parents = copies.parents[part]
@@ -67,10 +68,10 @@ class _Family:
     def __init__(self, number: int = 0) -> None:
         self.number = number
         self.known: dict[int, _Known] = {}
-        self.named: dict[Hashable, int] = {}  # the jobs that can come again, by what made them
+        self.named: dict[Hashable, int] = {}  # the jobs that can be repeated, by what created them
 
     def add(self, copy: int, parent: int, began: Fact, is_done: bool, has_siblings: bool) -> _Known:
-        if not parent:  # a publish, or a message of a backlog, which no publish came before
+        if not parent:  # a publish, or a backlog message, which was never published
             publish = copy if began.kind is Kind.PUBLISHED else 0
             job, is_spare = self.named.setdefault((publish, began.queue), copy), False
         else:
@@ -81,7 +82,7 @@ class _Family:
                 is_spare = False
             elif began.kind in (Kind.DELIVERED, Kind.SKIPPED):
                 job = self.named.setdefault((job, began.queue, began.client), copy)
-                self.named[job, began.queue, began.client] = job  # the reader may park it in the same stream
+                self.named[job, began.queue, began.client] = job  # the reader may park the copy in the same stream
             elif began.kind in (Kind.ENQUEUED, Kind.LOST) and job == publish:
                 job = self.named.setdefault((publish, began.queue), copy)
             elif began.kind in (Kind.ENQUEUED, Kind.LOST) and has_siblings:

@@ -1,6 +1,6 @@
-"""Accounts for every job: it was completed, a copy of it is still somewhere, or it was lost for a cause.
+"""Sorts the jobs into three groups: completed, unfinished (a copy still exists), and lost for some cause.
 
-A job that was completed is never lost or unfinished too, whatever became of its ack and of its other copies.
+A completed job never also counts as lost or unfinished, whatever happened to its ack and to its other copies.
 """
 
 from dataclasses import replace
@@ -20,26 +20,26 @@ class Ledger(NamedTuple):
     copies: Copies
     jobs: Array  # by copy: the first copy of its job
     duplicates: int  # completions of a job beyond the first
-    unfinished: Array  # for each job, its newest copy that is still somewhere
-    lost: dict[str, Array]  # by cause: for each job, its newest copy
+    unfinished: Array  # the newest remaining copy of each unfinished job
+    lost: dict[str, Array]  # by cause: the newest copy of each lost job
 
     def numbers(self, copies: Array) -> list[int]:
-        """The messages of these copies, each once."""
+        """Return the message numbers of these copies, without repeats."""
         return list(np.unique(self.copies.numbers[copies]).tolist())
 
     def returned(self) -> dict[str, int]:
-        """By cause: how many of the lost went back to a publisher that had set `mandatory`."""
+        """Return for each cause how many lost messages were returned to a publisher that had set `mandatory`."""
         is_return = np.array([fact.is_return for fact in self.copies.facts])
         return {cause: int(is_return[self.copies.arrived[copies]].sum()) for cause, copies in self.lost.items()}
 
     def parked(self, rows: Rows) -> Array:
-        """The unfinished copies that a queue or a consumer gave up on, and that lie where nothing takes them on."""
+        """Return the unfinished copies that a queue or consumer gave up on, and that nothing will move again."""
         copies, consumed = self.copies, {f.detail.queue for f in rows.facts if isinstance(f.detail, Subscription)}
         ends = {name for name, queue in rows.queues.items() if "dead-letter-exchange" not in queue.settings} - consumed
         in_dead_end = np.array([fact.queue in ends for fact in copies.facts])
         stuck = self.unfinished[in_dead_end[copies.began[self.unfinished]]]
         entered, is_renewal = stuck.copy(), copies.began_as(Kind.REQUEUED, Kind.DELAYED)
-        while (again := is_renewal[entered]).any():  # somebody got it, had a look and put it back
+        while (again := is_renewal[entered]).any():  # a client fetched the message and requeued it
             entered[again] = copies.parents[entered[again]]
         sent = copies.parents[entered]
         is_given_up = copies.began_as(Kind.FORWARDED)[sent] & ~copies.at(Place.DONE)[copies.parents[sent]]
@@ -51,7 +51,7 @@ def ledger(rows: Rows) -> Ledger:
     copies = _with_unread(rows, copies_of(rows))
     jobs = jobs_of(copies)
     counted = np.ones(len(jobs.ids), bool)
-    counted[: len(rows.replies)] = ~rows.replies  # a simulated reply is no work, and its caller's timeout tells of it
+    counted[: len(rows.replies)] = ~rows.replies  # a simulated reply is not work. A lost reply shows as a timeout
 
     done = copies.at(Place.DONE)
     settled = np.zeros(len(jobs.ids), bool)  # by job
@@ -71,7 +71,7 @@ def ledger(rows: Rows) -> Ledger:
 
 
 def _newest(jobs: Array, mask: Array) -> Array:
-    """Of the copies in the mask, the newest of each job."""
+    """Return the newest copy of each job, among the copies in the mask."""
     masked = np.flatnonzero(mask).astype(np.uint32)
     newest = np.zeros(len(jobs), np.uint32)
     newest[jobs[masked]] = masked
@@ -79,10 +79,10 @@ def _newest(jobs: Array, mask: Array) -> Array:
 
 
 def _with_unread(rows: Rows, copies: Copies) -> Copies:
-    """A stream owes each reader all from where it began, so what a reader has not read is added as a copy for it.
+    """Return the copies, plus a copy for each message that a stream's reader has not read since it began.
 
-    Such a copy, like one that its reader did not finish, is wherever the log's copy is. The log's copy itself counts
-    only if no reader is owed it.
+    An added copy has the place of the log's copy, and so does a copy that its reader did not finish. The log's copy
+    itself counts only if no reader has to read it.
     """
     if not rows.streams:
         return copies
@@ -98,7 +98,7 @@ def _with_unread(rows: Rows, copies: Copies) -> Copies:
             facts.append(Fact(Kind.DELIVERED, stream, reader))
 
     all_parents = np.concatenate(parents)
-    # For each copy, the one whose place it has.
+    # For each copy: the copy from which it takes its place.
     stand_ins = np.append(np.arange(len(copies.parents)), all_parents[len(copies.parents) :])
     left = np.flatnonzero(copies.at(Place.LEFT_IN_LOG))
     stand_ins[left] = copies.parents[left]

@@ -1,4 +1,4 @@
-"""Which completions came after that of a later message from the same publisher and queue.
+"""Finds the messages that were completed after a later message from the same publisher and queue.
 
 With `ids`, only messages about the same entity are compared. A backlog counts as one publisher, and each reader of a
 stream is judged alone.
@@ -12,7 +12,7 @@ from rabbitsim.model.trace import Fact
 
 
 def out_of_order(rows: Rows) -> Array:
-    """The numbers of the rows of those completions."""
+    """Return the rows in which a message was completed out of order."""
     late, sequences = [NO_ROWS], None
     for _, done in rows.by_queue(_is_completion):
         numbers = rows.numbers_at(done)
@@ -21,7 +21,7 @@ def out_of_order(rows: Rows) -> Array:
         sequences = sequences_of(rows) if sequences is None else sequences
         by_sequence = np.argsort(sequences[numbers], kind="stable")
         numbers = numbers[by_sequence]
-        # With its sequence in the high bits, one running maximum serves all sequences.
+        # The sequence is in the high bits, so that a single running maximum works for all sequences.
         marks = sequences[numbers].astype(np.int64) << 32 | numbers
         late.append(done[by_sequence[marks < np.maximum.accumulate(marks)]])
     return np.sort(np.concatenate(late))
@@ -32,7 +32,7 @@ def _is_completion(fact: Fact) -> bool:
 
 
 def sequences_of(rows: Rows) -> Array:
-    """By message: a number that it shares with the messages whose order is compared with its own."""
+    """Return a sequence number for each message. Order is compared only among messages of the same sequence."""
     sequences, start = np.zeros(len(rows.due), np.uint32), 1
     for publisher, sent in rows.published.items():
         entities = min(rows.run.ids.get(publisher, 1), len(sent))
@@ -42,7 +42,7 @@ def sequences_of(rows: Rows) -> Array:
 
 
 def overtakers(rows: Rows, completion: int) -> list[int]:
-    """The later messages that were completed before the one in this row, and whose order is compared with its own."""
+    """Return the later messages of the same sequence that were completed before the message in this row."""
     done = next(done for _, done in rows.by_queue(_is_completion) if completion in done)
     earlier, number, sequences = (
         rows.numbers_at(done[done < completion]),

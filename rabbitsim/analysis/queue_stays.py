@@ -1,4 +1,4 @@
-"""Each message's stay in one queue: when it came and went, with what priority, and until when it was to live."""
+"""Each message's stay in one queue: when it arrived and left, its priority, and its TTL."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -13,16 +13,16 @@ from rabbitsim.model.versions import Version
 
 
 class Stays(NamedTuple):
-    """Columns by copy, in the order of arrival. `came` and `left` are rows, and -1 stands for no priority or TTL."""
+    """Arrays by copy, in the order of arrival. `came` and `left` are rows. -1 means no priority or no TTL."""
 
     copies: Array
     came: Array
-    left: Array  # the row after the last, for a copy that is still there
+    left: Array  # `len(rows.times)` if the copy is still in the queue
     priorities: Array
     ttls: Array  # in milliseconds
 
     def ahead_of(self, index: int, row: int) -> Array:
-        """The indexes of the others that were there just after a row, and did not leave after this one."""
+        """Return the indexes of the stays that were in the queue just after a row, and ahead of stay `index`."""
         there = (self.came <= row) & (row < self.left)
         is_earlier = np.arange(len(there)) < index
         return np.flatnonzero(there & ((self.left < self.left[index]) | ((self.left == self.left[index]) & is_earlier)))
@@ -50,7 +50,7 @@ def has_priorities(queue: Queue) -> bool:
 
 
 def priority_rule(queue: Queue, version: Version) -> str:
-    """Why a higher priority may not go first in this queue."""
+    """Return a sentence on why a higher priority may not go first in this queue."""
     if not has_priorities(queue):
         return "A classic queue without x-max-priority ignores priorities."
     if queue.type == "classic":

@@ -1,4 +1,4 @@
-"""The order of merit among settings: useful work, then loss, duplicates and the time to finish, and then cost."""
+"""Ranks the settings of a comparison: by useful work, then by loss, duplicates and latency, and then by cost."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ from rabbitsim.analysis.comparison_table import FIGURES, half_width
 from rabbitsim.analysis.summary import Json
 
 NEARLY = 0.95  # a setting with this share of the best throughput ties with the best
-MORE_UNDONE = 0.01  # a setting is ruled out if it loses, or leaves waiting, this share of the messages more
-MUCH_SLOWER = 1.25  # a p99 of over this many times another is clearly worse
-FEW_UNFINISHED = 0.05  # with more unfinished or lost messages per finished one, latency describes only the lucky
+MORE_UNDONE = 0.01  # a setting is ruled out if its share of lost or waiting messages is this much above the best
+MUCH_SLOWER = 1.25  # a p99 that is more than this many times another p99 is clearly worse
+FEW_UNFINISHED = 0.05  # with more unfinished or lost messages per finished message, the latency is misleading
 
 
 class Cost(NamedTuple):
-    """In order of weight."""
+    """What a setting costs. The most important part comes first."""
 
     replicas: float
     handlers: int
@@ -24,17 +24,17 @@ class Cost(NamedTuple):
 
     @property
     def machines(self) -> tuple[float, int, int]:
-        """What costs money, as a prefetch does not."""
+        """The parts that cost money. A prefetch is free."""
         return self.replicas, self.handlers, self.pooled
 
 
 @dataclass(eq=False)
 class Trial:
-    name: str  # as in a sentence
+    name: str  # the words for this setting in a sentence
     row: Json
     runs: Sequence[Json]
     cost: Cost
-    is_paced: bool  # the work comes at a set rate or as a backlog, and not as fast as it is taken
+    is_paced: bool  # every publisher has a rate or a count, so the load does not depend on the consumers
 
     @property
     def throughput(self) -> float:
@@ -45,7 +45,7 @@ class Trial:
         return inf if self.row["p99_ms"] is None else float(self.row["p99_ms"])
 
     def share(self, key: str) -> float:
-        """Of all messages, those `lost` or `waiting`."""
+        """Return the share of all messages that are `lost` or `waiting`, as `key` says."""
         return float(self.row[key] / max(1, self.row["lost"] + self.row["useful"] + self.row["waiting"]))
 
     @property
@@ -78,7 +78,7 @@ def _most_work(trials: list[Trial]) -> list[Trial]:
 
 
 def fewest(key: str) -> Step:
-    """Keeps the settings with the least of a count, and those that this many runs cannot tell from them."""
+    """Return a step that keeps the settings with the lowest count, and those within its confidence interval."""
 
     def step(trials: list[Trial]) -> list[Trial]:
         best = min(trials, key=lambda each: each.row[key])
@@ -108,7 +108,7 @@ STEPS: dict[str, Step] = {
 
 
 def rank(trials: Sequence[Trial]) -> tuple[list[Trial], dict[Trial, str]]:
-    """The settings that tie for best, cheapest first, and for each of the others the step that ruled it out."""
+    """Return the settings that tie for best, cheapest first, and the step that ruled out each other setting."""
     best, ruled_out = list(trials), dict[Trial, str]()
     for flaw, step in STEPS.items():
         kept = step(best)

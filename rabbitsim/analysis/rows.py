@@ -1,4 +1,4 @@
-"""A finished trace as numpy columns. Questions are asked of its few facts, and answered for its many rows."""
+"""A finished trace as numpy arrays. A query tests each of the few facts once, and then selects from the many rows."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -28,12 +28,12 @@ NOT_WORK = {
 
 
 def chunks(column: Array) -> list[Array]:
-    """numpy copies an array of indices at twice the width, so it gets a piece at a time."""
+    """Split an array into pieces. numpy copies an index array to 64 bits, and small pieces keep that copy small."""
     return np.split(column, range(CHUNK, len(column), CHUNK))
 
 
 def owners_of(facts: list[Fact]) -> dict[str, str]:
-    """A server-made name says nothing, so tell such a queue by its consumer."""
+    """Return the consumer of each server-named queue. Its name says more to a reader than the queue's name."""
     subscriptions = (fact.detail for fact in facts if isinstance(fact.detail, Subscription))
     return {each.queue: each.client for each in subscriptions if each.queue.startswith("amq.gen-")}
 
@@ -53,7 +53,7 @@ class Rows:
 
     @cached_property
     def replies(self) -> Array:
-        """By copy: whether it is of a reply that travels under its request's number, as in a simulation."""
+        """By copy: whether it is a reply. In a simulation, a reply has the message number of its request."""
         replies = np.zeros(len(self.parents), bool)
         newer: Array = self.copies[self.where(lambda fact: fact.kind is Kind.REPLIED)]
         while len(newer):
@@ -63,7 +63,7 @@ class Rows:
 
     @cached_property
     def completions(self) -> Array:
-        """The numbers of the rows in which a copy is done."""
+        """The rows in which a copy is completed."""
         return self.where(lambda fact: fact.enters(Place.DONE))
 
     @cached_property
@@ -73,7 +73,7 @@ class Rows:
 
     @cached_property
     def _totals(self) -> Array:
-        """By fact: how often it happened. A client prepares facts that may never happen."""
+        """By fact: the number of its rows. That can be 0, because clients prepare facts in advance."""
         totals = np.zeros(len(self.facts), np.int64)
         for part in chunks(self.fact_ids):
             totals += np.bincount(part, minlength=len(self.facts))
@@ -94,7 +94,7 @@ class Rows:
         return {queue.name: queue for queue in declared if not queue.name.startswith(DIRECT_REPLY_TO)}
 
     def queue_at(self, name: str, row: int) -> Queue:
-        """With the settings that it had then, which a policy may have changed since."""
+        """Return a queue with the settings that it had at a row. A policy may have changed them later."""
         declared = self.where(lambda fact: isinstance(fact.detail, Queue) and fact.detail.name == name)
         before = (self.fact_at(each).detail for each in declared[declared <= row][::-1])
         return next((each for each in before if isinstance(each, Queue)), self.queues[name])
@@ -127,23 +127,23 @@ class Rows:
 
     @cached_property
     def priority_and_ttl(self) -> Array:
-        """A line for each copy with a priority or an expiration: the copy, its priority, its TTL in milliseconds."""
+        """For each copy with a priority or an expiration: the copy, its priority, and its TTL in milliseconds."""
         return np.frombuffer(self.trace.priority_and_ttl, np.int64).reshape(-1, 3)
 
     @cached_property
     def reasons(self) -> Array:
-        """A line for each reason that the broker gave: the row from which it holds, the subscription, the reason."""
+        """For each reason that the broker recorded: the row from which it holds, the subscription, the reason."""
         return np.frombuffer(self.trace.reasons, np.uint32).reshape(-1, 3)
 
     def row_by_copy(self, test: Callable[[Fact], Any]) -> Array:
-        """By copy: the last of its rows whose fact passes a test. Where there is none, the row after the last."""
+        """Return for each copy its last row whose fact passes a test, or `len(self.times)` if there is none."""
         passing, found = self.where(test), np.full(len(self.parents), len(self.times), np.uint32)
         for part in chunks(passing):
             found[self.copies[part]] = part
         return found
 
     def time_of(self, rows: Array) -> Array:
-        """The row after the last stands for the end of the run."""
+        """Return the time of each row. The row number `len(self.times)` means the end of the run."""
         return np.where(rows < len(self.times), self.times.take(rows, mode="clip"), self.run.end)
 
     def fact_at(self, row: int) -> Fact:
@@ -163,7 +163,7 @@ class Rows:
         return self.run.replicas.get(client, client)
 
     def of_message(self, number: int) -> Array:
-        """The numbers of its rows."""
+        """Return the rows of a message."""
         return np.flatnonzero((self.numbers == number)[self.copies])
 
     def tally(self, key: Callable[[Fact], K | None]) -> Counter[K]:
@@ -174,20 +174,20 @@ class Rows:
         return totals
 
     def lookup(self, value: Callable[[Fact], Any], dtype: type, rows: Array | None = None) -> Array:
-        """A column: the value of each row's fact."""
+        """Return `value(fact)` for each row."""
         table: Array = np.zeros(len(self.facts), dtype)
         table[self._totals > 0] = [value(fact) for fact, _ in self.counts]
         fact_ids = self.fact_ids if rows is None else self.fact_ids[rows]
         return np.concatenate([table.take(part) for part in chunks(fact_ids)])
 
     def where(self, test: Callable[[Fact], Any]) -> Array:
-        """The numbers of the rows whose fact passes a test."""
+        """Return the rows whose fact passes a test."""
         if not any(test(fact) for fact, _ in self.counts):
             return NO_ROWS
         return np.flatnonzero(self.lookup(lambda fact: bool(test(fact)), bool)).astype(np.uint32)
 
     def grouped(self, key: Callable[[Fact], K | None]) -> Iterator[tuple[K, Array]]:
-        """Row numbers for each key, in order of time. One sort serves a thousand queues."""
+        """Yield each key with its rows, in order of time. It takes only one sort, even for a thousand queues."""
         sizes = self.tally(key)
         codes = {name: code for code, name in enumerate(sizes)}
         rows = self.where(lambda fact: key(fact) is not None)
@@ -209,7 +209,7 @@ class Rows:
         return [(queue, rows) for (queue, _), rows in groups]
 
     def by_publisher(self, rows: Array) -> dict[str, Array]:
-        """Divides row numbers by who published their message. Those of a backlog are left out."""
+        """Divide rows by the publisher of their message. Backlog messages have no publisher, and are left out."""
         codes = np.zeros(len(self.due), np.min_scalar_type(len(self.published)))  # by message
         for code, sent in enumerate(self.published.values(), 1):
             codes[self.numbers_at(sent)] = code
@@ -222,5 +222,5 @@ class Rows:
         return rows[np.searchsorted(rows, first) : np.searchsorted(rows, last)]
 
     def latencies(self, rows: Array) -> Array:
-        """From when each row's message was due to be sent."""
+        """Return for each row the time since its message was due to be sent."""
         return self.times[rows] - self.due[self.numbers_at(rows)]

@@ -1,4 +1,4 @@
-"""One plain sentence for each kind of row, for `explain`, the player's captions and the live log alike."""
+"""One plain sentence for each kind of row. `explain`, the player's captions and the live log all use them."""
 
 from collections.abc import Mapping
 
@@ -18,7 +18,7 @@ from rabbitsim.model.topology import (
 from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
 
 MAX_LABEL_LENGTH = 24
-Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
+Owners = Mapping[str, str] | None  # for each server-named queue: the client after which a sentence names it
 
 # By kind.
 SENTENCES = {
@@ -62,9 +62,9 @@ SENTENCES = {
     Kind.NOTHING: "",
 }
 
-# Where the row's detail, or the place that the copy leaves, calls for other words.
+# These replace SENTENCES for a certain detail, or for a certain place that the copy leaves.
 VARIANTS: dict[tuple[Kind, object], str] = {
-    # Not "again": a dead letter can carry the flag on its first delivery from its new queue.
+    # This does not say "again", because a dead letter can have the flag on its first delivery from its new queue.
     (Kind.DELIVERED, Flag.REDELIVERED): "{Queue} delivers {it} to {client}, marked as redelivered.",
     (Kind.ACKED, Flag.AUTO_ACK): "With auto-ack, {queue} forgets {it} at once.",
     (Kind.DISCARDED, Flag.DUPLICATE): "{client} finds {it} in the inbox already, and drops it.",
@@ -133,7 +133,7 @@ WHEREABOUTS = {
 
 
 def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
-    """`it` stands for the message: "it", or "message 17"."""
+    """Return the sentence for a fact. The parameter `it` is the word for the message: "it", or "message 17"."""
     kind, queue, client, detail, moves = fact
     if isinstance(detail, Route):
         return _routing(detail, it, owners)
@@ -153,7 +153,7 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
 
 
 def subject(fact: Fact, is_reply: bool, message: str = "it") -> str:
-    """What to call the copy that a row is about. The sentences of REPLIED and ANSWERED name the reply themselves."""
+    """Return the words for a row's copy. The sentences of REPLIED and ANSWERED already say "the reply"."""
     if not is_reply or fact.kind in (Kind.REPLIED, Kind.ANSWERED):
         return message
     return "the reply" if message == "it" else f"the reply to {message}"
@@ -170,7 +170,7 @@ def whereabouts(place: Place, arrival: Fact) -> str:
 
 
 def shadowed_policy(queue: Queue, key: str) -> str | None:
-    """The cause and the cure, if a queue lacks this setting because one policy shadows another."""
+    """Return the cause and the fix, if a queue lacks this setting because one policy overrides another."""
     if key not in queue.shadowed:
         return None
     loser, winner = queue.shadowed[key]

@@ -12,12 +12,12 @@ from rabbitsim.model.run import PoolUse
 from rabbitsim.model.trace import Fact, Fault
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
-BEGINNINGS, ENDINGS = (Kind.FAULT, Kind.SLOWED), (Kind.RECOVERED, Kind.SPED_UP)  # of an outage
+BEGINNINGS, ENDINGS = (Kind.FAULT, Kind.SLOWED), (Kind.RECOVERED, Kind.SPED_UP)  # how an outage begins and ends
 WAITS = (Place.DELAYED, Place.READY, Place.BUFFERED)
 
 
 class Level(NamedTuple):
-    """A count that holds from each time to the next, and is 0 before the first."""
+    """A count over time. Each value holds until the next time, and the count is 0 before the first time."""
 
     times: Array
     values: Array
@@ -30,11 +30,11 @@ class Level(NamedTuple):
         return np.concatenate(([0], self.values))[np.searchsorted(self.times, times, "right")]
 
     def mean(self, edges: Array) -> Array:
-        """Over time, between each two edges."""
+        """Return the time average between each edge and the next."""
         return np.asarray(np.diff(self.area(edges)) / np.diff(edges))
 
     def area(self, edges: Array) -> Array:
-        """The sum over time, up to each edge."""
+        """Return the integral over time, up to each edge."""
         if not len(self.times):
             return np.zeros(len(edges))
         area = np.concatenate(([0.0], np.cumsum(self.values[:-1] * np.diff(self.times).astype(float))))
@@ -46,7 +46,7 @@ NOTHING = Level(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Iterator[tuple[str, Level]]:
-    """The number of copies in a place, for each key. What comes and goes between two pauses does not show."""
+    """Yield the number of copies in a place, for each key. Changes within one call to the broker do not show."""
     changes = np.array([fact.change(place) for fact in rows.facts], np.int8)
     for name, moves in rows.grouped(lambda fact: key(fact) if fact.change(place) else None):
         times, values = rows.times[moves], np.cumsum(changes[rows.fact_ids[moves]], dtype=np.int32)
@@ -57,7 +57,7 @@ def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Itera
 
 
 def busy_levels(rows: Rows) -> dict[str, Level]:
-    """By consumer: how many of its `handlers` are occupied. A batch occupies all its places, even if it is not full."""
+    """Return how many `handlers` of each consumer are busy. A batch counts as its full size, even if not full."""
     handling = dict(levels(rows, Place.HANDLING, lambda fact: fact.client))
     return handling | {
         name: Level(np.array(use.times), np.array(use.running) * use.size) for name, use in rows.run.batches.items()
@@ -70,21 +70,21 @@ def on_and_off(times: Sequence[int]) -> Level:
 
 
 def uptime(rows: Rows, consumer: str) -> Level:
-    """1 while its process is up."""
+    """Return a level that is 1 while the consumer's process is running."""
     return on_and_off(rows.run.uptimes[consumer])
 
 
 def pool_levels(pool: PoolUse) -> tuple[Level, Level]:
-    """How many of a pool are in use, and how many handlers wait for one."""
+    """Return how many slots of a pool are in use, and how many handlers wait for a slot."""
     times, wanted = np.array(pool.times, np.int64), np.array(pool.wanted, np.int32)
     return Level(times, np.minimum(wanted, pool.size)), Level(times, np.maximum(wanted - pool.size, 0))
 
 
 def drain_times(rows: Rows) -> Iterator[tuple[str, int]]:
-    """For each queue: when, after its deepest backlog, all of that had begun or gone and nothing else waited.
+    """Yield for each queue the time at which its deepest backlog was gone and no other message was waiting.
 
-    What waits in a consumer's buffer is backlog too, or a large prefetch would seem to drain a queue at once.
-    Under steady traffic something is always in flight, so that only counts while it is part of the deepest backlog.
+    Messages in a consumer's buffer count as backlog. Otherwise a large prefetch would seem to drain a queue at once.
+    Messages in flight count only if they belong to the deepest backlog, because steady traffic always has some.
     """
     waits = np.array([sum(fact.change(place) for place in WAITS) for fact in rows.facts], np.int8)
     backlog = waits + np.array([fact.change(Place.IN_FLIGHT) for fact in rows.facts], np.int8)
@@ -101,11 +101,11 @@ def drain_times(rows: Rows) -> Iterator[tuple[str, int]]:
 
 
 def bin_edges(end: int, events: int, fewest: float = 25) -> Array:
-    """Round steps from 0 to `end`: wide enough that rates are not noise, and at most about 100."""
+    """Return round steps from 0 to `end`. There are at most about 100 bins, wide enough to give steady rates."""
     wanted = max(end, 1) / min(100, max(fewest, events / 25))
     magnitude = 10 ** math.floor(math.log10(max(wanted, 1)))
     width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= wanted)
-    # A sliver at the end would give a wild rate, so the last bin takes it in.
+    # A very short bin at the end would give an extreme rate, so it is joined to the bin before it.
     starts = [index * width for index in range(max(1, round(end / width)))]
     return np.array([*starts, max(end, 1)], np.int64)  # in a browser, numpy's own integers have only 32 bits
 
@@ -115,7 +115,7 @@ def per_second(rows: Rows, selected: Array, edges: Array) -> Array:
 
 
 def median_and_tail(times: Array, values: Array, edges: Array) -> Array:
-    """For each bin, the median and p99 of its values. An empty one has NaN."""
+    """Return the median and the p99 of the values in each bin, or NaN for an empty bin."""
     bins = np.split(values, np.searchsorted(times, edges[1:-1]))
     return np.array([np.percentile(each, [50, 99]) if len(each) else [np.nan] * 2 for each in bins])
 

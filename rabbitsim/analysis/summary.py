@@ -1,4 +1,4 @@
-"""The summary of a run. Counts cover all of it; rates and latencies cover the window."""
+"""The summary of a run. Counts cover the whole run. Rates and latencies cover only `Rows.window`."""
 
 from collections import Counter
 from typing import Any
@@ -78,7 +78,7 @@ def _statistics(times: Array) -> Json:
 
 
 def _mean(rows: Rows, level: Level) -> float:
-    """Over the window, or 0 if there is none."""
+    """Return a level's time average over the window, or 0 if the window is empty."""
     return float(level.mean(np.array(rows.window))[0]) if rows.window[1] > rows.window[0] else 0
 
 
@@ -109,7 +109,7 @@ def _resources(rows: Rows) -> Json:
 
 
 def _send_times(rows: Rows) -> dict[str, Json]:
-    """For how long each publish kept its publisher, which only a simulation knows."""
+    """Return statistics of how long each publisher waited in its publish calls. Only a simulation knows this."""
     if rows.run.send_times is None:
         return {}
     numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
@@ -195,7 +195,7 @@ def _consumers(rows: Rows) -> Json:
 
 
 def _database(rows: Rows) -> Json:
-    """For consumers with `needs`. A healthy message is one whose parents were stored before it was due."""
+    """Summarize the consumers with `needs`. A message is healthy if its parents were stored before it was due."""
     dependents = rows.run.dependents
     counts = rows.tally(lambda fact: fact.kind if fact.client in dependents else None)
     stored = rows.where(lambda fact: fact.client in dependents and fact.enters(Place.DONE))

@@ -1,4 +1,4 @@
-"""The summary as a few small tables of text, for the terminal, the notebook and the report alike."""
+"""The summary as a few small tables of text. The terminal, the notebook and the report all use them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -61,14 +61,14 @@ SECTIONS = {
         *(_count(key, always=True) for key in ("mean_waiting", "max_waiting")),
     ],
 }
-# With one publisher, the headline has said this.
+# This column is only for several publishers. With one publisher, the headline already gives the p99.
 PUBLISHER_P99 = Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds)
 
 
 def table(title: str, entries: dict[str, Json], columns: list[Column], limit: int = MAX_ROWS) -> TextTable:
     shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
     families: dict[str, list[str]] = {}
-    for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
+    for name in entries:  # if there are too many rows, show only the first of worker-1, worker-2, ...
         families.setdefault(re.sub(r"\d+", "", name) if len(entries) > limit else name, []).append(name)
     rows = []
     for first, *others in list(families.values())[:limit]:
@@ -88,7 +88,7 @@ def tables(summary: Json) -> list[TextTable]:
 
 
 def headline(summary: Json, parked: int = 0, returned: Mapping[str, int] | None = None) -> list[str]:
-    """The summary's `unfinished` includes what is `parked`, and its `lost` what was `returned`, by cause."""
+    """Return the summary as sentences. `parked` is a part of its `unfinished`, and `returned` of its `lost`."""
     counts = [f"{summary[key]:,} {key}" for key in ("published", "completed")]
     counts.append(f"{summary['unfinished'] - parked:,} unfinished")
     counts += [f"{parked:,} parked (dead letters with no consumer)"] if parked else []

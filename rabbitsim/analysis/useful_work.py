@@ -1,4 +1,4 @@
-"""Useful work: each message once, at the end of its journey, and a call only when its reply came in time."""
+"""Counts useful work. A message counts once, after its last step. An RPC counts only if its reply came in time."""
 
 import numpy as np
 
@@ -43,9 +43,9 @@ def useful_work(rows: Rows, ledger: Ledger) -> Json:
 
 
 def _latency(rows: Rows, ends: Array, waiting: Array, timed_out: Array) -> Json:
-    """Each figure covers only what finished. `overdue` is the share of messages that it leaves out and that are later.
+    """Return the latency statistics of the finished messages, and for each statistic the share that is `overdue`.
 
-    Those are the calls that timed out, and the messages that have waited for longer than the figure.
+    Overdue are the calls that timed out, and the unfinished messages that have waited longer than the statistic.
     """
     figures = latency(rows, ends)
     ages = (rows.run.end - rows.due[np.setdiff1d(waiting, timed_out)]) / MILLISECOND
@@ -59,7 +59,7 @@ def _among(numbers: Array, others: Array) -> Array:
 
 
 def _last_of_each(rows: Rows, selected: Array) -> Array:
-    """Of these rows, the last of each message."""
+    """Return the last of these rows for each message."""
     backwards = selected[::-1]
     return np.sort(backwards[np.unique(rows.numbers_at(backwards), return_index=True)[1]])
 
@@ -69,13 +69,13 @@ def _read_queues(rows: Rows) -> set[str]:
 
 
 def _is_parked(rows: Rows, ledger: Ledger) -> Array:
-    """For each unfinished copy: whether it is parked after a handler failed on its job. One that expired was late."""
+    """Return for each unfinished copy whether it was parked after a failure. An expired copy is only late."""
     failed = ledger.jobs[rows.copies[rows.where(lambda fact: fact.kind in FAILURES)]]
     return np.isin(ledger.unfinished, ledger.parked(rows)) & np.isin(ledger.jobs[ledger.unfinished], failed)
 
 
 def _owed(rows: Rows, ledger: Ledger, selected: Array) -> Array:
-    """The messages of these copies. A copy routed to a queue that nobody reads, as for an audit, is owed to nobody."""
+    """Return the messages of these copies, except copies routed to a queue that nobody reads, such as an audit."""
     copies, unread = ledger.copies, set(rows.queues) - _read_queues(rows)
     in_unread = np.array([fact.queue in unread for fact in copies.facts])[copies.began[selected]]
     return np.unique(copies.numbers[selected[~(in_unread & (ledger.jobs[selected] == selected))]])

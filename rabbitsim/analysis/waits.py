@@ -19,7 +19,7 @@ from rabbitsim.model.versions import VERSIONS
 from rabbitsim.text import plural
 
 TIMEOUTS = (Cause.ACK_TIMEOUT, Cause.CONSUMER_TIMEOUT)
-MAX_NAMED = 3  # consumers
+MAX_NAMED = 3  # a sentence names at most this many consumers
 NO_ROOM = {
     Reason.PREFETCH_FULL: "The window of {client} was full: it had {held:,} unacked, with {window}.",
     Reason.SHARED_PREFETCH_FULL: (
@@ -36,7 +36,7 @@ DEAD_LETTER_KEYS = {
 
 
 def window_of(subscription: Subscription) -> str:
-    """What limits the messages that it is sent, as in "it has ..."."""
+    """Return the limit on a consumer's deliveries, as words that complete "it has ..."."""
     if subscription.auto_ack:
         return "auto-ack, which no prefetch limits"
     if subscription.prefetch:
@@ -49,7 +49,7 @@ def window_of(subscription: Subscription) -> str:
 
 
 def callers(rows: Rows) -> dict[int, str]:
-    """By the number of a real client's reply: who had asked."""
+    """Return the client that sent the request, by the message number of each reply of a real client."""
     calls, askers, found = rows.trace.calls, defaultdict[int, deque[str]](deque), {}
     for row in rows.where(lambda fact: fact.kind is Kind.ROUTED).tolist():
         fact, number = rows.fact_at(row), rows.number_at(row)
@@ -63,7 +63,7 @@ def callers(rows: Rows) -> dict[int, str]:
 
 class Stay(NamedTuple):
     place: Place
-    span: Span  # from the row in which a copy came to the one in which it left
+    span: Span  # from the row in which the copy arrived to the row in which it left
 
 
 class Reasons:
@@ -72,10 +72,10 @@ class Reasons:
         self._stays: dict[str, Stays] = {}
 
     def of_stay(self, stayed: Stay) -> Iterator[str]:
-        """Nothing for a stay too short to matter."""
+        """Yield the reasons for a wait, unless the wait is too short to matter."""
         rows, (place, stay) = self.rows, stayed
         if self.consumers.duration(stay) < MILLISECOND and stay.stop < self.consumers.never:
-            # In a notebook no time need pass, so there any wait from one call to the next matters.
+            # In a notebook the clock may stand still, so any wait from one call to the next matters there.
             pauses = np.searchsorted(rows.trace.pauses, stay, "right")
             if rows.run.shows(Place.HANDLING) or pauses[0] == pauses[1]:
                 return
@@ -232,7 +232,7 @@ class Reasons:
         if any(block.overlaps(stay) for block in self.consumers.blocks.get(connection, ())):
             yield f"An alarm had blocked the connection of {connection} because it published, so {effect}."
 
-    # With its consumer.
+    # At the consumer.
 
     def _in_buffer(self, arrival: Fact, stay: Span) -> Iterator[str]:
         rows, consumers, client = self.rows, self.consumers, arrival.client

@@ -1,4 +1,4 @@
-"""The same scenario under several settings, on the same random messages."""
+"""Runs the same scenario with several settings, on the same random messages."""
 
 import json
 import os
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 RANDOM_RUNS = 5
 MAX_RUNS = 100
-MARGIN = 1.1  # a recommendation is tried again at this much load
+MARGIN = 1.1  # a recommended setting is run again with its load multiplied by this
 
 Runner = Callable[[Sequence[Scenario]], list[list[Json]]]  # for each scenario, the summary of each run
 
@@ -78,7 +78,7 @@ def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[li
     def run_all(scenarios: Sequence[Scenario]) -> list[list[Json]]:
         jobs = []
         for each in scenarios:
-            rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
+            rehearsal = rehearse(each)  # before any run, so that errors come early. The seed does not affect it
             jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(count)]
         results = summaries_of(jobs)
         return [results[start : start + count] for start in range(0, len(results), count)]
@@ -87,7 +87,7 @@ def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[li
 
 
 def file_names(directory: Path) -> tuple[str, ...]:
-    """A run of the same scenario has the same folder by default, and its report must stay."""
+    """Return the names of the files to save. By default a run saves to the same folder, and its report must stay."""
     has_run = (directory / "summary.json").exists() or files.holds(directory / "report.html", "run's report")
     return "compare.png", "compare.csv", "compare.json", "compare.md", "compare.html" if has_run else "report.html"
 
@@ -99,7 +99,7 @@ def _label(path: str, value: Any) -> str:
 
 
 def _subject(finding: Json) -> Hashable:
-    """Two findings whose cures change the same keys are about the same thing, whatever their figures."""
+    """Return what a finding is about. Findings whose cures change the same keys have the same subject."""
     return (finding["code"], *finding["cure"]) if finding["cure"] else str(finding["text"])
 
 
@@ -121,7 +121,7 @@ class Comparison:
             twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
             row = {"label": f"{label} #{twins + 1}" if twins else label, **setting.values, "runs": len(runs)}
             self.rows.append(row | row_of(runs) | ({"missed": "; ".join(misses(goals, runs))} if goals else {}))
-        self._causes_given: dict[Hashable, str] = {}  # by the subject of each finding in the advice: the line of a grid
+        self._causes_given: dict[Hashable, str] = {}  # by subject: the first line of the advice that gives that cause
         self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
         self.warnings = self._warnings()
         versions = [runs[0]["broker"]["version"] for runs in self.summaries]
@@ -130,9 +130,9 @@ class Comparison:
         )
 
     def _warnings(self) -> list[str]:
-        """Each kind of finding that the advice has not told, in the words of the first setting that has it.
+        """Return a warning for each finding code that is not in the advice, worded as in the first setting with it.
 
-        What is left with a recommended setting can be much milder, so that is told in its own words.
+        A recommended setting gets a separate warning, because its problem can be much milder.
         """
         by_code: dict[str, dict[str, list[str]]] = {}
         for row, runs in zip(self.rows, self.summaries, strict=True):
@@ -152,7 +152,7 @@ class Comparison:
         return warnings
 
     def _recommend(self, settings: list[Setting], goals: list[Goal], run_all: Runner) -> tuple[list[Json], str]:
-        """Without goals, a grid gets a prefetch for each of its other values."""
+        """Return the recommended rows and the advice. Without goals, each line of a grid gets its own prefetch."""
         is_prefetch = self.varied[-1:] == ["prefetch"]
         by_prefetch = is_prefetch and (not goals or len(self.varied) == 1)
         scenarios: dict[Trial, Scenario] = {}
@@ -194,7 +194,7 @@ class Comparison:
         return ", ".join(path.rpartition(".")[2] for path in self.varied)
 
     def _named(self, labels: Sequence[str]) -> str:
-        """Settings as in a sentence. Those of a grid are in brackets, or a list of them could not be read."""
+        """Return settings as words in a sentence. A grid's settings get brackets, to keep the list readable."""
         if len(self.varied) > 1:
             return f"({self._heading}) = {listing([f'({label})' for label in labels])}"
         return listing(labels) if self.varied == ["scenario"] else f"{self._heading} = {listing(labels)}"
@@ -207,7 +207,7 @@ class Comparison:
         return tables_of(self._heading, self.rows)
 
     def plot(self) -> "Plot":
-        """Throughput, latency, each consumer's share and peak unacked, as a matplotlib Figure."""
+        """Plot throughput, latency, each consumer's share and peak unacked, and return the matplotlib Figure."""
         from rabbitsim.render.plots.comparison import figure
 
         return figure(self.rows, self._heading, self.recommended)
@@ -228,7 +228,7 @@ class Comparison:
         return table_export.as_csv(flat)
 
     def to_markdown(self) -> str:
-        """The advice, the table and the inputs, to paste into a ticket."""
+        """Return the advice, the table and the inputs, to paste into a ticket."""
         notes = [*self.headline(), *self.warnings, self.inputs.line]
         return table_export.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 

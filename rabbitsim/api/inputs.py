@@ -1,4 +1,4 @@
-"""What a result was made from, so that somebody else can repeat it."""
+"""The inputs of a result, so that somebody else can repeat it."""
 
 import json
 import os
@@ -43,11 +43,11 @@ def inputs_of(
 
 
 def option(name: str, pairs: Mapping[str, Any] | None) -> list[str]:
-    """As in `--set a=1 --set b=2`."""
+    """Return the words of a repeated option, such as `--set a=1 --set b=2`."""
     return [word for key, value in (pairs or {}).items() for word in (name, f"{key}={typed(value)}")]
 
 
 def typed(value: Any) -> str:
-    """A value as it is typed on the command line."""
+    """Return a value as it is typed on the command line."""
     is_plain = isinstance(value, str) and value.replace(".", "").replace("/", "").replace("-", "").isalnum()
     return value if is_plain else json.dumps(value, default=str)

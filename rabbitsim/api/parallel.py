@@ -1,4 +1,4 @@
-"""Runs many scenarios, on all cores when that pays."""
+"""Runs many scenarios, on all cores if that is faster."""
 
 import pickle
 import time
@@ -58,7 +58,7 @@ def summaries(jobs: Sequence[Job], executor: Executor | None, handlers: UserHand
 
 
 def _pickled(handlers: UserHandlers) -> bytes:
-    import cloudpickle  # unlike pickle, it can copy a function that was defined in a notebook
+    import cloudpickle  # unlike pickle, cloudpickle can copy a function that was defined in a notebook
 
     try:
         return bytes(cloudpickle.dumps(dict(handlers)))
@@ -70,7 +70,7 @@ def _pickled(handlers: UserHandlers) -> bytes:
 
 
 def _while_quick(jobs: Sequence[Job]) -> list[Json]:
-    """Run jobs in this process for as long as the rest look quick. Returns the summaries of those finished."""
+    """Run jobs in this process while the remaining jobs look quick. Return the summaries of the finished jobs."""
     began, done = time.monotonic(), list[Json]()
 
     def check(_: float | None) -> None:

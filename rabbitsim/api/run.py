@@ -1,4 +1,4 @@
-"""Running one scenario."""
+"""The public function `run`."""
 
 from collections.abc import Mapping
 from typing import Any

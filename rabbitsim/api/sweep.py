@@ -14,7 +14,7 @@ from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 
 PER_HANDLER = (1, 2, 5, 10, 30, 100)
-FINE_STEPS_END = 10  # past this many per handler, the values above are too far apart to find the round trip's need
+FINE_STEPS_END = 10  # if the round trip needs a larger prefetch per handler, PER_HANDLER's steps are too far apart
 EVERY_PREFETCH = "consumers.*.prefetch"
 MAX_SETTINGS = 200
 
@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The prefetch values to try. Unlike other varied values they are sorted, with unlimited last."""
+    """The prefetch values to try. Unlike other varied values, they are sorted, with unlimited last."""
 
     path: str
     values: list[Any]
@@ -64,7 +64,7 @@ def settings_of(
 
 
 def _default_prefetch(scenario: Scenario) -> list[int]:
-    """Multiples of the concurrency that can work: a window must hold a batch of acks, and a stream needs a limit."""
+    """Return multiples of the concurrency. A prefetch must hold a batch of acks, and a stream needs a limit."""
     consumers = scenario.consumers.values()
     if not consumers:
         raise InputError("this scenario has no consumer, and so no prefetch. Say what to vary.")
@@ -96,7 +96,7 @@ def cost_of(setting: Setting, runs: Sequence[Json]) -> Cost:
     handlers = sum(each.most_replicas * each.concurrency for each in consumers)
     pooled = sum(pool.size or 0 for pool in setting.scenario.resources.values())
     prefetch = sum(each.prefetch or inf for each in consumers)
-    if "prefetch" in setting.values:  # another consumer's unlimited prefetch must not hide the one that varies
+    if "prefetch" in setting.values:  # an unlimited prefetch of another consumer must not hide the varied prefetch
         prefetch = setting.values["prefetch"] or inf
     return Cost(replicas, handlers, pooled, prefetch)
 

@@ -1,4 +1,4 @@
-"""Opens whatever holds a topology, a scenario or a definitions export, and tries it on a scratch broker."""
+"""Opens a scenario or a definitions export, and tries its topology on a scratch broker."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +30,7 @@ class Opened(NamedTuple):
 def open_topology(
     source: ScenarioInput, vhost: str | None, version: str | None, *, every_vhost: bool, with_risks: bool = True
 ) -> Opened:
-    """`every_vhost` says whether an export with no vhost named gives all that are in use, or its main one."""
+    """Read and rehearse a topology. Without `vhost`, an export gives its main vhost, or with `every_vhost` all."""
     found: list[Finding] = []
     scenario, asked = None, None if version is None else version_named(version)
     given = source if isinstance(source, Mapping) else find_input(source)
@@ -49,12 +49,12 @@ def open_topology(
         inputs = scenario.inputs
     for each in vhosts:
         found += (*each.findings, *each.node.findings, *(risks(each.node, each.topology.shovels) if with_risks else ()))
-    # Nothing is simulated here, so what is not modelled makes no difference.
+    # Nothing is simulated here, so the warnings about what is not modelled do not apply.
     return Opened(vhosts, ranked(each for each in found if each.code != "not-modelled"), inputs, scenario)
 
 
 def start_from(source: ScenarioInput, vhost: str | None, version: str | None) -> Node:
-    """A broker with that topology, and with a scenario's settings and backlogs. No client has touched it."""
+    """Return a new broker that has this topology, and a scenario's settings and backlogs, but no clients."""
     [rehearsal], findings, _, scenario = open_topology(source, vhost, version, every_vhost=False, with_risks=False)
     node = Node(rehearsal.topology.vhost, version=rehearsal.version)
     # The user may fix a risk, so `Broker` looks for risks each time. A rehearsal reports one kind of risk: dead ends.
@@ -71,7 +71,7 @@ def start_from(source: ScenarioInput, vhost: str | None, version: str | None) ->
 
 
 def add_backlog(node: Node, queue: str, count: int) -> None:
-    """Each message has its number as its body, and the size that it has in a run, which a limit in bytes counts."""
+    """Enqueue messages whose body is their number. They have the same size as in a run, for limits in bytes."""
     properties = BasicProperties(delivery_mode=PERSISTENT)
     for _ in range(count):
         message = Message("", queue, str(len(node.trace.due)).encode(), properties, attachment=Origin())

@@ -13,7 +13,7 @@ from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, 
 from rabbitsim.model.topology import Binding, Exchange, Queue, Table
 from rabbitsim.model.versions import Version
 
-# RabbitMQ's complaint about a value that is not one of the choices.
+# RabbitMQ's error text for a value that is not one of the choices.
 NOT_A_CHOICE = {
     "queue-type": "\"unsupported queue type '{}'\"",
     "overflow": "invalid_overflow",
@@ -25,13 +25,13 @@ NOT_A_CHOICE = {
 
 
 def check_queue(queue: Queue, what: str, version: Version) -> None:
-    """Check a new queue. `what` names it as RabbitMQ's errors do."""
+    """Check a new queue. `what` is the queue's description in RabbitMQ's error texts."""
     arguments, known = queue.arguments, settings_of(version).queue_arguments
     _check_exchange_name("x-dead-letter-exchange", arguments, what)
     if not queue.name and queue.type in ("quorum", "stream"):
         raise precondition_failed(f"Cannot declare a server-named queue for type rabbit_{queue.type}_queue")
     allowed = _arguments_of(queue.type, version)
-    for name in allowed or ["x-queue-type"]:  # an unknown type has no arguments, and is itself the mistake
+    for name in allowed or ["x-queue-type"]:  # an unknown type allows no arguments, so report the type itself
         if name in arguments:
             _check_value(name, known[name], arguments[name], what)
             if name == "x-dead-letter-routing-key" and "x-dead-letter-exchange" not in arguments:
@@ -68,7 +68,7 @@ def check_exchange(exchange: Exchange, what: str) -> None:
 
 
 def _arguments_of(queue_type: str, version: Version) -> list[str]:
-    """Those that RabbitMQ checks, and compares, for this type of queue."""
+    """Return the arguments that RabbitMQ checks and compares for this type of queue."""
     known = settings_of(version).queue_arguments
     return [name for name, setting in known.items() if setting.checked and queue_type in setting.queue_types]
 
@@ -88,7 +88,7 @@ def _check_value(name: str, setting: Setting, value: Any, what: str) -> None:
 
 
 def _complaint(setting: Setting, flaw: Flaw, value: Any) -> str:
-    """In RabbitMQ's words."""
+    """Return RabbitMQ's error text for a bad value."""
     match flaw:
         case Flaw.TYPE if setting.type is int:
             return f'"expected integer, got {wire_type(value)}"'
@@ -135,7 +135,7 @@ def check_same_queue(new: Queue, old: Queue, what: str, version: Version) -> Non
         _check_same("durable", new.durable, old.durable, what)
     _check_same("auto_delete", new.auto_delete, old.auto_delete, what)
     for name in _arguments_of(old.type, version):
-        if name != "x-queue-type":  # compared below, where none is the same as classic
+        if name != "x-queue-type":  # the type is compared below, where a missing type equals classic
             _check_same(name, new.arguments.get(name), old.arguments.get(name), what)
     _check_same("x-queue-type", new.type, old.type, what)
 
@@ -162,7 +162,7 @@ def _check_same(name: str, received: Any, current: Any, what: str) -> None:
 
 
 def wire_type(value: Any) -> str:
-    """RabbitMQ's name for the type in which pika sends a value."""
+    """Return RabbitMQ's name for the type in which pika sends a value."""
     if isinstance(value, int) and not isinstance(value, bool):
         return "signedint" if abs(value) < 2**31 else "long"
     names = {bool: "bool", str: "longstr", float: "double", Decimal: "decimal", datetime: "timestamp"}

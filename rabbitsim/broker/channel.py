@@ -42,7 +42,7 @@ class QueueOk(NamedTuple):
 
 
 def amqp_method(method: Callable[Concatenate["Channel", P], R]) -> Callable[Concatenate["Channel", P], R]:
-    """A method that a client calls: it needs an open channel, and a refusal closes the channel or the connection."""
+    """Decorate a method that clients call. The channel must be open, and a refusal closes it or the connection."""
 
     @functools.wraps(method)
     def call(*args: Any, **kwargs: Any) -> R:
@@ -65,20 +65,20 @@ class Channel:
         self.trace, self.vhost = self.node.trace, self.node.vhost
         self.number = number or next(n for n in count(1) if n not in connection.channels)
         self.is_open = True
-        self.closed_because: Cause | str = ""  # after a refusal, its code and text
+        self.closed_because: Cause | str = ""  # after a refusal, the reply code and text
         self.last_declared_queue = ""
 
         self.confirming, self.publish_count = False, 0
         self._routed = self.trace.facts_by_detail(Kind.ROUTED, connection.name)
         self.transaction: Transaction | None = None
 
-        self.prefetch = 0  # for each consumer that starts later
-        self.global_prefetch = 0  # for all consumers together
+        self.prefetch = 0  # the limit for each consumer that starts later
+        self.global_prefetch = 0  # the limit for all consumers together
         self.consumers: dict[str, Consumer] = {}
         self.reply_queue: BaseQueue | None = None  # for direct reply-to
         self.unacked = Unacked()
         self.ack_timeout = ChannelTimeout(self)
-        self._fetched: set[int] = set()  # the unacked tags of basic.get, which the global prefetch leaves out
+        self._fetched: set[int] = set()  # the unacked tags of basic.get, which the global prefetch does not count
 
         connection.channels[self.number] = self
         self.trace.note(Kind.OPENED, client=connection.name, detail=Scope.CHANNEL)
@@ -90,9 +90,9 @@ class Channel:
 
     @amqp_method
     def basic_publish(self, message: Message, mandatory: bool = False, copy: int = 0) -> Route:
-        """Unless it asks, by `mandatory` or with confirms, the publisher never hears what became of a message.
+        """Route a message. The publisher learns what happened to it only with `mandatory` or with confirms.
 
-        A simulated client has recorded its publish already, and passes that `copy`.
+        A simulated client has already recorded its publish in the trace, and passes that `copy`.
         """
         message = publishing.accept(message, self)
         if not copy:
@@ -106,7 +106,7 @@ class Channel:
         return route
 
     def _enqueue(self, message: Message, copy: int, route: Route, mandatory: bool) -> bool:
-        """Give each queue on the route its own copy. False if one of them refuses."""
+        """Give each queue on the route a copy of the message. Return False if any queue refuses its copy."""
         self.trace.record(self._routed[route], copy)
         accepted = True
         for name in route.queues:
@@ -124,7 +124,7 @@ class Channel:
         return accepted
 
     def _counts_as_routed(self, route: Route) -> bool:
-        """A direct reply reaches no real queue, so older versions return it even though it was delivered."""
+        """Return whether a message counts as routed. Older versions return a direct reply even after delivery."""
         if route.queues and route.queues[0].startswith(DIRECT_REPLY_TO):
             return self.node.version.treats_replies_as_routed
         return bool(route.queues)
@@ -149,8 +149,8 @@ class Channel:
             raise AmqpError(Code.NOT_IMPLEMENTED, f"prefetch_size!=0 ({prefetch_size})")
         global_qos = global_qos and not self.node.version.ignores_global_qos
         was_shared = self.global_prefetch
-        self.global_prefetch = prefetch_count if global_qos else 0  # setting a limit per consumer lifts the shared one
-        self._fetched.clear()  # a shared limit starts with all that is unacked, from basic.get too
+        self.global_prefetch = prefetch_count if global_qos else 0  # a limit per consumer removes the shared limit
+        self._fetched.clear()  # a new shared limit counts all unacked messages, also those of basic.get
         if not global_qos:
             self.prefetch = prefetch_count
         if self.global_prefetch != was_shared:
@@ -161,7 +161,7 @@ class Channel:
             self.offer_all()
 
     def has_room(self) -> bool:
-        """Whether the global prefetch allows another delivery."""
+        """Return whether the global prefetch allows another delivery."""
         return len(self.unacked.by_tag) - len(self._fetched) < self.global_prefetch
 
     @amqp_method
@@ -174,7 +174,7 @@ class Channel:
         arguments: Table | None = None,
         name: str = "",
     ) -> str:
-        """From here on the queue pushes messages. `name` stands for the consumer in the trace."""
+        """Subscribe to a queue, and return the consumer tag. `name` is the consumer's name in the trace."""
         if consumer_tag in self.consumers:
             raise AmqpError(Code.NOT_ALLOWED, f"attempt to reuse consumer tag '{consumer_tag}'")
         source = self._new_reply_queue(auto_ack) if queue == DIRECT_REPLY_TO else self._queue(queue)
@@ -206,15 +206,15 @@ class Channel:
 
     @amqp_method
     def basic_cancel(self, consumer_tag: str) -> None:
-        """Stop new deliveries. Those already sent stay unacked."""
+        """Stop new deliveries. Messages that were already delivered stay unacked."""
         if consumer := self.consumers.pop(consumer_tag, None):
             consumer.queue.remove_consumer(consumer)
-            consumer.queue.dispatch()  # a single active consumer has a successor
+            consumer.queue.dispatch()  # if this was the single active consumer, another consumer takes over
             consumer.queue.delete_if_abandoned()
 
     @amqp_method
     def basic_get(self, queue: str, auto_ack: bool = False, name: str = "") -> tuple[Entry | None, int]:
-        """Fetch one message if there is one, whatever the prefetch. Also returns how many remain."""
+        """Return one message or None, and how many messages remain. The prefetch does not apply."""
         source = self._queue(queue)
         subscription = Subscription(name or self.connection.name, source.name, 0, auto_ack)
         entry, remaining = source.get(Consumer(self, source, subscription))
@@ -240,7 +240,7 @@ class Channel:
 
     @amqp_method
     def basic_recover(self, requeue: bool = False) -> None:
-        """Requeue all that is unacked. RabbitMQ refuses the default, which would send it to the same consumer."""
+        """Requeue all unacked messages. RabbitMQ refuses `requeue=False` (redeliver to the same consumer)."""
         if not requeue:
             raise AmqpError(Code.NOT_IMPLEMENTED, "requeue=false")
         self._fetched.clear()
@@ -289,7 +289,7 @@ class Channel:
 
     @amqp_method
     def tx_rollback(self) -> None:
-        """What was acknowledged in the transaction is unacked again. It is not requeued."""
+        """Discard the transaction. Messages that it acknowledged are unacked again, but are not requeued."""
         self._roll_back()
 
     def _roll_back(self) -> None:
@@ -301,7 +301,7 @@ class Channel:
         self._fetched.update(entry.delivery_tag for entry in entries if not entry.consumer.tag)
 
     def _end_transaction(self) -> Transaction:
-        """The next one begins at once."""
+        """Return the current transaction, and begin the next transaction at once."""
         if not self.transaction:
             raise precondition_failed("channel is not transactional")
         ended, self.transaction = self.transaction, Transaction()
@@ -379,7 +379,7 @@ class Channel:
         self.vhost.unbind(self._binding(queue, exchange, routing_key, arguments), self.connection)
 
     def _binding(self, queue: str, exchange: str, key: str | None, arguments: Table | None) -> Binding:
-        """The key is the queue's name if none is given (pika's rule), or if both are empty (AMQP's)."""
+        """Build a binding. The key is the queue's name if it is None (pika), or if it and `queue` are empty (AMQP)."""
         name = self._queue_name(queue)
         return Binding(exchange, name, name if key is None or not (key or queue) else key, dict(arguments or {}))
 
@@ -397,7 +397,7 @@ class Channel:
         return self.vhost.queue(self._queue_name(name), self.connection)
 
     def _queue_name(self, given: str) -> str:
-        """An empty name stands for the queue that this channel declared last."""
+        """Return a queue's name. An empty name means the queue that this channel declared last."""
         if not (given or self.last_declared_queue):
             raise AmqpError(Code.NOT_FOUND, "no previously declared queue")
         return given or self.last_declared_queue
@@ -424,7 +424,7 @@ class Channel:
         return [consumer.queue for consumer in consumers]
 
     def release(self, read: list[BaseQueue], cause: Cause) -> None:
-        """Whatever is unacked goes back to its queue. `read` are the queues that the channel consumed from."""
+        """Close, and requeue all unacked messages. `read` lists the queues that the channel consumed from."""
         self.is_open, self.closed_because = False, cause
         del self.connection.channels[self.number]
         if self.transaction:
@@ -439,13 +439,13 @@ class Channel:
 
 
 def close_channels(channels: list[Channel], cause: Cause) -> None:
-    """All their subscriptions end first, or one channel's unacked messages would be delivered to the next."""
+    """Close channels. All subscriptions end first, so that requeued messages do not go to another of the channels."""
     for channel, read in [(channel, channel.end_subscriptions()) for channel in channels]:
         channel.release(read, cause)
 
 
 def _by_consumer(entries: list[Entry]) -> Iterable[list[Entry]]:
-    """A queue hears of one consumer's messages at a time, in the order of the consumer tags."""
+    """Group deliveries by consumer, in the order of the consumer tags. A queue settles one group at a time."""
     groups = _grouped(entries, lambda entry: entry.consumer)
     return [groups[consumer] for consumer in sorted(groups, key=lambda each: (each.queue.name, each.tag))]
 

@@ -1,4 +1,4 @@
-"""A client's connection: it carries channels, owns exclusive queues, and is what an alarm blocks."""
+"""A client's connection. It carries channels and owns exclusive queues, and an alarm can block it."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 
 class Connection:
     def __init__(self, node: "Node", name: str, outbox: Callable[[Event], None]) -> None:
-        """`outbox` takes what the broker sends. It must only store it, and never call the broker."""
+        """The broker calls `outbox` with each event that it sends. `outbox` must never call the broker back."""
         if not node.running:
             raise WrongState("the broker is down")
         self.node, self.name, self.outbox = node, name, outbox
         self.channels: dict[int, Channel] = {}
         self.exclusive_queues: dict[BaseQueue, None] = {}
         self.is_open = True
-        self.blocked = False  # by an alarm
+        self.blocked = False  # whether an alarm has blocked the connection
         self.congested = False
         self.takes_cancels = True  # the capability consumer_cancel_notify, which common clients have
         self.user = "guest"  # only compared with a message's user_id
@@ -31,10 +31,10 @@ class Connection:
         node.trace.note(Kind.OPENED, client=name, detail=Scope.CONNECTION)
 
     def may_publish(self) -> bool:
-        """Whoever reads the socket asks this before each publish.
+        """Return whether the connection may publish. The code that reads the socket asks before each publish.
 
-        During an alarm the broker stops reading a connection that publishes. The publish and all that follows it, acks
-        included, then wait until `Blocked(None)`. Nothing is refused and nothing is lost.
+        During an alarm the broker stops reading from a connection that publishes. The publish and all later frames,
+        including acks, then wait until `Blocked(None)`. Nothing is refused and nothing is lost.
         """
         if self.node.alarms and not self.blocked:
             self.blocked = True
@@ -49,7 +49,7 @@ class Connection:
             self.outbox(Blocked(None))
 
     def set_congested(self, congested: bool) -> None:
-        """While a client does not read its socket, its consumers are passed over, whatever their prefetch."""
+        """While a client does not read its socket, queues skip its consumers, whatever their prefetch."""
         self.congested = congested
         if not congested:
             for channel in self.channels.values():
@@ -64,5 +64,5 @@ class Connection:
         close_channels(list(self.channels.values()), cause)
         for queue in list(self.exclusive_queues):
             self.node.vhost.remove_queue(queue, Cause.QUEUE_DELETED if self.node.running else Cause.RESTART)
-        detail = cause if cause is Cause.MISSED_HEARTBEATS else Scope.CONNECTION  # no other row would tell of it
+        detail = cause if cause is Cause.MISSED_HEARTBEATS else Scope.CONNECTION  # no other row records this cause
         self.node.trace.note(Kind.CLOSED, client=self.name, detail=detail)

@@ -1,4 +1,4 @@
-"""A consumer as the broker knows it: a subscription, and a count of what it has not acked."""
+"""A consumer as the broker knows it: a subscription, and a count of its unacked messages."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,7 @@ HAS_ROOM = Reason.HAS_ROOM  # every delivery needs this member, and a lookup in 
 
 
 class Consumer:
-    """A basic.get has one too, with no tag, that never takes a turn."""
+    """A basic.get also has a Consumer. That Consumer has no tag, and never takes a turn."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Consumer:
         self.unacked = 0
         self.timeout = timeout_for(self)
         self.subscription = self._granted(subscription) if self.tag else subscription
-        self.timed_out: set[Entry] = set()  # its queue has taken these back, and it gets no more until it settles them
+        self.timed_out: set[Entry] = set()  # deliveries that the queue took back. No more come until they are settled
         self.set_aside = False  # the consumer takes no turns until it has room again
         self.inactive_because: Reason | None = None  # only in a queue with a single active consumer
         self.reason = HAS_ROOM  # the result of the latest `check_room`
@@ -50,7 +50,7 @@ class Consumer:
         self.acked = self.trace.fact(Kind.ACKED, *names, Flag.AUTO_ACK if self.auto_ack else None)
 
     def _granted(self, asked: Subscription) -> Subscription:
-        """What it asked for, and what the broker made of that."""
+        """Return the subscription with the values that the broker actually applies."""
         return replace(
             asked,
             connection=self.channel.connection.name,
@@ -82,7 +82,7 @@ class Consumer:
         return reason is HAS_ROOM
 
     def deliver(self, entry: Entry) -> None:
-        """From here on the message is unacked or, with auto-ack, forgotten."""
+        """Deliver a message. It is now unacked. With auto-ack, the broker forgets it instead."""
         channel, unacked = self.channel, self.channel.unacked
         entry.consumer, entry.delivery_tag = self, unacked.last_tag + 1
         if self.queue is not channel.reply_queue or channel.node.version.treats_replies_as_routed:
@@ -97,5 +97,5 @@ class Consumer:
                 self.timeout.watch(entry)
         if self.tag:
             if self.unacked >= self.prefetch:
-                self.check_room()  # so that the reason is on record before the consumer's next turn
+                self.check_room()  # this records the reason now, before the consumer's next turn
             channel.connection.outbox(entry)

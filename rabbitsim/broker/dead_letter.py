@@ -9,7 +9,7 @@ from rabbitsim.model.life import Cause
 from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Queue
 
-# What x-death calls each cause.
+# The name of each cause in the x-death header.
 REASONS = {
     Cause.REJECTED: "rejected",
     Cause.EXPIRED: "expired",
@@ -19,7 +19,7 @@ REASONS = {
 
 
 def dead_letter(message: Message, queue: Queue, cause: Cause, time: datetime, delivery_count: int) -> Message:
-    """The message as it is published to the queue's dead-letter exchange."""
+    """Return the message as it is published to the queue's dead-letter exchange."""
     make = _dead_letter if message.body else _shared_dead_letter
     return make(message, queue, cause, time, delivery_count)
 
@@ -60,19 +60,19 @@ def _dead_letter(message: Message, queue: Queue, cause: Cause, time: datetime, d
         routing_key=target.key_for(message.routing_key),
         bcc=message.bcc if target.key is None else (),
         rerouted=message.rerouted or target.key is not None,
-        properties=replace(properties, headers=headers, expiration=None),  # or it would expire again at once
+        properties=replace(properties, headers=headers, expiration=None),  # otherwise it would expire again at once
         deaths=deaths,
         delivery_count=delivery_count,
     )
 
 
-# Simulated messages that are alike share one object, and this lets their dead letters do so too: each has 1.5 kB of
-# headers. A message with a real body is left out, as it would be kept in memory.
+# Equal simulated messages share one object. This cache lets their dead letters share one too, because each has 1.5 kB
+# of headers. A message with a real body is not cached, because the cache would keep the body in memory.
 _shared_dead_letter = lru_cache(256)(_dead_letter)
 
 
 def is_cycle(message: Message, queue: str) -> bool:
-    """Whether it would return to a queue with no rejection on the way: a loop that no client has a hand in."""
+    """Return whether a dead letter would come back to a queue although no client rejected it on the way."""
     for death in message.deaths:
         if death["reason"] == "rejected":
             return False

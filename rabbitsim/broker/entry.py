@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Entry:
-    """A queue's copy of a message. Once a consumer is given it, it is the delivery too, and does not change again."""
+    """A queue's copy of a message. When it is delivered, it also serves as the delivery, and no longer changes."""
 
     __slots__ = ("consumer", "copy", "delivered_at", "delivery_tag", "expires", "message", "position", "redelivered")
 
@@ -20,29 +20,29 @@ class Entry:
 
     def __init__(self, message: Message, copy: int, position: int) -> None:
         self.message = message
-        self.copy = copy  # its identity in the trace
-        self.position = position  # it rises with the order of arrival. In a stream it is the offset
+        self.copy = copy  # the copy's number in the trace
+        self.position = position  # later arrivals have higher positions. In a stream, this is the offset
         self.expires: int | None = None
         self.redelivered = False
 
     @property
     def acquired_count(self) -> int:
-        """How often it has come back to this queue, for any cause."""
+        """How often the message has come back to this queue, for any cause."""
         return 0
 
     @property
     def delivery_count(self) -> int:
-        """How many of its deliveries have failed. A dead letter takes this count along."""
+        """How many deliveries of the message have failed. A dead letter keeps this count."""
         return self.message.delivery_count
 
     @property
     def properties(self) -> BasicProperties:
-        """Its properties as the consumer sees them: some queue types add to what was published."""
+        """The properties as the consumer sees them. Some queue types add headers to the published properties."""
         return self.consumer.queue.properties_of(self)
 
 
 class ReturnedEntry(Entry):
-    """A message that has come back from its consumer, with that delivery counted."""
+    """A message that has come back from its consumer. Its counts include that delivery."""
 
     __slots__ = ("acquired_count", "delivery_count")
 

@@ -25,7 +25,7 @@ class Code(IntEnum):
 _SETTLE_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
 _SAME_SETTINGS = "Declare it in the same way everywhere, or delete it first."
 _ONE_OWNER = "An exclusive queue belongs to one connection, so give each its own."
-# For the refusals that a method meets most often.
+# How to fix the most common refusals, by reply code and method.
 FIXES = {
     **{(406, f"basic.{method}"): _SETTLE_ONCE for method in ("ack", "nack", "reject")},
     **{(405, method): _ONE_OWNER for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
@@ -44,10 +44,10 @@ class BrokerError(Exception):
 class AmqpError(BrokerError):
     """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
 
-    fix = ""  # what to do about it, where RabbitMQ's own text does not say
+    fix = ""  # how to fix the error, if RabbitMQ's text does not say
 
     def __init__(self, code: Code, reason: str, argument: str | None = None) -> None:
-        """`argument` names the x- argument that is to blame, if one is."""
+        """`argument` is the x- argument that caused the error, if any."""
         super().__init__(code, reason)
         self.reason, self.argument = reason, argument
         self.reply_code = int(code)
@@ -56,7 +56,7 @@ class AmqpError(BrokerError):
         self.closes = "channel" if 400 <= code < 500 else "connection"
 
     def refusal(self, method: str = "") -> Refusal:
-        """As the trace keeps it."""
+        """Return the error in the form that the trace stores."""
         fix = self.fix or self._usual_fix(method)
         return Refusal(self.reply_code, self.explained, Scope(self.closes), fix, method, isinstance(self, Deprecated))
 
@@ -102,7 +102,7 @@ class NotModelled(BrokerError):
 
 
 def _short(text: str) -> str:
-    """A reply text holds 255 bytes."""
+    """Shorten a text to 255 bytes, the limit of a reply text."""
     data = text.encode()
     return text if len(data) <= 255 else data[:252].decode(errors="ignore") + "..."
 

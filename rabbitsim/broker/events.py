@@ -1,4 +1,4 @@
-"""What the broker sends a client unasked. A delivery is the `Entry` itself."""
+"""What the broker sends to a client without a request. A delivery is the `Entry` itself."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,21 +37,21 @@ class Return(NamedTuple):
 
 
 class Cancel(NamedTuple):
-    """basic.cancel: the consumer's queue is gone."""
+    """basic.cancel: the consumer's queue was deleted, or the consumer timed out."""
 
     channel: "Channel"
     consumer_tag: str
 
 
 class Close(NamedTuple):
-    """The broker closed a channel, or the connection if there is none, for a reason other than a call."""
+    """The broker closed a channel, or the connection if `channel` is None. This is not the reply to a call."""
 
     channel: "Channel | None"
     error: AmqpError
 
 
 class Blocked(NamedTuple):
-    """connection.blocked, or connection.unblocked if there is no alarm."""
+    """connection.blocked, or connection.unblocked if `alarm` is None."""
 
     alarm: str | None
 

@@ -1,15 +1,15 @@
-"""When the broker takes a silent client for dead."""
+"""Decides when the broker treats a silent client as dead."""
 
-EMPTY_CHECKS = 2  # in a row
+EMPTY_CHECKS = 2  # the connection is dropped after this many checks in a row that find nothing
 
 
 class Heartbeat:
-    """The broker checks once an interval, from the handshake on, whether anything has come from the client.
+    """Once per interval, starting at the handshake, the broker checks whether the client has sent anything.
 
     It drops the connection at the second check in a row that finds nothing. So a client may be silent for two to three
     intervals, depending on where its last frame fell between two checks. Times are in nanoseconds.
 
-    While a connection is blocked the broker does not read, and so does not check. Afterwards it begins anew.
+    While a connection is blocked, the broker neither reads nor checks. Afterwards the checks start again.
     """
 
     def __init__(self, interval: int, started: int) -> None:
@@ -17,11 +17,11 @@ class Heartbeat:
         self.last_heard = started
 
     def hear(self, now: int) -> None:
-        """Any frame counts, and not only a heartbeat."""
+        """Record that a frame arrived. Any frame counts, not only a heartbeat."""
         self.last_heard = now
 
     @property
     def drops_at(self) -> int:
-        """The time of the check that drops the client, unless it is heard before."""
+        """The time of the check that drops the client, unless a frame arrives first."""
         check_that_finds_it = (self.last_heard - self.started) // self.interval + 1
         return self.started + (check_that_finds_it + EMPTY_CHECKS) * self.interval

@@ -39,22 +39,22 @@ class Node:
         self.alarms: list[str] = []
         self.consumer_timeout = 30 * 60 * SECOND
         self.started = datetime(2025, 1, 1, tzinfo=UTC)  # the date at time 0, fixed so that runs repeat
-        self.reply_queues: set[str] = set()  # those that some message has named in its reply_to
-        self.findings: dict[Finding, None] = {}  # what it accepts though it is hardly meant, or does not model
+        self.reply_queues: set[str] = set()  # the queues that some message has named in its reply_to
+        self.findings: dict[Finding, None] = {}  # warnings about likely mistakes, and about what is not modelled
         self._names = Counter[str]()
         self.vhost = VirtualHost(self, vhost)
 
     def date(self, time: int | None = None) -> datetime:
-        """The date at a time of the clock, in whole seconds as AMQP timestamps are."""
+        """Return the date at a simulated time, in whole seconds like an AMQP timestamp."""
         return self.started + timedelta(seconds=(self.env.now if time is None else time) // SECOND)
 
     def new_name(self, prefix: str) -> str:
-        """RabbitMQ makes random names. These count, so that runs repeat and pictures stay readable."""
+        """Return a numbered name. RabbitMQ uses random names, but numbers are repeatable and easier to read."""
         self._names[prefix] += 1
         return f"{prefix}{self._names[prefix]}"
 
     def route_dead_letter(self, message: Message, parent: int, from_queue: str) -> None:
-        """Nobody is told if a dead letter has nowhere to go."""
+        """Route a dead letter to its queues. If it reaches no queue, it is lost and no client is told."""
         route, copy = self.vhost.router.route(message), self.trace.new_copy(parent)
         self.trace.note(Kind.ROUTED, copy, from_queue, detail=route, at=Place.NOWHERE)
         if not route.queues:
@@ -99,7 +99,7 @@ class Node:
             for connection in list(self.connections):
                 connection.unblock()
 
-    # What it can tell of itself.
+    # Warnings, and the broker's current state.
 
     def warn(self, code: str, text: str) -> None:
         self.findings[Finding(code, text)] = None
@@ -108,7 +108,7 @@ class Node:
         self.warn("not-modelled", f"The {what} is not modelled and has no effect here.")
 
     def warn_of_ignored(self, arguments: Table, known: Mapping[str, Setting], newest: Mapping[str, Setting]) -> None:
-        """Arguments that are misspelt, or newer than this version."""
+        """Warn about arguments that are misspelt, or that are newer than this version."""
         for name in sorted(arguments):
             if text := misspelling(name, newest):
                 self.warn("ignored-setting", text)
@@ -117,7 +117,7 @@ class Node:
                 self.warn("ignored-setting", text)
 
     def topology(self) -> Topology:
-        """What exists now, and who has published where."""
+        """Return what exists now, and which client has published where."""
         vhost, queues = self.vhost, self.vhost.queues.values()
         held: list[Declaration] = [*vhost.exchanges.values(), *vhost.router.bindings, *vhost.policies]
         held += [queue.definition for queue in queues]
@@ -126,7 +126,7 @@ class Node:
         return replace(Topology.of(held, vhost.name), publications=publications, reply_queues=reply_queues)
 
     def run_so_far(self) -> Run:
-        """It stays as it is while the broker goes on."""
+        """Return a snapshot of the run. The snapshot does not change when the broker continues."""
         now, findings = self.env.now, list(self.findings)
         return Run(
             self.trace.snapshot(), self.version.name, now, (0, now), findings, reply_queues=frozenset(self.reply_queues)

@@ -22,12 +22,12 @@ from rabbitsim.model.settings import (
 from rabbitsim.model.topology import Exchange, Policy, Queue, Table
 from rabbitsim.model.versions import Version
 
-PolicyId = tuple[str, bool]  # its name, and whether it is an operator policy
+PolicyId = tuple[str, bool]  # the policy's name, and whether it is an operator policy
 Target = tuple[str, str]  # a kind ("exchange" or a queue type) and a name
 
 
 class Policies:
-    """A virtual host's policies, and which of them match what. Each pattern meets each name once."""
+    """A virtual host's policies, and what they match. Each pattern is tested against each name only once."""
 
     def __init__(self, version: Version) -> None:
         self._known = settings_of(version).by_key
@@ -42,7 +42,7 @@ class Policies:
         return self._policies.get((name, operator))
 
     def set(self, policy: Policy) -> list[Target]:
-        """Returns what the policy matches, or matched before."""
+        """Add or replace a policy. Return the queues and exchanges that it matches now or matched before."""
         key = policy.name, policy.operator
         self._slow_steps.pop(key, None)
         verdicts = {target: self._matches(policy, target) for target in self._matching}
@@ -56,13 +56,13 @@ class Policies:
         return affected
 
     def clear(self, policy: Policy) -> list[Target]:
-        """Returns what the policy matched."""
+        """Remove a policy. Return the queues and exchanges that it matched."""
         key = policy.name, policy.operator
         del self._policies[key], self._slow_steps[key]
         return [target for target, matching in self._matching.items() if matching.pop(key, None)]
 
     def forget(self, kind: str, name: str) -> None:
-        """A queue or exchange is deleted."""
+        """Forget a queue or exchange that was deleted."""
         del self._matching[kind, name]
 
     def queue_settings(self, queue: Queue) -> Table:
@@ -80,19 +80,19 @@ class Policies:
         return {key: value for key, value in settings.items() if self._counts(key, queue.type)}
 
     def _counts(self, key: str, queue_type: str) -> bool:
-        """A plugin may know a key that is not in the table, so such a key is kept."""
+        """Return whether a setting applies to a queue type. An unknown key is kept, because a plugin may know it."""
         if key in ("queue-type", *EXCHANGE_ARGUMENTS):
             return False
         return key not in SETTINGS or (key in self._known and queue_type in self._known[key].queue_types)
 
     def ruled_out(self, queue: Queue) -> Iterator[tuple[Policy, str]]:
-        """The policies that match a queue and still do not apply, each with a key that its type lacks."""
+        """Yield each policy that matches a queue but does not apply, with a key that the queue's type lacks."""
         for policy in self._matching_policies(queue.type, queue.name):
             if key := _key_lacking(queue.type, policy):
                 yield policy, key
 
     def alternate_exchange(self, exchange: Exchange) -> str | None:
-        """The default exchange can neither have an alternate exchange nor be one."""
+        """Return the alternate exchange, if any. The default exchange cannot have an alternate, or be an alternate."""
         from_policy = self._definition("exchange", exchange.name, operator=False).get("alternate-exchange")
         alternate: str | None = exchange.arguments.get("alternate-exchange", from_policy)
         return alternate if exchange.name and alternate else None
@@ -106,13 +106,13 @@ class Policies:
         return [key for key in given if key not in modelled]
 
     def shadowed(self, queue: Queue) -> dict[str, tuple[str, str]]:
-        """The keys that a queue misses because only one policy applies. See `Queue.shadowed`."""
+        """Return the keys that a queue does not get because only one policy applies. See `Queue.shadowed`."""
         ranked = self._fitting(queue.type, queue.name, operator=False)
         missed = ((key, each) for each in reversed(ranked) for key in each.definition)
         return {key: (each.name, ranked[0].name) for key, each in missed if key not in ranked[0].definition}
 
     def _definition(self, kind: str, name: str, *, operator: bool) -> Table:
-        """Of the policies that fit, only the one with the highest priority applies. Keys are never merged."""
+        """Return the definition of the fitting policy with the highest priority. Policies are never merged."""
         return next((policy.definition for policy in self._fitting(kind, name, operator=operator)), {})
 
     def _fitting(self, kind: str, name: str, *, operator: bool) -> list[Policy]:
@@ -140,7 +140,7 @@ class Policies:
 
 
 def check(policy: Policy, version: Version) -> list[str]:
-    """Refuses what RabbitMQ refuses. A bad key that would change nothing here is only returned as a warning."""
+    """Raise an error if RabbitMQ would refuse a policy. For bad keys with no effect here, return warnings instead."""
     if problem := patterns.problem_with_pattern(policy.pattern):
         raise precondition_failed(f"the pattern of policy '{policy.name}' is no regular expression: {problem}")
     if policy.apply_to not in APPLY_TO:
@@ -161,7 +161,7 @@ def check(policy: Policy, version: Version) -> list[str]:
 
 
 def not_modelled(queue: Queue, version: Version) -> list[str]:
-    """The settings of a queue that change nothing here. One that is misspelt changes nothing in RabbitMQ either."""
+    """Return a queue's settings that have no effect here. Misspelt keys are left out: RabbitMQ ignores them too."""
     known = settings_of(version).by_key
     idle = (key for key in queue.settings if key not in known or queue.type not in known[key].modelled)
     return [key for key in idle if key in SETTINGS or not _is_misspelt(key, queue)]
@@ -174,12 +174,12 @@ def _is_misspelt(key: str, queue: Queue) -> bool:
 
 
 def _is_ignored(argument: str, value: Any) -> bool:
-    """An argument that RabbitMQ does not check can have any type, and then it has no effect."""
+    """Return whether an argument has the wrong type. RabbitMQ ignores such an argument if it does not check it."""
     return argument in QUEUE_ARGUMENTS and not isinstance(value, QUEUE_ARGUMENTS[argument].type)
 
 
 def _key_lacking(kind: str, policy: Policy) -> str | None:
-    """One key that a type of queue lacks is enough to rule out the whole policy."""
+    """Return a key of the policy that this queue type does not support. One such key rules out the whole policy."""
     if kind != "exchange":
         for key in policy.definition:
             setting = SETTINGS.get(key)
@@ -194,5 +194,5 @@ def _merge(weaker: Table, stronger: Table, between_policies: bool = False) -> di
         limits = weaker[key], stronger[key]
         if SETTINGS[key].wins is Wins.LOWEST and all(isinstance(limit, int) for limit in limits):
             choose = max if between_policies and SETTINGS[key].higher_of_policies else min
-            merged[key] = choose(limits, key=lambda limit: (limit < 0, limit))  # a negative limit means none
+            merged[key] = choose(limits, key=lambda limit: (limit < 0, limit))  # a negative limit means no limit
     return merged

@@ -40,7 +40,7 @@ def accept(message: Message, channel: "Channel") -> Message:
 
 
 def call_of(message: Message, channel: "Channel") -> int:
-    """What a request and its reply have in common, for the trace alone. 0 for any other message."""
+    """Return an id that an RPC request shares with its reply, or 0 for other messages. Only the trace uses it."""
     is_reply = not message.exchange and message.routing_key in channel.node.reply_queues
     queue = message.routing_key if is_reply else message.properties.reply_to
     return hash((queue, message.properties.correlation_id)) if queue else 0
@@ -61,7 +61,7 @@ def _check_expiration(expiration: str) -> None:
 
 
 def _hide_bcc(message: Message) -> Message:
-    """The headers CC and BCC are lists of further routing keys. Consumers see only CC."""
+    """Move the BCC header into `Message.bcc`. CC and BCC list more routing keys, but consumers see only CC."""
     headers = message.properties.headers or {}
     for name in ("CC", "BCC"):
         if not isinstance(keys := headers.get(name, []), list):

@@ -16,7 +16,7 @@ class Router:
     def __init__(self, queues: Container[str]) -> None:
         self.queues = queues
         self.exchanges: dict[str, Exchange] = {}
-        # These dicts are sets that keep their order: all bindings, those from each exchange, those to each target.
+        # These dicts are ordered sets: all bindings, the bindings from each exchange, the bindings to each target.
         self.bindings: dict[Binding, None] = {}
         self._from: dict[str, dict[Binding, None]] = defaultdict(dict)
         self._to: dict[tuple[str, bool], dict[Binding, None]] = defaultdict(dict)
@@ -35,7 +35,7 @@ class Router:
         return bool(self._from.get(exchange))
 
     def add(self, binding: Binding) -> bool:
-        """False if it was there already: binding twice makes one binding."""
+        """Add a binding. Return False if it exists already, because binding twice makes only one binding."""
         if binding in self.bindings:
             return False
         target = binding.destination, binding.to_exchange
@@ -65,7 +65,7 @@ class Router:
         self._by_outcome.clear()
 
     def route(self, message: Message) -> Route:
-        """The same address takes the same route, so routes are remembered until the topology changes."""
+        """Return a message's route. Routes are cached by the message's address until the topology changes."""
         address = message.address
         if self._hashes_properties:
             address += tuple(getattr(message.properties, name) for name in PROPERTIES)
@@ -74,13 +74,13 @@ class Router:
             if len(self._by_address) > REMEMBERED_ROUTES:
                 self._forget_routes()
             route = self._walk(message)
-            # Messages that differ only in headers that decide nothing share a route, and so a fact in the trace.
+            # Messages whose headers differ but match the same bindings share a route, and so a fact in the trace.
             outcome = route.exchange, route.key, tuple(visit.matched for visit in route.visits)
             route = self._by_address[address] = self._by_outcome.setdefault(outcome, route)
         return route
 
     def _walk(self, message: Message) -> Route:
-        """Each exchange is visited once, so cycles end, and each queue gets one copy however many ways lead to it."""
+        """Follow the bindings. Each exchange is visited once, so cycles end. Each queue gets at most one copy."""
         visits: dict[str, Visit] = {}
         queues: dict[str, None] = {}
         ahead = deque([message.exchange])

@@ -1,7 +1,7 @@
 """The consumer timeout: what happens when a delivery stays unacked for too long.
 
-Up to 4.2 the channel watches, whatever the queue type, and closes. From 4.3 only a quorum queue does: it takes the
-message back and cancels that one consumer.
+Up to 4.2, the channel checks the timeout for every queue type, and closes itself. From 4.3, only a quorum queue checks
+it: the queue takes the message back, and cancels only that consumer.
 """
 
 from typing import TYPE_CHECKING
@@ -64,7 +64,7 @@ class ConsumerTimeout:
         self.consumer, self.env = consumer, consumer.queue.env
         self.limit = limit_for(consumer)
         self._timer = Timer(self.env, self._check)
-        self._next_tag = 0  # none of this consumer's deliveries before it is still watched
+        self._next_tag = 0  # this consumer's deliveries with lower tags are no longer watched
 
     def watch(self, entry: Entry) -> None:
         entry.delivered_at = self.env.now
@@ -80,14 +80,14 @@ class ConsumerTimeout:
         consumer.unacked -= len(overdue)
         consumer.check_room()
         can_cancel = channel.connection.takes_cancels and channel.consumers.get(consumer.tag) is consumer
-        if can_cancel:  # the subscription stays, and goes on once the client has settled these deliveries
+        if can_cancel:  # the subscription stays, and resumes once the client has settled these deliveries
             channel.connection.outbox(Cancel(channel, consumer.tag))
         consumer.queue.take_back(overdue, Rejection(Cause.CONSUMER_TIMEOUT, failed=False))
         if not can_cancel:
             _close(channel, limit=-1)
 
     def _overdue(self) -> list[Entry]:
-        """The deliveries whose deadline has come. The timer is set for the next deadline."""
+        """Return the deliveries whose deadline has passed, and set the timer for the next deadline."""
         consumer, unacked = self.consumer, self.consumer.channel.unacked
         overdue: list[Entry] = []
         while len(overdue) < consumer.unacked and self._next_tag <= unacked.last_tag and not consumer.queue.deleted:
@@ -102,13 +102,13 @@ class ConsumerTimeout:
 
 
 def limit_for(consumer: "Consumer") -> int:
-    """In nanoseconds."""
+    """Return a consumer's timeout in nanoseconds."""
     argument = consumer.arguments.get("x-consumer-timeout") if consumer.queue.version.times_out_consumers else None
     return int(_limit_of(consumer.queue) if argument is None else argument) * MILLISECOND
 
 
 def _limit_of(queue: "BaseQueue") -> int:
-    """In milliseconds."""
+    """Return a queue's consumer timeout in milliseconds."""
     return int(queue.definition.settings.get("consumer-timeout", queue.node.consumer_timeout // MILLISECOND))
 
 

@@ -1,6 +1,6 @@
 """A transaction holds a channel's publishes and acknowledgements back until it commits.
 
-It is a batch, with less to it than a database's: a queue can refuse its share of a commit while the others keep theirs.
+It guarantees less than a database transaction: one queue can refuse its messages while other queues keep theirs.
 """
 
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from rabbitsim.model.topology import Route
 class Publish(NamedTuple):
     message: Message
     copy: int
-    route: Route  # it is decided by the publish, and not by the commit
+    route: Route  # the route is decided at the publish, not at the commit
     mandatory: bool
 
 

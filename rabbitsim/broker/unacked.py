@@ -16,7 +16,7 @@ class Unacked:
         return iter(self.by_tag.values())
 
     def take(self, tag: int, multiple: bool) -> list[Entry]:
-        """The delivery with this tag. With `multiple`, all earlier ones too, and tag 0 then stands for all."""
+        """Remove and return a delivery. `multiple` includes all earlier deliveries, and tag 0 then means all."""
         if multiple and tag == 0:
             return self.take_all()
         if tag not in self.by_tag:
@@ -31,7 +31,7 @@ class Unacked:
         return entries
 
     def put_back(self, entries: Iterable[Entry]) -> None:
-        """A transaction that settled them was rolled back."""
+        """Make deliveries unacked again, because the transaction that settled them was rolled back."""
         if restored := {entry.delivery_tag: entry for entry in entries}:
             self.by_tag = dict(sorted((self.by_tag | restored).items()))
             self._settled_through = min(self._settled_through, min(restored) - 1)

@@ -65,7 +65,7 @@ class VirtualHost:
         self.put_exchange(exchange)
 
     def put_exchange(self, exchange: Exchange) -> None:
-        """Add an exchange unchecked, which is how one of a plugin's type gets in."""
+        """Add an exchange without checks. This is how an exchange with a plugin's type is added."""
         exchange = replace(exchange, alternate=self.policies.alternate_exchange(exchange))
         if exchange.type in EXCHANGE_TYPES:
             for key in self.policies.not_modelled_for_exchange(exchange):
@@ -184,7 +184,7 @@ class VirtualHost:
             if source and source.auto_delete and not self.router.is_used(source.name):
                 self.delete_exchange(source.name)
 
-    # Policies. They apply at once, to what exists and to what comes later.
+    # Policies. They apply at once, both to existing and to future queues and exchanges.
 
     def set_policy(self, policy: Policy) -> None:
         for warning in policies.check(policy, self.node.version):
@@ -205,12 +205,12 @@ class VirtualHost:
             definition = self._with_settings(queue.definition)
             if definition.settings != queue.definition.settings:
                 self._configure(queue, definition)
-            elif definition != queue.definition:  # only what is shadowed has changed, which the queue does not feel
+            elif definition != queue.definition:  # only `shadowed` has changed, which does not affect the queue
                 queue.definition = definition
                 self.trace.note(Kind.DECLARED, detail=definition)
 
     def forget_transient(self) -> None:
-        """The broker stops: what is not on disk is gone."""
+        """Delete everything that is not on disk, because the broker stops."""
         for queue in list(self.queues.values()):
             if not queue.definition.durable:
                 self.remove_queue(queue, Cause.RESTART)

@@ -32,7 +32,7 @@ class Database:
         self.env = env
         self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self.connection.executescript("PRAGMA foreign_keys = ON;" + INBOX_TABLES)
-        self.needs: dict[str, dict[str, None]] = {}  # by table
+        self.needs: dict[str, dict[str, None]] = {}  # by table: the tables that it refers to
         for name, spec in scenario.consumers.items():
             if spec.provides or spec.needs:
                 self.needs.setdefault(spec.provides or name, {}).update(dict.fromkeys(spec.needs))
@@ -48,7 +48,7 @@ class Database:
         return self.env.now / SECOND
 
     def insert(self, table: str, entity: int, message: int, needs: Sequence[str]) -> Failure | None:
-        """Write the entity's row, or say what is missing."""
+        """Write the entity's row. If a parent row is missing, return a failure that names it."""
         keys = "".join(f", {quoted(need + '_id')}" for need in needs)
         try:
             self.connection.execute(
@@ -62,12 +62,12 @@ class Database:
         return None
 
     def had(self, tables: Sequence[str], entity: int, time: int) -> bool:
-        """Whether the entity's rows were there by then."""
+        """Return whether each of these tables had the entity's row at that time."""
         query = "SELECT 1 FROM {} WHERE id = ? AND stored_s <= ?"
         return all(self.connection.execute(query.format(quoted(t)), (entity, time / SECOND)).fetchone() for t in tables)
 
     def depth(self, table: str) -> int:
-        """How many tables this one rests on, directly or not. Sorting by it puts parents first."""
+        """Return how many tables this table needs, directly or indirectly. Sorting by depth puts parents first."""
         below = list(self.needs.get(table, ()))
         for each in below:
             below += [need for need in self.needs[each] if need not in below]

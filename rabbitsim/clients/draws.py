@@ -19,7 +19,7 @@ from rabbitsim.scenario.work import Work
 
 BITS = 2**64 - 1
 BLOCK = 512
-LONGEST_TAIL = 10  # times the highest percentile that is given, unless `max` is
+LONGEST_TAIL = 10  # without `max`, no time is longer than this many times the highest given percentile
 
 
 def key(*purpose: object) -> int:
@@ -27,7 +27,7 @@ def key(*purpose: object) -> int:
 
 
 def uniform(key: int, sequence: Any, attempt: int = 0) -> Any:
-    """Strictly between 0 and 1, by SplitMix64. `sequence` is a number, or an array of them."""
+    """Return a number strictly between 0 and 1, by SplitMix64. For an array as `sequence`, return an array."""
     x = (sequence * 0x9E3779B97F4A7C15 + (key + attempt * 0xD1B54A32D192ED03 & BITS if attempt else key)) & BITS
     x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & BITS
     x = (x ^ x >> 27) * 0x94D049BB133111EB & BITS
@@ -47,7 +47,7 @@ def poisson_times(key: int, start: int, mean_gap: float) -> Iterator[int]:
 
 
 def poisson_counts(key: int) -> Iterator[float]:
-    """The same arrivals at a mean gap of 1, from 0."""
+    """Return the same arrivals as `poisson_times`, with a start of 0 and a mean gap of 1."""
     gaps = (gap for first in itertools.count(0, BLOCK) for gap in (-np.log(_uniforms(key, first))).tolist())
     return itertools.accumulate(gaps)
 
@@ -67,8 +67,8 @@ class Durations:
             return self.fixed[sequence % len(self.fixed)]
         if not attempt and 0 <= sequence - self._first < len(self._block):
             return self.quantile(self._block[sequence - self._first])
-        # A block of draws costs as much as 40 single draws, so it pays only where many messages come in a row.
-        # It begins a little earlier, for the messages that other handlers have yet to start.
+        # A block of draws costs as much as 40 single draws, so it is used only when many messages come in a row. The
+        # block begins a little before this message, for the messages that other handlers have not started yet.
         if not attempt and sequence >= BLOCK and 0 < sequence - self._last_missed < 4:
             self._first = sequence - BLOCK // 8
             self._block = _uniforms(self.key, self._first).tolist()
@@ -77,7 +77,7 @@ class Durations:
 
 
 def _quantile(work: Work) -> Callable[[float], int]:
-    """From a uniform draw to a time."""
+    """Return the function that turns a uniform draw into a work time."""
     times = work.times
     if work.distribution == "exponential":
         mean = float(times[0])
@@ -97,12 +97,12 @@ def _quantile(work: Work) -> Callable[[float], int]:
 
 
 def _through_percentiles(work: Work) -> Callable[[float], int]:
-    """Between two percentiles it is the lognormal distribution that has both. The outer ones go on into the tails."""
+    """Return a quantile function that is lognormal between each two percentiles. The outer pieces form the tails."""
     normal, given = NormalDist().inv_cdf, dict(zip(work.shares, work.times, strict=True))
     points = [(normal(share), math.log(time)) for share, time in given.items() if 0 < share < 1 and time]
     scores = [score for score, _ in points]
     shortest, longest = given.get(0, 0), given.get(1, min(LONGEST, LONGEST_TAIL * work.times[-1]))
-    instant = max((share for share, time in given.items() if not time), default=0)  # the share that takes no time
+    instant = max((share for share, time in given.items() if not time), default=0)  # the share of messages with no work
 
     def quantile(draw: float) -> int:
         if draw <= instant:

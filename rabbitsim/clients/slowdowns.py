@@ -1,4 +1,4 @@
-"""When work ends that `slow` events stretch. They are known in advance, so work under way needs no new timer."""
+"""Computes how `slow` events stretch work. The events are known in advance, so running work needs no new timer."""
 
 import math
 from bisect import bisect_right
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-SLOWEST = 1e9  # of all that overlap, together
+SLOWEST = 1e9  # the largest combined factor of overlapping slowdowns
 
 
 class Slowdown(NamedTuple):
@@ -25,7 +25,7 @@ class Slowdowns:
         ]
 
     def stretch(self, now: int, work: float) -> int:
-        """Return how long work takes that starts now, and that would take `work` at the usual speed."""
+        """Return how long work takes if it starts now. `work` is its duration at the usual speed."""
         start: float = now
         period = bisect_right(self.changes, start) - 1
         while start + work * self.factors[period] > self.changes[period + 1]:
@@ -40,4 +40,4 @@ def slowdowns_of(slowdowns: Iterable[Slowdown], *targets: str | None) -> Slowdow
     return _shared(matching) if matching else None
 
 
-_shared = lru_cache(16)(Slowdowns)  # among replicas
+_shared = lru_cache(16)(Slowdowns)  # replicas share one object

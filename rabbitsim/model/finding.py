@@ -1,4 +1,4 @@
-"""A surprise with its cause and its cure, and the order in which surprises are told."""
+"""A finding is a problem in a run, with its cause and its fix. This file also ranks the findings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ CODES = (
     "rpc-timeout",
     "publisher-stuck",
     "out-of-order",
-    # Work is late. An overload comes after what can cause it.
+    # Work is late. "overloaded" comes after the findings that can cause an overload.
     "resource-bound",
     "link-bound",
     "prefetch-too-small",
@@ -62,13 +62,13 @@ CODES = (
 @dataclass(frozen=True)
 class Finding:
     code: str
-    text: str  # the evidence, the rule of RabbitMQ and the cure
-    time: int | None = None  # in nanoseconds: a moment at which to see it
-    message: int | None = None  # the number of a message that shows it
-    row: int | None = None  # of the trace, if one event shows it. Many may have the same time
-    # The cure as changes to a scenario, in the form of `--set`. Empty where no one setting cures it.
+    text: str  # the evidence, the rule of RabbitMQ, and the fix
+    time: int | None = None  # a moment at which the problem shows, in nanoseconds
+    message: int | None = None  # the number of a message that shows the problem
+    row: int | None = None  # the row of the trace that shows the problem. Many rows can have the same time
+    # The fix as changes to a scenario, in the form of `--set`. It is empty if no setting fixes the problem.
     cure: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    exchange: str | None = None  # at which the routes of unroutable messages end
+    exchange: str | None = None  # the exchange at which the routes of unroutable messages end
 
     def to_dict(self) -> dict[str, Any]:
         time_s = None if self.time is None else self.time / SECOND
@@ -76,5 +76,5 @@ class Finding:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Each text once, the most harmful first."""
+    """Return the findings without repeated texts, the most harmful first."""
     return sorted({each.text: each for each in findings}.values(), key=lambda each: CODES.index(each.code))

@@ -11,7 +11,7 @@ MAX_BODY_SIZE = 16 * 2**20
 TRANSIENT, PERSISTENT = 1, 2
 LABEL_LENGTH = 40
 DEATH = ("x-death", "x-first-death-", "x-last-death-")
-FIXED_SIZES = {"delivery_mode": 1, "priority": 1, "timestamp": 8}  # of the properties that are not text
+FIXED_SIZES = {"delivery_mode": 1, "priority": 1, "timestamp": 8}  # in bytes, for the properties that are not text
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -48,7 +48,7 @@ class BasicProperties:
 
 @dataclass(slots=True, eq=False)
 class Message:
-    """What was published. It is never changed, so one object can stand for a million alike."""
+    """A published message. It never changes, so a million equal messages can share one object."""
 
     exchange: str
     routing_key: str
@@ -56,11 +56,11 @@ class Message:
     properties: BasicProperties = field(default_factory=BasicProperties)
     size: int = 0  # a simulated message has a size but no body
     bcc: tuple[str, ...] = ()  # routing keys that consumers do not see
-    rerouted: bool = False  # by a dead-letter routing key: a CC header stays, but no longer routes
+    rerouted: bool = False  # a dead-letter routing key replaced the key. A CC header stays, but no longer routes
     deaths: tuple[Table, ...] = ()  # the entries of x-death, newest first
-    delivery_count: int = 0  # its failed deliveries, in the queues that it has been dead-lettered from
+    delivery_count: int = 0  # the failed deliveries in the queues that have dead-lettered this message
     attachment: Any = None  # for the sender's own use; the broker only carries it
-    address: tuple[Any, ...] = field(init=False)  # what routing looks at
+    address: tuple[Any, ...] = field(init=False)  # the values that routing depends on
     _full_size: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class Message:
         self.address = (self.exchange, self.routing_key, self.bcc, self.rerouted, repr(self.properties.headers))
 
     def size_with_properties(self) -> int:
-        """As it was published: the headers that dead-lettering adds are kept apart."""
+        """Return the size with the published properties. Headers that dead-lettering adds do not count."""
         if not self._full_size:
             given = self.properties.given()
             headers = {k: v for k, v in given.pop("headers", {}).items() if not (self.deaths and k.startswith(DEATH))}
@@ -80,7 +80,7 @@ class Message:
 
     @property
     def label(self) -> str:
-        """The start of its body, as text."""
+        """The start of the body, as text."""
         return self.body[: 4 * LABEL_LENGTH].decode(errors="replace")[:LABEL_LENGTH]
 
     @property
@@ -91,13 +91,13 @@ class Message:
 
 
 def listed_keys(headers: Table | None, name: str) -> tuple[str, ...]:
-    """The further routing keys in a CC or BCC header."""
+    """Return the additional routing keys in a CC or BCC header."""
     keys = (headers or {}).get(name)
     return tuple(key for key in keys if isinstance(key, str)) if isinstance(keys, list) else ()
 
 
 def _encoded_size(value: Any) -> int:
-    """The bytes that a value takes in an AMQP field table, after its type tag."""
+    """Return how many bytes a value takes in an AMQP field table, without its type tag."""
     if isinstance(value, Mapping):
         return 4 + sum(2 + len(name.encode()) + _encoded_size(item) for name, item in value.items())
     if isinstance(value, list):

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 from rabbitsim.errors import InputError
 
-# PCRE's limit holds for each position in the name at which it tries the pattern, and it does not say how many steps it
-# took. So each limit is tried only if the one before was too low. At the last, RabbitMQ gives up and says "no match".
+# PCRE applies its limit separately at each position in the name, and does not report how many steps it took. So the
+# limits are tried in rising order until one is enough. At the last limit, RabbitMQ gives up and reports no match.
 QUICK_LIMIT = 100
 HIGHER_LIMITS = (300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000, 3_000_000, 10_000_000)
 MAX_STEPS = 30_000_000  # for all slow matches of a virtual host: about half a second
-SLOW_STEPS = 15_000  # a match that takes more is slow
+SLOW_STEPS = 15_000  # a match that takes more steps is slow
 
 
 class Verdict(NamedTuple):
     matches: bool
-    steps: int = 0  # beyond the quick limit, rounded up. Past MAX_STEPS, the search was left unfinished
+    steps: int = 0  # the steps beyond the quick limit, rounded up. Above MAX_STEPS, the search was stopped
 
 
 def problem_with_pattern(pattern: str) -> str | None:
@@ -34,7 +34,7 @@ def problem_with_pattern(pattern: str) -> str | None:
     try:
         _compiled(pattern, QUICK_LIMIT)
     except pcre2.PatternError as error:
-        return str(pcre2.LibraryError(error.code))  # without the position, which counts what `_compiled` adds
+        return str(pcre2.LibraryError(error.code))  # omit the position, which includes the prefix from `_compiled`
     return None
 
 
@@ -60,7 +60,7 @@ def _search_and_count(pattern: str, name: str) -> Verdict:
 
 
 def _attempt(find: Callable[[bytes, int], object], name: str, position: int) -> bool | None:
-    """None if PCRE gave up."""
+    """Return whether the pattern matches, or None if PCRE gave up."""
     import pcre2
 
     try:
@@ -73,19 +73,19 @@ def _attempt(find: Callable[[bytes, int], object], name: str, position: int) -> 
 def _compiled(pattern: str, limit: int) -> Any:
     import pcre2
 
-    # Of several limits the last counts, so a pattern's own is dropped.
+    # If a pattern has several limits, the last one counts. So remove any limit that the pattern already has.
     pattern = re.sub(r"\(\*LIMIT_MATCH=\d+\)", "", _with_hyphens_escaped(pattern))
-    return pcre2.compile(f"(*LIMIT_MATCH={limit}){pattern}".encode(), jit=False)  # the JIT counts other steps
+    return pcre2.compile(f"(*LIMIT_MATCH={limit}){pattern}".encode(), jit=False)  # the JIT counts steps differently
 
 
 def _with_hyphens_escaped(pattern: str) -> str:
-    """In [\\w-.], RabbitMQ's older PCRE takes the hyphen as itself, where PCRE2 and Python need it escaped."""
+    """Escape the hyphen in [\\w-.]. RabbitMQ's older PCRE reads it as a literal, but PCRE2 and Python do not."""
     return re.sub(r"(\\[dswDSW])-|\\.", lambda found: rf"{found[1]}\-" if found[1] else found[0], pattern)
 
 
 def _without_pcre(pattern: str) -> re.Pattern[bytes]:
-    """For the exported playground. Python reads usual patterns as PCRE does, and objects to the others."""
-    with warnings.catch_warnings(action="error"):  # it only warns of [[:alpha:]]
+    """Compile with `re`, for the exported playground. It reads common patterns like PCRE, and refuses the others."""
+    with warnings.catch_warnings(action="error"):  # for [[:alpha:]], Python gives only a warning
         try:
             return re.compile(_with_hyphens_escaped(pattern).encode())
         except (re.error, FutureWarning, OverflowError) as error:

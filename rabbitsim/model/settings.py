@@ -36,7 +36,7 @@ class Wins(Enum):
 
     ARGUMENT = auto()
     POLICY = auto()
-    LOWEST = auto()  # also between a policy and an operator policy, where otherwise the operator's wins
+    LOWEST = auto()  # also between a policy and an operator policy. Otherwise the operator policy wins there
 
 
 class Flaw(Enum):
@@ -53,21 +53,21 @@ class Setting:
     name: str  # as a policy spells it
     type: type[Any]
     given: Given
-    queue_types: tuple[str, ...] = QUEUE_TYPES  # the others refuse the argument, and ignore a whole policy that has it
+    queue_types: tuple[str, ...] = QUEUE_TYPES  # other types refuse the argument, and ignore any policy that has it
     wins: Wins = Wins.ARGUMENT
-    modelled: tuple[str, ...] = ()  # the queue types, or "exchange", on which it has its effect in rabbitsim
+    modelled: tuple[str, ...] = ()  # the queue types, or "exchange", for which rabbitsim models the setting
     choices: tuple[Any, ...] = ()
     lowest: int | None = 0
-    highest: int | None = None  # of text: its length in bytes
-    is_name: bool = False  # of an exchange, say: text even if it looks like a number
-    is_time: bool = False  # in milliseconds
+    highest: int | None = None  # for text, this is the length in bytes
+    is_name: bool = False  # the value is a name, so it is text even if it looks like a number
+    is_time: bool = False  # the value is in milliseconds
     for_exchanges: bool = False
-    checked: bool = True  # whether RabbitMQ looks at the argument when a queue is declared
-    policy_wins_on: tuple[str, ...] = ()  # the queue types that are an exception to `wins`
-    policy_fits_any_type: bool = False  # an exception to `queue_types`
-    any_value: bool = False  # RabbitMQ looks at the argument's name, and not at its value
-    higher_of_policies: bool = False  # between a policy and an operator policy, an exception to Wins.LOWEST
-    since: str = "4.0"  # from this version on, the row takes the place of an earlier one with its name
+    checked: bool = True  # whether RabbitMQ checks the argument when a queue is declared
+    policy_wins_on: tuple[str, ...] = ()  # on these queue types the policy wins, whatever `wins` says
+    policy_fits_any_type: bool = False  # a policy with this key still applies to types outside `queue_types`
+    any_value: bool = False  # RabbitMQ checks the argument's name, but not its value
+    higher_of_policies: bool = False  # between a policy and an operator policy the higher value wins, despite LOWEST
+    since: str = "4.0"  # from this version on, the row replaces an earlier row with the same name
 
     def flaw(self, value: Any) -> Flaw | None:
         if not isinstance(value, self.type) or (self.type is int and isinstance(value, bool)):
@@ -87,7 +87,7 @@ EITHER = ARGUMENT | POLICY
 ANYWHERE = ARGUMENT | POLICY | Given.OPERATOR_POLICY
 _DELAYED_RETRY: Any = {"modelled": QUORUM, "any_value": True, "policy_fits_any_type": True, "since": "4.3"}
 
-# Of several bad arguments, the broker reports the one that comes first here.
+# If several arguments are bad, the broker reports the argument that comes first in this table.
 # fmt: off
 _ROWS = (
     Setting("queue-type",                    str,  ARGUMENT, modelled=QUEUE_TYPES, choices=QUEUE_TYPES),
@@ -164,7 +164,7 @@ _ROWS = (
     Setting("shards-per-node",               int,  POLICY,   for_exchanges=True),
     Setting("routing-key",                   str,  POLICY,   is_name=True, for_exchanges=True),
 
-    # Consumers. A stream checks the values of its own three.
+    # Consumers. A stream itself checks the values of the three stream arguments.
     Setting("priority",                      int,    CONSUMER, NO_STREAM, modelled=NO_STREAM, lowest=None),
     Setting("consumer-timeout",              int,    CONSUMER, QUORUM,    modelled=QUORUM, is_time=True, since="4.3"),
     Setting("stream-offset",                 object, CONSUMER, STREAM,    modelled=STREAM),
@@ -177,7 +177,7 @@ _ROWS = (
 class Known(NamedTuple):
     """The settings of one version, by the names under which they are given."""
 
-    by_key: dict[str, Setting]  # of queues and exchanges, as a policy spells them
+    by_key: dict[str, Setting]  # the settings of queues and exchanges, as a policy spells them
     queue_arguments: dict[str, Setting]
     consumer_arguments: dict[str, Setting]
     exchange_arguments: dict[str, Setting]
@@ -193,11 +193,11 @@ def settings_of(version: Version) -> Known:
     return Known(by_key, given(ARGUMENT, "x-"), given(CONSUMER, "x-"), exchange_arguments)
 
 
-# No version has dropped a name, so the newest knows every setting that a file may hold.
+# No version has removed a name, so the newest version knows every setting that a file may hold.
 SETTINGS, QUEUE_ARGUMENTS, CONSUMER_ARGUMENTS, EXCHANGE_ARGUMENTS = settings_of(DEFAULT_VERSION)
 POLICY_KEYS = {row.name for row in _ROWS if POLICY in row.given}
 
-# A policy's "apply-to", and the kinds that it reaches. A kind is "exchange" or a queue type.
+# For each "apply-to" of a policy: the kinds that it applies to. A kind is "exchange" or a queue type.
 APPLY_TO = {
     "all": ("exchange", *QUEUE_TYPES),
     "exchanges": ("exchange",),
@@ -210,7 +210,7 @@ TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number"}
 
 
 def problem_in_policy(key: str, value: Any, version: Version, *, operator: bool) -> str | None:
-    """Why RabbitMQ refuses a policy that has this key and value. The reason never quotes the value."""
+    """Return why RabbitMQ refuses a policy with this key and value, if it does. The text never quotes the value."""
     if key.startswith("ha-"):
         return "mirroring is obsolete"
     if key == "queue-master-locator" and version.refuses_master_locator:
@@ -234,7 +234,7 @@ def problem_in_policy(key: str, value: Any, version: Version, *, operator: bool)
 
 
 def problem_between_keys(definition: Table) -> str | None:
-    """Why RabbitMQ refuses a policy in which each key is valid by itself."""
+    """Return why RabbitMQ refuses this combination of keys, if it does. Each key is valid by itself."""
     kind, lowest, highest = (definition.get(f"delayed-retry-{key}") for key in ("type", "min", "max"))
     if kind not in (None, "disabled") and lowest is None:
         return f"delayed-retry-min is required when delayed-retry-type is {kind}"
@@ -244,12 +244,12 @@ def problem_between_keys(definition: Table) -> str | None:
 
 
 def argument_meant(key: str, known: Collection[str]) -> str | None:
-    """The known argument of which `key` is a misspelling, if it is one."""
+    """Return the known argument that `key` is a misspelling of, or None."""
     close = [] if key in known else difflib.get_close_matches(key.lower().replace("_", "-"), known, 1, 0.87)
     return close[0] if close else None
 
 
 def misspelling(key: str, known: Collection[str]) -> str | None:
-    """What to tell of an argument that is misspelt, if it is. A broker takes it without a word."""
+    """Return a warning if an argument is misspelt. RabbitMQ itself accepts such an argument silently."""
     meant = argument_meant(key, known)
     return meant and f"RabbitMQ does not know the argument '{key}', and ignores it. Did you mean '{meant}'?"

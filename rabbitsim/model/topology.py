@@ -9,7 +9,7 @@ Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers", "x-consistent-hash", "x-modulus-hash")
 DEFAULT_DELIVERY_LIMIT = 20
-# Other plugins' types, which can be drawn but not routed through.
+# The types of other plugins. rabbitsim can draw them, but cannot route through them.
 PLUGIN_TYPES = ("x-delayed-message", "x-jms-topic", "x-local-random", "x-lvc", "x-random", "x-recent-history")
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
@@ -50,7 +50,7 @@ class Queue:
     arguments: Table = field(default_factory=dict, hash=False)
     # Filled in by the broker, from arguments and policies. Keys are spelt as in a policy: "message-ttl".
     settings: Table = field(default_factory=dict, hash=False)
-    # Also by key: the name of a matching policy that has it, and of the policy that applies in its place and has not.
+    # By missing key: the name of a matching policy that has the key, and the name of the policy that applies instead.
     shadowed: Mapping[str, tuple[str, str]] = field(default_factory=dict, hash=False)
 
     @property
@@ -80,7 +80,7 @@ class Binding:
     key: str = ""
     arguments: Table = field(default_factory=dict, compare=False)
     to_exchange: bool = False
-    # Bindings are compared by this, because Python holds {"v": 1} and {"v": True} equal and RabbitMQ does not.
+    # Bindings are compared by this text, because {"v": 1} equals {"v": True} in Python but not in RabbitMQ.
     _typed_arguments: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -88,7 +88,7 @@ class Binding:
 
     @property
     def conditions(self) -> Table:
-        """What a headers exchange asks of a message. A value of None asks only that the header be there.
+        """The headers that a headers exchange requires. If a value is None, the header only has to exist.
 
         Names that begin with x- count only if x-match is all-with-x or any-with-x.
         """
@@ -117,12 +117,12 @@ class ShovelEnd:
     name: str
     is_exchange: bool = False
     key: str | None = None
-    elsewhere: str = ""  # in words, if it is not in this virtual host. Never a URI, which may hold a password
+    elsewhere: str = ""  # describes the place if it is outside this vhost. Never a URI, which may hold a password
 
 
 @dataclass(frozen=True, slots=True)
 class Shovel:
-    """It moves messages from one place to another. Shovels are drawn, not simulated."""
+    """A shovel moves messages from one place to another. Shovels are drawn, not simulated."""
 
     name: str
     source: ShovelEnd
@@ -135,23 +135,23 @@ class Subscription:
     queue: str
     prefetch: int = 0
     auto_ack: bool = False
-    channel: int = 0  # with the tag, it tells one subscription of a client from another
+    channel: int = 0  # the channel and the tag together identify one of a client's subscriptions
     tag: str = ""
-    is_prefetch_known: bool = True  # in the picture of a scenario, only if its author wrote one
+    is_prefetch_known: bool = True  # False in the diagram of a scenario whose author wrote no prefetch
     # Filled in by the broker.
     connection: str = ""
     priority: int = 0
     exclusive: bool = False
-    limit: int = 0  # on its unacked messages, in effect: a quorum queue has one of its own, and auto-ack has none
-    shared_prefetch: int = 0  # its channel's, as it began
-    timeout: int | None = None  # for an ack, in nanoseconds
+    limit: int = 0  # the effective prefetch, or 0. A quorum queue always has a limit, and auto-ack never has
+    shared_prefetch: int = 0  # the channel's global prefetch when the subscription began
+    timeout: int | None = None  # the consumer timeout, in nanoseconds
 
 
 Declaration = Exchange | Queue | Binding | Policy | Subscription
 
 
 def identity(value: Declaration) -> Hashable:
-    """What stays the same when its settings change. A policy and an operator policy may share a name."""
+    """Return a key that does not change with the settings. A policy and an operator policy may share a name."""
     match value:
         case Exchange() | Queue():
             return type(value).__name__, value.name
@@ -178,14 +178,14 @@ class Topology:
     policies: tuple[Policy, ...] = ()
     publications: tuple[Publication, ...] = ()
     subscriptions: tuple[Subscription, ...] = ()
-    reply_queues: frozenset[str] = frozenset()  # named in the reply_to of some message
-    replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # "worker-2" is one of "worker"
+    reply_queues: frozenset[str] = frozenset()  # the queues that some message has named in its reply_to
+    replicas: Mapping[str, str] = field(default_factory=dict, hash=False)  # maps "worker-2" to "worker"
     shovels: tuple[Shovel, ...] = ()
-    services: frozenset[str] = frozenset()  # clients whose publishing need not follow from what they read
+    services: frozenset[str] = frozenset()  # clients that may publish independently of what they consume
 
     @classmethod
     def of(cls, declarations: Iterable[Declaration], vhost: str = "/") -> "Topology":
-        """Of several with one identity, the last one counts."""
+        """Build a topology. If several declarations have the same identity, the last declaration counts."""
         latest = {identity(each): each for each in declarations}.values()
 
         def every(kind: type[T]) -> tuple[T, ...]:
@@ -197,7 +197,7 @@ class Topology:
 
 @dataclass(frozen=True, slots=True)
 class Visit:
-    """One exchange's verdict on a message. Its bindings that are not in `matched` did not match."""
+    """How one exchange routed a message: which of its `bindings` matched."""
 
     exchange: Exchange
     bindings: Sequence[Binding]
@@ -207,7 +207,7 @@ class Visit:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Route:
-    """The way of a message through the exchanges. The default exchange has one implied binding per queue."""
+    """The path of a message through the exchanges. The default exchange has one implied binding per queue."""
 
     exchange: str
     key: str

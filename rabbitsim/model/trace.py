@@ -1,8 +1,8 @@
 """The append-only record of what happened.
 
-A row is a time, a copy of a message, and a fact. Facts repeat ("delivered from `tasks` to `worker-1`"), so each is
-stored once and rows hold its index: 16 bytes a row. Times are whole nanoseconds. Messages and copies are both
-numbered from 1, and a row with copy 0 is about no message. `life` says what a copy is.
+A row is a time, a copy of a message, and a fact. Facts repeat ("delivered from `tasks` to `worker-1`"), so each fact is
+stored once and rows hold its index. A row takes 16 bytes. Times are whole nanoseconds. Messages and copies are both
+numbered from 1, and a row with copy 0 is not about a message. `life` explains what a copy is.
 """
 
 from array import array
@@ -21,10 +21,10 @@ SECOND = 1_000_000_000
 
 
 class Flag(StrEnum):
-    REDELIVERED = "redelivered"  # of DELIVERED
-    AUTO_ACK = "auto-ack"  # of ACKED, which then follows the delivery at once
-    DUPLICATE = "duplicate"  # of DISCARDED
-    LATE = "late"  # of DISCARDED
+    REDELIVERED = "redelivered"  # a detail of DELIVERED
+    AUTO_ACK = "auto-ack"  # a detail of ACKED, which then follows the delivery at once
+    DUPLICATE = "duplicate"  # a detail of DISCARDED
+    LATE = "late"  # a detail of DISCARDED
 
 
 class Scope(StrEnum):
@@ -49,17 +49,17 @@ class Failure(str):
 
 
 class SharedPrefetch(int):
-    """The limit for all consumers of a channel together. 0 lifts it."""
+    """The limit for all consumers of a channel together. 0 means no limit."""
 
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
     code: int  # RabbitMQ's reply code
-    text: str  # and its reply text, such as "NOT_FOUND - no queue 'a' in vhost '/'"
+    text: str  # the reply text, such as "NOT_FOUND - no queue 'a' in vhost '/'"
     closes: Scope
     fix: str = ""
-    method: str = ""  # the one that was refused, such as "basic.publish". None is to blame for an ack timeout
-    is_deprecation: bool = False  # an older version would have taken it
+    method: str = ""  # the refused method, such as "basic.publish". It is empty for an ack timeout
+    is_deprecation: bool = False  # an older version would have accepted the method
 
 
 class PoolName(str):
@@ -67,7 +67,7 @@ class PoolName(str):
 
 
 class PublishCount(int):
-    """Which of its publishes a user's handler makes for one message: 1 for the first."""
+    """Counts the publishes that a user's handler makes for one message, starting at 1."""
 
 
 Detail = (
@@ -91,7 +91,7 @@ class Fact(NamedTuple):
     queue: str = ""
     client: str = ""
     detail: Detail = None
-    moves: tuple[Move, ...] = ()  # one for each half of the copy that it moves
+    moves: tuple[Move, ...] = ()  # one move for each half of the copy that the fact moves
 
     @property
     def route(self) -> Route:
@@ -105,7 +105,7 @@ class Fact(NamedTuple):
         return any(move.target is place for move in self.moves)
 
     def change(self, place: Place) -> int:
-        """What it does to the number of copies at a place."""
+        """Return how this fact changes the number of copies in a place."""
         change = 0
         for source, target in self.moves:
             change += (target is place) - (source is place)
@@ -113,15 +113,15 @@ class Fact(NamedTuple):
 
     @property
     def renews(self) -> bool:
-        """Whether it is the parent that leaves, and a new copy that arrives.
+        """Whether the parent copy leaves its place, and a new copy arrives at the target.
 
-        So it is with a requeue, because the consumer may still be at work on the old copy.
+        A requeue works this way, because the consumer may still be working on the old copy.
         """
         return self.kind in (Kind.REQUEUED, Kind.DELAYED)
 
     @property
     def is_return(self) -> bool:
-        """Whether it reached no queue and goes back to its publisher, whom the fact then names."""
+        """Whether the message reached no queue and is returned. `client` is then its publisher."""
         return self.detail in (Cause.UNROUTABLE, Cause.UNROUTABLE_REPLY) and bool(self.client)
 
     @property
@@ -129,7 +129,7 @@ class Fact(NamedTuple):
         return self.renews or (bool(self.moves) and self.moves[0].source is Place.NOWHERE)
 
 
-NO_FACT = Fact(Kind.NOTHING)  # no row has it, so its index, 0, can stand for none
+NO_FACT = Fact(Kind.NOTHING)  # no row has this fact, so its index 0 can mean "no fact"
 
 
 class TimeSource(Protocol):
@@ -138,20 +138,20 @@ class TimeSource(Protocol):
 
 
 class FactsByDetail(dict[Detail, int]):
-    """The indexes of facts that differ only in their detail, each looked up once."""
+    """A cache of the indexes of facts that differ only in their detail."""
 
     def __init__(self, look_up: Callable[[Detail], int]) -> None:
         self.look_up = look_up
 
     def __missing__(self, detail: Detail) -> int:
-        if index := self.look_up(detail):  # a trace that records no more gives 0, and nothing is kept of that
+        if index := self.look_up(detail):  # a trace that has stopped recording returns 0, which is not cached
             self[detail] = index
         return index
 
 
 class Trace:
     def __init__(self, clock: TimeSource, sees_clients: bool = False) -> None:
-        """With `sees_clients`, clients record what they do. Without, the broker records what it can tell of them."""
+        """With `sees_clients`, clients record their own steps. Otherwise the broker records what it sees of them."""
         self.clock, self.sees_clients = clock, sees_clients
         self.facts = [NO_FACT]
         self._fact_ids: dict[tuple[Kind, str, str, Detail, Place | None], int] = {}
@@ -159,7 +159,7 @@ class Trace:
         self.times, self.copies, self.fact_ids = array("Q"), array("I"), array("I")
         # By copy: the copy that it was made from, and its message's number.
         self.parents, self.numbers = array("I", [0]), array("I", [0])
-        # By message: when it should have been sent, and the start of its body where it has a real one.
+        # By message: when it was due to be sent, and the start of its body if it has a real body.
         self.due = array("Q", [0])
         self.labels: dict[int, str] = {}
         # By message, for a real client's RPC: a request and its reply have the same value.
@@ -168,12 +168,12 @@ class Trace:
         self.priority_and_ttl = array("q")
         # Three numbers for each reason that the broker has given: see `note_reason`.
         self.reasons = array("I")
-        self.pauses = array("I")  # numbers of rows: see `pause`
+        self.pauses = array("I")  # row numbers: see `pause`
 
     def fact(
         self, kind: Kind, queue: str = "", client: str = "", detail: Detail = None, at: Place | None = None
     ) -> int:
-        """The index of a fact, for whoever will `record` it many times. `at` is where the copy is until then."""
+        """Return the index of a fact, to pass to `record`. `at` is the copy's place before the fact."""
         key = kind, queue, client, detail, at
         index = self._fact_ids.get(key)
         if index is None:
@@ -201,7 +201,7 @@ class Trace:
         self.record(self.fact(kind, queue, client, detail, at), copy)
 
     def new_message(self, due: int, label: str = "", call: int = 0) -> int:
-        """Returns its first copy."""
+        """Add a message, and return its first copy."""
         number = len(self.due)
         self.due.append(due)
         if label:
@@ -213,13 +213,13 @@ class Trace:
         return len(self.parents) - 1
 
     def new_copy(self, parent: int) -> int:
-        """Identities rise, so they also tell which of two copies came first."""
+        """Add a copy, and return its number. A later copy always has a higher number."""
         self.parents.append(parent)
         self.numbers.append(self.numbers[parent])
         return len(self.parents) - 1
 
     def note_priority_and_ttl(self, copy: int, priority: int | None, ttl: int | None) -> None:
-        """The TTL is in milliseconds. What a message does not have is kept as -1."""
+        """The TTL is in milliseconds. A missing priority or TTL is stored as -1."""
         self.priority_and_ttl.extend((copy, -1 if priority is None else priority, -1 if ttl is None else ttl))
 
     def note_reason(self, reason: Reason, subscription: int = 0) -> None:
@@ -230,15 +230,16 @@ class Trace:
         self.reasons.extend((len(self.times), subscription, reason))
 
     def pause(self) -> None:
-        """One call to the broker is over, and the next may come at the same instant.
+        """Record that one call to the broker has ended. The next call may come at the same instant.
 
-        What is in a queue at a pause counts towards its peak. What comes and goes within one call does not.
+        A message that is in a queue at a pause counts towards the queue's peak. A message that arrives and leaves
+        within one call does not.
         """
         if not self.pauses or self.pauses[-1] < len(self.times):
             self.pauses.append(len(self.times))
 
     def rows(self, start: int = 0) -> Iterator[tuple[int, int, Fact]]:
-        """Each row from `start` on, as (time, message number, fact)."""
+        """Yield each row from `start` on, as (time, message number, fact)."""
         for time, copy, fact in zip(self.times[start:], self.copies[start:], self.fact_ids[start:], strict=True):
             yield time, self.numbers[copy], self.facts[fact]
 
@@ -252,7 +253,7 @@ class Trace:
         return self
 
     def snapshot(self) -> "Trace":
-        """A trace that stays as it is while the broker goes on."""
+        """Return a copy of the trace that does not change when the broker continues."""
         frozen = shallow_copy(self)
         vars(frozen).update({name: shallow_copy(value) for name, value in vars(self).items() if name != "clock"})
         return frozen.finish()

@@ -1,4 +1,4 @@
-"""Connects each of a scenario's clients to the scratch broker, and routes one of each message that they publish."""
+"""Connects each of a scenario's clients to the scratch broker, and routes an example of each message they publish."""
 
 from rabbitsim.broker.errors import NotModelled
 from rabbitsim.broker.node import Node
@@ -18,7 +18,7 @@ from rabbitsim.scenario.values import Republish
 
 
 def long_lived_publisher(world: World, name: str, group: str, spec: PublisherSpec) -> Publisher:
-    """Where no time passes, opening something for each message would only clutter the picture."""
+    """Return a publisher that keeps its channel open. Without time, reopening would only clutter the diagram."""
     rpc = "queue-per-client" if spec.rpc == "queue-per-call" else spec.rpc
     spec = spec.model_copy(update={"lifecycle": "long-lived", "rpc": rpc})
     return (RpcClient if rpc else Publisher)(world, name, group, spec)
@@ -53,7 +53,7 @@ class ClientTrial:
                     self._add_replies(channel, reached)
 
     def replicas(self) -> dict[str, str]:
-        """The group of each client that is one of several."""
+        """Return the scenario's name for each replica."""
         groups = {**self.scenario.publishers, **self.scenario.consumers}
         return {name: group for group, spec in groups.items() if spec.most_replicas > 1 for name in spec.names(group)}
 
@@ -86,7 +86,7 @@ class ClientTrial:
                 self.findings.append(Finding("unread-backlog", text, cure=cure))
 
     def _check_batch(self, channel: DirectChannel, group: str, consumer: ConsumerSpec) -> None:
-        """The broker knows the limit in effect: auto-ack has none, and a quorum queue always has one."""
+        """Refuse a batch that can never fill. The limit comes from the broker, as auto-ack and quorum change it."""
         limit = sum(each.prefetch for each in channel.subscriptions)
         if consumer.batch and consumer.batch.timeout is None and consumer.batch.size > limit:
             problem = (
@@ -134,7 +134,7 @@ class ClientTrial:
             return ()
 
     def _add_replies(self, caller: DirectChannel, request_queues: set[str]) -> None:
-        """Every consumer of an RPC client's requests will publish to that client's reply queue."""
+        """Add a publication to an RPC client's reply queue for every consumer of its requests."""
         for reply_to in (each.queue.name for each in caller.subscriptions):
             self.reply_queues.add(reply_to)
             servers = (server for name in sorted(request_queues) for server in self.node.vhost.queues[name].consumers)

@@ -1,4 +1,4 @@
-"""Dead-letter and alternate targets that are not defined. A run on a definitions file tells of these too."""
+"""Finds dead-letter and alternate targets that are not defined. A run with a definitions file reports them too."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -26,7 +26,7 @@ def declare_one(node: Node, value: Declarable) -> None:
 
 
 def declare_permitting(node: Node, value: Declarable) -> None:
-    """A topology that uses a deprecated feature is meant for a broker that permits it."""
+    """Declare a value. If it uses a deprecated feature, assume that the broker permits the feature, and warn."""
     try:
         declare_one(node, value)
     except Deprecated as refusal:

@@ -29,7 +29,7 @@ class DirectEndpoint:
     def __init__(self, node: Node, topology: Topology) -> None:
         self.node, self.env, self.trace, self.topology = node, node.env, node.trace, topology
         self.channels: dict[str, DirectChannel] = {}  # each client's latest channel
-        self.sent = deque[tuple[DirectChannel, Event]]()  # what the broker has sent, and nobody has read yet
+        self.sent = deque[tuple[DirectChannel, Event]]()  # events from the broker that no client has read yet
 
     def new_channel(self, client: Client[Any]) -> "DirectChannel":
         self.channels[client.name] = DirectChannel(self, client)
@@ -107,7 +107,7 @@ class DirectChannel:
         return 0
 
     def set_silent(self, is_silent: bool) -> None:
-        """Where work takes no time, no heartbeat can be missed."""
+        """Do nothing. Work takes no time here, so no heartbeat can be missed."""
 
     def timeout_cause(self) -> Cause | None:
         for cause in (Cause.MISSED_HEARTBEATS, Cause.ACK_TIMEOUT):
@@ -166,7 +166,7 @@ class DirectChannel:
     def basic_cancel(self) -> None:
         self.send(self._cancel, self.channel)
 
-    # When these run, the broker may have closed the channel. The news is then on its way to the client.
+    # When these methods run, the broker may have closed the channel, and the client may not know that yet.
 
     def _ack(self, tags: list[int]) -> int:
         for tag in tags if self.channel.is_open else ():

@@ -16,7 +16,7 @@ from rabbitsim.scenario.values import duration
 
 @contextmanager
 def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None = None) -> Iterator[None]:
-    """Report the broker's refusal at `path`, or at the line of the one of its `arguments` that caused it."""
+    """Report the broker's refusal at `path`. If one of the `arguments` caused it, report it at that argument."""
     try:
         yield
     except AmqpError as error:
@@ -30,7 +30,7 @@ def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None
 
 
 def _in_milliseconds(argument: str, value: object) -> str | None:
-    """A scenario's own times have a unit, so an argument is easily given one too."""
+    """Return a hint if a time argument has a unit. That mistake is easy, as a scenario's other times have units."""
     setting = QUEUE_ARGUMENTS.get(argument)
     if setting and setting.is_time and isinstance(value, str):
         with suppress(ValueError):
@@ -48,7 +48,7 @@ def _explain(error: AmqpError, node: Node) -> str:
 
 
 def check_spelling(scenario: Scenario) -> None:
-    """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
+    """Refuse misspelt arguments. RabbitMQ ignores them, so they would silently change the result."""
     sections = (
         ("queues", scenario.queues, list(QUEUE_ARGUMENTS)),
         ("exchanges", scenario.exchanges, list(EXCHANGE_ARGUMENTS)),

@@ -19,7 +19,7 @@ class Reason(NamedTuple):
 
 
 def reasons(route: Route, headers: Table | None = None) -> list[Reason]:
-    """A reason for each binding of each exchange that the message came to, in order."""
+    """Return a reason for each binding of each exchange that the message reached, in order."""
     headers = headers or {}
     keys = (route.key, *listed_keys(headers, "CC"), *listed_keys(headers, "BCC"))
     found = []
@@ -32,7 +32,7 @@ def reasons(route: Route, headers: Table | None = None) -> list[Reason]:
 
 
 def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str], headers: Table) -> str:
-    """`keys` is the routing key, followed by any in CC and BCC."""
+    """Return why a binding did or did not match. `keys` is the routing key, followed by any keys in CC and BCC."""
     key, *copies = keys
     if not binding.source:
         return "the default exchange delivers to the queue that the key names"
@@ -55,7 +55,7 @@ def why(exchange_type: str, binding: Binding, matched: bool, keys: Sequence[str]
 
 
 def _fits(pattern: list[str], key: list[str]) -> bool:
-    # Joined with dots, no words and one empty word both give "". A word in front of each list keeps them apart.
+    # Joining no words and joining one empty word both give "". An extra word in front of each list keeps them apart.
     return bool(Topic(Exchange(""), [Binding("", "", ".".join(["_", *pattern]))]).match(".".join(["_", *key])))
 
 

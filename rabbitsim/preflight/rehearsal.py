@@ -1,6 +1,7 @@
 """Tries a scenario or a definitions file on a scratch broker, once, before any run or picture.
 
-What the broker refuses of a scenario is an error at its line. What it refuses of a definitions file is repaired.
+If the broker refuses a part of a scenario, that is an error at its line. A refused part of a definitions file is
+repaired.
 """
 
 from collections.abc import Callable, Iterable
@@ -26,19 +27,19 @@ Named = TypeVar("Named", Exchange, Queue)
 
 @dataclass(frozen=True)
 class Rehearsal:
-    topology: Topology  # as declared, after any repairs: a run declares this
-    outline: Topology  # as the broker holds it, with effective settings and a scenario's clients
-    version: Version  # with the deprecated features permitted that the topology needs
+    topology: Topology  # what was declared, after any repairs. A run declares this topology
+    outline: Topology  # what the broker holds, with effective settings and a scenario's clients
+    version: Version  # this permits the deprecated features that the topology needs
     node: Node  # the scratch broker, which can be asked for routes
     findings: list[Finding]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A broker cannot be sent to another process, and a run there starts its own."""
+        """Leave out the broker, which cannot be pickled. A run in another process starts a new broker anyway."""
         return {name: value for name, value in vars(self).items() if name != "node"}
 
 
 def remarks(warnings: Iterable[str]) -> list[Finding]:
-    """What was repaired in a definitions file, or left out."""
+    """Turn the warnings about a definitions file into findings."""
     return [Finding("definitions", text) for text in warnings]
 
 
@@ -60,7 +61,7 @@ def rehearse(scenario: Scenario) -> Rehearsal:
     except InputError as refusal:
         if scenario.broker.version:
             raise
-        # A scenario that names no version may have been written for an older one, and must go on working.
+        # A scenario that names no version may have been written for an older version, and must keep working.
         try:
             older, newer = LAST_OLDER_VERSION.name, DEFAULT_VERSION.name
             text = f"This runs as on RabbitMQ {older}, because {newer} does not take it: {refusal.problem}"
@@ -75,7 +76,7 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
     repairs = Repairs(node)
     accepted = _declare_scenario(node, scenario, base, repairs)
     findings += [*remarks(repairs.warnings()), *node.findings]
-    if scenario.definitions:  # in a scenario's own topology, a dead end may be the lesson
+    if scenario.definitions:  # a dead end that the scenario itself declares may be intended, as a lesson
         findings += dead_ends(node)
     clients = ClientTrial(scenario, node)
     clients.try_all()
@@ -90,7 +91,7 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
 
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
-    # If the file defines a name twice, the first counts and the scenario may change it. The broker judges the others.
+    # If the file defines a name twice, the scenario changes the first definition. The broker then checks the repeats.
     (exchanges, exchanges_again), (queues, queues_again) = _split_repeats(base.exchanges), _split_repeats(base.queues)
     merged, paths = declared(scenario, replace(base, exchanges=exchanges, queues=queues))
     merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
@@ -102,7 +103,7 @@ def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: R
         with blame(scenario, node, paths[value], None if isinstance(value, Policy) else value.arguments):
             if not (isinstance(value, Queue) and value.name in imported_queues):
                 raise error
-            # The scenario changes an imported queue, so only what it leaves as imported may be repaired.
+            # The scenario changes an imported queue. Only the parts that the scenario does not set may be repaired.
             spec = scenario.queues[value.name]
             sets_flags = spec.auto_delete or not spec.durable
             return repairs.repair_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
@@ -111,7 +112,7 @@ def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: R
 
 
 def _split_repeats(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
-    """The first of each name, and the others."""
+    """Return the first value with each name, and the later values that differ from the first."""
     firsts: dict[str, Named] = {}
     others = [value for value in values if firsts.setdefault(value.name, value) != value]
     return tuple(firsts.values()), tuple(others)
@@ -120,7 +121,7 @@ def _split_repeats(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Na
 def _declare(
     node: Node, topology: Topology, on_refusal: Callable[[Declarable, AmqpError], Declarable | None]
 ) -> Topology:
-    """Returns what the broker accepted. `on_refusal` raises, or returns what it declared instead."""
+    """Return what the broker accepted. `on_refusal` raises an error, or returns what it declared instead."""
     accepted: list[Declarable | None] = []
     for value in declarations(topology):
         try:

@@ -1,4 +1,4 @@
-"""What becomes of the parts of a definitions file that RabbitMQ would refuse.
+"""Repairs or leaves out the parts of a definitions file that RabbitMQ would refuse.
 
 RabbitMQ stops an import at the first refusal. Real exports hold such parts, and the rest is still worth showing.
 """
@@ -14,15 +14,15 @@ from rabbitsim.preflight.declarations import Declarable, declare_permitting
 
 
 class Repairs:
-    """Saves what it can of each refused declaration, and keeps a warning about it."""
+    """Keeps as much as possible of each refused declaration, and collects a warning about it."""
 
     def __init__(self, node: Node) -> None:
         self._node, self._vhost = node, node.vhost
         self._warnings: list[str] = []
-        self._unbound: dict[str, list[Binding]] = defaultdict(list)  # by the broker's reason, for one warning each
+        self._unbound: dict[str, list[Binding]] = defaultdict(list)  # refused bindings, for one warning per reason
 
     def repair(self, value: Declarable, error: AmqpError) -> Declarable | None:
-        """Returns what was declared in its place, if anything."""
+        """Return what was declared instead of a refused value, or None if the value is left out."""
         if isinstance(value, Binding):
             self._unbound[error.reason].append(value)
         elif isinstance(value, Queue) and value.name not in self._vhost.queues:
@@ -41,7 +41,7 @@ class Repairs:
     def repair_queue(
         self, queue: Queue, error: AmqpError, keep: Collection[str] = (), keep_flags: bool = False
     ) -> Queue:
-        """Drop each argument that the broker blames, except those in `keep`. A refusal with no remedy is raised."""
+        """Declare a queue without the refused arguments, except those in `keep`. Raise if that is not enough."""
         refusal, changes = f"RabbitMQ would refuse a queue: {error.reason}.", []
         while True:
             if error.argument in queue.arguments and error.argument not in keep:

@@ -1,4 +1,4 @@
-"""Findings that need no traffic: what a topology will do to messages once they come."""
+"""Findings that need no traffic: the ways in which a topology can harm future messages."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -17,11 +17,11 @@ from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
 from rabbitsim.preflight.declarations import declarations, declare_one
 from rabbitsim.preflight.routes import dead_letter_routes
 
-MAX_CIRCLE = 4  # queues that a retry passes through
+MAX_CIRCLE = 4  # a retry is followed through at most this many queues
 
 
 def risks(node: Node, shovels: Collection[Shovel] = (), found: Collection[Finding] = ()) -> list[Finding]:
-    """Without those whose harm is done, and was `found` in the traffic."""
+    """Return the risks of a topology, except those that were already `found` in real traffic."""
     codes = {each.code for each in found}
     every = [
         *dead_ends(node),
@@ -38,7 +38,7 @@ def _names(names: Collection[str]) -> str:
 
 
 def _no_route(node: Node) -> Iterator[Finding]:
-    """Dead-letter exchanges that exist, and lead nowhere."""
+    """Report dead-letter exchanges that exist but route to no queue."""
     vhost, routes, senders = node.vhost, dead_letter_routes(node), defaultdict[str, list[str]](list)
     for queue in queues_of(node):
         target = queue.settings.get("dead-letter-exchange")
@@ -88,14 +88,14 @@ def _poison_dropped(node: Node) -> Iterator[Finding]:
 
 
 def _retry_fans_out(node: Node) -> Iterator[Finding]:
-    """A message that matches a queue's binding is followed from its rejection there until it comes back."""
+    """Report retries that fan out. For each binding, a message is followed from its rejection until it returns."""
     router, found = node.vhost.router, defaultdict[tuple[str, str], set[str]](set)
     for queue in queues_of(node):
         if "dead-letter-exchange" not in queue.settings:
             continue
         for binding in router.bindings_to(queue.name, to_exchange=False):
             with suppress(NotModelled, ValueError):
-                # A topic pattern matches itself, and so does a headers binding.
+                # Used as a message, a topic pattern matches itself, and so do the conditions of a headers binding.
                 message = Message(binding.source, binding.key, b"", BasicProperties(headers=binding.conditions))
                 if len(first := router.route(message).queues) > 1 and (back := _way_back(node, queue, message)):
                     last, reached = back
@@ -114,7 +114,7 @@ def _retry_fans_out(node: Node) -> Iterator[Finding]:
 
 
 def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[str, ...]] | None:
-    """The queue whose dead letter returns to the start, and all the queues that this dead letter reaches."""
+    """Return the queue whose dead letter comes back to `start`, and all queues that this dead letter reaches."""
     queue: Queue | None = start
     for _ in range(MAX_CIRCLE):
         if queue is None or (target := queue.dead_letter_target) is None:
@@ -129,17 +129,17 @@ def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[
 
 
 def refused_by_newest(topology: Topology) -> Iterator[Finding]:
-    """Of a topology that an older version has accepted."""
+    """Report what the newest version would refuse in a topology that an older version has accepted."""
     node, refusals = Node(topology.vhost), defaultdict[str, list[str]](list)
     for value in declarations(topology):
-        if isinstance(value, Exchange):  # one that needs a plugin is no matter of versions
+        if isinstance(value, Exchange):  # a missing plugin has nothing to do with the version
             node.vhost.put_exchange(value)
             continue
         try:
             declare_one(node, value)
         except AmqpError as error:
             if isinstance(value, Queue):
-                node.vhost.put_queue(Queue(value.name))  # so that its bindings are not blamed too
+                node.vhost.put_queue(Queue(value.name))  # a placeholder, so that its bindings are not refused too
             name = value.source if isinstance(value, Binding) else value.name
             refusals[f"{error.reason}. {error.refusal().fix}".strip()].append(name)
     for why, names in sorted(refusals.items()):

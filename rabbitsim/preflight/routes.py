@@ -13,7 +13,7 @@ BY_KEY_ALONE = ("direct", "fanout", "topic")
 
 
 def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
-    """By queue: where its dead letters go, if the topology alone decides that."""
+    """Return the routes of each queue's dead letters, if the topology alone decides them."""
     router, routes = node.vhost.router, {}
     inherited = _dead_letter_keys(node)
     for name, queue in node.vhost.queues.items():
@@ -23,7 +23,7 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
         exact = [each.key for each in bindings if _is_exact(each.key, router.exchanges[each.source].type)]
         original_keys = {name, *exact, *inherited[name]}
         if target.key is None and not target.exchange:
-            original_keys.remove(name)  # through the default exchange, the queue's own name would be a cycle
+            original_keys.remove(name)  # through the default exchange, the queue's name as the key would be a cycle
         elif target.key is None and not (bindings and len(exact) == len(bindings)):
             continue  # the original keys are not all known
         found = [_route(node, target.exchange, key) for key in sorted(set(map(target.key_for, original_keys)))]
@@ -33,13 +33,13 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
 
 
 def publication_routes(node: Node, publications: Iterable[Publication]) -> dict[Publication, Route]:
-    """Where each leads, if its key alone decides that. An empty key may be one that the author left open."""
+    """Return each publication's route, if its key alone decides it. An empty key may mean that none was given."""
     routes = {each: _route(node, each.exchange, each.key) for each in publications if each.key and ID not in each.key}
     return {each: route for each, route in routes.items() if route and route.queues and _is_decided(route)}
 
 
 def _dead_letter_keys(node: Node) -> dict[str, set[str]]:
-    """By queue: the keys that other queues give to the dead letters which come to it."""
+    """Return for each queue the routing keys that other queues set on the dead letters that reach it."""
     keys = defaultdict(set)
     for queue in node.vhost.queues.values():
         target = queue.definition.dead_letter_target

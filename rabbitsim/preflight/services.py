@@ -1,4 +1,4 @@
-"""A scenario's clients as its author wrote them, for a picture that claims nothing more."""
+"""A scenario's clients as the author wrote them, so that a diagram shows nothing that the author did not state."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from rabbitsim.scenario.schema import ClientSpec
 
 
 def services_of(scenario: Scenario) -> dict[str, str]:
-    """By client: its service, if it shares one with others by its name or by `service`."""
+    """Return the service of each client that has one. Clients join a service by `service`, or by the same name."""
     groups: list[tuple[str, ClientSpec]] = [*scenario.publishers.items(), *scenario.consumers.items()]
     named = {spec.service for _, spec in groups} | (scenario.publishers.keys() & scenario.consumers.keys())
     return {
@@ -20,7 +20,7 @@ def services_of(scenario: Scenario) -> dict[str, str]:
 
 
 def as_written(outline: Topology, scenario: Scenario) -> Topology:
-    """The clients of one service have its name, a template stands for its keys, and no default is a prefetch."""
+    """Name clients after their service, show templates instead of their keys, and hide default prefetch values."""
     services = services_of(scenario)
     consumers = {client: spec for group, spec in scenario.consumers.items() for client in spec.names(group)}
     templates = {

@@ -21,9 +21,9 @@ from rabbitsim.scenario.work import DEFAULT
 
 Problems = Iterator[tuple[KeyPath, str]]
 
-MAX_TEMPLATE_IDS, MAX_TEMPLATE_KEYS = 10_000, 100_000  # of one replica, and of all together
-MAX_SUBSCRIPTIONS = 20_000  # of one consumer's replicas together
-MAX_POLLS = 10_000  # of an autoscaler, within its cooldown
+MAX_TEMPLATE_IDS, MAX_TEMPLATE_KEYS = 10_000, 100_000  # for one replica, and for all replicas together
+MAX_SUBSCRIPTIONS = 20_000  # for all replicas of one consumer together
+MAX_POLLS = 10_000  # how often an autoscaler may check its queue within one cooldown
 # Each kind of event, and the further keys that it takes.
 EVENTS = {
     "crash": (),
@@ -185,7 +185,7 @@ def _volume(scenario: Scenario) -> Problems:
 
 def _tables(scenario: Scenario) -> Problems:
     provided = {each.provides for each in scenario.consumers.values() if each.provides}
-    tables: dict[str, str] = {}  # SQLite ignores case
+    tables: dict[str, str] = {}  # by lower-case name, because SQLite ignores case
     for name, each in scenario.consumers.items():
         others = sorted(provided - {each.provides})
         for need in each.needs:

@@ -1,4 +1,4 @@
-"""Every key of a scenario. Times are nanoseconds once read. The docstrings reach editors through the JSON Schema."""
+"""Every key of a scenario. Times are read as nanoseconds. Editors show the docstrings, through the JSON Schema."""
 
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -35,11 +35,11 @@ from rabbitsim.scenario.values import (
 from rabbitsim.scenario.work import Work, WorkTime
 
 MAX_MESSAGES = 5_000_000
-BACKLOG_SIZE = 100  # bytes, of each message of a backlog
+BACKLOG_SIZE = 100  # the size of each backlog message, in bytes
 MAX_REPLICAS = 2_000
 MAX_FAULTS = 1_000
 MAX_EVENTS = 50_000_000
-ID = "{id}"  # in a routing_key_template
+ID = "{id}"  # the placeholder in a routing_key_template
 
 MS = 10**6
 Count = Annotated[int, *whole(0, MAX_MESSAGES)]
@@ -47,7 +47,7 @@ Positive = Annotated[int, *whole(1, MAX_MESSAGES)]
 
 
 class Spec(BaseModel):
-    # With defer_build, pydantic builds one validator, for the whole scenario, which makes start-up quicker.
+    # With defer_build, pydantic builds only one validator, for the whole scenario. That makes start-up quicker.
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -71,20 +71,20 @@ class Spec(BaseModel):
 
 
 class Costs(Spec):
-    """What the broker's work takes. The defaults were measured on RabbitMQ 4.0.5: see docs/fidelity.md."""
+    """How long the broker's work takes. The defaults were measured on RabbitMQ 4.0.5: see docs/fidelity.md."""
 
     # CPU time.
-    connection: Duration = 1_060_000  # to open and close one
+    connection: Duration = 1_060_000  # to open and close a connection
     channel: Duration = 260_000
-    queue: Duration = 3_500_000  # to declare and delete one
-    message: Duration = 31_000  # to take in, queue, deliver and ack one
-    topic: Duration = 6_000  # more, for a topic exchange with one binding; twice that with 100
-    headers: Duration = 1_100  # more, for each binding of a headers exchange
+    queue: Duration = 3_500_000  # to declare and delete a queue
+    message: Duration = 31_000  # to receive, enqueue, deliver and ack a message
+    topic: Duration = 6_000  # extra for a topic exchange with one binding, and twice as much with 100 bindings
+    headers: Duration = 1_100  # extra for each binding of a headers exchange
     confirm: Duration = 9_000
     persistence: Duration = 5_000
     # Waiting time, in which the CPU is free.
-    turnaround: Duration = 140_000  # for one Erlang process to wake another: before a delivery, an open or a close
-    quorum: Duration = 350_000  # more, for a quorum queue to commit that to its log
+    turnaround: Duration = 140_000  # for one Erlang process to wake another, before a delivery, an open or a close
+    quorum: Duration = 350_000  # extra before a delivery from a quorum queue, which commits it to its log
     disk: Duration = 130_000  # before a message that goes to disk is confirmed
 
 
@@ -112,7 +112,7 @@ class QueueSpec(Spec):
 
 
 class BindingSpec(Spec):
-    """From an exchange to a queue, or to another exchange."""
+    """A binding from an exchange to a queue, or to another exchange."""
 
     exchange: Name
     queue: Name | None = None
@@ -130,7 +130,7 @@ class PolicySpec(Spec):
 
 
 class ResourceSpec(Spec):
-    """Handlers share it, first come first served. A pool of database connections has a `size`, an API a `rate`."""
+    """A resource that handlers share, first come first served. A connection pool has a `size`, an API a `rate`."""
 
     size: Annotated[int, *whole(1, 1_000_000)] | None = None
     rate: PerSecond | None = None
@@ -186,20 +186,20 @@ class PublisherSpec(ClientSpec):
 
     @property
     def routing_keys(self) -> list[str]:
-        """With a template, one for each entity."""
+        """The routing keys. A template gives one key for each entity."""
         if self.routing_key_template is None:
             return list(self.routing_key)
         return [self.routing_key_template.replace(ID, str(entity)) for entity in range(self.ids or 0)]
 
     @property
     def end(self) -> int | None:
-        """From when no message is due."""
+        """The time from which no more messages are due, if there is such a time."""
         ends = (self.stop, self.rate.end if isinstance(self.rate, RateCurve) else None)
         return min((end for end in ends if end is not None), default=None)
 
 
 class SubscribeSpec(Spec):
-    """The consumer's own exclusive, server-named queue, bound with each key."""
+    """Gives the consumer an exclusive, server-named queue, which is bound to the exchange with each key."""
 
     exchange: Name
     keys: Names = ("",)
@@ -207,7 +207,7 @@ class SubscribeSpec(Spec):
 
 
 class ForwardSpec(Spec):
-    """Without a routing key, the message keeps its own."""
+    """Where to publish a message next. Without `routing_key`, the message keeps its routing key."""
 
     exchange: Name = ""
     routing_key: Name | None = None
@@ -232,7 +232,7 @@ class InboxSpec(Spec):
 
 
 class BatchSpec(Spec):
-    """A batch starts when it is full, or `timeout` after its first message came. It takes its `work` once."""
+    """A batch starts when it is full, or `timeout` after its first message. `work` is the time per batch."""
 
     size: Annotated[int, *whole(1, LARGEST_PREFETCH)]
     timeout: Duration | None = None
@@ -240,7 +240,7 @@ class BatchSpec(Spec):
 
 
 class AutoscaleSpec(Spec):
-    """Replicas = the count of messages / per_replica, rounded up. `all` counts the unacked as well as the ready."""
+    """Replicas = messages / per_replica, rounded up. `count: all` counts unacked messages as well as ready ones."""
 
     min: Annotated[int, *whole(0, MAX_REPLICAS)] = 1
     max: Annotated[int, *whole(1, MAX_REPLICAS)]
@@ -252,7 +252,7 @@ class AutoscaleSpec(Spec):
 
 
 class ConsumerSpec(ClientSpec):
-    """Reads named queues, on one channel and with one set of handlers, or with `subscribe` a queue of its own."""
+    """Reads the named queues with one channel and one set of handlers. With `subscribe`, it gets a private queue."""
 
     queue: QueueNames = ()
     subscribe: SubscribeSpec | None = None
@@ -341,7 +341,7 @@ class Scenario(Spec):
 
     @property
     def to_run(self) -> bool:
-        """False if only its topology is wanted. Then nothing need be said of traffic."""
+        """False if only the topology is needed. The scenario then does not have to describe any traffic."""
         return self._to_run
 
     @property
@@ -354,7 +354,7 @@ class Scenario(Spec):
 
     @property
     def inputs(self) -> list[Path]:
-        """The files that it is read from."""
+        """The files that the scenario is read from."""
         samples = (part.file for each in self.consumers.values() for work in each.work_times for part in work.parts())
         definitions = self.origin.resolve(self.definitions) if self.definitions else None
         return [file for file in dict.fromkeys((self.origin.file, definitions, *samples)) if file]
@@ -371,7 +371,7 @@ class Scenario(Spec):
 
 
 def keys_at(path: KeyPath) -> list[str]:
-    """The keys that a mapping at this path may have. There are none to list where they are the user's own."""
+    """Return the keys that the mapping at this path may have, or an empty list if the user chooses the keys."""
     kind: Any = Scenario
     for step in path:
         if get_origin(kind) in (dict, list):
@@ -380,5 +380,5 @@ def keys_at(path: KeyPath) -> list[str]:
             kind = field.annotation
         else:
             return []
-        kind = next((each for each in get_args(kind) if type(None) in get_args(kind)), kind)  # an optional one's own
+        kind = next((each for each in get_args(kind) if type(None) in get_args(kind)), kind)  # `X | None` becomes X
     return list(getattr(kind, "model_fields", ()))

@@ -12,20 +12,20 @@ from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import MICROSECOND, MILLISECOND
 from rabbitsim.scenario.schema import Costs
 
-# Erlang switches processes after a few thousand function calls, so a short job never waits for all of a long one.
+# Erlang switches processes after a few thousand function calls, so a short job never waits for a whole long job.
 TIME_SLICE = 75 * MICROSECOND
 SAMPLE_INTERVAL = 10 * MILLISECOND
 
-# How the cost of one message divides. From the rate of a lone publisher, and the cost per copy of a fanout.
+# The shares of one message's cost. They come from the rate of a single publisher and the cost per copy of a fanout.
 RECEIVING, QUEUEING, DELIVERING = 0.20, 0.22, 0.58
-OPENING = 0.8  # of the cost of a connection, a channel or a queue. The rest is for closing it
+OPENING = 0.8  # the share of opening in the cost of a connection, a channel or a queue. The rest is for closing
 
 
 class Cpu:
     def __init__(self, env: Environment, cores: int) -> None:
         self.env = env
         self.free_at = [0] * cores  # when each core is free, as a heap
-        self.waiting: deque[Callable[[int], object]] = deque()  # for a core, first come first served
+        self.waiting: deque[Callable[[int], object]] = deque()  # the jobs that wait for a core, first come first served
         self.spent = 0
         self._times, self._totals = array("q"), array("q")  # samples of `spent`
         self._next_sample = 0
@@ -67,13 +67,13 @@ class Cpu:
         now = self.env.now
         while self.waiting and self.free_at[0] <= now:
             self.waiting[0](now)
-            self.waiting.popleft()  # only now, so that any job which this job requests has to queue
+            self.waiting.popleft()  # removed only now, so that any job which this job requests has to wait
         if self.waiting:
             self._serve_when_free()
 
 
 def method_costs(costs: Costs) -> dict[str, int]:
-    """Return the CPU time of each round trip that opens or closes something. A connection opens in three."""
+    """Return the CPU time of each round trip that opens or closes something. Opening a connection takes three."""
     return {
         "connection.open": round(costs.connection * OPENING / 3),
         "connection.close": round(costs.connection * (1 - OPENING)),

@@ -1,4 +1,4 @@
-"""One direction of a client's link, which carries so many bytes a second, in order."""
+"""One direction of a client's link. It carries a fixed number of bytes per second, in order."""
 
 from array import array
 from bisect import bisect_left
@@ -6,8 +6,8 @@ from bisect import bisect_left
 from rabbitsim.model.run import WireUse
 from rabbitsim.model.trace import MICROSECOND, SECOND
 
-# What is through within this time travels together, as small frames share a packet, whose time is part of the rtt.
-# So a million small deliveries do not need a timer each. The bytes still add up exactly.
+# Frames that are sent within this time travel together, as small frames share a packet. A packet's time is part of the
+# rtt. So a million small deliveries do not need a timer each. The bytes still add up exactly.
 PACKET_TIME = 50 * MICROSECOND
 MEGABYTE = 10**6
 
@@ -15,13 +15,13 @@ MEGABYTE = 10**6
 class Wire:
     def __init__(self, bandwidth: float) -> None:
         self.bandwidth = bandwidth  # in bytes per second
-        self._megabyte_time = round(MEGABYTE * SECOND / bandwidth)  # whole, as sums of floats are slower and drift
-        self.through_at = 0  # when all that was written so far has left, if that is still to come
-        self._busy_until = 0  # the same, before packets round it
+        self._megabyte_time = round(MEGABYTE * SECOND / bandwidth)  # an integer, as float sums are slower and drift
+        self.through_at = 0  # when the last byte written so far leaves, if that is in the future
+        self._busy_until = 0  # like `through_at`, but not rounded to packets
         self._times = array("q")  # see WireUse
 
     def carry(self, now: int, size: int) -> int:
-        """Returns when the last of these bytes has left."""
+        """Send some bytes, and return the time at which the last byte has left."""
         leaves = self.through_at if self.through_at > now else now
         if not size:
             return leaves
@@ -40,7 +40,7 @@ class Wire:
         return size * self._megabyte_time // MEGABYTE
 
     def clear(self, now: int) -> None:
-        """The connection is gone, and with it all that waited to be sent."""
+        """Discard the bytes that have not been sent, because the connection is gone."""
         self._busy_until, self.through_at = min(self._busy_until, now), min(self.through_at, now)
         del self._times[bisect_left(self._times, now) :]
         if len(self._times) % 2:

@@ -1,4 +1,4 @@
-"""Why a run went as it did. Each finder is a function from `Evidence` to findings, the worst first."""
+"""Explains a run's problems. Each finder is a function that takes `Evidence` and yields findings, the worst first."""
 
 from itertools import islice
 
@@ -7,7 +7,7 @@ from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.model.finding import Finding, ranked
 
 MAX_OF_A_KIND = 3
-# A cause comes before its symptoms, so that their finders can ask `evidence.has_found`.
+# Causes come before their symptoms, so that a symptom's finder can ask `evidence.has_found`.
 FINDERS = (
     load.stopped,
     load.handler_raised,

@@ -16,8 +16,8 @@ from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.text import plural
 
 REJECTIONS = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
-CUT_OFF = (Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)  # by the broker
-OVERDUE = 3  # times as long as the slowest ack took
+CUT_OFF = (Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)  # the broker ended the delivery
+OVERDUE = 3  # a delivery is overdue after this many times the wait for the slowest ack
 SEVERAL = 3
 
 
@@ -40,7 +40,8 @@ def never_acked(evidence: Evidence) -> Iterator[Finding]:
         client = rows.fact_at(first).client
         held = consumers.held(queue, client, int(stages.settled[forgotten[0]]) - 1)
         is_stuck = bool(limit) and held >= (limit or 0) and bool(evidence.summary["queues"][queue]["ready"])
-        # With one that acks others, a few may be long tasks. In a notebook, no time need have passed for an ack.
+        # If a client acks other messages, a few unacked ones may be long tasks. In a notebook, the clock may not have
+        # moved since the delivery.
         has_had_time = not is_held.all() or evidence.run.end > rows.times[first]
         if not (sees_handlers or is_stuck or (len(forgotten) >= SEVERAL if is_answered.any() else has_had_time)):
             continue
@@ -62,20 +63,20 @@ def _is_answer(fact: Fact) -> bool:
 
 
 def _left_after_failure(evidence: Evidence, stages: Deliveries, is_answered: Array) -> Array:
-    """The deliveries on which a simulated handler failed, if it never told the broker of a failure."""
+    """Return the deliveries on which a simulated handler failed, unless it reported any failure to the broker."""
     rows, consumers = evidence.rows, evidence.consumers
     ended = np.flatnonzero((stages.ended < consumers.never) & (stages.ended < stages.settled))
     failed = ended[rows.lookup(lambda fact: fact.kind is Kind.FAILED, bool, stages.ended[ended])]
     if not len(failed) or is_answered[failed].any():
         return failed[:0]
-    # Unless the run ended for lack of work, a nack may have been on its way.
+    # Unless the run ended because no work was left, a nack may still have been on its way.
     ran_dry = evidence.run.window[1] is None and stages.settled[failed[0]] == consumers.never
     is_overdue = consumers.lengths(stages.ended[failed], stages.settled[failed]).max() >= SECOND
     return failed if ran_dry or is_overdue or is_answered[failed[0] :].any() else failed[:0]
 
 
 def _passed_over(evidence: Evidence, stages: Deliveries, is_answered: Array) -> Array:
-    """The deliveries that a real client left unanswered, long after it answered later ones or without any answer."""
+    """Return the deliveries that a real client never answered, or left open long after it answered later ones."""
     rows, consumers = evidence.rows, evidence.consumers
     if not is_answered.any():
         causes = {fact.detail for fact in rows.facts_in(stages.settled[stages.settled < consumers.never])}

@@ -1,4 +1,4 @@
-"""Findings about what holds work back although there are consumers for it: a full pool, or a full link."""
+"""Findings about bottlenecks other than the consumers: a full pool, or a full link."""
 
 import math
 from collections.abc import Iterator
@@ -15,31 +15,31 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import WireUse
 from rabbitsim.model.trace import SECOND
 
-PARTS = 20  # into which the run is cut, so that a burst shows too
-FULL_POOL, FULL_LINK = 0.95, 0.8  # of a part. A link rests while its publisher awaits a confirm
-LATE = 10  # times as long as one message needs it
+PARTS = 20  # the run is judged in this many parts, so that a short burst shows too
+FULL_POOL, FULL_LINK = 0.95, 0.8  # the share in use that counts as full. A link idles while it waits for a confirm
+LATE = 10  # a message is late if its latency is this many times its use of the pool or link
 HEADROOM = 1.5
 
 
 class Crowding:
-    """The parts of a run in which something was full, and the messages that passed it then."""
+    """The parts of a run in which a pool or link was full, and the messages that used it in those parts."""
 
     def __init__(self, rows: Rows, edges: Array, is_full: Array, in_use: Level, passing: Array) -> None:
         self.rows, self.share = rows, float(is_full.mean())
         self.time = int(np.diff(edges)[is_full].sum())
         self.passed = passing[is_full[np.searchsorted(edges[1:-1], rows.times[passing])]]
-        self.each = float(np.diff(in_use.area(edges))[is_full].sum()) / max(1, len(self.passed))  # one message's use
+        self.each = float(np.diff(in_use.area(edges))[is_full].sum()) / max(1, len(self.passed))  # use per message
         self.rate = len(self.passed) * SECOND / max(1, self.time)
 
     def is_harmful(self, always: bool) -> bool:
-        """Messages were late, or with `always` it was full for most of the run."""
+        """Return whether messages were late. With `always`, being full for most of the run is harmful too."""
         if len(self.passed) < LATE / 2 or self.time < NOTICEABLE:
             return False
         is_late = np.median(self.rows.latencies(self.passed)) >= max(NOTICEABLE, LATE * self.each)
         return bool(is_late) or (always and self.share > 0.5)
 
     def need(self) -> float:
-        """How many of it the messages wanted at once, by how closely they were due. A backlog wants all there is."""
+        """Return the capacity needed at the rate at which the messages were due. For a backlog it is infinite."""
         due = np.sort(self.rows.due[self.rows.numbers_at(self.passed)])
         half = len(due) // 2
         closest = int((due[half:] - due[: len(due) - half]).min())
@@ -91,7 +91,7 @@ def _work_ends(rows: Rows, groups: set[str]) -> Array:
 
 
 def link_bound(evidence: Evidence) -> Iterator[Finding]:
-    """The first replica whose link was full stands for the others."""
+    """Report full links. Of several replicas, only the first with a full link is reported."""
     rows, run = evidence.rows, evidence.run
     reported: set[str] = set()
     for wires, is_upload in ((run.uploads, True), (run.downloads, False)):
@@ -117,14 +117,14 @@ def link_bound(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_flood(evidence: Evidence, client: str) -> bool:
-    """A publisher without a rate is never late, and would fill a faster link too."""
+    """Return whether this is a publisher without a rate. It is never late, and would fill a faster link too."""
     return client in evidence.run.publishers and client not in evidence.run.scheduled
 
 
 def _full_link(evidence: Evidence, client: str, wire: WireUse, is_upload: bool) -> Crowding | None:
     rows, edges, level = evidence.rows, _edges(evidence.rows), on_and_off(wire.times)
     is_full = level.mean(edges) >= FULL_LINK
-    if is_full.any() and client in evidence.run.handlers:  # no link holds back handlers that have all they can do
+    if is_full.any() and client in evidence.run.handlers:  # the link is not to blame while all handlers are busy
         for _, handling in levels(rows, Place.HANDLING, lambda fact: client if fact.client == client else None):
             is_full &= handling.mean(edges) < FULL_POOL * evidence.run.handlers[client]
     if not is_full.any():

@@ -16,12 +16,12 @@ from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.trace import SECOND, Fact, Fault, Refusal, Scope
 from rabbitsim.text import plural
 
-FLAPS, FLAPS_AFTER_NACKS = 10, 5  # connections or channels
-FEW_MESSAGES = 2  # on each
+FLAPS, FLAPS_AFTER_NACKS = 10, 5  # this many short-lived connections or channels count as flapping
+FEW_MESSAGES = 2  # a connection or channel is short-lived if it publishes at most this many messages
 
 
 def refused(evidence: Evidence) -> Iterator[Finding]:
-    """Clients that meet the same refusal are told of together."""
+    """Report each refusal once, however many clients got it."""
     rows = evidence.rows
     refusals = rows.grouped(lambda f: f.detail if isinstance(f.detail, Refusal) and _is_mistake(f.detail) else None)
     for refusal, repeats in sorted(refusals, key=lambda each: not each[0].is_deprecation):
@@ -32,7 +32,7 @@ def refused(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_mistake(refusal: Refusal) -> bool:
-    """A passive declare is how a client asks whether something exists, and an ack timeout has its own finding."""
+    """Return False for a passive declare, which only asks a question, and for an ack timeout (see `acks`)."""
     is_question = refusal.code == 404 and refusal.method.endswith(".declare")
     return not is_question and bool(refusal.method or refusal.closes is Scope.CONNECTION)
 
@@ -102,9 +102,10 @@ def flapping(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _brief_lives(evidence: Evidence) -> dict[tuple[Scope, Hashable], Counter[str]]:
-    """How many connections or channels each client closed after few publishes.
+    """Return how many connections or channels each client closed after only a few publishes.
 
-    A real client without a name looks new at each connection, so those that publish to one place are taken as one.
+    A real client without a name looks like a new client on each connection. So real clients that publish to the same
+    place are grouped together.
     """
     rows, published = evidence.rows, evidence.rows.published
     targets = {each.client: each.exchange or each.key for each in evidence.run.trace.publications()}
@@ -119,7 +120,7 @@ def _brief_lives(evidence: Evidence) -> dict[tuple[Scope, Hashable], Counter[str
         brief[client, scope] = int(((sent > 0) & (sent <= FEW_MESSAGES)).sum())
     found = defaultdict[tuple[Scope, Hashable], Counter[str]](Counter)
     for (client, scope), count in brief.items():
-        if scope is Scope.CHANNEL:  # a connection takes its channel with it
+        if scope is Scope.CHANNEL:  # do not count the channels that closed with their connection
             count -= brief[client, Scope.CONNECTION]
         if count > 0 and client not in evidence.run.handlers:
             found[scope, rows.group_of(client) if evidence.run.clients else targets.get(client)][client] = count

@@ -18,7 +18,7 @@ class Evidence:
     def __init__(self, rows: Rows, ledger: Ledger, summary: Mapping[str, Any]) -> None:
         self.rows, self.run, self.ledger, self.summary = rows, rows.run, ledger, summary
         self.version, self.consumers = VERSIONS[rows.run.version], Consumers(rows)
-        self.found: list[Finding] = []  # by the finders that came before
+        self.found: list[Finding] = []  # what the earlier finders have found
 
     def has_found(self, *codes: str) -> bool:
         return any(each.code in codes for each in self.found)
@@ -31,11 +31,11 @@ class Evidence:
         return int(self.summary["consumers"][client]["max_unacked"])
 
     def names(self, clients: Iterable[str]) -> str:
-        """Replicas are named once."""
+        """Return these clients as a list in words, with all replicas under one name."""
         return listing(list(dict.fromkeys(map(self.rows.group_of, clients))), 3)
 
     def queue(self, name: str) -> str:
-        """As a sentence calls it."""
+        """Return the words for a queue in a sentence."""
         owner = self.rows.owners.get(name)
         return f"the queue of {owner}" if owner else f"queue '{name}'"
 
@@ -45,7 +45,7 @@ class Evidence:
         return self._cure(f"consumers.{self.rows.group_of(client)}", settings)
 
     def prefetch_cure(self, subscription: Subscription, prefetch: int) -> Cure:
-        """With whatever else it takes for a small prefetch to work."""
+        """Return the cure that sets a prefetch, with the other settings that a small prefetch needs."""
         acks: Cure = {"auto_ack": False} if subscription.auto_ack else {}
         if subscription.client in self.run.batching_acks:
             acks["ack_every"] = 1

@@ -14,7 +14,7 @@ from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
 HEADROOM = 1.2
-# With one of these, more handlers would not help.
+# If one of these findings is present, more handlers would not help.
 BOTTLENECKS = (
     *("resource-bound", "link-bound", "prefetch-too-small", "retry-loop", "out-of-memory"),
     *("blocked-by-alarm", "never-acked", "ack-timeout", "missed-heartbeats"),
@@ -69,7 +69,7 @@ def overloaded(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _copies_owed(evidence: Evidence, queue: str) -> int:
-    """Each reader of a stream has to handle all of it."""
+    """Return how often each message must be handled: once, or in a stream once by each reader."""
     return len(evidence.consumers.clients_of(queue)) if queue in evidence.rows.streams else 1
 
 
@@ -80,7 +80,7 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
     paces = {group: pace for group in replicas if (pace := consumers.pace(queue, group))}
     if not paces:
         return "It had no consumer at work by then. Keep one running.", {}
-    rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # of one replica
+    rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # for each replica
     if rows.queues[queue].exclusive or not rows.queues[queue].shares_work:
         group = min(rates, key=rates.__getitem__)
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)

@@ -1,4 +1,4 @@
-"""Findings about messages that are gone. Only what the ledger counts as lost is blamed."""
+"""Findings about lost messages. Only what the ledger counts as lost is reported."""
 
 from collections.abc import Callable, Iterator
 
@@ -36,7 +36,7 @@ def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], str], at: Kind
 
 
 def _dead_end(routes: list[Route]) -> tuple[str, str]:
-    """Why these routes from one exchange reach no queue, and the fix."""
+    """Return why these routes from one exchange reach no queue, and how to fix that."""
     route, keys = routes[0], listing(list(dict.fromkeys(f"'{each.key}'" for each in routes)), 3)
     if not route.visits:
         return f"there is no exchange '{route.exchange}'", "Declare it, and bind a queue to it."
@@ -58,7 +58,7 @@ def unroutable(evidence: Evidence) -> Iterator[Finding]:
     for _, lost in _lost(evidence, Cause.UNROUTABLE, lambda fact: fact.route.exchange, Kind.ROUTED):
         routes = [fact.route for fact in rows.facts_in(lost)]
         why, fix = _dead_end(routes)
-        returned = int(rows.lookup(lambda fact: fact.is_return, bool, lost + 1).sum())  # the next row tells its end
+        returned = int(rows.lookup(lambda fact: fact.is_return, bool, lost + 1).sum())  # the next row is the loss
         fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
         if returned:
             fate = f"The broker returned {'them' if returned == len(lost) else f'{returned:,} of them'} as mandatory."
@@ -87,7 +87,7 @@ def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:
 
 
 def dropped(evidence: Evidence) -> Iterator[Finding]:
-    """By a queue that has no dead-letter exchange."""
+    """Report the messages that a queue dropped because it has no dead-letter exchange."""
     rows = evidence.rows
     for cause in (Cause.DELIVERY_LIMIT, Cause.OVERFLOW, Cause.EXPIRED, Cause.REJECTED):
         for name, lost in _lost(evidence, cause, lambda fact: fact.queue):
@@ -131,7 +131,7 @@ def auto_ack_loss(evidence: Evidence) -> Iterator[Finding]:
 def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
     rows = evidence.rows
     for name, lost in _lost(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
-        if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is meant to go
+        if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is not meant to survive
             continue
         numbers = rows.numbers_at(lost)
         senders = [client for client, sent in rows.published.items() if np.isin(rows.numbers_at(sent), numbers).any()]

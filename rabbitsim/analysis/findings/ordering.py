@@ -17,20 +17,20 @@ from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.text import plural
 
-UNSET_IN_QUORUM = 4  # the priority of a message without one, where a quorum queue has 32
+UNSET_IN_QUORUM = 4  # a quorum queue with 32 priorities gives this priority to a message that has none
 PRIORITY, TTL = 1, 2  # columns of `Rows.priority_and_ttl`
-LATE = 0.1  # of its TTL
+LATE = 0.1  # a message expires late if it stays for this share of its TTL longer
 
 
 def _stays_with(evidence: Evidence, column: int) -> Iterator[tuple[str, Stays]]:
-    """Of the queues in which some message had a priority (column 1 of the terms) or a TTL (column 2)."""
+    """Yield the stays of each queue in which some message had a PRIORITY or a TTL, as `column` says."""
     rows = evidence.rows
     arrivals = evidence.ledger.copies.began[rows.priority_and_ttl[rows.priority_and_ttl[:, column] >= 0, 0]]
     return stays_in(rows, {rows.facts[each].queue for each in np.unique(arrivals)} & rows.queues.keys())
 
 
 def priorities(evidence: Evidence) -> Iterator[Finding]:
-    """A message waited while others of a lower priority were served: by its queue, or from a consumer's buffer."""
+    """Report a message that waited, in a queue or a consumer's buffer, while lower priorities were served."""
     rows, never = evidence.rows, evidence.consumers.never
     sees_buffers = evidence.run.shows(Place.BUFFERED)
     serving = Kind.STARTED if sees_buffers else Kind.ACKED
@@ -44,7 +44,7 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
             continue
         delivered = rows.row_by_copy(lambda fact: fact.kind is Kind.DELIVERED)[stays.copies]
         served = rows.row_by_copy(lambda fact: fact.kind is serving)[stays.copies]
-        served = np.where((delivered == never) & (stays.left < never), stays.left, served)  # or it was dropped
+        served = np.where((delivered == never) & (stays.left < never), stays.left, served)  # dropped messages
         in_queue = _lower_between(levels, stays.came, stays.left, delivered)
         anywhere = _lower_between(levels, stays.came, served, np.where(delivered < never, served, never))
         ignored = in_queue if has_priorities(queue) else np.maximum(in_queue, anywhere - (not sees_buffers))
@@ -66,7 +66,7 @@ def priorities(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _lower_between(levels: Array, starts: Array, stops: Array, events: Array) -> Array:
-    """For each message: how many of a lower level have their event between its start and its stop."""
+    """Return for each message how many messages of a lower level have their event between its start and stop."""
     counts = np.zeros(len(levels), np.int64)
     for level in np.unique(levels)[1:]:
         at_level, lower = levels == level, np.sort(events[levels < level])
@@ -80,7 +80,7 @@ def _behind_prefetch(
     rows, consumers = evidence.rows, evidence.consumers
     passed_by = np.where(delivered < consumers.never, passed_by, 0)
     worst = int(passed_by.argmax())
-    if passed_by[worst] < 2:  # one may have been on its way, or in hand
+    if passed_by[worst] < 2:  # a single message may already have been in flight or in the handler
         return
     group = rows.group_of(rows.fact_at(delivered[worst]).client)
     subscription, pace = consumers.subscriptions.get((queue, group)), consumers.pace(queue, group)
@@ -101,7 +101,7 @@ def _behind_prefetch(
 
 
 def consumer_priority_ignored(evidence: Evidence) -> Iterator[Finding]:
-    """A client reads several queues with x-priority, and in none of them has a rival of another priority."""
+    """Report a client that sets x-priority on several queues, none of which has consumers of different priorities."""
     periods, by_connection = evidence.consumers.periods, defaultdict[str, dict[str, Subscription]](dict)
     for (queue, _), each in evidence.consumers.subscriptions.items():
         by_connection[each.connection][queue] = each
@@ -122,7 +122,7 @@ def ttl_behind_head(evidence: Evidence) -> Iterator[Finding]:
     rows, consumers = evidence.rows, evidence.consumers
     for name, stays in _stays_with(evidence, TTL):
         if name in consumers.periods and "dead-letter-exchange" not in rows.queues[name].settings:
-            continue  # nobody gets an expired message, so it does no harm that it is dropped late
+            continue  # no consumer gets an expired message, so dropping it late does no harm
         ttls = stays.ttls * MILLISECOND
         overdue = consumers.lengths(stays.came, stays.left) - ttls
         late = np.flatnonzero((stays.ttls >= 0) & (overdue > LATE * ttls))
@@ -145,7 +145,7 @@ def ttl_behind_head(evidence: Evidence) -> Iterator[Finding]:
 
 
 def out_of_order(evidence: Evidence) -> Iterator[Finding]:
-    """Any pool of workers finishes out of order, so it takes `ids` or a single active consumer to make it a harm."""
+    """Report messages that finished out of order, if `ids` or a single active consumer show that order matters."""
     rows, run = evidence.rows, evidence.run
     ordered = {name for name, queue in rows.queues.items() if queue.settings.get("single-active-consumer")}
     if not evidence.summary["out_of_order"] or not (run.ids or ordered):
@@ -154,7 +154,7 @@ def out_of_order(evidence: Evidence) -> Iterator[Finding]:
     has_entity[rows.numbers_at(rows.where(lambda f: f.kind is Kind.PUBLISHED and f.client in run.ids))] = True
     late = order.out_of_order(rows)
     late = late[has_entity[rows.numbers_at(late)] | rows.lookup(lambda fact: fact.queue in ordered, bool, late)]
-    late = late[rows.lookup(lambda fact: fact.client not in run.dependents, bool, late)]  # their ids name parent rows
+    late = late[rows.lookup(lambda fact: fact.client not in run.dependents, bool, late)]  # their ids mean parent rows
     for queue in dict.fromkeys(fact.queue for fact in rows.facts_in(late)):
         in_queue = late[rows.lookup(lambda fact: fact.queue == queue, bool, late)]  # noqa: B023
         number = rows.number_at(in_queue[0])

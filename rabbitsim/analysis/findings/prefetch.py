@@ -16,12 +16,12 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fault
 from rabbitsim.text import plural
 
-NOTICEABLE = 100 * MILLISECOND  # a shorter wait is no harm
+NOTICEABLE = 100 * MILLISECOND  # a shorter wait does no harm
 # A needless wait is long if it is this many times the usual work, or this share of the whole run.
 LONG_TIMES_WORK, LONG_SHARE_OF_RUN = 20, 0.2
-MANY = 0.02  # of a consumer's messages
-STARVED = 0.75  # of their time is the most that handlers can work
-HOARD = 3  # unacked messages
+MANY = 0.02  # this share of a consumer's messages counts as many
+STARVED = 0.75  # handlers are starved if they can work for at most this share of the time
+HOARD = 3  # a real client hoards if it holds this many unacked messages
 
 
 def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
@@ -41,7 +41,7 @@ def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
 
 
 def hoarding(evidence: Evidence) -> Iterator[Finding]:
-    """Messages waited long in one consumer's buffer while a handler of another had nothing to do."""
+    """Report messages that waited long in one consumer's buffer while another consumer had a free handler."""
     rows, consumers = evidence.rows, evidence.consumers
     if not evidence.run.shows(Place.BUFFERED):
         return
@@ -52,12 +52,12 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
             if not pace or 0 < subscription.limit <= pace.prefetch:
                 continue
             if pace.batch_size > 1 and evidence.max_unacked(subscription.client) <= pace.prefetch:
-                continue  # its messages only waited for their batch to fill
+                continue  # the messages only waited for their batch to fill
             stages = every.sample()
             usual = np.median(consumers.lengths(stages.started, stages.ended))
             long = max(NOTICEABLE, LONG_TIMES_WORK * usual)
             very_long = max(NOTICEABLE, LONG_SHARE_OF_RUN * evidence.run.end)
-            # A buffer is emptied by a start, or by the loss of the channel.
+            # A message leaves the buffer when its work starts, or when the channel is lost.
             left = np.where(
                 stages.started < consumers.never, stages.started, np.maximum(stages.settled, stages.received)
             )
@@ -84,7 +84,7 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _enough(pace: Pace, group: str) -> str:
-    """One run cannot tell the best prefetch: a light load needs less, and more can be a little quicker."""
+    """Say which prefetch is enough. One run cannot show the best: a light load needs less, and more may be faster."""
     return f"prefetch {pace.prefetch:,} is enough for {group} to work {1 - IDLE_ENOUGH:.0%} of the time"
 
 
@@ -96,13 +96,13 @@ def _shared_queues(evidence: Evidence) -> list[str]:
 
 
 def _idle(evidence: Evidence, queue: str) -> Level:
-    """1 while a consumer of the queue has a free handler."""
+    """Return a level that is 1 while some consumer of the queue has a free handler."""
     rows, periods = evidence.rows, defaultdict[str, list[int]](list)
     for subscription, period in evidence.consumers.periods[queue]:
         periods[subscription.client] += period
     steps = np.array([fact.change(Place.HANDLING) for fact in rows.facts], np.int8)
     work = dict(rows.grouped(lambda f: f.client if f.client in periods and f.change(Place.HANDLING) else None))
-    changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: in the number of consumers that have one
+    changes = np.zeros(len(rows.times) + 1, np.int8)  # by row: the change in how many consumers have a free handler
     for client, edges in periods.items():
         work_rows = work.get(client, NO_ROWS)
         is_full = np.cumsum(steps[rows.fact_ids[work_rows]], dtype=np.int32) >= evidence.run.handlers[client]
@@ -122,7 +122,7 @@ def _rivals(evidence: Evidence, queue: str, client: str) -> str:
 
 
 def _fitting_prefetch(evidence: Evidence, queue: str) -> Cure:
-    """For all consumers of a queue, or the next would take the place of the first."""
+    """Return a cure for all consumers of a queue. If only one consumer changed, the next would hoard instead."""
     cure: Cure = {}
     for (name, group), subscription in evidence.consumers.subscriptions.items():
         if name == queue:
@@ -133,7 +133,7 @@ def _fitting_prefetch(evidence: Evidence, queue: str) -> Cure:
 
 
 def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
-    """How many handlers such a client has cannot be seen, so only one with no limit at all is blamed."""
+    """Report a real client only if it has no prefetch limit, because the trace does not show its handlers."""
     consumers = evidence.consumers
     if evidence.run.shows(Place.BUFFERED):
         return
@@ -156,7 +156,7 @@ def hoarding_by_real_clients(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterator[tuple[int, int, str]]:
-    """For each other consumer: the most that this one held when that one came or finished, the row, and its name."""
+    """Yield for each rival the most that `client` held when the rival was idle, that row, and the rival's name."""
     deliveries = evidence.consumers.of_queue(queue)
 
     def held(name: str, at: Array) -> Array:
@@ -169,23 +169,23 @@ def _held_as_others_idle(evidence: Evidence, queue: str, client: str) -> Iterato
     for rival, (start, stop) in evidence.consumers.periods[queue]:
         if rival.client != client and not rival.auto_ack:
             at = np.append(start, deliveries[rival.client].settled if rival.client in deliveries else [])
-            at = pauses[np.searchsorted(pauses, at[(start <= at) & (at < stop)], "right")] - 1  # when that call is over
+            at = pauses[np.searchsorted(pauses, at[(start <= at) & (at < stop)], "right")] - 1  # end of each call
             if len(at := at[(at < stop) & (held(rival.client, at) == 0)]):
                 counts = held(client, at)
                 yield int(counts.max()), int(at[counts.argmax()]), rival.client
 
 
 def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
-    """Messages waited in the queue while a full window kept handlers idle."""
+    """Report messages that waited in the queue while a full prefetch window kept handlers idle."""
     consumers = evidence.consumers
-    if evidence.has_found("link-bound", "resource-bound"):  # more at a time would only wait there
+    if evidence.has_found("link-bound", "resource-bound"):  # with a larger prefetch, messages would only wait there
         return
     for (queue, group), subscription in consumers.subscriptions.items():
         limit, had_backlog = subscription.limit, evidence.summary["queues"].get(queue, {}).get("max_ready")
         if not (subscription.prefetch and limit and had_backlog) or not (pace := consumers.pace(queue, group)):
             continue
         share = limit * pace.work / (pace.work + pace.round_trip) / pace.handlers
-        busy = evidence.summary["consumers"][subscription.client]["busy"] or 0  # with its other queues too
+        busy = evidence.summary["consumers"][subscription.client]["busy"] or 0  # this includes work on its other queues
         if max(share, busy - IDLE_ENOUGH) > STARVED or limit >= pace.prefetch:
             continue
         stages, began = consumers.deliveries[queue, group], consumers.periods[queue][0].span.start

@@ -1,4 +1,4 @@
-"""Findings about messages that come again."""
+"""Findings about messages that are delivered again."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT
 from rabbitsim.model.trace import NO_FACT, Fact
 from rabbitsim.text import plural
 
-LOOP = DEFAULT_DELIVERY_LIMIT + 2  # deliveries of one message: more than RabbitMQ's own limit allows
+LOOP = DEFAULT_DELIVERY_LIMIT + 2  # this many deliveries of a message are a loop: more than the default limit allows
 WAYS_BACK = {Kind.REQUEUED, Kind.DELAYED, Kind.DEAD_LETTERED, Kind.FORWARDED}
 
 
@@ -45,12 +45,12 @@ def retry_loop(evidence: Evidence) -> Iterator[Finding]:
             *evidence.at(turns[1]),
             cure,
         )
-        # Where the loop ended the run, the reason for the stop has said all this.
+        # If the loop stopped the run, reuse the text of that finding, so that the loop is reported only once.
         yield replace(finding, text=evidence.run.stopped or "") if evidence.run.is_looping else finding
 
 
 def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
-    """Whether its next delivery was not yet overdue at the end of the run."""
+    """Return whether a message is still looping: its next delivery was not overdue when the run ended."""
     times, ledger = evidence.rows.times[turns], evidence.ledger
     is_settled = not evidence.run.shows(Place.HANDLING) and number not in ledger.numbers(ledger.unfinished)
     ran_dry = evidence.run.window[1] is None
@@ -58,7 +58,11 @@ def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
 
 
 def _loop_advice(evidence: Evidence, name: str, number: int, turns: Array) -> tuple[str, Cure] | None:
-    """None for retries that are paced and have ended, that a limit will end, or that another finding explains."""
+    """Return the advice and the cure for a loop.
+
+    Return None if the retries were delayed and have ended, if a limit will end them, or if another finding explains
+    them.
+    """
     rows, queue = evidence.rows, evidence.rows.queues[name]
     life = Counter(rows.facts[each] for each in rows.fact_ids[rows.of_message(number)].tolist())
     ways = (fact for fact, _ in life.most_common() if fact.kind in WAYS_BACK and fact.queue in (name, ""))
@@ -94,7 +98,7 @@ def _loop_advice(evidence: Evidence, name: str, number: int, turns: Array) -> tu
 
 
 def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
-    """A dead letter came back to several queues, and so to some that had it already and had not failed on it."""
+    """Report a dead letter that was routed back to several queues, including some that had not failed on it."""
     rows = evidence.rows
 
     def source_and_exchange(fact: Fact) -> tuple[str, str] | None:

@@ -1,4 +1,4 @@
-"""The exchange types. Each says which of an exchange's bindings match a message, and does nothing else."""
+"""The exchange types. Each type only decides which of an exchange's bindings match a message."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
@@ -14,7 +14,7 @@ from rabbitsim.model.topology import Binding, Exchange
 
 
 class Matcher(Protocol):
-    """It is made from an exchange and its bindings, and made anew when they change."""
+    """A matcher is built from an exchange and its bindings, and is rebuilt when they change."""
 
     bindings: Sequence[Binding]
 

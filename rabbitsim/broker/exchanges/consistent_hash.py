@@ -1,7 +1,8 @@
-"""x-consistent-hash: each message goes to one binding, and the same key always to the same one.
+"""x-consistent-hash: each message goes to one binding, and the same routing key always goes to the same binding.
 
-A binding's key is its weight: so many buckets. A new binding takes its share of the keys from the others, and no key
-moves between those. The hash is not Erlang's, so RabbitMQ may choose another queue for a given key.
+A binding's key is its weight, which is its number of buckets. A new binding takes its share of the routing keys from
+the old bindings, and no key moves between old bindings. The hash is not Erlang's, so RabbitMQ may choose another queue
+for a given key.
 """
 
 import re
@@ -28,7 +29,7 @@ class ConsistentHash:
         return [self.buckets[_jump(self._hashed(message), len(self.buckets))]] if self.buckets else []
 
     def _hashed(self, message: Message) -> object:
-        """The routing key, or the header or property that the exchange names. Messages that lack it go together."""
+        """Return the routing key, or the header or property that the exchange names. A missing value is None."""
         if "hash-header" in self.arguments:
             return (message.properties.headers or {}).get(str(self.arguments["hash-header"]))
         if "hash-property" in self.arguments:
@@ -37,7 +38,7 @@ class ConsistentHash:
 
 
 def _jump(value: object, buckets: int) -> int:
-    """Jump hashing: the value seeds a series of ever longer jumps, and the last bucket that they land on is chosen."""
+    """Return a bucket by jump hashing. The value seeds ever longer jumps, and the last bucket they hit wins."""
     draw, chosen, following = Random(repr(value)).random, 0, 0
     while following < buckets:
         chosen, following = following, int((following + 1) / (1 - draw()))

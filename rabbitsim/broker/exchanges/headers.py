@@ -19,7 +19,7 @@ class Headers:
 
 
 def header_holds(name: str, wanted: Any, headers: Table) -> bool:
-    """A void value asks only that the header be there."""
+    """Return whether a header has the wanted value. If `wanted` is None, the header only has to exist."""
     return name in headers and (wanted is None or same_value(wanted, headers[name]))
 
 
@@ -29,5 +29,5 @@ def headers_match(binding: Binding, headers: Table) -> bool:
 
 
 def same_value(one: Any, other: Any) -> bool:
-    """Python holds 1, 1.0 and True equal; AMQP does not."""
+    """Compare two values as AMQP does. In Python 1, 1.0 and True are equal, but in AMQP they are not."""
     return bool(one == other) and all(isinstance(one, kind) == isinstance(other, kind) for kind in (bool, float))

@@ -1,7 +1,7 @@
-"""x-modulus-hash: each message goes to one binding, chosen by the hash of its routing key modulo their number.
+"""x-modulus-hash: each message goes to one binding, at the index hash(routing key) modulo the number of bindings.
 
-Binding keys are ignored. One binding more or fewer moves most keys. The hash is not Erlang's, so RabbitMQ may choose
-another queue for a given key.
+Binding keys are ignored. Adding or removing a binding moves most routing keys. The hash is not Erlang's, so RabbitMQ
+may choose another queue for a given key.
 """
 
 from collections.abc import Sequence

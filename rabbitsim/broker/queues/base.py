@@ -1,4 +1,4 @@
-"""What every queue type has: a definition, consumers, and an end."""
+"""What every queue type has: a definition, consumers, and rules for expiry and deletion."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,15 +21,15 @@ if TYPE_CHECKING:
 
 
 class BaseQueue(ABC):
-    default_prefetch = math.inf  # of a consumer that set none
+    default_prefetch = math.inf  # the prefetch of a consumer that has set none
     has_global_qos = False
     delivers_from = Place.READY
 
     def __init__(self, node: "Node", definition: Queue) -> None:
         self.node, self.env, self.trace, self.version = node, node.env, node.trace, node.version
         self.name, self.definition = definition.name, definition
-        self.what = resource("queue", self.name, node.vhost.name)  # as RabbitMQ's errors name it
-        self.owner: Connection | None = None  # of an exclusive queue
+        self.what = resource("queue", self.name, node.vhost.name)  # the queue's description in RabbitMQ's error texts
+        self.owner: Connection | None = None  # only an exclusive queue has an owner
         self.consumers: list[Consumer] = []
         self.deleted = False
         self.enqueued = self.trace.fact(Kind.ENQUEUED, self.name)
@@ -37,7 +37,7 @@ class BaseQueue(ABC):
         self._expiry_timer = Timer(self.env, self._check_expiry)
 
     def configure(self, definition: Queue) -> None:
-        """Take on settings, at the start and whenever a policy changes them."""
+        """Apply the settings. This is called at the start, and whenever a policy changes them."""
         self.definition = definition
         self.touch()
 
@@ -45,15 +45,15 @@ class BaseQueue(ABC):
 
     @abstractmethod
     def enqueue(self, message: Message, copy: int) -> bool:
-        """Take in a message, as this copy of it. False if the queue refuses."""
+        """Add a message, whose number in the trace is `copy`. Return False if the queue refuses it."""
 
     @abstractmethod
     def waiting(self) -> Iterable[Message]:
-        """The ready messages, the next to leave first."""
+        """Return the ready messages, starting with the next to leave."""
 
     @abstractmethod
     def counts(self) -> tuple[int, int]:
-        """The numbers of ready messages and of consumers, as queue.declare reports them."""
+        """Return the numbers of ready messages and of consumers, as queue.declare reports them."""
 
     @abstractmethod
     def dispatch(self) -> None:
@@ -61,20 +61,20 @@ class BaseQueue(ABC):
 
     @abstractmethod
     def get(self, consumer: Consumer) -> tuple[Entry | None, int]:
-        """Deliver one message if there is one. Also returns how many remain."""
+        """Deliver one message if there is one. Return it, and how many messages remain."""
 
     def timed_entries(self) -> Iterable[Entry]:
-        """The messages that will move by themselves as time passes."""
+        """Return the messages that wait for a timer: a TTL or a retry delay."""
         return ()
 
     def properties_of(self, entry: Entry) -> BasicProperties:
-        """A message's properties as its consumer sees them."""
+        """Return a message's properties as its consumer sees them."""
         return entry.message.properties
 
     def settle(self, entries: list[Entry], rejection: Rejection | None) -> None:
-        """One consumer has acked these messages or, with a `rejection`, refused them. Both make room for more."""
+        """Handle one consumer's ack of these messages, or its `rejection`. Both make room for more deliveries."""
         consumer = entries[0].consumer
-        if late := consumer.timed_out and consumer.timed_out.intersection(entries):  # the queue has those back already
+        if late := consumer.timed_out and consumer.timed_out.intersection(entries):  # the queue already took these back
             consumer.timed_out -= late
             entries = [entry for entry in entries if entry not in late]
         consumer.unacked -= len(entries)
@@ -87,7 +87,7 @@ class BaseQueue(ABC):
         self.dispatch()
 
     def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
-        """A channel has closed with these deliveries unacked."""
+        """Requeue the deliveries that were unacked when their channel closed."""
         held = [entry for entry in entries if entry not in entry.consumer.timed_out]
         for entry in held:
             entry.consumer.unacked -= 1
@@ -117,19 +117,19 @@ class BaseQueue(ABC):
 
     @abstractmethod
     def wake(self, consumer: Consumer) -> None:
-        """This consumer may have room again, so the next dispatch considers it."""
+        """Make the next dispatch consider this consumer, which may have room again."""
 
     def offer(self, consumer: Consumer) -> None:
         self.wake(consumer)
         self.dispatch()
 
-    # The queue's own life.
+    # Restarts, deletion and expiry.
 
     def stop(self) -> None:  # noqa: B027
-        """The broker stops, and what is not on disk is gone. Most queue types write every message to disk."""
+        """Drop what is not on disk, because the broker stops. Most queue types write every message to disk."""
 
     def start(self) -> None:
-        """The broker has started again."""
+        """Resume after a restart of the broker."""
         self.touch()
         self.dispatch()
 
@@ -138,7 +138,7 @@ class BaseQueue(ABC):
         """Refuse a queue.delete whose conditions do not hold."""
 
     def delete(self, cause: Cause) -> int:
-        """Its consumers are cancelled. Returns the number of messages that queue.delete reports."""
+        """Cancel the consumers. Return the number of messages that queue.delete reports."""
         self.deleted = True
         for consumer in list(self.consumers):
             self.remove_consumer(consumer)
@@ -147,12 +147,12 @@ class BaseQueue(ABC):
         return 0
 
     def delete_if_abandoned(self) -> None:
-        """An auto-delete queue goes with its last consumer."""
+        """Delete an auto-delete queue if its last consumer has left."""
         if self.definition.auto_delete and not self.consumers and not self.deleted and self.node.running:
             self.node.vhost.remove_queue(self, Cause.QUEUE_DELETED)
 
     def touch(self) -> None:
-        """Declaring, getting and consuming are use, and put off x-expires. Publishing is not."""
+        """Restart the x-expires timer. Declaring, getting and consuming count as use, but publishing does not."""
         self._last_used = self.env.now
         self._check_expiry()
 

@@ -55,7 +55,7 @@ class ClassicQueue(FifoQueue):
             raise precondition_failed(f"{self.what} in use")
 
     def stop(self) -> None:
-        """Only persistent messages are on disk."""
+        """Drop the transient messages. Only persistent messages are on disk."""
         for entry in [self._pop() for _ in range(self.ready_count)]:
             if entry.message.properties.delivery_mode == PERSISTENT:
                 self._push(entry, to_front=entry.acquired_count > 0)

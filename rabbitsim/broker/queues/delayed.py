@@ -1,4 +1,4 @@
-"""A quorum queue's delayed retry: a message that comes back waits, so that the others can pass it."""
+"""A quorum queue's delayed retry: a requeued message waits, so that other messages can overtake it."""
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
@@ -9,7 +9,7 @@ from rabbitsim.model.trace import MILLISECOND
 
 
 def retry_delay(settings: Table, failed: bool, failures: int) -> int:
-    """How long a message waits that has just come back. Each failure adds the minimum, and a nack adds nothing."""
+    """Return the delay of a requeued message. Each failure adds the minimum delay, and a nack adds nothing."""
     lowest, highest = (max(0, settings.get(f"delayed-retry-{end}", 0)) for end in ("min", "max"))
     if settings.get("delayed-retry-type") not in ("all", "failed" if failed else "returned"):
         return 0
@@ -17,7 +17,7 @@ def retry_delay(settings: Table, failed: bool, failures: int) -> int:
 
 
 class Delayed:
-    """The messages that wait, in the order in which they fall due."""
+    """The delayed messages, in the order in which they become due."""
 
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, Entry]] = []

@@ -1,7 +1,7 @@
 """What classic and quorum queues share. A message is ready, then unacked with one consumer, then gone.
 
-It can leave early in three ways: it expires, a length limit pushes it out, or a consumer rejects it.
-Each time it is dead-lettered if the queue has a dead-letter exchange, and dropped if not.
+A message can leave early in three ways: it expires, a length limit pushes it out, or a consumer rejects it. It is then
+dead-lettered if the queue has a dead-letter exchange, and dropped if not.
 """
 
 import math
@@ -52,7 +52,7 @@ class FifoQueue(BaseQueue):
     def timed_entries(self) -> Iterable[Entry]:
         return [head for head in self.ready.heads() if head.expires is not None] if self.ready_count else ()
 
-    # Coming in.
+    # Enqueueing.
 
     def enqueue(self, message: Message, copy: int) -> bool:
         entry = Entry(message, copy, copy)
@@ -86,7 +86,7 @@ class FifoQueue(BaseQueue):
             self._wait(entry)
 
     def _pass_through(self, entry: Entry, consumer: Consumer) -> None:
-        """It never waits, so not even a TTL or a length limit of 0 stops it."""
+        """Deliver a new message at once. It never waits, so even a TTL or a length limit of 0 does not stop it."""
         consumer.deliver(entry)
 
     def _wait(self, entry: Entry) -> None:
@@ -104,10 +104,10 @@ class FifoQueue(BaseQueue):
     def _size_of(self, entry: Entry) -> int:
         return entry.message.size
 
-    # Going out.
+    # Delivering.
 
     def _pop(self, head: Entry | None = None) -> Entry:
-        """Take out the next message, or one of the other heads."""
+        """Remove and return the next message, or the given `head`."""
         entry = head or self.ready.heads()[0]
         self.ready.remove(entry)
         self.ready_count -= 1
@@ -128,7 +128,7 @@ class FifoQueue(BaseQueue):
         return entry, self.ready_count
 
     def _has_live_head(self) -> bool:
-        """Only a head is ever checked for expiry, so a short TTL waits behind a long one."""
+        """Return whether a message is left after expiry. Only heads expire, so a short TTL waits behind a long TTL."""
         while self.ready_count:
             for head in self.ready.heads():
                 if head.expires is not None and head.expires <= self.env.now:
@@ -154,7 +154,7 @@ class FifoQueue(BaseQueue):
         if consumer.set_aside:
             self.turns.join(consumer)
 
-    # Coming back.
+    # Requeueing.
 
     def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
         returned: list[Entry] = [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in entries]
@@ -172,15 +172,15 @@ class FifoQueue(BaseQueue):
     def _requeue(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     def _renew(self, entry: Entry, cause: Cause, kind: Kind = Kind.REQUEUED) -> Entry:
-        """It goes on as a new copy, because the consumer may still be at work on the old one."""
+        """Give a requeued message a new copy, because the consumer may still be working on the old copy."""
         entry.copy = self.trace.new_copy(entry.copy)
         self.trace.note(kind, entry.copy, self.name, entry.consumer.name, cause)
         return entry
 
-    # Leaving early.
+    # Dropping and dead-lettering.
 
     def _trim_and_dispatch(self) -> None:
-        """Unacked messages do not count towards a length limit. The head that is left may have expired, or can go."""
+        """Enforce the length limit, which ignores unacked messages. Then expire or deliver the new head."""
         while self.overflow == "drop-head" and self.ready_count and self._is_over_limit():
             self._discard(self._pop(), Cause.OVERFLOW)
         self.dispatch()
@@ -189,7 +189,7 @@ class FifoQueue(BaseQueue):
         return self.ready_count > self.max_length or self.ready_bytes > self.max_bytes
 
     def _discard(self, entry: Entry, cause: Cause, holder: Consumer | None = None) -> None:
-        """`holder` has the message unacked; with none, it was ready."""
+        """Dead-letter or drop a message. `holder` is the consumer that has it unacked, or None if it was ready."""
         client, at = (holder.name, Place.UNACKED) if holder else ("", Place.READY)
         if (target := self.definition.dead_letter_target) is None:
             self.trace.note(Kind.DROPPED, entry.copy, self.name, client, cause, at)

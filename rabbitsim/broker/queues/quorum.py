@@ -1,7 +1,7 @@
 """A quorum queue. It has one member here, so nothing is replicated.
 
-Unlike a classic queue, it counts how often each message has come back, and gives up at its delivery limit.
-It can also make a message that comes back wait: see `delayed`.
+Unlike a classic queue, it counts how often each message has come back, and gives up at its delivery limit. It can also
+delay a requeued message: see `delayed`.
 """
 
 import math
@@ -25,7 +25,7 @@ from rabbitsim.model.topology import Queue
 if TYPE_CHECKING:
     from rabbitsim.broker.node import Node
 
-RESUME_AT = 0.8  # of a length limit
+RESUME_AT = 0.8  # a full queue accepts messages again at this share of its length limit
 
 
 class QuorumQueue(FifoQueue):
@@ -38,13 +38,13 @@ class QuorumQueue(FifoQueue):
         self.turns = SingleActive(yields_to_priority=True) if self.single_active else RoundRobin(looks_ahead=True)
         self.delayed, self.delayed_bytes = Delayed(), 0
         self._delay_timer = Timer(self.env, self._end_delays)
-        self._subscribed = WeakKeyDictionary[Consumer, int]()  # when each consumer came, counted from 0
+        self._subscribed = WeakKeyDictionary[Consumer, int]()  # the order in which the consumers subscribed
         self._subscriptions = count()
-        self._unsubscribed = WeakSet[Consumer]()  # those that were cancelled, and those of basic.get
+        self._unsubscribed = WeakSet[Consumer]()  # cancelled consumers, and the consumers of basic.get
         self._refusing = False
 
     def counts(self) -> tuple[int, int]:
-        """A cancelled consumer or a basic.get counts while it holds unacked messages. One on standby does not."""
+        """A cancelled consumer or a basic.get counts while it has unacked messages. A standby consumer does not."""
         active = min(len(self.consumers), 1) if self.single_active else len(self.consumers)
         return self.ready_count, active + sum(consumer.unacked > 0 for consumer in self._unsubscribed)
 
@@ -62,7 +62,7 @@ class QuorumQueue(FifoQueue):
         return length > share * self.max_length or size > share * self.max_bytes
 
     def _check_limit(self) -> None:
-        """Publishers are refused only once the limit is passed, so one too many gets in, and until well below it."""
+        """Start refusing once the limit is exceeded, so one message too many gets in. Stop refusing at RESUME_AT."""
         self._refusing = self._is_over_limit(RESUME_AT if self._refusing else 1)
 
     def _admit(self, entry: Entry) -> None:
@@ -71,7 +71,7 @@ class QuorumQueue(FifoQueue):
         self._check_limit()
 
     def _pass_through(self, entry: Entry, consumer: Consumer) -> None:
-        self._push(entry)  # it counts in the order of priorities, though it does not wait
+        self._push(entry)  # the message counts in the order of priorities, although it does not wait
         consumer.deliver(self._pop())
 
     # Counting deliveries.
@@ -79,7 +79,7 @@ class QuorumQueue(FifoQueue):
     def _requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         self._check_limit()
         cause, limit = rejection.cause, self.definition.delivery_limit
-        # With no limit to end a loop, older versions kept a message from blocking the others.
+        # Without a delivery limit, older versions requeue to the back, so that a loop cannot block other messages.
         to_back = limit is None and not rejection.failed and not self.version.requeues_to_front
         for entry in entries:
             counted = entry.delivery_count if self.version.nack_is_no_failure else entry.acquired_count
@@ -97,7 +97,7 @@ class QuorumQueue(FifoQueue):
         self._check_limit()
 
     def lose_channel(self, entries: list[Entry], cause: Cause) -> None:
-        """Messages come back consumer by consumer, and then those of basic.get by their delivery tags as text."""
+        """Requeue consumer by consumer. Messages of basic.get come last, sorted by their delivery tags as text."""
 
         def order(entry: Entry) -> tuple[float, str]:
             consumer = entry.consumer
@@ -106,7 +106,7 @@ class QuorumQueue(FifoQueue):
         super().lose_channel(sorted(entries, key=order), cause)
 
     def properties_of(self, entry: Entry) -> BasicProperties:
-        """A dead letter shows the failures that it brought along, until it first comes back to this queue."""
+        """Add the count headers. Until its first requeue here, a dead letter shows its earlier failures."""
         returns = entry.acquired_count or entry.delivery_count
         if self.version.shows_acquired_count:
             counts = {"x-acquired-count": returns, "x-delivery-count": entry.delivery_count}
@@ -144,7 +144,7 @@ class QuorumQueue(FifoQueue):
         super().start()
         self._end_delays()
 
-    # Consumers. Asking to be the exclusive one has no effect.
+    # Consumers. A quorum queue ignores the `exclusive` flag of basic.consume.
 
     def add_consumer(self, consumer: Consumer) -> None:
         super().add_consumer(consumer)
@@ -162,7 +162,7 @@ class QuorumQueue(FifoQueue):
                 "basic.get operations are not supported by quorum queues with single active consumer",
             )
         self._unsubscribed.add(consumer)
-        remaining = max(0, self.ready_count - 1)  # counted before an expired message behind the head is noticed
+        remaining = max(0, self.ready_count - 1)  # RabbitMQ counts before it notices expired messages behind the head
         return super().get(consumer)[0], remaining
 
     def purge(self, cause: Cause) -> int:

@@ -1,4 +1,4 @@
-"""The order in which a queue's ready messages leave, and where a requeued one goes."""
+"""The order in which a queue's ready messages leave, and where a requeued message goes."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,14 @@ class Ready(Protocol):
     def remove(self, head: Entry) -> None: ...
 
     def heads(self) -> Sequence[Entry]:
-        """The messages that are checked for expiry. The first is the next to leave."""
+        """Return the messages that are checked for expiry. The first of them is the next to leave."""
 
     def restore(self, entry: Entry) -> None:
-        """Put a requeued message back, ahead of those that were never delivered."""
+        """Put a requeued message back, ahead of the messages that were never delivered."""
 
 
 class ArrivalOrder:
-    """A classic queue: a requeued message goes back to its old place, ahead of all newer ones."""
+    """A classic queue: a requeued message goes back to its old place, ahead of all newer messages."""
 
     def __init__(self) -> None:
         self.requeued: list[tuple[int, Entry]] = []  # a heap, by position
@@ -76,12 +76,12 @@ class Priorities:
 
 
 class StrictPriorities:
-    """A quorum queue: requeued messages first, as they came back, then 32 priorities from the highest down."""
+    """A quorum queue: requeued messages first, in the order of their return. Then 32 priorities, highest first."""
 
     USUAL, HIGHEST, REQUEUED = 4, 31, 32
 
     def __init__(self) -> None:
-        self.lines: dict[int, deque[Entry]] = {}  # those that hold anything, by level and highest first
+        self.lines: dict[int, deque[Entry]] = {}  # by level, highest first. Empty lines are removed
 
     def _level_of(self, entry: Entry) -> int:
         if entry.acquired_count:
@@ -110,7 +110,7 @@ class StrictPriorities:
 
 
 class TwoToOne:
-    """A quorum queue before 4.3: requeued messages first, then two of high priority to one of normal."""
+    """A quorum queue before 4.3: requeued messages first, then two high-priority messages for each normal one."""
 
     def __init__(self) -> None:
         self.requeued, self.high, self.normal = deque[Entry](), deque[Entry](), deque[Entry]()

@@ -1,4 +1,4 @@
-"""A stream: a log that only grows. Each consumer has its own offset, and an ack only makes room for the next."""
+"""A stream: a log that only grows. Each consumer has its own offset, and an ack only makes room for more deliveries."""
 
 import re
 from bisect import bisect_left
@@ -36,7 +36,7 @@ class Stream(BaseQueue):
     def __init__(self, node: "Node", definition: Queue) -> None:
         super().__init__(node, definition)
         self.log: list[Record] = []
-        self.offsets: dict[Consumer, int] = {}  # of the next message for each consumer
+        self.offsets: dict[Consumer, int] = {}  # the offset of each consumer's next message
         self._woken: list[Consumer] = []
         self._declared_at = self.env.now
 
@@ -44,7 +44,7 @@ class Stream(BaseQueue):
         return (record.message for record in self.log)
 
     def counts(self) -> tuple[int, int]:
-        """The messages are counted every few seconds, and the consumers never."""
+        """RabbitMQ updates a stream's message count every few seconds, and always reports 0 consumers."""
         counted_at = self.env.now - (self.env.now - self._declared_at) % COUNT_INTERVAL
         return bisect_left(self.log, counted_at, key=attrgetter("time")), 0
 
@@ -65,7 +65,7 @@ class Stream(BaseQueue):
         self.offsets[consumer] = start
 
     def _offset(self, where: Any) -> int:
-        """A name, an offset, a date, or an age such as "10m"."""
+        """Return the offset for an x-stream-offset: a name, a number, a date, or an age such as "10m"."""
         named = {"first": 0, "last": max(0, len(self.log) - 1), "next": len(self.log)}
         if isinstance(where, str) and where in named:
             return named[where]
@@ -87,7 +87,7 @@ class Stream(BaseQueue):
         self._woken.append(consumer)
 
     def dispatch(self) -> None:
-        """Consumers take no turns: each one gets every message."""
+        """Consumers do not take turns. Each consumer gets every message."""
         while self._woken:
             self._read_on(self._woken.pop())
 
@@ -115,12 +115,12 @@ class Stream(BaseQueue):
         )
 
     def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
-        """Nothing was taken out, so nothing comes back or is sent again."""
+        """A delivery does not remove a message from the log, so nothing is requeued or delivered again."""
         for entry in entries:
             self.trace.note(Kind.RELEASED, entry.copy, self.name, entry.consumer.name, rejection.cause)
 
     def check_delete(self, if_unused: bool, if_empty: bool) -> None:
-        """Neither condition is looked at."""
+        """A stream ignores both conditions."""
 
     def delete(self, cause: Cause) -> int:
         for record in self.log:

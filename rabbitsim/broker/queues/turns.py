@@ -12,7 +12,7 @@ class Turns(Protocol):
     def join(self, consumer: Consumer) -> None: ...
     def leave(self, consumer: Consumer) -> None: ...
     def next(self) -> Consumer | None:
-        """The consumer that gets the next message, if any has room for it."""
+        """Return the consumer that gets the next message, or None if no consumer has room."""
 
 
 class RoundRobin:
@@ -52,10 +52,10 @@ class RoundRobin:
 
 
 class SingleActive:
-    """One consumer gets everything. When it leaves, the oldest of those with the highest priority takes over.
+    """One consumer gets every message. When it leaves, the oldest consumer with the highest priority takes over.
 
-    On a quorum queue a higher priority takes over sooner: as soon as the active consumer has nothing unacked.
-    There a larger prefetch also goes before age, and a consumer that has timed out gives way.
+    On a quorum queue, a consumer of higher priority takes over as soon as the active consumer has nothing unacked.
+    Also, a larger prefetch counts before age there, and a consumer that has timed out is replaced.
     """
 
     def __init__(self, yields_to_priority: bool = False) -> None:

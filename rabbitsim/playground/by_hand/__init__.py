@@ -1,1 +1,1 @@
-"""A broker with a scenario's topology, on which the user is every client's code and the clock stands still."""
+"""The playground's manual mode. The user acts for every client, and time passes only when the user waits."""

@@ -1,4 +1,4 @@
-"""A scenario's clients on channels with no delay. They run no loop of their own: the user takes each step for them."""
+"""A scenario's clients on channels with no delay. They have no loop, because the user takes each step for them."""
 
 from contextlib import suppress
 from typing import Generic, TypeVar
@@ -80,7 +80,7 @@ class HandConsumer(HandClient[Consumer]):
         return list(self.channel.channel.unacked) if self.client.has_session else []
 
     def follow(self, spec: ConsumerSpec) -> None:
-        """New settings need a new subscription, which gives back all that is unacked. New keys need only bindings."""
+        """Apply a changed spec. New settings need a new subscription, which requeues. New keys need only bindings."""
         old, self.spec = self.spec, spec
         self.client.set_spec(spec.model_copy(update={"uses": (), "inbox": None}))  # the user does the work
         if self.has_crashed:
@@ -102,7 +102,7 @@ class HandConsumer(HandClient[Consumer]):
             run_at_once(self.client.consume(queue))
 
     def drop_orphans(self) -> None:
-        """A message whose queue is gone stays unacked until it is answered, and would pass for one of a new queue."""
+        """Nack the messages of deleted queues. They would stay unacked, and seem to belong to a new queue."""
         for entry in self.held:
             if entry.consumer.queue.deleted:
                 self.channel.basic_nack(entry.delivery_tag, requeue=True)

@@ -1,4 +1,4 @@
-"""What the page shows of a session by hand: its picture and moves, and beside them the panel."""
+"""What the page shows in manual mode: the diagram, the moves of the messages, and the panel."""
 
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -35,7 +35,7 @@ def state_of(session: Session, view: View) -> Json:
 
 
 def _topology(session: Session) -> Topology:
-    """That of the scenario, so that the picture holds still, under the names that server-named queues have now."""
+    """Return the scenario's topology, which keeps the diagram stable, with the current names of server-named queues."""
     outline, names = session.draft.rehearsal.outline, {}
     declared = {queue.name for queue in session.topology.queues}
     for each in (each for each in outline.subscriptions if each.queue not in declared):
@@ -61,13 +61,13 @@ def _topology(session: Session) -> Topology:
 
 
 def _latest_keys(session: Session) -> dict[tuple[str, str], str]:
-    """By publisher and exchange. A message should not travel along an arrow that bears another key."""
+    """Return the latest key by publisher and exchange, so that an arrow shows the key of the message on it."""
     routed = (fact for _, _, fact in session.node.trace.rows() if fact.kind is Kind.ROUTED)
     return {(fact.client, fact.route.exchange): fact.route.key for fact in routed if fact.client in session.publishers}
 
 
 def _typed_publications(session: Session) -> list[Publication]:
-    """Those that need an arrow of their own: the user's, and a publisher's to another queue by its name."""
+    """Return the publications that need an extra arrow: the user's, and those to a queue whose name was typed."""
     direct = {name for name, publisher in session.publishers.items() if not publisher.spec.exchange}
     every = session.node.trace.publications()
     return [each for each in every if each.client == YOU or (each.client in direct and not each.exchange)]

@@ -1,4 +1,4 @@
-"""The panel of a session by hand: who can publish, who holds what, and what waits for the clock."""
+"""The panel of manual mode: who can publish, which consumer holds which messages, and what waits for the clock."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario.schema import PublisherSpec
 from rabbitsim.text import plural, printable
 
-MAX_LISTED, MAX_HELD = 50, 5  # consumers, and messages of each
+MAX_LISTED, MAX_HELD = 50, 5  # the panel lists this many consumers or keys, and this many messages per consumer
 
 
 def panel(session: Session) -> Json:
@@ -42,7 +42,7 @@ def _overdue(session: Session) -> Iterator[str]:
 
 
 def _senders(session: Session) -> list[Json]:
-    """Each with the step that publishes its usual message."""
+    """Return everyone who can publish, each with the step that publishes its usual message."""
     senders = []
     for group, spec in session.draft.scenario.publishers.items():
         keys = spec.routing_keys[:MAX_LISTED]

@@ -12,12 +12,12 @@ from rabbitsim.render.diagram.details import binding_label
 from rabbitsim.render.player.moves import Json, described_route, name_of
 from rabbitsim.text import plural, printable
 
-MAX_MISSES = 20  # bindings that do not match
+MAX_MISSES = 20  # at most this many bindings that do not match are listed
 FATES = {Kind.LOST: "refuse", Kind.DROPPED: "drop", Kind.DEAD_LETTERED: "dead-letter"}
 
 
 def matches(session: Session, step: Step) -> Json:
-    """Of a publish step. The session is of no use afterwards."""
+    """Return where a publish step would send its message. This changes the session, so discard it afterwards."""
     message, sender = session.message(step), session.sender(step)
     if not sender.is_up:
         sender.connect()
@@ -63,7 +63,7 @@ def matches(session: Session, step: Step) -> Json:
 
 
 def _overflows(session: Session, step: Step) -> list[str]:
-    """What each full queue would do. The broker is asked by doing the step."""
+    """Return sentences on what each full queue would do. To find out, the step is really done on the broker."""
     session.do(step)
     rows = list(session.node.trace.rows(session.starts[-1]))
     published = next((number for _, number, fact in rows if fact.kind is Kind.PUBLISHED), None)

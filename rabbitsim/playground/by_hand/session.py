@@ -1,4 +1,4 @@
-"""The user's steps, done on a broker. They are done afresh for each question, so to step back is to leave one out."""
+"""Does the user's steps on a broker. Each request replays all steps, so undo just leaves out the last step."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -27,7 +27,7 @@ from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
 
-YOU = "your app"  # who publishes where the scenario has no publisher
+YOU = "your app"  # the name under which the user publishes directly to an exchange
 MAX_BACKLOG, MAX_ROWS = 100, 50_000
 
 AnyClient = TypeVar("AnyClient", HandPublisher, HandConsumer)
@@ -35,15 +35,15 @@ AnyClient = TypeVar("AnyClient", HandPublisher, HandConsumer)
 
 class Step(BaseModel, frozen=True, defer_build=True):
     do: Literal["publish", "ack", "nack", "reject", "reject-and-requeue", "park", "crash", "start", "restart", "wait"]
-    text: str | None = None  # the scenario at that moment, unless it is as at the step before
+    text: str | None = None  # the scenario's text, if it has changed since the previous step
     client: str = ""
     tag: int = 0
-    seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None  # None is until a message moves
-    exchange: str | None = None  # instead of a client's
+    seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None  # None means: wait until a message moves
+    exchange: str | None = None  # if set, the user publishes here, and `client` is not used
     key: str = ""
     headers: str = ""
     persistent: bool = False
-    # Where a step leaves these out, they are the publisher's own.
+    # If a step leaves these fields out, the publisher's settings apply.
     mandatory: bool = False
     priority: Annotated[int, Field(ge=0, le=255)] | None = None
     expiration: Annotated[int, Field(ge=0, le=LONGEST_TTL)] | None = None  # milliseconds
@@ -72,13 +72,13 @@ class Session:
         self.node = Node(draft.rehearsal.topology.vhost, version=draft.rehearsal.version)
         self.publishers: dict[str, HandPublisher] = {}
         self.consumers: dict[str, HandConsumer] = {}
-        self.notes: list[str] = []  # on the latest change
+        self.notes: list[str] = []  # notes about the latest change of the scenario
         self.endpoint = DirectEndpoint(self.node, Topology())
         self.world = World(draft.scenario, self.endpoint)
         self.you = HandPublisher(self.world, YOU, PublisherSpec())
         self.you.connect()
         self._change()
-        self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Those before set the scene
+        self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Earlier rows are the setup
 
     # The scenario changes.
 
@@ -179,7 +179,7 @@ class Session:
         return client.with_reply_address(message) if isinstance(client, RpcClient) else message
 
     def _reconnect(self, clients: Sequence[HandPublisher | HandConsumer]) -> None:
-        """As in a run, a client that comes back declares again whatever is gone."""
+        """Reconnect clients. As in a run, a client that comes back declares whatever is missing."""
         declare(self.node, self.topology)
         for client in clients:
             if not (isinstance(client, HandConsumer) and client.has_crashed):
@@ -209,7 +209,7 @@ class Session:
         advance_to(env, end)
 
     def _hand_out(self) -> None:
-        """A consumer with auto-ack does not wait for the user."""
+        """Ack the deliveries to consumers with auto-ack, which do not wait for the user."""
         while self.endpoint.sent and len(self.node.trace.times) <= MAX_ROWS:
             channel, event = self.endpoint.sent.popleft()
             consumer = self.consumers.get(channel.client.name)
@@ -227,7 +227,7 @@ def _named(clients: dict[str, AnyClient], name: str) -> AnyClient:
 
 
 def _headers(typed: str) -> Table:
-    """With or without the braces."""
+    """Parse typed headers, with or without braces around them."""
     typed = typed.strip()
     try:
         held = document.parse(typed if typed.startswith("{") else f"{{{typed}}}", None)

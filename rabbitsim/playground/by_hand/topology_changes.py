@@ -1,4 +1,4 @@
-"""Brings a running broker from one topology to the next, as an administrator would have to."""
+"""Changes a running broker from one topology to the next, in the steps that an administrator would need."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from rabbitsim.text import plural, printable
 
 
 def remove_old(node: Node, old: Topology, new: Topology) -> None:
-    """A queue or an exchange cannot be changed, so one that differs is deleted too."""
+    """Delete what the new topology lacks. A changed queue or exchange is deleted too, as RabbitMQ cannot edit it."""
     vhost, kept = node.vhost, {queue.name: queue for queue in new.queues}
     for policy in old.policies:
         if not any((each.name, each.operator) == (policy.name, policy.operator) for each in new.policies):
@@ -26,7 +26,7 @@ def remove_old(node: Node, old: Topology, new: Topology) -> None:
 
 
 def declare_new(node: Node, old: Topology, new: Topology) -> None:
-    """Old bindings go last, or an auto-delete exchange would go with them."""
+    """Declare what is new, then remove old bindings. In the other order, an auto-delete exchange would be deleted."""
     declare(node, new)
     wanted = set(new.bindings)
     for binding in old.bindings:
@@ -35,7 +35,7 @@ def declare_new(node: Node, old: Topology, new: Topology) -> None:
 
 
 def losses(node: Node, start: int, old: Topology, new: Topology) -> Iterator[str]:
-    """What a change has cost, whose first row is `start`."""
+    """Yield a sentence for each thing that a change destroyed. `start` is the first row of the change."""
     facts = [fact for _, _, fact in node.trace.rows(start)]
     for fact in facts:
         if fact.kind is Kind.DELETED and isinstance(fact.detail, Exchange) and fact.detail.name in node.vhost.exchanges:
