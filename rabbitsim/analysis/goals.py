@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from rabbitsim.analysis.formatting import listing, milliseconds, number
 from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import listing, milliseconds, number
 
-# For each latency, the share of messages that may be overdue before it describes only the lucky.
+# For each statistic: the share of messages that may be overdue. With more, it describes only the fast messages.
 LATENCIES = {"p50": FEW_UNFINISHED, "p95": 0.05, "p99": 0.01, "max": 0}
 COUNTS = ("lost", "duplicates", "out_of_order")
 
@@ -24,14 +24,14 @@ class Goal(NamedTuple):
         return f"{self.name} at most {self.show(self.limit)}"
 
     def reached(self, run: Json) -> float:
-        """Infinite where the run has no such figure, or one that only grows with the length of the run."""
+        """Return the run's value. It is infinite if it is unknown, or if it would keep growing in a longer run."""
         if self.name in COUNTS:
             return float(sum(run["lost"].values()) if self.name == "lost" else run[self.name])
         useful = run["useful"]
         if self.name == "drain":
             drained = [run["queues"][name]["drained_s"] for name in useful["read_queues"] if name in run["queues"]]
             return inf if not drained or None in drained else 1000.0 * max(drained)
-        values = [own[self._statistic] for own in self._latencies(run)]
+        values = [latency[self._statistic] for latency in self._latencies(run)]
         if not values or None in values or run["growth_per_s"] > 0 or self._overdue(run) > LATENCIES[self._statistic]:
             return inf
         return float(max(values))
@@ -43,13 +43,13 @@ class Goal(NamedTuple):
     def _latencies(self, run: Json) -> list[Json]:
         if not (publisher := self.name.rpartition(".")[0]):
             return [run["useful"]["latency_ms"]]
-        return [own for name, own in run["useful"]["publishers"].items() if publisher in (name, group_of(name))]
+        return [latency for name, latency in run["useful"]["publishers"].items() if publisher in (name, group_of(name))]
 
     def _overdue(self, run: Json) -> float:
-        return float(max((own["overdue"][self._statistic] for own in self._latencies(run)), default=0))
+        return float(max((latency["overdue"][self._statistic] for latency in self._latencies(run)), default=0))
 
     def miss(self, runs: Sequence[Json]) -> str | None:
-        """How the worst of these runs misses it."""
+        """Return how the worst of these runs misses the goal, or None if all runs meet it."""
         worst = max(map(self.reached, runs))
         if worst <= self.limit:
             return None
@@ -65,7 +65,7 @@ class Goal(NamedTuple):
 
 
 def group_of(replica: str) -> str:
-    """The name in the scenario of a replica such as `shop-2`."""
+    """Return the scenario's name for a replica: `shop` for `shop-2`."""
     name, _, index = replica.rpartition("-")
     return name if index.isdigit() else replica
 
@@ -77,4 +77,4 @@ def misses(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
 
 
 def wording(goals: Sequence[Goal]) -> str:
-    return f"the goal{'s' if len(goals) > 1 else ''} ({listing([*map(str, goals)], most=len(goals))})"
+    return f"the goal{'s' if len(goals) > 1 else ''} ({listing([*map(str, goals)], limit=len(goals))})"

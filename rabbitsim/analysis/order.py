@@ -1,4 +1,4 @@
-"""Which completions came after that of a later message from the same publisher and queue.
+"""Finds the messages that were completed after a later message from the same publisher and queue.
 
 With `ids`, only messages about the same entity are compared. A backlog counts as one publisher, and each reader of a
 stream is judged alone.
@@ -6,45 +6,47 @@ stream is judged alone.
 
 import numpy as np
 
-from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.model.life import Kind, Place
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.model.life import Place
+from rabbitsim.model.trace import Fact
 
 
 def out_of_order(rows: Rows) -> Array:
-    """The numbers of the rows of those completions."""
-    late, sequences = [np.empty(0, np.uint32)], None
-    for own in completions_by_queue(rows):
-        numbers = rows.numbers[rows.copies[own]]
+    """Return the rows in which a message was completed out of order."""
+    late, sequences = [NO_ROWS], None
+    for _, done in rows.by_queue(_is_completion):
+        numbers = rows.numbers_at(done)
         if (numbers[1:] >= numbers[:-1]).all():
             continue
         sequences = sequences_of(rows) if sequences is None else sequences
         by_sequence = np.argsort(sequences[numbers], kind="stable")
         numbers = numbers[by_sequence]
-        # With its sequence in the high bits, one running maximum serves all sequences.
+        # The sequence is in the high bits, so that a single running maximum works for all sequences.
         marks = sequences[numbers].astype(np.int64) << 32 | numbers
-        late.append(own[by_sequence[marks < np.maximum.accumulate(marks)]])
+        late.append(done[by_sequence[marks < np.maximum.accumulate(marks)]])
     return np.sort(np.concatenate(late))
 
 
-def completions_by_queue(rows: Rows) -> list[Array]:
-    groups = rows.grouped(
-        lambda fact: (fact.queue, fact.queue in rows.streams and fact.client) if fact.enters(Place.DONE) else None
-    )
-    return [own for _, own in groups]
+def _is_completion(fact: Fact) -> bool:
+    return fact.enters(Place.DONE)
 
 
 def sequences_of(rows: Rows) -> Array:
-    """By message: a number that it shares with the messages whose order is compared with its own."""
+    """Return a sequence number for each message. Order is compared only among messages of the same sequence."""
     sequences, start = np.zeros(len(rows.due), np.uint32), 1
-    for publisher, own in rows.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None):
-        entities = min(rows.run.ids.get(publisher, 1), len(own))
-        sequences[rows.numbers[rows.copies[own]]] = start + np.arange(len(own), dtype=np.uint32) % entities
+    for publisher, sent in rows.published.items():
+        entities = min(rows.run.ids.get(publisher, 1), len(sent))
+        sequences[rows.numbers_at(sent)] = start + np.arange(len(sent), dtype=np.uint32) % entities
         start += entities
     return sequences
 
 
 def overtakers(rows: Rows, completion: int) -> list[int]:
-    """The later messages that were completed before the one in this row, and whose order is compared with its own."""
-    own = next(own for own in completions_by_queue(rows) if completion in own)
-    earlier, number, sequences = rows.messages[own[own < completion]], rows.number_at(completion), sequences_of(rows)
+    """Return the later messages of the same sequence that were completed before the message in this row."""
+    done = next(done for _, done in rows.by_queue(_is_completion) if completion in done)
+    earlier, number, sequences = (
+        rows.numbers_at(done[done < completion]),
+        rows.number_at(completion),
+        sequences_of(rows),
+    )
     return list(np.unique(earlier[(earlier > number) & (sequences[earlier] == sequences[number])]).tolist())

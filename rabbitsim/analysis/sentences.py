@@ -1,8 +1,8 @@
-"""One plain sentence for each kind of row, for `explain`, the player's captions and the live log alike."""
+"""One plain sentence for each kind of row. `explain`, the player's captions and the live log all use them."""
 
 from collections.abc import Mapping
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import (
     DIRECT_REPLY_TO,
@@ -17,8 +17,8 @@ from rabbitsim.model.topology import (
 )
 from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
 
-LONGEST_LABEL = 24
-Owners = Mapping[str, str] | None  # by server-named queue: the client by whose name it is called
+MAX_LABEL_LENGTH = 24
+Owners = Mapping[str, str] | None  # for each server-named queue: the client after which a sentence names it
 
 # By kind.
 SENTENCES = {
@@ -62,9 +62,9 @@ SENTENCES = {
     Kind.NOTHING: "",
 }
 
-# Where the row's detail, or the place that the copy leaves, calls for other words.
+# These replace SENTENCES for a certain detail, or for a certain place that the copy leaves.
 VARIANTS: dict[tuple[Kind, object], str] = {
-    # Not "again": a dead letter can carry the flag on its first delivery from its new queue.
+    # This does not say "again", because a dead letter can have the flag on its first delivery from its new queue.
     (Kind.DELIVERED, Flag.REDELIVERED): "{Queue} delivers {it} to {client}, marked as redelivered.",
     (Kind.ACKED, Flag.AUTO_ACK): "With auto-ack, {queue} forgets {it} at once.",
     (Kind.DISCARDED, Flag.DUPLICATE): "{client} finds {it} in the inbox already, and drops it.",
@@ -133,7 +133,7 @@ WHEREABOUTS = {
 
 
 def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
-    """`it` stands for the message: "it", or "message 17"."""
+    """Return the sentence for a fact. The parameter `it` is the word for the message: "it", or "message 17"."""
     kind, queue, client, detail, moves = fact
     if isinstance(detail, Route):
         return _routing(detail, it, owners)
@@ -153,7 +153,7 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
 
 
 def subject(fact: Fact, is_reply: bool, message: str = "it") -> str:
-    """What to call the copy that a row is about. The sentences of REPLIED and ANSWERED name the reply themselves."""
+    """Return the words for a row's copy. The sentences of REPLIED and ANSWERED already say "the reply"."""
     if not is_reply or fact.kind in (Kind.REPLIED, Kind.ANSWERED):
         return message
     return "the reply" if message == "it" else f"the reply to {message}"
@@ -162,11 +162,22 @@ def subject(fact: Fact, is_reply: bool, message: str = "it") -> str:
 def message_name(number: int, label: str | None) -> str:
     if not label:
         return f"message {number}"
-    return f"message {number} ({label if len(label) <= LONGEST_LABEL else label[:LONGEST_LABEL] + '…'!r})"
+    return f"message {number} ({label if len(label) <= MAX_LABEL_LENGTH else label[:MAX_LABEL_LENGTH] + '…'!r})"
 
 
 def whereabouts(place: Place, arrival: Fact) -> str:
     return WHEREABOUTS[place].format(queue=_queue(arrival.queue), client=arrival.client)
+
+
+def shadowed_policy(queue: Queue, key: str) -> str | None:
+    """Return the cause and the fix, if a queue lacks this setting because one policy overrides another."""
+    if key not in queue.shadowed:
+        return None
+    loser, winner = queue.shadowed[key]
+    return (
+        f"Policy '{loser}' has a {key}, but only '{winner}' applies to '{queue.name}': matching policies do not "
+        f"merge, and the highest priority wins. Add {key} to '{winner}'."
+    )
 
 
 def _refusal(refusal: Refusal, client: str) -> str:
@@ -174,7 +185,7 @@ def _refusal(refusal: Refusal, client: str) -> str:
     act = f"refuses the {refusal.method} of {client}, and closes its {what}"
     if not refusal.method:
         act = f"closes the {what} of {client}"
-    return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.mend}".rstrip()
+    return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.fix}".rstrip()
 
 
 def _up(text: str) -> str:
@@ -195,15 +206,15 @@ def _conditions(binding: Binding) -> str:
     return f"{{{', '.join(f'{name}={value}' for name, value in binding.arguments.items())}}}"
 
 
-def _terms(subscription: Subscription) -> str:
-    terms = {
+def _options(subscription: Subscription) -> str:
+    options = {
         "auto-ack": subscription.auto_ack,
         f"prefetch {subscription.prefetch:,}": subscription.prefetch and not subscription.auto_ack,
         f"a shared prefetch of {subscription.shared_prefetch:,}": subscription.shared_prefetch,
         f"x-priority {subscription.priority}": subscription.priority,
         "exclusive use": subscription.exclusive,
     }
-    return listing([term for term, holds in terms.items() if holds])
+    return listing([option for option, holds in options.items() if holds])
 
 
 def _binding(binding: Binding, exchange: Exchange, owners: Owners) -> str:
@@ -243,9 +254,8 @@ def _visit(visit: Visit, key: str, it: str, owners: Owners) -> str:
             outcomes.append(f"no match for {misses}")
         looks_at = "by its headers" if exchange.type == "headers" else f"with key '{key}'"
         verdict = f"{subject} routes {it} {looks_at}: {'; '.join(outcomes)}"
-    return verdict + (
-        "." if visit.alternate is None else f", so it goes to the alternate exchange '{visit.alternate}'."
-    )
+    onward = "" if visit.alternate is None else f", so it goes to the alternate exchange '{visit.alternate}'"
+    return f"{verdict}{onward}."
 
 
 def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
@@ -264,8 +274,8 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
             verb = "is bound to" if appears else "is unbound from"
             return f"{_up(_destination(value, owners))} {verb} '{value.source}'{key}."
         case Subscription() if appears:
-            terms = _terms(value)
-            return f"{value.client} subscribes to {_queue(value.queue)}{f', with {terms}' if terms else ''}."
+            options = _options(value)
+            return f"{value.client} subscribes to {_queue(value.queue)}{f', with {options}' if options else ''}."
         case Subscription():
             return f"{value.client} leaves {_queue(value.queue)}."
         case Policy():

@@ -1,15 +1,15 @@
-"""The summary as a few small tables of text, for the terminal, the notebook and the report alike."""
+"""The summary as a few small tables of text. The terminal, the notebook and the report all use them."""
 
 import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from rabbitsim.analysis.formatting import milliseconds, number, span
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.words import milliseconds, number, span
 from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
-MOST_ROWS = 12
+MAX_ROWS = 12
 
 
 class TextTable(NamedTuple):
@@ -61,21 +61,21 @@ SECTIONS = {
         *(_count(key, always=True) for key in ("mean_waiting", "max_waiting")),
     ],
 }
-# With one publisher, the headline has said this.
+# This column is only for several publishers. With one publisher, the headline already gives the p99.
 PUBLISHER_P99 = Column("p99", lambda row: row["latency_ms"]["p99"], milliseconds)
 
 
-def table(title: str, entries: dict[str, Json], columns: list[Column], most: int = MOST_ROWS) -> TextTable:
+def table(title: str, entries: dict[str, Json], columns: list[Column], limit: int = MAX_ROWS) -> TextTable:
     shown = [column for column in columns if column.always or any(map(column.value, entries.values()))]
     families: dict[str, list[str]] = {}
-    for name in entries:  # where rows are too many, the first of worker-1, worker-2, ... stands for all
-        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > most else name, []).append(name)
+    for name in entries:  # if there are too many rows, show only the first of worker-1, worker-2, ...
+        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > limit else name, []).append(name)
     rows = []
-    for first, *others in list(families.values())[:most]:
+    for first, *others in list(families.values())[:limit]:
         rows.append([first, *(column.show(column.value(entries[first])) for column in shown)])
         if others:
             rows.append([f"  and {len(others):,} more like it", *[""] * len(shown)])
-    if hidden := sum(map(len, list(families.values())[most:])):
+    if hidden := sum(map(len, list(families.values())[limit:])):
         rows.append([f"and {hidden:,} others", *[""] * len(shown)])
     return TextTable([title, *(column.title for column in shown)], rows)
 
@@ -88,16 +88,15 @@ def tables(summary: Json) -> list[TextTable]:
 
 
 def headline(summary: Json, parked: int = 0, returned: Mapping[str, int] | None = None) -> list[str]:
-    """The summary's `unfinished` includes what is `parked`, and its `lost` what was `returned`, by cause."""
+    """Return the summary as sentences. `parked` is a part of its `unfinished`, and `returned` of its `lost`."""
     counts = [f"{summary[key]:,} {key}" for key in ("published", "completed")]
     counts.append(f"{summary['unfinished'] - parked:,} unfinished")
     counts += [f"{parked:,} parked (dead letters with no consumer)"] if parked else []
     counts += [f"{summary['duplicates']:,} duplicates"] if summary["duplicates"] else []
     for cause, total in summary["lost"].items():
         back = returned[cause] if returned else 0
-        counts += [
-            f"{count:,} {fate} ({cause})" for fate, count in (("returned", back), ("lost", total - back)) if count
-        ]
+        fates = {"returned": back, "lost": total - back}
+        counts += [f"{count:,} {fate} ({cause})" for fate, count in fates.items() if count]
     lines = [f"In {span(summary['duration_s'] * SECOND)}: {', '.join(counts)}."]
     if summary["throughput_per_s"]:
         latency = ", ".join(f"{key} {milliseconds(summary['latency_ms'][key])}" for key in ("p50", "p99", "max"))

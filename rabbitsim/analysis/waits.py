@@ -9,9 +9,9 @@ import numpy as np
 
 from rabbitsim.analysis import order
 from rabbitsim.analysis.consumers import Consumers, Span
-from rabbitsim.analysis.queueing import Stays, has_priorities, priority_rule, stays_in
+from rabbitsim.analysis.formatting import listing, span
+from rabbitsim.analysis.queue_stays import Stays, has_priorities, priority_rule, stays_in
 from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.words import listing, span
 from rabbitsim.model.life import Cause, Kind, Place, Reason
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
@@ -19,7 +19,7 @@ from rabbitsim.model.versions import VERSIONS
 from rabbitsim.text import plural
 
 TIMEOUTS = (Cause.ACK_TIMEOUT, Cause.CONSUMER_TIMEOUT)
-MOST_NAMED = 3  # consumers
+MAX_NAMED = 3  # a sentence names at most this many consumers
 NO_ROOM = {
     Reason.PREFETCH_FULL: "The window of {client} was full: it had {held:,} unacked, with {window}.",
     Reason.SHARED_PREFETCH_FULL: (
@@ -36,22 +36,20 @@ DEAD_LETTER_KEYS = {
 
 
 def window_of(subscription: Subscription) -> str:
-    """What limits the messages that it is sent, as in "it has ..."."""
+    """Return the limit on a consumer's deliveries, as words that complete "it has ..."."""
     if subscription.auto_ack:
         return "auto-ack, which no prefetch limits"
     if subscription.prefetch:
         return f"prefetch {subscription.prefetch:,}"
     if subscription.limit:
         return f"prefetch 0, which a quorum queue reads as {subscription.limit:,}"
-    return (
-        f"a shared prefetch of {subscription.shared_prefetch:,}"
-        if subscription.shared_prefetch
-        else "no prefetch limit"
-    )
+    if subscription.shared_prefetch:
+        return f"a shared prefetch of {subscription.shared_prefetch:,}"
+    return "no prefetch limit"
 
 
 def callers(rows: Rows) -> dict[int, str]:
-    """By the number of a real client's reply: who had asked."""
+    """Return the client that sent the request, by the message number of each reply of a real client."""
     calls, askers, found = rows.trace.calls, defaultdict[int, deque[str]](deque), {}
     for row in rows.where(lambda fact: fact.kind is Kind.ROUTED).tolist():
         fact, number = rows.fact_at(row), rows.number_at(row)
@@ -65,7 +63,7 @@ def callers(rows: Rows) -> dict[int, str]:
 
 class Stay(NamedTuple):
     place: Place
-    span: Span  # from the row in which a copy came to the one in which it left
+    span: Span  # from the row in which the copy arrived to the row in which it left
 
 
 class Reasons:
@@ -74,10 +72,10 @@ class Reasons:
         self._stays: dict[str, Stays] = {}
 
     def of_stay(self, stayed: Stay) -> Iterator[str]:
-        """Nothing for a stay too short to matter."""
+        """Yield the reasons for a wait, unless the wait is too short to matter."""
         rows, (place, stay) = self.rows, stayed
         if self.consumers.duration(stay) < MILLISECOND and stay.stop < self.consumers.never:
-            # In a notebook no time need pass, so there any wait from one call to the next matters.
+            # In a notebook the clock may stand still, so any wait from one call to the next matters there.
             pauses = np.searchsorted(rows.trace.pauses, stay, "right")
             if rows.run.shows(Place.HANDLING) or pauses[0] == pauses[1]:
                 return
@@ -139,23 +137,21 @@ class Reasons:
         return self._stays[queue], int(np.searchsorted(self._stays[queue].came, came))
 
     def _behind_head(self, stays: Stays, index: int) -> str | None:
-        rows = self.rows
-        deadline = rows.times[stays.came[index]] + stays.ttls[index] * MILLISECOND
-        ahead = stays.ahead_of(index, int(np.searchsorted(rows.times, deadline, "right")) - 1)
-        if rows.time_of(stays.left[index]) <= deadline or not len(ahead):
+        deadline, head = stays.ttl_blocker(self.rows, index)
+        if head is None or self.rows.time_of(stays.left[index]) <= deadline:
             return None
         return (
             f"Its TTL of {span(stays.ttls[index] * MILLISECOND)} ended at {deadline / SECOND:.4g} s, but message "
-            f"{rows.number_at(stays.came[stays.last_to_leave(ahead)])} was ahead of it, and only the head can expire."
+            f"{head} was ahead of it, and only the head can expire."
         )
 
     def _without_consumer(self, queue: str, stay: Span) -> Iterator[str]:
         gaps, covered = [], stay.start
-        for _, tenure in self.consumers.tenures.get(queue, ()):
-            if tenure.overlaps(stay):
-                if tenure.start > covered:
-                    gaps.append(Span(covered, tenure.start))
-                covered = max(covered, tenure.stop)
+        for _, period in self.consumers.periods.get(queue, ()):
+            if period.overlaps(stay):
+                if period.start > covered:
+                    gaps.append(Span(covered, period.start))
+                covered = max(covered, period.stop)
         if covered < stay.stop:
             gaps.append(Span(covered, stay.stop))
         total, whole = sum(map(self.consumers.duration, gaps)), self.consumers.duration(stay)
@@ -172,17 +168,17 @@ class Reasons:
             row = max(stay.start, int(np.searchsorted(rows.times, rows.times[stay.stop])) - 1)
         reasons = {each: consumers.reason(each, row, just_after=True) for each in consumers.subscribed(queue, row)}
         passed_over = [each for each, reason in reasons.items() if reason not in (Reason.HAS_ROOM, Reason.STANDBY)]
-        for each in passed_over[:MOST_NAMED]:
+        for each in passed_over[:MAX_NAMED]:
             yield self._no_room(each, reasons[each], row)
             yield from self._blocked(each.connection, Span(row, row + 1), "its acks were not read either")
-        if len(passed_over) > MOST_NAMED:
-            yield f"{plural(len(passed_over) - MOST_NAMED, 'other consumer')} had no room either."
+        if len(passed_over) > MAX_NAMED:
+            yield f"{plural(len(passed_over) - MAX_NAMED, 'other consumer')} had no room either."
         if passed_over and Reason.STANDBY in reasons.values():
             yield "The queue has a single active consumer, so the others were on standby."
 
     def _no_room(self, subscription: Subscription, reason: Reason, row: int) -> str:
         consumers, channel = self.consumers, (subscription.connection, subscription.channel)
-        every = (each for queue in consumers.tenures for each in consumers.subscribed(queue, row))
+        every = (each for queue in consumers.periods for each in consumers.subscribed(queue, row))
         sharers = {(each.queue, each.client) for each in every if (each.connection, each.channel) == channel}
         return NO_ROOM[reason].format(
             client=subscription.client,
@@ -197,12 +193,12 @@ class Reasons:
 
     def _in_stream(self, queue: str, stay: Span) -> Iterator[str]:
         reader = self.rows.fact_at(stay.stop).client
-        own = [each for each in self.consumers.tenures[queue] if each.subscription.client == reader]
-        subscription, tenure = next(each for each in reversed(own) if each.span.start < stay.stop)
-        if tenure.start > stay.start:
-            gap = self.consumers.duration(Span(stay.start, tenure.start))
+        periods = [each for each in self.consumers.periods[queue] if each.subscription.client == reader]
+        subscription, period = next(each for each in reversed(periods) if each.span.start < stay.stop)
+        if period.start > stay.start:
+            gap = self.consumers.duration(Span(stay.start, period.start))
             yield f"{reader} began to read {span(gap)} after it came."
-        if self.rows.times[stay.stop] > self.rows.times[tenure.start]:
+        if self.rows.times[stay.stop] > self.rows.times[period.start]:
             yield f"{reader} had older messages to read first, with {window_of(subscription)}."
 
     def _choice(self, fact: Fact, row: int) -> Iterator[str]:
@@ -216,7 +212,7 @@ class Reasons:
             return
         reasons = {each: self.consumers.reason(each, row) for each in others}
         with_room = [each for each in others if reasons[each] is Reason.HAS_ROOM]
-        names = listing([each.client for each in others], MOST_NAMED)
+        names = listing([each.client for each in others], MAX_NAMED)
         if Reason.STANDBY in reasons.values():
             yield f"{fact.client} is the single active consumer, with {names} on standby."
         elif not with_room:
@@ -226,7 +222,7 @@ class Reasons:
         else:
             yield f"It was the turn of {fact.client}: consumers with room take turns, however busy they are."
         surprising = [each for each in others if reasons[each] in (Reason.TIMED_OUT, Reason.NOT_READING)]
-        yield from (self._no_room(each, reasons[each], row) for each in surprising[:MOST_NAMED])
+        yield from (self._no_room(each, reasons[each], row) for each in surprising[:MAX_NAMED])
         if fact.queue in self.rows.run.reply_queues:
             caller = callers(self.rows).get(self.rows.number_at(row))
             if caller not in (None, chosen.connection):
@@ -236,13 +232,11 @@ class Reasons:
         if any(block.overlaps(stay) for block in self.consumers.blocks.get(connection, ())):
             yield f"An alarm had blocked the connection of {connection} because it published, so {effect}."
 
-    # With its consumer.
+    # At the consumer.
 
     def _in_buffer(self, arrival: Fact, stay: Span) -> Iterator[str]:
         rows, consumers, client = self.rows, self.consumers, arrival.client
-        steps = rows.where(
-            lambda fact: fact.client == client and (fact.change(Place.BUFFERED) or fact.change(Place.HANDLING))
-        )
+        steps = rows.where(lambda f: f.client == client and (f.change(Place.BUFFERED) or f.change(Place.HANDLING)))
         steps = steps[steps < stay.start]
         ahead = int(rows.lookup(lambda f: f.change(Place.BUFFERED) + f.change(Place.HANDLING), int, steps).sum())
         subscription = consumers.subscriptions[arrival.queue, rows.group_of(client)]
@@ -252,14 +246,10 @@ class Reasons:
         yield f"{client} had {plural(ahead, 'message')} to do first. It has {window_of(subscription)}."
 
         row = stay.stop - 1
-        if arrival.queue not in rows.streams and not rows.queues[arrival.queue].settings.get("single-active-consumer"):
-            rivals = [each for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
-            if idle := [
-                each.client
-                for each in rivals
-                if each.client != client and not consumers.held(each.queue, each.client, row)
-            ]:
-                yield f"{listing(idle, MOST_NAMED)} had nothing to do, but the broker never takes a delivery back."
+        if rows.queues[arrival.queue].shares_work:
+            rivals = [each.client for each in consumers.subscribed(arrival.queue, row) if not each.auto_ack]
+            if idle := [name for name in rivals if name != client and not consumers.held(arrival.queue, name, row)]:
+                yield f"{listing(idle, MAX_NAMED)} had nothing to do, but the broker never takes a delivery back."
         yield from self._priority_in_buffer(arrival.queue, int(rows.copies[stay.start]), steps, ahead)
 
     def _priority_in_buffer(self, queue: str, copy: int, steps: Array, ahead: int) -> Iterator[str]:

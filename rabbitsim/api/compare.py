@@ -1,4 +1,4 @@
-"""The same scenario under several settings, on the same random messages."""
+"""Runs the same scenario with several settings, on the same random messages."""
 
 import json
 import os
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from rabbitsim import files
 from rabbitsim.analysis import advice
+from rabbitsim.analysis.comparison_table import row_of, tables_of
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.goals import Goal, misses
-from rabbitsim.analysis.means import row_of, tables_of
-from rabbitsim.analysis.ranking import Tried
+from rabbitsim.analysis.ranking import Trial
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
-from rabbitsim.analysis.words import listing
 from rabbitsim.api.goals import goals_of
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import Job, summaries
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from rabbitsim.render.plots.axes import Plot
 
 RANDOM_RUNS = 5
-MOST_RUNS = 100
-MARGIN = 1.1  # a recommendation is tried again at this much load
+MAX_RUNS = 100
+MARGIN = 1.1  # a recommended setting is run again with its load multiplied by this
 
 Runner = Callable[[Sequence[Scenario]], list[list[Json]]]  # for each scenario, the summary of each run
 
@@ -58,8 +58,8 @@ def compare(
     sources = [scenario] if isinstance(scenario, str | os.PathLike | Mapping) else list(scenario)
     axes = {path: list(values) for path, values in (vary or {}).items()}
     prefetch = None if prefetch is None else list(prefetch)
-    if runs is not None and not 1 <= runs <= MOST_RUNS:
-        raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MOST_RUNS}.")
+    if runs is not None and not 1 <= runs <= MAX_RUNS:
+        raise InputError(f"runs: {runs:,} is outside the limits of 1 to {MAX_RUNS}.")
     settings = settings_of(sources, overrides, prefetch, axes)
     check_handlers(handlers or {}, {name: None for each in settings for name in each.scenario.consumers})
     wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
@@ -78,7 +78,7 @@ def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[li
     def run_all(scenarios: Sequence[Scenario]) -> list[list[Json]]:
         jobs = []
         for each in scenarios:
-            rehearsal = rehearse(each)  # before any run, so that a refusal comes at once; no seed changes it
+            rehearsal = rehearse(each)  # before any run, so that errors come early. The seed does not affect it
             jobs += [Job(each.model_copy(update={"seed": each.seed + run}), rehearsal) for run in range(count)]
         results = summaries_of(jobs)
         return [results[start : start + count] for start in range(0, len(results), count)]
@@ -87,7 +87,7 @@ def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[li
 
 
 def file_names(directory: Path) -> tuple[str, ...]:
-    """A run of the same scenario has the same folder by default, and its report must stay."""
+    """Return the names of the files to save. By default a run saves to the same folder, and its report must stay."""
     has_run = (directory / "summary.json").exists() or files.holds(directory / "report.html", "run's report")
     return "compare.png", "compare.csv", "compare.json", "compare.md", "compare.html" if has_run else "report.html"
 
@@ -99,7 +99,7 @@ def _label(path: str, value: Any) -> str:
 
 
 def _subject(finding: Json) -> Hashable:
-    """Two findings whose cures change the same keys are about the same thing, whatever their figures."""
+    """Return what a finding is about. Findings whose cures change the same keys have the same subject."""
     return (finding["code"], *finding["cure"]) if finding["cure"] else str(finding["text"])
 
 
@@ -121,7 +121,7 @@ class Comparison:
             twins = sum(row["label"].split(" #")[0] == label for row in self.rows)
             row = {"label": f"{label} #{twins + 1}" if twins else label, **setting.values, "runs": len(runs)}
             self.rows.append(row | row_of(runs) | ({"missed": "; ".join(misses(goals, runs))} if goals else {}))
-        self._told: dict[Hashable, str] = {}  # by the subject of each finding in the advice: the line of a grid
+        self._causes_given: dict[Hashable, str] = {}  # by subject: the first line of the advice that gives that cause
         self.recommended, self.recommendation = self._recommend(settings, goals, run_all)
         self.warnings = self._warnings()
         versions = [runs[0]["broker"]["version"] for runs in self.summaries]
@@ -130,19 +130,19 @@ class Comparison:
         )
 
     def _warnings(self) -> list[str]:
-        """Each kind of finding that the advice has not told, in the words of the first setting that has it.
+        """Return a warning for each finding code that is not in the advice, worded as in the first setting with it.
 
-        What is left with a recommended setting can be much milder, so that is told in its own words.
+        A recommended setting gets a separate warning, because its problem can be much milder.
         """
         by_code: dict[str, dict[str, list[str]]] = {}
         for row, runs in zip(self.rows, self.summaries, strict=True):
             for finding in runs[0]["findings"]:
-                if _subject(finding) not in self._told:
+                if _subject(finding) not in self._causes_given:
                     by_code.setdefault(finding["code"], {}).setdefault(row["label"], []).append(finding["text"])
         warnings, chosen = [], {row["label"] for row in self.recommended}
         for texts in by_code.values():
             words = next(iter(texts.values()))
-            if len(texts) == len(self.rows) and all(own == words for own in texts.values()):
+            if len(texts) == len(self.rows) and all(each == words for each in texts.values()):
                 warnings += words
                 continue
             for opening, is_chosen in (("With", False), ("Even with the recommended", True)):
@@ -152,28 +152,30 @@ class Comparison:
         return warnings
 
     def _recommend(self, settings: list[Setting], goals: list[Goal], run_all: Runner) -> tuple[list[Json], str]:
-        """Without goals, a grid gets a prefetch for each of its other values."""
+        """Return the recommended rows and the advice. Without goals, each line of a grid gets its own prefetch."""
         is_prefetch = self.varied[-1:] == ["prefetch"]
         by_prefetch = is_prefetch and (not goals or len(self.varied) == 1)
-        scenarios: dict[Tried, Scenario] = {}
-        groups: dict[str, list[Tried]] = {}
+        scenarios: dict[Trial, Scenario] = {}
+        groups: dict[str, list[Trial]] = {}
         for setting, row, runs in zip(settings, self.rows, self.summaries, strict=True):
             name, given = self._named([row["label"]]), ""
             if by_prefetch:
                 name = f"prefetch {row['prefetch']}" if row["prefetch"] else "unlimited prefetch"
                 given = ", ".join(f"{path}={_label(path, row[path])}" for path in self.varied[:-1])
             is_paced = all(each.rate or each.count for each in setting.scenario.publishers.values())
-            tried = Tried(name, row, runs, cost_of(setting, runs), is_paced)
-            scenarios[tried] = setting.scenario
-            groups.setdefault(given, []).append(tried)
+            trial = Trial(name, row, runs, cost_of(setting, runs), is_paced)
+            scenarios[trial] = setting.scenario
+            groups.setdefault(given, []).append(trial)
 
-        def busier(tried: Tried) -> list[Json]:
-            has_rate = any(each.rate for each in scenarios[tried].publishers.values())
-            return run_all([with_more_load(scenarios[tried], MARGIN)])[0] if has_rate else []
+        def busier(trial: Trial) -> list[Json]:
+            has_rate = any(each.rate for each in scenarios[trial].publishers.values())
+            return run_all([with_more_load(scenarios[trial], MARGIN)])[0] if has_rate else []
 
         verdicts = {
-            given: advice.for_goals(own, goals, busier) if goals else advice.without_goals(own, busier, is_prefetch)
-            for given, own in groups.items()
+            given: advice.for_goals(trials, goals, busier)
+            if goals
+            else advice.without_goals(trials, busier, is_prefetch)
+            for given, trials in groups.items()
         }
         lines = [self._line(given, verdict) for given, verdict in verdicts.items()]
         if is_prefetch and any(spec.auto_ack for each in scenarios.values() for spec in each.consumers.values()):
@@ -184,7 +186,7 @@ class Comparison:
         line = f"{given}: {verdict.text}" if given else verdict.text
         if not verdict.cause:
             return line
-        first = self._told.setdefault(_subject(verdict.cause), given)
+        first = self._causes_given.setdefault(_subject(verdict.cause), given)
         return f"{line} {verdict.cause['text']}" if first == given else f"{line} The cause is as with {first}."
 
     @property
@@ -192,7 +194,7 @@ class Comparison:
         return ", ".join(path.rpartition(".")[2] for path in self.varied)
 
     def _named(self, labels: Sequence[str]) -> str:
-        """Settings as in a sentence. Those of a grid are in brackets, or a list of them could not be read."""
+        """Return settings as words in a sentence. A grid's settings get brackets, to keep the list readable."""
         if len(self.varied) > 1:
             return f"({self._heading}) = {listing([f'({label})' for label in labels])}"
         return listing(labels) if self.varied == ["scenario"] else f"{self._heading} = {listing(labels)}"
@@ -205,7 +207,7 @@ class Comparison:
         return tables_of(self._heading, self.rows)
 
     def plot(self) -> "Plot":
-        """Throughput, latency, each consumer's share and peak unacked, as a matplotlib Figure."""
+        """Plot throughput, latency, each consumer's share and peak unacked, and return the matplotlib Figure."""
         from rabbitsim.render.plots.comparison import figure
 
         return figure(self.rows, self._heading, self.recommended)
@@ -226,7 +228,7 @@ class Comparison:
         return table_export.as_csv(flat)
 
     def to_markdown(self) -> str:
-        """The advice, the table and the inputs, to paste into a ticket."""
+        """Return the advice, the table and the inputs, to paste into a ticket."""
         notes = [*self.headline(), *self.warnings, self.inputs.line]
         return table_export.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 

@@ -14,9 +14,9 @@ from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.scenario import Scenario, ScenarioInput, load
 
 PER_HANDLER = (1, 2, 5, 10, 30, 100)
-FINE_STEPS_END = 10  # past this many per handler, the values above are too far apart to find the round trip's need
+FINE_STEPS_END = 10  # if the round trip needs a larger prefetch per handler, PER_HANDLER's steps are too far apart
 EVERY_PREFETCH = "consumers.*.prefetch"
-MOST_SETTINGS = 200
+MAX_SETTINGS = 200
 
 
 class Setting(NamedTuple):
@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """The prefetch values to try. Unlike other varied values they are sorted, with unlimited last."""
+    """The prefetch values to try. Unlike other varied values, they are sorted, with unlimited last."""
 
     path: str
     values: list[Any]
@@ -39,20 +39,20 @@ def settings_of(
     vary: Mapping[str, list[Any]],
 ) -> list[Setting]:
     axes = dict(vary)
-    own_prefetch = [path for path in axes if path.endswith(".prefetch")]
+    prefetch_paths = [path for path in axes if path.endswith(".prefetch")]
     sweep = None
     if prefetch is not None:
-        if own_prefetch:
-            raise InputError(f"prefetch sets every consumer's, so {own_prefetch[0]} cannot vary too. Drop one.")
+        if prefetch_paths:
+            raise InputError(f"prefetch sets every consumer's, so {prefetch_paths[0]} cannot vary too. Drop one.")
         sweep = Sweep(EVERY_PREFETCH, list(prefetch))
-    elif len(own_prefetch) == 1:
-        sweep = Sweep(own_prefetch[0], axes.pop(own_prefetch[0]))
+    elif len(prefetch_paths) == 1:
+        sweep = Sweep(prefetch_paths[0], axes.pop(prefetch_paths[0]))
     elif not axes and len(sources) == 1:
         widest = load(sources[0], {**overrides, EVERY_PREFETCH: LARGEST_PREFETCH})
         sweep = Sweep(EVERY_PREFETCH, _default_prefetch(widest))
     size = len(sources) * prod(map(len, axes.values())) * (len(sweep.values) if sweep else 1)
-    if not 1 <= size <= MOST_SETTINGS:
-        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MOST_SETTINGS}.")
+    if not 1 <= size <= MAX_SETTINGS:
+        raise InputError(f"this makes {size:,} settings, and the limits are 1 to {MAX_SETTINGS}.")
 
     settings = []
     for source, values in product(sources, product(*axes.values())):
@@ -64,14 +64,12 @@ def settings_of(
 
 
 def _default_prefetch(scenario: Scenario) -> list[int]:
-    """Multiples of the concurrency that can work: a window must hold a batch of acks, and a stream needs a limit."""
+    """Return multiples of the concurrency. A prefetch must hold a batch of acks, and a stream needs a limit."""
     consumers = scenario.consumers.values()
     if not consumers:
         raise InputError("this scenario has no consumer, and so no prefetch. Say what to vary.")
-    batch, handlers = (
-        max(each.ack_every for each in consumers),
-        max(each.concurrency * each.batch_size for each in consumers),
-    )
+    batch = max(each.ack_every for each in consumers)
+    handlers = max(each.concurrency * each.batch_size for each in consumers)
     trips = [(each.rtt or scenario.rtt) / each.work.typical for each in consumers if each.work.typical]
     need = ceil(1 + max(trips, default=0))
     multiples = [*PER_HANDLER, *([need, 2 * need] if need > FINE_STEPS_END else [])]
@@ -98,7 +96,7 @@ def cost_of(setting: Setting, runs: Sequence[Json]) -> Cost:
     handlers = sum(each.most_replicas * each.concurrency for each in consumers)
     pooled = sum(pool.size or 0 for pool in setting.scenario.resources.values())
     prefetch = sum(each.prefetch or inf for each in consumers)
-    if "prefetch" in setting.values:  # another consumer's unlimited prefetch must not hide the one that varies
+    if "prefetch" in setting.values:  # an unlimited prefetch of another consumer must not hide the varied prefetch
         prefetch = setting.values["prefetch"] or inf
     return Cost(replicas, handlers, pooled, prefetch)
 

@@ -22,15 +22,15 @@ class Code(IntEnum):
     INTERNAL_ERROR = 541
 
 
-_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
-_ALIKE = "Declare it in the same way everywhere, or delete it first."
-_OWN = "An exclusive queue belongs to one connection, so give each its own."
-# For the refusals that a method meets most often.
-MENDS = {
-    **{(406, f"basic.{method}"): _ONCE for method in ("ack", "nack", "reject")},
-    **{(405, method): _OWN for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
-    (406, "queue.declare"): _ALIKE,
-    (406, "exchange.declare"): _ALIKE,
+_SETTLE_ONCE = "Settle each delivery once, on the channel that it came on, and never with auto-ack."
+_SAME_SETTINGS = "Declare it in the same way everywhere, or delete it first."
+_ONE_OWNER = "An exclusive queue belongs to one connection, so give each its own."
+# How to fix the most common refusals, by reply code and method.
+FIXES = {
+    **{(406, f"basic.{method}"): _SETTLE_ONCE for method in ("ack", "nack", "reject")},
+    **{(405, method): _ONE_OWNER for method in ("queue.declare", "queue.bind", "queue.delete", "basic.consume")},
+    (406, "queue.declare"): _SAME_SETTINGS,
+    (406, "exchange.declare"): _SAME_SETTINGS,
     (403, "basic.consume"): "Consume without `exclusive`. For a standby, use x-single-active-consumer.",
 }
 
@@ -44,10 +44,10 @@ class BrokerError(Exception):
 class AmqpError(BrokerError):
     """RabbitMQ answers a mistake by closing the channel (codes 4xx) or the whole connection (the rest)."""
 
-    mend = ""  # what to do about it, where RabbitMQ's own text does not say
+    fix = ""  # how to fix the error, if RabbitMQ's text does not say
 
     def __init__(self, code: Code, reason: str, argument: str | None = None) -> None:
-        """`argument` names the x- argument that is to blame, if one is."""
+        """`argument` is the x- argument that caused the error, if any."""
         super().__init__(code, reason)
         self.reason, self.argument = reason, argument
         self.reply_code = int(code)
@@ -56,19 +56,18 @@ class AmqpError(BrokerError):
         self.closes = "channel" if 400 <= code < 500 else "connection"
 
     def refusal(self, method: str = "") -> Refusal:
-        """As the trace keeps it."""
-        mend = self.mend or self._usual_mend(method)
-        return Refusal(self.reply_code, self.explained, Scope(self.closes), mend, method, isinstance(self, Deprecated))
+        """Return the error in the form that the trace stores."""
+        fix = self.fix or self._usual_fix(method)
+        return Refusal(self.reply_code, self.explained, Scope(self.closes), fix, method, isinstance(self, Deprecated))
 
-    def _usual_mend(self, method: str) -> str:
+    def _usual_fix(self, method: str) -> str:
         if self.argument:
             return f"Change or remove the argument {self.argument}."
-        return MENDS.get((self.reply_code, method), "")
+        return FIXES.get((self.reply_code, method), "")
 
     def __str__(self) -> str:
-        return (
-            f"{self.reply_code} {self.explained} (the broker closed the {self.closes}){self.mend and f'. {self.mend}'}"
-        )
+        text = f"{self.reply_code} {self.explained} (the broker closed the {self.closes})"
+        return f"{text}. {self.fix}" if self.fix else text
 
 
 class NotFound(AmqpError):
@@ -77,16 +76,16 @@ class NotFound(AmqpError):
         super().__init__(Code.NOT_FOUND, f"no {resource(kind, name, vhost)}")
         self.kind, self.name = kind, name
 
-    def _usual_mend(self, method: str) -> str:
+    def _usual_fix(self, method: str) -> str:
         return f"Declare the {self.kind} first, or check its name."
 
 
 class Deprecated(AmqpError):
     """A feature that the broker's configuration does not permit."""
 
-    def __init__(self, feature: str, mend: str, argument: str | None = None) -> None:
+    def __init__(self, feature: str, fix: str, argument: str | None = None) -> None:
         super().__init__(Code.INTERNAL_ERROR, f"Feature `{feature}` is deprecated", argument)
-        self.feature, self.mend = feature, mend
+        self.feature, self.fix = feature, fix
         self.reply_text = _short(
             f"{self.explained}.\nBy default, this feature is not permitted anymore.\nThe feature will be removed "
             "from a future major RabbitMQ version, regardless of the configuration; actual version to be determined.\n"
@@ -103,7 +102,7 @@ class NotModelled(BrokerError):
 
 
 def _short(text: str) -> str:
-    """A reply text holds 255 bytes."""
+    """Shorten a text to 255 bytes, the limit of a reply text."""
     data = text.encode()
     return text if len(data) <= 255 else data[:252].decode(errors="ignore") + "..."
 

@@ -1,4 +1,4 @@
-"""When work ends that `slow` events stretch. They are known in advance, so work under way needs no new timer."""
+"""Computes how `slow` events stretch work. The events are known in advance, so running work needs no new timer."""
 
 import math
 from bisect import bisect_right
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-SLOWEST = 1e9  # of all that overlap, together
+SLOWEST = 1e9  # the largest combined factor of overlapping slowdowns
 
 
 class Slowdown(NamedTuple):
@@ -17,15 +17,15 @@ class Slowdown(NamedTuple):
 
 
 class Slowdowns:
-    def __init__(self, own: tuple[Slowdown, ...]) -> None:
-        self.changes = sorted({0, math.inf, *(each.start for each in own), *(each.end for each in own)})
+    def __init__(self, events: tuple[Slowdown, ...]) -> None:
+        self.changes = sorted({0, math.inf, *(each.start for each in events), *(each.end for each in events)})
         self.factors = [
-            min(SLOWEST, math.prod(each.factor for each in own if each.start <= time < each.end))
+            min(SLOWEST, math.prod(each.factor for each in events if each.start <= time < each.end))
             for time in self.changes
         ]
 
     def stretch(self, now: int, work: float) -> int:
-        """Return how long work takes that starts now, and that would take `work` at the usual speed."""
+        """Return how long work takes if it starts now. `work` is its duration at the usual speed."""
         start: float = now
         period = bisect_right(self.changes, start) - 1
         while start + work * self.factors[period] > self.changes[period + 1]:
@@ -36,8 +36,8 @@ class Slowdowns:
 
 
 def slowdowns_of(slowdowns: Iterable[Slowdown], *targets: str | None) -> Slowdowns | None:
-    own = tuple(each for each in slowdowns if each.target in targets)
-    return _shared(own) if own else None
+    matching = tuple(each for each in slowdowns if each.target in targets)
+    return _shared(matching) if matching else None
 
 
-_shared = lru_cache(16)(Slowdowns)  # among replicas
+_shared = lru_cache(16)(Slowdowns)  # replicas share one object

@@ -16,21 +16,21 @@ from rabbitsim.scenario.values import duration
 
 @contextmanager
 def blame(scenario: Scenario, node: Node, path: KeyPath, arguments: Table | None = None) -> Iterator[None]:
-    """Report the broker's refusal at `path`, or at the line of the one of its `arguments` that caused it."""
+    """Report the broker's refusal at `path`. If one of the `arguments` caused it, report it at that argument."""
     try:
         yield
     except AmqpError as error:
         if arguments and error.argument is not None and error.argument in arguments:
             path = [*path, "arguments", error.argument]
-            if mend := _in_milliseconds(error.argument, arguments[error.argument]):
-                raise scenario.origin.error(path, mend) from None
+            if fix := _in_milliseconds(error.argument, arguments[error.argument]):
+                raise scenario.origin.error(path, fix) from None
         raise scenario.origin.error(path, _explain(error, node)) from None
     except NotModelled as error:
         raise scenario.origin.error(path, f"{error}.") from None
 
 
 def _in_milliseconds(argument: str, value: object) -> str | None:
-    """A scenario's own times have a unit, so an argument is easily given one too."""
+    """Return a hint if a time argument has a unit. That mistake is easy, as a scenario's other times have units."""
     setting = QUEUE_ARGUMENTS.get(argument)
     if setting and setting.is_time and isinstance(value, str):
         with suppress(ValueError):
@@ -43,12 +43,12 @@ def _explain(error: AmqpError, node: Node) -> str:
     if not isinstance(error, NotFound):
         return f"{refusal} Change or remove it."
     known = [name for name in (node.vhost.queues if error.kind == "queue" else node.vhost.exchanges) if name]
-    mend = suggest(error.name, known) if known else ""
-    return f"{refusal} Declare it under `{error.kind}s:`. {mend}".strip()
+    fix = suggest(error.name, known) if known else ""
+    return f"{refusal} Declare it under `{error.kind}s:`. {fix}".strip()
 
 
 def check_spelling(scenario: Scenario) -> None:
-    """RabbitMQ ignores an argument that it does not know, so a misspelt one would quietly change the result."""
+    """Refuse misspelt arguments. RabbitMQ ignores them, so they would silently change the result."""
     sections = (
         ("queues", scenario.queues, list(QUEUE_ARGUMENTS)),
         ("exchanges", scenario.exchanges, list(EXCHANGE_ARGUMENTS)),

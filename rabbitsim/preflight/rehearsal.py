@@ -1,6 +1,7 @@
 """Tries a scenario or a definitions file on a scratch broker, once, before any run or picture.
 
-What the broker refuses of a scenario is an error at its line. What it refuses of a definitions file is repaired.
+If the broker refuses a part of a scenario, that is an error at its line. A refused part of a definitions file is
+repaired.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,7 +16,7 @@ from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, LAST_OLDER_VERSION, Version
 from rabbitsim.preflight.client_trial import ClientTrial
 from rabbitsim.preflight.dead_ends import dead_ends
-from rabbitsim.preflight.declaring import Declarable, declarations, declare_permitting
+from rabbitsim.preflight.declarations import Declarable, declarations, declare_permitting
 from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs
 from rabbitsim.scenario import Scenario
@@ -26,19 +27,19 @@ Named = TypeVar("Named", Exchange, Queue)
 
 @dataclass(frozen=True)
 class Rehearsal:
-    topology: Topology  # as declared, after any repairs: a run declares this
-    outline: Topology  # as the broker holds it, with effective settings and a scenario's clients
-    version: Version  # with the deprecated features permitted that the topology needs
+    topology: Topology  # what was declared, after any repairs. A run declares this topology
+    outline: Topology  # what the broker holds, with effective settings and a scenario's clients
+    version: Version  # this permits the deprecated features that the topology needs
     node: Node  # the scratch broker, which can be asked for routes
     findings: list[Finding]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A broker cannot be sent to another process, and a run there starts its own."""
+        """Leave out the broker, which cannot be pickled. A run in another process starts a new broker anyway."""
         return {name: value for name, value in vars(self).items() if name != "node"}
 
 
 def remarks(warnings: Iterable[str]) -> list[Finding]:
-    """What was repaired in a definitions file, or left out."""
+    """Turn the warnings about a definitions file into findings."""
     return [Finding("definitions", text) for text in warnings]
 
 
@@ -46,10 +47,9 @@ def rehearse_definitions(topology: Topology, version: Version | None) -> Rehears
     """Declare one virtual host of a definitions file."""
     node = Node(topology.vhost, version=version or DEFAULT_VERSION)
     repairs = Repairs(node)
-    accepted = _declare(node, topology, repairs.mend)
-    return Rehearsal(
-        accepted, _outline(node, accepted), node.version, node, [*remarks(repairs.warnings()), *node.findings]
-    )
+    accepted = _declare(node, topology, repairs.repair)
+    outline = replace(node.topology(), shovels=topology.shovels)  # the broker does not know about shovels
+    return Rehearsal(accepted, outline, node.version, node, [*remarks(repairs.warnings()), *node.findings])
 
 
 def rehearse(scenario: Scenario) -> Rehearsal:
@@ -61,7 +61,7 @@ def rehearse(scenario: Scenario) -> Rehearsal:
     except InputError as refusal:
         if scenario.broker.version:
             raise
-        # A scenario that names no version may have been written for an older one, and must go on working.
+        # A scenario that names no version may have been written for an older version, and must keep working.
         try:
             older, newer = LAST_OLDER_VERSION.name, DEFAULT_VERSION.name
             text = f"This runs as on RabbitMQ {older}, because {newer} does not take it: {refusal.problem}"
@@ -76,12 +76,13 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
     repairs = Repairs(node)
     accepted = _declare_scenario(node, scenario, base, repairs)
     findings += [*remarks(repairs.warnings()), *node.findings]
-    if scenario.definitions:  # in a scenario's own topology, a dead end may be the lesson
+    if scenario.definitions:  # a dead end that the scenario itself declares may be intended, as a lesson
         findings += dead_ends(node)
     clients = ClientTrial(scenario, node)
     clients.try_all()
     outline = replace(
-        _outline(node, accepted),
+        node.topology(),
+        shovels=accepted.shovels,
         publications=tuple(clients.publications),
         reply_queues=frozenset(clients.reply_queues),
         replicas=clients.replicas(),
@@ -90,28 +91,28 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
 
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
-    # If the file defines a name twice, the first counts and the scenario may change it. The broker judges the others.
-    (exchanges, exchanges_again), (queues, queues_again) = _firsts(base.exchanges), _firsts(base.queues)
+    # If the file defines a name twice, the scenario changes the first definition. The broker then checks the repeats.
+    (exchanges, exchanges_again), (queues, queues_again) = _split_repeats(base.exchanges), _split_repeats(base.queues)
     merged, paths = declared(scenario, replace(base, exchanges=exchanges, queues=queues))
     merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
     imported_queues = {queue.name for queue in queues}
 
     def on_refusal(value: Declarable, error: AmqpError) -> Declarable | None:
         if value not in paths:
-            return repairs.mend(value, error)
+            return repairs.repair(value, error)
         with blame(scenario, node, paths[value], None if isinstance(value, Policy) else value.arguments):
             if not (isinstance(value, Queue) and value.name in imported_queues):
                 raise error
-            # The scenario changes an imported queue, so only what it leaves as imported may be repaired.
+            # The scenario changes an imported queue. Only the parts that the scenario does not set may be repaired.
             spec = scenario.queues[value.name]
             sets_flags = spec.auto_delete or not spec.durable
-            return repairs.mend_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
+            return repairs.repair_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
 
     return _declare(node, merged, on_refusal)
 
 
-def _firsts(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
-    """The first of each name, and the others."""
+def _split_repeats(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
+    """Return the first value with each name, and the later values that differ from the first."""
     firsts: dict[str, Named] = {}
     others = [value for value in values if firsts.setdefault(value.name, value) != value]
     return tuple(firsts.values()), tuple(others)
@@ -120,7 +121,7 @@ def _firsts(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ..
 def _declare(
     node: Node, topology: Topology, on_refusal: Callable[[Declarable, AmqpError], Declarable | None]
 ) -> Topology:
-    """Returns what the broker accepted. `on_refusal` raises, or returns what it declared instead."""
+    """Return what the broker accepted. `on_refusal` raises an error, or returns what it declared instead."""
     accepted: list[Declarable | None] = []
     for value in declarations(topology):
         try:
@@ -136,8 +137,3 @@ def _declare(
         queues=tuple(each for each in accepted if isinstance(each, Queue)),
         bindings=tuple(each for each in accepted if isinstance(each, Binding)),
     )
-
-
-def _outline(node: Node, topology: Topology) -> Topology:
-    """The broker knows no shovels, so they come from the file."""
-    return replace(node.topology(), shovels=topology.shovels)

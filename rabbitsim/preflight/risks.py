@@ -1,11 +1,12 @@
-"""Findings that need no traffic: what a topology will do to messages once they come."""
+"""Findings that need no traffic: the ways in which a topology can harm future messages."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.frameworks import is_control_name
-from rabbitsim.analysis.words import listing, shadowing
+from rabbitsim.analysis.sentences import shadowed_policy
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
 from rabbitsim.model.finding import Finding
@@ -13,14 +14,14 @@ from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Binding, Exchange, Queue, Shovel, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION
 from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
-from rabbitsim.preflight.declaring import declarations, declare_one
+from rabbitsim.preflight.declarations import declarations, declare_one
 from rabbitsim.preflight.routes import dead_letter_routes
 
-LONGEST_CIRCLE = 4  # queues that a retry passes through
+MAX_CIRCLE = 4  # a retry is followed through at most this many queues
 
 
 def risks(node: Node, shovels: Collection[Shovel] = (), found: Collection[Finding] = ()) -> list[Finding]:
-    """Without those whose harm is done, and was `found` in the traffic."""
+    """Return the risks of a topology, except those that were already `found` in real traffic."""
     codes = {each.code for each in found}
     every = [
         *dead_ends(node),
@@ -37,7 +38,7 @@ def _names(names: Collection[str]) -> str:
 
 
 def _no_route(node: Node) -> Iterator[Finding]:
-    """Dead-letter exchanges that exist, and lead nowhere."""
+    """Report dead-letter exchanges that exist but route to no queue."""
     vhost, routes, senders = node.vhost, dead_letter_routes(node), defaultdict[str, list[str]](list)
     for queue in queues_of(node):
         target = queue.settings.get("dead-letter-exchange")
@@ -58,20 +59,13 @@ def _is_unbound(node: Node, exchange: Exchange) -> bool:
 
 
 def _no_bindings(node: Node, shovels: Collection[Shovel], found: Collection[Finding]) -> Iterator[Finding]:
-    told = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
-    told |= {each.exchange for each in found}
-    told |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
-    own = (
-        each
-        for each in node.vhost.exchanges.values()
-        if not (each.name.startswith("amq.") or is_control_name(each.name))
-    )
-    if names := [each.name for each in own if _is_unbound(node, each) and each.name not in told]:
-        subject = (
-            f"Exchanges {_names(names)}{in_vhost(node)} have"
-            if names[1:]
-            else f"Exchange {_names(names)}{in_vhost(node)} has"
-        )
+    excluded = {queue.settings.get("dead-letter-exchange") for queue in queues_of(node)}
+    excluded |= {each.exchange for each in found}
+    excluded |= {"", *(each.source.name for each in shovels if each.source.is_exchange)}  # a shovel binds its own queue
+    unbound = {each.name for each in node.vhost.exchanges.values() if _is_unbound(node, each)} - excluded
+    if names := [name for name in unbound if not (name.startswith("amq.") or is_control_name(name))]:
+        which = _names(names) + in_vhost(node)
+        subject = f"Exchanges {which} have" if names[1:] else f"Exchange {which} has"
         yield Finding(
             "no-bindings",
             f"{subject} no bindings. An exchange stores nothing, so what is published there is lost until a queue is "
@@ -84,24 +78,24 @@ def _poison_dropped(node: Node) -> Iterator[Finding]:
     if queues := [each for each in limited if "dead-letter-exchange" not in each.settings]:
         limits = listing([str(each) for each in sorted({each.delivery_limit or 0 for each in queues})], 3)
         names = _names([each.name for each in queues]) + in_vhost(node)
-        causes = (shadowing(each, "dead-letter-exchange") for each in queues)
-        mend = next(filter(None, causes), "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.")
+        causes = (shadowed_policy(each, "dead-letter-exchange") for each in queues)
+        fix = next(filter(None, causes), "Set x-dead-letter-exchange, or dead-letter-exchange in a policy.")
         yield Finding(
             "poison-dropped",
             f"{f'Quorum queues {names} have' if queues[1:] else f'Quorum queue {names} has'} no dead-letter exchange. "
-            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). {mend}",
+            f"A message that keeps failing there is dropped in silence at the delivery limit ({limits}). {fix}",
         )
 
 
 def _retry_fans_out(node: Node) -> Iterator[Finding]:
-    """A message that matches a queue's binding is followed from its rejection there until it comes back."""
+    """Report retries that fan out. For each binding, a message is followed from its rejection until it returns."""
     router, found = node.vhost.router, defaultdict[tuple[str, str], set[str]](set)
     for queue in queues_of(node):
         if "dead-letter-exchange" not in queue.settings:
             continue
         for binding in router.bindings_to(queue.name, to_exchange=False):
             with suppress(NotModelled, ValueError):
-                # A topic pattern matches itself, and so does a headers binding.
+                # Used as a message, a topic pattern matches itself, and so do the conditions of a headers binding.
                 message = Message(binding.source, binding.key, b"", BasicProperties(headers=binding.conditions))
                 if len(first := router.route(message).queues) > 1 and (back := _way_back(node, queue, message)):
                     last, reached = back
@@ -120,9 +114,9 @@ def _retry_fans_out(node: Node) -> Iterator[Finding]:
 
 
 def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[str, ...]] | None:
-    """The queue whose dead letter returns to the start, and all the queues that this dead letter reaches."""
+    """Return the queue whose dead letter comes back to `start`, and all queues that this dead letter reaches."""
     queue: Queue | None = start
-    for _ in range(LONGEST_CIRCLE):
+    for _ in range(MAX_CIRCLE):
         if queue is None or (target := queue.dead_letter_target) is None:
             break
         message = Message(target.exchange, target.key_for(message.routing_key), b"", message.properties)
@@ -135,19 +129,19 @@ def _way_back(node: Node, start: Queue, message: Message) -> tuple[Queue, tuple[
 
 
 def refused_by_newest(topology: Topology) -> Iterator[Finding]:
-    """Of a topology that an older version has accepted."""
+    """Report what the newest version would refuse in a topology that an older version has accepted."""
     node, refusals = Node(topology.vhost), defaultdict[str, list[str]](list)
     for value in declarations(topology):
-        if isinstance(value, Exchange):  # one that needs a plugin is no matter of versions
+        if isinstance(value, Exchange):  # a missing plugin has nothing to do with the version
             node.vhost.put_exchange(value)
             continue
         try:
             declare_one(node, value)
         except AmqpError as error:
             if isinstance(value, Queue):
-                node.vhost.put_queue(Queue(value.name))  # so that its bindings are not blamed too
+                node.vhost.put_queue(Queue(value.name))  # a placeholder, so that its bindings are not refused too
             name = value.source if isinstance(value, Binding) else value.name
-            refusals[f"{error.reason}. {error.refusal().mend}".strip()].append(name)
+            refusals[f"{error.reason}. {error.refusal().fix}".strip()].append(name)
     for why, names in sorted(refusals.items()):
         text = f"Before an upgrade: RabbitMQ {DEFAULT_VERSION.name} refuses {_names(names)}{in_vhost(node)}: {why}"
         yield Finding("refused-by-version", text)

@@ -1,4 +1,4 @@
-"""Why a run went as it did. Each finder is a function from `Evidence` to findings, the worst first."""
+"""Explains a run's problems. Each finder is a function that takes `Evidence` and yields findings, the worst first."""
 
 from itertools import islice
 
@@ -6,8 +6,8 @@ from rabbitsim.analysis.findings import acks, bounds, clients, load, losses, ord
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.model.finding import Finding, ranked
 
-MOST_OF_A_KIND = 3
-# A cause comes before its symptoms, so that their finders can ask `evidence.has_found`.
+MAX_OF_A_KIND = 3
+# Causes come before their symptoms, so that a symptom's finder can ask `evidence.has_found`.
 FINDERS = (
     load.stopped,
     load.handler_raised,
@@ -47,5 +47,5 @@ FINDERS = (
 
 def find(evidence: Evidence) -> list[Finding]:
     for finder in FINDERS:
-        evidence.found += islice(finder(evidence), MOST_OF_A_KIND)
+        evidence.found += islice(finder(evidence), MAX_OF_A_KIND)
     return ranked([*evidence.found, *evidence.run.findings])

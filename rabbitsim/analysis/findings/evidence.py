@@ -1,51 +1,41 @@
 """What every finder is given: the trace, the ledger and the summary's numbers."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from rabbitsim.analysis.consumers import Consumers
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.rows import Rows
-from rabbitsim.analysis.words import listing
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.topology import Subscription
-from rabbitsim.model.trace import Fact
 from rabbitsim.model.versions import VERSIONS
 
 Cure = dict[str, Any]
-
-
-class Moment(NamedTuple):
-    """Where a finding points: `Finding(code, text, *moment)`."""
-
-    time: int | None = None
-    message: int | None = None
-    row: int | None = None
 
 
 class Evidence:
     def __init__(self, rows: Rows, ledger: Ledger, summary: Mapping[str, Any]) -> None:
         self.rows, self.run, self.ledger, self.summary = rows, rows.run, ledger, summary
         self.version, self.consumers = VERSIONS[rows.run.version], Consumers(rows)
-        self.found: list[Finding] = []  # by the finders that came before
+        self.found: list[Finding] = []  # what the earlier finders have found
 
     def has_found(self, *codes: str) -> bool:
         return any(each.code in codes for each in self.found)
 
-    def at(self, row: int) -> Moment:
-        return Moment(int(self.rows.times[row]), self.rows.number_at(row) or None, int(row))
+    def at(self, row: int) -> tuple[int, int | None, int]:
+        """Return the time, the message and the row that a finding points to: `Finding(code, text, *at(row))`."""
+        return int(self.rows.times[row]), self.rows.number_at(row) or None, int(row)
 
-    def first(self, test: Callable[[Fact], Any]) -> Moment:
-        """Of the first row whose fact passes a test."""
-        own = self.rows.where(test)
-        return self.at(own[0]) if len(own) else Moment()
+    def max_unacked(self, client: str) -> int:
+        return int(self.summary["consumers"][client]["max_unacked"])
 
     def names(self, clients: Iterable[str]) -> str:
-        """Replicas are named once."""
+        """Return these clients as a list in words, with all replicas under one name."""
         return listing(list(dict.fromkeys(map(self.rows.group_of, clients))), 3)
 
     def queue(self, name: str) -> str:
-        """As a sentence calls it."""
+        """Return the words for a queue in a sentence."""
         owner = self.rows.owners.get(name)
         return f"the queue of {owner}" if owner else f"queue '{name}'"
 
@@ -55,7 +45,7 @@ class Evidence:
         return self._cure(f"consumers.{self.rows.group_of(client)}", settings)
 
     def prefetch_cure(self, subscription: Subscription, prefetch: int) -> Cure:
-        """With whatever else it takes for a small prefetch to work."""
+        """Return the cure that sets a prefetch, with the other settings that a small prefetch needs."""
         acks: Cure = {"auto_ack": False} if subscription.auto_ack else {}
         if subscription.client in self.run.batching_acks:
             acks["ack_every"] = 1

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Cure, Evidence
-from rabbitsim.analysis.words import number
+from rabbitsim.analysis.formatting import number
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
 HEADROOM = 1.2
-# With one of these, more handlers would not help.
+# If one of these findings is present, more handlers would not help.
 BOTTLENECKS = (
     *("resource-bound", "link-bound", "prefetch-too-small", "retry-loop", "out-of-memory"),
     *("blocked-by-alarm", "never-acked", "ack-timeout", "missed-heartbeats"),
@@ -53,25 +53,24 @@ def overloaded(evidence: Evidence) -> Iterator[Finding]:
     read = [name for name in rows.queues if evidence.consumers.of_queue(name)]
     queue = max(read, key=lambda name: came[name] - went[name] / _copies_owed(evidence, name))
     rate = came[queue] * SECOND / max(1, rows.times[stop] - rows.times[start])
-    mend, cure = "More consumers are not the cure: see the other findings.", Cure()
+    fix, cure = "More consumers are not the cure: see the other findings.", Cure()
     if not evidence.has_found(*BOTTLENECKS):
-        mend, cure = _more_handlers(evidence, queue, rate, stop)
+        fix, cure = _more_handlers(evidence, queue, rate, stop)
     where = f", and {evidence.queue(queue)}"
     if len(read) > 1:
         where = f", in all queues together. Furthest behind is {evidence.queue(queue)}, which"
     yield Finding(
         "overloaded",
         f"Overloaded: about {number(growth)} more messages a second arrived than were handled{where} "
-        f"gets {number(rate)} a second. A backlog grows for as long as that lasts. {mend}",
+        f"gets {number(rate)} a second. A backlog grows for as long as that lasts. {fix}",
         *evidence.at(stop),
         cure,
     )
 
 
 def _copies_owed(evidence: Evidence, queue: str) -> int:
-    """Each reader of a stream has to handle all of it."""
-    readers = {each.subscription.client for each in evidence.consumers.tenures.get(queue, ())}
-    return len(readers) if queue in evidence.rows.streams else 1
+    """Return how often each message must be handled: once, or in a stream once by each reader."""
+    return len(evidence.consumers.clients_of(queue)) if queue in evidence.rows.streams else 1
 
 
 def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tuple[str, Cure]:
@@ -81,9 +80,8 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
     paces = {group: pace for group in replicas if (pace := consumers.pace(queue, group))}
     if not paces:
         return "It had no consumer at work by then. Keep one running.", {}
-    rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # of one replica
-    definition = rows.queues[queue]
-    if definition.type == "stream" or definition.exclusive or definition.settings.get("single-active-consumer"):
+    rates = {group: pace.handlers * SECOND / pace.work for group, pace in paces.items()}  # for each replica
+    if rows.queues[queue].exclusive or not rows.queues[queue].shares_work:
         group = min(rates, key=rates.__getitem__)
         needed = math.ceil(HEADROOM * rate * paces[group].work / SECOND)
         if needed > paces[group].handlers:
@@ -103,10 +101,10 @@ def _more_handlers(evidence: Evidence, queue: str, rate: float, row: int) -> tup
         capacity -= (rates[group] - each) * replicas[group]
         needed = replicas[group] + math.ceil((HEADROOM * rate - capacity) / each)
         verb, key = ("Allow", "autoscale.max") if group in evidence.run.autoscaled else ("Run", "replicas")
-        mend = f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
+        fix = f"Its consumers can do {number(capacity)}. {verb} {needed:,} replicas of {group}, or shorten the work."
         if evidence.run.ids and not evidence.run.dependents and replicas.total() == pace.handlers == 1:
-            mend += " A second consumer gives up the order of its messages. To keep that, spread them over more queues."
-        return mend, evidence.consumer_cure(group, **{key: needed})
+            fix += " A second consumer gives up the order of its messages. To keep that, spread them over more queues."
+        return fix, evidence.consumer_cure(group, **{key: needed})
     return "Its handlers could do that many, so look at what else takes their time: failures, acks, the broker.", {}
 
 

@@ -1,7 +1,7 @@
 """What classic and quorum queues share. A message is ready, then unacked with one consumer, then gone.
 
-It can leave early in three ways: it expires, a length limit pushes it out, or a consumer rejects it.
-Each time it is dead-lettered if the queue has a dead-letter exchange, and dropped if not.
+A message can leave early in three ways: it expires, a length limit pushes it out, or a consumer rejects it. It is then
+dead-lettered if the queue has a dead-letter exchange, and dropped if not.
 """
 
 import math
@@ -22,7 +22,6 @@ from rabbitsim.model.topology import Queue
 from rabbitsim.model.trace import MILLISECOND
 
 if TYPE_CHECKING:
-    from rabbitsim.broker.connection import Connection
     from rabbitsim.broker.node import Node
 
 
@@ -30,9 +29,10 @@ class FifoQueue(BaseQueue):
     ready: Ready
     turns: Turns
     counts_failures = True
+    refusing_modes: tuple[str, ...] = ("reject-publish", "reject-publish-dlx")  # other modes act as drop-head
 
-    def __init__(self, node: "Node", definition: Queue, owner: "Connection | None") -> None:
-        super().__init__(node, definition, owner)
+    def __init__(self, node: "Node", definition: Queue) -> None:
+        super().__init__(node, definition)
         self.single_active: bool = definition.settings.get("single-active-consumer", False)
         self.ready_count = self.ready_bytes = 0
         self._ttl_timer = Timer(self.env, self.dispatch)
@@ -42,11 +42,9 @@ class FifoQueue(BaseQueue):
         self.ttl: int | None = definition.settings.get("message-ttl")
         self.max_length: float = definition.settings.get("max-length", math.inf)
         self.max_bytes: float = definition.settings.get("max-length-bytes", math.inf)
-        self.overflow = self._overflow_mode(definition.settings.get("overflow", "drop-head"))
+        overflow = definition.settings.get("overflow")
+        self.overflow: str = overflow if overflow in self.refusing_modes else "drop-head"
         self._trim_and_dispatch()
-
-    def _overflow_mode(self, asked: str) -> str:
-        return asked
 
     def waiting(self) -> Iterator[Message]:
         return (entry.message for entry in self.ready)
@@ -54,7 +52,7 @@ class FifoQueue(BaseQueue):
     def timed_entries(self) -> Iterable[Entry]:
         return [head for head in self.ready.heads() if head.expires is not None] if self.ready_count else ()
 
-    # Coming in.
+    # Enqueueing.
 
     def enqueue(self, message: Message, copy: int) -> bool:
         entry = Entry(message, copy, copy)
@@ -88,7 +86,7 @@ class FifoQueue(BaseQueue):
             self._wait(entry)
 
     def _pass_through(self, entry: Entry, consumer: Consumer) -> None:
-        """It never waits, so not even a TTL or a length limit of 0 stops it."""
+        """Deliver a new message at once. It never waits, so even a TTL or a length limit of 0 does not stop it."""
         consumer.deliver(entry)
 
     def _wait(self, entry: Entry) -> None:
@@ -106,10 +104,10 @@ class FifoQueue(BaseQueue):
     def _size_of(self, entry: Entry) -> int:
         return entry.message.size
 
-    # Going out.
+    # Delivering.
 
     def _pop(self, head: Entry | None = None) -> Entry:
-        """Take out the next message, or one of the other heads."""
+        """Remove and return the next message, or the given `head`."""
         entry = head or self.ready.heads()[0]
         self.ready.remove(entry)
         self.ready_count -= 1
@@ -130,7 +128,7 @@ class FifoQueue(BaseQueue):
         return entry, self.ready_count
 
     def _has_live_head(self) -> bool:
-        """Only a head is ever checked for expiry, so a short TTL waits behind a long one."""
+        """Return whether a message is left after expiry. Only heads expire, so a short TTL waits behind a long TTL."""
         while self.ready_count:
             for head in self.ready.heads():
                 if head.expires is not None and head.expires <= self.env.now:
@@ -156,37 +154,33 @@ class FifoQueue(BaseQueue):
         if consumer.set_aside:
             self.turns.join(consumer)
 
-    # Coming back.
+    # Requeueing.
 
-    def requeue(self, entries: list[Entry], rejection: Rejection) -> None:
+    def take_back(self, entries: list[Entry], rejection: Rejection) -> None:
+        returned: list[Entry] = [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in entries]
         if self.deleted:
-            self._drop_unacked(entries)
+            for entry in returned:
+                holder = entry.consumer.name
+                self.trace.note(Kind.DROPPED, entry.copy, self.name, holder, Cause.QUEUE_DELETED, Place.UNACKED)
+        elif rejection.cause is Cause.REJECTED:
+            for entry in returned:
+                self._discard(entry, rejection.cause, entry.consumer)
         else:
-            self._take_back(self._counted(entries, rejection), rejection)
-
-    def reject(self, entries: list[Entry], rejection: Rejection) -> None:
-        if self.deleted:
-            self._drop_unacked(entries)
-            return
-        for entry in self._counted(entries, rejection):
-            self._discard(entry, rejection.cause, entry.consumer)
-
-    def _counted(self, deliveries: list[Entry], rejection: Rejection) -> list[Entry]:
-        return [ReturnedEntry(each, rejection.failed and self.counts_failures) for each in deliveries]
+            self._requeue(returned, rejection)
 
     @abstractmethod
-    def _take_back(self, entries: list[Entry], rejection: Rejection) -> None: ...
+    def _requeue(self, entries: list[Entry], rejection: Rejection) -> None: ...
 
     def _renew(self, entry: Entry, cause: Cause, kind: Kind = Kind.REQUEUED) -> Entry:
-        """It goes on as a new copy, because the consumer may still be at work on the old one."""
+        """Give a requeued message a new copy, because the consumer may still be working on the old copy."""
         entry.copy = self.trace.new_copy(entry.copy)
         self.trace.note(kind, entry.copy, self.name, entry.consumer.name, cause)
         return entry
 
-    # Leaving early.
+    # Dropping and dead-lettering.
 
     def _trim_and_dispatch(self) -> None:
-        """Unacked messages do not count towards a length limit. The head that is left may have expired, or can go."""
+        """Enforce the length limit, which ignores unacked messages. Then expire or deliver the new head."""
         while self.overflow == "drop-head" and self.ready_count and self._is_over_limit():
             self._discard(self._pop(), Cause.OVERFLOW)
         self.dispatch()
@@ -195,7 +189,7 @@ class FifoQueue(BaseQueue):
         return self.ready_count > self.max_length or self.ready_bytes > self.max_bytes
 
     def _discard(self, entry: Entry, cause: Cause, holder: Consumer | None = None) -> None:
-        """`holder` has the message unacked; with none, it was ready."""
+        """Dead-letter or drop a message. `holder` is the consumer that has it unacked, or None if it was ready."""
         client, at = (holder.name, Place.UNACKED) if holder else ("", Place.READY)
         if (target := self.definition.dead_letter_target) is None:
             self.trace.note(Kind.DROPPED, entry.copy, self.name, client, cause, at)
@@ -204,11 +198,6 @@ class FifoQueue(BaseQueue):
         message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.delivery_count)
         self.trace.note_reason(Reason.KEY_KEPT if target.key is None else Reason.KEY_REPLACED)
         self.node.route_dead_letter(message, entry.copy, self.name)
-
-    def _drop_unacked(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            holder = entry.consumer.name
-            self.trace.note(Kind.DROPPED, entry.copy, self.name, holder, Cause.QUEUE_DELETED, Place.UNACKED)
 
     def purge(self, cause: Cause) -> int:
         count = self.ready_count

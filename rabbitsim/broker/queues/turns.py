@@ -12,16 +12,18 @@ class Turns(Protocol):
     def join(self, consumer: Consumer) -> None: ...
     def leave(self, consumer: Consumer) -> None: ...
     def next(self) -> Consumer | None:
-        """The consumer that gets the next message, if any has room for it."""
+        """Return the consumer that gets the next message, or None if no consumer has room."""
 
 
 class RoundRobin:
-    """Consumers stand in a line per priority. One that is served goes to the back, whether or not it has acked.
+    """The consumers of each priority form a line. A consumer that gets a message goes to the back, acked or not.
 
-    A full consumer keeps its place until its turn comes. Then it is set aside, and rejoins at the back on an ack.
+    A full consumer keeps its place until its turn comes. Then it is set aside, and rejoins at the back after an ack.
+    A quorum queue `looks_ahead`: it sets a consumer aside as soon as it gives it the message that fills its window.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, looks_ahead: bool = False) -> None:
+        self.looks_ahead = looks_ahead
         self.lines: dict[int, deque[Consumer]] = {}  # by priority, highest first
 
     def join(self, consumer: Consumer) -> None:
@@ -39,35 +41,21 @@ class RoundRobin:
         for line in self.lines.values():
             while line:
                 consumer = line.popleft()
-                if consumer.check_room():
-                    line.append(consumer)
-                    return consumer
-                consumer.set_aside = True
-        return None
-
-
-class CreditOrder(RoundRobin):
-    """A quorum queue's round robin: a consumer is set aside by the very message that fills it."""
-
-    def next(self) -> Consumer | None:
-        for line in self.lines.values():
-            while line:
-                consumer = line.popleft()
                 has_room = consumer.check_room()
-                if has_room and consumer.unacked + 1 < consumer.prefetch:
-                    line.append(consumer)
-                else:
+                if not has_room or (self.looks_ahead and consumer.unacked + 1 >= consumer.prefetch):
                     consumer.set_aside = True
+                else:
+                    line.append(consumer)
                 if has_room:
                     return consumer
         return None
 
 
 class SingleActive:
-    """One consumer gets everything. When it leaves, the oldest of those with the highest priority takes over.
+    """One consumer gets every message. When it leaves, the oldest consumer with the highest priority takes over.
 
-    On a quorum queue a higher priority takes over sooner: as soon as the active consumer has nothing unacked.
-    There a larger prefetch also goes before age, and a consumer that has timed out gives way.
+    On a quorum queue, a consumer of higher priority takes over as soon as the active consumer has nothing unacked.
+    Also, a larger prefetch counts before age there, and a consumer that has timed out is replaced.
     """
 
     def __init__(self, yields_to_priority: bool = False) -> None:

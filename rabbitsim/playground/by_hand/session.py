@@ -1,4 +1,4 @@
-"""The user's steps, done on a broker. They are done afresh for each question, so to step back is to leave one out."""
+"""Does the user's steps on a broker. Each request replays all steps, so undo just leaves out the last step."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from rabbitsim.api.opening import add_backlog
+from rabbitsim.api.topology_input import add_backlog
 from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import AmqpError, NotModelled
 from rabbitsim.broker.node import Node
@@ -19,30 +19,31 @@ from rabbitsim.model.message import Message
 from rabbitsim.model.settings import LONGEST_TTL
 from rabbitsim.model.topology import Table, Topology
 from rabbitsim.model.trace import MILLISECOND, SECOND
-from rabbitsim.playground.by_hand import changing
+from rabbitsim.playground.by_hand import topology_changes
 from rabbitsim.playground.by_hand.clients import HandConsumer, HandPublisher
 from rabbitsim.playground.draft import Draft, draft_of
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.preflight.direct_channel import DirectEndpoint
 from rabbitsim.scenario import document, values
 from rabbitsim.scenario.schema import PublisherSpec
 
-YOU = "your app"  # who publishes where the scenario has no publisher
-MOST_BACKLOG, MOST_ROWS = 100, 50_000
+YOU = "your app"  # the name under which the user publishes directly to an exchange
+MAX_BACKLOG, MAX_ROWS = 100, 50_000
 
 AnyClient = TypeVar("AnyClient", HandPublisher, HandConsumer)
 
 
 class Step(BaseModel, frozen=True, defer_build=True):
     do: Literal["publish", "ack", "nack", "reject", "reject-and-requeue", "park", "crash", "start", "restart", "wait"]
-    text: str | None = None  # the scenario at that moment, unless it is as at the step before
+    text: str | None = None  # the scenario's text, if it has changed since the previous step
     client: str = ""
     tag: int = 0
-    seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None  # None is until a message moves
-    exchange: str | None = None  # instead of a client's
+    seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None  # None means: wait until a message moves
+    exchange: str | None = None  # if set, the user publishes here, and `client` is not used
     key: str = ""
     headers: str = ""
     persistent: bool = False
-    # Where a step leaves these out, they are the publisher's own.
+    # If a step leaves these fields out, the publisher's settings apply.
     mandatory: bool = False
     priority: Annotated[int, Field(ge=0, le=255)] | None = None
     expiration: Annotated[int, Field(ge=0, le=LONGEST_TTL)] | None = None  # milliseconds
@@ -71,13 +72,13 @@ class Session:
         self.node = Node(draft.rehearsal.topology.vhost, version=draft.rehearsal.version)
         self.publishers: dict[str, HandPublisher] = {}
         self.consumers: dict[str, HandConsumer] = {}
-        self.notes: list[str] = []  # on the latest change
+        self.notes: list[str] = []  # notes about the latest change of the scenario
         self.endpoint = DirectEndpoint(self.node, Topology())
         self.world = World(draft.scenario, self.endpoint)
         self.you = HandPublisher(self.world, YOU, PublisherSpec())
         self.you.connect()
         self._change()
-        self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Those before set the scene
+        self.starts = [len(self.node.trace.times)]  # the first row of each step or change. Earlier rows are the setup
 
     # The scenario changes.
 
@@ -99,21 +100,21 @@ class Session:
         consumers = {name: spec for group, spec in scenario.consumers.items() for name in spec.names(group)}
         self.publishers = self._clients(self.publishers, publishers, HandPublisher)
         self.consumers = self._clients(self.consumers, consumers, HandConsumer)
-        changing.remove_old(node, old, self.topology)
+        topology_changes.remove_old(node, old, self.topology)
         for consumer in self.consumers.values():
             consumer.drop_orphans()
         self.notes = []
         had = {queue.name for queue in old.queues}
-        changing.declare_new(node, old, self.topology)
+        topology_changes.declare_new(node, old, self.topology)
         for name, queue in scenario.queues.items():
-            add_backlog(node, name, 0 if name in had else min(queue.backlog, MOST_BACKLOG))
-            if queue.backlog > MOST_BACKLOG and name not in had:
-                self.notes.append(f"By hand, '{name}' starts with {MOST_BACKLOG} of its {queue.backlog:,} messages.")
+            add_backlog(node, name, 0 if name in had else min(queue.backlog, MAX_BACKLOG))
+            if queue.backlog > MAX_BACKLOG and name not in had:
+                self.notes.append(f"By hand, '{name}' starts with {MAX_BACKLOG} of its {queue.backlog:,} messages.")
         for name, consumer in self.consumers.items():
             consumer.follow(consumers[name])
         for name, publisher in self.publishers.items():
             publisher.follow(publishers[name])
-        self.notes += changing.losses(node, start, old, self.topology)
+        self.notes += topology_changes.losses(node, start, old, self.topology)
         self._hand_out()
 
     def _clients(
@@ -178,8 +179,8 @@ class Session:
         return client.with_reply_address(message) if isinstance(client, RpcClient) else message
 
     def _reconnect(self, clients: Sequence[HandPublisher | HandConsumer]) -> None:
-        """As in a run, a client that comes back declares again whatever is gone."""
-        changing.declare_missing(self.node, self.topology)
+        """Reconnect clients. As in a run, a client that comes back declares whatever is missing."""
+        declare(self.node, self.topology)
         for client in clients:
             if not (isinstance(client, HandConsumer) and client.has_crashed):
                 client.connect()
@@ -208,14 +209,14 @@ class Session:
         advance_to(env, end)
 
     def _hand_out(self) -> None:
-        """A consumer with auto-ack does not wait for the user."""
-        while self.endpoint.sent and len(self.node.trace.times) <= MOST_ROWS:
+        """Ack the deliveries to consumers with auto-ack, which do not wait for the user."""
+        while self.endpoint.sent and len(self.node.trace.times) <= MAX_ROWS:
             channel, event = self.endpoint.sent.popleft()
             consumer = self.consumers.get(channel.client.name)
             if isinstance(event, Entry) and consumer and consumer.spec.auto_ack:
                 consumer.answer(channel.delivery_of(event), "ack")
-        if len(self.node.trace.times) > MOST_ROWS:
-            raise InputError(f"That is past the limit of {MOST_ROWS:,} events by hand. Do messages go round a loop?")
+        if len(self.node.trace.times) > MAX_ROWS:
+            raise InputError(f"That is past the limit of {MAX_ROWS:,} events by hand. Do messages go round a loop?")
         self.node.trace.pause()
 
 
@@ -226,7 +227,7 @@ def _named(clients: dict[str, AnyClient], name: str) -> AnyClient:
 
 
 def _headers(typed: str) -> Table:
-    """With or without the braces."""
+    """Parse typed headers, with or without braces around them."""
     typed = typed.strip()
     try:
         held = document.parse(typed if typed.startswith("{") else f"{{{typed}}}", None)

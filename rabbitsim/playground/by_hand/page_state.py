@@ -1,4 +1,4 @@
-"""What the page shows of a session by hand: its picture and moves, and beside them the panel."""
+"""What the page shows in manual mode: the diagram, the moves of the messages, and the panel."""
 
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -16,7 +16,7 @@ from rabbitsim.render.player.moves import Json, Moves
 from rabbitsim.render.player.stage import COLUMNS
 
 
-def shown(session: Session, view: View) -> Json:
+def state_of(session: Session, view: View) -> Json:
     run = session.node.run_so_far()
     rows = Rows(run)
     moves = Moves(run.trace, rows.replies, brief=True)
@@ -35,7 +35,7 @@ def shown(session: Session, view: View) -> Json:
 
 
 def _topology(session: Session) -> Topology:
-    """That of the scenario, so that the picture holds still, under the names that server-named queues have now."""
+    """Return the scenario's topology, which keeps the diagram stable, with the current names of server-named queues."""
     outline, names = session.draft.rehearsal.outline, {}
     declared = {queue.name for queue in session.topology.queues}
     for each in (each for each in outline.subscriptions if each.queue not in declared):
@@ -61,35 +61,23 @@ def _topology(session: Session) -> Topology:
 
 
 def _latest_keys(session: Session) -> dict[tuple[str, str], str]:
-    """By publisher and exchange. A message should not travel along an arrow that bears another key."""
+    """Return the latest key by publisher and exchange, so that an arrow shows the key of the message on it."""
     routed = (fact for _, _, fact in session.node.trace.rows() if fact.kind is Kind.ROUTED)
     return {(fact.client, fact.route.exchange): fact.route.key for fact in routed if fact.client in session.publishers}
 
 
 def _typed_publications(session: Session) -> list[Publication]:
-    """Those that need an arrow of their own: the user's, and a publisher's to another queue by its name."""
-    return [
-        each
-        for each in session.node.trace.publications()
-        if each.client == YOU
-        or (
-            each.client in session.publishers
-            and not each.exchange
-            and not session.publishers[each.client].spec.exchange
-        )
-    ]
+    """Return the publications that need an extra arrow: the user's, and those to a queue whose name was typed."""
+    direct = {name for name, publisher in session.publishers.items() if not publisher.spec.exchange}
+    every = session.node.trace.publications()
+    return [each for each in every if each.client == YOU or (each.client in direct and not each.exchange)]
 
 
 def _invitation(session: Session) -> str:
-    draft = session.draft
-    if draft.unconnected or (
-        len(session.topology.queues) + len(session.topology.exchanges) > 0 and not _is_wired(session)
-    ):
+    topology = session.topology
+    is_wired = topology.bindings or session.publishers or session.consumers
+    if session.draft.unconnected or (not is_wired and (topology.queues or topology.exchanges)):
         return "Drag from one box to another, the way that messages should go."
-    if not _is_wired(session):
+    if not is_wired:
         return "Add a publisher, an exchange, a queue and a consumer."
     return "Nothing has happened yet. Publish a message, and watch where it goes."
-
-
-def _is_wired(session: Session) -> bool:
-    return bool(session.topology.bindings or session.publishers or session.consumers)

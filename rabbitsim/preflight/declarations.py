@@ -26,7 +26,7 @@ def declare_one(node: Node, value: Declarable) -> None:
 
 
 def declare_permitting(node: Node, value: Declarable) -> None:
-    """A topology that uses a deprecated feature is meant for a broker that permits it."""
+    """Declare a value. If it uses a deprecated feature, assume that the broker permits the feature, and warn."""
     try:
         declare_one(node, value)
     except Deprecated as refusal:
@@ -35,15 +35,22 @@ def declare_permitting(node: Node, value: Declarable) -> None:
         node.warn(
             "refused-by-version",
             f"By default RabbitMQ {version.name} refuses queues such as '{value.name}'. This is as on a broker with "
-            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.mend}",
+            f"`deprecated_features.permit.{refusal.feature} = true`. {refusal.fix}",
         )
         declare_permitting(node, value)
 
 
 def declare(node: Node, topology: Topology) -> None:
-    """Declare the topology of a rehearsal, in which nothing is left that the broker refuses."""
-    for value in declarations(topology):
-        if isinstance(value, Exchange) and value.name not in node.vhost.exchanges:
-            node.vhost.put_exchange(value)  # the rehearsal has kept it, whatever plugin it needs
-        else:
-            declare_one(node, value)
+    """Declare the parts of a topology that the broker lacks. A rehearsal must have accepted the topology."""
+    vhost = node.vhost
+    for policy in topology.policies:
+        if vhost.policies.get(policy.name, policy.operator) != policy:
+            vhost.set_policy(policy)
+    for exchange in topology.exchanges:
+        if exchange.name not in vhost.exchanges:
+            vhost.put_exchange(exchange)  # unchecked, because the rehearsal keeps exchanges that need a plugin
+    for queue in topology.queues:
+        if queue.name not in vhost.queues:
+            vhost.declare_queue(queue)
+    for binding in topology.bindings:
+        vhost.bind(binding)

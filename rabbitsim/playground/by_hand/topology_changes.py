@@ -1,18 +1,18 @@
-"""Brings a running broker from one topology to the next, as an administrator would have to."""
+"""Changes a running broker from one topology to the next, in the steps that an administrator would need."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from rabbitsim.analysis.words import listing
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.broker.node import Node
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.topology import Exchange, Topology
-from rabbitsim.preflight.declaring import declare
+from rabbitsim.preflight.declarations import declare
 from rabbitsim.text import plural, printable
 
 
 def remove_old(node: Node, old: Topology, new: Topology) -> None:
-    """A queue or an exchange cannot be changed, so one that differs is deleted too."""
+    """Delete what the new topology lacks. A changed queue or exchange is deleted too, as RabbitMQ cannot edit it."""
     vhost, kept = node.vhost, {queue.name: queue for queue in new.queues}
     for policy in old.policies:
         if not any((each.name, each.operator) == (policy.name, policy.operator) for each in new.policies):
@@ -26,27 +26,16 @@ def remove_old(node: Node, old: Topology, new: Topology) -> None:
 
 
 def declare_new(node: Node, old: Topology, new: Topology) -> None:
-    """Old bindings go last, or an auto-delete exchange would go with them."""
-    declare_missing(node, new)
+    """Declare what is new, then remove old bindings. In the other order, an auto-delete exchange would be deleted."""
+    declare(node, new)
     wanted = set(new.bindings)
     for binding in old.bindings:
         if binding not in wanted:
             node.vhost.unbind(binding)
 
 
-def declare_missing(node: Node, topology: Topology) -> None:
-    vhost = node.vhost
-    missing = Topology(
-        exchanges=tuple(each for each in topology.exchanges if each.name not in vhost.exchanges),
-        queues=tuple(each for each in topology.queues if each.name not in vhost.queues),
-        bindings=topology.bindings,
-        policies=tuple(each for each in topology.policies if vhost.policies.get(each.name, each.operator) != each),
-    )
-    declare(node, missing)
-
-
 def losses(node: Node, start: int, old: Topology, new: Topology) -> Iterator[str]:
-    """What a change has cost, whose first row is `start`."""
+    """Yield a sentence for each thing that a change destroyed. `start` is the first row of the change."""
     facts = [fact for _, _, fact in node.trace.rows(start)]
     for fact in facts:
         if fact.kind is Kind.DELETED and isinstance(fact.detail, Exchange) and fact.detail.name in node.vhost.exchanges:
