@@ -130,9 +130,7 @@ class Broker:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
         return copy.deepcopy(export_definitions(self.node.topology()))
 
-    @checked(
-        focus=fields.text, theme=lambda value, _: value, fold=fields.flag, direction=fields.text, title=fields.text
-    )
+    @checked(focus=fields.text, theme=fields.anything, fold=fields.flag, direction=fields.text, title=fields.text)
     def diagram(
         self,
         focus: str | None = None,
@@ -168,7 +166,8 @@ class Broker:
         return self.diagram()._repr_png_()
 
     def _repr_html_(self) -> str | None:
-        return self.diagram()._repr_html_() if self.findings else None
+        diagram = self.diagram()
+        return diagram._repr_html_() if diagram.findings else None
 
     def __repr__(self) -> str:
         queues = self.result().summary["queues"]

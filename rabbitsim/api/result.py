@@ -44,22 +44,22 @@ class Result:
         self.run, self.name, self.description = without_control_traffic(run), name, description
         self.database = database  # of a scenario with provides, needs or inbox
         self.inputs: Inputs | None = None  # of a scenario
-        self._rows = Rows(self.run)
+        self.rows = Rows(self.run)  # the trace as columns, which the numbers and the pictures share
 
     # Numbers and sentences.
 
     @cached_property
     def _ledger(self) -> Ledger:
-        return ledger(self._rows)
+        return ledger(self.rows)
 
     @cached_property
     def _numbers(self) -> Json:
-        return summarize(self._rows, self._ledger)
+        return summarize(self.rows, self._ledger)
 
     @cached_property
     def findings(self) -> list[Finding]:
         """The surprises of this run, each with its cause and its cure, the most harmful first."""
-        return find(Evidence(self._rows, self._ledger, self._numbers))
+        return find(Evidence(self.rows, self._ledger, self._numbers))
 
     @cached_property
     def summary(self) -> Json:
@@ -69,7 +69,7 @@ class Result:
     @cached_property
     def useful(self) -> Json:
         """The count, rate and latency of messages that reached the end of their journey, each counted once."""
-        return useful_work(self._rows, self._ledger)
+        return useful_work(self.rows, self._ledger)
 
     def missed(self, goals: Mapping[str, Any]) -> list[str]:
         """How this run misses goals such as `{"p99": "2s", "lost": 0}`. Empty if it meets them all."""
@@ -78,7 +78,7 @@ class Result:
     def explain(self, message: int) -> explain.Story:
         """The life of one message. They are numbered from 1, backlogs first and then in the order published."""
         self._needs_message(message)
-        return explain.explain(self._rows, self._ledger, message)
+        return explain.explain(self.rows, self._ledger, message)
 
     def _needs_message(self, message: int) -> None:
         last = len(self.run.trace.due) - 1
@@ -99,7 +99,7 @@ class Result:
 
     def events(self, message: int | None = None) -> list[dict[str, Any]]:
         """What happened, to one message or in all, as rows for `pandas.DataFrame`."""
-        return explain.events(self._rows, message)
+        return explain.events(self.rows, message)
 
     def query(self, sql: str) -> list[dict[str, Any]]:
         """Ask the consumers' SQLite database: `inbox`, `dead_letters`, and a table for each `provides` and `needs`."""
@@ -114,7 +114,7 @@ class Result:
         """Throughput, queue depth and latency. Where they apply, also churn, broker CPU, replicas and pools."""
         from rabbitsim.render.plots.overview import overview
 
-        return overview(self._rows)
+        return overview(self.rows)
 
     def plot_throughput(self, ax: "Axes | None" = None) -> "Figure":
         return self._panel("throughput", ax)
@@ -133,19 +133,19 @@ class Result:
 
         self._needs_handlers()
         ax = ax or axes.new_panel()
-        capacity.replicas(ax, self._rows)
+        capacity.replicas(ax, self.rows)
         return axes.figure_of(ax)
 
     def plot_pool(self, ax: "Axes | None" = None, name: str | None = None) -> "Figure":
         """How many handlers use one of the `resources`, and wait for it. By default, the busiest."""
         from rabbitsim.render.plots import axes, capacity
 
-        if not (pools := capacity.busiest_pools(self._rows)):
+        if not (pools := capacity.busiest_pools(self.rows)):
             raise InputError("this run has no pool. Add one under `resources:`, and give a consumer `uses`.")
         if name is not None and name not in pools:
             raise InputError(f"there is no pool '{name}'. {suggest(name, pools)}")
         ax = ax or axes.new_panel()
-        capacity.pool(ax, self._rows, name or pools[0])
+        capacity.pool(ax, self.rows, name or pools[0])
         return axes.figure_of(ax)
 
     def plot_stages(self, ax: "Axes | None" = None) -> "Figure":
@@ -166,15 +166,15 @@ class Result:
         from rabbitsim.render.plots import axes, timeline
 
         self._needs_handlers()
-        ax = ax or axes.new_plot(timeline.height(self._rows)).add_subplot()
-        timeline.timeline(ax, self._rows, round(start * SECOND), None if end is None else round(end * SECOND))
+        ax = ax or axes.new_plot(timeline.height(self.rows)).add_subplot()
+        timeline.timeline(ax, self.rows, round(start * SECOND), None if end is None else round(end * SECOND))
         return axes.figure_of(ax)
 
     def _panel(self, name: str, ax: "Axes | None") -> "Figure":
         from rabbitsim.render.plots import axes, over_time
 
         ax = ax or axes.new_panel()
-        getattr(over_time, name)(ax, self._rows)
+        getattr(over_time, name)(ax, self.rows)
         return axes.figure_of(ax)
 
     def _needs_handlers(self) -> None:
@@ -211,7 +211,7 @@ class Result:
         from rabbitsim.render.sequence.picture import SequenceDiagram
 
         self._needs_message(message)
-        return SequenceDiagram(self._rows, self._ledger, message, read_theme(theme), fold, title, self.findings)
+        return SequenceDiagram(self.rows, self._ledger, message, read_theme(theme), fold, title, self.findings)
 
     @property
     def graph(self) -> "networkx.MultiDiGraph[Any]":
@@ -230,7 +230,7 @@ class Result:
 
         if message is not None:
             self._needs_message(message)
-        return Player(self._rows, self.diagram(focus), self.name, start, end, message, self.findings)
+        return Player(self.rows, self.diagram(focus), self.name, start, end, message, self.findings)
 
     def save(self, directory: str | os.PathLike[str], message: int | None = None) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json. The report's player opens on `message`."""
@@ -239,7 +239,7 @@ class Result:
         warm_up()  # while matplotlib loads and plots
         from rabbitsim.render.plots.overview import overview
 
-        plot = overview(self._rows).png()
+        plot = overview(self.rows).png()
         routing = self.diagram().to_bytes("svg")
         sections = {
             "Findings": report.findings(self.findings),
@@ -261,11 +261,11 @@ class Result:
 
     def headline(self) -> list[str]:
         """The summary's counts, rate and latency, as sentences."""
-        return headline(self.summary, len(self._ledger.parked(self._rows)), self._ledger.returned())
+        return headline(self.summary, len(self._ledger.parked(self.rows)), self._ledger.returned())
 
     def tables(self) -> list[TextTable]:
         """The summary's publishers, queues and consumers, as text."""
-        owners = self._rows.owners
+        owners = self.rows.owners
         queues = {f"{n} ({owners[n]})" if n in owners else n: queue for n, queue in self.summary["queues"].items()}
         return tables({**self.summary, "queues": queues})
 

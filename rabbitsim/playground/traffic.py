@@ -31,7 +31,7 @@ DEPTH_COLOURS = {Place.READY: palette.READY, Place.UNACKED: palette.UNACKED, Pla
 
 
 def run_figures(result: Result) -> Json:
-    summary, rows = result.summary, Rows(result.run)
+    summary, rows = result.summary, result.rows
     count = len(rows.due)
     edges = series.bin_edges(result.run.end, count, min(25, max(10, count / 8)))  # smaller bins would zigzag
     return {
@@ -95,7 +95,7 @@ def _json_numbers(values: Array) -> list[float | None]:
 
 
 def playback(draft: Draft, result: Result, view: View) -> Json:
-    rows = Rows(result.run)
+    rows = result.rows
     chapters = recording.chapters_of(rows, result.findings)
     moves = recording.moves_of(rows, recording.choose_part(rows, None, None), chapters, None, MAX_PLAYER_ROWS)
     graph = build_graph(_with_unused_arrows(result.run.topology(), draft), count_flows(result.run))

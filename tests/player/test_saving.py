@@ -68,7 +68,7 @@ import sys
 sys.modules.update(dict.fromkeys(["matplotlib", "PIL", "wasi_graphviz", "quickjs", "resvg_py", "aiohttp"]))
 import rabbitsim
 from rabbitsim.render.player import element, recording
-rows = rabbitsim.run("simple")._rows
+rows = rabbitsim.run("simple").rows
 part = recording.choose_part(rows, None, None)
 assert recording.moves_of(rows, part, recording.chapters_of(rows, []), None, 10**6)["facts"]
 assert element.script()
