@@ -129,24 +129,18 @@ class Result:
         return self._panel("latency_by_publisher", ax)
 
     def plot_replicas(self, ax: "Axes | None" = None) -> "Figure":
-        from rabbitsim.render.plots import axes, capacity
-
         self._needs_handlers()
-        ax = ax or axes.new_panel()
-        capacity.replicas(ax, self.rows)
-        return axes.figure_of(ax)
+        return self._panel("replicas", ax)
 
     def plot_pool(self, ax: "Axes | None" = None, name: str | None = None) -> "Figure":
         """How many handlers use one of the `resources`, and wait for it. By default, the busiest."""
-        from rabbitsim.render.plots import axes, capacity
+        from rabbitsim.render.plots.over_time import busiest_pools
 
-        if not (pools := capacity.busiest_pools(self.rows)):
+        if not (pools := busiest_pools(self.rows)):
             raise InputError("this run has no pool. Add one under `resources:`, and give a consumer `uses`.")
         if name is not None and name not in pools:
             raise InputError(f"there is no pool '{name}'. {suggest(name, pools)}")
-        ax = ax or axes.new_panel()
-        capacity.pool(ax, self.rows, name or pools[0])
-        return axes.figure_of(ax)
+        return self._panel("pool", ax, name or pools[0])
 
     def plot_stages(self, ax: "Axes | None" = None) -> "Figure":
         """How many messages are ready, in flight, buffered and being handled."""
@@ -170,11 +164,11 @@ class Result:
         timeline.timeline(ax, self.rows, round(start * SECOND), None if end is None else round(end * SECOND))
         return axes.figure_of(ax)
 
-    def _panel(self, name: str, ax: "Axes | None") -> "Figure":
+    def _panel(self, name: str, ax: "Axes | None", *arguments: str) -> "Figure":
         from rabbitsim.render.plots import axes, over_time
 
-        ax = ax or axes.new_panel()
-        getattr(over_time, name)(ax, self.rows)
+        ax = ax or axes.new_plot(axes.PANEL_HEIGHT).add_subplot()
+        getattr(over_time, name)(ax, self.rows, *arguments)
         return axes.figure_of(ax)
 
     def _needs_handlers(self) -> None:

@@ -16,7 +16,7 @@ from rabbitsim.signatures import MAKER
 from rabbitsim.text import printable
 
 LONGEST_LABEL = 28
-WIDTH = 9.0  # inches
+WIDTH, PANEL_HEIGHT = 9.0, 3.4  # inches
 
 
 class Plot(Figure):
@@ -38,10 +38,6 @@ def new_plot(height: float, width: float = WIDTH) -> Plot:
     return Plot(figsize=(width, height), layout="constrained", facecolor="white")
 
 
-def new_panel() -> Axes:
-    return new_plot(3.4).add_subplot()
-
-
 def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
@@ -54,7 +50,7 @@ def literal(name: str, longest: int = LONGEST_LABEL) -> str:
     return name.replace("$", r"\$")
 
 
-def style(ax: Axes, title: str, y_label: str, x_label: str) -> None:
+def style(ax: Axes, title: str, y_label: str, x_label: str = "") -> None:
     ax.set_title(title, loc="left", fontsize=11, fontweight="bold", color=palette.INK)
     ax.set_ylabel(y_label)
     ax.set_xlabel(x_label)

@@ -57,7 +57,7 @@ def figure(rows: Rows, x_label: str, chosen: Rows) -> Plot:
 
 
 def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], from_zero: bool = False) -> None:
-    style(ax, title, unit, "")
+    style(ax, title, unit)
     formatter = milliseconds if all(key.endswith("_ms") for key in keys) else number
     width, all_values = 0.8 / len(keys), []
     for index, (key, label) in enumerate(keys.items()):
@@ -82,7 +82,7 @@ def _bars(ax: Axes, rows: Rows, title: str, unit: str, keys: dict[str, str], fro
 
 
 def _shares(ax: Axes, rows: Rows) -> None:
-    style(ax, "Each consumer's share", "% of completed", "")
+    style(ax, "Each consumer's share", "% of completed")
     names = list(dict.fromkeys(name for row in rows for name in row["shares"]))
     base = np.zeros(len(rows))
     named_count = len(COLOURS) if len(names) <= len(COLOURS) else len(COLOURS) - 1  # the rest are grey

@@ -1,4 +1,4 @@
-"""A run over time: throughput, queue depth, where messages wait, latency, churn and broker CPU."""
+"""A run over time: throughput, queue depth, where messages wait, latency, churn, broker CPU, replicas and pools."""
 
 from collections import Counter
 
@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from rabbitsim.analysis import series
 from rabbitsim.analysis.rows import Array, Rows
@@ -40,15 +41,12 @@ MAX_DOTS = 600
 
 
 def throughput(ax: Axes, rows: Rows) -> None:
-    names = consumer_labels(rows)
-    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.enters(Place.DONE) else None))
+    done, colours = _completions_by_consumer(rows)
     sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED)
     edges = rate_edges(rows)
-    style(ax, "Throughput", "messages per second", "")
-    shares = {
-        name: series.per_second(rows, done[name], edges) for name in dict.fromkeys(names.values()) if name in done
-    }
-    entries, total = stack(ax, rows, edges, shares, colours_of(names))
+    style(ax, "Throughput", "messages per second")
+    shares = {name: series.per_second(rows, done[name], edges) for name in colours if name in done}
+    entries, total = stack(ax, rows, edges, shares, colours)
     entries = [(handle, f"completed by {label}") for handle, label in entries]
     published = series.per_second(rows, sent, edges)
     if len(sent):
@@ -74,7 +72,7 @@ def queues(ax: Axes, rows: Rows) -> None:
         for stage in (Place.READY, Place.UNACKED, Place.DELAYED)
     )
     edges = level_edges(rows, [*ready.values(), *unacked.values(), *delayed.values()])
-    style(ax, "Queue depth", "messages", "")
+    style(ax, "Queue depth", "messages")
     if not any(level.peak for level in (*ready.values(), *unacked.values(), *delayed.values())):
         entries: Entries = []
         highest = 0
@@ -87,7 +85,7 @@ def queues(ax: Axes, rows: Rows) -> None:
         if name in rows.streams:  # a stream's log holds the unacked messages too
             parts = {"stored": parts["ready"]}
         entries, total = stack(ax, rows, edges, parts, PLACE_COLOURS)
-        style(ax, f"Queue depth: {literal(name, 60)}", "messages", "")
+        style(ax, f"Queue depth: {literal(name, 60)}", "messages")
         highest = total.max()
     else:
         entries, highest = [], 0
@@ -115,16 +113,15 @@ def stages(ax: Axes, rows: Rows) -> None:
     if not levels[Place.DELAYED].peak:
         del levels[Place.DELAYED]
     edges = level_edges(rows, list(levels.values()))
-    style(ax, "Where messages are", "messages", "")
+    style(ax, "Where messages are", "messages")
     entries, total = stack(ax, rows, edges, {name: each.mean(edges) for name, each in levels.items()}, PLACE_COLOURS)
     ax.set_ylim(0, max(total.max() * 1.2, 1))
     finish(ax, rows, entries)
 
 
 def latency(ax: Axes, rows: Rows) -> None:
-    names = consumer_labels(rows)
-    done = dict(rows.grouped(lambda fact: names[fact.client] if fact.enters(Place.DONE) else None))
-    _latencies(ax, rows, "Latency", done, colours_of(names))
+    done, colours = _completions_by_consumer(rows)
+    _latencies(ax, rows, "Latency", done, colours)
 
 
 def latency_by_publisher(ax: Axes, rows: Rows) -> None:
@@ -153,7 +150,7 @@ def _latencies(ax: Axes, rows: Rows, title: str, done: dict[str, Array], colours
             [handle] = ax.plot(middles, values[:, 0], ".-", color=colour, linewidth=1.6, markersize=3)
         entries.append((handle, literal(name)))
         extremes += [np.nanmin(values), np.nanmax(values)]
-    style(ax, f"{title}: each message" if as_dots else f"{title}: median, shaded up to p99", "latency", "")
+    style(ax, f"{title}: each message" if as_dots else f"{title}: median, shaded up to p99", "latency")
     scale_to(ax, extremes, milliseconds)
     if not done:
         show_empty_note(ax, "nothing was completed")
@@ -164,7 +161,7 @@ def churn(ax: Axes, rows: Rows) -> None:
     edges, entries = rate_edges(rows), []
     opened = dict(rows.grouped(lambda fact: fact.detail if fact.kind is Kind.OPENED else None))
     simulated_clients = rows.run.clients  # their first connection and channel do not count as churn
-    style(ax, "Churn", "opened per second", "")
+    style(ax, "Churn", "opened per second")
     for scope, colour, dashes in ((Scope.CHANNEL, palette.SKY, "-"), (Scope.CONNECTION, palette.VERMILION, "--")):
         selected = opened.get(scope, np.empty(0, np.uint32))
         facts, firsts = np.unique(rows.fact_ids[selected], return_index=True)
@@ -190,21 +187,56 @@ def _label_phases(ax: Axes, rows: Rows) -> None:
 
 def cpu(ax: Axes, rows: Rows) -> None:
     edges, cores = rate_edges(rows), rows.run.cpu.cores if rows.run.cpu else 0
-    style(ax, "Broker CPU", "cores in use", "")
+    style(ax, "Broker CPU", "cores in use")
     entries, _ = stack(ax, rows, edges, {"in use": series.cores_in_use(rows, edges)}, {"in use": palette.GREY})
     entries.insert(0, (ax.axhline(cores, color=palette.INK, linestyle="--", linewidth=1), "available"))
     ax.set_ylim(0, cores * 1.2)
     finish(ax, rows, entries)
 
 
-def consumer_labels(rows: Rows) -> dict[str, str]:
-    """Return each consumer's legend label: its own name if there are enough colours, or else its group's name."""
+def replicas(ax: Axes, rows: Rows) -> None:
+    groups = {name: rows.group_of(name) for name in rows.run.uptimes}
+    labels = busiest_labels(groups, Counter(groups.keys()), len(COLOURS))
+    uptimes = {name: series.uptime(rows, name) for name in labels}
+    edges = level_edges(rows, list(uptimes.values()))
+    parts = {label: np.zeros(len(edges) - 1) for label in labels.values()}
+    for name, level in uptimes.items():
+        parts[labels[name]] += level.mean(edges)
+    style(ax, "Replicas that are up", "replicas")
+    entries, total = stack(ax, rows, edges, parts, colours_of(labels))
+    ax.set_ylim(0, max(total.max(), 1) * 1.3)
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    finish(ax, rows, entries)
+
+
+def busiest_pools(rows: Rows) -> list[str]:
+    pools, whole_run = rows.run.pools, np.array([rows.run.end])
+    return sorted(pools, key=lambda name: -series.pool_levels(pools[name])[0].area(whole_run)[0] / pools[name].size)
+
+
+def pool(ax: Axes, rows: Rows, name: str) -> None:
+    use = rows.run.pools[name]
+    in_use, waiting = series.pool_levels(use)
+    edges = level_edges(rows, [in_use])
+    style(ax, f"{'Rate limit' if use.rate else 'Pool'}: {literal(name, 60)}", "handlers")
+    parts = {"using it": in_use.mean(edges), "waiting for it": waiting.mean(edges)}
+    entries, total = stack(ax, rows, edges, parts, {"using it": palette.HANDLING, "waiting for it": palette.BUFFERED})
+    limit = f"its limit, {use.rate:,g} a second" if use.rate else f"its size, {use.size:,}"
+    entries.append((ax.axhline(use.size, color=palette.INK, linestyle="--", linewidth=1), limit))
+    ax.set_ylim(0, max(total.max(), use.size) * 1.2)
+    finish(ax, rows, entries)
+
+
+def _completions_by_consumer(rows: Rows) -> tuple[dict[str, Array], dict[str, str]]:
+    """Return the completions and the colours by label: a consumer's name or, if colours run out, its group's name."""
     names = {name: name for name in rows.consumers}
     if len(names) > len(COLOURS):
         sizes = Counter(map(rows.group_of, names))
         names = {n: f"{rows.group_of(n)} ×{sizes[rows.group_of(n)]}" if n in rows.run.replicas else n for n in names}
     completed = rows.tally(lambda fact: fact.client if fact.enters(Place.DONE) else None)
-    return busiest_labels(names, completed, len(COLOURS))
+    labels = busiest_labels(names, completed, len(COLOURS))
+    done = rows.grouped(lambda fact: labels[fact.client] if fact.enters(Place.DONE) else None)
+    return dict(done), colours_of(labels)
 
 
 def _queue_label(rows: Rows, name: str) -> str:

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import Fault, Scope
-from rabbitsim.render.plots import capacity
+from rabbitsim.render.plots import over_time
 from rabbitsim.render.plots.axes import Plot, new_plot
-from rabbitsim.render.plots.over_time import churn, cpu, latency, latency_by_publisher, queues, throughput
 
 Panel = Callable[[Axes, Rows], None]
 
@@ -33,11 +32,13 @@ def _panels(rows: Rows) -> list[Panel]:
     opened = rows.tally(lambda fact: fact.detail if fact.kind is Kind.OPENED else None)
     restarts = sum(len(times) // 2 for times in run.uptimes.values())
     flapping = opened[Scope.CHANNEL] - restarts > 20 + 5 * len(rows.publishers + rows.consumers)
-    panels: list[Panel] = [throughput, queues, latency]
-    if flapping:
-        panels = [throughput, churn, cpu, latency] if run.cpu else [*panels, churn]
+    panels: list[Panel] = [over_time.throughput, over_time.queues, over_time.latency]
+    if flapping and run.cpu:
+        panels = [over_time.throughput, over_time.churn, over_time.cpu, over_time.latency]
+    elif flapping:
+        panels.append(over_time.churn)
     elif len({rows.group_of(name) for name in run.publishers}) > 1:
-        panels.append(latency_by_publisher)
+        panels.append(over_time.latency_by_publisher)
     if run.autoscaled or any(fact.detail is Fault.STOP and fact.client in run.uptimes for fact, _ in rows.counts):
-        panels.append(capacity.replicas)
-    return [*panels, *(partial(capacity.pool, name=name) for name in capacity.busiest_pools(rows)[:MAX_POOLS])]
+        panels.append(over_time.replicas)
+    return [*panels, *(partial(over_time.pool, name=name) for name in over_time.busiest_pools(rows)[:MAX_POOLS])]
