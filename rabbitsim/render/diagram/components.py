@@ -10,7 +10,7 @@ from rabbitsim.render.diagram.columns import EdgeSpec, columns_of, place
 from rabbitsim.render.diagram.cycles import backward_edges
 from rabbitsim.render.diagram.geometry import Box, Direction, PlacedEdge, PlacedNode, Point, Sheet, contains
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, Id
-from rabbitsim.render.diagram.graphviz import Pair, Size
+from rabbitsim.render.diagram.graphviz import Pair
 
 SECONDARY = (EdgeKind.DEAD_LETTER, EdgeKind.ALTERNATE)  # these edges are off the main flow
 
@@ -43,12 +43,14 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
     specs = _with_u_turns(specs, columns)
     if direction is Direction.RIGHT:
         boxes = _with_equal_widths(boxes, columns)
-    placed = place([_size(box, direction) for box in boxes], columns, specs, _retry_queue_pairs(graph, index, columns))
+    # A folded node's stack gets room on both sides, so that edges still meet the middle of the box.
+    sizes = [turned((node.box.width + 2 * node.stack, node.box.height + 2 * node.stack)) for node in boxes]
+    placed = place(sizes, columns, specs, _retry_queue_pairs(graph, index, columns))
 
     sheet = Sheet(*turned((placed.width, placed.height)))
     for node, centre in zip(boxes, placed.centres, strict=True):
         box = Box.around(turned(centre), node.box.width, node.box.height)
-        sheet.nodes.append(replace(node, box=box, room=node.room.moved(box.x, box.y)))
+        sheet.nodes.append(node.moved(box.x, box.y))
     for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
         label_box = spec.label and Box.around(turned(at), *turned(spec.label))
         first, *middle, last = map(turned, curve)
@@ -73,11 +75,6 @@ def _with_u_turns(specs: list[EdgeSpec], columns: list[int]) -> list[EdgeSpec]:
         return spec.source == spec.target or (spec.backward and (is_one_of_several or spec.kind is EdgeKind.PUBLISH))
 
     return [spec._replace(u_turn=u_turn(spec)) for spec in specs]
-
-
-def _size(node: PlacedNode, direction: Direction) -> Size:
-    """Return the size with room on both sides for a folded node's stack, so that edges still meet its middle."""
-    return direction.turned((node.box.width + 2 * node.stack, node.box.height + 2 * node.stack))
 
 
 def _with_equal_widths(nodes: list[PlacedNode], columns: list[int]) -> list[PlacedNode]:

@@ -37,14 +37,8 @@ def stem(name: str) -> str:
 
 
 def fold_graph(graph: Graph) -> Graph:
-    def replica(node: GraphNode) -> Hashable:
-        return node.replica_of
-
     def reply_queue(node: GraphNode) -> Hashable:
         return (frozenset(graph.successors(node.id)), node.state) if node.takes_replies else None
-
-    def numbered(node: GraphNode) -> Hashable:
-        return stem(node.name)
 
     def sibling(node: GraphNode) -> Hashable:
         return _neighbours(graph, node.id, {})
@@ -52,12 +46,9 @@ def fold_graph(graph: Graph) -> Graph:
     def unless_exchange(node: GraphNode) -> Hashable:
         return None if node.kind is NodeKind.EXCHANGE else node.kind
 
-    def by_kind(node: GraphNode) -> Hashable:
-        return node.kind
-
-    graph = _merge(graph, _groups(graph, replica, MIN_FOLD))
+    graph = _merge(graph, _groups(graph, lambda node: node.replica_of, MIN_FOLD))
     graph = _merge(graph, _groups(graph, reply_queue, 2))
-    graph = _merge(graph, _wired_alike(graph, numbered, MIN_FOLD))
+    graph = _merge(graph, _wired_alike(graph, lambda node: stem(node.name), MIN_FOLD))
     if len(graph) > ROOMY:
         graph = _merge(graph, _groups(graph, sibling, 12))
     if len(graph) <= CROWDED:
@@ -66,14 +57,13 @@ def fold_graph(graph: Graph) -> Graph:
         if len(folded := _merge(graph, _wired_alike(graph, unless_exchange, min_size))) <= CROWDED:
             return folded
     # Only an overview can be read at this size, so queues with the same neighbours fold whatever their settings.
-    queues = (
-        node for node in graph.node_records() if node.kind is NodeKind.QUEUE and not (node.members or node.change)
-    )
+    single = (node for node in graph.node_records() if not (node.members or node.change))
+    queues = (node for node in single if node.kind is NodeKind.QUEUE)
     wiring = ((node.id, (_neighbours(graph, node.id, {}), node.emphasis)) for node in queues)
     folded = min(folded, _merge(graph, _group_by_key(wiring, 2)), key=len)
     if len(folded) <= HUGE:
         return folded
-    return min(folded, _merge(graph, _wired_alike(graph, by_kind, 2)), key=len)  # exchanges fold last
+    return min(folded, _merge(graph, _wired_alike(graph, lambda node: node.kind, 2)), key=len)  # exchanges fold last
 
 
 def _neighbours(graph: Graph, node: Id, group_of: dict[Id, int]) -> Hashable:

@@ -110,6 +110,10 @@ class PlacedEdge:
     emphasis: Emphasis = Emphasis.PLAIN
     change: Change = Change.NONE
 
+    def moved(self, dx: float, dy: float) -> "PlacedEdge":
+        curve = tuple((x + dx, y + dy) for x, y in self.curve)
+        return replace(self, curve=curve, label=self.label and self.label.moved(dx, dy))
+
 
 @dataclass(frozen=True, slots=True)
 class Caption:
@@ -145,10 +149,7 @@ class Sheet:
         first = len(self.nodes)
         self.nodes += [node.moved(x, y) for node in part.nodes]
         for edge in part.edges:
-            curve = tuple((px + x, py + y) for px, py in edge.curve)
-            label = edge.label and edge.label.moved(x, y)
-            source, target = edge.source + first, edge.target + first
-            self.edges.append(replace(edge, source=source, target=target, curve=curve, label=label))
+            self.edges.append(replace(edge.moved(x, y), source=edge.source + first, target=edge.target + first))
         self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
 
 

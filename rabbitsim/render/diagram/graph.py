@@ -251,16 +251,13 @@ def distinct_labels(labels: Iterable[Label]) -> list[Label]:
     return [joined_label(text, same) for (text, _), same in by_text.items()]
 
 
-def target_of(binding: Binding) -> Id:
-    return NodeKind.EXCHANGE if binding.to_exchange else NodeKind.QUEUE, binding.destination
-
-
 def hops_of(routes: Iterable[Route]) -> set[Hop]:
     """Return the hops that these routes take from one exchange to the next, and to their queues."""
     taken: set[Hop] = set()
     for visit in (visit for route in routes for visit in route.visits):
         source = NodeKind.EXCHANGE, visit.exchange.name
-        taken |= {(source, target_of(binding)) for binding in visit.matched}
+        for binding in visit.matched:
+            taken.add((source, (NodeKind.EXCHANGE if binding.to_exchange else NodeKind.QUEUE, binding.destination)))
         if visit.alternate is not None:
             taken.add((source, (NodeKind.EXCHANGE, visit.alternate)))
     return taken

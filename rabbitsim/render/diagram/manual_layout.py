@@ -37,18 +37,16 @@ def moved(layout: Layout, centres: Mapping[int, Point]) -> Layout:
 
     def updated_edge(edge: PlacedEdge) -> PlacedEdge:
         others = [node.box for index, node in nodes.items() if index not in (edge.source, edge.target)]
-        dx, dy = shifts[edge.source]
-        curve = tuple((x + dx, y + dy) for x, y in edge.curve)
-        if math.dist((dx, dy), shifts[edge.target]) < 1 and not _crosses(curve, others):
-            return replace(edge, curve=curve, label=edge.label and edge.label.moved(dx, dy))
+        shifted = edge.moved(*shifts[edge.source])
+        if math.dist(shifts[edge.source], shifts[edge.target]) < 1 and not _crosses(shifted.curve, others):
+            return shifted
         lane = 0.0
         if pairs.count((edge.source, edge.target)) > 1:
             lane = LANE if edge.source > edge.target else -LANE
         return _redrawn(edge, nodes[edge.source], nodes[edge.target], lane, others)
 
-    return replace(
-        layout, nodes=tuple(node for _, node in sorted(nodes.items())), edges=(*map(updated_edge, layout.edges),)
-    )
+    ordered = tuple(nodes[index] for index in sorted(nodes))
+    return replace(layout, nodes=ordered, edges=tuple(map(updated_edge, layout.edges)))
 
 
 def in_line(layout: Layout) -> Layout:

@@ -61,27 +61,21 @@ def in_rows(sheet: Sheet, rows: int | None = None, max_cut: float | None = None)
         above = sorted(crossings[cut]).index(round(level))
         below = len(crossings[cut]) - 1 - above
         start, end = ((cuts[cut] + dx, level + dy) for dx, dy in shifts[cut : cut + 2])
-        right, left, gutter = (
-            start[0] + RADIUS + below * LANE,
-            end[0] - RADIUS - above * LANE,
-            gutters[cut] + below * LANE,
-        )
+        right, left = start[0] + RADIUS + below * LANE, end[0] - RADIUS - above * LANE
+        gutter = gutters[cut] + below * LANE
         return cornered([start, (right, start[1]), (right, gutter), (left, gutter), (left, end[1]), end])
 
-    def moved(box: Box, x: float) -> Box:
-        return box.moved(*shifts[bisect(cuts, x)])
-
-    whole = Sheet(
-        max(right - left for left, right in pairwise([0, *cuts, sheet.width])) + 2 * indent, gutters[-1] - ROOM
-    )
-    whole.nodes = [replace(n, box=moved(n.box, n.box.x), room=moved(n.room, n.box.x)) for n in sheet.nodes]
+    widest_row = max(right - left for left, right in pairwise([0, *cuts, sheet.width]))
+    whole = Sheet(widest_row + 2 * indent, gutters[-1] - ROOM)
+    whole.nodes = [node.moved(*shifts[bisect(cuts, node.box.x)]) for node in sheet.nodes]
     for edge, path in zip(sheet.edges, paths, strict=True):
         curve: list[Point] = []
         for (last_row, _), (row, piece) in pairwise([path[0], *path]):
             if row != last_row:
                 curve += turn(min(row, last_row), piece[0][1])[:: 1 if row > last_row else -1][1:]
             curve += [(x + shifts[row][0], y + shifts[row][1]) for x, y in piece[1 if curve else 0 :]]
-        whole.edges.append(replace(edge, curve=tuple(curve), label=edge.label and moved(edge.label, edge.label.x)))
+        label = edge.label and edge.label.moved(*shifts[bisect(cuts, edge.label.x)])
+        whole.edges.append(replace(edge, curve=tuple(curve), label=label))
     return whole
 
 
