@@ -1,8 +1,7 @@
 """The public functions that answer questions about a topology without a run: `diagram`, `route` and `export`."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from rabbitsim.api.broker import Broker
 from rabbitsim.api.opening import Opened, open_topology
@@ -18,12 +17,6 @@ from rabbitsim.scenario.definitions.writer import export_definitions
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.graph import Graph
     from rabbitsim.render.diagram.picture import Diagram
-
-
-class Exported(NamedTuple):
-    definitions: dict[str, Any]
-    warnings: list[str]  # these include everything that was repaired or left out
-    inputs: list[Path]  # the files that were read, which the export must not overwrite
 
 
 def diagram(
@@ -99,12 +92,7 @@ def export(scenario: ScenarioInput | Broker, vhost: str | None = None, *, versio
     """Return a scenario's exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
     if isinstance(scenario, Broker):
         return _require_vhost(scenario, vhost).export()
-    return exported(scenario, vhost, version).definitions
-
-
-def exported(scenario: ScenarioInput, vhost: str | None = None, version: str | None = None) -> Exported:
-    vhosts, findings, inputs, _ = open_topology(scenario, vhost, version, every_vhost=False)
-    return Exported(export_definitions(vhosts[0].outline), [each.text for each in findings], inputs)
+    return export_definitions(open_topology(scenario, vhost, version, every_vhost=False).vhosts[0].outline)
 
 
 def _require_vhost(broker: Broker, vhost: str | None) -> Broker:

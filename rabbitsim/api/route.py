@@ -13,6 +13,7 @@ from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.topology import Route, Table, Topology, Visit
 from rabbitsim.preflight.reasons import Reason, reasons
 from rabbitsim.render.diagram.details import binding_label
+from rabbitsim.scenario.definitions.writer import binding_fields
 from rabbitsim.text import plural, printable
 
 if TYPE_CHECKING:
@@ -44,16 +45,7 @@ class RouteResult:
             "headers": dict(self.headers),
             "queues": self.queues,
             "bindings": [
-                {
-                    "source": binding.source,
-                    "destination": binding.destination,
-                    "destination_type": "exchange" if binding.to_exchange else "queue",
-                    "routing_key": binding.key,
-                    "arguments": dict(binding.arguments),
-                    "matched": matched,
-                    "reason": why,
-                }
-                for binding, matched, why in self.reasons
+                binding_fields(binding) | {"matched": matched, "reason": why} for binding, matched, why in self.reasons
             ],
             "alternates": {v.exchange.name: v.alternate for v in self.route.visits if v.alternate is not None},
             "findings": [each.to_dict() for each in self.findings],

@@ -8,11 +8,12 @@ from typer import Argument, Exit, Option
 
 import rabbitsim
 from rabbitsim import files, signatures
-from rabbitsim.api.diagram import exported
+from rabbitsim.api.opening import open_topology
 from rabbitsim.cli import output
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
+from rabbitsim.scenario.definitions.writer import export_definitions
 from rabbitsim.text import plural
 
 if TYPE_CHECKING:
@@ -118,14 +119,15 @@ def export(
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
-    definitions, warnings, inputs = exported(scenario, version=rabbitmq)
+    opened = open_topology(scenario, None, rabbitmq, every_vhost=False)
+    definitions = export_definitions(opened.vhosts[0].outline)
     if out is None:
         print(json.dumps(definitions, indent=2))
     else:
         text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
-        files.write(out, text, kind="definitions", inputs=inputs)
+        files.write(out, text, kind="definitions", inputs=opened.inputs)
         _print_written(out)
-    output.warn(warnings)
+    output.warn([each.text for each in opened.findings])  # these include everything that was repaired or left out
 
 
 def parse_header(text: str) -> tuple[str, Any]:

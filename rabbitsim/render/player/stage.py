@@ -22,7 +22,6 @@ from rabbitsim.render.player.styles import styles
 
 COLUMNS, CHIP_HEIGHT, GAP, LINE, BAR = 5, 17, 2, 14, 6  # chips (one for each message) per row, then lengths in points
 MAX_NODES = 80
-PAGE_THEMES = {name: THEMES[name] for name in ("light", "dark")}
 
 Layouts = dict[str, Layout]  # layouts of one graph, by shape: right, down or rows
 
@@ -61,7 +60,7 @@ def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dic
         "handlers": handlers,
         "sizes": {"columns": COLUMNS, "chip": [chip, CHIP_HEIGHT], "gap": GAP, "line": LINE, "bar": BAR}
         | {"slotRows": slot_rows, "smallestText": FONTS[TextStyle.DETAIL].size},
-        "themes": {name: _theme(theme) for name, theme in PAGE_THEMES.items()},
+        "themes": {name: _theme(theme) for name, theme in THEMES.items()},
         "note": f"{left_out:,} quieter boxes of the routing graph are not shown." if left_out else "",
     }
 
@@ -87,7 +86,7 @@ def _layout(layout: Layout, streams: set[str]) -> Json:
 
     def drawn(part: Layout) -> Iterator[tuple[str, list[str]]]:
         """Yield each theme's name with a list of SVG: first all the shapes, then each line of text."""
-        for name, theme in PAGE_THEMES.items():
+        for name, theme in THEMES.items():
             marks = list(scene(part, theme))
             shapes = "".join(mark_to_svg(mark) for mark in marks if not isinstance(mark, Text))
             yield name, [shapes, *(mark_to_svg(mark) for mark in marks if isinstance(mark, Text))]

@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from rabbitsim.model.topology import Exchange, Policy, Queue, Topology
+from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
+
+
+def binding_fields(binding: Binding) -> dict[str, Any]:
+    """Return a binding as RabbitMQ writes it, without its virtual host."""
+    return {
+        "source": binding.source,
+        "destination": binding.destination,
+        "destination_type": "exchange" if binding.to_exchange else "queue",
+        "routing_key": binding.key,
+        "arguments": dict(binding.arguments),
+    }
 
 
 def export_definitions(topology: Topology) -> dict[str, Any]:
@@ -28,14 +39,7 @@ def export_definitions(topology: Topology) -> dict[str, Any]:
         ],
         "queues": [common_fields(queue) for queue in queues],
         "bindings": [
-            {
-                "source": binding.source,
-                "vhost": vhost,
-                "destination": binding.destination,
-                "destination_type": "exchange" if binding.to_exchange else "queue",
-                "routing_key": binding.key,
-                "arguments": dict(binding.arguments),
-            }
+            {"source": binding.source, "vhost": vhost} | binding_fields(binding)
             for binding in topology.bindings
             if binding.to_exchange or binding.destination in kept
         ],
