@@ -1,4 +1,7 @@
 // Helpers that create and find elements. User input is always set as text, and never as HTML.
+import { byId, make } from "../../render/player/js/page.js";
+
+export { make };
 
 /**
  * @typedef {Record<string, HTMLElement> & Record<"key" | "headers" | "file", HTMLInputElement>
@@ -7,21 +10,7 @@
  */
 
 /** The elements of index.html, by id. */
-export const ui = /** @type {Page} */ (
-  Object.fromEntries([...document.querySelectorAll("[id]")].map((each) => [each.id, each]))
-);
-
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {object} properties @param {(Node | string)[]} children
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-export function make(tag, properties = {}, ...children) {
-  const element = document.createElement(tag);
-  Object.assign(element, properties);
-  element.append(...children);
-  return element;
-}
+export const ui = /** @type {Page} */ (byId(document));
 
 /** @param {string} text @param {() => unknown} onclick @param {Partial<HTMLButtonElement>} more */
 export const button = (text, onclick, more = {}) => make("button", { type: "button", onclick, ...more }, text);

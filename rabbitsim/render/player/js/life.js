@@ -1,6 +1,6 @@
 // The list of a followed message's steps, in the order in which they are played.
 import { clock, digits } from "./format.js";
-import { child } from "./page.js";
+import { make } from "./page.js";
 
 const LISTED = 120; // how many steps are listed around the current step
 
@@ -10,15 +10,11 @@ export class Life {
   /** @type {[number, number[]][]} */ #steps = []; // each step, with the message's rows in that step
   #first = -1; // the index of the first listed step
 
-  /**
-   * @param {import("./page.js").Elements} ui
-   * @param {import("./tape.js").Tape} tape
-   * @param {(step: number) => void} seek
-   */
-  constructor(ui, tape, seek) {
+  /** @param {import("./page.js").Elements} ui @param {import("./transport.js").Transport} transport */
+  constructor(ui, transport) {
     this.ui = ui;
-    this.tape = tape;
-    this.seek = seek;
+    this.transport = transport;
+    this.tape = transport.tape;
   }
 
   get steps() {
@@ -59,14 +55,12 @@ export class Life {
     const { ui, tape } = this,
       later = this.#steps.length - first - LISTED;
     ui.rows.replaceChildren();
-    if (first) child("li", ui.rows, `… ${digits(first)} earlier steps`);
+    if (first) ui.rows.append(make("li", {}, `… ${digits(first)} earlier steps`));
     for (const [step, rows] of this.#steps.slice(first, first + LISTED)) {
-      const button = child("button", child("li", ui.rows)),
-        { text, aside } = tape.captionOf(step ? rows : rows.slice(-1), "it");
-      child("time", button, clock(tape.times[rows[0]]));
-      child("span", button, `${text} ${aside}`.trim());
-      button.onclick = () => this.seek(step);
+      const { text, aside } = tape.captionOf(step ? rows : rows.slice(-1), "it"),
+        content = [make("time", {}, clock(tape.times[rows[0]])), make("span", {}, `${text} ${aside}`.trim())];
+      ui.rows.append(make("li", {}, make("button", { onclick: () => this.transport.seek(step) }, ...content)));
     }
-    if (later > 0) child("li", ui.rows, `… ${digits(later)} later steps`);
+    if (later > 0) ui.rows.append(make("li", {}, `… ${digits(later)} later steps`));
   }
 }

@@ -59,11 +59,18 @@ export const MARKUP = `
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {Element} parent
+ * @param {Tag} tag @param {object} properties @param {(Node | string)[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
-export function child(tag, parent, textContent = "", className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent, className }));
+export function make(tag, properties = {}, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
+  element.append(...children);
+  return element;
 }
+
+/** Return the elements that have an id, by that id. @param {ParentNode} root */
+export const byId = (root) => Object.fromEntries([...root.querySelectorAll("[id]")].map((each) => [each.id, each]));
 
 /**
  * Return whether the page is dark, judging by the nearest background. This works in Jupyter, an editor or any page.
@@ -110,15 +117,12 @@ export function unpack(packed) {
 export async function download(svg, name) {
   let href = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   if (name.endsWith(".png")) {
-    const image = Object.assign(new Image(), { src: href });
+    const image = make("img", { src: href });
     await image.decode();
     const scale = Math.min(3, 6000 / Math.max(image.width, image.height));
-    const canvas = Object.assign(document.createElement("canvas"), {
-      width: image.width * scale,
-      height: image.height * scale,
-    });
+    const canvas = make("canvas", { width: image.width * scale, height: image.height * scale });
     canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
     href = canvas.toDataURL();
   }
-  Object.assign(document.createElement("a"), { href, download: name }).click();
+  make("a", { href, download: name }).click();
 }

@@ -2,7 +2,7 @@
 // Other code can call `take` at any time, with more moves or a new stage.
 import { clock, digits, perSecond } from "./format.js";
 import { Life } from "./life.js";
-import { download, isDark, isShortcut, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill, unpack } from "./page.js";
+import { byId, download, isDark, isShortcut, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill, unpack } from "./page.js";
 import { FONT, Picture } from "./picture.js";
 import { Stage } from "./stage.js";
 import { Tape } from "./tape.js";
@@ -43,19 +43,12 @@ export class Player {
     this.host = host;
     this.root = host.attachShadow({ mode: "open" });
     this.root.innerHTML = `<style>${style}</style>${MARKUP}`;
-    const ui = /** @type {import("./page.js").Elements} */ (
-      Object.fromEntries([...this.root.querySelectorAll("[id]")].map((each) => [each.id, each]))
-    );
+    const ui = /** @type {import("./page.js").Elements} */ (byId(this.root));
     this.ui = ui;
     const transport = (this.transport = new Transport(this.tape, () => this.#show()));
     this.viewport = new Viewport(ui, host);
-    this.life = new Life(ui, this.tape, (step) => transport.seek(step));
-    this.timeline = new Timeline(
-      ui,
-      this.tape,
-      (step) => transport.seek(step),
-      (chapter) => this.#open(chapter),
-    );
+    this.life = new Life(ui, transport);
+    this.timeline = new Timeline(ui, transport, (chapter) => this.#open(chapter));
 
     ui.stage.style.fontFamily = ui.legend.style.fontFamily = FONT;
     ui.full.hidden = !document.fullscreenEnabled;

@@ -1,6 +1,6 @@
 // The timeline shows queue depth, throughput and chapters over the whole tape. A click or a drag seeks to that point.
 import { digits, perSecond, roughly } from "./format.js";
-import { child } from "./page.js";
+import { make } from "./page.js";
 
 const SAMPLES = 240;
 const MAX_TICKS = 400; // marks for the rows of a followed message
@@ -8,18 +8,17 @@ const MAX_TICKS = 400; // marks for the rows of a followed message
 export class Timeline {
   /**
    * @param {import("./page.js").Elements} ui
-   * @param {import("./tape.js").Tape} tape
-   * @param {(step: number) => void} seek
+   * @param {import("./transport.js").Transport} transport
    * @param {(chapter: import("./tape.js").Chapter) => void} open
    */
-  constructor(ui, tape, seek, open) {
+  constructor(ui, transport, open) {
     this.ui = ui;
-    this.tape = tape;
+    this.tape = transport.tape;
     this.open = open;
     /** @param {PointerEvent} event */
     const point = (event) => {
       const { left, width } = ui.timeline.getBoundingClientRect();
-      seek(this.#stepAt(Math.min(Math.max((event.clientX - left) / width, 0), 1)));
+      transport.seek(this.#stepAt(Math.min(Math.max((event.clientX - left) / width, 0), 1)));
     };
     ui.timeline.onpointerdown = (event) => {
       ui.timeline.setPointerCapture(event.pointerId);
@@ -76,7 +75,7 @@ export class Timeline {
     ui.marks.replaceChildren();
     /** @param {string} className @param {number} step */
     const mark = (className, step) =>
-      Object.assign(child("i", ui.marks, "", className).style, { left: `${this.#percent(step)}%` });
+      Object.assign(ui.marks.appendChild(make("i", { className })).style, { left: `${this.#percent(step)}%` });
     for (const step of tape.gaps.map((row) => tape.stepOf(row)).filter(Boolean)) {
       mark("gap", step - 1).width = `${this.#percent(step) - this.#percent(step - 1)}%`;
     }
@@ -84,16 +83,11 @@ export class Timeline {
     for (const row of life.filter((_, n) => n % Math.ceil(life.length / MAX_TICKS) === 0))
       mark("followed", tape.stepOf(row));
     for (const chapter of tape.chapters.slice(ui.chapters.children.length)) {
-      const button = child(
-        "button",
-        ui.chapters,
-        "",
-        chapter.finding ? "trouble finding" : chapter.trouble ? "trouble" : "",
-      );
-      if (tape.end > tape.start) child("time", button, roughly(tape.times[chapter.row]));
+      const className = chapter.finding ? "trouble finding" : chapter.trouble ? "trouble" : "",
+        button = make("button", { className, title: chapter.why || chapter.text, onclick: () => this.open(chapter) });
+      if (tape.end > tape.start) button.append(make("time", {}, roughly(tape.times[chapter.row])));
       button.append(chapter.title);
-      button.title = chapter.why || chapter.text;
-      button.onclick = () => this.open(chapter);
+      ui.chapters.append(button);
     }
     ui.chapters.hidden = !tape.chapters.length;
   }
