@@ -3,14 +3,11 @@ import { digits } from "./format.js";
 import { badge, Gauges } from "./gauges.js";
 import { around, bounds, centre } from "./stage.js";
 
-/**
- * @typedef {import("./stage.js").Node} Node
- * @typedef {import("./stage.js").Edge} Edge
- * @typedef {import("./stage.js").Point} Point
- * @typedef {import("./tape.js").Fact} Fact
- * @typedef {import("./gauges.js").Sprite} Sprite
- * @typedef {{sprite: Sprite, path: Point[], origin?: Sprite}} Trip A moving sprite. `origin` is hidden while it moves.
- */
+/** @import { Sprite } from "./gauges.js" */
+/** @import { Box, Edge, Node, Point, Stage } from "./stage.js" */
+/** @import { Fact, Side } from "./tape.js" */
+
+/** @typedef {{sprite: Sprite, path: Point[], origin?: Sprite}} Trip A moving sprite. `origin` is hidden meanwhile. */
 
 const MAX_MOVING = 12; // messages in one step
 
@@ -26,9 +23,9 @@ export class Action {
   /** @type {Map<Edge, string[]>} */ tried = new Map(); // for each arrow that was tried: the matched bindings
   /** @type {Map<unknown, Sprite>} */ #marks = new Map(); // sprites for this step only, at most one per place
   /** @type {Node | undefined} */ #reached; // the last box that the message reached
-  /** @type {import("./stage.js").Box | undefined} */ #ending;
+  /** @type {Box | undefined} */ #ending;
 
-  /** @param {import("./stage.js").Stage} stage @param {number} step @param {number[]} life */
+  /** @param {Stage} stage @param {number} step @param {number[]} life */
   constructor(stage, step, life) {
     const { tape } = stage,
       messages = tape.messagesOf(step),
@@ -136,7 +133,7 @@ export class Action {
     return chip ?? sprites.find((sprite) => sprite.style === "more");
   }
 
-  /** @param {import("./tape.js").Side[]} sides @param {Edge} edge @param {number} message */
+  /** @param {Side[]} sides @param {Edge} edge @param {number} message */
   #deliver([from, to], edge, message) {
     const parts = { queue: edge.from, arrow: edge, consumer: edge.to },
       stops = { queue: 0, arrow: edge.rest, consumer: edge.track.length - 1 };

@@ -2,13 +2,11 @@
 import { digits } from "./format.js";
 import { around, centre, peakOf } from "./stage.js";
 
+/** @import { Box, Edge, Entity, Node, Point, Stage } from "./stage.js" */
+
 /**
- * @typedef {import("./stage.js").Stage} Stage
- * @typedef {import("./stage.js").Node} Node
- * @typedef {import("./stage.js").Edge} Edge
- * @typedef {import("./stage.js").Point} Point
  * @typedef {{style: string, message: number, copy: number}} Chip
- * @typedef {{box: import("./stage.js").Box, style: string, text: string, message?: number, part?: Node | Edge}} Sprite
+ * @typedef {{box: Box, style: string, text: string, message?: number, part?: Node | Edge}} Sprite
  *   A rounded box with text. Clicking a sprite that has a message follows that message.
  */
 
@@ -57,7 +55,7 @@ export class Gauges {
     return (part.spots[what] ?? []).reduce((sum, spot) => sum + spot.at(this.row), 0);
   }
 
-  /** @param {import("./stage.js").Entity[]} entities @param {string} what */
+  /** @param {Entity[]} entities @param {string} what */
   present(entities, what) {
     return entities.filter((entity) => entity.what === what && entity.level.at(this.row));
   }
