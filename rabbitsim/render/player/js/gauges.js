@@ -212,9 +212,8 @@ export class Gauges {
       { handlers } = this.stage.data;
     const subscriptions = this.present(node.entities, "subscription"),
       manual = subscriptions.filter((each) => !each.autoAck);
-    const slots = manual.every((each) => each.prefetch)
-      ? manual.reduce((sum, each) => sum + (each.prefetch ?? 0), 0)
-      : 0;
+    const prefetches = manual.map((each) => each.prefetch ?? 0),
+      slots = prefetches.includes(0) ? 0 : prefetches.reduce((sum, each) => sum + each, 0);
     const places = ["unacked", "handling", "buffered", "in flight", "inbox", "done"];
     const [held, working, buffered, inFlight, inbox, done] = places.map((what) => this.count(node, what));
     let text = subscriptions.length ? "auto-ack" : "not subscribed";
@@ -239,11 +238,9 @@ export class Gauges {
 
     y += line + slotRows * (chip[1] + gap);
     if (handlers) {
-      const activity = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`].filter(
-        Boolean,
-      );
+      const activities = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`];
       const isUp = subscriptions.length && this.presence(node) === "there";
-      yield this.#line(node, y, "note", activity.join(" · ") || (isUp ? "idle" : ""));
+      yield this.#line(node, y, "note", activities.filter(Boolean).join(" · ") || (isUp ? "idle" : ""));
       y += line;
     }
     const inInbox = inbox ? ` · ${digits(inbox)} in inbox` : "";

@@ -79,11 +79,8 @@ export const byId = (root) => Object.fromEntries([...root.querySelectorAll("[id]
 export function isDark(element) {
   /** @param {string} colour */
   const channels = (colour) => colour.match(/[\d.]+/g)?.map(Number) ?? [];
-  for (
-    let at = /** @type {?Element} */ (element);
-    at;
-    at = at.parentElement ?? /** @type {ShadowRoot} */ (at.getRootNode()).host
-  ) {
+  const parentOf = (/** @type {Element} */ at) => at.parentElement ?? /** @type {ShadowRoot} */ (at.getRootNode()).host;
+  for (let at = element; at; at = parentOf(at)) {
     const [red, green, blue, alpha = 1] = channels(getComputedStyle(at).backgroundColor);
     if (alpha > 0.5 && blue !== undefined) return red + green + blue < 384;
   }
@@ -97,9 +94,8 @@ export function isDark(element) {
  */
 export function isShortcut(event) {
   const typesBracket = "[]".includes(event.key) && !event.metaKey; // many keyboards need AltGr for [ and ]
-  return (
-    (!typesBracket && (event.ctrlKey || event.metaKey || event.altKey)) || (event.shiftKey && event.key === "Enter")
-  );
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  return (hasModifier && !typesBracket) || (event.shiftKey && event.key === "Enter");
 }
 
 export const prefersStill = () => matchMedia("(prefers-reduced-motion: reduce)").matches;

@@ -62,24 +62,20 @@ export class Picture {
       { tape } = stage,
       row = tape.after(tape.stepAt(time));
     stage.catchUp();
-    const rates = [...this.#rates(time, Math.max(speed, 1))].map(([edge, rate]) => ({
-      edge,
-      rate,
-      viewerRate: (rate * speed) / 1e6,
-    }));
-    const blurred = rates.some(({ viewerRate }) => viewerRate > READABLE_RATE);
+    const rates = [...this.#rates(time, Math.max(speed, 1))],
+      blurred = rates.some(([, rate]) => (rate * speed) / 1e6 > READABLE_RATE);
     const gauges = new Gauges(stage, row, { life: this.life, blurred });
-    const dots = rates.map(({ edge, viewerRate }) => {
+    const dots = rates.map(([edge, rate]) => {
+      const viewerRate = (rate * speed) / 1e6;
       const spacing = viewerRate < 3 ? 64 : viewerRate < 12 ? 32 : viewerRate < 48 ? 16 : 8,
         points = edge.track.slice(0, -1).map((point) => point.map(tenths));
       const dashes = `stroke-dasharray="0.1 ${spacing - 0.1}" stroke-dashoffset="${tenths(-((phase * 64) % 64))}"`;
       return `<path class="flow" d="M${points.join(" ")}" fill="none" stroke="${this.colours.blue}" stroke-width="5" stroke-linecap="round" ${dashes}/>`;
     });
-    const labels = rates.map(({ edge }) => this.#label(edge, gauges));
-    const figures = rates.map(({ edge: { label, track }, rate }) => {
-      const [x, y] = label
-        ? [label[0] + label[2] / 2, label[1] + label[3] + 6]
-        : [track[track.length >> 1][0], track[track.length >> 1][1] + 12];
+    const labels = rates.map(([edge]) => this.#label(edge, gauges));
+    const figures = rates.map(([{ label, track }, rate]) => {
+      const middle = track[track.length >> 1],
+        [x, y] = label ? [label[0] + label[2] / 2, label[1] + label[3] + 6] : [middle[0], middle[1] + 12];
       const text = perSecond(rate);
       return { box: [x - 3.3 * text.length, y - 6, 6.6 * text.length, 12], style: "rate", text };
     });
@@ -127,24 +123,21 @@ export class Picture {
 
   /** @param {Gauges} gauges @param {Action} [action] */
   #diagram(gauges, action) {
-    const edges = this.stage.edges.map((edge) => {
+    /** @type {string[]} */ const back = [];
+    /** @type {string[]} */ const front = []; // highlighted arrows are drawn over the others
+    for (const edge of this.stage.edges) {
       const presence = gauges.presence(edge),
         matched = action?.tried.get(edge);
       const look = action?.lit.has(edge) ? "lit" : presence !== "there" || matched ? "dim" : "plain";
-      if (presence === "coming" && look !== "lit") return { look, svg: "" };
-      return {
-        look,
-        svg: `<g class="edge ${look}">${edge.looks[look][this.theme][0]}${this.#lines(edge, look, gauges, matched)}</g>`,
-      };
-    });
+      if (presence === "coming" && look !== "lit") continue;
+      const svg = edge.looks[look][this.theme][0] + this.#lines(edge, look, gauges, matched);
+      (look === "lit" ? front : back).push(`<g class="edge ${look}">${svg}</g>`);
+    }
     const nodes = this.stage.nodes.map((node) => {
       const look = gauges.presence(node) !== "there" ? "dim" : action?.lit.has(node) ? "lit" : "plain";
       return `<g class="node ${look}">${node.looks[look][this.theme].join("")}</g>`;
     });
-    return [
-      ...edges.sort((a, b) => Number(a.look === "lit") - Number(b.look === "lit")).map(({ svg }) => svg),
-      ...nodes,
-    ].join("");
+    return [...back, ...front, ...nodes].join("");
   }
 
   /**
@@ -157,9 +150,8 @@ export class Picture {
       .map((bindings, n) => {
         if (bindings.length && !bindings.some((id) => entities.get(id)?.level.at(gauges.row) ?? 1)) return "";
         const missed = matched && bindings.length && !bindings.some((id) => matched.includes(id));
-        return missed
-          ? `<g class="missed">${edge.looks.dim[this.theme][n + 1]}</g>`
-          : edge.looks[look][this.theme][n + 1];
+        if (missed) return `<g class="missed">${edge.looks.dim[this.theme][n + 1]}</g>`;
+        return edge.looks[look][this.theme][n + 1];
       })
       .join("");
   }
@@ -183,20 +175,10 @@ export class Picture {
     let svg = "";
     if (message && message === this.stage.tape.messages[this.life[0]])
       svg += rect(2, `fill="none" stroke="${this.colours.blue}" stroke-width="2.5"`);
-    if (style.fill)
-      svg += rect(
-        0,
-        `fill="${style.fill}" stroke="${style.stroke ?? "none"}"${style.dashed ? ' stroke-dasharray="3 2"' : ""}`,
-      );
-    if (text)
-      svg += svgText(
-        x + width / 2,
-        y + height / 2 + style.size * 0.36,
-        style.size,
-        style.ink,
-        text,
-        `text-anchor="middle"${style.bold ? ' font-weight="bold"' : ""}`,
-      );
+    const dashes = style.dashed ? ' stroke-dasharray="3 2"' : "",
+      font = `text-anchor="middle"${style.bold ? ' font-weight="bold"' : ""}`;
+    if (style.fill) svg += rect(0, `fill="${style.fill}" stroke="${style.stroke ?? "none"}"${dashes}`);
+    if (text) svg += svgText(x + width / 2, y + height / 2 + style.size * 0.36, style.size, style.ink, text, font);
     return `<g data-style="${name}"${message ? ` data-message="${message}"` : ""}>${svg}</g>`;
   }
 
@@ -231,14 +213,9 @@ export class Picture {
       legend += `<g transform="translate(${tenths(x)} ${tenths(y)})">${entry.svg}</g>`;
       x += entry.width + 14;
     }
-    return {
-      width,
-      height: Math.ceil(y + 22 + size * 4.2),
-      shift: [(width - wide) / 2 - left, -top].map(tenths),
-      legend,
-      size,
-      captionTop: y + 22,
-    };
+    const captionTop = y + 22,
+      shift = [(width - wide) / 2 - left, -top].map(tenths);
+    return { width, height: Math.ceil(captionTop + size * 4.2), shift, legend, size, captionTop };
   }
 
   /**
@@ -254,21 +231,14 @@ export class Picture {
     const limit = Math.floor((width - 7 * size - 28) / (0.55 * size)),
       lines = wrapped(`${text} ${aside}`, limit);
     if (lines.length > 3) lines.splice(2, Infinity, `${lines[2]}…`);
+    const ink = trouble ? colours.red : colours.ink,
+      time = clock(tape.timeOf(step));
     return [
       `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" role="img"`,
       ` aria-label="Routing graph: ${escaped(text)}" font-family="${FONT}" stroke-linejoin="round">`,
       `<rect width="${width}" height="${height}" fill="${colours.paper}"/><g transform="translate(${shift.join(" ")})">${diagram}${sprites}</g>${legend}`,
-      ...lines.map((line, n) =>
-        svgText(14, captionTop + size * (1.1 + 1.3 * n), size, trouble ? colours.red : colours.ink, line),
-      ),
-      svgText(
-        width - 14,
-        captionTop + size * 1.1,
-        size * 0.85,
-        colours.muted,
-        clock(tape.timeOf(step)),
-        'text-anchor="end"',
-      ),
+      ...lines.map((line, n) => svgText(14, captionTop + size * (1.1 + 1.3 * n), size, ink, line)),
+      svgText(width - 14, captionTop + size * 1.1, size * 0.85, colours.muted, time, 'text-anchor="end"'),
       "</svg>\n",
     ].join("");
   }

@@ -133,13 +133,10 @@ export class Player {
       const picture = new Picture(this.#stages[0], theme);
       for (const [name, colour] of Object.entries(picture.colours)) ui.player.style.setProperty(`--${name}`, colour);
       ui.player.style.colorScheme = theme;
-      ui.legend.innerHTML = picture
-        .legend()
-        .map(
-          ({ width, svg }) =>
-            `<svg viewBox="-1 -1 ${width + 4} 16" width="${(width + 4) * 1.17}" height="19">${svg}</svg>`,
-        )
-        .join("");
+      const entries = picture.legend().map(({ width, svg }) => {
+        return `<svg viewBox="-1 -1 ${width + 4} 16" width="${(width + 4) * 1.17}" height="19">${svg}</svg>`;
+      });
+      ui.legend.innerHTML = entries.join("");
     }
     this.picture = new Picture(this.viewport.fit(this.#stages), theme);
     this.picture.life = this.life.rows;
@@ -210,22 +207,16 @@ export class Player {
     const numbers = this.tape.messages.filter(Boolean),
       some = this.tape.gaps.some((row) => this.tape.stepOf(row)) ? "some of " : "";
     const range = `${numbers.reduce((a, b) => Math.min(a, b), Infinity)} to ${numbers.reduce((a, b) => Math.max(a, b), 0)}`;
-    find.setCustomValidity(
-      numbers.length
-        ? `This player holds ${some}messages ${range}.${some && ANY_MESSAGE}`
-        : "This player holds no message.",
-    );
+    const held = numbers.length ? `${some}messages ${range}.${some && ANY_MESSAGE}` : "no message.";
+    find.setCustomValidity(`This player holds ${held}`);
     find.reportValidity();
   }
 
   /** Follow the next message: first the step's messages, then the other visible messages, and then none. */
   #followNext() {
-    const visible = [...this.ui.sprites.querySelectorAll("[data-message]")].map((chip) =>
-      Number(chip.getAttribute("data-message")),
-    );
-    const messages = [
-      ...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...visible.sort((a, b) => a - b)]),
-    ];
+    const chips = this.ui.sprites.querySelectorAll("[data-message]"),
+      visible = Array.from(chips, (chip) => Number(chip.getAttribute("data-message"))).sort((a, b) => a - b);
+    const messages = [...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...visible])];
     this.follow(messages[messages.indexOf(this.life.message) + 1] ?? 0);
   }
 
@@ -338,57 +329,52 @@ export class Player {
 export function definePlayer(tag, style) {
   if (customElements.get(tag)) return;
   // Jupyter sees a key press before the player does. This attribute makes Jupyter ignore keys that are not shortcuts.
-  addEventListener(
-    "keydown",
-    (event) => {
-      const target = /** @type {Element} */ (event.target);
-      if (target.localName === tag) target.toggleAttribute("data-lm-suppress-shortcuts", !isShortcut(event));
-    },
-    true,
-  );
+  const claimKey = (/** @type {KeyboardEvent} */ event) => {
+    const target = /** @type {Element} */ (event.target);
+    if (target.localName === tag) target.toggleAttribute("data-lm-suppress-shortcuts", !isShortcut(event));
+  };
+  addEventListener("keydown", claimKey, true);
 
-  customElements.define(
-    tag,
-    class extends HTMLElement {
-      /** @type {Player | undefined} */ player;
-      /** @type {Promise<Player> | undefined} */ ready;
-      #connection = new AbortController();
+  class PlayerElement extends HTMLElement {
+    /** @type {Player | undefined} */ player;
+    /** @type {Promise<Player> | undefined} */ ready;
+    #connection = new AbortController();
 
-      async connectedCallback() {
-        const { signal } = (this.#connection = new AbortController()),
-          player = await (this.ready ??= this.#build());
-        if (signal.aborted) return;
-        const fit = () => player.fit();
-        let width = this.offsetWidth;
-        const sizes = new ResizeObserver(() => width !== (width = this.offsetWidth) && requestAnimationFrame(fit));
-        // Jupyter announces a new theme shortly before the theme's styles have loaded, so try several times.
-        const themes = new MutationObserver(() => [0, 300, 1500].forEach((wait) => setTimeout(fit, wait)));
-        sizes.observe(this);
-        for (const element of [document.documentElement, document.body]) themes.observe(element, { attributes: true });
-        matchMedia("(prefers-color-scheme: dark)").addEventListener("change", fit, { signal });
-        addEventListener("resize", fit, { signal });
-        addEventListener("hashchange", () => player.openLink(), { signal });
-        document.addEventListener("fullscreenchange", fit, { signal });
-        signal.onabort = () => {
-          sizes.disconnect();
-          themes.disconnect();
-          player.transport.pause();
-        };
-        fit();
-      }
+    async connectedCallback() {
+      const { signal } = (this.#connection = new AbortController()),
+        player = await (this.ready ??= this.#build());
+      if (signal.aborted) return;
+      const fit = () => player.fit();
+      let width = this.offsetWidth;
+      const sizes = new ResizeObserver(() => width !== (width = this.offsetWidth) && requestAnimationFrame(fit));
+      // Jupyter announces a new theme shortly before the theme's styles have loaded, so try several times.
+      const themes = new MutationObserver(() => [0, 300, 1500].forEach((wait) => setTimeout(fit, wait)));
+      sizes.observe(this);
+      for (const element of [document.documentElement, document.body]) themes.observe(element, { attributes: true });
+      matchMedia("(prefers-color-scheme: dark)").addEventListener("change", fit, { signal });
+      addEventListener("resize", fit, { signal });
+      addEventListener("hashchange", () => player.openLink(), { signal });
+      document.addEventListener("fullscreenchange", fit, { signal });
+      signal.onabort = () => {
+        sizes.disconnect();
+        themes.disconnect();
+        player.transport.pause();
+      };
+      fit();
+    }
 
-      disconnectedCallback() {
-        this.#connection.abort();
-      }
+    disconnectedCallback() {
+      this.#connection.abort();
+    }
 
-      async #build() {
-        const { show, live } = this.dataset,
-          content = show ? await unpack(show) : {};
-        const player = (this.player = new Player(this, style));
-        player.take(content);
-        if (live) player.listen(live);
-        return player;
-      }
-    },
-  );
+    async #build() {
+      const { show, live } = this.dataset,
+        content = show ? await unpack(show) : {};
+      const player = (this.player = new Player(this, style));
+      player.take(content);
+      if (live) player.listen(live);
+      return player;
+    }
+  }
+  customElements.define(tag, PlayerElement);
 }

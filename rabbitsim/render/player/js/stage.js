@@ -111,13 +111,12 @@ export class Stage {
    * @param {EdgeData} edge @param {Point[]} track
    */
   #restIndex({ label }, track) {
+    if (!label) return track.length >> 1;
     const [width, height] = this.data.sizes.chip,
-      [x, y] = centre(label ?? [0, 0, 0, 0]);
-    const hidden = label
-      ? track.findLastIndex(
-          ([px, py]) => Math.abs(px - x) < (label[2] + width) / 2 && Math.abs(py - y) < (label[3] + height) / 2,
-        )
-      : -1;
+      [x, y] = centre(label);
+    const hidden = track.findLastIndex(
+      ([px, py]) => Math.abs(px - x) < (label[2] + width) / 2 && Math.abs(py - y) < (label[3] + height) / 2,
+    );
     return hidden < 0 ? track.length >> 1 : Math.max(0, Math.min(hidden + 1, track.length - 3));
   }
 

@@ -229,10 +229,8 @@ export class Tape {
   /** The peak number of ready messages. A message that arrives and leaves in the same instant does not count. */
   get deepest() {
     const { rows, values } = this.totals.ready;
-    return values.reduce(
-      (peak, value, n) => (this.times[rows[n]] === this.times[rows[n + 1]] ? peak : Math.max(peak, value)),
-      0,
-    );
+    const lasting = values.filter((_, n) => this.times[rows[n]] !== this.times[rows[n + 1]]);
+    return lasting.reduce((peak, value) => Math.max(peak, value), 0);
   }
 
   /** @param {number} row */

@@ -50,10 +50,8 @@ export class Viewport {
   fit(stages) {
     const { view, player } = this.ui,
       isFull = player.matches(":fullscreen");
-    const others = [...player.children].reduce(
-      (sum, part) => sum + (part === view.parentElement ? 0 : outerHeight(part)),
-      0,
-    );
+    const otherParts = [...player.children].filter((part) => part !== view.parentElement),
+      others = otherParts.reduce((sum, part) => sum + outerHeight(part), 0);
     const width = view.offsetWidth,
       { smallestText } = stages[0].data.sizes;
     let height = Math.max(MIN_HEIGHT, (isFull ? innerHeight - MARGINS : this.room()) - others);
@@ -74,10 +72,8 @@ export class Viewport {
         [stage, height, this.#readableScale] = [whole, taller, scaleToFit(whole)];
     }
     const [, , wide, high] = (this.#box = stage.box);
-    this.#fitScale = Math.max(
-      this.#readableScale,
-      Math.min(width / wide, height / high, isFull ? LARGEST_FULL_SCALE : this.largestScale),
-    );
+    const largest = isFull ? LARGEST_FULL_SCALE : this.largestScale;
+    this.#fitScale = Math.max(this.#readableScale, Math.min(width / wide, height / high, largest));
     const scrollbar = wide * this.#fitScale > width + 1 ? 12 : 0;
     view.style.height = `${isFull || this.fills ? height : Math.min(height, Math.ceil(high * this.#fitScale) + scrollbar)}px`;
     this.ui.stage.setAttribute("viewBox", this.#box.join(" "));
@@ -97,10 +93,8 @@ export class Viewport {
     const middle = [view.scrollLeft + view.clientWidth / 2, view.scrollTop + view.clientHeight / 2].map(
       (at) => (at * this.#scale) / before,
     );
-    Object.assign(stage.style, {
-      width: `${this.#box[2] * this.#scale - 0.1}px`,
-      height: `${this.#box[3] * this.#scale - 0.1}px`,
-    });
+    stage.style.width = `${this.#box[2] * this.#scale - 0.1}px`;
+    stage.style.height = `${this.#box[3] * this.#scale - 0.1}px`;
     stage.classList.toggle("map", this.#scale < this.#readableScale * 0.999);
     view.scrollTo(middle[0] - view.clientWidth / 2, middle[1] - view.clientHeight / 2);
   }
