@@ -30,11 +30,8 @@ export class YamlEditor {
     ui.yaml.ariaInvalid = String(Boolean(mistake));
     const line = ui.lines.children[(mistake?.line ?? selectedLine ?? 0) - 1];
     if (line instanceof HTMLElement && document.activeElement !== ui.yaml) {
-      const { scrollTop, clientHeight } = ui.editor;
-      ui.editor.scrollTop = Math.min(
-        Math.max(scrollTop, line.offsetTop + line.offsetHeight + 8 - clientHeight),
-        line.offsetTop,
-      );
+      const leastScroll = line.offsetTop + line.offsetHeight + 8 - ui.editor.clientHeight;
+      ui.editor.scrollTop = Math.min(Math.max(ui.editor.scrollTop, leastScroll), line.offsetTop);
     }
   }
 

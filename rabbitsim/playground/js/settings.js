@@ -164,14 +164,10 @@ export class Settings {
       fits = (/** @type {string} */ id) =>
         id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;
     const targets = second ? [] : Object.keys(parts).filter(fits);
-    const choice = make("select", { name: "target", id: "target" });
-    choice.append(...targets.map((id) => new Option(parts[id].label, id)));
-    const connect = button("Connect", () => this.app.edit({ do: "connect", part: source, to: choice.value }), {
-      name: "connect",
-    });
-    refill(
-      ui.connect,
-      targets.length ? [make("label", { htmlFor: choice.id }, "Draw an arrow to"), choice, connect] : [],
-    );
+    const options = targets.map((id) => new Option(parts[id].label, id)),
+      choice = make("select", { name: "target", id: "target" }, ...options);
+    const connect = () => this.app.edit({ do: "connect", part: source, to: choice.value }),
+      label = make("label", { htmlFor: choice.id }, "Draw an arrow to");
+    refill(ui.connect, targets.length ? [label, choice, button("Connect", connect, { name: "connect" })] : []);
   }
 }
