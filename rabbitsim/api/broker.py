@@ -111,10 +111,8 @@ class Broker:
     @checked(routing_key=fields.text)
     def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
         """The queues that such a message would reach, and why each binding does or does not match."""
-        topology = self.node.topology()
-        return find_route(
-            self.node, topology, exchange, routing_key, dict(headers or {}), ranked(risks(self.node)), None
-        )
+        topology, found = self.node.topology(), ranked(risks(self.node))
+        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), found, None)
 
     def result(self) -> Result:
         """What has happened so far. An ack counts as a completion."""

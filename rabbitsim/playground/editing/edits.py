@@ -86,9 +86,6 @@ def _unlink(data: Map, links: Iterable[Reference], *extra_paths: KeyPath) -> Non
             node.pop(name, None)
         else:
             node[:] = [each for each in node if each != name]
-    for path in sorted(to_remove, key=_list_index, reverse=True):  # last item first, so that the indexes stay valid
+    # Remove a list's last item first, so that the other indexes stay valid.
+    for path in sorted(to_remove, key=lambda path: int(path[1]) if path[0] in LIST_SECTIONS else 0, reverse=True):
         remove(data, path)
-
-
-def _list_index(path: KeyPath) -> int:
-    return int(path[1]) if path[0] in LIST_SECTIONS else 0

@@ -73,12 +73,8 @@ def _node_lines(node: GraphNode, live: bool) -> list[Line]:
     if node.change:
         lines += _signed([Label(node.change, change=node.change), *node.setting_changes])
     ready, unacked, dropped, delayed = node.counts or Counts()
-    counts = {
-        "stored" if node.is_stream else "ready": ready,
-        "delayed": delayed,
-        "unacked": unacked,
-        "dropped": dropped,
-    }
+    ready_name = "stored" if node.is_stream else "ready"
+    counts = {ready_name: ready, "delayed": delayed, "unacked": unacked, "dropped": dropped}
     waiting = [f"{count:,} {state}" for state, count in counts.items() if count]
     if live and live_counts(node) is not None and not (ready or delayed or unacked):
         waiting.insert(0, "empty")

@@ -36,10 +36,8 @@ def _advance_in_font(character: str, bold: bool) -> float | None:
         import browser
 
         return browser.advance(character, bold)
-    font = _font(bold)
-    return (
-        font.load_char(ord(character)).linearHoriAdvance / 65536 / 100 if font.get_char_index(ord(character)) else None
-    )
+    font, code = _font(bold), ord(character)
+    return font.load_char(code).linearHoriAdvance / 65536 / 100 if font.get_char_index(code) else None
 
 
 def all_advances(bold: bool) -> dict[str, float]:

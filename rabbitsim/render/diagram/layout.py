@@ -84,18 +84,9 @@ def lay_out(
             page.paste(sheet, MARGIN, top)
     frames = [replace(frame, box=frame.box._replace(width=page.width - MARGIN)) for frame in frames]
     legend = _legend(page)
-    width = max(page.width, *(entry.box.right for entry in legend)) + MARGIN
-    height = legend[-1].box.bottom + MARGIN
-    return Layout(
-        math.ceil(width),
-        math.ceil(height),
-        tuple(page.nodes),
-        tuple(page.edges),
-        tuple(frames),
-        legend,
-        direction,
-        tuple(heading),
-    )
+    width = math.ceil(max(page.width, *(entry.box.right for entry in legend)) + MARGIN)
+    height = math.ceil(legend[-1].box.bottom + MARGIN)
+    return Layout(width, height, tuple(page.nodes), tuple(page.edges), tuple(frames), legend, direction, tuple(heading))
 
 
 def sized(node: GraphNode, vhost: str, live: bool = False, room: Mapping[str, Size] | None = None) -> PlacedNode:

@@ -62,17 +62,14 @@ def _replies(rows: Rows, request: int) -> list[int]:
 
     def is_reply(number: int) -> bool:
         facts = (rows.facts[index] for index in rows.fact_ids[rows.of_message(number)])
-        return any(_is_reply(fact.route, rows) for fact in facts if fact.kind is Kind.ROUTED)
+        routes = (fact.route for fact in facts if fact.kind is Kind.ROUTED)
+        return any(not route.exchange and route.key in rows.run.reply_queues for route in routes)
 
     calls = rows.trace.calls
     same_call = [number for number, call in calls.items() if call == calls.get(request)]
     before = [each for each in same_call if each < request][-1:]
     after = [each for each in same_call if each > request][:1]
     return after if after and not is_reply(request) and all(map(is_reply, before + after)) else []
-
-
-def _is_reply(route: Route, rows: Rows) -> bool:
-    return not route.exchange and route.key in rows.run.reply_queues
 
 
 def _faults(rows: Rows, message_rows: Array) -> Array:
