@@ -111,10 +111,8 @@ class Broker:
     @checked(routing_key=fields.text)
     def route(self, exchange: str, routing_key: str, headers: Table | None = None) -> RouteResult:
         """The queues that such a message would reach, and why each binding does or does not match."""
-        topology = self.node.topology()
-        return find_route(
-            self.node, topology, exchange, routing_key, dict(headers or {}), ranked(risks(self.node)), None
-        )
+        topology, found = self.node.topology(), ranked(risks(self.node))
+        return find_route(self.node, topology, exchange, routing_key, dict(headers or {}), found, None)
 
     def result(self) -> Result:
         """What has happened so far. An ack counts as a completion."""
@@ -130,9 +128,7 @@ class Broker:
         """Its exchanges, queues, bindings and policies, as definitions that RabbitMQ can import."""
         return copy.deepcopy(export_definitions(self.node.topology()))
 
-    @checked(
-        focus=fields.text, theme=lambda value, _: value, fold=fields.flag, direction=fields.text, title=fields.text
-    )
+    @checked(focus=fields.text, theme=fields.anything, fold=fields.flag, direction=fields.text, title=fields.text)
     def diagram(
         self,
         focus: str | None = None,
@@ -168,7 +164,8 @@ class Broker:
         return self.diagram()._repr_png_()
 
     def _repr_html_(self) -> str | None:
-        return self.diagram()._repr_html_() if self.findings else None
+        diagram = self.diagram()
+        return diagram._repr_html_() if diagram.findings else None
 
     def __repr__(self) -> str:
         queues = self.result().summary["queues"]

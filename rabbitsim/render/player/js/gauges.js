@@ -2,13 +2,11 @@
 import { digits } from "./format.js";
 import { around, centre, peakOf } from "./stage.js";
 
+/** @import { Box, Edge, Entity, Node, Point, Stage } from "./stage.js" */
+
 /**
- * @typedef {import("./stage.js").Stage} Stage
- * @typedef {import("./stage.js").Node} Node
- * @typedef {import("./stage.js").Edge} Edge
- * @typedef {import("./stage.js").Point} Point
  * @typedef {{style: string, message: number, copy: number}} Chip
- * @typedef {{box: import("./stage.js").Box, style: string, text: string, message?: number, part?: Node | Edge}} Sprite
+ * @typedef {{box: Box, style: string, text: string, message?: number, part?: Node | Edge}} Sprite
  *   A rounded box with text. Clicking a sprite that has a message follows that message.
  */
 
@@ -57,7 +55,7 @@ export class Gauges {
     return (part.spots[what] ?? []).reduce((sum, spot) => sum + spot.at(this.row), 0);
   }
 
-  /** @param {import("./stage.js").Entity[]} entities @param {string} what */
+  /** @param {Entity[]} entities @param {string} what */
   present(entities, what) {
     return entities.filter((entity) => entity.what === what && entity.level.at(this.row));
   }
@@ -214,9 +212,8 @@ export class Gauges {
       { handlers } = this.stage.data;
     const subscriptions = this.present(node.entities, "subscription"),
       manual = subscriptions.filter((each) => !each.autoAck);
-    const slots = manual.every((each) => each.prefetch)
-      ? manual.reduce((sum, each) => sum + (each.prefetch ?? 0), 0)
-      : 0;
+    const prefetches = manual.map((each) => each.prefetch ?? 0),
+      slots = prefetches.includes(0) ? 0 : prefetches.reduce((sum, each) => sum + each, 0);
     const places = ["unacked", "handling", "buffered", "in flight", "inbox", "done"];
     const [held, working, buffered, inFlight, inbox, done] = places.map((what) => this.count(node, what));
     let text = subscriptions.length ? "auto-ack" : "not subscribed";
@@ -241,11 +238,9 @@ export class Gauges {
 
     y += line + slotRows * (chip[1] + gap);
     if (handlers) {
-      const activity = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`].filter(
-        Boolean,
-      );
+      const activities = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`];
       const isUp = subscriptions.length && this.presence(node) === "there";
-      yield this.#line(node, y, "note", activity.join(" · ") || (isUp ? "idle" : ""));
+      yield this.#line(node, y, "note", activities.filter(Boolean).join(" · ") || (isUp ? "idle" : ""));
       y += line;
     }
     const inInbox = inbox ? ` · ${digits(inbox)} in inbox` : "";
