@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 import rabbitsim
 from rabbitsim import files, signatures
-from rabbitsim.api.opening import open_topology
+from rabbitsim.api.topology_input import open_topology
 from rabbitsim.cli import output
 from rabbitsim.cli.options import RabbitMq
 from rabbitsim.errors import InputError
