@@ -9,7 +9,7 @@ INTERRUPTED = 130  # the exit code that shells use for Ctrl-C
 
 def main() -> None:
     # Importing matplotlib makes many lasting objects, and Python would search them for garbage hundreds of times.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     # During an import, a KeyboardInterrupt can turn into any other error. Nothing needs cleanup yet, so just exit.
     previous_handler = signal.getsignal(signal.SIGINT)
     if previous_handler is signal.default_int_handler:

@@ -170,7 +170,7 @@ class Link(DirectChannel):
         if time > self._last_arrival or not self._in_flight:
             self._in_flight.append([])
             self._last_arrival = time
-            self.env.timeout(time - now).callbacks.append(self._receive)
+            simpy.Timeout(self.env, time - now).callbacks.append(self._receive)
         return self._in_flight[-1]
 
     def _receive(self, _: object = None) -> None:

@@ -30,18 +30,17 @@ class Reader:
     def add(self, now: int, arrives: int, operation: Operation, argument: Any) -> None:
         self.requests.append((arrives, operation, argument))
         if len(self.requests) == 1:
-            self._plan_read(now)
+            self._plan_read(now, arrives)
 
     def resume(self) -> None:
         """The alarm is over, or the broker is going down."""
         if self._is_paused:
-            self._is_paused, self._busy_until = False, max(self._busy_until, self.env.now)
-            self._plan_read(self.env.now)
+            self._is_paused = False
+            self._plan_read(self.env.now, self.env.now)
 
-    def _plan_read(self, now: int) -> None:
-        arrives = self.requests[0][0]
+    def _plan_read(self, now: int, arrives: int) -> None:
         self._reads_at = arrives if arrives > self._busy_until else self._busy_until
-        self.env.timeout(self._reads_at - now).callbacks.append(self._wait_for_core)
+        simpy.Timeout(self.env, self._reads_at - now).callbacks.append(self._wait_for_core)
 
     def _wait_for_core(self, _: simpy.Event) -> None:
         self.cpu.request(self._reads_at, self._run)
@@ -54,7 +53,7 @@ class Reader:
         self._busy_until = self.cpu.spend(now, cost)
         self.requests.popleft()
         if self.requests:
-            self._plan_read(now)
+            self._plan_read(now, self.requests[0][0])
         if self.has_read:
             self.has_read.succeed()
             self.has_read = None

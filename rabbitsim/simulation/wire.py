@@ -18,6 +18,7 @@ class Wire:
         self._megabyte_time = round(MEGABYTE * SECOND / bandwidth)  # an integer, as float sums are slower and drift
         self.through_at = 0  # when the last byte written so far leaves, if that is in the future
         self._busy_until = 0  # like `through_at`, but not rounded to packets
+        self._size = self._duration = 0
         self._times = array("q")  # see WireUse
 
     def carry(self, now: int, size: int) -> int:
@@ -25,8 +26,9 @@ class Wire:
         leaves = self.through_at if self.through_at > now else now
         if not size:
             return leaves
-        free_at = self._busy_until if self._busy_until > now else now
-        done = self._busy_until = free_at + size * self._megabyte_time // MEGABYTE
+        if size != self._size:  # most messages have the same size as the message before
+            self._size, self._duration = size, self.time_for(size)
+        done = self._busy_until = (self._busy_until if self._busy_until > now else now) + self._duration
         if done - leaves <= PACKET_TIME:
             return leaves
         if self._times and self._times[-1] == leaves:

@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -23,8 +24,10 @@ class Plot(Figure):
     """A figure that displays itself in a notebook, without pyplot and its global state."""
 
     def png(self, dpi: int = 110) -> bytes:
-        buffer = BytesIO()
-        self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": MAKER})
+        buffer, own_dpi, self.dpi = BytesIO(), self.dpi, dpi
+        # `savefig` would draw everything twice.
+        FigureCanvasAgg(self).print_png(buffer, metadata={"Software": MAKER})  # type: ignore[no-untyped-call]
+        self.dpi = own_dpi
         return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:
