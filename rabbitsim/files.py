@@ -1,60 +1,51 @@
 """Writing results without harming the user's files, and finding the files that ship with the package.
 
-Every command and every `save` writes through here. Only a file of the same kind that rabbitsim wrote is replaced.
-That also spares the inputs, as no scenario passes for a picture or a report. Only `export` writes a kind of file that
-rabbitsim also reads, so it names its inputs.
+Every command and every `save` writes through here. Without `force`, a file is replaced only if its checksum shows that
+rabbitsim wrote the file and nobody has changed it.
 """
 
+import json
 import os
 import secrets
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rabbitsim import signatures
+from rabbitsim import checksums
 from rabbitsim.errors import InputError
 
 STANDARD_OUTPUT = 1  # its file descriptor
 
 
-def write(path: Path, content: bytes | str, *, kind: str | None = None, inputs: Iterable[Path] = ()) -> None:
-    check(path, kind=kind, inputs=inputs)
-    _write({path: content})
+def write(path: Path, content: bytes | str, *, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Write one output. `inputs` are the files that the command read, which not even `force` replaces."""
+    check(path, force=force or holds(path, content), inputs=inputs)  # writing the same content loses nothing
+    _write(_with_checksums({path: content}))
 
 
-def write_all(folder: Path, contents: Mapping[str, bytes | str]) -> list[Path]:
-    """If one file is refused, none is written."""
-    check_all(folder, contents)
-    _write({folder / name: content for name, content in contents.items()})
+def write_all(folder: Path, contents: Mapping[str, bytes | str], *, force: bool) -> list[Path]:
+    """Write several outputs. If one file is refused, none is written."""
+    check_all(folder, contents, force=force)
+    _write(_with_checksums({folder / name: content for name, content in contents.items()}))
     return [folder / name for name in contents]
 
 
-def write_site(folder: Path, contents: Mapping[str, bytes | str]) -> None:
-    """The exported playground. Its page vouches for the files that come with it."""
-    check_site(folder, contents)
-    _write({folder / name: content for name, content in contents.items()})
+def create_all(folder: Path, contents: Mapping[str, bytes | str]) -> None:
+    """Write new files that belong to the user, such as lessons. They get no checksum, so no command replaces them."""
+    check_all(folder, contents, force=False)
+    _write({folder / name: _as_bytes(content) for name, content in contents.items()})
 
 
-def check_site(folder: Path, names: Iterable[str]) -> None:
-    check(page := folder / "index.html", kind="playground")
-    if not (page.exists() and page.stat().st_size):
-        check_all(folder, names)
-
-
-def check_all(folder: Path, names: Iterable[str]) -> None:
+def check_all(folder: Path, names: Iterable[str], *, force: bool) -> None:
     for name in names:
-        check(folder / name)
+        check(folder / name, force=force)
 
 
-def check(path: Path, *, kind: str | None = None, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a path that may not be written. Nothing is changed, so a command can ask before it starts long work.
-
-    `kind` is a key of `signatures.KINDS`, for a file whose name does not tell it.
-    """
+def check(path: Path, *, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that may not be written. Nothing is changed, so a command can ask before it starts long work."""
     with _reported_as(path):
         try:
             status = path.stat()
@@ -73,21 +64,55 @@ def check(path: Path, *, kind: str | None = None, inputs: Iterable[Path] = ()) -
         # The system lets root write to any file, so the permission bits are read as well.
         if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             raise InputError("is read-only. Write somewhere else, or make it writable.", path)
-        if status.st_size and not signatures.is_ours(path, kind):
-            problem = "is not an earlier result of this kind from rabbitsim, so it is not replaced."
-            raise InputError(f"{problem} Write somewhere else, or delete it first.", path)
+        if not force and needs_force(path):
+            raise InputError(
+                "is kept, because someone has changed this file, or this release of rabbitsim did not write it. "
+                "Write somewhere else, or replace the file with --force (in Python, force=True).",
+                path,
+            )
         _check_folder(path)
 
 
-def holds(path: Path, kind: str) -> bool:
-    """Whether this is an earlier result of a kind in `signatures.KINDS`."""
-    return path.is_file() and signatures.is_ours(path, kind)
+def needs_force(path: Path) -> bool:
+    """Return whether someone's work could be lost if this file were replaced."""
+    return path.is_file() and path.stat().st_size > 0 and not checksums.is_unchanged(path)
+
+
+def holds(path: Path, content: bytes | str) -> bool:
+    """Return whether the file has this content. Git on Windows may have changed the line endings of a text file."""
+    data = _as_bytes(content)
+    if not path.is_file() or _is_stream(path) or path.stat().st_size > 2 * len(data):
+        return False
+    return data in (found := path.read_bytes(), found.replace(b"\r\n", b"\n"))
+
+
+def _with_checksums(contents: Mapping[Path, bytes | str]) -> dict[Path, bytes]:
+    """Return the files to write: each with its checksum inside, or else with the list that holds its checksum."""
+    to_write: dict[Path, bytes] = {}
+    lists: dict[Path, dict[str, str]] = {}
+    for path, content in contents.items():
+        data = to_write[path] = checksums.with_checksum(_as_bytes(content), path.suffix.lower())
+        if not (_is_stream(path) or checksums.holds_own_checksum(data, path.suffix.lower())):
+            real = path.resolve()
+            lists.setdefault(real.parent, checksums.listed(real.parent))[real.name] = checksums.checksum(data)
+    for folder, entries in lists.items():
+        to_write[folder / checksums.LIST_NAME] = _as_bytes(json.dumps(entries, indent=2, sort_keys=True) + "\n")
+    return to_write
+
+
+def _as_bytes(content: bytes | str) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 def _check_folder(path: Path) -> None:
-    """Try to make a file in the nearest folder that exists."""
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    tempfile.TemporaryFile(dir=folder).close()
+    """Try to make a file in the nearest folder that exists. On Windows, `tempfile` would retry a refusal for hours."""
+    draft = _new_draft(next(parent for parent in path.resolve().parents if parent.exists()))
+    draft.touch(exist_ok=False)
+    draft.unlink()
+
+
+def _new_draft(folder: Path) -> Path:
+    return folder / f".rabbitsim-{secrets.token_hex(8)}.part"
 
 
 def is_standard_output(path: Path) -> bool:
@@ -102,18 +127,17 @@ def _is_stream(path: Path) -> bool:
     return (path.exists() and not path.is_file()) or is_standard_output(path)
 
 
-def _write(contents: Mapping[Path, bytes | str]) -> None:
+def _write(contents: Mapping[Path, bytes]) -> None:
     """All files are drafted before any takes its place, so a full disk or Ctrl-C leaves the old ones whole."""
     drafts: dict[Path, Path] = {}
     try:
-        for path, content in contents.items():
-            data = content.encode() if isinstance(content, str) else content
+        for path, data in contents.items():
             with _reported_as(path):
                 if _is_stream(path):
                     _write_stream(path, data)
                 else:
                     target = path.resolve()  # a symbolic link stays, and the file that it points to is replaced
-                    drafts[path] = target.with_name(f".rabbitsim-{secrets.token_hex(8)}.part")
+                    drafts[path] = _new_draft(target.parent)
                     _write_draft(drafts[path], target, data)
         for path, draft in drafts.items():
             with _reported_as(path):

@@ -88,7 +88,7 @@ def runner(settings: list[Setting], runs: int | None, summaries_of: Callable[[li
 
 def file_names(directory: Path) -> tuple[str, ...]:
     """Return the names of the files to save. By default a run saves to the same folder, and its report must stay."""
-    has_run = (directory / "summary.json").exists() or files.holds(directory / "report.html", "run's report")
+    has_run = (directory / "summary.json").exists() or report.has_section(directory / "report.html", "Step by step")
     return "compare.png", "compare.csv", "compare.json", "compare.md", "compare.html" if has_run else "report.html"
 
 
@@ -232,7 +232,7 @@ class Comparison:
         notes = [*self.headline(), *self.warnings, self.inputs.line]
         return table_export.as_markdown(self.name, self.recommendation, self.tables(), notes, self.inputs.blocks)
 
-    def save(self, directory: str | os.PathLike[str]) -> list[Path]:
+    def save(self, directory: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
         """Write compare.png, compare.csv, compare.json, compare.md and a report."""
         plot = self.plot().png()
         sections = {
@@ -243,7 +243,8 @@ class Comparison:
         }
         page = report.page(self.name, "", sections)
         contents: list[bytes | str] = [plot, self.to_csv(), self.to_json() + "\n", self.to_markdown(), page]
-        return files.write_all(Path(directory), dict(zip(file_names(Path(directory)), contents, strict=True)))
+        folder = Path(directory)
+        return files.write_all(folder, dict(zip(file_names(folder), contents, strict=True)), force=force)
 
     def _repr_html_(self) -> str:
         return report.tables_html([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)

@@ -226,7 +226,7 @@ class Result:
             self._needs_message(message)
         return Player(self.rows, self.diagram(focus), self.name, start, end, message, self.findings)
 
-    def save(self, directory: str | os.PathLike[str], message: int | None = None) -> list[Path]:
+    def save(self, directory: str | os.PathLike[str], message: int | None = None, *, force: bool = False) -> list[Path]:
         """Write report.html, throughput.png, routing.svg and summary.json. The report's player opens on `message`."""
         from rabbitsim.render.diagram.graphviz import warm_up
 
@@ -249,9 +249,9 @@ class Result:
             "routing.svg": routing,
             "summary.json": json.dumps(self.summary, indent=2) + "\n",
         }
-        if files.holds(earlier := Path(directory) / "report.html", "comparison's report"):
+        if report.has_section(earlier := Path(directory) / "report.html", "Advice"):
             contents = {"compare.html": earlier.read_bytes()} | contents  # its name in a folder that holds a run
-        return files.write_all(Path(directory), contents)
+        return files.write_all(Path(directory), contents, force=force)
 
     def headline(self) -> list[str]:
         """The summary's counts, rate and latency, as sentences."""

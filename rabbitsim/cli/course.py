@@ -33,18 +33,23 @@ def course(
     playground: Annotated[
         str | None, typer.Option(help="Link each handout to the playground at this address.", metavar="URL")
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="With --html: replace handouts that someone changed.")] = False,
 ) -> None:
     """Copy the lessons and scenarios to a folder, never over a file that is there, and open JupyterLab."""
     if folder.exists() and not folder.is_dir():
         raise InputError("this is a file, and the course needs a folder. Give another name.", folder)
     if playground and not html:
         raise InputError("--playground is a link in the handouts, so add --html.")
+    if force and not html:
+        raise InputError(
+            "--force replaces only handouts, so add --html. For a fresh copy of a lesson, delete its file."
+        )
     if html:
-        _write_handouts(folder, playground)
+        _write_handouts(folder, playground, force)
         return
     contents = _course_files(answers)
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
-    files.write_all(folder, missing)
+    files.create_all(folder, missing)
     print_note(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
     existing = [_read_notebook(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
     if outdated := [each for each in existing if each and not _is_of_this_release(each)]:
@@ -103,7 +108,7 @@ def _hide_answers(notebook: Notebook) -> None:
             cell["source"] = [line.replace("<details open>", "<details>") for line in cell["source"]]
 
 
-def _write_handouts(folder: Path, playground: str | None) -> None:
+def _write_handouts(folder: Path, playground: str | None, force: bool) -> None:
     """Write a handout for each lesson and each notebook in `folder`. A fully run copy replaces its original lesson."""
     from rabbitsim.course.handouts import handouts
 
@@ -115,7 +120,7 @@ def _write_handouts(folder: Path, playground: str | None) -> None:
             notebooks[path.name] = saved
             print_note(f"Taking {path} as it was saved.")
     pages = handouts(notebooks, playground)
-    files.write_all(folder, pages)
+    files.write_all(folder, pages, force=force)
     print_note(f"Wrote {len(pages)} handouts. Begin with {(folder / START_PAGE).with_suffix('.html')}")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rabbitsim.cli.options import RabbitMq
+from rabbitsim.cli.options import Force, RabbitMq
 from rabbitsim.cli.output import print_note
 
 DEFAULT_PORT = 8672  # a fixed port, so that copied links still work after a restart
@@ -23,6 +23,7 @@ def playground(
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write it as a static site instead. This needs pip and npm.")
     ] = None,
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Build a topology in a browser, send messages by hand or as traffic, and watch."""
@@ -36,7 +37,7 @@ def playground(
         return
     from rabbitsim.playground.site import write_site
 
-    size = write_site(export, initial, print_note)
+    size = write_site(export, initial, print_note, force=force)
     typer.echo(f"Wrote the playground to {export} ({size / 1e6:.1f} MB). Put that folder on any web server.")
     typer.echo(f'To try it here: python -m http.server --bind 127.0.0.1 --directory "{export}"')
 

@@ -12,7 +12,7 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.api.compare import file_names
 from rabbitsim.cli import output
-from rabbitsim.cli.options import RabbitMq
+from rabbitsim.cli.options import Force, RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
 from rabbitsim.scenario.input_file import read_input
@@ -43,11 +43,12 @@ def run(
     ] = None,
     lost: Annotated[str | None, typer.Option(metavar="CAUSE", help="List the messages lost for this cause.")] = None,
     goals: Goals = None,
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
     if out:
-        files.check_all(out, output.REPORT_FILES)
+        files.check_all(out, output.REPORT_FILES, force=force)
     result = rabbitsim.run(scenario, _parse_changes(changes), version=rabbitmq)
     paragraphs: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:
@@ -56,7 +57,8 @@ def run(
     if goals:
         paragraphs.append(printable(f"A goal is missed: {'; '.join(missed)}." if missed else "Every goal is met."))
     first_message = explain[0] if explain else None
-    written = result.save(out or _default_folder(result.name), first_message) if out or not as_json else []
+    folder = out or _default_folder(result.name)
+    written = result.save(folder, first_message, force=force) if out or not as_json else []
     if as_json:
         print(json.dumps(result.summary, indent=2))
         output.warn(result.summary["warnings"])
@@ -85,11 +87,12 @@ def compare(
     ] = None,
     out: Out = None,
     as_json: AsJson = False,
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Run a scenario under several settings, on the same messages, and recommend one."""
     if out:
-        files.check_all(out, file_names(out))
+        files.check_all(out, file_names(out), force=force)
     comparison = rabbitsim.compare(
         scenarios,
         _parse_changes(changes),
@@ -99,7 +102,7 @@ def compare(
         runs=runs,
         version=rabbitmq,
     )
-    written = comparison.save(out or _default_folder(comparison.name)) if out or not as_json else []
+    written = comparison.save(out or _default_folder(comparison.name), force=force) if out or not as_json else []
     if as_json:
         print(comparison.to_json())
     else:

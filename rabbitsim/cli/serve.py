@@ -11,7 +11,7 @@ import typer
 
 from rabbitsim import files
 from rabbitsim.api.result import Result
-from rabbitsim.cli.options import RabbitMq
+from rabbitsim.cli.options import Force, RabbitMq
 from rabbitsim.cli.output import REPORT_FILES, print_result, report_written
 from rabbitsim.model.life import Kind
 from rabbitsim.model.run import Run
@@ -25,6 +25,7 @@ UI_PORT_OFFSET = 10_000  # like RabbitMQ's ports 5672 and 15672
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The AMQP port. 0 picks a free one.")] = 5672,
     out: Annotated[Path, typer.Option(help="The folder for the report.", metavar="DIR")] = Path("out/serve"),
+    force: Force = False,
     rabbitmq: RabbitMq = None,
     ui_port: Annotated[
         int | None,
@@ -40,29 +41,29 @@ def serve(
     import asyncio
 
     # Check the output files first, because a failure at the end would lose the recording.
-    files.check_all(out, (*REPORT_FILES, *(SEQUENCE_FILES if sequence else ())))
+    files.check_all(out, (*REPORT_FILES, *(SEQUENCE_FILES if sequence else ())), force=force)
     handlers = {each: signal.getsignal(each) for each in STOP_SIGNALS}
     try:
-        _write_report(asyncio.run(_serve_until_stopped(port, ui_port, version_named(rabbitmq))), out, sequence)
+        _write_report(asyncio.run(_serve_until_stopped(port, ui_port, version_named(rabbitmq))), out, sequence, force)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
 
 
-def _write_report(run: Run, out: Path, sequence: int | None) -> None:
+def _write_report(run: Run, out: Path, sequence: int | None, force: bool) -> None:
     if not any(fact.kind is Kind.OPENED for fact in run.trace.facts):
         _show("No client connected, so there is no report.")
         return
     _show(f"Writing the report to {out} ...")
     result = Result(run, name="serve")
     try:
-        paths = result.save(out)
+        paths = result.save(out, force=force)
     finally:  # if the files cannot be written, the summary is all that the user gets
         print_result(result)
     report_written(paths)
     if sequence:
         picture = result.sequence(sequence)
-        report_written([picture.save(out / name) for name in SEQUENCE_FILES])
+        report_written([picture.save(out / name, force=force) for name in SEQUENCE_FILES])
 
 
 async def _serve_until_stopped(port: int, ui_port: int | None, version: Version) -> Run:

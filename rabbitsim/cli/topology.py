@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import rabbitsim
-from rabbitsim import files, signatures
+from rabbitsim import files
 from rabbitsim.api.topology_input import open_topology
 from rabbitsim.cli import output
-from rabbitsim.cli.options import RabbitMq
+from rabbitsim.cli.options import Force, RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
 from rabbitsim.scenario.definitions.writer import export_definitions
@@ -48,6 +48,7 @@ def diagram(
     ] = None,
     check: Annotated[bool, Option("--check", help="Write nothing, and exit with 1 if the picture is stale.")] = False,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning or a finding.")] = False,
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Draw the routing graph of a definitions export or a scenario, or one message's life."""
@@ -67,7 +68,7 @@ def diagram(
         picture = result.sequence(sequence, **style)
     is_stale = check and not picture.check(out)
     if not check:
-        picture.save(out)
+        picture.save(out, force=force)
     output.warn(picture.warnings)
     if check:
         output.print_note(_stale_message(out) if is_stale else f"{out} is up to date.")
@@ -95,13 +96,14 @@ def route(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     out: Annotated[Path | None, Option("--out", "-o", help=f"Also draw the message's way. {PICTURE}")] = None,
     theme: Theme = "light",
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Show which queues a message reaches, and why each binding does or does not match."""
     result = rabbitsim.route(file, exchange, key, dict(map(parse_header, header or ())), vhost, version=rabbitmq)
     if out:
         picture = result.diagram(theme=theme)
-        picture.save(out)
+        picture.save(out, force=force)
         output.warn(picture.warnings)
         output.print_note(f"Wrote {out}")
     else:
@@ -112,6 +114,7 @@ def route(
 def export(
     scenario: Annotated[str, Argument(metavar="SCENARIO", help="A scenario file or a bundled scenario.")],
     out: Annotated[Path | None, Option("--out", "-o", help="The file to write. Default: standard output.")] = None,
+    force: Force = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Write a scenario's topology as definitions that RabbitMQ can import."""
@@ -121,7 +124,7 @@ def export(
         print(json.dumps(definitions, indent=2))
     else:
         text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
-        files.write(out, text, kind="definitions", inputs=opened.inputs)
+        files.write(out, text, force=force, inputs=opened.inputs)
         _print_written(out)
     output.warn([each.text for each in opened.findings])  # these include everything that was repaired or left out
 
@@ -140,8 +143,8 @@ def parse_header(text: str) -> tuple[str, Any]:
 
 
 def _stale_message(out: Path) -> str:
-    if out.is_file() and out.stat().st_size and not signatures.is_ours(out):
-        return f"{out} is stale, and not a picture from rabbitsim. Delete it, then run this without --check."
+    if files.needs_force(out):
+        return f"{out} is stale, and may hold someone's changes. To replace it, give --force in place of --check."
     return f"{out} is {'stale' if out.exists() else 'missing'}. Run this without --check to write it."
 
 

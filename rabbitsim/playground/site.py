@@ -47,9 +47,9 @@ Viz.js (MIT License) with Graphviz (Eclipse Public License). The licences of the
 """
 
 
-def write_site(folder: Path, initial: Json, report: Callable[[str], None]) -> int:
+def write_site(folder: Path, initial: Json, report: Callable[[str], None], *, force: bool = False) -> int:
     """Write the site to `folder`, and return its size in bytes."""
-    files.check_site(folder, page_files(initial))
+    files.check_all(folder, page_files(initial), force=force)
     npm, node = shutil.which("npm"), shutil.which("node")
     if not (npm and node):
         raise InputError("--export fetches Pyodide with npm, which is not installed. Install Node.js, which brings it.")
@@ -65,7 +65,7 @@ def write_site(folder: Path, initial: Json, report: Callable[[str], None]) -> in
     parts["advances.json"] = json.dumps([all_advances(bold) for bold in (False, True)]).encode()
     sizes = {name: len(content) for name, content in parts.items() if not name.endswith(".js")}
     contents = page_files(initial, sizes) | {f"{ROOT}/parts/{name}": content for name, content in parts.items()}
-    files.write_site(folder, {**contents, f"{ROOT}/NOTICE.txt": NOTICE})
+    files.write_all(folder, {**contents, f"{ROOT}/NOTICE.txt": NOTICE}, force=force)
     return sum(map(len, contents.values()))
 
 

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from itertools import count
+from pathlib import Path
 
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.model.finding import Finding
@@ -95,6 +96,11 @@ def page(title: str, description: str, sections: dict[str, str]) -> str:
     """Return a whole HTML page, which needs no other file and no network. Empty sections are left out."""
     body = "\n".join(f"<h2>{escape(heading)}</h2>\n{html}" for heading, html in sections.items() if html)
     return bare_page(title, f"<h1>{escape(title)}</h1>\n{paragraphs([description])}\n{body}")
+
+
+def has_section(path: Path, heading: str) -> bool:
+    """Return whether a saved page has this section, which tells a run's report from a comparison's report."""
+    return path.is_file() and f"\n<h2>{heading}</h2>".encode() in path.read_bytes()
 
 
 def bare_page(title: str, body: str) -> str:

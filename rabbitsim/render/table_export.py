@@ -25,7 +25,7 @@ def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
 def as_markdown(
     title: str, advice: str, tables: Sequence[TextTable], notes: Sequence[str], listings: Mapping[str, str]
 ) -> str:
-    parts = [f"<!-- Written by rabbitsim compare -->\n# {_escaped(title)}", *map(_escaped, advice.splitlines())]
+    parts = [f"# {_escaped(title)}", *map(_escaped, advice.splitlines())]
     for table in tables:
         lines = [[*map(_escaped, cells)] for cells in (table.header, *table.rows)]
         lines.insert(1, ["---", *["---:"] * (len(table.header) - 1)])

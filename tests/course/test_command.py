@@ -117,7 +117,7 @@ def test_every_handout_links_to_a_trainers_own_and_to_the_playground(tmp_path):
 
 def test_a_handout_replaces_nobodys_own_page(tmp_path):
     (tmp_path / "06-rpc.html").write_text("mine")
-    with pytest.raises(InputError, match="not replaced"):
+    with pytest.raises(InputError, match="is kept"):
         command.course(tmp_path, html=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 

@@ -92,7 +92,7 @@ def test_check_tells_a_stale_picture_and_writes_nothing(command, name):
 def test_check_says_when_the_file_is_somebody_elses(command):
     Path("d.mmd").write_text("flowchart LR\n  a --> b\n")
     code, _, error = command("diagram", "simple", "-o", "d.mmd", "--check")
-    assert code == 1 and "not a picture from rabbitsim" in error
+    assert code == 1 and "--force in place of --check" in error
 
 
 def test_strict_fails_on_a_warning_and_still_draws(command):

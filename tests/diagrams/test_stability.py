@@ -20,7 +20,7 @@ def test_the_order_of_a_file_changes_no_byte(seed):
 
 def changed_lines(old, new, format):
     before, after = (diagram(each).to_bytes(format).decode().splitlines() for each in (old, new))
-    return [line for line in difflib.ndiff(before, after) if line[0] in "+-"]
+    return [line for line in difflib.ndiff(before, after) if line[0] in "+-" and "Checksum" not in line]
 
 
 @pytest.mark.parametrize("format", ["mmd", "dot"])

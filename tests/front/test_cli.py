@@ -11,7 +11,7 @@ FOUR_FILES = ["report.html", "routing.svg", "summary.json", "throughput.png"]
 
 
 def written(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def test_run_prints_a_table_and_writes_four_files(command, tmp_path):

@@ -24,7 +24,8 @@ def test_a_failed_write_names_the_file_and_leaves_the_old_one(command, tmp_path)
     before = Path("d.json").read_bytes()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     done = command_after(f"{limit}; import sys; sys.dont_write_bytecode = True", "export", "retry", "-o", "d.json")
-    assert (done.returncode, os.listdir(), Path("d.json").read_bytes()) == (2, ["d.json"], before)
+    assert (done.returncode, Path("d.json").read_bytes()) == (2, before)
+    assert sorted(os.listdir()) == [".rabbitsim-checksums", "d.json"]
     assert done.stderr.startswith("Error: d.json: File too large.")
 
 
@@ -64,3 +65,11 @@ def test_ctrl_c_during_an_import_is_quiet(module, tmp_path):
 def test_every_public_name_loads_on_demand():
     assert [getattr(rabbitsim, name).__name__ for name in rabbitsim.__all__] == rabbitsim.__all__
     assert set(rabbitsim.__all__) <= set(dir(rabbitsim))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on virtual memory")
+def test_a_run_fits_in_four_gigabytes_of_virtual_memory(tmp_path):
+    """Shared servers set such limits, and wasmtime reserves that much unless it is told not to."""
+    command = f"ulimit -v 4000000 && {sys.executable} -m rabbitsim run simple --out ."
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    assert b"<svg" in (tmp_path / "routing.svg").read_bytes()

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import rabbitsim
-from rabbitsim import InputError, files
+from rabbitsim import InputError
 
+CHECKSUMS = ".rabbitsim-checksums"
 RABBITSIM = [sys.executable, "-m", "rabbitsim"]
 SCENARIO = "queues: {jobs: {backlog: 3}}\nconsumers: {worker: {queue: jobs}}\n"
 CHANGED = SCENARIO.replace("jobs", "tâches") + (
@@ -66,7 +67,7 @@ def test_export_spares_its_inputs_even_if_rabbitsim_wrote_them(command, refused)
 )
 def test_export_spares_what_others_wrote(refused, content):
     Path("theirs.json").write_text(content)
-    assert "theirs.json: is not an earlier result" in refused("export", "s.yaml", "-o", "theirs.json")
+    assert "theirs.json: is kept, because" in refused("export", "s.yaml", "-o", "theirs.json")
 
 
 def test_a_read_only_file_is_refused(command, refused):
@@ -94,7 +95,7 @@ def test_a_scenario_named_like_a_result_is_spared(refused):
 def test_one_foreign_file_in_the_folder_stops_the_command(refused, arguments, names):
     for name in names.split():
         Path(name).write_text("mine")
-        assert f"{name}: is not an earlier result" in refused(*arguments)
+        assert f"{name}: is kept, because" in refused(*arguments)
         Path(name).unlink()
 
 
@@ -132,34 +133,94 @@ def test_somebodys_own_pictures_are_spared(refused):
     ],
     ids=" ".join,
 )
-def test_a_command_replaces_its_own_results(command, arguments):
+def test_a_command_replaces_its_own_results_until_someone_changes_one(command, refused, arguments):
+    def outputs():
+        return {path: content for path, content in everything().items() if path.name not in ("s.yaml", CHECKSUMS)}
+
     Path("s.yaml").write_text(CHANGED, "utf-8")
     assert command(*arguments, "s.yaml")[0] == 0
-    first = everything()
+    first = outputs()
+    for path, content in everything().items():
+        if b"\0" not in content:  # as git checks text files out on Windows
+            path.write_bytes(content.replace(b"\n", b"\r\n"))
     Path("s.yaml").write_text(SCENARIO.replace("3", "5"))
     assert command(*arguments, "s.yaml")[0] == 0
-    assert everything().keys() == first.keys()
-    assert all(content != first[path] for path, content in everything().items())
+    second = outputs()
+    assert second.keys() == first.keys()
+    assert all(content != first[path] for path, content in second.items())
+
+    for number, (path, content) in enumerate(second.items()):
+        middle = len(content) // 2
+        path.write_bytes([content[:middle] + b"x" + content[middle:], content + b"my notes\n"][number % 2])
+        assert f"{path}: is kept, because someone has changed" in refused(*arguments, "s.yaml")
+        path.write_bytes(content)
+    path.write_bytes(b"my notes\n" + content)
+    assert command(*arguments, "s.yaml", "--force")[0] == 0
+    assert outputs() == second
+
+
+@pytest.mark.parametrize("ending", ["svg", "png", "pdf", "mmd", "dot"])
+def test_a_picture_takes_its_checksum_along_when_it_is_copied_alone(ending):
+    saved = rabbitsim.diagram("retry").save(f"first/a.{ending}")
+    assert os.listdir("first") == [saved.name]
+    (copy := Path(f"b.{ending}")).write_bytes(saved.read_bytes())
+    picture = rabbitsim.diagram("s.yaml")
+    assert picture.save(copy).read_bytes() == picture.to_bytes(ending)
+
+
+def test_the_checksum_is_a_proper_comment_in_binary_formats():
+    with Image.open(rabbitsim.diagram("s.yaml").save("a.png")) as image:
+        image.verify()
+    assert Image.open("a.png").text["Comment"].startswith("Written by rabbitsim")
+    gif = Image.open(rabbitsim.run("s.yaml").player().save("a.gif", width=200))
+    gif.seek(gif.n_frames - 1)
+    assert Path("a.gif").read_bytes().endswith(b"\0;")
+    assert rabbitsim.diagram("s.yaml").to_bytes("pdf").endswith(b"%%EOF\n")
+
+
+def test_force_spares_inputs_and_lessons(command, refused):
+    assert "is an input" in refused("export", "s.yaml", "-o", "s.yaml", "--force")
+    command("course", "lessons", "--no-open")
+    assert "is kept" in refused("export", "s.yaml", "-o", "lessons/shop-definitions.json")
+    assert "add --html" in refused("course", "lessons", "--no-open", "--force")
+
+
+def test_a_damaged_list_of_checksums_keeps_the_files(command, refused):
+    command("export", "retry", "-o", "d.json")
+    Path(CHECKSUMS).write_text("<<<<<<< HEAD\n")
+    assert "d.json: is kept" in refused("export", "s.yaml", "-o", "d.json")
+    assert command("export", "s.yaml", "-o", "d.json", "--force")[0] == 0
+    assert command("export", "retry", "-o", "d.json")[0] == 0
+
+
+def test_a_folder_that_refuses_files_is_asked_once(refused, monkeypatch):
+    """Windows answers PermissionError, which `tempfile` takes for a name in use, and so tries the next name."""
+    asked = []
+
+    def refuse(path, *_):
+        asked.append(path)
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(os, "open", refuse)
+    assert "Permission denied" in refused("export", "s.yaml", "-o", "d.json")
+    assert [Path(path).suffix for path in asked] == [".part"]
 
 
 @pytest.mark.parametrize("name", ["run.html", "run.gif"])
 def test_the_player_replaces_its_own_results(name):
     first = rabbitsim.run("s.yaml", {"queues.jobs.backlog": 1}).player().save(name, width=200).read_bytes()
-    assert rabbitsim.run("s.yaml", {"queues.jobs.backlog": 2}).player().save(name, width=200).read_bytes() != first
+    player = rabbitsim.run("s.yaml", {"queues.jobs.backlog": 2}).player()
+    second = player.save(name, width=200).read_bytes()
+    assert second != first
+    Path(name).write_bytes(second + b"mine")
+    with pytest.raises(InputError, match="force=True"):
+        player.save(name, width=200)
+    assert player.save(name, width=200, force=True).read_bytes() == second
 
 
-def test_the_results_of_the_first_release_are_replaced():
-    stored = list((Path(__file__).parent / "first_release").iterdir())
-    assert len(stored) == 11
-    for path in stored:
-        Path(path.name).write_bytes(path.read_bytes())
-        files.write(Path(path.name), "new", kind="definitions" if path.stem == "definitions" else None)
-        assert Path(path.name).read_text() == "new"
-
-
-def test_an_empty_file_and_a_redirected_export_are_replaced(command):
+def test_an_empty_file_and_a_file_with_the_same_content_are_replaced(command):
     Path("empty").touch()
-    Path("redirected").write_text(command("export", "retry")[1], newline="\r\n")
+    Path("redirected").write_text(command("export", "s.yaml")[1], newline="\r\n")
     for name in ("empty", "redirected"):
         assert command("export", "s.yaml", "-o", name)[0] == 0
         assert json.loads(Path(name).read_bytes()) == rabbitsim.export("s.yaml")

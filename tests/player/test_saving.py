@@ -74,3 +74,14 @@ assert recording.moves_of(rows, part, recording.chapters_of(rows, []), None, 10*
 assert element.script()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_without_quickjs_everything_but_still_pictures_works(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "quickjs", None)
+    monkeypatch.delitem(sys.modules, "rabbitsim.render.player.stills", raising=False)
+    result = rabbitsim.run("simple", {"duration": "1s"})
+    assert len(result.save(tmp_path)) == 4
+    assert result.player()._repr_mimebundle_().keys() == {"text/html", "text/plain"}
+    assert "allow scripts" in result.player().save(tmp_path / "run.html").read_text("utf-8")
+    with pytest.raises(rabbitsim.InputError, match="pip install quickjs-ng"):
+        result.player().save(tmp_path / "run.gif")

@@ -133,10 +133,10 @@ def test_the_export_says_when_npm_is_missing(tmp_path, monkeypatch):
 
 def test_the_export_replaces_an_earlier_one_and_nobody_elses_page(tmp_path):
     for first in ({"text": "a"}, {"text": "b"}):
-        files.write_site(tmp_path, page_files(first))
+        files.write_all(tmp_path, page_files(first), force=False)
     assert json.loads((tmp_path / "rabbitsim-playground" / "start.json").read_text())["first"] == {"text": "b"}
     (tmp_path / "index.html").write_text("<!doctype html>\nMy course")
-    with pytest.raises(InputError, match="not replaced"):
+    with pytest.raises(InputError, match="is kept"):
         write_site(tmp_path, {}, print)
 
 

@@ -19,7 +19,6 @@ from matplotlib.transforms import Affine2D
 from rabbitsim.render.diagram.font_metrics import FAMILY, advance
 from rabbitsim.render.diagram.scene import Scene, Shape, Text
 from rabbitsim.render.diagram.themes import Font
-from rabbitsim.signatures import MAKER
 
 MANY_TEXTS = 600
 MAX_PIXELS, LONGEST_SIDE = 24e6, 16_000
@@ -96,7 +95,7 @@ def to_picture(scene: Scene, format: str, scale: float = 2) -> tuple[bytes, bool
     """
     area, side = scene.width * scene.height, max(scene.width, scene.height)
     scale = min(scale, math.sqrt(MAX_PIXELS / area), LONGEST_SIDE / side)
-    metadata = {"Software": MAKER} if format == "png" else {"Creator": MAKER, "Producer": None, "CreationDate": None}
+    metadata = dict.fromkeys(["Software"] if format == "png" else ["Creator", "Producer", "CreationDate"])
     output = io.BytesIO()
     with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing")

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rabbitsim import files
+from rabbitsim.checksums import with_checksum
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.finding import Finding
 from rabbitsim.render import report
@@ -59,29 +60,26 @@ class Picture(ABC):
         if format not in self.formats:
             raise InputError(f"There is no format '{format}'. {suggest(format, self.formats)}")
         if format in BINARY:
-            return self._drawn(self._scene(), format, 2)
-        if format == "svg":
+            content = self._drawn(self._scene(), format, 2)
+        elif format == "svg":
             scene = self._scene()
             from rabbitsim.render.diagram.svg import to_svg
 
-            return to_svg(scene).encode()
-        return self._source(format).encode()
+            content = to_svg(scene).encode()
+        else:
+            content = self._source(format).encode()
+        return with_checksum(content, f".{format}")
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the picture to a file and return the path. The file's extension picks the format."""
         path = Path(path)
-        files.write(path, self.to_bytes(format_of(path, self.formats)))
+        files.write(path, self.to_bytes(format_of(path, self.formats)), force=force)
         return path
 
     def check(self, path: str | os.PathLike[str]) -> bool:
         """Return whether the file exists and holds what `save` would write. Nothing is written."""
         path = Path(path)
-        format = format_of(path, self.formats)
-        fresh = self.to_bytes(format)
-        if not path.is_file() or path.stat().st_size > 2 * len(fresh):
-            return False
-        content = path.read_bytes()
-        return fresh == (content if format in BINARY else content.replace(b"\r\n", b"\n"))  # git on Windows adds \r
+        return files.holds(path, self.to_bytes(format_of(path, self.formats)))
 
     def _drawn(self, scene: Scene, format: str, scale: float) -> bytes:
         from rabbitsim.render.diagram.figure import to_picture

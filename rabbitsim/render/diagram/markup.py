@@ -24,7 +24,6 @@ from rabbitsim.render.diagram.graph import (
     needs_frames,
 )
 from rabbitsim.render.diagram.themes import EDGE_STYLES, Theme
-from rabbitsim.signatures import DRAWN_BY
 from rabbitsim.text import printable
 
 FLOWS = {Direction.RIGHT: "LR", Direction.DOWN: "TB"}
@@ -104,7 +103,7 @@ def mermaid_header(kind: str, title: str) -> list[str]:
     """
     quoted = json.dumps(printable(title).replace("<", "＜"), ensure_ascii=False)
     quoted = re.sub(r"[%#]", lambda found: f"\\u{ord(found[0]):04x}", quoted)
-    return [*(["---", f"title: {quoted}", "---"] if title else []), kind, f"  %% {DRAWN_BY}"]
+    return [*(["---", f"title: {quoted}", "---"] if title else []), kind]
 
 
 def to_mermaid(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: str) -> str:
@@ -166,7 +165,6 @@ def to_dot(graphs: Sequence[Graph], theme: Theme, direction: Direction, title: s
     font = f'fontname="Helvetica" fontcolor="{theme.ink}"'
     lines = [
         "digraph routing {",
-        f"  // {DRAWN_BY}",
         f'  graph [rankdir={FLOWS[direction]} {font} bgcolor="{theme.paper}" labeljust=l]',
         f"  node [{font} fontsize=12]",
         f"  edge [{font} fontsize=10 arrowsize=0.8]",

@@ -11,6 +11,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from html import escape
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,26 +89,28 @@ class Player:
         return Stills(self._payload(part, 3 * STILL_ROWS), theme)
 
     @cached_property
-    def _poster(self) -> bytes:
+    def _poster(self) -> str | None:
+        """A PNG of one step, in base64, or None on a computer that cannot draw still pictures."""
+        if not _has_quickjs():
+            return None
         stills = self._stills("light", at_trouble=True)
-        return stills.png(stills.call("posterStep"), POSTER_WIDTH, few_colours=True)
+        return base64.b64encode(stills.png(stills.call("posterStep"), POSTER_WIDTH, few_colours=True)).decode()
 
     def html(self, most_rows: int = recording.MAX_IN_PAGE, poster: bool = True) -> str:
         """Return an HTML element that can go into any page. It includes its own script and style.
 
         The `poster` is a picture of one step, which shows where scripts do not run.
         """
-        if poster:
-            return self._element(most_rows)
-        return embedded("<p>To see the player, allow scripts.</p>", show=packed(self._payload(self._part, most_rows)))
+        return self._element(most_rows, self._poster if poster else None)
 
-    def _element(self, most_rows: int, **data: str) -> str:
-        poster = (
-            f'<img alt="One step of the run {escape(self._name)}" width="900" style="max-width:100%;height:auto" '
-            f'src="data:image/png;base64,{base64.b64encode(self._poster).decode()}">'
-        )
-        show = packed(self._payload(self._part, most_rows))
-        return embedded(f"{poster}<p><small>{NO_SCRIPTS}</small></p>", show=show, **data)
+    def _element(self, most_rows: int, poster: str | None, **data: str) -> str:
+        without_scripts = "<p>To see the player, allow scripts.</p>"
+        if poster:
+            without_scripts = (
+                f'<img alt="One step of the run {escape(self._name)}" width="900" style="max-width:100%;height:auto" '
+                f'src="data:image/png;base64,{poster}"><p><small>{NO_SCRIPTS}</small></p>'
+            )
+        return embedded(without_scripts, show=packed(self._payload(self._part, most_rows)), **data)
 
     def save(
         self,
@@ -117,6 +120,7 @@ class Player:
         width: int = 960,
         speed: float = 1,
         step: int | None = None,
+        force: bool = False,
     ) -> Path:
         """Write a .html, .gif, .svg or .png file. The options apply only to pictures: a page adapts to its reader.
 
@@ -130,13 +134,23 @@ class Player:
             raise InputError(f"there is no theme '{theme}'. {suggest(theme, self._stage['themes'])}")
         if not (200 <= width <= 2000 and 0 < speed < math.inf):
             raise InputError("a picture needs a width of 200 to 2000 pixels, and a speed above 0.")
+        if format != ".html" and not _has_quickjs():
+            raise InputError(
+                "a picture of the player needs the package quickjs-ng, which is not installed. Save as .html, and use "
+                "the page's SVG and PNG buttons. Or run `pip install quickjs-ng`, which needs a C compiler on an Intel "
+                "Mac and on Windows for ARM.",
+                path,
+            )
+        files.check(path, force=force)  # a GIF takes a while to draw
+        content: bytes | str
         if format == ".html":
-            files.write(path, report.page(self._name, "", {"Step by step": self.html()}))
+            content = report.page(self._name, "", {"Step by step": self.html()})
         elif format == ".gif":
-            files.write(path, self._gif(theme, width, speed))
+            content = self._gif(theme, width, speed)
         else:
             stills, step = self._still(theme, step)
-            files.write(path, stills.call("svg", step, 1) if format == ".svg" else stills.png(step, width))
+            content = stills.call("svg", step, 1) if format == ".svg" else stills.png(step, width)
+        files.write(path, content, force=force)
         return path
 
     def _still(self, theme: str, step: int | None) -> tuple["Stills", int]:
@@ -162,9 +176,12 @@ class Player:
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Return the player for a notebook. The PNG is for viewers that show no HTML at all."""
-        png = base64.b64encode(self._poster).decode()
-        html = self._element(recording.MAX_IN_NOTEBOOK, notebook="")
-        return {"text/html": html, "image/png": png, "text/plain": repr(self)}
+        html = self._element(recording.MAX_IN_NOTEBOOK, self._poster, notebook="")
+        return {"text/html": html, "text/plain": repr(self)} | ({"image/png": self._poster} if self._poster else {})
 
     def __repr__(self) -> str:
         return f"<Player: from {recording.seconds(self._part.start)} to {recording.seconds(self._part.end)}>"
+
+
+def _has_quickjs() -> bool:
+    return find_spec("quickjs") is not None

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import quickjs
 import resvg_py
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from rabbitsim.render.diagram.font_metrics import font_file
 from rabbitsim.render.player.element import DRAWING, bundle
 from rabbitsim.render.player.moves import Json
-from rabbitsim.signatures import MAKER
 
 MAX_PIXELS = 1_500_000
 MAX_FRAMES = 500  # Pillow holds a whole GIF in memory, so a long GIF gets fewer frames per step
@@ -40,11 +39,10 @@ class Stills:
         return Image.open(io.BytesIO(png)).convert("RGB")
 
     def png(self, step: int, width: int, few_colours: bool = False) -> bytes:
-        image, output, signature = self.image(step, width), io.BytesIO(), PngImagePlugin.PngInfo()
-        signature.add_text("Software", MAKER)
+        image, output = self.image(step, width), io.BytesIO()
         if few_colours:
             image = image.quantize(palette=_palette([image]), dither=Image.Dither.NONE)
-        image.save(output, "png", pnginfo=signature)
+        image.save(output, "png")
         return output.getvalue()
 
     def gif(self, steps: list[int], width: int, speed: float) -> bytes:
@@ -63,9 +61,7 @@ class Stills:
             images.append(image.quantize(palette=palette, dither=Image.Dither.NONE))
             durations.append(max(20, round(duration / speed, -1)))
         output = io.BytesIO()
-        images[0].save(
-            output, "gif", save_all=True, append_images=images[1:], duration=durations, loop=0, comment=MAKER
-        )
+        images[0].save(output, "gif", save_all=True, append_images=images[1:], duration=durations, loop=0)
         return output.getvalue()
 
 

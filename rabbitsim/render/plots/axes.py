@@ -13,7 +13,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from rabbitsim.analysis.formatting import number
 from rabbitsim.render import palette
-from rabbitsim.signatures import MAKER
 from rabbitsim.text import printable
 
 LONGEST_LABEL = 28
@@ -26,7 +25,7 @@ class Plot(Figure):
     def png(self, dpi: int = 110) -> bytes:
         buffer, own_dpi, self.dpi = BytesIO(), self.dpi, dpi
         # `savefig` would draw everything twice.
-        FigureCanvasAgg(self).print_png(buffer, metadata={"Software": MAKER})  # type: ignore[no-untyped-call]
+        FigureCanvasAgg(self).print_png(buffer, metadata={"Software": None})  # type: ignore[no-untyped-call]
         self.dpi = own_dpi
         return buffer.getvalue()
 
