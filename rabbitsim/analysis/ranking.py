@@ -19,11 +19,11 @@ class Cost(NamedTuple):
 
     replicas: float
     handlers: int
-    pooled: int
+    pooled: float  # the slots of all pools, and the calls a second of all rate limits
     prefetch: float
 
     @property
-    def machines(self) -> tuple[float, int, int]:
+    def machines(self) -> tuple[float, int, float]:
         """The parts that cost money. A prefetch is free."""
         return self.replicas, self.handlers, self.pooled
 

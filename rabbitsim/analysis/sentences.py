@@ -46,7 +46,7 @@ SENTENCES = {
     Kind.REQUEUED: "{It} goes back into {queue}: {cause}.",
     Kind.DELAYED: "{It} goes back into {queue}, which delays its retry: {cause}.",
     Kind.DUE: "{It} is ready again in {queue}.",
-    Kind.RELEASED: "{client} lets go of {it} without an ack. A stream keeps it, but does not send it again.",
+    Kind.RELEASED: "{client} lets go of {it} without an ack. A stream keeps it, but does not requeue it.",
     Kind.DEAD_LETTERED: "{Queue} dead-letters {it}: {cause}.",
     Kind.DROPPED: "{Queue} drops {it}: {cause}.",
     Kind.LOST: "{It} is lost: {cause}.",

@@ -241,7 +241,8 @@ class Reasons:
         ahead = int(rows.lookup(lambda f: f.change(Place.BUFFERED) + f.change(Place.HANDLING), int, steps).sum())
         subscription = consumers.subscriptions[arrival.queue, rows.group_of(client)]
         if batch := rows.run.batches.get(client):
-            yield f"{client} works in batches of {batch.size:,}. A batch starts when it is full, or at its timeout."
+            when = "only when it is full" if batch.timeout is None else "when it is full, or at its timeout"
+            yield f"{client} works in batches of {batch.size:,}. A batch starts {when}."
             return
         yield f"{client} had {plural(ahead, 'message')} to do first. It has {window_of(subscription)}."
 

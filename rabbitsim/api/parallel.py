@@ -1,11 +1,13 @@
 """Runs many scenarios, on all cores if that is faster."""
 
+import io
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from rabbitsim.analysis.summary import Json
 from rabbitsim.api.result import Result
@@ -17,6 +19,7 @@ from rabbitsim.scenario import Scenario
 from rabbitsim.simulation import Progress, simulate
 
 WORTH_PROCESSES = 1.5  # seconds of work. A shorter comparison is over before other processes have started
+CACHED_FUNCTION = type(lru_cache(print))
 
 
 class Job(NamedTuple):
@@ -39,8 +42,11 @@ class _TooLong(Exception):
 
 def summaries(jobs: Sequence[Job], executor: Executor | None, handlers: UserHandlers | None = None) -> list[Json]:
     if handlers:
-        pickled = _pickled(handlers)
-        jobs = [job._replace(handlers=pickled) for job in jobs]
+        copy = _pickled(handlers)
+        try:
+            return summaries([job._replace(handlers=copy) for job in jobs], executor)
+        finally:
+            pickle.loads(copy)  # classes are not copied but refilled, so this restores the user's classes
     with progress_bar("Comparing") as progress:
         if executor:
             return _spread(jobs, executor, progress)
@@ -60,13 +66,25 @@ def summaries(jobs: Sequence[Job], executor: Executor | None, handlers: UserHand
 def _pickled(handlers: UserHandlers) -> bytes:
     import cloudpickle  # unlike pickle, cloudpickle can copy a function that was defined in a notebook
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            """A function with `functools.cache` would be passed by its name, and all runs would share its cache."""
+            if type(value) is CACHED_FUNCTION and value.__module__ == "__main__":
+                return _with_empty_cache, (value.__wrapped__, value.cache_parameters())
+            return super().reducer_override(value)
+
     try:
-        return bytes(cloudpickle.dumps(dict(handlers)))
+        Pickler(file := io.BytesIO()).dump(dict(handlers))
+        return file.getvalue()
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
             f"handlers: each run of a comparison gets a copy of the handlers, but they cannot be copied: {error}. "
             "Create that object inside the handler."
         ) from None
+
+
+def _with_empty_cache(function: Callable[..., object], parameters: dict[str, Any]) -> object:
+    return lru_cache(**parameters)(function)
 
 
 def _while_quick(jobs: Sequence[Job]) -> list[Json]:

@@ -94,7 +94,7 @@ def cost_of(setting: Setting, runs: Sequence[Json]) -> Cost:
     if any(each.autoscale for each in consumers):
         replicas = fmean(map(_replicas_up, runs))
     handlers = sum(each.most_replicas * each.concurrency for each in consumers)
-    pooled = sum(pool.size or 0 for pool in setting.scenario.resources.values())
+    pooled = sum(pool.size or pool.rate or 0 for pool in setting.scenario.resources.values())
     prefetch = sum(each.prefetch or inf for each in consumers)
     if "prefetch" in setting.values:  # an unlimited prefetch of another consumer must not hide the varied prefetch
         prefetch = setting.values["prefetch"] or inf

@@ -24,6 +24,16 @@ class BatchBuffer(Buffer):
         self.size, self.timeout = batch.size, batch.timeout
         self._arrival_times = deque[int]()
 
+    def forget_handlers(self) -> None:
+        super().forget_handlers()
+        self.has_last_batch = False  # the consumer is stopping, and a handler is about to take what there is
+
+    def start_last_batch(self) -> None:
+        """Without this, an autoscaler could stop one replica after another, each with a batch that is not full."""
+        if self.items and (self.idle or self.unstarted):
+            self.has_last_batch = True
+            super().wake_handler()
+
     def put(self, delivery: Delivery) -> None:
         self._arrival_times.append(self.env.now)
         super().put(delivery)
@@ -35,8 +45,9 @@ class BatchBuffer(Buffer):
             super().wake_handler()
 
     def get_batch(self) -> Steps[list[Delivery]]:
-        while self.is_closed or not self._can_start():
+        while not (self.has_last_batch and self.items) and (self.is_closed or not self._can_start()):
             yield self.sleep()
+        self.has_last_batch = False
         batch = [self.take() for _ in range(min(self.size, len(self._arrival_times)))]
         self._start_timer()
         return batch
@@ -80,9 +91,16 @@ class BatchConsumer(Consumer):
                     self.finish_work(delivery, handler)
                 self.send_acks_if_due()
 
+    def refuse_new_work(self) -> None:
+        super().refuse_new_work()
+        self.buffer.start_last_batch()
+
+    def is_busy(self) -> bool:
+        return super().is_busy() or (self.buffer.has_last_batch and bool(self.buffer.items))
+
     def _count_running(self, change: int) -> None:
         self._times.append(self.env.now)
         self._running.append(self._running[-1] + change)
 
     def use(self) -> BatchUse:
-        return BatchUse(self.buffer.size, self._times[:], self._running[:])
+        return BatchUse(self.buffer.size, self.buffer.timeout, self._times[:], self._running[:])

@@ -13,7 +13,7 @@ MAX_UNPACKED = 10_000
 
 
 class Buffer:
-    """This is a `simpy.Store` that schedules an event only to wake an idle handler.
+    """This works like a `simpy.Store`, but it schedules an event only to wake an idle handler.
 
     A `Store` schedules an event for every put and every get, and gets slower as it fills. With no prefetch limit, a
     buffer can hold a million deliveries.

@@ -18,6 +18,8 @@ T = TypeVar("T")
 # Steps that may take time. A process runs them with `result = yield from steps`.
 Steps = Generator[simpy.Event, Any, T]
 
+CRASH = "the consumer has crashed"  # the cause of the `simpy.Interrupt` that ends its processes
+
 
 class Delivery(NamedTuple):
     tag: int

@@ -5,7 +5,7 @@ from contextlib import suppress
 import simpy
 
 from rabbitsim.clients.buffer import Buffer
-from rabbitsim.clients.channel import Channel, Delivery, Steps
+from rabbitsim.clients.channel import CRASH, Channel, Delivery, Steps
 from rabbitsim.clients.client import Client, interrupt
 from rabbitsim.clients.handler import Handler
 from rabbitsim.clients.inbox import InboxWriter
@@ -26,7 +26,7 @@ class Consumer(Client[ConsumerSpec]):
         self.set_spec(spec)
         self.buffer = Buffer(self.env, spec.concurrency, self._add_handler_process)
         self.handlers: dict[str, Handler] = {}  # the application's code for each queue
-        self.handler_processes: list[simpy.Process] = []
+        self.processes: dict[simpy.Process, None] = {}  # the loops that handle messages, and users' own processes
         self.in_hand: dict[int, Delivery] = {}  # by copy: the deliveries that handlers are working on
         self.orphans: set[int] = set()  # the copies in hand that came on a lost channel, where their tags are useless
         self.last_started: Delivery | None = None
@@ -35,7 +35,7 @@ class Consumer(Client[ConsumerSpec]):
         self.offsets = Offsets() if spec.resume else None
         self.held_bytes = 0
         self.has_ignored_failure = False  # in this session
-        self.has_overrun = False  # the last session was ended because some work took too long
+        self.worked_too_long = False  # whether the last session was ended because some work took too long
         self._is_blocked = False  # with `blocking`, a handler holds the connection's thread
         self._lost_channel: Channel | None = None  # the consumer will notice this loss when the thread is free
 
@@ -112,7 +112,7 @@ class Consumer(Client[ConsumerSpec]):
             self.send_acks()
 
     def _add_handler_process(self) -> None:
-        self.handler_processes.append(self.env.process(self.handle_messages()))
+        self.processes[self.env.process(self.handle_messages())] = None
 
     # Subscribing.
 
@@ -173,7 +173,7 @@ class Consumer(Client[ConsumerSpec]):
         if not self.is_wanted:  # the autoscaler will see the message again, and start another replica for it
             self._count_overrun(None)
         super().kill()
-        self.has_overrun = not self.is_wanted
+        self.worked_too_long = not self.is_wanted
 
     def _count_overrun(self, timeout: Cause | None) -> None:
         for delivery in list(self.in_hand.values()) or filter(None, [self.last_started]):
@@ -192,7 +192,7 @@ class Consumer(Client[ConsumerSpec]):
     def forget_session(self, is_down: bool) -> None:
         """If only the connection is lost, the handlers go on working, but their acks will go nowhere."""
         timeout = self.channel.timeout_cause() if self.has_session else None
-        self.has_overrun = timeout is not None
+        self.worked_too_long = timeout is not None
         if timeout is Cause.MISSED_HEARTBEATS or (timeout and not self.has_ignored_failure):
             self._count_overrun(timeout)
         self.tags_to_ack, self.has_ignored_failure, self._lost_channel = [], False, None
@@ -201,9 +201,10 @@ class Consumer(Client[ConsumerSpec]):
             while self.buffer.items:
                 self.on_lost_delivery(self.buffer.take(), Place.BUFFERED)
         if is_down:
-            for process in self.handler_processes:
-                process.interrupt()
+            for process in self.processes:
+                process.interrupt(CRASH)
+            self.processes.clear()
             for delivery in self.in_hand.values():
                 self.on_lost_delivery(delivery, Place.HANDLING)
-            self.handler_processes, self.in_hand, self._is_blocked = [], {}, False
+            self.in_hand, self._is_blocked = {}, False
             self.buffer.forget_handlers()

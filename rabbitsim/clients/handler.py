@@ -26,18 +26,18 @@ BAD_LUCK = Failure("a passing fault")
 
 
 class Handler:
-    def __init__(self, consumer: "Consumer", queue: str, is_modelled: bool = True) -> None:
-        """Without `is_modelled`, a subclass takes the place of the scenario's `fail` and `uses`."""
+    def __init__(self, consumer: "Consumer", queue: str, follows_scenario: bool = True) -> None:
+        """Without `follows_scenario`, a subclass takes the place of the scenario's `fail` and `uses`."""
         world, spec = consumer.world, consumer.spec
         self.consumer, self.queue, self.world, self.trace = consumer, queue, world, world.trace
         # Consumers of one queue share their draws and their count of attempts, because both belong to the message.
         self.stage = consumer.name if spec.subscribe else queue
         self.failures = world.failures[self.stage]
-        self.steps = WorkSteps(consumer, spec.uses if is_modelled else ())
+        self.steps = WorkSteps(consumer, spec.uses if follows_scenario else ())
         self.work_time = WorkTimes(world, consumer.group, self.stage, "work", spec.work).of
         if spec.batch:
             self.batch_time = WorkTimes(world, consumer.group, self.stage, "batch", spec.batch.work).of
-        self.failure_rate = spec.fail if is_modelled else 0
+        self.failure_rate = spec.fail if follows_scenario else 0
         self.table = spec.provides or (consumer.group if spec.needs else None)
         # These facts are recorded for every message, so they are looked up once.
         kinds = Kind.RECEIVED, Kind.STARTED, Kind.COMPLETED
@@ -115,7 +115,7 @@ class Handler:
             consumer.note(Kind.GAVE_UP, delivery)
             if spec.give_up.parks:
                 self.forward(delivery, spec.give_up, is_certain=failure is not BAD_LUCK)
-            elif spec.auto_ack or delivery.copy not in consumer.orphans:  # the broker has an orphan back already
+            elif spec.auto_ack or delivery.copy not in consumer.orphans:  # else the broker has requeued it
                 consumer.note(Kind.LOST, delivery, Cause.GIVEN_UP, Place.LET_GO)
             consumer.ack(delivery)
         elif spec.auto_ack and not isinstance(spec.on_failure, Republish):
@@ -134,7 +134,7 @@ class Handler:
     def answer_failure(self, delivery: Delivery, on_failure: str | Republish) -> None:
         match on_failure:
             case str() if delivery.copy in self.consumer.orphans:
-                pass  # the broker has the message back already
+                pass  # the channel was lost, so the broker has requeued the message
             case "requeue":
                 self.consumer.channel.basic_nack(delivery.tag, requeue=True)
             case "reject" | "reject-and-requeue":

@@ -20,7 +20,7 @@ class InboxWriter(Handler):
     """The consumer's own handler only writes the row. The poller runs the `application` handler later."""
 
     def __init__(self, consumer: "Consumer", queue: str, application: Handler) -> None:
-        super().__init__(consumer, queue, is_modelled=False)
+        super().__init__(consumer, queue, follows_scenario=False)
         spec = consumer.spec.inbox
         assert spec
         self.application, self.steps.slowdowns = application, None

@@ -62,7 +62,7 @@ class Publisher(Client[PublisherSpec]):
         """The publisher's loop. A message that has to be resent is due at once."""
         env, spec, channel = self.env, self.spec, self.channel
         has_rate, mandatory, confirm = bool(spec.rate), spec.mandatory, spec.confirm
-        has_steps = spec.lifecycle != "long-lived" or bool(spec.rpc)
+        does_more_than_write = spec.lifecycle != "long-lived" or bool(spec.rpc)
         now = env.now
         with suppress(simpy.Interrupt):  # a crash or a lost connection ends the process
             while not self.stopping and (self.to_resend or self.has_more()):
@@ -71,25 +71,25 @@ class Publisher(Client[PublisherSpec]):
                 began = now if self.to_resend or self.due < now else self.due
                 yield env.timeout(began - now)
                 self.is_publishing = True
-                if has_steps:
+                if does_more_than_write:
                     yield from self.before_publish()
                 message, copy = self.next_message(self.due if has_rate else began)
                 if confirm:
                     self.unconfirmed[copy] = message
-                socket_has_room, now = channel.basic_publish(message, copy, mandatory), began
-                if socket_has_room or has_steps or confirm:
-                    yield from self._finish_publish(copy, began, socket_has_room)
+                wait_for_socket, now = channel.basic_publish(message, copy, mandatory), began
+                if wait_for_socket or does_more_than_write or confirm:
+                    yield from self._finish_publish(copy, began, wait_for_socket)
                     now = env.now
                 self.is_publishing = False
             self.stop_if_finished()
 
-    def _finish_publish(self, copy: int, began: int, socket_has_room: simpy.Event | None) -> Steps[None]:
+    def _finish_publish(self, copy: int, began: int, wait_for_socket: simpy.Event | None) -> Steps[None]:
         """Wait for whatever follows the write, and record for how long the publish has kept the publisher."""
         send_times = self.world.send_times
         send_times.extend((self.trace.numbers[copy], -1))  # the time stays -1 if this publish never ends
         index = len(send_times) - 1
-        if socket_has_room:
-            yield socket_has_room
+        if wait_for_socket:
+            yield wait_for_socket
         yield from self.after_publish(copy)
         send_times[index] = self.env.now - began
 

@@ -1,6 +1,7 @@
 """What handlers share, first come first served: a pool, such as a database's connections, or a rate limit."""
 
 from array import array
+from collections.abc import Callable
 
 import simpy
 from simpy.resources.resource import Release, Request
@@ -19,7 +20,8 @@ class Pool(simpy.Resource):
         super().__init__(env, size)
         self.env, self.name = env, name
         self.consumers: dict[str, None] = {}  # the names of the consumers that use the pool
-        self._times, self._wanted = array("q"), array("i")
+        self.on_request: Callable[[Request], None] | None = None
+        self._times, self._wanted, self._grants = array("q"), array("i"), array("q")
 
     @property
     def wanted(self) -> int:
@@ -28,7 +30,10 @@ class Pool(simpy.Resource):
 
     def request(self) -> Request:
         request = super().request()
+        request.callbacks.append(lambda _: self._grants.append(self.env.now))
         self._record()
+        if self.on_request:
+            self.on_request(request)
         return request
 
     def release(self, request: Request) -> Release:
@@ -41,7 +46,9 @@ class Pool(simpy.Resource):
         self._wanted.append(self.wanted)
 
     def use(self) -> PoolUse:
-        return PoolUse(int(self.capacity), self.rate, list(self.consumers), self._times[:], self._wanted[:])
+        return PoolUse(
+            int(self.capacity), self.rate, list(self.consumers), self._times[:], self._wanted[:], self._grants[:]
+        )
 
 
 class RateLimit(Pool):

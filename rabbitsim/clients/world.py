@@ -13,6 +13,7 @@ from rabbitsim.clients.channel import Delivery, Endpoint
 from rabbitsim.clients.database import Database
 from rabbitsim.clients.resources import Pool, RateLimit
 from rabbitsim.clients.slowdowns import Slowdown
+from rabbitsim.clients.user_processes import UserProcesses
 from rabbitsim.model.life import Cause
 from rabbitsim.model.run import HandlerError
 from rabbitsim.model.trace import Failure
@@ -85,6 +86,13 @@ class World:
         self.work_times: dict[tuple[str, str, str], dict[int, draws.Durations]] = defaultdict(dict)
         self.healthy: set[int] = set()  # the completed copies whose parent rows were stored before they were due
         self.handler_errors: dict[tuple[str, str], HandlerError] = {}  # by consumer and type of exception
+
+    @cached_property
+    def user_processes(self) -> UserProcesses:
+        processes = UserProcesses(self.env)
+        for pool in self.resources.values():
+            pool.on_request = processes.note_request
+        return processes
 
     @cached_property
     def database(self) -> Database:

@@ -18,7 +18,7 @@ from rabbitsim.render import palette, report
 Checker = TypeVar("Checker", bound=Callable[..., str])
 
 EXERCISES: dict[str, Callable[..., str]] = {}
-LIBRARIES = {"rabbitsim", "pydantic", *sys.stdlib_module_names}  # code in these packages is not the learner's
+LIBRARIES = {"rabbitsim", "pydantic", "simpy", *sys.stdlib_module_names}  # code in these packages is not the learner's
 
 
 class NotYet(Exception):
@@ -113,6 +113,8 @@ def _describe_error(error: Exception) -> str:
     problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     if isinstance(error, AttributeError) and error.name and error.obj is not None:  # such as Java's queueBind
         problem += f". {suggest(error.name, (each for each in dir(error.obj) if not each.startswith('_')))}"
+    while type(error.__cause__) is type(error):  # SimPy passes on a copy of a process's exception
+        error = error.__cause__
     frames = traceback.walk_tb(error.__traceback__)
     user_frames = [each for each in frames if each[0].f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES]
     if user_frames and (line := traceback.StackSummary.extract(iter(user_frames))[-1].line):

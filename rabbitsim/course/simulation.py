@@ -3,11 +3,13 @@
 import inspect
 from functools import partial
 
+import numpy as np
 import simpy
 
 from rabbitsim.api.run import run
 from rabbitsim.course.exercises import NotYet, exercise
 from rabbitsim.course.helpers import Code
+from rabbitsim.model.trace import MILLISECOND
 
 
 @exercise("16a")
@@ -26,7 +28,8 @@ def ack_after_the_work(careful_consumer: Code) -> str:
         if acks != [(end, f"at {start} ms") for start, end in zip(arrivals, expected, strict=True)]:
             raise NotYet(
                 f"Messages arrive at {list(arrivals)} ms and take {work} ms each, so the work on them ends at "
-                f"{list(expected)} ms. Ack each message then. Your acks came at {[time for time, _ in acks][:6]}."
+                f"{list(expected)} ms. Ack the messages at those times. "
+                f"Your acks came at {[time for time, _ in acks][:6]}."
             )
     return "Each message is acked when its work is done, so a crash during the work would lose nothing."
 
@@ -53,6 +56,8 @@ def hold_the_pool_briefly(report: Code) -> str:
             raise NotYet(f"A report holds a database connection for {held} ms. Its two queries need 15 ms together.")
         if count == 1 and round(summary["latency_ms"]["max"]) != 116:  # the delivery takes 1 ms
             raise NotYet(f"The three steps need 115 ms, and yours take {summary['latency_ms']['max'] - 1:.0f} ms.")
-    if len(result.run.pools["db"].times) != 4 * count:  # the pool records each request and each release
-        raise NotYet("A report has to take a connection twice: once before it is rendered, and once after.")
+        if count == 1 and (gaps := np.diff(result.run.pools["db"].grants) / MILLISECOND).round().tolist() != [110]:
+            if len(gaps) != 1:
+                raise NotYet("A report has to take a connection twice: once before it is rendered, and once after.")
+            raise NotYet("The order is: read for 10 ms, render for 100 ms, and write for 5 ms.")
     return f"The pool is free while a report is rendered: {summary['throughput_per_s']:.0f} reports a second."

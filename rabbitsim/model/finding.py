@@ -10,6 +10,7 @@ from rabbitsim.model.trace import SECOND
 CODES = (
     # The run did not do what was asked of it.
     "handler-raised",
+    "handler-stuck",
     "stopped",
     "refused-by-version",
     "refused",

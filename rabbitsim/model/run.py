@@ -23,11 +23,13 @@ class PoolUse:
     users: Sequence[str]  # the consumers, by their names in the scenario
     times: Sequence[int]
     wanted: Sequence[int]  # from each of the times on: how many handlers hold a slot or wait for a slot
+    grants: Sequence[int]  # each time at which a handler got a slot
 
 
 @dataclass(frozen=True)
 class BatchUse:
     size: int
+    timeout: int | None
     times: Sequence[int]
     running: Sequence[int]  # from each of the times on: how many batches the consumer works on
 
@@ -38,6 +40,16 @@ class WireUse:
 
     bandwidth: float  # in bytes per second
     times: Sequence[int]  # when the link became busy, free, busy, ... Frames that share a packet do not show
+
+
+@dataclass(frozen=True)
+class StuckHandler:
+    """A user's handler that still waited at the end of the run, for something other than time."""
+
+    consumer: str
+    message: int
+    since: int
+    line: str
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,7 @@ class Run:
     uploads: Mapping[str, WireUse] = field(default_factory=dict)  # by client
     downloads: Mapping[str, WireUse] = field(default_factory=dict)
     uptimes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # when each consumer came up, went down, ...
+    stuck_handlers: Sequence[StuckHandler] = ()
     handler_errors: Sequence[HandlerError] | None = None  # None if the user gave no handlers
 
     @property

@@ -162,7 +162,7 @@ FIELDS: dict[str, dict[str, str]] = {
         "autoscale.max": "The most replicas.",
         "autoscale.per_replica": "One replica runs for every this many messages in its queues.",
         "autoscale.count": "Whether the unacked count too.",
-        "autoscale.every": "How often the autoscaler looks.",
+        "autoscale.every": "How often the autoscaler looks. By default every 15 s, and every 30 s with no replica.",
         "autoscale.startup": "How long a new replica takes to begin.",
         "autoscale.cooldown": "How long a replica stays after it was last needed.",
     },

@@ -56,7 +56,7 @@ class DirectChannel:
         self.connection: Connection | None = None
         self.subscriptions: list[Consumer] = []
 
-    def outbox(self, event: Event) -> None:
+    def send_to_client(self, event: Event) -> None:
         self.endpoint.sent.append((self, event))
 
     def call(self, method: str, action: Callable[[], T]) -> Steps[T]:
@@ -81,7 +81,7 @@ class DirectChannel:
         return self.call("connection.open", self._connect)
 
     def _connect(self) -> None:
-        self.connection = Connection(self.node, self.client.name, self.outbox)
+        self.connection = Connection(self.node, self.client.name, self.send_to_client)
 
     def channel_open(self) -> Steps[None]:
         yield from self.call("channel.open", self._open_channel)

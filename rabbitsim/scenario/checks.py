@@ -111,7 +111,7 @@ def _autoscale(consumer: ConsumerSpec) -> Problems:
         yield ["autoscale", "min"], f"is above the `max` of {rule.max:,}. Change one."
     if not rule.min <= consumer.first_replicas <= rule.max:
         yield ["replicas"], f"is where autoscaling starts, so it must be from {rule.min:,} to {rule.max:,}."
-    if rule.cooldown > MAX_POLLS * rule.every:
+    if rule.cooldown > MAX_POLLS * rule.interval(rule.max):
         yield ["autoscale", "every"], f"is past the limit of {MAX_POLLS:,} looks within the cooldown. Make it longer."
 
 

@@ -246,9 +246,13 @@ class AutoscaleSpec(Spec):
     max: Annotated[int, *whole(1, MAX_REPLICAS)]
     per_replica: Positive
     count: Annotated[str, *keyword("ready", "all")] = "ready"
-    every: Period = 15_000 * MS
+    every: Period | None = None
     startup: Duration = 0
     cooldown: Duration = 300_000 * MS
+
+    def interval(self, replicas: int) -> int:
+        """Kubernetes looks every 15 s. With no replica, only KEDA looks, and it does so every 30 s."""
+        return self.every or (15_000 if replicas else 30_000) * MS
 
 
 class ConsumerSpec(ClientSpec):

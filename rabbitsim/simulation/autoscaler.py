@@ -10,9 +10,13 @@ from rabbitsim.model.environment import LAST_INSTANT, Environment
 from rabbitsim.scenario.schema import ConsumerSpec
 from rabbitsim.simulation.network import Network
 
+# The defaults of Kubernetes' HorizontalPodAutoscaler and of KEDA.
+TOLERANCE = 0.1  # a load that is this close to the target changes nothing
+STEP_FACTOR, SMALLEST_STEP_LIMIT = 2, 4  # one step may double the replicas, or go to 4
+
 
 class Autoscaler:
-    """It scales up at once. It scales down only to the most replicas that were needed within the cooldown."""
+    """It scales up in steps. It scales down only to the most replicas that were needed within the cooldown."""
 
     def __init__(self, network: Network, spec: ConsumerSpec, replicas: Sequence[Consumer]) -> None:
         assert spec.autoscale
@@ -33,20 +37,30 @@ class Autoscaler:
         if self.rule.count == "all":
             subscriptions = (each for channel in self.network.channels.values() for each in channel.subscriptions)
             messages += sum(each.unacked for each in subscriptions if each.queue.name in self.spec.queue)
-        return min(max(math.ceil(messages / self.rule.per_replica), self.rule.min), self.rule.max)
+        need = messages / self.rule.per_replica
+        if not self.count:  # KEDA starts the first replica, and leaves the others to Kubernetes
+            need = min(need, 1)
+        elif abs(need / self.count - 1) <= TOLERANCE:
+            need = self.count
+        return min(max(math.ceil(need), self.rule.min), self.rule.max)
+
+    @property
+    def interval(self) -> int:
+        return self.rule.interval(self.count)
 
     def is_settled(self) -> bool:
-        return self.need() == self._last_need == self.count
+        return self.need() == self._last_need == self.count and not (self._needs and self._needs[0][1] > self.count)
 
     def poll(self) -> None:
         now, needs = self.env.now, self._needs
         while needs and needs[-1][1] <= self._last_need:
             needs.pop()
-        needs.append((max(0, now - self.rule.every), self._last_need))  # any skipped polls would have seen the same
+        needs.append((max(0, now - self.interval), self._last_need))  # any skipped polls would have seen the same
         while needs and needs[0][0] <= now - self.rule.cooldown:
             needs.popleft()
         self._last_need = self.need()
-        count = max(self._last_need, needs[0][1] if needs else 0)
+        step_limit = max(STEP_FACTOR * self.count, SMALLEST_STEP_LIMIT, self.rule.min)
+        count = min(max(self._last_need, needs[0][1] if needs else 0), step_limit)
         for replica in self.replicas[self.count : count]:
             self.env.process(self._start(replica))
         for replica in self.replicas[count : self.count]:
@@ -73,8 +87,8 @@ def run_autoscalers(env: Environment, autoscalers: Sequence[Autoscaler]) -> Step
     while next_poll < LAST_INSTANT:
         yield env.timeout(next_poll - env.now)
         for autoscaler in autoscalers:
-            if env.now % autoscaler.rule.every == 0:
+            if env.now % autoscaler.interval == 0:
                 autoscaler.poll()
         earliest = env.peek() if all(each.is_settled() for each in autoscalers) else 0
         earliest = max(int(earliest), env.now + 1)
-        next_poll = min(earliest + -earliest % each.rule.every for each in autoscalers)
+        next_poll = min(earliest + -earliest % each.interval for each in autoscalers)

@@ -63,7 +63,7 @@ class Link(DirectChannel):
         try:
             return action()
         except AmqpError as error:
-            self.outbox(Close(self.channel, error))
+            self.send_to_client(Close(self.channel, error))
             return (yield self.env.event())  # type: ignore[no-any-return]  # the Close ends this wait, and the session
 
     def round_trip(self, method: str = "", action: Callable[[], object] = lambda: None) -> simpy.Event:
@@ -83,7 +83,7 @@ class Link(DirectChannel):
                 back_at = self.env.now + remaining + handover + self.down
                 call_at(self.env, back_at, lambda: self.is_listening and reply.succeed(result))
             except AmqpError as error:
-                self.outbox(Close(self.channel, error))
+                self.send_to_client(Close(self.channel, error))
             except WrongState:
                 pass  # the broker has closed the channel, and the news is on its way to the client
             return remaining
@@ -120,7 +120,7 @@ class Link(DirectChannel):
             route = channel.basic_publish(message, mandatory, copy)
         except (AmqpError, WrongState) as error:
             if isinstance(error, AmqpError):
-                self.outbox(Close(channel, error))
+                self.send_to_client(Close(channel, error))
             self.client.on_lost_publish(copy)
             return 0
         if (cost := self._publish_costs.get(route)) is None:
@@ -150,7 +150,7 @@ class Link(DirectChannel):
 
     # From the broker to the client.
 
-    def outbox(self, event: Event) -> None:
+    def send_to_client(self, event: Event) -> None:
         leaves = now = self.clock.now
         if isinstance(event, Entry):
             leaves += self.turnaround

@@ -12,12 +12,11 @@ from rabbitsim.clients.consumer import Consumer
 from rabbitsim.clients.database import Database
 from rabbitsim.clients.publisher import Publisher
 from rabbitsim.clients.rpc import RpcClient
-from rabbitsim.clients.user_handler import refuse_fractions
 from rabbitsim.clients.world import Origin, UserHandlers, World
 from rabbitsim.errors import InputError
 from rabbitsim.model.environment import LAST_INSTANT
 from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
-from rabbitsim.model.run import Run
+from rabbitsim.model.run import Run, StuckHandler
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.schema import BACKLOG_SIZE, MAX_MESSAGES
@@ -75,8 +74,6 @@ class Simulation:
         ]
         self.clients: list[Client[Any]] = [*self.consumers, *self.publishers]
         self.faults = Faults(self.network, self.clients)
-        if handlers:
-            refuse_fractions(self.env)
 
     def run(self, progress: Progress | None) -> None:
         env = self.env
@@ -95,7 +92,9 @@ class Simulation:
             if env.peek() < math.inf and not self.scenario.duration:
                 self.stopped = "The run was stopped after 146 simulated years, where its clock ends."
         except InputError as error:
-            raise error.__cause__ or error from None  # SimPy raises a copy of a process's exception
+            while isinstance(error.__cause__, InputError):  # SimPy passes on a copy of a process's exception
+                error = error.__cause__
+            raise error from None
 
     def _add_backlogs(self) -> None:
         for name, spec in self.scenario.queues.items():
@@ -140,6 +139,10 @@ class Simulation:
             f"{MAX_MESSAGES:,} messages. {fix}."
         )
 
+    def _stuck_handlers(self, end: int) -> list[StuckHandler]:
+        """If nothing more is due, any wait is endless. Otherwise a wait has to last for half of the run to count."""
+        return self.world.user_processes.stuck(math.inf if self.env.peek() == math.inf else end / 2)
+
     def result(self) -> Run:
         scenario, world, node = self.scenario, self.world, self.network.node
         publishers, consumers, last_row = self.publishers, self.consumers, world.trace.times[-1]
@@ -172,5 +175,6 @@ class Simulation:
             uploads={name: upload.use() for name, (upload, _) in self.network.wires.items()},
             downloads={name: download.use() for name, (_, download) in self.network.wires.items()},
             uptimes={each.name: each.uptimes for each in consumers},
+            stuck_handlers=self._stuck_handlers(end) if world.user_handlers else (),
             handler_errors=list(world.handler_errors.values()) if world.user_handlers else None,
         )

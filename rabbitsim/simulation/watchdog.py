@@ -130,7 +130,7 @@ class Watchdog(Observer):
         copies += [each.copy for inbox in simulation.world.inboxes.values() for _, each in inbox.waiting.values()]
         copies += [copy for consumer in simulation.consumers for copy in consumer.in_hand]
         # Replacing a replica that was killed at its work is part of a loop, and nothing new.
-        autoscalers = (each for each in simulation.autoscalers if not any(r.has_overrun for r in each.replicas))
+        autoscalers = (each for each in simulation.autoscalers if not any(r.worked_too_long for r in each.replicas))
         return (
             simulation.faults.last_due > self.env.now - SECOND
             or any(self.trace.numbers[copy] not in self._failed_since_progress for copy in copies)
@@ -141,7 +141,7 @@ class Watchdog(Observer):
     def _has_plans(self, client: Client[Any]) -> bool:
         now = self.env.now
         # Reconnecting after an ack timeout or missed heartbeats is part of a loop, and nothing new.
-        will_reconnect = client.reconnects_at > now and not (isinstance(client, Consumer) and client.has_overrun)
+        will_reconnect = client.reconnects_at > now and not (isinstance(client, Consumer) and client.worked_too_long)
         if will_reconnect or client.spec.start > now - SECOND:
             return True
         if isinstance(client, RpcClient) and client.awaited_id:

@@ -521,6 +521,7 @@ ANSWERS = {
         ("for 10 ms", report_that(("db", 10), ("", 105))),
         ("yours take 15 ms", report_that(("db", 10), ("db", 5))),
         ("twice", report_that(("db", 15), ("", 100))),
+        ("The order is", report_that(("db", 5), ("", 100), ("db", 10))),
         ("raised NameError", lambda message, worker: wroker),  # noqa: F821
         (RIGHT, report_that(("db", 10), ("", 100), ("db", 5))),
         (RIGHT, report_that(("db", 10), ("", 50), ("", 50), ("db", 5))),

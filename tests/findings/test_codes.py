@@ -151,7 +151,7 @@ CASES = [
             {"backlog": 30},
             queues={"r": {}},
         ),
-        "4 handlers",
+        "4 messages at once",
         {"queues.r.backlog": 30},
     ),
     Case(
@@ -393,7 +393,7 @@ CASES = [
     Case(
         "prefetch-too-small",
         scenario(None, {"prefetch": 2, "concurrency": 8, "work": "1s"}, {"backlog": 40}),
-        "8 handlers",
+        "8 messages at once",
         {"queues.q.backlog": 2},
     ),
     Case(

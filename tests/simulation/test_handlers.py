@@ -107,6 +107,10 @@ def in_a_child(message, worker):
         (lambda message, worker: (yield worker.resource("db")), "request()"),
         (lambda message, worker: worker.sleep(1), "does not wait for it"),
         (lambda message, worker: (yield worker.env.timeout(0.02)), "worker.sleep(0.02)"),
+        (lambda message, worker: (yield worker.env.timeout(2)), "worker.sleep(2)"),
+        (lambda message, worker: (worker.sleep(1), (yield worker.sleep(1))), "does not wait for it"),
+        (lambda message, worker: (worker.resource("db").request(), (yield worker.sleep(1))), "yield slot"),
+        (lambda message, worker: (yield simpy.Environment().event()), "another run"),
         (in_a_child, "worker.sleep(0.5)"),
         (sleeping("20"), "has no unit"),
         (sleeping(-1), "is not a duration"),
@@ -221,3 +225,108 @@ print(json.dumps([runs[0]["throughput_per_s"] for runs in comparison.summaries])
 """
     rates = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert rates == pytest.approx([50, 100], rel=0.02)
+
+
+# Processes that a handler starts.
+
+
+def query(worker, duration):
+    with worker.resource("db").request() as slot:
+        yield slot
+        yield worker.sleep(duration)
+    return duration
+
+
+def test_a_handler_may_wait_for_processes_of_its_own():
+    def handler(message, worker):
+        first, second = (worker.env.process(query(worker, each)) for each in ("10ms", "20ms"))
+        assert list((yield first & second).values()) == ["10ms", "20ms"]
+
+    result = run(handler, 2, resources=DB)
+    assert (times(result, "completed"), result.summary["handler_errors"]) == ([0.03, 0.06], [])
+
+
+@pytest.mark.parametrize(
+    ("events", "done"),
+    [
+        ([{"at": "0.5s", "crash": "c"}, {"at": "1s", "start": "c"}], 11),
+        ([{"at": "0s", "slow": "db", "factor": 5}], 50),
+    ],
+)
+def test_crashes_and_slowdowns_reach_such_a_process(events, done):
+    def handler(message, worker):
+        yield worker.env.process(query(worker, "10s"))
+
+    assert times(run(handler, 1, resources=DB, events=events), "completed") == [done]
+
+
+def test_a_handler_may_interrupt_its_process_at_a_deadline_that_no_slowdown_moves():
+    def handler(message, worker):
+        child = worker.env.process(query(worker, "100ms"))
+        yield child | worker.timeout("300ms")
+        child.interrupt()
+        with pytest.raises(simpy.Interrupt):
+            yield child
+
+    result = run(handler, 2, resources=DB, events=[{"at": "0s", "slow": "db", "factor": 5}])
+    assert (times(result, "completed"), result.summary["handler_errors"]) == ([0.3, 0.6], [])
+
+
+@pytest.mark.parametrize(("deadline", "failed"), [("1ms", 0), ("1s", 4)])
+def test_an_exception_in_a_process_is_reported_once_whether_or_not_the_handler_waits(deadline, failed):
+    def child(worker):
+        yield worker.sleep("5ms")
+        raise ValueError("late")
+
+    def handler(message, worker):
+        yield worker.env.process(child(worker)) | worker.timeout(deadline)
+
+    result = run(handler, consumer={"on_failure": "reject"})
+    [error] = result.summary["handler_errors"]
+    assert (error["count"], result.summary["consumers"]["c"]["failed"]) == (4, failed)
+    assert 'at `raise ValueError("late")`' in repr(result)
+
+
+@pytest.mark.parametrize("top", [{}, {"duration": "10s"}])
+def test_a_deadlock_is_named(top):
+    def handler(message, worker):
+        for name in "ab" if message.number % 2 else "ba":
+            yield worker.resource(name).request()
+            yield worker.sleep("1ms")
+
+    pools = {"a": {"size": 1}, "b": {"size": 1}}
+    finding = run(handler, 2, {"prefetch": 2, "concurrency": 2}, resources=pools, **top).findings[0]
+    assert finding.code == "handler-stuck"
+    assert "`yield worker.resource(name).request()`" in finding.text
+    assert not run(handler, 2, resources=pools, **top).run.stuck_handlers
+
+
+def test_handlers_that_give_up_waiting_do_not_count_as_served_by_the_pool():
+    def handler(message, worker):
+        with worker.resource("db").request() as slot:
+            if slot not in (yield slot | worker.timeout("250ms")):
+                raise TimeoutError
+            yield worker.sleep("100ms")
+
+    result = run(handler, 400, {"prefetch": 10, "concurrency": 10, "on_failure": "reject"}, resources=DB)
+    [text] = [each.text for each in result.findings if each.code == "resource-bound"]
+    assert float(text.partition("it serves ")[2].split()[0]) == pytest.approx(10, rel=0.03)
+
+
+def test_no_run_of_a_comparison_sees_what_another_has_cached():
+    script = """
+import functools, rabbitsim
+class Seen:
+    numbers = set()
+@functools.cache
+def marks(number):
+    return []
+def handler(message, worker):
+    assert not marks(message.number) and message.number not in Seen.numbers
+    marks(message.number).append(1), Seen.numbers.add(message.number)
+    yield worker.sleep("1ms")
+shop = {"queues": {"q": {"backlog": 5}}, "consumers": {"c": {"queue": "q", "on_failure": "reject"}}}
+rows = rabbitsim.compare(shop, prefetch=[1, 2], handlers={"c": handler}).rows
+print([row["lost"] for row in rows] == [0, 0], Seen.numbers, marks(1))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True set() []\n"

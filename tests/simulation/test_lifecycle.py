@@ -170,6 +170,32 @@ def test_an_unlimited_prefetch_hides_the_backlog_from_a_count_of_the_ready(count
     assert sum(map(bool, uptimes(result))) == replicas
 
 
+@pytest.mark.parametrize(
+    ("least", "steps"),
+    [(1, {0: 1, 15: 4, 30: 8, 45: 16, 60: 30}), (0, {30: 1, 45: 4, 60: 8, 75: 16, 90: 30})],
+)
+def test_replicas_are_added_in_the_steps_of_keda_and_kubernetes(least, steps):
+    """KEDA starts one replica, and polls every 30 s. Then `calculateScaleUpLimit` allows twice as many, or 4."""
+    consumer = {"work": "1s", "prefetch": 1, "autoscale": {"min": least, "max": 30, "per_replica": 50}}
+    result = run({"count": 3000, "start": published_at}, consumer, duration="100s", **INSTANT)
+    starts = [each[0] for each in uptimes(result)]
+    assert {time: sum(start <= time for start in starts) for time in set(starts)} == steps
+
+
+@pytest.mark.parametrize(("backlog", "replicas"), [(219, 2), (221, 3)])
+def test_a_load_within_a_tenth_of_the_target_changes_nothing(backlog, replicas):
+    rule = {"min": 2, "max": 5, "per_replica": 100, "count": "all"}
+    result = run(None, {"work": "1m", "prefetch": 1, "autoscale": rule}, {"backlog": backlog}, duration="20s")
+    assert sum(map(bool, uptimes(result))) == replicas
+
+
+def test_a_replica_that_is_scaled_down_first_handles_its_unfilled_batch():
+    rule = {"min": 0, "max": 4, "per_replica": 20, "every": "1s", "cooldown": "1s"}
+    consumer = {"prefetch": 10, "batch": {"size": 10, "work": "1s", "timeout": "2s"}, "autoscale": rule}
+    result = summary(None, consumer, {"backlog": 5})
+    assert (result["completed"], result["stopped"]) == (5, None)
+
+
 def test_a_consumer_scales_from_zero_and_a_long_silence_costs_nothing():
     rule = {"min": 0, "max": 1, "per_replica": 1, "every": "100ms", "startup": "2s", "cooldown": "1s"}
     result = run({"count": 1, "start": "100d"}, {"autoscale": rule})

@@ -11,6 +11,7 @@ MAX_OF_A_KIND = 3
 FINDERS = (
     load.stopped,
     load.handler_raised,
+    load.handler_stuck,
     clients.refused,
     clients.blocked_by_alarm,
     clients.missed_heartbeats,

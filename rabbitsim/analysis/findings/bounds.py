@@ -63,15 +63,19 @@ def resource_bound(evidence: Evidence) -> Iterator[Finding]:
         if not is_full.any() or blamed.issuperset(pool.users):
             continue
         crowd = Crowding(rows, edges, is_full, in_use, _work_ends(rows, set(pool.users)))
+        grants = int(is_full[np.searchsorted(edges[1:-1], pool.grants)].sum())
+        is_batching = any(rows.group_of(client) in pool.users for client in evidence.run.batches)
+        served = len(crowd.passed) if is_batching else min(grants, len(crowd.passed))  # others gave up waiting
+        share = max(1, served) / max(1, len(crowd.passed))
         if not crowd.is_harmful(always=True):
             continue
         blamed.update(pool.users)
-        size = math.ceil(min(max(crowd.need(), HEADROOM * pool.size), pool.size + waiting.peak))
+        size = math.ceil(min(max(crowd.need() / share, HEADROOM * pool.size), pool.size + waiting.peak))
         users = evidence.names(pool.users)
         waited = f"for at least {span(crowd.time)}, and up to {waiting.peak:,} handlers of {users} waited"
         text = (
-            f"Pool '{name}' is the bottleneck: all {pool.size:,} were in use {waited}. At {span(crowd.each)} a "
-            f"message it serves {number(crowd.rate)} a second, whatever the replicas and the prefetch. "
+            f"Pool '{name}' is the bottleneck: all {pool.size:,} were in use {waited}. At {span(crowd.each / share)} a "
+            f"message it serves {number(crowd.rate * share)} a second, whatever the replicas and the prefetch. "
             f"Give it a size of {size:,}, or shorten the work."
         )
         cure: Cure = {f"resources.{name}.size": size}
@@ -79,7 +83,8 @@ def resource_bound(evidence: Evidence) -> Iterator[Finding]:
             text = (
                 f"Rate limit '{name}' is the bottleneck: all {number(pool.rate)} calls a second were used {waited}. "
                 f"More replicas or a larger prefetch will not help. Raise the limit to {number(size * pool.rate)} a "
-                "second, or handle several messages in one call with `batch`."
+                f"second, or handle more messages in one call with "
+                f"{'a larger `batch`' if is_batching else '`batch`'}."
             )
             cure = {f"resources.{name}.rate": f"{size * pool.rate:g}/s"}
         yield Finding("resource-bound", text, *evidence.at(crowd.worst), cure)

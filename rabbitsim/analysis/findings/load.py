@@ -28,13 +28,26 @@ def stopped(evidence: Evidence) -> Iterator[Finding]:
 
 def handler_raised(evidence: Evidence) -> Iterator[Finding]:
     for error in sorted(evidence.run.handler_errors or (), key=lambda each: (not each.is_mistake, -each.count)):
-        meaning = "That looks like a mistake in its code" if error.is_mistake else "Each counts as a failed attempt"
+        meaning = "That looks like a mistake in its code" if error.is_mistake else "An attempt that raises has failed"
         yield Finding(
             "handler-raised",
             f"The handler of {error.consumer} raised {error.exception} {plural(error.count, 'time')}, first on message "
             f"{error.message}{error.line and f' at `{error.line}`'}{error.text and f': {error.text}'}. {meaning}. "
             "The traceback is in summary['handler_errors'].",
             message=error.message,
+        )
+
+
+def handler_stuck(evidence: Evidence) -> Iterator[Finding]:
+    if stuck := sorted(evidence.run.stuck_handlers, key=lambda each: each.since):
+        first, others = stuck[0], f" In all, {len(stuck):,} handlers are stuck." if len(stuck) > 1 else ""
+        yield Finding(
+            "handler-stuck",
+            f"The handler of {first.consumer} never finishes message {first.message}: it still waits"
+            f"{first.line and f' at `{first.line}`'}.{others} If handlers take several resources, take them in the "
+            "same order everywhere. Otherwise two handlers can wait for each other, which is a deadlock.",
+            first.since,
+            first.message,
         )
 
 

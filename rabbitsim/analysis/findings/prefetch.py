@@ -194,7 +194,7 @@ def prefetch_too_small(evidence: Evidence) -> Iterator[Finding]:
             continue
         why = f"after {span(pace.work)} of work, the next comes only with a round trip of {span(pace.round_trip)}"
         if limit < pace.handlers:
-            why = f"it has {pace.handlers:,} handlers, and the broker sends no more than {limit:,} at a time"
+            why = f"it can work on {pace.handlers:,} messages at once, but the broker sends only {limit:,}"
         rate = limit * SECOND / (pace.work + pace.round_trip)
         if limit < pace.batch_size:
             why = f"a batch of {pace.batch_size:,} never fills, so each batch waits for its timeout"

@@ -218,12 +218,17 @@ def pool(ax: Axes, rows: Rows, name: str) -> None:
     use = rows.run.pools[name]
     in_use, waiting = series.pool_levels(use)
     edges = level_edges(rows, [in_use])
-    style(ax, f"{'Rate limit' if use.rate else 'Pool'}: {literal(name, 60)}", "handlers")
+    limit = use.rate or use.size
     parts = {"using it": in_use.mean(edges), "waiting for it": waiting.mean(edges)}
-    entries, total = stack(ax, rows, edges, parts, {"using it": palette.HANDLING, "waiting for it": palette.BUFFERED})
-    limit = f"its limit, {use.rate:,g} a second" if use.rate else f"its size, {use.size:,}"
-    entries.append((ax.axhline(use.size, color=palette.INK, linestyle="--", linewidth=1), limit))
-    ax.set_ylim(0, max(total.max(), use.size) * 1.2)
+    if use.rate:  # calls and waiting handlers have different units, so only the calls are drawn
+        style(ax, f"Rate limit: {literal(name, 40)} (up to {waiting.peak:,} handlers waited)", "calls per second")
+        parts = {"calls": parts["using it"] * use.rate}
+    else:
+        style(ax, f"Pool: {literal(name, 60)}", "handlers")
+    entries, total = stack(ax, rows, edges, parts, dict(zip(parts, (palette.HANDLING, palette.BUFFERED), strict=False)))
+    label = f"its limit, {limit:,g} a second" if use.rate else f"its size, {limit:,}"
+    entries.append((ax.axhline(limit, color=palette.INK, linestyle="--", linewidth=1), label))
+    ax.set_ylim(0, max(total.max(), limit) * 1.2)
     finish(ax, rows, entries)
 
 
