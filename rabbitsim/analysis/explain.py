@@ -77,7 +77,8 @@ def _step(rows: Rows, row: int, stay: Stay | None) -> str:
     wait = rows.times[row] - rows.times[stay.span.start] if stay else 0
     if wait and fact.kind in WAITS:
         return text.removesuffix(".") + WAITS[fact.kind].format(span(wait))
-    return f"{text} It had waited {span(wait)}." if wait and fact.leaves(Place.READY) else text
+    has_waited = wait and (fact.leaves(Place.READY) or fact.leaves(Place.HELD))
+    return f"{text} It had waited {span(wait)}." if has_waited else text
 
 
 def _timed(rows: Rows, row: int, text: str) -> str:

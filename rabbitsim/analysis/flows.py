@@ -36,7 +36,7 @@ class Flows:
                     self.routed[name, destination, to_exchange] += count
             if visit.alternate is not None:
                 self.alternated[name] += count
-        if not route.queues and route.visits and (route.exchange or not from_queue):
+        if route.is_dead_end and route.visits and (route.exchange or not from_queue):
             self.unroutable[route.visits[-1].exchange.name] += count
 
 

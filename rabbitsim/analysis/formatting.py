@@ -1,6 +1,7 @@
 """Formats numbers, durations and lists for people to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import islice
 
 from rabbitsim.model.trace import MICROSECOND, MILLISECOND, SECOND
 
@@ -30,7 +31,9 @@ def bits_per_second(bytes_per_second: float) -> str:
     return f"{bits / size:.4g}{unit}bit/s"
 
 
-def listing(items: Sequence[str], limit: int = 4) -> str:
-    if len(items) > limit:
-        items = [*items[: limit - 1], f"{len(items) - limit + 1:,} more"]
+def listing(words: Iterable[str], limit: int = 4, count: int | None = None) -> str:
+    """With the `count` of the words, only those that are shown are read. There may be thousands."""
+    items = list(words if count is None else islice(words, limit))
+    if (count := count or len(items)) > limit:
+        items = [*items[: limit - 1], f"{count - limit + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -21,7 +21,16 @@ from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import Fact
 
 # If no copy of a message began in one of these ways, each of its copies is a separate job.
-MAY_REPEAT = (Kind.RESENT, Kind.REQUEUED, Kind.DELAYED, Kind.ROUTED, Kind.FORWARDED, Kind.DELIVERED, Kind.SKIPPED)
+MAY_REPEAT = (
+    Kind.RESENT,
+    Kind.REQUEUED,
+    Kind.DELAYED,
+    Kind.ROUTED,
+    Kind.FORWARDED,
+    Kind.DELIVERED,
+    Kind.SKIPPED,
+    Kind.HELD,
+)
 
 
 class Jobs(NamedTuple):
@@ -80,6 +89,8 @@ class _Family:
             if began.kind is Kind.REPLIED or (began.kind is Kind.FORWARDED and (before.is_done or began.detail)):
                 job = publish = self.named.setdefault((job, began.kind, began.detail), copy)
                 is_spare = False
+            elif began.kind is Kind.HELD and job == publish:  # the publish goes on when its delay is over
+                job = publish = self.named.setdefault((job, began.kind, began.detail), copy)
             elif began.kind in (Kind.DELIVERED, Kind.SKIPPED):
                 job = self.named.setdefault((job, began.queue, began.client), copy)
                 self.named[job, began.queue, began.client] = job  # the reader may park the copy in the same stream

@@ -43,8 +43,9 @@ class Ledger(NamedTuple):
             entered[again] = copies.parents[entered[again]]
         sent = copies.parents[entered]
         is_given_up = copies.began_as(Kind.FORWARDED)[sent] & ~copies.at(Place.DONE)[copies.parents[sent]]
+        is_dead_letter = np.array([f.kind in (Kind.ROUTED, Kind.HELD) and bool(f.queue) for f in copies.facts])
         in_table = self.unfinished[copies.at(Place.DEAD_LETTERS_TABLE)[self.unfinished]]
-        return np.union1d(stuck[copies.began_as(Kind.ROUTED)[sent] | is_given_up], in_table)
+        return np.union1d(stuck[is_dead_letter[copies.began[sent]] | is_given_up], in_table)
 
 
 def ledger(rows: Rows) -> Ledger:
@@ -68,6 +69,17 @@ def ledger(rows: Rows) -> Ledger:
     causes = causes[copies.arrived[lost]]
     by_cause = {cause: lost[causes == cause] for cause in sorted(set(causes))}
     return Ledger(copies, jobs.ids, duplicates, unfinished, by_cause)
+
+
+def lost_rows(rows: Rows) -> Array:
+    """Return the rows in which jobs were lost. Losing a copy loses no job if another copy carries on."""
+    if not len(ends := rows.where(lambda fact: fact.enters(Place.LOST))):
+        return ends
+    book = ledger(rows)
+    lost = np.concatenate([np.zeros(0, np.uint32), *book.lost.values()])
+    # A stream reader's job is lost in the row that drops the log's copy, which is its parent.
+    lost = np.where(np.isin(lost, rows.copies[ends]), lost, book.copies.parents[lost])
+    return np.sort(rows.row_by_copy(lambda fact: fact.enters(Place.LOST))[lost])
 
 
 def _newest(jobs: Array, mask: Array) -> Array:

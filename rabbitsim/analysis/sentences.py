@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from rabbitsim.analysis.formatting import listing
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import (
+    DELAYED_TYPE,
     DIRECT_REPLY_TO,
     Binding,
     Declaration,
@@ -15,7 +16,7 @@ from rabbitsim.model.topology import (
     Subscription,
     Visit,
 )
-from rabbitsim.model.trace import Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
+from rabbitsim.model.trace import ExchangeName, Fact, Fault, Flag, Refusal, Scope, SharedPrefetch
 
 MAX_LABEL_LENGTH = 24
 Owners = Mapping[str, str] | None  # for each server-named queue: the client after which a sentence names it
@@ -48,6 +49,7 @@ SENTENCES = {
     Kind.DUE: "{It} is ready again in {queue}.",
     Kind.RELEASED: "{client} lets go of {it} without an ack. A stream keeps it, but does not requeue it.",
     Kind.DEAD_LETTERED: "{Queue} dead-letters {it}: {cause}.",
+    Kind.HELD: "{Queue} holds {it} and will try again: {cause}.",
     Kind.DROPPED: "{Queue} drops {it}: {cause}.",
     Kind.LOST: "{It} is lost: {cause}.",
     Kind.STORED: "{client} writes {it} to the inbox table.",
@@ -109,6 +111,8 @@ CAUSES = {
     Cause.UNROUTABLE_REPLY: "the caller's reply queue is gone",
     Cause.UNROUTABLE_DEAD_LETTER: "the dead-letter exchange is missing or has no route for it",
     Cause.DEAD_LETTER_CYCLE: "it would come back to a queue with no rejection on the way",
+    Cause.TARGET_FULL: "a queue behind the dead-letter exchange is at its length limit",
+    Cause.BEHIND_OTHERS: "earlier dead letters have to be passed on first",
     Cause.AUTO_ACK_CRASH: "{client} went down with it, and with auto-ack the broker had kept no copy",
     Cause.AUTO_ACK_FAILURE: "the handler failed, and with auto-ack the broker had kept no copy",
     Cause.GIVEN_UP: "{client} has nowhere to park it",
@@ -123,6 +127,7 @@ WHEREABOUTS = {
     Place.WITH_PUBLISHER: "with {client}, which has not resent it",
     Place.READY: "in {queue}",
     Place.DELAYED: "in {queue}, which delays its retry",
+    Place.HELD: "held by {queue}",
     Place.UNACKED: "with {client}",
     Place.IN_FLIGHT: "on its way to {client}",
     Place.BUFFERED: "in the buffer of {client}",
@@ -137,6 +142,8 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
     kind, queue, client, detail, moves = fact
     if isinstance(detail, Route):
         return _routing(detail, it, owners)
+    if isinstance(detail, ExchangeName):
+        return f"Exchange '{detail}' holds {it} until its x-delay is over."
     if isinstance(detail, Refusal):
         return _refusal(detail, client)
     if isinstance(detail, Declaration):
@@ -166,7 +173,8 @@ def message_name(number: int, label: str | None) -> str:
 
 
 def whereabouts(place: Place, arrival: Fact) -> str:
-    return WHEREABOUTS[place].format(queue=_queue(arrival.queue), client=arrival.client)
+    holder = f"exchange '{arrival.detail}'" if isinstance(arrival.detail, ExchangeName) else _queue(arrival.queue)
+    return WHEREABOUTS[place].format(queue=holder, client=arrival.client)
 
 
 def shadowed_policy(queue: Queue, key: str) -> str | None:
@@ -218,9 +226,14 @@ def _options(subscription: Subscription) -> str:
 
 
 def _binding(binding: Binding, exchange: Exchange, owners: Owners) -> str:
-    if exchange.type == "headers":
+    if exchange.routes_as == "headers":
         return f"{_conditions(binding)} to {_destination(binding, owners)}"
     return f"'{binding.key}' to {_destination(binding, owners)}"
+
+
+def exchange_title(exchange: Exchange) -> str:
+    kind = "delayed" if exchange.type == DELAYED_TYPE else exchange.type
+    return f"{kind.capitalize()} exchange '{exchange.name}'" if exchange.name else "The default exchange"
 
 
 def _routing(route: Route, it: str, owners: Owners) -> str:
@@ -237,22 +250,25 @@ def _visit(visit: Visit, key: str, it: str, owners: Owners) -> str:
             return f"The default exchange sends {it} to {reached}, which its routing key names."
         return f"The default exchange finds no queue named '{key}' for {it}."
 
-    subject = f"{exchange.type.capitalize()} exchange '{exchange.name}'"
-    if not visit.bindings:
+    subject = exchange_title(exchange)
+    if visit.holds:
+        verdict = f"{subject} does not route {it} yet, because of its header x-delay"
+    elif not visit.bindings:
         verdict = f"{subject} has no bindings for {it}"
-    elif exchange.type in ("x-consistent-hash", "x-modulus-hash"):
+    elif exchange.routes_as in ("x-consistent-hash", "x-modulus-hash"):
         hashed = exchange.arguments.get("hash-header") or exchange.arguments.get("hash-property") or f"key '{key}'"
         verdict = f"Hash exchange '{exchange.name}' sends {it} to {reached}, by the hash of its {hashed}"
-    elif exchange.type == "fanout":
+    elif exchange.routes_as == "fanout":
         verdict = f"{subject} copies {it} to {reached}"
     else:
         matched = set(visit.matched)
         hits = listing([_binding(each, exchange, owners) for each in visit.matched])
-        misses = listing([_binding(each, exchange, owners) for each in visit.bindings if each not in matched])
+        missed = (_binding(each, exchange, owners) for each in visit.bindings if each not in matched)
+        misses = listing(missed, count=len(visit.bindings) - len(matched))
         outcomes = [f"{hits} {'match' if len(matched) > 1 else 'matches'}"] if hits else []
         if misses:
             outcomes.append(f"no match for {misses}")
-        looks_at = "by its headers" if exchange.type == "headers" else f"with key '{key}'"
+        looks_at = "by its headers" if exchange.routes_as == "headers" else f"with key '{key}'"
         verdict = f"{subject} routes {it} {looks_at}: {'; '.join(outcomes)}"
     onward = "" if visit.alternate is None else f", so it goes to the alternate exchange '{visit.alternate}'"
     return f"{verdict}{onward}."
@@ -262,7 +278,7 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
     verb = "is declared" if appears else "is deleted"
     match value:
         case Exchange():
-            return f"{value.type.capitalize()} exchange '{value.name}' {verb}."
+            return f"{exchange_title(value)} {verb}."
         case Queue(exclusive=True) if not appears:
             return f"{_up(_queue(value.name, owners))} {verb}. An exclusive queue never outlives its connection."
         case Queue():

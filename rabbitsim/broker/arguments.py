@@ -10,7 +10,7 @@ from rabbitsim.broker.exchanges import consistent_hash
 from rabbitsim.broker.exchanges.headers import X_MATCH, same_value
 from rabbitsim.broker.exchanges.topic import words
 from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, Flaw, Setting, settings_of
-from rabbitsim.model.topology import Binding, Exchange, Queue, Table
+from rabbitsim.model.topology import DELAYED_TYPE, EXCHANGE_TYPES, Binding, Exchange, Queue, Table
 from rabbitsim.model.versions import Version
 
 # RabbitMQ's error text for a value that is not one of the choices.
@@ -63,6 +63,10 @@ def check_consumer(arguments: Table, queue: Queue, what: str, version: Version) 
 def check_exchange(exchange: Exchange, what: str) -> None:
     check_name("exchange", exchange.name)
     _check_exchange_name("alternate-exchange", exchange.arguments, what)
+    if exchange.type == DELAYED_TYPE and exchange.routes_as not in EXCHANGE_TYPES:
+        refusal = precondition_failed("Invalid argument, 'x-delayed-type' must be an existing exchange type")
+        refusal.fix = 'Add arguments={"x-delayed-type": "direct"}, or name another type there.'
+        raise refusal
     if exchange.type == "x-consistent-hash":
         consistent_hash.check_exchange(exchange)
 
@@ -107,14 +111,14 @@ def _complaint(setting: Setting, flaw: Flaw, value: Any) -> str:
 
 
 def check_binding(binding: Binding, source: Exchange, version: Version) -> None:
-    if source.type == "x-consistent-hash":
+    if source.routes_as == "x-consistent-hash":
         consistent_hash.check_weight(binding.key)
-    if source.type == "topic" and version.limits_wildcards and (count := words(binding.key).count("#")) > 2:
+    if source.routes_as == "topic" and version.limits_wildcards and (count := words(binding.key).count("#")) > 2:
         raise precondition_failed(
             f"Topic binding key '{binding.key}' uses {count} '#' wildcards, at most 2 are allowed"
         )
     x_match = binding.arguments.get("x-match", "all")
-    if source.type != "headers" or x_match in X_MATCH:
+    if source.routes_as != "headers" or x_match in X_MATCH:
         return
     if not isinstance(x_match, str):
         value = "undefined" if x_match is None else str(x_match).lower()

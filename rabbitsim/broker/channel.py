@@ -98,7 +98,7 @@ class Channel:
         if not copy:
             copy = self.trace.new_message(self.node.env.now, message.label, publishing.call_of(message, self))
             self.trace.note(Kind.PUBLISHED, copy, client=self.connection.name)
-        route = self.vhost.router.route(message)
+        route = self.vhost.router.route(message, stops_at_delay=True)
         if self.transaction:
             self.transaction.publishes.append(Publish(message, copy, route, mandatory))
         else:
@@ -111,7 +111,9 @@ class Channel:
         accepted = True
         for name in route.queues:
             accepted &= self.vhost.queues[name].enqueue(message, self.trace.new_copy(copy))
-        if not route.queues:
+        if route.held_by:
+            self.node.delayed_messages.hold(message, copy, route)
+        elif not route.queues:
             is_reply = not route.exchange and route.key in self.node.reply_queues
             cause = Cause.UNROUTABLE_REPLY if is_reply else Cause.UNROUTABLE
             returns_to = self.connection.name if mandatory else ""
@@ -282,7 +284,7 @@ class Channel:
             if remaining != route.queues:
                 route, complete = replace(route, queues=remaining), False
             complete &= self._enqueue(message, copy, route, mandatory)
-        for entries, rejection in transaction.settlements:
+        for entries, rejection in transaction.joined_settlements():
             self._settle(entries, rejection)
         if not complete:
             raise precondition_failed("partial tx completion")

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rabbitsim.broker.node import Node
     from rabbitsim.broker.queues.base import BaseQueue
 
+CHANNEL_MAX = 2047  # the most channels on one connection
+
 
 class Connection:
     def __init__(self, node: "Node", name: str, outbox: Callable[[Event], None]) -> None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from rabbitsim.broker.dead_letter import is_cycle
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.events import Close
+from rabbitsim.broker.exchanges.delayed import DelayedMessages
+from rabbitsim.broker.queues.held_dead_letters import HeldDeadLetters
 from rabbitsim.broker.vhost import VirtualHost
 from rabbitsim.model.environment import Environment
 from rabbitsim.model.finding import Finding
@@ -42,6 +44,8 @@ class Node:
         self.reply_queues: set[str] = set()  # the queues that some message has named in its reply_to
         self.findings: dict[Finding, None] = {}  # warnings about likely mistakes, and about what is not modelled
         self._names = Counter[str]()
+        self.delayed_messages = DelayedMessages(self)
+        self.holding_dead_letters: dict[HeldDeadLetters, None] = {}  # one for each queue that holds some
         self.vhost = VirtualHost(self, vhost)
 
     def date(self, time: int | None = None) -> datetime:
@@ -55,9 +59,11 @@ class Node:
 
     def route_dead_letter(self, message: Message, parent: int, from_queue: str) -> None:
         """Route a dead letter to its queues. If it reaches no queue, it is lost and no client is told."""
-        route, copy = self.vhost.router.route(message), self.trace.new_copy(parent)
+        route, copy = self.vhost.router.route(message, stops_at_delay=True), self.trace.new_copy(parent)
         self.trace.note(Kind.ROUTED, copy, from_queue, detail=route, at=Place.NOWHERE)
-        if not route.queues:
+        if route.held_by:
+            self.delayed_messages.hold(message, copy, route)
+        elif not route.queues:
             self.trace.note(Kind.LOST, copy, detail=Cause.UNROUTABLE_DEAD_LETTER, at=Place.ROUTED)
         for name in route.queues:
             queue_copy = self.trace.new_copy(copy)
@@ -65,6 +71,11 @@ class Node:
                 self.trace.note(Kind.LOST, queue_copy, name, detail=Cause.DEAD_LETTER_CYCLE, at=Place.NOWHERE)
             else:
                 self.vhost.queues[name].enqueue(message, queue_copy)
+
+    def plan_dead_letter_retries(self) -> None:
+        """Something has changed that may let a held dead letter through."""
+        for held in self.holding_dead_letters:
+            held.plan_retry()
 
     # Restarts and alarms.
 
@@ -86,6 +97,7 @@ class Node:
         self.trace.note(Kind.RECOVERED, detail=Fault.RESTART)
         for queue in list(self.vhost.queues.values()):
             queue.start()
+        self.delayed_messages.release_due()
 
     def raise_alarm(self, resource: str) -> None:
         """`resource` is "memory" or "disk". Until the alarm clears, a connection is blocked when it publishes."""

@@ -19,7 +19,7 @@ from rabbitsim.model.settings import (
     problem_in_policy,
     settings_of,
 )
-from rabbitsim.model.topology import Exchange, Policy, Queue, Table
+from rabbitsim.model.topology import DELAYED_TYPE, Exchange, Policy, Queue, Table
 from rabbitsim.model.versions import Version
 
 PolicyId = tuple[str, bool]  # the policy's name, and whether it is an operator policy
@@ -100,7 +100,8 @@ class Policies:
     def not_modelled_for_exchange(self, exchange: Exchange) -> list[str]:
         definition = self._definition("exchange", exchange.name, operator=False)
         from_policy = [key for key in definition if key not in SETTINGS or SETTINGS[key].for_exchanges]
-        modelled = EXCHANGE_ARGUMENTS if exchange.type == "x-consistent-hash" else ["alternate-exchange"]
+        modelled = [*EXCHANGE_ARGUMENTS] if exchange.routes_as == "x-consistent-hash" else ["alternate-exchange"]
+        modelled += ["x-delayed-type"] if exchange.type == DELAYED_TYPE else []
         given = [key for key in exchange.arguments if not argument_meant(key, EXCHANGE_ARGUMENTS)]
         given += [key for key in from_policy if not argument_meant(key, POLICY_KEYS)]
         return [key for key in given if key not in modelled]

@@ -12,7 +12,7 @@ from rabbitsim.broker.queues.stream import Stream
 from rabbitsim.broker.router import Router
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, settings_of
-from rabbitsim.model.topology import DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
+from rabbitsim.model.topology import DELAYED_TYPE, DIRECT_REPLY_TO, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue
 
 if TYPE_CHECKING:
     from rabbitsim.broker.connection import Connection
@@ -27,6 +27,11 @@ BUILT_IN_EXCHANGES = (
     Exchange("amq.match", "headers"),
     Exchange("amq.rabbitmq.trace", "topic", internal=True),
 )
+NO_DELAYED_EXCHANGE = (
+    "The delayed-message plugin is archived, and has no release for 4.3. To delay a first delivery, publish to a queue "
+    "with a TTL and a dead-letter exchange. To delay a retry, use a quorum queue's x-delayed-retry-type. "
+    "The plugin's successor is only in the commercial Tanzu RabbitMQ."
+)
 QUEUE_CLASSES: dict[str, type[ClassicQueue | QuorumQueue | Stream]] = {
     "classic": ClassicQueue,
     "quorum": QuorumQueue,
@@ -38,7 +43,7 @@ class VirtualHost:
     def __init__(self, node: "Node", name: str) -> None:
         self.node, self.trace, self.name = node, node.trace, name
         self.queues: dict[str, BaseQueue] = {}
-        self.router = Router(self.queues)
+        self.router = Router(self.queues, node.plan_dead_letter_retries)
         self.exchanges = self.router.exchanges
         self.policies = policies.Policies(node.version)
         for exchange in BUILT_IN_EXCHANGES:
@@ -52,9 +57,14 @@ class VirtualHost:
         return self.exchanges[name]
 
     def declare_exchange(self, exchange: Exchange) -> None:
-        needs_plugin = exchange.type == "x-modulus-hash" and not self.node.version.has_modulus_hash
-        if needs_plugin or exchange.type not in (*EXCHANGE_TYPES, "x-local-random"):
+        version = self.node.version
+        needs_plugin = exchange.type == "x-modulus-hash" and not version.has_modulus_hash
+        if needs_plugin or exchange.type not in (*EXCHANGE_TYPES, DELAYED_TYPE, "x-local-random"):
             raise precondition_failed(f"unknown exchange type '{exchange.type}'")
+        if exchange.type == DELAYED_TYPE and version.lacks_delayed_exchange:
+            refusal = precondition_failed(f"unknown exchange type '{exchange.type}'")
+            refusal.fix = NO_DELAYED_EXCHANGE
+            raise refusal
         refuse_default(exchange.name)
         what = resource("exchange", exchange.name, self.name)
         if exchange.name in self.exchanges:
@@ -67,7 +77,7 @@ class VirtualHost:
     def put_exchange(self, exchange: Exchange) -> None:
         """Add an exchange without checks. This is how an exchange with a plugin's type is added."""
         exchange = replace(exchange, alternate=self.policies.alternate_exchange(exchange))
-        if exchange.type in EXCHANGE_TYPES:
+        if exchange.routes_as in EXCHANGE_TYPES:
             for key in self.policies.not_modelled_for_exchange(exchange):
                 self.node.warn_not_modelled(f"exchange setting '{key}'")
         if exchange != self.exchanges.get(exchange.name):
@@ -136,6 +146,14 @@ class VirtualHost:
     def _configure(self, queue: BaseQueue, definition: Queue) -> None:
         self.trace.note(Kind.DECLARED, detail=definition)
         queue.configure(definition)
+        self.node.plan_dead_letter_retries()
+        is_wanted = definition.type == "quorum" and definition.settings.get("dead-letter-strategy") == "at-least-once"
+        if is_wanted and not definition.holds_dead_letters:
+            self.node.warn(
+                "ignored-setting",
+                f"Queue '{definition.name}' dead-letters at most once. For at-least-once, RabbitMQ also needs a "
+                "dead-letter exchange, and the overflow setting reject-publish.",
+            )
         for key in policies.not_modelled(definition, self.node.version):
             self.node.warn_not_modelled(f"{definition.type} queue setting '{key}'")
 

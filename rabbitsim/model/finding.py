@@ -26,6 +26,7 @@ CODES = (
     "dropped",
     "shared-reply-queue",
     # Work stands still, or is done twice.
+    "dead-letters-held",
     "blocked-by-alarm",
     "missed-heartbeats",
     "ack-timeout",

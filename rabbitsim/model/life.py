@@ -23,6 +23,7 @@ class Place(StrEnum):
     READY = "ready"  # in a queue, or in a stream's log
     DELAYED = "delayed"  # in a quorum queue, which makes it wait before a retry
     UNACKED = "unacked"
+    HELD = "held"  # by a delayed exchange, or as a dead letter that a quorum queue cannot yet pass on
 
     IN_FLIGHT = "in flight"  # on its way to a consumer
     BUFFERED = "buffered"
@@ -64,6 +65,7 @@ class Kind(StrEnum):
     DUE = "due"  # its delay is over
     RELEASED = "released"  # a stream's reader let go without an ack, and a stream requeues nothing
     DEAD_LETTERED = "dead-lettered"
+    HELD = "held"  # it names the queue that holds a dead letter. Otherwise its detail is the exchange
     DROPPED = "dropped"
 
     # Inside a simulated consumer.
@@ -98,7 +100,7 @@ class Kind(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why a copy was requeued, dead-lettered, dropped or lost."""
+    """Why a copy was requeued, dead-lettered, held, dropped or lost."""
 
     NACK = "nack"  # basic.nack with requeue
     REJECT = "reject"  # basic.reject with requeue
@@ -123,6 +125,8 @@ class Cause(StrEnum):
     UNROUTABLE_REPLY = "unroutable reply"
     UNROUTABLE_DEAD_LETTER = "unroutable dead letter"
     DEAD_LETTER_CYCLE = "dead-letter cycle"
+    TARGET_FULL = "target full"  # a dead letter's target queue refuses it
+    BEHIND_OTHERS = "behind other dead letters"
     ROLLED_BACK = "rolled back"
     AUTO_ACK_CRASH = "auto-ack crash"
     AUTO_ACK_FAILURE = "auto-ack failure"
@@ -152,7 +156,12 @@ MOVES: dict[Kind, dict[Place, Place]] = {
     Kind.RESENT: {Place.NOWHERE: Place.OUTBOUND},
     Kind.FORWARDED: {Place.NOWHERE: Place.OUTBOUND},
     Kind.REPLIED: {Place.NOWHERE: Place.OUTBOUND},
-    Kind.ROUTED: {Place.OUTBOUND: Place.ROUTED, Place.NOWHERE: Place.ROUTED},  # a dead letter begins in the broker
+    Kind.ROUTED: {
+        Place.OUTBOUND: Place.ROUTED,
+        Place.NOWHERE: Place.ROUTED,  # a dead letter begins in the broker
+        Place.HELD: Place.ROUTED,
+    },
+    Kind.HELD: {Place.NOWHERE: Place.HELD},
     Kind.ENQUEUED: {Place.NOWHERE: Place.READY},
     Kind.DELIVERED: {Place.READY: Place.UNACKED, Place.NOWHERE: Place.UNACKED},  # a stream's reader gets a new copy
     Kind.SKIPPED: {Place.NOWHERE: Place.PASSED_ON},
@@ -182,11 +191,12 @@ MOVES: dict[Kind, dict[Place, Place]] = {
         Place.OUTBOUND: Place.LOST,
         Place.ROUTED: Place.LOST,  # it reached no queue
         Place.NOWHERE: Place.LOST,  # one queue did not take its copy
+        Place.HELD: Place.LOST,
         Place.LET_GO: Place.LOST,  # the consumer had the only copy
     },
 }
 
-IN_QUEUES = frozenset({Place.READY, Place.DELAYED, Place.UNACKED})
+IN_QUEUES = frozenset({Place.READY, Place.DELAYED, Place.UNACKED, Place.HELD})
 ENDS = frozenset({Place.ROUTED, Place.PASSED_ON, Place.LEFT_IN_LOG, Place.DONE, Place.LOST})
 
 

@@ -14,11 +14,12 @@ DEATH = ("x-death", "x-first-death-", "x-last-death-")
 FIXED_SIZES = {"delivery_mode": 1, "priority": 1, "timestamp": 8}  # in bytes, for the properties that are not text
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class BasicProperties:
     """A message's properties. Each is unset unless the publisher sets it.
 
     The broker acts on headers, delivery_mode, priority, reply_to, expiration and user_id, and only carries the others.
+    Users may change their properties, as in pika, so the broker takes a copy and hands out copies.
     """
 
     content_type: str | None = None

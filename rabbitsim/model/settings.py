@@ -114,7 +114,8 @@ _ROWS = (
     Setting("dead-letter-exchange",          str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True),
     Setting("dead-letter-routing-key",       str,  EITHER,   NO_STREAM,   modelled=NO_STREAM, is_name=True,
             highest=255),
-    Setting("dead-letter-strategy",          str,  EITHER,   QUORUM,      choices=("at-most-once", "at-least-once")),
+    Setting("dead-letter-strategy",          str,  EITHER,   QUORUM,      modelled=QUORUM,
+            choices=("at-most-once", "at-least-once")),
 
     # Limits. A negative delivery limit means no limit.
     Setting("max-length",                    int,  ANYWHERE, NO_STREAM,   Wins.LOWEST, modelled=NO_STREAM),

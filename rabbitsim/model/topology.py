@@ -8,9 +8,10 @@ T = TypeVar("T")
 Table = Mapping[str, Any]  # an AMQP field table: arguments, headers, a policy's definition
 
 EXCHANGE_TYPES = ("direct", "fanout", "topic", "headers", "x-consistent-hash", "x-modulus-hash")
+DELAYED_TYPE = "x-delayed-message"  # it holds a message, and then routes like one of the types above
 DEFAULT_DELIVERY_LIMIT = 20
 # The types of other plugins. rabbitsim can draw them, but cannot route through them.
-PLUGIN_TYPES = ("x-delayed-message", "x-jms-topic", "x-local-random", "x-lvc", "x-random", "x-recent-history")
+PLUGIN_TYPES = ("x-jms-topic", "x-local-random", "x-lvc", "x-random", "x-recent-history")
 DIRECT_REPLY_TO = "amq.rabbitmq.reply-to"  # each caller gets a pseudo-queue with this name, a dot and a number
 
 
@@ -23,6 +24,11 @@ class Exchange:
     internal: bool = False
     arguments: Table = field(default_factory=dict, hash=False)
     alternate: str | None = None  # filled in by the broker, from arguments and policies
+
+    @property
+    def routes_as(self) -> str:
+        """The type whose rules match the bindings."""
+        return str(self.arguments.get("x-delayed-type", self.type)) if self.type == DELAYED_TYPE else self.type
 
 
 class DeadLetterTarget(NamedTuple):
@@ -66,6 +72,12 @@ class Queue:
     def dead_letter_target(self) -> DeadLetterTarget | None:
         exchange = self.settings.get("dead-letter-exchange")
         return None if exchange is None else DeadLetterTarget(exchange, self.settings.get("dead-letter-routing-key"))
+
+    @property
+    def holds_dead_letters(self) -> bool:
+        """Whether dead-lettering is at-least-once. RabbitMQ needs all of these for that."""
+        is_wanted = self.type == "quorum" and self.settings.get("dead-letter-strategy") == "at-least-once"
+        return is_wanted and self.settings.get("overflow") == "reject-publish" and self.dead_letter_target is not None
 
     @property
     def delivery_limit(self) -> int | None:
@@ -203,6 +215,7 @@ class Visit:
     bindings: Sequence[Binding]
     matched: tuple[Binding, ...]
     alternate: str | None = None  # where the message went because nothing matched
+    holds: bool = False  # a delayed exchange has not yet tried its bindings
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -213,3 +226,8 @@ class Route:
     key: str
     visits: tuple[Visit, ...]
     queues: tuple[str, ...]
+    held_by: tuple[str, ...] = ()  # the delayed exchanges that will route the message later
+
+    @property
+    def is_dead_end(self) -> bool:
+        return not (self.queues or self.held_by)

@@ -66,6 +66,10 @@ class PoolName(str):
     """The pool that a handler waits for."""
 
 
+class ExchangeName(str):
+    """The delayed exchange that holds a message."""
+
+
 class PublishCount(int):
     """Counts the publishes that a user's handler makes for one message, starting at 1."""
 
@@ -80,6 +84,7 @@ Detail = (
     | Failure
     | Refusal
     | PoolName
+    | ExchangeName
     | SharedPrefetch
     | PublishCount
     | None

@@ -39,6 +39,7 @@ class Version:
     # Exchanges.
     keeps_transient_exchanges: bool  # a transient exchange survives a restart
     has_modulus_hash: bool  # before, it needed the sharding plugin
+    lacks_delayed_exchange: bool  # the delayed-message plugin was archived
     limits_wildcards: bool  # a topic binding may have two # at most
     treats_replies_as_routed: bool  # a direct reply uses up a delivery tag, and is not returned if it is mandatory
 

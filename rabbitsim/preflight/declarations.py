@@ -2,7 +2,8 @@
 
 from rabbitsim.broker.errors import Deprecated
 from rabbitsim.broker.node import Node
-from rabbitsim.model.topology import EXCHANGE_TYPES, Binding, Exchange, Policy, Queue, Topology
+from rabbitsim.broker.vhost import NO_DELAYED_EXCHANGE
+from rabbitsim.model.topology import DELAYED_TYPE, EXCHANGE_TYPES, Binding, Exchange, Policy, Queue, Topology
 
 Declarable = Policy | Exchange | Queue | Binding
 
@@ -17,6 +18,9 @@ def declare_one(node: Node, value: Declarable) -> None:
             node.vhost.set_policy(value)
         case Exchange() if value.type not in EXCHANGE_TYPES and value.type.startswith("x-"):
             node.vhost.put_exchange(value)  # as if its plugin were enabled
+            if value.type == DELAYED_TYPE and node.version.lacks_delayed_exchange:
+                refusal = f"RabbitMQ {node.version.name} refuses exchange '{value.name}', of the type {value.type}."
+                node.warn("refused-by-version", f"{refusal} Here it works as on 4.2. {NO_DELAYED_EXCHANGE}")
         case Exchange():
             node.vhost.declare_exchange(value)
         case Queue():

@@ -27,7 +27,7 @@ def reasons(route: Route, headers: Table | None = None) -> list[Reason]:
         matches = {id(binding) for binding in visit.matched}
         for binding in visit.bindings:
             matched = id(binding) in matches
-            found.append(Reason(binding, matched, why(visit.exchange.type, binding, matched, keys, headers)))
+            found.append(Reason(binding, matched, why(visit.exchange.routes_as, binding, matched, keys, headers)))
     return found
 
 

@@ -20,7 +20,7 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
         if (target := queue.definition.dead_letter_target) is None:
             continue
         bindings = router.bindings_to(name, to_exchange=False)
-        exact = [each.key for each in bindings if _is_exact(each.key, router.exchanges[each.source].type)]
+        exact = [each.key for each in bindings if _is_exact(each.key, router.exchanges[each.source].routes_as)]
         original_keys = {name, *exact, *inherited[name]}
         if target.key is None and not target.exchange:
             original_keys.remove(name)  # through the default exchange, the queue's name as the key would be a cycle
@@ -57,7 +57,7 @@ def _route(node: Node, exchange: str, key: str) -> Route | None:
 
 
 def _is_decided(route: Route) -> bool:
-    return all(visit.exchange.type in BY_KEY_ALONE for visit in route.visits)
+    return all(visit.exchange.routes_as in BY_KEY_ALONE for visit in route.visits)
 
 
 def _is_exact(key: str, exchange_type: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator, model_validator
 
 from rabbitsim.model.settings import APPLY_TO, LARGEST_PREFETCH, QUEUE_TYPES
-from rabbitsim.model.topology import EXCHANGE_TYPES, PLUGIN_TYPES
+from rabbitsim.model.topology import DELAYED_TYPE, EXCHANGE_TYPES, PLUGIN_TYPES
 from rabbitsim.scenario import values
 from rabbitsim.scenario.location import KeyPath, ScenarioDocument, plain_key
 from rabbitsim.scenario.rates import Rate, RateCurve
@@ -96,7 +96,7 @@ class BrokerSpec(Spec):
 
 
 class ExchangeSpec(Spec):
-    type: Annotated[str, *keyword(*EXCHANGE_TYPES, *PLUGIN_TYPES)] = "direct"
+    type: Annotated[str, *keyword(*EXCHANGE_TYPES, DELAYED_TYPE, *PLUGIN_TYPES)] = "direct"
     durable: bool = True
     auto_delete: bool = False
     internal: bool = False

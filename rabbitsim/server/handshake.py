@@ -3,12 +3,13 @@
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
+from rabbitsim.broker.connection import CHANNEL_MAX
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.model.versions import Version
 from rabbitsim.server import wire
 from rabbitsim.server.outbox import FRAME_MAX, Outbox
 
-CHANNEL_MAX, HEARTBEAT_SECONDS = 2047, 60
+HEARTBEAT_SECONDS = 60
 CAPABILITIES = (
     "publisher_confirms",
     "exchange_exchange_bindings",
@@ -39,13 +40,13 @@ def handshake(outbox: Outbox, vhost: str, version: Version) -> Generator[None, w
 
     outbox.put(wire.method(0, "Connection.Tune", CHANNEL_MAX, FRAME_MAX, HEARTBEAT_SECONDS))
     tune = _expect("Connection.TuneOk", (yield))
-    outbox.frame_max = _check_range("frame_max", tune["frame_max"] or FRAME_MAX, version.least_frame_max, FRAME_MAX)
-    channel_max = tune["channel_max"] or CHANNEL_MAX
+    outbox.frame_max = _check_range("frame_max", tune["frame_max"], version.least_frame_max, FRAME_MAX)
+    channel_max = _check_range("channel_max", tune["channel_max"], 1, CHANNEL_MAX)
 
     if (wanted := _expect("Connection.Open", (yield))["virtual_host"]) != vhost:
         raise AmqpError(Code.NOT_ALLOWED, f"vhost {wanted} not found; rabbitsim has only {vhost}")
     outbox.put(wire.method(0, "Connection.OpenOk", ""))
-    return HandshakeResult(user, client, tune["heartbeat"], min(channel_max, CHANNEL_MAX))
+    return HandshakeResult(user, client, tune["heartbeat"], channel_max)
 
 
 def _properties(release: str) -> dict[str, Any]:
@@ -62,10 +63,12 @@ def _properties(release: str) -> dict[str, Any]:
 
 
 def _check_range(name: str, value: int, minimum: int, maximum: int) -> int:
+    """A value of 0 asks for no limit, which is more than the broker allows."""
     if minimum <= value <= maximum:
         return value
-    side, limit = ("lower than the minimum", minimum) if value < minimum else ("higher than the maximum", maximum)
-    raise AmqpError(Code.NOT_ALLOWED, f"negotiated {name} = {value} is {side} allowed value ({limit})")
+    side, limit = ("lower than the minimum", minimum) if 0 < value < minimum else ("higher than the maximum", maximum)
+    asked = "0 (no limit)" if (name, value) == ("channel_max", 0) else value
+    raise AmqpError(Code.NOT_ALLOWED, f"negotiated {name} = {asked} is {side} allowed value ({limit})")
 
 
 def _expect(name: str, method: wire.Method) -> dict[str, Any]:

@@ -88,8 +88,8 @@ def publish_cost(costs: Costs, route: Route, persistent: bool, confirmed: bool) 
     cost = costs.message * RECEIVING + (costs.confirm if confirmed else 0)
     cost += len(route.queues) * (costs.message * QUEUEING + (costs.persistence if persistent else 0))
     for visit in route.visits:
-        if visit.exchange.type == "topic":  # a walk down a tree
+        if visit.exchange.routes_as == "topic":  # a walk down a tree
             cost += costs.topic * (1 + math.log(max(1, len(visit.bindings)), 100))
-        elif visit.exchange.type == "headers":  # every binding is tried
+        elif visit.exchange.routes_as == "headers":  # every binding is tried
             cost += costs.headers * len(visit.bindings)
     return round(cost)

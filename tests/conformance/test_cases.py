@@ -17,7 +17,7 @@ CASES = [pytest.param(each, case, id=f"{each}-{case['name']}") for each in ("4.0
 
 
 def test_no_case_is_missing():
-    assert (len(cases_of("4.0")), len(cases_of("4.3"))) == (184, 336)
+    assert (len(cases_of("4.0")), len(cases_of("4.3"))) == (186, 337)
 
 
 @pytest.mark.parametrize(("version", "case"), CASES)

@@ -68,8 +68,8 @@ def test_plugins_streams_and_replicas_need_no_settings_and_only_what_was_written
 
 
 def test_a_scenario_may_declare_a_plugins_exchange_but_not_run_through_it():
-    scenario = {"exchanges": {"e": {"type": "x-delayed-message"}}, "publishers": {"p": {"exchange": "e", "count": 1}}}
-    assert "x-delayed-message" in texts(diagram(scenario).layout)
+    scenario = {"exchanges": {"e": {"type": "x-random"}}, "publishers": {"p": {"exchange": "e", "count": 1}}}
+    assert "x-random" in texts(diagram(scenario).layout)
     with pytest.raises(InputError, match="can draw but not route through"):
         rabbitsim.run(scenario)
 

@@ -36,9 +36,10 @@ def opening(
     vhost="/",
     frame_max=131072,
     capabilities=("connection.blocked",),
+    channel_max=2047,
 ):
     start = spec.Connection.StartOk({"capabilities": dict.fromkeys(capabilities, True)}, mechanism, response)
-    steps = (start, spec.Connection.TuneOk(2047, frame_max, heartbeat), spec.Connection.Open(vhost))
+    steps = (start, spec.Connection.TuneOk(channel_max, frame_max, heartbeat), spec.Connection.Open(vhost))
     return [GREETING, *(method(step, 0) for step in steps), method(spec.Channel.Open())]
 
 

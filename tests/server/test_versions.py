@@ -65,3 +65,19 @@ def test_a_deprecated_feature_is_told_with_its_mend(running):
     assert "541 INTERNAL_ERROR - Feature `transient_nonexcl_queues` is deprecated" in warning
     assert "durable=True" in warning
     assert any(line.endswith(warning) for line in running.lines)
+
+
+@pytest.mark.parametrize(
+    ("tuning", "asked", "limit"),
+    [
+        ({"channel_max": 0}, "channel_max = 0 (no limit)", 2047),
+        ({"channel_max": 65535}, "channel_max = 65535", 2047),
+        ({"frame_max": 0}, "frame_max = 0", 131072),
+    ],
+)
+def test_a_client_may_not_tune_above_the_brokers_limits(running, tuning, asked, limit):
+    client = Raw(running.port, opened=False)
+    client.send(*opening(**tuning))
+    close = client.until(spec.Connection.Close)
+    expected = f"NOT_ALLOWED - negotiated {asked} is higher than the maximum allowed value ({limit})"
+    assert (close.reply_code, close.reply_text) == (530, expected)

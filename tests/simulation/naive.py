@@ -21,6 +21,7 @@ SOMEWHERE = {
     "kept",
     "ready",
     "delayed",
+    "held",
     "unacked",
     "in flight",
     "buffered",
@@ -69,8 +70,11 @@ def _apply(copy, row, event, is_new, in_stream):
         assert is_new
         copy.client = "outbound"
     elif event == "routed":
-        assert copy.client == "outbound" if row["client"] else is_new
+        assert copy.client == "outbound" if row["client"] else is_new or copy.client == "held"
         copy.client = "routed"
+    elif event == "held":
+        assert is_new
+        copy.client = "held"
     elif event in ("enqueued", "requeued", "delayed", "skipped"):
         assert is_new
         copy.broker = event if event in ("skipped", "delayed") else "ready"
@@ -98,7 +102,7 @@ def _apply(copy, row, event, is_new, in_stream):
         assert copy.client in (None, "inbox")
         copy.client = copy.client and "dead_letters"
     elif event == "lost":
-        assert copy.client in (None, "outbound", "routed") and not copy.children
+        assert copy.client in (None, "outbound", "routed", "held") and not copy.children
         copy.client, copy.cause["client"] = "lost", row["detail"]
     else:
         assert event in ("confirmed", "nacked", "returned", "timed out") and not is_new
@@ -119,6 +123,8 @@ def jobs(copies):
         elif row["event"] == "forwarded" and parent.client == "done":
             job = publish = ("publish", job)
             spare[key] = False
+        elif row["event"] == "held" and job == publish:
+            job = publish = ("publish", job, "held")
         elif row["event"] in ("delivered", "skipped"):
             first = readers_jobs.setdefault((job, row["queue"], row["client"]), (job, row["queue"], row["client"]))
             job = readers_jobs[first, row["queue"], row["client"]] = first

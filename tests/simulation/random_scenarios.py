@@ -85,6 +85,18 @@ def _with_sizing(dice, scenario, by_chance):
     return scenario | {"resources": resources}
 
 
+def with_holding(scenario):
+    """Make the topic exchange a delayed exchange, and let quorum queues dead-letter at least once."""
+    dice, top = Dice(scenario["seed"]), scenario["exchanges"]["top"]
+    top |= {"type": "x-delayed-message", "arguments": {"x-delayed-type": "topic", **dice.some(**top["arguments"])}}
+    for publisher in scenario["publishers"].values():
+        publisher |= dice.some(0.8, headers={"x-delay": dice.randint(0, 400)})
+    for queue in scenario["queues"].values():
+        if queue["type"] == "quorum":
+            queue["arguments"] |= {"x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}
+    return scenario | dice.some(0.4, duration="10m")
+
+
 def _address(dice, queues):
     return {"exchange": dice.one_of("", "", "fan", "top"), "routing_key": dice.one_of(*queues, *queues, "nowhere")}
 

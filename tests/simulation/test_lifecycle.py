@@ -177,7 +177,7 @@ def test_an_unlimited_prefetch_hides_the_backlog_from_a_count_of_the_ready(count
 def test_replicas_are_added_in_the_steps_of_keda_and_kubernetes(least, steps):
     """KEDA starts one replica, and polls every 30 s. Then `calculateScaleUpLimit` allows twice as many, or 4."""
     consumer = {"work": "1s", "prefetch": 1, "autoscale": {"min": least, "max": 30, "per_replica": 50}}
-    result = run({"count": 3000, "start": published_at}, consumer, duration="100s", **INSTANT)
+    result = run({"count": 3000, "start": "1s"}, consumer, duration="100s", **INSTANT)
     starts = [each[0] for each in uptimes(result)]
     assert {time: sum(start <= time for start in starts) for time in set(starts)} == steps
 

@@ -7,8 +7,9 @@ from collections import Counter
 import pytest
 
 import rabbitsim
+from rabbitsim.analysis.ledger import lost_rows
 from tests.simulation import naive
-from tests.simulation.random_scenarios import Dice, random_scenario
+from tests.simulation.random_scenarios import Dice, random_scenario, with_holding
 
 SMALL = {"max_events": 6000}  # forwarding in a circle through a fanout has no end
 
@@ -25,9 +26,10 @@ def summary_of(scenario):
     return None if summary["stopped"] else summary
 
 
-@pytest.mark.parametrize("seed", range(250))
+@pytest.mark.parametrize("seed", range(330))
 def test_every_copy_is_in_one_place_and_the_summary_agrees_with_a_naive_count(seed):
-    scenario = random_scenario(seed) | SMALL
+    scenario = random_scenario(seed) if seed < 250 else with_holding(random_scenario(seed, types=["quorum", "classic"]))
+    scenario |= SMALL
     result, streams = rabbitsim.run(scenario), streams_of(scenario)
     summary, events = result.summary, result.events()
     copies = naive.follow(events, streams)
@@ -45,6 +47,8 @@ def test_every_copy_is_in_one_place_and_the_summary_agrees_with_a_naive_count(se
 
     counted = naive.count(copies, streams)
     assert {key: summary[key] for key in counted} == counted
+
+    assert len(lost_rows(result.rows)) == sum(summary["lost"].values())  # what the plot draws
 
     completed = {row["message"] for row in events if row["event"] in ("completed", "applied")}
     assert completed | {*result.lost(), *result.unfinished()} == {row["message"] for row in events} - {None}

@@ -22,6 +22,7 @@ FINDERS = (
     acks.ack_timeout,
     losses.unroutable,
     losses.dead_letters_lost,
+    losses.dead_letters_held,
     losses.dropped,
     losses.auto_ack_loss,
     losses.lost_in_restart,

@@ -17,6 +17,11 @@ from rabbitsim.text import plural
 Groups = list[tuple[str, Array]]
 
 KEEP_THEM = "To keep such messages, give it x-dead-letter-exchange."
+WHY_HELD = {
+    Cause.TARGET_FULL: ("the queue that should take them is full", "Consume from the full queue, or raise its limit."),
+    Cause.UNROUTABLE_DEAD_LETTER: ("they have no route", "Declare the dead-letter exchange, and bind a queue to it."),
+    Cause.DEAD_LETTER_CYCLE: ("they would go round a circle", "End the circle in a parking queue."),
+}
 
 
 def _lost(evidence: Evidence, cause: Cause, key: Callable[[Fact], str], at: Kind | None = None) -> Groups:
@@ -47,7 +52,7 @@ def _dead_end(routes: list[Route]) -> tuple[str, str]:
     if not last.bindings:
         return f"{name} had no bindings", "Bind a queue first."
     fix = "Correct or add a binding, or give the exchange an alternate-exchange."
-    if last.exchange.type == "headers":
+    if last.exchange.routes_as == "headers":
         return f"no binding of {name} matched their headers", fix
     bound = listing(list(dict.fromkeys(f"'{each.key}'" for each in last.bindings)), 3)
     return f"no binding of {name} matched the key {keys}: it was bound only with {bound}", fix
@@ -62,7 +67,9 @@ def unroutable(evidence: Evidence) -> Iterator[Finding]:
         fate = "An exchange stores nothing, and without `mandatory` the publisher is not told."
         if returned:
             fate = f"The broker returned {'them' if returned == len(lost) else f'{returned:,} of them'} as mandatory."
-        senders = evidence.names(fact.client for fact in rows.facts_in(lost))
+        senders = evidence.names(fact.client for fact in rows.facts_in(lost) if fact.client) or "a delayed exchange"
+        if rows.fact_at(lost[0]).leaves(Place.HELD):
+            fate = "The publisher is not told, because its message is routed only after the delay."
         text = f"Unroutable: {plural(len(lost), 'message')} of {senders} reached no queue, because {why}. {fate} {fix}"
         last = routes[0].visits[-1].exchange.name if routes[0].visits else None
         yield Finding("unroutable", text, *evidence.at(lost[0]), exchange=last)
@@ -84,6 +91,20 @@ def dead_letters_lost(evidence: Evidence) -> Iterator[Finding]:
             "message that goes round a circle in which no consumer rejects it. End the circle in a parking queue.",
             *evidence.at(lost[0]),
         )
+
+
+def dead_letters_held(evidence: Evidence) -> Iterator[Finding]:
+    rows, copies = evidence.rows, evidence.ledger.copies
+    for queue, held in rows.grouped(lambda fact: fact.queue if fact.kind is Kind.HELD and fact.queue else None):
+        if len(left := held[copies.at(Place.HELD)[rows.copies[held]]]):
+            why, fix = WHY_HELD[Cause(str(rows.fact_at(held[0]).detail))]
+            yield Finding(
+                "dead-letters-held",
+                f"Stuck, but not lost: {evidence.queue(queue)} still holds {plural(len(left), 'dead letter')}, because "
+                f"{why}. With at-least-once dead-lettering, the queue tries again every 3 minutes. Meanwhile the dead "
+                f"letters count towards its own length limit. {fix}",
+                *evidence.at(left[0]),
+            )
 
 
 def dropped(evidence: Evidence) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from rabbitsim.api.blocking.arguments import call_back, checked
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.blocking.closable import Closable
 from rabbitsim.api.blocking.errors import EndlessLoop, WrongValue, as_pika_error
-from rabbitsim.broker.connection import Connection
+from rabbitsim.broker.connection import CHANNEL_MAX, Connection
 from rabbitsim.broker.entry import Entry
 from rabbitsim.broker.errors import WrongState
 from rabbitsim.broker.events import Close, Confirm, Event, Return
@@ -41,11 +41,14 @@ class BlockingConnection(Closable):
         self._events_seen = 0
         self._spins, self._state_at_last_spin = count(), (0, 0)
 
-    @checked()
+    @checked(channel_number=fields.optional(fields.whole_number(0, CHANNEL_MAX)))
     def channel(self, channel_number: int | None = None) -> BlockingChannel:
         self._require_open()
         if channel_number in self.inner.channels:
             raise WrongValue(f"channel: number {channel_number} is open already.")
+        if len(self.inner.channels) >= CHANNEL_MAX:
+            problem = f"channel: all {CHANNEL_MAX:,} channels of this connection are open. Reuse one, or close some."
+            raise as_pika_error(WrongValue(problem), "NoFreeChannels")
         channel = BlockingChannel(self, channel_number)
         self._channels[channel.channel_number] = channel
         return channel

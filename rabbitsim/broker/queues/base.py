@@ -47,6 +47,9 @@ class BaseQueue(ABC):
     def enqueue(self, message: Message, copy: int) -> bool:
         """Add a message, whose number in the trace is `copy`. Return False if the queue refuses it."""
 
+    def would_refuse(self, message: Message) -> bool:
+        return False
+
     @abstractmethod
     def waiting(self) -> Iterable[Message]:
         """Return the ready messages, starting with the next to leave."""

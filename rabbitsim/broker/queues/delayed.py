@@ -17,23 +17,29 @@ def retry_delay(settings: Table, failed: bool, failures: int) -> int:
 
 
 class Delayed:
-    """The delayed messages, in the order in which they become due."""
+    """The delayed messages, in the order in which they become due.
+
+    Messages that come back in one call are due together. RabbitMQ sorts them in the order in which they were published,
+    except that the message which it has already chosen as the next keeps that place.
+    """
 
     def __init__(self) -> None:
-        self._heap: list[tuple[int, int, Entry]] = []
+        self.calls = 0  # simulated calls take no time, but a real client's calls reach the broker one after another
+        self._heap: list[tuple[int, int, bool, int, Entry]] = []
 
     def __len__(self) -> int:
         return len(self._heap)
 
     def __iter__(self) -> Iterator[Entry]:
-        return (entry for _, _, entry in self._heap)
+        return (item[-1] for item in self._heap)
 
     @property
     def next_due(self) -> int:
         return self._heap[0][0]
 
     def add(self, entry: Entry, due: int) -> None:
-        heappush(self._heap, (due, entry.position, entry))
+        is_next = not self._heap or due < self.next_due
+        heappush(self._heap, (due, self.calls, not is_next, entry.position, entry))
 
     def pop(self) -> Entry:
-        return heappop(self._heap)[2]
+        return heappop(self._heap)[-1]

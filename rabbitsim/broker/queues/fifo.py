@@ -69,6 +69,9 @@ class FifoQueue(BaseQueue):
         self._admit(entry)
         return True
 
+    def would_refuse(self, message: Message) -> bool:
+        return self.overflow != "drop-head" and self._is_full_for(message)
+
     @abstractmethod
     def _is_full_for(self, message: Message) -> bool: ...
 
@@ -112,6 +115,8 @@ class FifoQueue(BaseQueue):
         self.ready.remove(entry)
         self.ready_count -= 1
         self.ready_bytes -= self._size_of(entry)
+        if self.node.holding_dead_letters:
+            self.node.plan_dead_letter_retries()
         return entry
 
     def dispatch(self) -> None:
@@ -197,7 +202,10 @@ class FifoQueue(BaseQueue):
         self.trace.note(Kind.DEAD_LETTERED, entry.copy, self.name, client, cause, at)
         message = dead_letter(entry.message, self.definition, cause, self.node.date(), entry.delivery_count)
         self.trace.note_reason(Reason.KEY_KEPT if target.key is None else Reason.KEY_REPLACED)
-        self.node.route_dead_letter(message, entry.copy, self.name)
+        self._pass_on(message, entry)
+
+    def _pass_on(self, dead_letter: Message, entry: Entry) -> None:
+        self.node.route_dead_letter(dead_letter, entry.copy, self.name)
 
     def purge(self, cause: Cause) -> int:
         count = self.ready_count

@@ -1,7 +1,7 @@
 """A quorum queue. It has one member here, so nothing is replicated.
 
 Unlike a classic queue, it counts how often each message has come back, and gives up at its delivery limit. It can also
-delay a requeued message: see `delayed`.
+delay a requeued message: see `delayed`. And it can hold a dead letter until it is taken: see `held_dead_letters`.
 """
 
 import math
@@ -15,6 +15,7 @@ from rabbitsim.broker.entry import Entry, Rejection
 from rabbitsim.broker.errors import AmqpError, Code
 from rabbitsim.broker.queues.delayed import Delayed, retry_delay
 from rabbitsim.broker.queues.fifo import FifoQueue
+from rabbitsim.broker.queues.held_dead_letters import HeldDeadLetters
 from rabbitsim.broker.queues.ready import StrictPriorities, TwoToOne
 from rabbitsim.broker.queues.turns import RoundRobin, SingleActive
 from rabbitsim.broker.timer import Timer
@@ -37,11 +38,23 @@ class QuorumQueue(FifoQueue):
         self.ready = StrictPriorities() if self.version.has_strict_priorities else TwoToOne()
         self.turns = SingleActive(yields_to_priority=True) if self.single_active else RoundRobin(looks_ahead=True)
         self.delayed, self.delayed_bytes = Delayed(), 0
+        self.held = HeldDeadLetters(self)
         self._delay_timer = Timer(self.env, self._end_delays)
         self._subscribed = WeakKeyDictionary[Consumer, int]()  # the order in which the consumers subscribed
         self._subscriptions = count()
         self._unsubscribed = WeakSet[Consumer]()  # cancelled consumers, and the consumers of basic.get
         self._refusing = False
+
+    def configure(self, definition: Queue) -> None:
+        if not definition.holds_dead_letters:
+            self.held.drop_all(Cause.PURGED)
+        super().configure(definition)
+
+    def _pass_on(self, dead_letter: Message, entry: Entry) -> None:
+        if self.definition.holds_dead_letters:
+            self.held.add(dead_letter, self._size_of(entry), entry.copy)
+        else:
+            super()._pass_on(dead_letter, entry)
 
     def counts(self) -> tuple[int, int]:
         """A cancelled consumer or a basic.get counts while it has unacked messages. A standby consumer does not."""
@@ -58,7 +71,8 @@ class QuorumQueue(FifoQueue):
         return entry.message.size_with_properties() if self.version.counts_property_bytes else entry.message.size
 
     def _is_over_limit(self, share: float = 1) -> bool:
-        length, size = self.ready_count + len(self.delayed), self.ready_bytes + self.delayed_bytes
+        length = self.ready_count + len(self.delayed) + len(self.held)
+        size = self.ready_bytes + self.delayed_bytes + self.held.bytes
         return length > share * self.max_length or size > share * self.max_bytes
 
     def _check_limit(self) -> None:
@@ -78,6 +92,7 @@ class QuorumQueue(FifoQueue):
 
     def _requeue(self, entries: list[Entry], rejection: Rejection) -> None:
         self._check_limit()
+        self.delayed.calls += 1
         cause, limit = rejection.cause, self.definition.delivery_limit
         # Without a delivery limit, older versions requeue to the back, so that a loop cannot block other messages.
         to_back = limit is None and not rejection.failed and not self.version.requeues_to_front
@@ -143,6 +158,7 @@ class QuorumQueue(FifoQueue):
     def start(self) -> None:
         super().start()
         self._end_delays()
+        self.held.retry(is_restart=True)
 
     # Consumers. A quorum queue ignores the `exclusive` flag of basic.consume.
 
@@ -166,7 +182,7 @@ class QuorumQueue(FifoQueue):
         return super().get(consumer)[0], remaining
 
     def purge(self, cause: Cause) -> int:
-        purged = super().purge(cause) + len(self.delayed)
+        purged = super().purge(cause) + len(self.delayed) + self.held.drop_all(cause)
         while self.delayed:
             self.trace.note(Kind.DROPPED, self._undelay().copy, self.name, detail=cause, at=Place.DELAYED)
         self.ready = type(self.ready)()

@@ -91,7 +91,7 @@ def subscription_label(subscription: Subscription, queue_type: str) -> str:
 
 def binding_label(binding: Binding, source: Exchange) -> str:
     """Return the part of a binding that its exchange uses: the key, a weight, header conditions or nothing."""
-    routes_as = source.arguments.get("x-delayed-type") if source.type == "x-delayed-message" else source.type
+    routes_as = source.routes_as
     if routes_as in ("fanout", "x-modulus-hash"):
         return ""
     if routes_as == "x-consistent-hash":

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rabbitsim.analysis.formatting import listing
-from rabbitsim.analysis.sentences import sentence, subject
+from rabbitsim.analysis.sentences import exchange_title, sentence, subject
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import Fact, Fault, Flag, Refusal
@@ -55,7 +55,7 @@ def of_fact(fact: Fact, is_reply: bool, owners: Mapping[str, str], brief: bool =
     if isinstance(fact.detail, Refusal):
         text = " ".join(sentence(fact._replace(detail=replace(fact.detail, fix=""))).split())
         aside, outcome = fact.detail.fix, f"{fact.detail.code} refused"
-    elif isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE:
+    elif isinstance(fact.detail, Route) and fact.route.visits and len(text) > LONGEST_ROUTE and not fact.route.held_by:
         text, aside = _route_caption(fact.route, message)
     fields = {
         "says": [short(part) for part in text.split(SUBJECT)],
@@ -76,12 +76,12 @@ def _route_caption(route: Route, message: str) -> tuple[str, str]:
     """Return a short caption and aside for a route. The picture shows the queues and the unmatched bindings."""
     first, *others = route.visits
     exchange = first.exchange
-    name = f"{exchange.type.capitalize()} exchange '{exchange.name}'" if exchange.name else "The default exchange"
+    name = exchange_title(exchange)
     via = f", by way of {listing([repr(visit.exchange.name) for visit in others], 3)}" if others else ""
     text = f"{name} routes {message} to {plural(len(route.queues), 'queue') if route.queues else 'no queue'}{via}."
-    if exchange.type == "fanout":
+    if exchange.routes_as == "fanout":
         return text, "It copies to every binding, whatever the key."
-    if exchange.type == "headers":
+    if exchange.routes_as == "headers":
         return text, f"Its headers match {len(first.matched):,} of {plural(len(first.bindings), 'binding')}."
     keys = listing(list(dict.fromkeys(f"'{binding.key}'" for binding in first.matched)))
     return text, f"Its key '{route.key}' matches {keys or 'no binding'}."

@@ -35,8 +35,8 @@ SIDES |= dict.fromkeys((Place.UNACKED, Place.BUFFERED, Place.HANDLING), "consume
 
 # For one message at one instant: the kinds of event that stay in the same step when they follow this kind.
 SAME_STEP = {
-    Kind.DEAD_LETTERED: (Kind.ROUTED, Kind.LOST),
-    Kind.ROUTED: (Kind.ENQUEUED, Kind.LOST),
+    Kind.DEAD_LETTERED: (Kind.ROUTED, Kind.LOST, Kind.HELD),
+    Kind.ROUTED: (Kind.ENQUEUED, Kind.LOST, Kind.HELD),
     Kind.ENQUEUED: (Kind.ENQUEUED, Kind.LOST),
     Kind.RECEIVED: (Kind.STARTED,),
     Kind.ABANDONED: (Kind.LOST,),
@@ -171,6 +171,9 @@ def _target(binding: Binding) -> str:
 
 
 def _ends(fact: Fact) -> tuple[str, str]:
+    """Return the box that has the message in the broker, and the client's box."""
+    if fact.change(Place.HELD) and not fact.queue:
+        return name_of("exchange", fact.route.exchange if fact.kind is Kind.ROUTED else str(fact.detail)), ""
     return fact.queue and name_of("queue", fact.queue), fact.client and name_of("client", fact.client)
 
 
@@ -197,7 +200,7 @@ def _changes(fact: Fact) -> Iterator[tuple[Spot, int]]:
             yield (place, "" if place in WITHOUT_QUEUE else queue, "" if place in WAITING else client), change
     if fact.kind in TALLIES:
         yield (TALLIES[fact.kind], queue, "" if queue else client), 1
-    if fact.kind is Kind.ROUTED and fact.route.visits and not fact.route.queues:
+    if fact.kind is Kind.ROUTED and fact.route.visits and fact.route.is_dead_end:
         yield ("lost", name_of("lost", fact.route.visits[-1].exchange.name), ""), 1
 
 
@@ -236,9 +239,10 @@ def _fallback_targets(value: Exchange | Queue) -> list[str]:
 def described_route(route: Route, sender: str) -> Json:
     """Return a route as JSON, with its hops in order. Some arrows skip the default exchange, so that hop is first."""
     exchanges = [name_of("exchange", visit.exchange.name) for visit in route.visits]
-    ends = [name_of("queue", name) for name in route.queues]
+    ends = [name_of("queue", name) for name in route.queues] + [name_of("exchange", name) for name in route.held_by]
     hops = [] if route.exchange else [(sender, name_of("queue", route.key))]
-    hops.append((sender, name_of("exchange", route.exchange)))
+    if sender != name_of("exchange", route.exchange):  # a delayed exchange sends what it has held
+        hops.append((sender, name_of("exchange", route.exchange)))
     for name, visit in zip(exchanges, route.visits, strict=True):
         hops += [(name, _target(binding)) for binding in visit.matched]
         if visit.alternate is not None:

@@ -30,7 +30,7 @@ def stage(rows: Rows, graph: Graph, arranged: Callable[[Layouts], Layouts] = dic
     """Return the stage as JSON. With `growing`, boxes get room for future events, so they do not move later."""
     handlers = rows.run.shows(Place.HANDLING)
     totals = rows.tally(lambda fact: Flag.AUTO_ACK if fact.detail is Flag.AUTO_ACK else fact.kind)
-    used = {Place.READY, *(move.target for fact, _ in rows.counts for move in fact.moves)}
+    used = {Place.READY, *(move.target for fact, _ in rows.counts if fact.queue for move in fact.moves)}
     if growing and any(isinstance(fact.detail, Subscription) and not fact.detail.auto_ack for fact in rows.facts):
         used.add(Place.UNACKED)
     elif totals[Kind.DELIVERED] == totals[Flag.AUTO_ACK]:

@@ -35,6 +35,7 @@ def styles(theme: Theme) -> dict[str, Style]:
         "unacked": hollow(palette.UNACKED),
         "reserved": hollow(palette.IN_FLIGHT),
         "delayed": hollow(palette.READY),
+        "held": hollow(palette.FAULT),
         "rate": Style(theme.paper, None, theme.blue),
         "ready": solid(palette.READY),
         "buffered": solid(palette.BUFFERED),

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rabbitsim.analysis import series
 from rabbitsim.analysis.formatting import milliseconds
+from rabbitsim.analysis.ledger import lost_rows
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.trace import MILLISECOND, Fact, Scope
@@ -56,10 +57,10 @@ def throughput(ax: Axes, rows: Rows) -> None:
     if total.any() and published.max() > 4 * total.max() and np.count_nonzero(published) <= 2:
         entries[0] = entries[0][0], f"published (peak {published.max():,.0f})"
         published = total
-    lost = series.per_second(rows, rows.where(lambda fact: fact.enters(Place.LOST)), edges)
+    lost = series.per_second(rows, lost_rows(rows), edges)
     if lost.any():
         line = ax.stairs(lost, edges / time_unit(rows)[0], baseline=None, color=palette.FAULT, linewidth=1.8, ls="--")
-        entries.insert(bool(len(sent)), (line, "dropped or lost"))
+        entries.insert(bool(len(sent)), (line, "lost"))
     ax.set_ylim(0, max(total.max(), published.max(), lost.max()) * 1.2 or 1)
     finish(ax, rows, entries)
 

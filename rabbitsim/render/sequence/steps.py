@@ -135,8 +135,9 @@ class _StepBuilder:
         route = self.routes[copy] = fact.route
         if fact.queue:
             self.sent[copy], path = ((NodeKind.QUEUE, fact.queue), "dead letter"), EdgeKind.DEAD_LETTER
-        sender, verb = self.sent[copy]
-        yield sender, (NodeKind.EXCHANGE, route.exchange), f"{verb}, key {route.key}" if route.key else verb, path
+        if copy in self.sent:  # otherwise a delayed exchange has held the message
+            sender, verb = self.sent[copy]
+            yield sender, (NodeKind.EXCHANGE, route.exchange), f"{verb}, key {route.key}" if route.key else verb, path
         for visit in route.visits:
             exchange = NodeKind.EXCHANGE, visit.exchange.name
             onward = {each.destination: each for each in visit.matched if each.to_exchange}

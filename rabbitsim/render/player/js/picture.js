@@ -16,6 +16,7 @@ const STATES = {
   ready: "ready",
   unacked: "unacked",
   delayed: "delayed",
+  held: "held",
   "in flight": "in flight",
   buffered: "buffered",
   handling: "working",

@@ -139,3 +139,24 @@ def test_pikas_except_clauses_catch_a_refusal(broker, channel):
     assert (raised.value.reply_code, raised.value.reply_text[:9]) == (404, "NOT_FOUND")
     with pytest.raises(exceptions.ConnectionClosedByBroker, match="540"):
         broker.connect().channel().basic_recover()
+
+
+def test_a_connection_has_2047_channels(broker):
+    connection = broker.connect()
+    channels = [connection.channel() for _ in range(2047)]
+    with pytest.raises(exceptions.NoFreeChannels):
+        connection.channel()
+    channels[4].close()
+    assert connection.channel().channel_number == 5
+
+
+def test_a_program_may_change_the_properties_of_a_delivery_but_not_the_queues_copy(channel):
+    channel.queue_declare("own", durable=True)
+    channel.basic_publish("", "own", "m", sent := rabbitsim.BasicProperties(headers={"n": 1}))
+    sent.headers = {"n": 2}
+    method, properties, _ = channel.basic_get("own")
+    properties.headers["n"] += 10
+    properties.headers, properties.priority = {"retries": properties.headers["n"]}, 3
+    assert properties.headers == {"retries": 11}
+    channel.basic_nack(method.delivery_tag)
+    assert channel.basic_get("own")[1] == rabbitsim.BasicProperties(headers={"n": 1})
