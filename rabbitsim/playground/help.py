@@ -116,7 +116,7 @@ FIELDS: dict[str, dict[str, str]] = {
         "arguments.x-delayed-retry-min": "Milliseconds that they wait. It needs the type above.",
         "arguments.x-delayed-retry-max": "The wait grows with each failure, up to this many milliseconds.",
         "arguments.x-dead-letter-routing-key": "A dead letter's new key. Without an exchange, it names the queue.",
-        "arguments.x-dead-letter-strategy": "at-least-once keeps a dead letter until it is taken. Needs reject-publish.",
+        "arguments.x-dead-letter-strategy": "With at-least-once and reject-publish, no dead letter is lost.",
         "arguments.x-max-length-bytes": "How many bytes may wait.",
         "arguments.x-delivery-limit": "A message that fails more often is dead-lettered, or else dropped.",
         "arguments.x-overflow": "When it is full, it drops the oldest message or refuses the new one.",
