@@ -1,4 +1,4 @@
-"""Measured durations from one column of a CSV file, as spreadsheets and dashboards save it."""
+"""Reads measured durations from one column of a CSV file, as spreadsheets and dashboards save it."""
 
 import csv
 import io
@@ -10,34 +10,37 @@ from typing import NamedTuple
 
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.scenario.input_file import read_input
+from rabbitsim.scenario.totals import Row, is_called_total, without_totals
 from rabbitsim.scenario.values import LONGEST, NANOSECONDS
 
 MAX_BYTES = 16 * 2**20
 MAX_SAMPLES = 200_000
-HEAD = 50  # rows, among which the header is looked for
+HEAD_LENGTH = 50  # how many rows at the start of a file are searched for the delimiter and the header
+TOO_MANY_ROWS = f"the file is past the limit of {MAX_SAMPLES:,} rows. Keep a random part of them."
 DELIMITERS = "\t;|,"
 
+# The groups are the digits, the exponent and the unit.
 QUANTITY = re.compile(r"\+?([.,]?[0-9][0-9.,'’ ]{0,40}?)([eE][-+]?[0-9]{1,2})? ?([a-zA-Zµμ]*)")
-# How a number looks with each decimal mark. Thousands may be set apart by the other mark, a space or an apostrophe.
+# The form of a number for each decimal mark. The other mark, a space or an apostrophe may separate thousands.
 NUMBERS = {
     mark: re.compile(rf"([0-9]*|[1-9][0-9]{{0,2}}([{other} '’][0-9]{{3}})+)([{mark}][0-9]*)?")
     for mark, other in (".,", ",.")
 }
-# A cell that was meant as a value, and so must not pass for a header.
-MISTYPED = re.compile(r"[-+<>~≈#]|\d|(nan|n/?a|null|none|inf|infinity)$", re.IGNORECASE)
-TOTALS = ("total", "sum", "average", "mean")
+# A cell like this was meant as a value. It must be reported, and not taken for a header.
+BAD_VALUE = re.compile(r"[-+<>~≈#]|\d|(nan|n/?a|null|none|inf|infinity)$", re.IGNORECASE)
+PANDAS_HEADER = ["", "0"]  # pandas gives its index no name, and calls an unnamed column 0
 
 
-class Row(NamedTuple):
-    line: int
+class Line(NamedTuple):
+    number: int
     cells: list[str]
 
 
-NO_HEADER = Row(0, [])
+NO_HEADER = Line(0, [])
 
 
 def read_samples(path: Path, column: str | None, unit: str | None) -> tuple[int, ...]:
-    """In nanoseconds. A cell's own unit counts first, then `unit` or the one that the header names."""
+    """Return the durations in nanoseconds. A cell without a unit has `unit`, or the unit in the header."""
     if unit is not None and unit.lower() not in NANOSECONDS:
         raise ValueError(f"'{unit}' is not a unit of time. Write us, ms, s or min.")
     try:
@@ -51,83 +54,95 @@ def read_samples(path: Path, column: str | None, unit: str | None) -> tuple[int,
 
 @lru_cache(4)  # a comparison loads its scenario once for each setting
 def _parse(text: str, column: str | None, unit: str | None) -> tuple[int, ...]:
-    rows = _rows(text, _delimiter(text), MAX_SAMPLES + HEAD + 1)
-    if not rows:
+    lines = _lines(text, _delimiter(text), MAX_SAMPLES + HEAD_LENGTH + 1)
+    if not lines:
         raise InputError("the file is empty.")
-    header, index = _find_column(rows[:HEAD], column)
+    header, index = _find_column(lines[:HEAD_LENGTH], column)
     title = header.cells[index] if header.cells else ""
-    cells = []
-    for line, row in rows:
-        if line <= header.line or row == header.cells or row[0].lower().rstrip(":") in TOTALS:
+    values = []
+    for number, cells in lines:
+        if number <= header.number or cells == header.cells:  # files that were joined repeat their header
             continue
-        if header.cells and any(row[len(header.cells) :]):
-            raise InputError("this row has more cells than the header. Quote a cell that holds a comma.", None, line)
-        if index < len(row) and row[index]:
-            cells.append((line, row[index]))
-    if len(cells) > MAX_SAMPLES or len(rows) > MAX_SAMPLES + HEAD:
-        raise InputError(f"the file is past the limit of {MAX_SAMPLES:,} rows. Keep a random part of them.")
-    if cells and _unit_in(cells[0][1]) and not _name_in(cells[0][1]):  # a row of units below the header
-        title = cells.pop(0)[1]
-    if not cells:
-        raise InputError("there are no durations in it.")
-    named = _unit_in(title)
-    if unit and named and NANOSECONDS[unit] != NANOSECONDS[named]:
-        raise InputError(f"the header '{title}' disagrees with `unit: {unit}`. Change one.", None, header.line)
-    return _durations(cells, unit or named)
+        if header.cells and any(cells[len(header.cells) :]):
+            if is_called_total(cells[0]):
+                continue
+            raise InputError("this row has more cells than the header. Quote a cell that holds a comma.", None, number)
+        if index < len(cells) and cells[index] and not is_called_total(cells[index]):
+            values.append((number, cells[index], cells[0] if index else "".join(cells[1:2])))
+    if len(lines) > MAX_SAMPLES + HEAD_LENGTH:
+        raise InputError(TOO_MANY_ROWS)
+    if values and _unit_in(values[0][1]) and not _name_in(values[0][1]):  # a row of units below the header
+        title = values.pop(0)[1]
+    header_unit = _unit_in(title)
+    if unit and header_unit and NANOSECONDS[unit] != NANOSECONDS[header_unit]:
+        raise InputError(f"the header '{title}' disagrees with `unit: {unit}`. Change one.", None, header.number)
+    return _durations(values, unit or header_unit)
 
 
-def _rows(text: str, delimiter: str, most: int) -> list[Row]:
-    """Those that are neither empty nor comments."""
+def _lines(text: str, delimiter: str, limit: int) -> list[Line]:
+    """Return the lines that are neither empty nor comments."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = (Row(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader)
+    lines = (Line(reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader)
     try:
-        return list(islice((row for row in rows if any(row.cells) and not _is_remark(row.cells)), most))
+        return list(islice((line for line in lines if any(line.cells) and not _is_comment(line.cells)), limit))
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}. Check that quotes are closed.", None, reader.line_num) from None
 
 
-def _is_remark(cells: list[str]) -> bool:
+def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith(("# ", "sep=")) and not any(cells[1:])
 
 
 def _delimiter(text: str) -> str:
-    """The first that splits the rows, from some row on: a title may come before."""
+    """Return the first delimiter that splits most of the lines below any title."""
     for delimiter in DELIMITERS:
-        table = list(dropwhile(lambda row: len(row.cells) == 1, _rows(text, delimiter, HEAD)))
-        splits_most = 2 * sum(len(row.cells) > 1 for row in table) > len(table)
-        if splits_most and not (delimiter == "," and _has_decimal_commas(table)):
+        head = _lines(text, delimiter, HEAD_LENGTH)
+        table = list(dropwhile(lambda line: len(line.cells) == 1, head))
+        splits_most = 2 * sum(len(line.cells) > 1 for line in table) > len(table)
+        if splits_most and not (delimiter == "," and _is_one_column(table, has_title=table != head)):
             return delimiter
     return DELIMITERS[0]
 
 
-def _has_decimal_commas(table: list[Row]) -> bool:
-    """Whether it is one column whose numbers a comma has cut in two. Two columns would have two names above them."""
-    first, *others = (",".join(row.cells) for row in table)
-    has_two_names = not QUANTITY.fullmatch(first) and all(len(row.cells) > 1 for row in table[:2])
-    return not has_two_names and all(map(QUANTITY.fullmatch, others))
+def _is_one_column(table: list[Line], has_title: bool) -> bool:
+    """Return whether the commas are inside numbers, as in 12,5. Two columns would have a header with two cells."""
+    first, *others = (",".join(line.cells) for line in table)
+    is_header = table[0].cells == PANDAS_HEADER or not QUANTITY.fullmatch(first)
+    if (is_header and all(len(line.cells) > 1 for line in table[:2])) or not all(map(QUANTITY.fullmatch, others)):
+        return False
+    is_numbered = any(all(line.cells[0] == str(n) for n, line in enumerate(table, start)) for start in (0, 1))
+    if is_numbered and not has_title and len({line.cells[-1] for line in table}) > 2:
+        readings = f"one number with a decimal comma, or two columns: row {first.replace(',', ' and the duration ', 1)}"
+        fix = "Add a first line: `took` for one column, or `,took` for two"
+        raise InputError(f"{first} may be {readings}. {fix}.", None, table[0].number)
+    return True
 
 
-def _find_column(head: list[Row], column: str | None) -> tuple[Row, int]:
-    """The header, and the column's place in it. Title rows may come before it, and a lone column needs none."""
-    first_data = next((n for n, row in enumerate(head) if any(map(QUANTITY.fullmatch, row.cells))), len(head))
+def _find_column(head: list[Line], column: str | None) -> tuple[Line, int]:
+    """Return the header and the index of the column. Titles may come before the header. A lone column needs none."""
+    has_numbers = (line.cells != PANDAS_HEADER and any(map(QUANTITY.fullmatch, line.cells)) for line in head)
+    first_data = next((n for n, is_data in enumerate(has_numbers) if is_data), len(head))
     header = head[first_data - 1] if first_data else NO_HEADER
     if column is None:
-        filled = {index for row in head[first_data:] for index, cell in enumerate(row.cells) if cell}
+        filled = {index for line in head[first_data:] for index, cell in enumerate(line.cells) if cell}
+        if filled <= {0, 1} and any(header.cells[1:2]) and not header.cells[0]:  # the unnamed column holds row labels
+            return header, 1
         if len(filled) > 1:
             names = ", ".join(filter(None, header.cells)) or "the names in a header row, which this file lacks"
-            raise InputError(f"there are several columns. Give `column` one of {names}.", None, header.line)
+            raise InputError(f"there are several columns. Give `column` one of {names}.", None, header.number)
         index = min(filled, default=0)
-        above = [row for row in head[:first_data] if index < len(row.cells) and not MISTYPED.match(row.cells[index])]
-        with_unit = [row for row in above if _unit_in(row.cells[index])]
+        above = [line for line in head[:first_data] if line.cells[index:] and not BAD_VALUE.match(line.cells[index])]
+        with_unit = [line for line in above if _unit_in(line.cells[index])]
         return (with_unit or above or [NO_HEADER])[-1], index
-    for is_it in (lambda cell: cell.lower() == column.lower(), lambda cell: _name_in(cell) == _name_in(column)):
-        for row in reversed(head[: first_data + 1]):
-            found = [index for index, cell in enumerate(row.cells) if is_it(cell)]
+    for normalize in (str.lower, _name_in):  # the exact name comes first, and then the name without its unit
+        for line in reversed(head[: first_data + 1]):
+            found = [index for index, cell in enumerate(line.cells) if normalize(cell) == normalize(column)]
             if len(found) > 1:
-                raise InputError(f"several columns are called '{column}'. Rename one.", None, row.line)
+                raise InputError(f"several columns are called '{column}'. Rename one.", None, line.number)
             if found:
-                return row, found[0]
-    raise InputError(f"there is no column '{column}'. {suggest(column, filter(None, header.cells))}", None, header.line)
+                return line, found[0]
+    advice = suggest(column, filter(None, header.cells))
+    raise InputError(f"there is no column '{column}'. {advice}", None, header.number)
 
 
 def _words(title: str) -> list[str]:
@@ -135,7 +150,7 @@ def _words(title: str) -> list[str]:
 
 
 def _unit_in(title: str) -> str | None:
-    """As in `took (ms)`, `took_ms` or `tookMs`. At the end of a name, `min` may be a minimum and `day` a date."""
+    """Return the unit in `took (ms)`, `took_ms` or `tookMs`. `min` and `day` need brackets: they have other senses."""
     last = "".join(_words(title)[-1:])
     is_bracketed = title.endswith((")", "]"))
     return last if last in NANOSECONDS and (is_bracketed or last.endswith("s") or last == "sec") else None
@@ -145,35 +160,49 @@ def _name_in(title: str) -> list[str]:
     return _words(title)[:-1] if _unit_in(title) else _words(title)
 
 
-def _durations(cells: list[tuple[int, str]], unit: str | None) -> tuple[int, ...]:
+def _durations(values: list[tuple[int, str, str]], unit: str | None) -> tuple[int, ...]:
+    """Convert each (line, cell, label) to nanoseconds, and leave out the totals."""
     quantities = []
+    last_line, _, last_label = next((each for each in reversed(values) if not is_called_total(each[2])), (0, "", ""))
     marks = list(NUMBERS)  # the decimal marks that fit every cell so far
-    for line, cell in cells:
+    for line, cell, label in values:
         found = QUANTITY.fullmatch(cell)
         if not found or (found[3] and found[3].lower() not in NANOSECONDS):
-            raise InputError(f"'{cell[:40]}' is not a duration. Write it like 12.5 or 12.5 ms.", None, line)
-        if not (found[3] or unit):
-            raise InputError(f"{cell} has no unit. Give the samples one, like `unit: ms`.", None, line)
-        marks = [mark for mark in marks if NUMBERS[mark].fullmatch(found[1])]
-        if not marks:
-            raise InputError(f"'{cell}' is not written like the numbers above it. Use one decimal mark.", None, line)
-        quantities.append((line, found[1], found[2] or "", NANOSECONDS[found[3].lower() or unit or ""]))
-    if len(marks) > 1:
-        _refuse_ambiguous([(line, digits) for line, digits, _, _ in quantities])
+            problem = f"'{cell[:40]}' is not a duration. Write it like 12.5 or 12.5 ms."
+        elif not (found[3] or unit):
+            problem = f"{cell} has no unit. Give the samples one, like `unit: ms`."
+        elif not (fitting := [mark for mark in marks if NUMBERS[mark].fullmatch(found[1])]):
+            problem = f"'{cell}' is not written like the numbers above it. Use one decimal mark."
+        else:
+            marks = fitting
+            quantities.append((line, cell, label, found[1], found[2] or "", found[3]))
+            continue
+        # A total may hold anything. But above samples that have words as labels, "total" may be such a word too.
+        if not is_called_total(label) or (line < last_line and last_label.isalpha()):
+            raise InputError(problem, None, line)
+    if not quantities:
+        raise InputError("there are no durations in it.")
 
-    times = []
-    for line, digits, exponent, factor in quantities:
-        plain = re.sub(f"[^0-9{marks[0]}]", "", digits).replace(",", ".")
-        times.append(round(float(plain + exponent) * factor))
-        if times[-1] > LONGEST:
-            raise InputError(f"{digits}{exponent} is past the limit of 365 days. Check the unit.", None, line)
-    return tuple(times)
+    # If both marks fit, a mark in 1,340 is first read as separating thousands: the number may turn out to be a total.
+    # But if every sample has a point, the samples are times with three decimals.
+    has_point = ["." in cell for _, cell, label, *_ in quantities if not is_called_total(label)]
+    is_undecided = len(marks) > 1 and not all(has_point)
+    mark = "," if is_undecided and any("." in cell for _, cell, *_ in quantities) else marks[0]
+    rows, separators = [], re.compile(f"[^0-9{mark}]")
+    for line, cell, label, digits, exponent, own_unit in quantities:
+        whole, _, decimals = separators.sub("", digits).partition(mark)
+        factor = NANOSECONDS[own_unit.lower() or unit or ""]
+        time = round(float(f"{whole}.{decimals}{exponent}") * factor)
+        rows.append(Row(line, cell, time, float(f"1{exponent}") * factor / 10 ** len(decimals), label))
 
-
-def _refuse_ambiguous(numbers: list[tuple[int, str]]) -> None:
-    """No cell shows which mark is the decimal one. If every one has a point, they are times to three decimals."""
-    marked = [(line, digits) for line, digits in numbers if "," in digits or "." in digits]
-    if marked and not all("." in digits for _, digits in numbers):
-        line, digits = marked[0]
-        mend = "Save the numbers without thousands separators, or with other than three decimals"
-        raise InputError(f"{digits} is ambiguous: its mark may set off thousands or decimals. {mend}.", None, line)
+    rows = without_totals(rows)
+    if len(rows) > MAX_SAMPLES:
+        raise InputError(TOO_MANY_ROWS)
+    for row in rows:
+        if is_undecided and ("," in row.text or "." in row.text):
+            readings = f"{re.sub('[.,]', '', row.text)}, or {row.text.replace(',', '.')} with three decimals"
+            fix = "Save the numbers without thousands separators, or with more or fewer decimals"
+            raise InputError(f"{row.text} is ambiguous: it may be {readings}. {fix}.", None, row.line)
+        if row.time > LONGEST:
+            raise InputError(f"{row.text} is past the limit of 365 days. Check the unit.", None, row.line)
+    return tuple(row.time for row in rows)
