@@ -77,6 +77,7 @@ def _table(table: dict[str, Any]) -> dict[str, Any]:
     raise ValueError(f'nests its "{{key}}" more than {DEEPEST_TABLE} deep')
 
 
+Text = Annotated[str, AfterValidator(_text)]
 Name = Annotated[str, AfterValidator(_name)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 FieldTable = Annotated[dict[str, Any], BeforeValidator(_from_pairs), AfterValidator(_table)]
@@ -98,14 +99,13 @@ class Metadata(JsonObject):
     default_queue_type: Any = None
 
 
-class VhostEntry(JsonObject):
-    name: Name
-    metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
-
-
 class NamedEntry(JsonObject):
     name: Name
     vhost: Name | None = None  # an export of a single virtual host omits this key
+
+
+class VhostEntry(NamedEntry):
+    metadata: Annotated[Metadata, PAIRS] = Metadata.model_construct()
 
 
 class ExchangeEntry(NamedEntry):
@@ -133,7 +133,7 @@ class BindingEntry(JsonObject):
 
 
 class PolicyRule(JsonObject):
-    pattern: Annotated[str, AfterValidator(_text)]
+    pattern: Text
     apply_to: Annotated[str, _one_of(tuple(APPLY_TO), f"one of {', '.join(APPLY_TO)}")] = Field("all", alias="apply-to")
     definition: FieldTable = {}
     priority: Annotated[int, BeforeValidator(_integer)] = 0
@@ -152,12 +152,12 @@ class ShovelSettings(JsonObject):
 
     src_uri: Any = Field(None, repr=False)
     src_queue: Name | None = None
-    src_address: Name | None = None
+    src_address: Text | None = Field(None, repr=False)
     src_exchange: Name | None = None
     src_exchange_key: Name | None = None
     dest_uri: Any = Field(None, repr=False)
     dest_queue: Name | None = None
-    dest_address: Name | None = None
+    dest_address: Text | None = Field(None, repr=False)
     dest_exchange: Name | None = None
     dest_exchange_key: Name | None = None
 

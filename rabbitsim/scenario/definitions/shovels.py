@@ -1,5 +1,6 @@
-"""Finds the source and the destination of a shovel. Its URIs are read only for this purpose, and are not kept."""
+"""Finds the source and the destination of a shovel. Credentials are not kept, whichever field they are in."""
 
+import re
 from collections.abc import Container
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,26 @@ from rabbitsim.model.topology import Shovel, ShovelEnd
 from rabbitsim.scenario.definitions.entries import ShovelEntry, ShovelSettings
 
 THIS_HOST = ("", "localhost", "127.0.0.1", "::1")
+MAY_HOLD_CREDENTIALS = re.compile(r"amqps?://|:.*@|=", re.IGNORECASE | re.DOTALL)  # a URI, user:password@ or key=value
+OPTIONS = re.compile(r"[?#]|(?:^|;)[\w ]*=")  # where a query or a connection string begins
+HIDDEN = "(hidden)"
+
+
+def without_credentials(name: str) -> str:
+    """Return a name that is safe to show. Of a URI, that is only its path."""
+    if MAY_HOLD_CREDENTIALS.search(unquote(name)) is None:
+        return name
+    is_uri = "@" in name or "://" in name
+    return _host_and_path(name if is_uri else f"/{name}")[1] or HIDDEN
+
+
+def _host_and_path(uri: str) -> tuple[str, str]:
+    """Split a URI, which may be invalid. A standard parser takes an unescaped "/" in a password for the path."""
+    address, *options = OPTIONS.split(uri, maxsplit=1)
+    if "@" in "".join(options):  # the "@" may end a password that has a "?", or be part of a password in the query
+        return HIDDEN, HIDDEN
+    host, _, path = address.rpartition("@")[2].split("://")[-1].partition("/")
+    return host, HIDDEN if MAY_HOLD_CREDENTIALS.search(unquote(path)) else unquote(path)
 
 
 def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
@@ -25,13 +46,15 @@ def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bo
         local = set([host for end, host, uri_vhost in ends if (uri_vhost, end.is_exchange, end.name) in defined][:1])
 
     def locate(end: ShovelEnd, host: str, uri_vhost: str | None) -> ShovelEnd:
+        if (vhost, end.is_exchange, end.name) not in defined:  # a name that the file defines is shown anyway
+            end = replace(end, name=without_credentials(end.name))
         if uri_vhost is None:  # Kubernetes keeps the URIs in a Secret
             return end if (vhost, end.is_exchange, end.name) in defined else replace(end, elsewhere="defined elsewhere")
         if host not in local:
             return replace(end, elsewhere="on another broker")
         return end if uri_vhost == vhost else replace(end, elsewhere=f"in vhost {uri_vhost}")
 
-    return Shovel(entry.name, *(locate(*end) for end in ends))
+    return Shovel(without_credentials(entry.name), *(locate(*end) for end in ends))
 
 
 def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str | None]:
@@ -43,19 +66,20 @@ def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str | Non
     if (queue := setting("queue") or setting("address")) is not None:
         end = ShovelEnd(queue)
     elif setting("exchange") is not None:
-        end = ShovelEnd(setting("exchange"), is_exchange=True, key=setting("exchange_key"))
+        key = setting("exchange_key")
+        end = ShovelEnd(setting("exchange"), is_exchange=True, key=key and without_credentials(key))
     else:
         end = ShovelEnd("(as first published)", is_exchange=True)
     uris = setting("uri")
     if uris is None:
         return end, "", None
     uri = uris[0] if isinstance(uris, list) and uris else uris
+    host_and_port, path = _host_and_path(uri if isinstance(uri, str) else "")
     try:
-        # Remove the credentials first: an unescaped "/" in a password would look like the start of the vhost.
-        address = urlsplit("//" + (uri if isinstance(uri, str) else "").split("://")[-1].rpartition("@")[2])
+        address = urlsplit(f"//{host_and_port}")
         host = address.hostname or ""
         if host not in THIS_HOST:
             host += f":{address.port or ''}"
     except ValueError:
         return end, "unknown", "/"
-    return end, host, unquote(address.path[1:]) or "/"
+    return end, host, path or "/"
