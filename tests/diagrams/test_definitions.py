@@ -123,6 +123,32 @@ def test_what_rabbitmq_refuses_is_a_warning_and_the_rest_is_drawn(tmp_path):
     ] * 3
 
 
+def parameter(component, value):
+    return {"component": component, "name": "same", "value": value}
+
+
+@pytest.mark.parametrize(
+    ("section", "entry", "kept"),
+    [
+        ("queues", lambda n: queue("same", max_length=n), 1),
+        ("exchanges", lambda n: exchange("same", note=n), 1),
+        ("policies", lambda n: policy("same", "", {"max-length": n}), 2),
+        ("parameters", lambda n: parameter("operator_policy", {"pattern": "", "definition": {"max-length": n}}), 2),
+        ("parameters", lambda n: parameter("shovel", {"src-queue": "a", "dest-queue": f"b{n}"}), 2),
+        ("vhosts", lambda n: {"name": "same", "metadata": {"default_queue_type": ["classic", "quorum"][n - 1]}}, 2),
+    ],
+)
+def test_of_entries_with_one_name_the_one_that_an_import_keeps_is_used(section, entry, kept):
+    def read(*entries):
+        return read_definitions({"queues": [{"name": "q", "vhost": "same"}], section: list(entries)})
+
+    different, repeated = read(entry(1), entry(2)), read(entry(kept), entry(kept))
+    assert different.vhosts == repeated.vhosts == read(entry(kept)).vhosts and not repeated.warnings
+    assert (
+        len(different.warnings) == 1 and "share a name" in different.warnings[0] and "'same'" in different.warnings[0]
+    )
+
+
 def test_no_secret_reaches_any_output(tmp_path):
     uris = ["amqp://SECRET:SECRET@localhost", "amqp://SECRET:SE/CRET@secret.example/SECRET"]
     users = [{"name": "SECRET", "password_hash": "SECRET"}]

@@ -6,11 +6,14 @@ from ruamel.yaml import YAML
 
 import rabbitsim
 from rabbitsim import InputError, diagram
+from rabbitsim.scenario.definitions.reader import read_definitions
 from tests.diagrams.helpers import FAULTS, texts
+from tests.findings.helpers import remarks
 
 
-def resource(kind, spec, cluster="main"):
-    head = f"apiVersion: rabbitmq.com/v1beta1\nkind: {kind}\nmetadata:\n  name: some-{kind.lower()}\n"
+def resource(kind, spec, cluster="main", name=None):
+    version = "v1alpha1" if kind == "SuperStream" else "v1beta1"
+    head = f"apiVersion: rabbitmq.com/{version}\nkind: {kind}\nmetadata:\n  name: {name or f'some-{kind.lower()}'}\n"
     return f"{head}spec: {{{spec}, rabbitmqClusterReference: {{name: {cluster}}}}}\n"
 
 
@@ -106,7 +109,7 @@ def test_clusters_stay_apart(tmp_path):
 
 
 def test_a_super_stream_is_its_partitions_and_a_scenario_can_name_resources(tmp_path):
-    path = saved(tmp_path, resource("SuperStream", "name: orders, partitions: 2"))
+    path = saved(tmp_path, resource("SuperStream", "name: orders, partitions: 2", name="orders"))
     assert rabbitsim.route({"definitions": str(path)}, "orders", "1").queues == ["orders-1"]
     assert [each["arguments"] for each in rabbitsim.export(path)["queues"]] == [{"x-queue-type": "stream"}] * 2
 
@@ -139,6 +142,82 @@ def test_a_super_stream_is_its_partitions_and_a_scenario_can_name_resources(tmp_
 def test_what_cannot_be_drawn_is_named(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         diagram(saved(tmp_path, text))
+
+
+def test_queues_are_durable_by_default_and_exchanges_are_not(tmp_path):
+    assert [each["durable"] for each in rabbitsim.export(FAULTS / "operator-durable.yaml")["queues"]] == [True, True]
+    [warning] = diagram(FAULTS / "operator-durable.yaml").warnings
+    assert "no dead-letter exchange" in warning
+    text = f"{resource('Exchange', 'name: e')}---\n{resource('Queue', 'name: q, durable: false')}"
+    exported = rabbitsim.export(saved(tmp_path, text))
+    assert [each["durable"] for each in exported["exchanges"] + exported["queues"]] == [False, False]
+
+
+def test_a_super_stream_has_the_name_of_its_resource_and_needs_a_key_for_each_partition():
+    picture = diagram(FAULTS / "super-stream.yaml")
+    assert {name for _, name in picture.graph} == {"orders-cr", "orders-cr-eu", "orders-cr-us"}
+    refusal, naming = remarks(picture)
+    assert "would refuse" in refusal and "`partitions: 2`" in refusal and "ignores spec.name" in naming
+
+
+def test_a_super_stream_and_the_resources_that_it_owns_are_one_topology(tmp_path):
+    owner = resource("SuperStream", "name: s, partitions: 1", name="s")
+    ends = "source: s, destination: s-0, destinationType: queue, routingKey: '0'"
+    owned = [
+        resource("Exchange", "name: s, vhost: /, type: direct, durable: true"),
+        resource("Queue", "name: s-0, type: stream, durable: true"),
+        resource("Binding", f"{ends}, arguments: {{x-stream-partition-order: 0}}"),
+    ]
+    alone = rabbitsim.export(saved(tmp_path, owner))
+    path = saved(tmp_path, "---\n".join([owner, *owned]))
+    assert rabbitsim.export(path) == alone and not diagram(path).warnings
+
+
+def test_a_binding_goes_to_an_exchange_unless_it_says_queue(tmp_path):
+    documents = [resource("Exchange", f"name: {name}", name=name) for name in ("in", "both")]
+    documents += [resource("Queue", f"name: {name}", name=name) for name in ("q", "both")]
+    documents += [resource("Binding", f"source: in, destination: {name}", name=name) for name in ("q", "both")]
+    picture = diagram(saved(tmp_path, "---\n".join(documents)))
+    assert set(picture.graph.successors(("exchange", "in"))) == {("exchange", "both"), ("queue", "q")}
+    [warning] = remarks(picture)
+    assert "`destinationType: queue`" in warning and warning.endswith("'q'.")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (resource("Queue", "name: q, auto_delete: true"), "no field auto_delete: 'some-queue'"),
+        (resource("Queue", "name: q").replace("rabbitmq.com", "rabbitmq.io"), "must be rabbitmq.com/v1beta1"),
+        (resource("SuperStream", "name: s, partitions: 2.0, routingKeys: [a]", name="s"), "routing keys must be 2"),
+        (resource("Exchange", "name: e, internal: true"), "no field internal"),
+        (resource("Queue", "name: q", cluster="null"), "either a name or a connectionSecret"),
+        (resource("Queue", "name: q", cluster="r, connectionSecret: {name: s}"), "either a name or a connectionSecret"),
+        (resource("Vhost", "name: v, defaultQueueType: lazy"), "one of quorum, classic, stream"),
+        (resource("Policy", "name: p, pattern: q"), "needs definition"),
+        (resource("OperatorPolicy", "name: p, pattern: q, applyTo: all, definition: {}"), "applyTo must be one of"),
+        (resource("Shovel", "name: s, srcQueue: a, destQueue: b"), "needs uriSecret"),
+        (resource("Shovel", "name: s, uriSecret: {name: u}, srcProtocol: amqp10"), "amqp10 needs srcAddress"),
+        (resource("SuperStream", "name: s, routingKeys: [a, b, c/d]", name="s"), "become Kubernetes labels"),
+        (f"{resource('Queue', 'name: a')}---\n{resource('Queue', 'name: b')}", "share a metadata.name"),
+    ],
+)
+def test_what_a_cluster_would_not_accept_gets_one_warning(tmp_path, text, words):
+    [warning] = read_definitions(saved(tmp_path, text)).warnings
+    assert words in warning
+
+
+def test_two_policies_with_one_name_get_a_warning():
+    [warning] = remarks(diagram(FAULTS / "policy-name-twice.yaml"))
+    assert "policies share a name" in warning and "'same'" in warning
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("---\n", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_json_objects_may_be_documents(tmp_path, indent, start, newline):
+    objects = [json.dumps(each, indent=indent) for each in as_list()["items"]]
+    for documents in (objects, objects[:5] + DOCUMENTS[5:]):
+        (tmp_path / "all.json").write_text(start + "\n---\n".join(documents), "utf-8", newline=newline)
+        assert diagram(tmp_path / "all.json").to_bytes("mmd") == diagram(as_list()).to_bytes("mmd")
 
 
 def test_a_scenario_may_use_those_words_as_names(tmp_path):

@@ -11,14 +11,20 @@ from rabbitsim.scenario.coercion import literal
 from rabbitsim.scenario.definitions import entries
 from rabbitsim.scenario.definitions.json_file import parse_json
 from rabbitsim.scenario.definitions.manifests import Resource
+from rabbitsim.scenario.definitions.operator_rules import FIELDS, partitions, refusals
 from rabbitsim.scenario.document import Bare
 from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.scenario.recognition import EXPORT_TEXT, IN_BOTH
+
+Warnings = dict[str, list[str]]  # for each warning, the names that it is about
 
 MAX_PARTITIONS = 1000
 NO_TOPOLOGY = (
     "these Kubernetes resources hold no topology: no Exchange, Queue, Binding or Policy of rabbitmq.com, and no "
     "ConfigMap with definitions. Secrets are never read: if the definitions are in one, pipe in that key alone."
+)
+NO_DESTINATION_TYPE = (
+    "Without `destinationType: queue`, the operator looks for an exchange and fails. Read as bindings to the queues"
 )
 # For each kind of operator resource: its section in a definitions file, and the model that validates its entries.
 SECTIONS: dict[str, tuple[str, type[entries.JsonObject]]] = {
@@ -40,16 +46,24 @@ KEYS |= {"srcExchangeKey": "src-exchange-key", "destExchangeKey": "dest-exchange
 FLAGS = {"yes": True, "on": True, "no": False, "off": False}  # Kubernetes reads YAML 1.1
 
 
-def as_definitions(resources: Iterable[Resource], file: Path | None) -> dict[str, Any]:
-    """Return the resources as one definitions file. Resources that hold no topology are ignored."""
+def as_definitions(resources: Iterable[Resource], file: Path | None, warnings: Warnings) -> dict[str, Any]:
+    """Return the resources as one definitions file, and add to `warnings`. Resources with no topology are ignored."""
     sections: dict[str, Any] = defaultdict(list)
     declared = []
+    specs: dict[str, Any] = {}  # by what identifies a resource in Kubernetes
     for resource in resources:
         if resource.kind == "ConfigMap":
             for export in _exports(resource, file):
                 _merge(export, sections)
-        elif str(resource.get("apiVersion")).startswith("rabbitmq.com/"):
-            declared += [(resource, kind, spec) for kind, spec in _declarations(resource, file)]
+        elif _has_topology(resource, file):
+            for reason in refusals(resource):
+                warnings[f"The operator would refuse this {resource.kind}, because {reason}"].append(resource.name)
+            identity = f"{resource.kind} {resource.get('metadata', 'namespace')} {resource.name}"
+            if resource.name and specs.setdefault(identity, resource.get("spec")) != resource.get("spec"):
+                shared = f"Different {resource.kind} resources share a metadata.name. Kubernetes keeps only one"
+                warnings[f"{shared}. Rename or remove one"].append(resource.name)
+            declared += [(resource, kind, spec) for kind, spec in _declarations(resource, file, warnings)]
+    untyped_bindings = []
     clusters = _clusters([resource for resource, _, _ in declared])
     for (resource, kind, spec), cluster in zip(declared, clusters, strict=True):
         section, model = SECTIONS[kind]
@@ -57,10 +71,36 @@ def as_definitions(resources: Iterable[Resource], file: Path | None) -> dict[str
         entries.checked(model, entry, resource.title, file, resource.line)
         if cluster:
             entry["name" if kind == "Vhost" else "vhost"] += f" on {cluster}"
+        if kind == "Binding" and "destination_type" not in entry:
+            untyped_bindings.append(entry)
         sections[section].append(entry)
     if not sections:
         raise InputError(NO_TOPOLOGY, file)
+    _add_destination_types(untyped_bindings, sections, warnings)
     return dict(sections)
+
+
+def _has_topology(resource: Resource, file: Path | None) -> bool:
+    """Return whether this is an operator resource that rabbitsim reads. Raise InputError if its kind is misspelt."""
+    if not str(resource.get("apiVersion")).startswith("rabbitmq.com/"):  # another program's, or a misspelt apiVersion
+        return resource.kind in FIELDS and resource.get("spec", "rabbitmqClusterReference") is not None
+    if resource.kind in FIELDS:
+        return True
+    if difflib.get_close_matches(resource.kind.title(), FIELDS, cutoff=0.85) or resource.get("kind") is None:
+        raise InputError(f"the operator has no such kind. {suggest(resource.kind, FIELDS)}", file, resource.line)
+    return False
+
+
+def _add_destination_types(bindings: list[dict[str, Any]], sections: dict[str, Any], warnings: Warnings) -> None:
+    """The operator binds to an exchange unless a Binding says "queue". With no such exchange, a queue is meant."""
+    declared = (each for each in sections.get("exchanges", ()) if isinstance(each, dict))
+    exchanges = {(str(each.get("vhost", "/")), str(each.get("name"))) for each in declared}
+    for binding in bindings:
+        name = binding["destination"]
+        if (binding["vhost"], name) in exchanges or name.startswith("amq."):
+            binding["destination_type"] = "exchange"
+        else:
+            warnings[NO_DESTINATION_TYPE].append(name)
 
 
 def _exports(config_map: Resource, file: Path | None) -> Iterator[entries.Sections]:
@@ -88,29 +128,31 @@ def _merge(export: entries.Sections, sections: dict[str, Any]) -> None:
             sections.setdefault(name, value)
 
 
-def _declarations(resource: Resource, file: Path | None) -> Iterator[tuple[str, dict[str, Any]]]:
+def _declarations(resource: Resource, file: Path | None, warnings: Warnings) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield a (kind, spec) for each object that the resource declares. A spec has the keys of a definitions file."""
-    spec = {new: value for old, new in KEYS.items() if (value := resource.get("spec", old)) is not None}
-    if resource.kind in SECTIONS:
+    given = {key: resource.get("spec", key) for key in FIELDS[resource.kind] if key in KEYS}
+    spec = {KEYS[key]: value for key, value in given.items() if value is not None}
+    if resource.kind != "SuperStream":
         yield resource.kind, spec
-    elif resource.kind == "SuperStream":
-        count = literal(str(resource.get("spec", "partitions") or 3))
-        if not isinstance(count, int) or not 0 < count <= MAX_PARTITIONS:
-            raise InputError(f"{resource.title} needs 1 to {MAX_PARTITIONS:,} partitions.", file, resource.line)
-        keys, spec = resource.get("spec", "routingKeys"), spec | {"durable": True}
-        yield "Exchange", spec
-        for order, key in enumerate(keys if keys and isinstance(keys, list) else map(str, range(count))):
-            stream = f"{spec.get('name')}-{key}"
-            yield "Queue", spec | {"name": stream, "type": "stream"}
-            ends = {"source": spec.get("name"), "destination": stream, "routing_key": key}
-            yield "Binding", spec | ends | {"arguments": {"x-stream-partition-order": order}}
-    elif difflib.get_close_matches(resource.kind.title(), SECTIONS, cutoff=0.85) or resource.get("kind") is None:
-        raise InputError(f"the operator has no such kind. {suggest(resource.kind, SECTIONS)}", file, resource.line)
+        return
+    count = partitions(resource)
+    if count is None or not 0 < count <= MAX_PARTITIONS:
+        raise InputError(f"{resource.title} needs 1 to {MAX_PARTITIONS:,} partitions.", file, resource.line)
+    keys, name = resource.get("spec", "routingKeys"), resource.name or spec.get("name")
+    if name != spec.get("name", name):
+        warnings["The operator names a SuperStream after its metadata.name, and ignores spec.name"].append(
+            resource.name
+        )
+    yield "Exchange", spec | {"name": name, "durable": True}
+    for order, key in enumerate(keys if keys and isinstance(keys, list) else map(str, range(count))):
+        yield "Queue", spec | {"name": f"{name}-{key}", "type": "stream"}
+        ends = {"source": name, "destination": f"{name}-{key}", "destination_type": "queue", "routing_key": key}
+        yield "Binding", spec | ends | {"arguments": {"x-stream-partition-order": order}}
 
 
 def _entry(kind: str, spec: dict[str, Any]) -> dict[str, Any]:
-    """Return the spec as an entry of a definitions file. The operator's default is not durable, unlike the file's."""
-    entry = {"vhost": "/", "durable": False, **spec}
+    """Return the spec as an entry of a definitions file. The operator makes queues durable, but not exchanges."""
+    entry = {"vhost": "/", "durable": kind == "Queue", **spec}
     entry |= {key: _typed(entry[key]) for key in ("durable", "auto_delete", "arguments", "definition") if key in entry}
     if kind == "Queue" and entry.get("type") and isinstance(arguments := entry.get("arguments", {}), dict):
         entry["arguments"] = arguments | {"x-queue-type": str(entry.pop("type"))}

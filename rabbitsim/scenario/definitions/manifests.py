@@ -4,6 +4,7 @@ The file may contain Secrets. So a YAML document is parsed only if it could hold
 quotes a document that could hold a secret.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -16,16 +17,18 @@ from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
 from rabbitsim.scenario.recognition import RENDER_IT
 
 LARGEST_YAML = 2 * 2**20  # characters in the documents that are parsed
+TOO_MUCH_YAML = f"has over {LARGEST_YAML >> 20} MiB of resources as YAML. Use `kubectl get -o json`."
 BEFORE_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
-OPERATOR_RESOURCE = re.compile(r"""\bapiVersion["']?\s*:\s*["']?rabbitmq\.com/""")
+SEVERAL_DOCUMENTS = re.compile(rb"[\r\n]---\s")
+OPERATOR_RESOURCE = re.compile(r"""\bapiVersion["']?\s*:\s*["']?rabbitmq\.com/|\brabbitmqClusterReference\b""")
 CONFIG_MAP = re.compile(r"""\bkind["']?\s*:\s*["']?ConfigMap""")
-MAY_HOLD_SECRETS = re.compile(r"Secret|ConfigMap|List\b|RabbitmqCluster\b")
+MAY_HOLD_SECRETS = re.compile(r"Secret|ConfigMap|List\b|RabbitmqCluster\b|Shovel|://")
 PLACEHOLDER = re.compile(r"^(?:[ -]*|[^#\n]*?: +)(?:\{\{)", re.MULTILINE)  # Helm's {{, which YAML reads as a mapping
 
 
 class Resource(NamedTuple):
     fields: Mapping[str, Any]
-    line: int | None  # None in JSON
+    line: int | None  # None in a file that is one JSON value
 
     def get(self, *path: str) -> Any:
         """Return the value at this path of keys, or None if there is no such value."""
@@ -39,24 +42,33 @@ class Resource(NamedTuple):
         return str(self.get("kind"))
 
     @property
-    def title(self) -> str:
+    def name(self) -> str:
         name = self.get("metadata", "name")
-        return f"{self.kind} {name[:80]!r}" if isinstance(name, str) else f"the {self.kind}"
+        return name if isinstance(name, str) else ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name[:80]!r}" if self.name else f"the {self.kind}"
 
 
 def resources_of(file: InputFile) -> Iterator[Resource]:
-    if re.match(r'\s*(\[\s*)?\{\s*"', file.content[:200].decode("ascii", errors="ignore").replace("\0", "")):
+    start = file.content[:200].decode("ascii", errors="ignore").replace("\0", "")
+    if re.match(r'\s*(\[\s*)?\{\s*"', start) and not SEVERAL_DOCUMENTS.search(file.content):
         yield from resources_in(parse_json(file))
         return
     if len(file.content) > LARGEST_FILE:
         raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Keep only RabbitMQ's resources.", file.path)
     lines_above = size = 0
-    for text in BEFORE_SEPARATOR.split(file.text()):
+    for text in BEFORE_SEPARATOR.split(re.sub(r"\r\n?", "\n", file.text())):
         if OPERATOR_RESOURCE.search(text) or (CONFIG_MAP.search(text) and any(key in text for key in SECTIONS)):
-            if (size := size + len(text)) > LARGEST_YAML:
-                limit = f"{LARGEST_YAML >> 20} MiB"
-                raise InputError(f"has over {limit} of resources as YAML. Use `kubectl get -o json`.", file.path)
-            yield from resources_in(_parse(text, file, lines_above), lines_above)
+            try:  # JSON is also YAML, but it is much quicker to read as JSON
+                value = json.loads(text.removeprefix("---"))
+            except (ValueError, RecursionError):
+                if (size := size + len(text)) > LARGEST_YAML:
+                    raise InputError(TOO_MUCH_YAML, file.path) from None
+                yield from resources_in(_parse(text, file, lines_above), lines_above)
+            else:
+                yield from (each._replace(line=lines_above + 1) for each in resources_in(value))
         lines_above += text.count("\n")
 
 

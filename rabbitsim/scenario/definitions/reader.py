@@ -33,13 +33,14 @@ from rabbitsim.scenario.definitions.entries import (
     checked,
 )
 from rabbitsim.scenario.definitions.json_file import parse_json
-from rabbitsim.scenario.definitions.kubernetes import as_definitions
+from rabbitsim.scenario.definitions.kubernetes import Warnings, as_definitions
 from rabbitsim.scenario.definitions.manifests import resources_in, resources_of
-from rabbitsim.scenario.definitions.shovels import read_shovel
+from rabbitsim.scenario.definitions.shovels import read_shovel, without_credentials
 from rabbitsim.scenario.input_file import InputFile, read_input
 from rabbitsim.scenario.recognition import FileKind, kind_of, kind_of_mapping
 
 T = TypeVar("T")
+Named = TypeVar("Named", bound=NamedEntry)
 
 
 @dataclass(frozen=True)
@@ -68,41 +69,42 @@ class Definitions:
 
 def read_definitions(source: Path | InputFile | Mapping[str, Any], version: Version | None = None) -> Definitions:
     """Read a definitions export, or Kubernetes resources."""
+    warnings: Warnings = defaultdict(list)
     if isinstance(source, Mapping):
         data = copy.deepcopy(dict(source))
         if kind_of_mapping(data) is FileKind.KUBERNETES:
-            data = as_definitions(resources_in(data), None)
-        return _Reader(data, None, version).read()
+            data = as_definitions(resources_in(data), None, warnings)
+        return _Reader(data, None, version, warnings).read()
     file = source if isinstance(source, InputFile) else read_input(source)
-    data = as_definitions(resources_of(file), file.path) if kind_of(file) is FileKind.KUBERNETES else parse_json(file)
-    return _Reader(data, file.path, version).read()
+    is_kubernetes = kind_of(file) is FileKind.KUBERNETES
+    data = as_definitions(resources_of(file), file.path, warnings) if is_kubernetes else parse_json(file)
+    return _Reader(data, file.path, version, warnings).read()
 
 
 class _Reader:
-    def __init__(self, data: Any, file: Path | None, version: Version | None) -> None:
-        self.file = file
+    def __init__(self, data: Any, file: Path | None, version: Version | None, warnings: Warnings) -> None:
+        self.file, self.warnings = file, warnings
         self.sections = checked(Sections, data, "a definitions file", file)
         self.keys: list[str] = list(data)
         self.version = version or nearest_version(str(self.sections.rabbitmq_version or self.sections.rabbit_version))
         self.default_vhost = self.sections.original_vhost_name
         self.by_vhost: dict[str, list[Any]] = defaultdict(list)  # the exchanges, queues and so on of each vhost
         self.default_types = {self.default_vhost: self.sections.metadata.default_queue_type}
-        self.warnings: dict[str, list[str]] = defaultdict(list)  # for each warning, the names that it is about
 
     def read(self) -> Definitions:
         self.check_keys()
-        for vhost in self.entries("vhosts", VhostEntry):
+        for vhost in self.named("vhosts", VhostEntry):
             self.by_vhost.setdefault(vhost.name, [])
             self.default_types[vhost.name] = vhost.metadata.default_queue_type
-        for exchange in self.entries("exchanges", ExchangeEntry):
+        for exchange in self.named("exchanges", ExchangeEntry):
             self.add(exchange, self.exchange(exchange))
-        for queue in self.entries("queues", QueueEntry):
+        for queue in self.named("queues", QueueEntry):
             self.add(queue, self.queue(queue))
         for binding in self.entries("bindings", BindingEntry):
             self.add(binding, self.binding(binding))
-        for policy in self.entries("policies", PolicyEntry):
+        for policy in self.named("policies", PolicyEntry):
             self.add(policy, self.policy(policy.name, policy, operator=False))
-        for parameter in self.entries("parameters", OperatorPolicyEntry, component="operator_policy"):
+        for parameter in self.named("parameters", OperatorPolicyEntry, component="operator_policy"):
             self.add(parameter, self.policy(parameter.name, parameter.value, operator=True))
         defined = {
             (vhost, isinstance(value, Exchange), value.name)
@@ -110,7 +112,7 @@ class _Reader:
             for value in values
             if isinstance(value, Exchange | Queue)
         }
-        for shovel in self.entries("parameters", ShovelEntry, component="shovel"):
+        for shovel in self.named("parameters", ShovelEntry, component="shovel"):
             self.add(shovel, read_shovel(shovel, self.vhost(shovel), defined))
         vhosts = {name: self.topology(name) for name in sorted(self.by_vhost) or [self.default_vhost]}
         warnings = [f"{text}: {listed(names)}." for text, names in self.warnings.items()]
@@ -131,8 +133,26 @@ class _Reader:
                 if component and fields.get("component") != component:
                     continue
                 if isinstance(name := fields.get("name"), str):
-                    place += f" ({name[:80]!r})"
+                    place += f" ({without_credentials(name)[:80]!r})"
             yield checked(model, fields, place, self.file)
+
+    def named(self, section: str, model: type[Named], component: str | None = None) -> list[Named]:
+        """Return one entry for each name in each virtual host, and warn if entries with the same name differ.
+
+        RabbitMQ never changes a queue or an exchange that exists. Any other entry overwrites the earlier one.
+        """
+        keeps_first = section in ("queues", "exchanges")
+        kinds = {"operator_policy": "operator policies", "shovel": "shovels"}.get(component or "", section)
+        used = "first" if keeps_first else "last"
+        warning = f"Different {kinds} share a name. RabbitMQ keeps only one, here the {used}. Rename or remove one"
+        by_name: dict[tuple[str, str], Named] = {}
+        for entry in self.entries(section, model, component):
+            entry.vhost = self.vhost(entry)
+            if by_name.setdefault((entry.vhost, entry.name), entry) != entry:
+                self.warnings[warning].append(without_credentials(entry.name))
+                if not keeps_first:
+                    by_name[entry.vhost, entry.name] = entry
+        return list(by_name.values())
 
     def add(self, entry: NamedEntry | BindingEntry, value: object) -> None:
         if value is not None:
@@ -166,7 +186,8 @@ class _Reader:
 
         # RabbitMQ does not use the file's order to choose between policies of equal priority. Here the name decides.
         policies = tuple(sorted(all_of(Policy), key=lambda policy: policy.name))
-        return Topology(vhost, all_of(Exchange), all_of(Queue), all_of(Binding), policies, shovels=all_of(Shovel))
+        bindings = tuple(dict.fromkeys(all_of(Binding)))
+        return Topology(vhost, all_of(Exchange), all_of(Queue), bindings, policies, shovels=all_of(Shovel))
 
     def exchange(self, entry: ExchangeEntry) -> Exchange | None:
         if not entry.name or entry.name.startswith("amq."):
