@@ -6,7 +6,7 @@ repaired.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from rabbitsim.broker.errors import AmqpError
 from rabbitsim.broker.node import Node
@@ -21,8 +21,6 @@ from rabbitsim.preflight.mistakes import blame, check_spelling
 from rabbitsim.preflight.repairs import Repairs
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.declared import declared, imported
-
-Named = TypeVar("Named", Exchange, Queue)
 
 
 @dataclass(frozen=True)
@@ -92,10 +90,8 @@ def _rehearse(scenario: Scenario, base: Topology, findings: list[Finding], versi
 
 def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: Repairs) -> Topology:
     # If the file defines a name twice, the scenario changes the first definition. The broker then checks the repeats.
-    (exchanges, exchanges_again), (queues, queues_again) = _split_repeats(base.exchanges), _split_repeats(base.queues)
-    merged, paths = declared(scenario, replace(base, exchanges=exchanges, queues=queues))
-    merged = replace(merged, exchanges=merged.exchanges + exchanges_again, queues=merged.queues + queues_again)
-    imported_queues = {queue.name for queue in queues}
+    merged, paths = declared(scenario, base)
+    imported_queues = {queue.name for queue in base.queues}
 
     def on_refusal(value: Declarable, error: AmqpError) -> Declarable | None:
         if value not in paths:
@@ -109,13 +105,6 @@ def _declare_scenario(node: Node, scenario: Scenario, base: Topology, repairs: R
             return repairs.repair_queue(value, error, keep=spec.arguments, keep_flags=sets_flags)
 
     return _declare(node, merged, on_refusal)
-
-
-def _split_repeats(values: Iterable[Named]) -> tuple[tuple[Named, ...], tuple[Named, ...]]:
-    """Return the first value with each name, and the later values that differ from the first."""
-    firsts: dict[str, Named] = {}
-    others = [value for value in values if firsts.setdefault(value.name, value) != value]
-    return tuple(firsts.values()), tuple(others)
 
 
 def _declare(
