@@ -40,8 +40,12 @@ def create_all(folder: Path, contents: Mapping[str, bytes | str]) -> None:
 
 
 def check_all(folder: Path, names: Iterable[str], *, force: bool) -> None:
-    for name in names:
-        check(folder / name, force=force)
+    """All changed files are named at once, because `force` would replace them all."""
+    paths = [folder / name for name in names]
+    for path in paths:
+        check(path, force=True)
+    if not force and (changed := [path for path in paths if needs_force(path)]):
+        raise _kept(*changed)
 
 
 def check(path: Path, *, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -65,17 +69,24 @@ def check(path: Path, *, force: bool, inputs: Iterable[Path] = ()) -> None:
         if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             raise InputError("is read-only. Write somewhere else, or make it writable.", path)
         if not force and needs_force(path):
-            raise InputError(
-                "is kept, because someone has changed this file, or this release of rabbitsim did not write it. "
-                "Write somewhere else, or replace the file with --force (in Python, force=True).",
-                path,
-            )
+            raise _kept(path)
         _check_folder(path)
 
 
 def needs_force(path: Path) -> bool:
     """Return whether someone's work could be lost if this file were replaced."""
-    return path.is_file() and path.stat().st_size > 0 and not checksums.is_unchanged(path)
+    has_content = path.is_file() and not _is_stream(path) and path.stat().st_size > 0
+    return has_content and not checksums.is_unchanged(path)
+
+
+def _kept(path: Path, *others: Path) -> InputError:
+    where = "" if path.suffix.lower() in checksums.COMMENTS else f" in {checksums.LIST_NAME}"
+    also = f" The same is true of {', '.join(each.name for each in others)}." if others else ""
+    return InputError(
+        f"is kept, because someone may have changed it: it has no matching checksum{where}.{also} "
+        "Write somewhere else, or replace what is there with --force (in Python, force=True).",
+        path,
+    )
 
 
 def holds(path: Path, content: bytes | str) -> bool:

@@ -48,5 +48,5 @@ def pictures():
 
 if __name__ == "__main__":
     for name, picture in pictures().items():
-        print(picture.save(HERE / name))
-    print(rabbitsim.run("worker").player(10.1, 10.135).save(HERE.parent / "worker.gif", width=880))
+        print(picture.save(HERE / name, force=True))
+    print(rabbitsim.run("worker").player(10.1, 10.135).save(HERE.parent / "worker.gif", width=880, force=True))

@@ -22,6 +22,7 @@ class Flows:
     dropped: Counter[str] = field(default_factory=Counter)
     ready: Counter[str] = field(default_factory=Counter)  # for a stream, this is the whole log
     delayed: Counter[str] = field(default_factory=Counter)
+    held: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (queue, ""), or by ("", exchange)
     delivered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (queue, client)
     unacked: Counter[tuple[str, str]] = field(default_factory=Counter)
     subscribed: set[tuple[str, str]] = field(default_factory=set)  # (queue, client). Other deliveries are basic.get
@@ -48,6 +49,8 @@ def count_flows(run: Run) -> Flows:
             flows.ready[queue] += ready * count
         if delayed := fact.change(Place.DELAYED):
             flows.delayed[queue] += delayed * count
+        if held := fact.change(Place.HELD):
+            flows.held[queue, fact.holding_exchange] += held * count
         if unacked := fact.change(Place.UNACKED):
             flows.unacked[queue, client] += unacked * count
         if isinstance(detail, Route):

@@ -103,6 +103,13 @@ class Fact(NamedTuple):
         assert isinstance(self.detail, Route)
         return self.detail
 
+    @property
+    def holding_exchange(self) -> str:
+        """The delayed exchange that begins or ends holding the message with this fact, if any."""
+        if self.queue or not self.change(Place.HELD):
+            return ""
+        return self.route.exchange if self.kind is Kind.ROUTED else str(self.detail)
+
     def leaves(self, place: Place) -> bool:
         return any(move.source is place for move in self.moves)
 

@@ -5,6 +5,7 @@ A total is known by its value, so its language does not matter. A sample can hav
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, product
@@ -28,7 +29,7 @@ class Row(NamedTuple):
 
 def is_called_total(label: str) -> bool:
     """Stored scenarios rely on these words for totals that the rows cannot confirm, such as a weighted average."""
-    return label.lower().rstrip(":") in ("total", "sum", "average", "mean")
+    return label.lower().rstrip(":").rpartition(" ")[2] in ("total", "sum", "average", "mean")
 
 
 def without_totals(rows: list[Row]) -> list[Row]:
@@ -36,16 +37,25 @@ def without_totals(rows: list[Row]) -> list[Row]:
     remove_marked = _without_called_totals if any(is_called_total(row.label) for row in rows) else _without_unusual_rows
     layouts = [(samples, total, footer) for samples, total, footer in _layouts(rows) if _adds_up(samples, total)]
     if not layouts:
-        return remove_marked(rows)
+        *others, last = kept = remove_marked(rows)
+        if others and _form(last) not in map(_form, others) and last.time > 2 * max(row.time for row in others):
+            raise _ambiguous(last, "is far larger than the other rows, and has another kind of label", "rename it")
+        return kept
     samples, total, footer = min(layouts, key=lambda layout: abs(layout[1].time - _sum(layout[0])))
     times = [row.time for row in samples]
     statistics = [sum(times), sum(times) / len(times), median(times), min(times), max(times)]
     is_exact, is_varied = abs(total.time - sum(times)) <= EXACT * total.time, len(set(times)) >= MANY_VALUES
-    if is_exact and is_varied and all(_is_near(row, statistics) or row.text == str(len(times)) for row in footer):
+    has_id = _form(total)[1] and len({re.sub(r"\d+", "", row.label) for row in (total, *samples)}) == 1
+    if (
+        is_exact
+        and is_varied
+        and not has_id
+        and all(_is_near(row, statistics) or row.text == str(len(times)) for row in footer)
+    ):
         return _without_called_totals(samples)
     kept = remove_marked(rows)
     if (is_varied or (is_exact and footer == rows[-1:])) and any(row.line == total.line for row in kept):
-        raise _ambiguous(total, "is close to the sum of other rows", "move it to the middle of the file")
+        raise _ambiguous(total, "is close to the sum of other rows", "move it to another place in the file")
     return kept
 
 

@@ -152,7 +152,7 @@ def test_a_command_replaces_its_own_results_until_someone_changes_one(command, r
     for number, (path, content) in enumerate(second.items()):
         middle = len(content) // 2
         path.write_bytes([content[:middle] + b"x" + content[middle:], content + b"my notes\n"][number % 2])
-        assert f"{path}: is kept, because someone has changed" in refused(*arguments, "s.yaml")
+        assert f"{path}: is kept, because someone may have changed" in refused(*arguments, "s.yaml")
         path.write_bytes(content)
     path.write_bytes(b"my notes\n" + content)
     assert command(*arguments, "s.yaml", "--force")[0] == 0
@@ -176,6 +176,13 @@ def test_the_checksum_is_a_proper_comment_in_binary_formats():
     gif.seek(gif.n_frames - 1)
     assert Path("a.gif").read_bytes().endswith(b"\0;")
     assert rabbitsim.diagram("s.yaml").to_bytes("pdf").endswith(b"%%EOF\n")
+
+
+def test_all_changed_files_are_named_before_force_replaces_them(command, refused):
+    command("compare", "s.yaml", "--out", ".")
+    for name in ("compare.csv", "compare.md"):
+        Path(name).write_text("mine")
+    assert "The same is true of compare.md." in refused("compare", "s.yaml", "--out", ".")
 
 
 def test_force_spares_inputs_and_lessons(command, refused):

@@ -38,6 +38,7 @@ def test_at_least_once_loses_no_dead_letter_and_the_run_ends():
     result = rabbitsim.run(FAULTS / "at-least-once.yaml")
     assert (result.summary["lost"], result.summary["unfinished"], codes(result)) == ({}, 10, ["dead-letters-held"])
     assert "still held by queue 'jobs'" in result.explain(3)
+    assert b"8 held" in result.diagram().to_bytes("svg")
     drained = rabbitsim.run(FAULTS / "at-least-once.yaml", {"consumers.d": {"queue": "parked", "start": "1m"}})
     assert (drained.summary["completed"], drained.summary["duplicates"]) == (10, 0)
     # The timer starts with the third message. At its first ring, the later messages have waited less than 3 minutes.
@@ -84,6 +85,7 @@ def test_a_delayed_exchange_holds_messages_also_through_a_restart(changes, route
     early = rabbitsim.run(FAULTS / "delayed-exchange.yaml", {"duration": "1s", "events": []})
     assert (early.summary["unfinished"], early.summary["lost"]) == (3, {})
     assert "still held by exchange 'later'" in early.explain(1)
+    assert b"3 held" in early.diagram().to_bytes("svg")
 
 
 def test_on_4_3_a_scenario_runs_with_a_finding_and_a_program_is_refused():

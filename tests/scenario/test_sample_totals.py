@@ -130,7 +130,7 @@ def test_honest_rows_are_kept(read, times):
 @pytest.mark.parametrize(
     ("rows", "words", "fixed"),
     [
-        ("10 20 30 60", "line 5: 60 .* move it to the middle", "10 20 60 30"),
+        ("10 20 30 60", "line 5: 60 .* move it to another place", "10 20 60 30"),
         ("10 10 10 10 10 50", "line 7: 50 ", "10 10 50 10 10 10"),
         (f"{LONE} 156", "line 9: 156 ", "12 31 18 156 25 44 9 16"),
         (f"{NAMES} Summe,155 Streuung,11.9", "line 9: 155 .* any other summary rows", NAMES),
@@ -174,3 +174,21 @@ def test_measured_times_are_all_kept_and_their_total_is_not(read):
         rows = " ".join(map(str, times))
         assert read(f"{rows} {sum(times):.1f}") == pytest.approx(times)
         assert count == MAX_SAMPLES or read(rows) == pytest.approx(times)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("A,120/A,95/A,145/A Average,120/B,210/B,89/B Average,149.5/Grand Average,131.8", [120, 95, 145, 210, 89]),
+        ("A,120/A,95/A Total,215/B,30/B Total,30/Grand Total,245", [120, 95, 30]),
+        ("j1,77/j2,305/j3,120/Gesamt,9999", None),
+        ("j1,10/j2,20/j3,30/j4,40/j5,50/j6,150", None),
+    ],
+)
+def test_subtotals_are_left_out_and_a_doubtful_last_row_is_asked_about(tmp_path, rows, expected):
+    (path := tmp_path / "times.csv").write_text(f"id,ms/{rows}".replace("/", "\n"))
+    if expected:
+        assert read_samples(path, "ms", None) == tuple(each * 10**6 for each in expected)
+    else:
+        with pytest.raises(InputError, match="may be a total or a sample"):
+            read_samples(path, "ms", None)

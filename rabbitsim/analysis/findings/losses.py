@@ -19,7 +19,7 @@ Groups = list[tuple[str, Array]]
 KEEP_THEM = "To keep such messages, give it x-dead-letter-exchange."
 WHY_HELD = {
     Cause.TARGET_FULL: ("the queue that should take them is full", "Consume from the full queue, or raise its limit."),
-    Cause.UNROUTABLE_DEAD_LETTER: ("they have no route", "Declare the dead-letter exchange, and bind a queue to it."),
+    Cause.UNROUTABLE_DEAD_LETTER: ("they have no route", "Bind a queue to the dead-letter exchange."),
     Cause.DEAD_LETTER_CYCLE: ("they would go round a circle", "End the circle in a parking queue."),
 }
 
@@ -127,6 +127,8 @@ def dropped(evidence: Evidence) -> Iterator[Finding]:
             elif cause is Cause.OVERFLOW and first.kind is Kind.LOST:
                 why = "that came while it was at its length limit"
                 fix = "Only a publisher that uses confirms hears of that. Raise the limit, or resend after a nack."
+                if evidence.ledger.copies.began_as(Kind.ROUTED, Kind.HELD)[rows.parents[rows.copies[lost[0]]]]:
+                    fix = "They were dead letters or delayed messages, so no publisher hears of that. Raise the limit."
             elif cause is Cause.OVERFLOW:
                 why = "from its head, the oldest first, to stay within its length limit"
             yield Finding(

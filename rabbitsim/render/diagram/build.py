@@ -265,6 +265,9 @@ class _Builder:
         for name in self.queues:
             counts = Counts(ready=flows.ready[name], dropped=flows.dropped[name], delayed=flows.delayed[name])
             self.nodes[NodeKind.QUEUE, name].counts = counts
+        for (queue, exchange), count in flows.held.items():
+            if count and (node := self.nodes.get((NodeKind.QUEUE, queue) if queue else (NodeKind.EXCHANGE, exchange))):
+                node.counts = (node.counts or Counts())._replace(held=count)
         for (queue, client), count in flows.unacked.items():
             for holder in (self.nodes.get((NodeKind.QUEUE, queue)), self.nodes.get((NodeKind.CONSUMER, client))):
                 if count and holder and queue in self.queues:

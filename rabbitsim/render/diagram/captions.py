@@ -72,11 +72,11 @@ def _node_lines(node: GraphNode, live: bool) -> list[Line]:
     lines += _joined(phrases, TextStyle.DETAIL, max(WIDEST_DETAILS, len(lines[0].text)))
     if node.change:
         lines += _signed([Label(node.change, change=node.change), *node.setting_changes])
-    ready, unacked, dropped, delayed = node.counts or Counts()
+    ready, unacked, dropped, delayed, held = node.counts or Counts()
     ready_name = "stored" if node.is_stream else "ready"
-    counts = {ready_name: ready, "delayed": delayed, "unacked": unacked, "dropped": dropped}
+    counts = {ready_name: ready, "delayed": delayed, "unacked": unacked, "held": held, "dropped": dropped}
     waiting = [f"{count:,} {state}" for state, count in counts.items() if count]
-    if live and live_counts(node) is not None and not (ready or delayed or unacked):
+    if live and live_counts(node) is not None and not (ready or delayed or unacked or held):
         waiting.insert(0, "empty")
     return lines + _joined(waiting, TextStyle.COUNT, WIDEST_DETAILS + 8)
 

@@ -105,6 +105,7 @@ class Counts(NamedTuple):
     unacked: int = 0
     dropped: int = 0
     delayed: int = 0
+    held: int = 0  # by a delayed exchange, or as dead letters
 
 
 @dataclass

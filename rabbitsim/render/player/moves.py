@@ -172,8 +172,8 @@ def _target(binding: Binding) -> str:
 
 def _ends(fact: Fact) -> tuple[str, str]:
     """Return the box that has the message in the broker, and the client's box."""
-    if fact.change(Place.HELD) and not fact.queue:
-        return name_of("exchange", fact.route.exchange if fact.kind is Kind.ROUTED else str(fact.detail)), ""
+    if fact.holding_exchange:
+        return name_of("exchange", fact.holding_exchange), ""
     return fact.queue and name_of("queue", fact.queue), fact.client and name_of("client", fact.client)
 
 

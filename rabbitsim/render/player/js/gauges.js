@@ -115,7 +115,7 @@ export class Gauges {
       yield* this.#inTransit(node, "outbound", this.stage.outboundPath(node).at(-1) ?? []);
     }
     const held = node.kind === "exchange" && this.count(node, "held");
-    if (held) yield badge([centre(node.box)[0], node.box[1] + node.box[3] + 1], "delayed", `${digits(held)} held`);
+    if (held) yield badge([centre(node.box)[0], node.box[1] + node.box[3] + 5], "delayed", `${digits(held)} held`);
     const faults = this.#faults(node),
       text = faults.at(-1)?.text;
     if (text) {
