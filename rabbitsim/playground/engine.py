@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from rabbitsim.api.diagram import diagram, export
 from rabbitsim.api.result import Result
 from rabbitsim.errors import InputError
-from rabbitsim.playground import description, traffic
+from rabbitsim.playground import description, link, traffic
 from rabbitsim.playground.by_hand import page_state, preview
 from rabbitsim.playground.by_hand.session import replayed, step_of
 from rabbitsim.playground.canvas import View
@@ -22,14 +22,14 @@ from rabbitsim.playground.editing import arrows, edits
 from rabbitsim.playground.editing.parts import Part, parts_of
 from rabbitsim.playground.editing.rewriter import rewrite
 from rabbitsim.playground.forms import parse_field
-from rabbitsim.playground.scenario_text import open_file
+from rabbitsim.playground.scenario_text import open_file, runnable_text
 from rabbitsim.playground.sliders import slide
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import document
 from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.simulation import simulate
 
-REQUESTS = ("open", "read", "edit", "by_hand", "match", "run", "play", "compare", "save")
+REQUESTS = ("open", "read", "edit", "by_hand", "match", "run", "play", "compare", "save", "link")
 PROGRESS_INTERVAL = 0.1  # seconds between two progress reports
 
 
@@ -125,11 +125,23 @@ class Playground:
             self._latest = draft, Result(run, draft.runnable.title)
         return self._latest[1]
 
+    # Saving and sharing.
+
+    def link(self, text: str, steps: list[Json], view: Json) -> Json:
+        draft = draft_of(text)
+        return {
+            "text": text,
+            "steps": link.steps_for_link(draft, steps),
+            "view": link.view_for_link(draft, _view(view)),
+        }
+
     def save(self, text: str, format: str) -> str:
-        """Return the text that `rabbitsim export` or `rabbitsim diagram` would write."""
+        """Return a scenario for `rabbitsim run`, or what `rabbitsim export` or `rabbitsim diagram` would write."""
         checked = draft_of(text).scenario.origin.data  # plain values, so that the output mentions no file name
         if not checked:
             raise InputError("There is nothing to save yet.")
+        if format == "yaml":
+            return runnable_text(draft_of(text))
         if format == "json":
             return json.dumps(export(checked), indent=2, ensure_ascii=False) + "\n"
         return diagram(checked).to_bytes("svg" if format == "svg" else "mmd").decode()

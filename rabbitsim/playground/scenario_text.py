@@ -1,8 +1,9 @@
-"""Turns a file into the text of a self-contained scenario. From a definitions export, only the topology is kept."""
+"""The text of a self-contained scenario, from a file and for a file. Of an export, only the topology is kept."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import fields
+from difflib import SequenceMatcher
 from typing import Any
 
 from rabbitsim.errors import InputError
@@ -64,6 +65,18 @@ def open_by_name(name: str | None, version: str | None) -> Json:
     if version is not None:
         put(data, ["broker", "version"], version_named(version).name)
     return opened | {"text": rewrite(opened["text"], data)}
+
+
+def runnable_text(draft: Draft) -> str:
+    """Return a text that runs as it does in the page. The lines of unconnected clients become comments."""
+    rehearse(draft.runnable)  # raise the error that `rabbitsim run` would give
+    if not draft.unconnected:
+        return draft.text
+    old, new = (text.removesuffix("\n").split("\n") for text in (draft.text, rewrite(draft.text, draft.connected)))
+    lines = []
+    for change, old_start, old_stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
+        lines += [f"# {line}" for line in old[old_start:old_stop] if change != "equal"] + new[new_start:new_stop]
+    return "\n".join(lines) + "\n"
 
 
 def _notes_on_omissions(rehearsal: Rehearsal) -> list[str]:

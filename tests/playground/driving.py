@@ -1,8 +1,11 @@
 """The playground as a user works it. The browser tests and the benchmark share this."""
 
+import base64
+import json
 import re
 import subprocess
 import sys
+import zlib
 from contextlib import contextmanager
 
 
@@ -23,6 +26,11 @@ def local(*arguments):
 
 def static(folder):
     return serving("http.server", "--bind", "127.0.0.1", "--directory", str(folder), "0")
+
+
+def unpacked(link):
+    """What a link holds."""
+    return json.loads(zlib.decompress(base64.urlsafe_b64decode(link.partition("#")[2] + "==")))
 
 
 class Playground:
@@ -67,6 +75,12 @@ class Playground:
             field.press("Enter")
         self.settle()
 
+    def type(self, field, text):
+        """Click a field and type over its text. No Enter follows, so the focus stays there."""
+        field.click()
+        self.page.keyboard.press("Control+a")
+        self.page.keyboard.type(text) if text else self.page.keyboard.press("Delete")
+
     def add(self, kind, name, **settings):
         self.click(f"+ {kind}")
         for label, value in {"name": name, **settings}.items():
@@ -83,12 +97,18 @@ class Playground:
         self.page.mouse.click(*self.centre(label, ".label" if label.startswith("arrow") else ".box"))
         self.settle()
 
+    def click_nothing(self):
+        """Click an empty corner of the picture."""
+        box = self["#view"].bounding_box()
+        self.page.mouse.click(box["x"] + 4, box["y"] + 4)
+        self.settle()
+
     def drag(self, source, target, part=".box"):
         """To a box, or to a point."""
-        mouse = self.page.mouse
+        mouse, end = self.page.mouse, self.centre(target) if isinstance(target, str) else target
         mouse.move(*self.centre(source, part))
         mouse.down()
-        mouse.move(*(self.centre(target) if isinstance(target, str) else target), steps=4)
+        mouse.move(*end, steps=4)
         mouse.up()
         self.settle()
 
@@ -98,6 +118,18 @@ class Playground:
     @property
     def yaml(self):
         return self["#yaml"].input_value()
+
+    def copy_link(self):
+        self.click("Copy link")
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def session(self):
+        """What the panel "By hand" says of the steps so far."""
+        return {
+            "consumers": self["#consumers header span"].all_text_contents(),
+            "held": self["#consumers .chip"].all_text_contents(),
+            "clock": self["#now"].text_content(),
+        }
 
     def type_yaml(self, text):
         self.click("Settings and YAML")

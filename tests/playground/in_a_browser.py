@@ -18,7 +18,7 @@ from rabbitsim.scenario.loader import bundled_names
 from tests.findings.test_codes import CASES
 from tests.player.conftest import browser  # noqa: F401
 from tests.playground.asking import Refused, ask
-from tests.playground.driving import Playground, local, static
+from tests.playground.driving import local, static
 from tests.simulation.random_scenarios import random_scenario
 
 EXPORT = Path(__file__).parents[1] / "diagrams" / "exports"
@@ -32,37 +32,6 @@ def url(request, tmp_path_factory):
         subprocess.run([sys.executable, "-m", "rabbitsim", "playground", "--export", site], check=True)
     with local() if request.param == "local" else static(site) as address:
         yield address
-
-
-@pytest.fixture(scope="module")
-def visit(browser, url):  # noqa: F811
-    """Opens the playground for a new visitor. No page may log anything, or ask another server."""
-    complaints = []
-
-    def open_page(address=url, **options):
-        page = browser.new_context(viewport={"width": 1280, "height": 720}, **options).new_page()
-        page.set_default_timeout(60_000)
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        own = (url, "data:", "blob:")
-        page.context.on("request", lambda sent: sent.url.startswith(own) or complaints.append(sent.url))
-        return Playground(page).go(address)
-
-    open_page.complaints = complaints
-    return open_page
-
-
-@pytest.fixture(scope="module")
-def shared(visit):
-    return visit()
-
-
-@pytest.fixture
-def play(shared, visit):
-    """One page serves most tests, as Pyodide takes seconds to start."""
-    shared.click("Empty canvas")
-    yield shared
-    assert visit.complaints == []
 
 
 def said(play):
@@ -206,8 +175,8 @@ def test_prefetch_changes_throughput_as_theory_says(play):
 
 def test_a_reload_and_a_link_lose_nothing(visit):
     play = visit()
-    play.click("Pin this run")
     play.click("simple")
+    play.click("Pin this run")
     play.click("By hand")
     play.click("Publish")
     play.drag("consumer receiver", (700, 480))

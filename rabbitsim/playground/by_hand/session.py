@@ -17,7 +17,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.model.environment import advance_to
 from rabbitsim.model.message import Message
 from rabbitsim.model.settings import LONGEST_TTL
-from rabbitsim.model.topology import Table, Topology
+from rabbitsim.model.topology import Topology
 from rabbitsim.model.trace import MILLISECOND, SECOND
 from rabbitsim.playground.by_hand import topology_changes
 from rabbitsim.playground.by_hand.clients import HandConsumer, HandPublisher
@@ -166,7 +166,7 @@ class Session:
             raise InputError("A routing key holds at most 255 bytes.")
         typed = step.model_dump(include={"mandatory", "priority", "expiration"}, exclude_unset=True)
         typed |= {"routing_key": (step.key,), "routing_key_template": None}
-        typed |= {"persistent": step.persistent, "headers": _headers(step.headers)}
+        typed |= {"persistent": step.persistent, "headers": values.field_table(parse_headers(step.headers))}
         if step.expiration is not None:
             typed["expiration"] = step.expiration * MILLISECOND
         if step.exchange is not None:
@@ -226,7 +226,7 @@ def _named(clients: dict[str, AnyClient], name: str) -> AnyClient:
     return clients[name]
 
 
-def _headers(typed: str) -> Table:
+def parse_headers(typed: str) -> dict[str, object]:
     """Parse typed headers, with or without braces around them."""
     typed = typed.strip()
     try:
@@ -235,5 +235,4 @@ def _headers(typed: str) -> Table:
         held = None
     if not isinstance(held, dict) or None in held.values():
         raise InputError("Write headers like format: pdf, type: report, with a space after each colon.")
-    table: Table = values.field_table(held)
-    return table
+    return held

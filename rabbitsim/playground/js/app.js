@@ -4,6 +4,7 @@ import { Canvas } from "./canvas.js";
 import { button, make, ui, withCode } from "./dom.js";
 import { Cancelled, Engine, Refusal } from "./engine.js";
 import { HandPanel } from "./hand.js";
+import { idAfter } from "./identity.js";
 import { Playback } from "./playback.js";
 import { Settings } from "./settings.js";
 import { YamlEditor } from "./editor.js";
@@ -12,7 +13,12 @@ import { TrafficPanel } from "./traffic.js";
 import { atLine } from "./types.js";
 import { Workspace } from "./workspace.js";
 
-/** @typedef {import("./types.js").Edit} Edit */
+/**
+ * @typedef {import("./types.js").Edit} Edit
+ * @typedef {import("./workspace.js").Version} Version
+ * @typedef {{run: (parts: string[]) => unknown, parts: string[], gesture?: string}} Task While a task waits, `parts`
+ *   follows the parts that the task is about.
+ */
 
 export class App {
   work = new Workspace();
@@ -20,12 +26,14 @@ export class App {
   /** @type {import("./types.js").Mistake | undefined} */ mistake;
   /** @type {string[]} */ selection = []; // empty, or one part, or the two ends of an arrow
   title = "scenario";
-  /** @type {{run: () => Promise<unknown>, gesture?: string}[]} */ #tasks = [];
-  /** @type {Map<string, string>} */ #renamed = new Map(); // old id to new id, for edits queued under the old id
+  gesture = 0; // counts the presses of the mouse and the keys. What one press changes is one step for Undo
+  #interruptions = 0; // counts the clicks and the typing
+  /** @type {Task[]} */ #tasks = [];
+  /** @type {import("./identity.js").Parts} */ #parts = {}; // of the last text that was valid YAML
   /** @type {string | undefined} */ #readText; // the text that `reading` describes
+  /** @type {{of?: Version, content?: Version}} */ #link = {};
   #isStale = false;
   #isWorking = false;
-  #shouldFocusSettings = false;
 
   /** @param {import("./types.js").Start} start @param {string} playerStyle */
   constructor(start, playerStyle) {
@@ -39,59 +47,71 @@ export class App {
     this.traffic = new TrafficPanel(this);
     this.settings = new Settings(this);
     this.editor = new YamlEditor(this);
+    addEventListener("pointerdown", () => (this.gesture++, this.#interruptions++), true);
+    addEventListener("keydown", ({ repeat }) => repeat || this.gesture++, true);
+    addEventListener("input", () => this.#interruptions++, true);
   }
 
   async begin() {
     const { work, start } = this,
       isRestored = work.restore();
     if (work.theme) document.documentElement.dataset.theme = work.theme;
-    if (!isRestored || !location.hash) {
-      work.fragment = "";
-      this.#load(start.first);
-    }
-    if (location.hash !== work.fragment) await this.#openLink();
+    if (!isRestored || location.hash !== work.fragment)
+      await this.#openLink(isRestored && location.hash ? undefined : start.first);
     if (!isRestored) work.done = [];
-    addEventListener("hashchange", () => this.#openLink());
+    addEventListener("hashchange", () => this.enqueue(() => this.#openLink()));
     this.tabs.open(work.mode);
   }
 
-  // Actions that the panels call.
+  // Actions that the panels call. Each waits in the queue, so it sees the result of every earlier action.
 
-  /** @param {Partial<import("./workspace.js").Version>} change @param {string} [gesture] */
-  change(change, gesture) {
+  /** @param {(parts: string[]) => Partial<Version>} describe @param {string[]} [parts] @param {string} [gesture] */
+  change(describe, parts, gesture) {
     this.notify("");
-    this.work.change(change, gesture);
-    this.refresh();
+    this.enqueue((parts) => this.#commit(describe(parts), gesture), parts);
   }
 
   /** @param {boolean} back */
   undoOrRedo(back) {
     this.notify("");
-    this.#enqueue(async () => this.work.undoOrRedo(back));
+    this.enqueue(() => {
+      if (!(back && this.settings.discardRefused())) this.work.undoOrRedo(back);
+      this.editor.show();
+    });
   }
 
   /** Switch to another scenario. @param {string} text @param {import("./workspace.js").Mode} [mode] */
-  replace(text, mode = this.work.mode) {
-    this.notify("");
-    this.selection = [];
-    this.playback.reset();
-    this.traffic.clear();
-    this.work.change({ text, steps: [], view: {} });
-    this.tabs.open(mode);
+  replace(text, mode) {
+    this.enqueue(() => this.#replace({ text, steps: [], view: {} }, mode));
   }
 
-  /** @param {Edit} edit @param {(refusal: string) => void} [onRefusal] Shows the refusal at the field. */
-  edit(edit, onRefusal) {
-    const gesture = edit.do === "slide" ? `slide ${edit.part} ${edit.key}` : "";
+  /** @param {Edit} edit @param {(refusal: Refusal) => void} [onRefusal] */
+  edit(edit, onRefusal = this.showError) {
+    const gesture = edit.do === "slide" ? `slide ${edit.key} ${this.gesture}` : "";
     if (gesture && this.#tasks.at(-1)?.gesture === gesture) this.#tasks.pop();
     if (gesture) this.canvas.isFrozen = true;
-    const run = () =>
-      this.#apply(edit, gesture).catch((error) => {
-        if (!(onRefusal && error instanceof Refusal)) throw error;
-        onRefusal(error.message);
-      });
-    this.#tasks.push({ run, gesture });
-    this.#runQueue();
+    else this.notify("");
+    const interruptions = this.#interruptions;
+    /** @param {string[]} parts */
+    const run = async ([part, to]) => {
+      const { text, view } = this.work.now;
+      const answer = await this.engine.ask("edit", { ...edit, part, to: to ?? edit.to, text, view });
+      // If the user has typed in the YAML in the meantime, make the edit again on the new text.
+      if (this.work.now.text !== text) return this.#tasks.unshift({ ...task, parts: to ? [part, to] : [part] });
+      this.#commit({ text: answer.text, view: edit.do === "rename" ? answer.view : view }, gesture);
+      this.playback.bySlider = Boolean(gesture);
+      if (!answer.selected || edit.do === "rename") return;
+      await this.#read();
+      // Do not take the selection and the focus away from a user who has already turned to something else.
+      if (interruptions === this.#interruptions) this.select(answer.selected, answer.selected.length > 0);
+    };
+    /** @type {Task} */
+    const task = {
+      run: (parts) => run(parts).catch((error) => (error instanceof Refusal ? onRefusal : this.showError)(error)),
+      parts: edit.do.endsWith("connect") ? [edit.part, String(edit.to)] : [edit.part],
+      gesture,
+    };
+    this.enqueue(task.run, task.parts, gesture);
   }
 
   get isEditing() {
@@ -106,12 +126,12 @@ export class App {
   /** @param {import("./types.js").Step} step */
   act(step) {
     this.notify("");
-    this.#enqueue(() => this.playback.act(step));
+    this.enqueue(() => this.playback.act(step));
   }
 
   /** @param {Blob} file @param {string} name @param {string} [vhost] */
   open(file, name, vhost) {
-    this.#enqueue(async () => {
+    this.enqueue(async () => {
       const reader = new FileReader();
       reader.readAsDataURL(file.slice(0, this.start.largestFile + 1));
       await new Promise((resolve, reject) =>
@@ -194,9 +214,10 @@ export class App {
     return this.#isStale || this.isEditing;
   }
 
-  /** @param {() => Promise<unknown>} run */
-  #enqueue(run) {
-    this.#tasks.push({ run });
+  /** @param {Task["run"]} run @param {string[]} parts @param {string} [gesture] */
+  enqueue(run, parts = [], gesture) {
+    this.settings.commit(); // what was typed in a field came first
+    this.#tasks.push({ run, parts, gesture });
     this.refresh();
   }
 
@@ -205,73 +226,85 @@ export class App {
     this.#isWorking = true;
     document.body.ariaBusy = "true";
     while (this.isOutdated) {
-      for (const { run } of this.#tasks.splice(0)) await run().catch(this.showError);
-      if (this.#isStale) await this.#refresh().catch(this.showError);
+      await this.#read().catch(this.showError);
+      await this.#runNext().catch(this.showError);
     }
     this.#isWorking = this.canvas.isFrozen = false;
-    document.body.ariaBusy = "false";
+    document.body.ariaBusy = String(this.editor.isWaiting);
   }
 
-  /** @param {Edit} edit @param {string} gesture */
-  async #apply(edit, gesture) {
-    const { text, view } = this.work.now;
-    const [part, other] = [edit.part, String(edit.to)].map((id) => this.#renamed.get(id) ?? id),
-      to = edit.do.endsWith("connect") ? other : edit.to;
-    const answer = await this.engine.ask("edit", { ...edit, part, to, text, view });
-    if (this.work.now.text !== text) return; // the user has typed in the meantime
-    this.notify("");
-    this.work.change({ text: answer.text, view: edit.do === "rename" ? answer.view : this.work.now.view }, gesture);
-    this.#isStale = true;
-    this.playback.bySlider = Boolean(gesture);
-    if (!answer.selected) return;
-    this.#renamed.delete(answer.selected[0]);
-    if (edit.do === "rename") {
-      if (answer.selected[0] !== part) this.#renamed.set(part, answer.selected[0]);
-      this.selection = this.selection.map((id) => (id === part ? answer.selected[0] : id));
-    } else {
-      this.selection = answer.selected;
-      this.#shouldFocusSettings = true;
-    }
-  }
-
-  async #refresh() {
-    const { work } = this,
-      { text } = work.now;
-    this.#isStale = false;
+  /** Run the first task. If no task is left, bring the page up to date. */
+  async #runNext() {
+    const task = this.#tasks.shift();
+    this.#isStale = Boolean(task);
+    if (task?.parts.includes("")) return this.notify("That part is no longer in the scenario, so nothing was changed.");
+    if (task) return task.run(task.parts);
     this.toolbar.show();
-    if (text !== this.#readText) {
-      this.editor.show();
+    this.settings.show();
+    this.traffic.showSliders(this.reading.sliders);
+    await this.updateLink();
+    await this.playback.show();
+    this.traffic.showPinned();
+    ui.loading.hidden = true;
+  }
+
+  /** @param {Partial<Version>} change @param {string} [gesture] */
+  #commit(change, gesture) {
+    this.work.change(change, gesture);
+    this.editor.show(); // at once, or the next key in the editor would bring back the old text
+  }
+
+  /** Have the engine describe the current text. */
+  async #read() {
+    const { work } = this;
+    while (work.now.text !== this.#readText) {
+      const { text } = work.now;
       /** @type {import("./types.js").Reading} */
       const reading = await this.engine.ask("read", { text });
       if (reading.pasted) {
         work.forget(text); // an export may hold passwords
-        return this.#load(reading.pasted, (vhost) => this.open(new Blob([text]), "the pasted text", vhost));
-      }
-      this.#readText = text;
-      this.#showReading(reading);
+        this.#load(reading.pasted, (vhost) => this.open(new Blob([text]), "the pasted text", vhost));
+      } else this.#showReading((this.#readText = text), reading);
     }
-    await this.playback.show();
-    ui.loading.hidden = true;
-    work.updateLink();
   }
 
-  /** @param {import("./types.js").Reading} reading */
-  #showReading(reading) {
+  /** @param {string} text @param {import("./types.js").Reading} reading */
+  #showReading(text, reading) {
     const { parts, mistake, sliders, title = this.title } = (this.reading = reading);
     if (!mistake) {
-      this.work.good = /** @type {string} */ (this.#readText);
+      this.work.good = text;
       document.title = `${(this.title = title)} · rabbitsim playground`;
       ui.description.textContent = reading.description ?? "";
       ui.version.textContent = `RabbitMQ ${reading.version}`;
     }
-    for (const old of this.#renamed.keys()) if (parts && old in parts) this.#renamed.delete(old);
-    const [first, second] = this.selection,
-      stillExists = second ? this.selectedArrows.length > 0 : first in (parts ?? {});
-    if (parts && !stillExists) this.selection = [];
+    if (parts) this.#followParts(parts);
     this.showMistake(mistake);
     this.traffic.showSliders(sliders);
-    if (this.#shouldFocusSettings) this.select(this.selection, this.selection.length > 0);
-    this.#shouldFocusSettings = false;
+  }
+
+  /**
+   * Update every id that the page holds, so that it still means the same part.
+   * @param {import("./identity.js").Parts} parts
+   */
+  #followParts(parts) {
+    const before = this.#parts,
+      follow = (/** @type {string} */ id) => idAfter(id, before, parts);
+    this.#parts = parts;
+    for (const task of this.#tasks) task.parts = task.parts.map(follow);
+    this.selection = this.selection.map(follow);
+    if (!(this.selection.length > 1 ? this.selectedArrows.length : this.selection[0] in parts)) this.selection = [];
+    this.settings.followParts(follow);
+    this.canvas.followParts(follow);
+  }
+
+  /** Put the current version into the URL. A text with a mistake gets no link: it might be an export with passwords. */
+  async updateLink() {
+    const { now } = this.work,
+      { text, steps, view } = now;
+    if (text !== this.#readText) return; // the user is typing, so another update follows
+    if (this.reading.mistake) return this.work.writeLink(null);
+    if (this.#link.of !== now) this.#link = { of: now, content: await this.engine.ask("link", { text, steps, view }) };
+    await this.work.writeLink(this.#link.content ?? null);
   }
 
   /** @param {boolean} isNew */
@@ -282,9 +315,22 @@ export class App {
     if (isNew) this.traffic.showSliders(this.reading.sliders);
   }
 
+  /** Show another scenario, with nothing left of this one. @param {Version} version */
+  #replace(version, mode = this.work.mode) {
+    this.notify("");
+    this.#followParts({});
+    this.selection = [];
+    this.#readText = undefined;
+    this.playback.reset();
+    this.traffic.clear();
+    this.canvas.reset();
+    this.#commit({ ...version, pinned: undefined });
+    this.tabs.open(mode);
+  }
+
   /** @param {import("./types.js").Opened} opened @param {(vhost: string) => void} [choose] */
   #load({ text, notes, vhosts, vhost }, choose) {
-    this.replace(text, vhost === undefined ? this.work.mode : "hand");
+    this.#replace({ text, steps: [], view: {} }, vhost === undefined ? this.work.mode : "hand");
     const others = vhosts.filter((each) => each !== vhost);
     /** @type {(Node | string)[]} */
     const more = others.length ? [` It shows the virtual host '${vhost}'. The others: `] : [];
@@ -297,17 +343,14 @@ export class App {
       this.notify("Only the topology was taken: no user, password or address.", ...more);
   }
 
-  async #openLink() {
-    try {
-      if (!location.hash) return void (this.work.fragment = "");
-      const { version, mode } = await this.work.readLink();
-      this.replace(version.text, mode);
-      this.work.now = version;
-      this.refresh();
-    } catch {
-      this.notify(
-        "This link is damaged or cut short, so it could not be opened. Ask for it again, or for the YAML file.",
-      );
-    }
+  /** Open the link in the URL. @param {import("./types.js").Opened} [fallback] Is opened if there is no good link. */
+  async #openLink(fallback) {
+    const link = await this.work.readLink();
+    if (link) return this.#replace(link.version, link.mode);
+    if (fallback) this.#load(fallback);
+    if (!location.hash) return;
+    this.notify(
+      "This link is damaged or cut short, so it could not be opened. Ask for it again, or for the YAML file.",
+    );
   }
 }

@@ -25,6 +25,8 @@ const rectangle = ([x, y, width, height], grow = 0) => ({
 });
 /** @param {number[][]} points */
 const path = (points) => `M${points.join(" ")}`;
+/** Return the name under which a box's position is saved. @param {Node} node @param {string} part */
+const placeOf = ({ place }, part) => `${place.split("|", 1)}|${part}`;
 
 export class Canvas extends Player {
   isFrozen = false; // true while a slider's new run is computed, because animating the old run would slow it down
@@ -84,6 +86,26 @@ export class Canvas extends Player {
     if (keepsFollowing && message) this.follow(message);
   }
 
+  /** Forget how the user was looking at the previous scenario. */
+  reset() {
+    this.stopLinking();
+    this.life.follow(0);
+    this.viewport.resetZoom();
+  }
+
+  /**
+   * Give the boxes their new ids, as the user can click them or finish a drag before the next picture arrives.
+   * @param {(id: string) => string} follow Returns the new id of a part.
+   */
+  followParts(follow) {
+    for (const node of new Set([...this.#nodes, this.#drag?.node, this.#linkingFrom])) {
+      if (!node?.parts.length) continue;
+      node.parts = node.parts.map((id) => follow(id) || id);
+      node.place = placeOf(node, node.parts[0]);
+    }
+    this.#drawHandles();
+  }
+
   /** @param {string} pace */
   setPace(pace) {
     this.ui.pace.value = pace;
@@ -103,6 +125,11 @@ export class Canvas extends Player {
 
   fit() {
     super.fit();
+    this.#drawHandles();
+    this.highlightRoute(this.#route);
+  }
+
+  #drawHandles() {
     const focused = this.root.activeElement?.getAttribute("data-id");
     const edges = this.picture?.stage.edges.map((edge) => this.#arrow(edge)) ?? [];
     // Each box comes just after the arrows that lead to it. So it is drawn over them, and follows them in Tab order.
@@ -113,7 +140,6 @@ export class Canvas extends Player {
     this.#handles.replaceChildren(...inOrder);
     inOrder.find((each) => each.dataset.id === focused)?.focus({ preventScroll: true });
     this.markSelection();
-    this.highlightRoute(this.#route);
   }
 
   /** Mark the selected box or arrow as pressed. */
@@ -185,9 +211,10 @@ export class Canvas extends Player {
       handle = target.closest("[data-id]");
     if (event.button || target.closest("[data-message]")) return;
     const node = this.#nodes.find((each) => each.place === handle?.getAttribute("data-id"));
-    if (this.#linkingFrom) return this.#link(this.#linkingFrom, node);
-    if (!node) return this.app.select(JSON.parse(handle?.getAttribute("data-selects") ?? "[]"));
-    this.#drag = { node, from: this.#stagePoint(event), fromDot: target.matches(".dot"), hasMoved: false };
+    const from = this.#stagePoint(event);
+    if (this.#linkingFrom) this.#drag = { node: this.#linkingFrom, from, fromDot: true, hasMoved: true };
+    else if (node) this.#drag = { node, from, fromDot: target.matches(".dot"), hasMoved: false };
+    else return this.app.select(JSON.parse(handle?.getAttribute("data-selects") ?? "[]"));
     this.ui.stage.setPointerCapture(event.pointerId);
   }
 
@@ -213,7 +240,7 @@ export class Canvas extends Player {
     this.stopLinking();
     if (!hasMoved) return fromDot ? this.#startLinking(node) : this.app.select(node.parts.slice(0, 1));
     if (fromDot || (target && target.place !== node.place)) return this.#link(node, target);
-    this.#move(node.place, point[0] - from[0], point[1] - from[1]);
+    this.#move(node, point[0] - from[0], point[1] - from[1]);
   }
 
   /**
@@ -260,14 +287,22 @@ export class Canvas extends Player {
 
   /**
    * Move a box. The positions of all other boxes are saved too, so that a new layout does not move them.
-   * @param {string} place @param {number} right @param {number} down
+   * @param {Node} node @param {number} right @param {number} down
    */
-  #move(place, right, down) {
-    const { view } = this.app.work.now,
-      drawn = Object.fromEntries(this.#nodes.map((node) => [node.place, centre(node.box)]));
-    const places = { ...drawn, ...view.places };
-    places[place] = [places[place][0] + right, places[place][1] + down];
-    this.app.change({ view: { ...view, places, shape: this.picture?.stage.shape } }, `move ${place}`);
+  #move(node, right, down) {
+    const { app } = this;
+    /** @param {string[]} parts */
+    const describe = ([part]) => {
+      const { view } = app.work.now,
+        place = placeOf(node, part);
+      const places = {
+        ...Object.fromEntries(this.#nodes.map((each) => [each.place, centre(each.box)])),
+        ...view.places,
+      };
+      const [x, y] = places[place] ?? centre(node.box);
+      return { view: { places: { ...places, [place]: [x + right, y + down] }, shape: this.picture?.stage.shape } };
+    };
+    app.change(describe, node.parts.slice(0, 1), `move ${app.gesture}`);
   }
 
   /** @param {KeyboardEvent} event @param {string[]} selects @param {string} id */
@@ -279,7 +314,7 @@ export class Canvas extends Player {
     else if (event.key === "Enter" || event.key === " ") this.app.select(selects, true);
     else if (event.key === "Delete" || event.key === "Backspace") this.app.remove(selects);
     else if (event.key.toLowerCase() === "c" && node) this.#startLinking(node);
-    else if (direction && node && !event.shiftKey) this.#move(id, direction[0] * STEP, direction[1] * STEP);
+    else if (direction && node && !event.shiftKey) this.#move(node, direction[0] * STEP, direction[1] * STEP);
     else return;
     event.preventDefault();
     event.stopPropagation();

@@ -5,6 +5,7 @@ import { atLine } from "./types.js";
 const TYPING_DELAY = 250; // milliseconds after the last key press, before the picture is updated
 
 export class YamlEditor {
+  isWaiting = false; // for the user to stop typing
   #timer = 0;
 
   /** @param {import("./app.js").App} app */
@@ -16,13 +17,18 @@ export class YamlEditor {
       this.#drawLines();
       document.body.ariaBusy = "true";
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => (app.work.endGesture(), app.refresh()), TYPING_DELAY);
+      this.isWaiting = true;
+      this.#timer = setTimeout(() => {
+        this.isWaiting = false;
+        app.work.endGesture();
+        app.refresh();
+      }, TYPING_DELAY);
     };
   }
 
   show() {
     const { work, mistake, selectedLine } = this.app;
-    if (ui.yaml.value !== work.now.text) ui.yaml.value = work.now.text;
+    if (ui.yaml.value !== work.now.text) this.#setText(work.now.text);
     this.#drawLines();
     ui["yaml-mistake"].replaceChildren(
       ...(mistake && !this.app.settings.showsMistake ? withCode(atLine(mistake)) : []),
@@ -40,6 +46,16 @@ export class YamlEditor {
     const at = ui.yaml.value.split("\n", line).join("\n").length;
     ui.yaml.setSelectionRange(at, at);
     ui.yaml.focus({ preventScroll: true });
+  }
+
+  /** Replace only the characters that differ, so that the cursor stays in its place. @param {string} text */
+  #setText(text) {
+    const old = ui.yaml.value,
+      shorter = Math.min(old.length, text.length);
+    let [head, tail] = [0, 0];
+    while (head < shorter && old[head] === text[head]) head++;
+    while (head + tail < shorter && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+    ui.yaml.setRangeText(text.slice(head, text.length - tail), head, old.length - tail, "preserve");
   }
 
   #drawLines() {

@@ -40,9 +40,11 @@ export class HandPanel {
     }
     ui.restart.onclick = () => app.act({ do: "restart" });
     ui["step-back"].onclick = () =>
-      app.change(this.#wasEdited ? { text: app.work.textOfLastStep } : { steps: app.work.now.steps.slice(0, -1) });
-    ui["to-now"].onclick = () => (app.canvas.focus(), app.canvas.transport.seek(app.canvas.tape.last));
-    ui["start-over"].onclick = () => app.change({ steps: [] });
+      app.change(() =>
+        this.#wasEdited ? { text: app.work.textOfLastStep } : { steps: app.work.now.steps.slice(0, -1) },
+      );
+    ui["to-now"].onclick = () => (app.canvas.ui.player.focus(), app.canvas.transport.seek(app.canvas.tape.last));
+    ui["start-over"].onclick = () => app.change(() => ({ steps: [] }));
   }
 
   /** @returns {import("./types.js").Step} */

@@ -55,13 +55,12 @@ export class Playback {
 
   /** Do a step, and record it only if the engine accepts it. @param {import("./types.js").Step} step */
   async act(step) {
-    const { work, engine, canvas, hand } = this.app,
-      earlier = work.now.steps;
-    const steps = [...earlier, work.textOfLastStep === work.good ? step : { ...step, text: work.good }];
+    const { work, engine, canvas, hand } = this.app;
+    const steps = [...work.now.steps, work.textOfLastStep === work.good ? step : { ...step, text: work.good }];
     /** @type {import("./types.js").ByHand} */
     const shown = await engine.ask("by_hand", { ...this.#request, steps });
-    if (work.now.steps !== earlier || work.mode !== "hand") return;
     work.change({ steps });
+    if (work.mode !== "hand") return;
     this.#shownKey = this.#wantedKey;
     this.#load(shown, "hand");
     hand.show(shown);
@@ -77,8 +76,10 @@ export class Playback {
     try {
       shown = await engine.ask("by_hand", { ...this.#request, steps: work.now.steps });
     } catch (error) {
-      if (!(error instanceof Refusal && work.now.steps.length)) throw error;
-      this.app.change({ steps: [] });
+      if (!(error instanceof Refusal && work.now.steps.length) || this.app.reading.mistake) throw error;
+      // This is part of the change that ended the steps. As a change of its own, Undo could never get past it.
+      work.now = { ...work.now, steps: [] };
+      this.app.refresh();
       this.app.showError(error);
       return false;
     }
@@ -117,7 +118,7 @@ export class Playback {
    */
   async #run(text, sketch) {
     const { app } = this,
-      { parts = {} } = app.reading;
+      { parts = {} } = app.reading.mistake ? await app.engine.ask("read", { text }) : app.reading;
     const showSketch = (/** @type {string} */ opening) => {
       app.traffic.show();
       this.#figuresText = undefined;

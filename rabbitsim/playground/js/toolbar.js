@@ -1,6 +1,8 @@
 // The toolbars: examples, open and save, the link, the theme, add and undo, and the progress bar.
 import { isShortcut } from "../../render/player/js/page.js";
 import { button, isTyping, make, ui } from "./dom.js";
+import { Refusal } from "./engine.js";
+import { atLine } from "./types.js";
 
 const PROGRESS_DELAY = 400; // milliseconds of work before the progress bar is shown
 /** @type {Record<string, string>} */
@@ -29,15 +31,15 @@ export class Toolbar {
       each.onclick = () => app.edit({ do: "add", part: `${each.value}:` });
       each.ondragstart = (event) => event.dataTransfer?.setData("rabbitsim/section", each.value);
     }
-    ui.tidy.onclick = () => app.change({ view: {} });
+    ui.tidy.onclick = () => app.change(() => ({ view: {} }));
     ui.undo.onclick = () => app.undoOrRedo(true);
     ui.redo.onclick = () => app.undoOrRedo(false);
     ui.cancel.onclick = () => app.cancelRun();
-    ui.link.onclick = () => this.#copyLink();
+    ui.link.onclick = () => app.enqueue(() => this.#copyLink());
     ui.theme.onclick = () => this.#setTheme(app.canvas.picture?.theme === "dark" ? "light" : "dark");
     matchMedia("(prefers-color-scheme: dark)").onchange = () => app.canvas.fit();
     for (const each of ui.formats.querySelectorAll("button"))
-      each.onclick = () => this.#save(each.value).catch(app.showError);
+      each.onclick = () => app.enqueue(() => this.#save(each.value));
     for (const menu of [ui.examples, ui.formats]) menu.onclick = () => menu.hidePopover();
     ui.open.onclick = () => ui.file.click();
     ui.file.onchange = () => (this.#open(ui.file.files), (ui.file.value = ""));
@@ -49,6 +51,12 @@ export class Toolbar {
       this.#open(event.dataTransfer?.files);
     });
     addEventListener("keydown", (event) => this.#onKeyDown(event));
+    // The browser's own Undo, as in a field's menu, would be a second history that disagrees with ours.
+    addEventListener("beforeinput", (event) => {
+      if (!event.inputType.startsWith("history")) return;
+      event.preventDefault();
+      app.undoOrRedo(event.inputType === "historyUndo");
+    });
     // Ignore clicks on aria-disabled controls. Unlike `disabled` controls, they can still be reached with Tab.
     addEventListener("click", (event) => Object(event.target).ariaDisabled === "true" && event.stopPropagation(), true);
   }
@@ -85,14 +93,15 @@ export class Toolbar {
     const { app } = this,
       key = event.key?.toLowerCase();
     if (ui.comparison.open || document.querySelector(":popover-open")) return;
-    const hasOwnUndo = /** @type {Element} */ (event.composedPath()[0]).matches("input[type=text]");
-    if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key) && !hasOwnUndo) {
+    // The user must see which part Delete would delete: the focus is in the picture, and the part's settings are open.
+    const canDelete = event.target === ui.canvas && !ui.edit.hidden && !isTyping(event);
+    if ((event.ctrlKey || event.metaKey) && ["z", "y"].includes(key)) {
       app.undoOrRedo(key === "z" && !event.shiftKey);
     } else if (key === "escape") {
       if (!app.canvas.stopLinking()) app.leave();
     } else if (/^[1-4]$/.test(key) && !isTyping(event) && !isShortcut(event)) {
       ui.add.querySelectorAll("button")[Number(key) - 1].click();
-    } else if (["delete", "backspace"].includes(key) && !isTyping(event)) app.remove(app.selection);
+    } else if (["delete", "backspace"].includes(key) && canDelete) app.remove(app.selection);
     else return;
     event.preventDefault();
   }
@@ -106,20 +115,38 @@ export class Toolbar {
   async #save(format) {
     const { work, engine, title } = this.app,
       { text } = work.now;
-    if (format === "yaml") return download(text, `${title}.yaml`);
+    if (format === "yaml") return this.#saveYaml();
     if (format !== "summary") return download(await engine.ask("save", { text, format }), `${title}.${format}`);
     download(`${JSON.stringify((await engine.ask("run", { text })).summary, null, 2)}\n`, "summary.json");
   }
 
+  /** Save the scenario. It is saved even if it cannot run or the engine does not answer, so that no work is lost. */
+  async #saveYaml() {
+    const { app } = this,
+      { unconnected = [] } = app.reading;
+    let { text } = app.work.now;
+    try {
+      text = await app.engine.ask("save", { text, format: "yaml" });
+      if (unconnected.length) app.notify(`Not connected, so saved only as a comment: ${unconnected.join(", ")}.`);
+    } catch (error) {
+      if (error instanceof Refusal)
+        app.notify(`It is saved, but \`rabbitsim run\` will refuse it. ${atLine(error.mistake)}`);
+    }
+    download(text, `${app.title}.yaml`);
+  }
+
   async #copyLink() {
     const { app } = this;
-    await app.work.updateLink();
+    if (app.reading.mistake) return app.notify("Fix the mistake first: a scenario with a mistake has no link.");
+    await app.updateLink();
     const copied = await navigator.clipboard?.writeText(location.href).then(
       () => true,
       () => false,
     );
-    const lines = [copied ? "The link is copied." : "Copy the link from the address bar."];
-    lines.push(app.mistake ? "It holds the scenario as it was before its mistake." : "It holds the whole scenario.");
+    const lines = [
+      copied ? "The link is copied." : "Copy the link from the address bar.",
+      "It holds the whole scenario.",
+    ];
     if (!app.start.downloads) lines.push("It opens wherever `rabbitsim playground` runs on this port.");
     app.notify(lines.join(" "));
   }

@@ -19,13 +19,14 @@ export class TrafficPanel {
   /** @type {import("./workspace.js").Pinned | undefined} */ shown;
   /** @type {Slider[]} */ #sliders = [];
   /** @type {Record<string, string>} */ #chosen = {}; // for each section, the part whose sliders are shown
+  /** @type {import("./workspace.js").Pinned | undefined} */ #pinned; // the pinned run that the plots show
   #layout = "";
 
   /** @param {import("./app.js").App} app */
   constructor(app) {
     this.app = app;
-    ui.pin.onclick = () => this.#pin(this.shown ?? null);
-    ui.unpin.onclick = () => (ui.pin.focus(), this.#pin(null));
+    ui.pin.onclick = () => this.#pin(this.shown);
+    ui.unpin.onclick = () => (ui.pin.focus(), this.#pin(undefined));
     ui.compare.onclick = () => this.#compare();
     ui.tabulate.onclick = () => this.#showTables();
     ui.comparison.onclose = () => ui.comparison.ariaBusy === "true" && app.engine.cancel();
@@ -87,25 +88,37 @@ export class TrafficPanel {
 
   /** @param {import("./workspace.js").Pinned} [run] Is undefined if the current scenario has not been run. */
   show(run) {
-    const { work, reading } = this.app,
-      unconnected = reading.unconnected ?? [];
+    const { unconnected = [] } = this.app.reading;
     ui.results.classList.toggle("old", !run);
     ui.pin.ariaDisabled = ui.tabulate.ariaDisabled = String(!(this.shown = run));
     if (!run) return;
-    const { figures } = run,
-      changes = work.pinned && differences(work.pinned.parts, run.parts);
-    ui.plots.replaceChildren(...figures.plots.map((_, index) => plot(index, figures, work.pinned?.figures)));
-    ui.pinned.hidden = !changes;
-    ui.changes.textContent = changes?.length ? `Since then: ${changes.join("; ")}.` : "Now change something.";
+    const { figures } = run;
+    this.#drawPlots(run);
     ui.counts.textContent =
       figures.counts + (unconnected.length ? ` Not connected, so left out: ${unconnected.join(", ")}.` : "");
     const findings = figures.findings.map((text, index) => this.#finding(text, index + 1));
     refill(ui.findings, findings);
   }
 
+  /** Draw the plots again if another run has been pinned. */
+  showPinned() {
+    if (this.shown && this.#pinned !== this.app.work.now.pinned) this.#drawPlots(this.shown);
+  }
+
+  /** @param {import("./workspace.js").Pinned} run */
+  #drawPlots({ figures, parts }) {
+    const pinned = (this.#pinned = this.app.work.now.pinned),
+      changes = pinned && differences(pinned.parts, parts);
+    ui.plots.replaceChildren(...figures.plots.map((_, index) => plot(index, figures, pinned?.figures)));
+    ui.pinned.hidden = !changes;
+    ui.changes.textContent = changes?.length ? `Since then: ${changes.join("; ")}.` : "Now change something.";
+  }
+
   /** Clear the results when another scenario is opened. */
   clear() {
     for (const part of [ui.plots, ui.findings, ui.counts]) part.replaceChildren();
+    ui.pinned.hidden = true;
+    this.show();
   }
 
   /** @param {string} text @param {number} number */
@@ -120,16 +133,14 @@ export class TrafficPanel {
 
   /** @param {number} seconds The player's current time. */
   moveCursor(seconds) {
-    const end = Math.max(this.shown?.figures.end ?? 1, this.app.work.pinned?.figures.end ?? 0);
+    const end = Math.max(this.shown?.figures.end ?? 1, this.#pinned?.figures.end ?? 0);
     const shift = `translate(${xOf(Math.min(seconds, end), end) - xOf(0, end)})`;
     for (const cursor of ui.plots.querySelectorAll(".cursor")) cursor.setAttribute("transform", shift);
   }
 
-  /** @param {?import("./workspace.js").Pinned} run */
+  /** @param {import("./workspace.js").Pinned} [run] */
   #pin(run) {
-    this.app.work.pinned = run && { ...run, figures: { ...run.figures, tables: [], summary: {} } };
-    this.app.work.store();
-    this.show(this.shown);
+    this.app.change(() => ({ pinned: run && { ...run, figures: { ...run.figures, tables: [], summary: {} } } }));
   }
 
   /** @param {string} title @param {boolean} isBusy */

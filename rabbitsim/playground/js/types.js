@@ -64,5 +64,8 @@ export const sectionOf = (part) => part.slice(0, part.indexOf(":"));
 /** @param {string} part */
 export const nameOf = (part) => part.slice(part.indexOf(":") + 1);
 
+/** Whether a part is an item of a list, so that it has a position and no name. @param {string} part */
+export const isListed = (part) => ["bindings", "events"].includes(sectionOf(part));
+
 /** @param {{line: ?number, text: string}} mistake */
 export const atLine = ({ line, text }) => (line ? `Line ${line}: ${text}` : text);

@@ -1,7 +1,9 @@
 // The user's scenario and its undo history. It survives a reload, and a link carries the scenario in the URL fragment.
+// Every later release must read the links and the stored state: see tests/playground/stored/.
 
 /**
- * @typedef {{text: string, steps: import("./types.js").Step[], view: import("./types.js").View}} Version
+ * @typedef {{text: string, steps: import("./types.js").Step[], view: import("./types.js").View,
+ *   pinned?: Pinned, good?: string}} Version Everything that Undo takes back.
  * @typedef {"hand" | "traffic"} Mode
  * @typedef {{figures: import("./types.js").Figures, parts: Record<string, import("./types.js").Part>}} Pinned
  */
@@ -34,13 +36,11 @@ export class Workspace {
   /** @type {Version} */ now = { text: "", steps: [], view: {} };
   good = ""; // the last text that had no mistake
   /** @type {Mode} */ mode = "traffic";
-  /** @type {?Pinned} */ pinned = null;
   /** @type {Version[]} */ undone = [];
   /** @type {Version[]} */ done = [];
   theme = ""; // empty for the system's theme
   fragment = ""; // the last fragment that this page wrote to the URL or read from it
   #gesture = "";
-  #linkUpdate = Promise.resolve();
 
   /**
    * @param {Partial<Version>} change
@@ -49,16 +49,21 @@ export class Workspace {
   change(change, gesture = "") {
     const next = { ...this.now, ...change };
     if (JSON.stringify(next) === JSON.stringify(this.now)) return;
-    if (!gesture || gesture !== this.#gesture) this.done = [...this.done.slice(-MAX_UNDO_STEPS), this.now];
+    if (!gesture || gesture !== this.#gesture) this.done = [...this.done.slice(-MAX_UNDO_STEPS), this.#remembered];
     Object.assign(this, { now: next, undone: [] });
     this.#gesture = gesture;
     this.store();
   }
 
+  /** A version with a mistake is remembered with its last good text, which the picture and the steps need. */
+  get #remembered() {
+    return this.good === this.now.text ? this.now : { ...this.now, good: this.good };
+  }
+
   /** Remove a text from the history. @param {string} text */
   forget(text) {
     const kept = [...this.done, this.now].filter((version) => version.text !== text);
-    this.now = kept.pop() ?? { ...this.now, text: this.good };
+    ({ good: this.good = this.good, ...this.now } = kept.pop() ?? { ...this.now, text: this.good });
     this.done = kept;
   }
 
@@ -75,8 +80,8 @@ export class Workspace {
     const [from, to] = back ? [this.done, this.undone] : [this.undone, this.done],
       version = from.pop();
     if (!version) return;
-    to.push(this.now);
-    this.now = version;
+    to.push(this.#remembered);
+    ({ good: this.good = this.good, ...this.now } = version);
     this.endGesture();
     this.store();
   }
@@ -84,9 +89,11 @@ export class Workspace {
   /** Restore the state that this browser tab stored, and return whether there was any. */
   restore() {
     try {
-      const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "null");
+      const { pinned, ...stored } = JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? "{}");
       Object.assign(this, stored);
-      return Boolean(stored);
+      // The first release kept the pinned run outside the history.
+      if (pinned) for (const version of [...this.done, this.now, ...this.undone]) version.pinned = pinned;
+      return "now" in stored;
     } catch {
       return false; // the browser does not allow storage
     }
@@ -102,24 +109,26 @@ export class Workspace {
     }
   }
 
-  /** Update the URL. Only a valid scenario goes into it, because other text might be an export with passwords. */
-  updateLink() {
-    return (this.#linkUpdate = this.#linkUpdate.then(async () => {
-      const before = location.hash,
-        fragment = await pack({ ...this.now, text: this.good, mode: this.mode });
-      if (location.hash !== before || before !== this.fragment) return; // another link is being opened
-      if (fragment !== before) history.replaceState(null, "", (this.fragment = fragment));
-      this.store();
-    }));
+  /** Put a link into the URL, or with null take it out. @param {?Version} content */
+  async writeLink(content) {
+    const fragment = content ? await pack({ ...content, mode: this.mode }) : "";
+    if (location.hash !== this.fragment) return; // another link is being opened
+    if (fragment !== this.fragment) history.replaceState(null, "", location.href.split("#")[0] + fragment);
+    this.fragment = fragment;
+    this.store();
   }
 
-  /** Return the version and the mode that the URL holds. Throw an error if the link is damaged. */
+  /** Return the version and the mode that the URL holds, or nothing if it has no link or a damaged link. */
   async readLink() {
-    const { text, steps, view, mode } = await unpack((this.fragment = location.hash));
-    if (typeof text !== "string" || !Array.isArray(steps) || !steps.every(Boolean)) throw new TypeError();
-    return {
-      version: { text, steps, view: { ...view } },
-      mode: /** @type {Mode} */ (mode === "hand" ? mode : "traffic"),
-    };
+    try {
+      const { text, steps, view, mode } = await unpack((this.fragment = location.hash));
+      if (typeof text !== "string" || !Array.isArray(steps) || !steps.every(Boolean)) return;
+      return {
+        version: { text, steps, view: { ...view } },
+        mode: /** @type {Mode} */ (mode === "hand" ? mode : "traffic"),
+      };
+    } catch {
+      // The fragment is not compressed JSON.
+    }
   }
 }

@@ -99,6 +99,11 @@ export class Viewport {
     view.scrollTo(middle[0] - view.clientWidth / 2, middle[1] - view.clientHeight / 2);
   }
 
+  /** Forget the user's zoom. This takes effect with the next `fit`. */
+  resetZoom() {
+    this.#zoom = 1;
+  }
+
   /** @param {number} right @param {number} down */
   pan(right, down) {
     this.ui.view.scrollBy(right * 80, down * 80);
