@@ -5,12 +5,13 @@ PCRE counts its steps, so a pattern that backtracks without end is stopped at th
 
 import re
 import sys
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rabbitsim.errors import InputError
+from rabbitsim.model import plain_patterns
 
 # PCRE applies its limit separately at each position in the name, and does not report how many steps it took. So the
 # limits are tried in rising order until one is enough. At the last limit, RabbitMQ gives up and reports no match.
@@ -27,7 +28,8 @@ class Verdict(NamedTuple):
 
 def problem_with_pattern(pattern: str) -> str | None:
     if sys.platform == "emscripten":
-        _without_pcre(pattern)
+        with _without_pcre(pattern) as escaped:
+            plain_patterns.compiled(escaped)
         return None
     import pcre2  # only a topology with policies needs this extension
 
@@ -40,7 +42,7 @@ def problem_with_pattern(pattern: str) -> str | None:
 
 def search(pattern: str, name: str) -> Verdict:
     if sys.platform == "emscripten":
-        return Verdict(bool(_without_pcre(pattern).search(name.encode())))
+        return search_without_pcre(pattern, name)
     matches = _attempt(_compiled(pattern, QUICK_LIMIT).search, name, 0)
     return _search_and_count(pattern, name) if matches is None else Verdict(matches)
 
@@ -79,17 +81,23 @@ def _compiled(pattern: str, limit: int) -> Any:
 
 
 def _with_hyphens_escaped(pattern: str) -> str:
-    """Escape the hyphen in [\\w-.]. RabbitMQ's older PCRE reads it as a literal, but PCRE2 and Python do not."""
+    """Escape the hyphen in [\\w-.]. RabbitMQ's older PCRE reads it as a literal, but PCRE2 does not."""
     return re.sub(r"(\\[dswDSW])-|\\.", lambda found: rf"{found[1]}\-" if found[1] else found[0], pattern)
 
 
-def _without_pcre(pattern: str) -> re.Pattern[bytes]:
-    """Compile with `re`, for the exported playground. It reads common patterns like PCRE, and refuses the others."""
-    with warnings.catch_warnings(action="error"):  # for [[:alpha:]], Python gives only a warning
-        try:
-            return re.compile(_with_hyphens_escaped(pattern).encode())
-        except (re.error, FutureWarning, OverflowError) as error:
-            raise InputError(
-                f"the exported playground has no PCRE, and cannot read the pattern '{pattern}': {error}. "
-                "Write it more plainly, or use `rabbitsim playground`."
-            ) from None
+@lru_cache(maxsize=2**16)
+def search_without_pcre(pattern: str, name: str) -> Verdict:
+    """Return PCRE's verdict or raise InputError. This is for the exported playground."""
+    with _without_pcre(pattern) as escaped:
+        return Verdict(*plain_patterns.search(escaped, name))
+
+
+@contextmanager
+def _without_pcre(pattern: str) -> Iterator[str]:
+    try:
+        yield _with_hyphens_escaped(pattern)
+    except plain_patterns.Unsupported as reason:
+        raise InputError(
+            f"the exported playground has no PCRE, and cannot match the pattern '{pattern}' as RabbitMQ would: "
+            f"{reason}. Write the pattern more plainly, or use `rabbitsim playground`."
+        ) from None
