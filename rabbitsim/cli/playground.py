@@ -21,7 +21,7 @@ def playground(
     ] = None,
     open_browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in a browser.")] = True,
     export: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write it as a static site instead. This needs pip and npm.")
+        Path | None, typer.Option(metavar="DIR", help="Write it as a static site instead. This needs npm.")
     ] = None,
     rabbitmq: RabbitMq = None,
 ) -> None:

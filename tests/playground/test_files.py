@@ -4,16 +4,19 @@ import json
 import os
 import urllib.error
 import urllib.request
+import zipfile
 from pathlib import Path
 
 import pytest
 
 import rabbitsim
 from rabbitsim import files
+from rabbitsim.cli.output import print_note
 from rabbitsim.errors import InputError
+from rabbitsim.playground.notice import notice
 from rabbitsim.playground.page import page_files
 from rabbitsim.playground.scenario_text import open_by_name
-from rabbitsim.playground.site import write_site
+from rabbitsim.playground.site import FROM_NPM, write_site
 from rabbitsim.scenario.definitions.reader import read_definitions
 from tests.playground.asking import Refused, ask, opened
 from tests.playground.driving import local
@@ -129,6 +132,30 @@ def test_the_export_says_when_npm_is_missing(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="npm, which is not installed"):
         write_site(tmp_path / "site", {}, print)
     assert not (tmp_path / "site").exists()
+
+
+def test_the_export_passes_on_the_cause_that_its_tool_gives(tmp_path, monkeypatch, capsys):
+    for name in ("npm", "node"):
+        (tmp_path / name).write_text("#!/bin/sh\necho 'code ENOSPC' >&2\necho 'no space left' >&2\nexit 3\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"^npm failed with exit code 3, [^\n]*$"):
+        write_site(tmp_path / "site", {}, print_note)
+    assert capsys.readouterr().err.endswith("\n  code ENOSPC\n  no space left\n")
+
+
+def test_the_notice_has_the_licences_of_the_pinned_packages_and_of_a_wheel(tmp_path):
+    crate = {"name": "tap", "version": "1.0", "author": "Ann", "licenses": [{"expression": "Unlicense OR MIT"}]}
+    with zipfile.ZipFile(wheel := tmp_path / "lib.whl", "w") as archive:
+        archive.writestr("lib-2.dist-info/METADATA", "Name: lib\nVersion: 2\n")
+        archive.writestr("lib-2.dist-info/licenses/LICENSE", "The terms of lib")
+        archive.writestr("lib-2.dist-info/sboms/lib.cyclonedx.json", json.dumps({"components": [crate]}))
+    text = notice([wheel])
+    pinned = [package.rpartition("@")[2] for package in FROM_NPM]
+    for words in [*pinned, "Mozilla Public License Version 2.0", "Eclipse Public License - v 2.0", "Expat maintainers"]:
+        assert words in text
+    for words in ("The terms of lib", "project/lib/2/", "Copyright (c) Ann", "free and unencumbered software"):
+        assert words in text
 
 
 def test_the_export_replaces_an_earlier_one_and_nobody_elses_page(tmp_path):
