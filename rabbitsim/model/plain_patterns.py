@@ -111,6 +111,8 @@ class _Parser:
             return (lambda subject, at: iter([at] if test(subject.name, at) else [])), 0
         if look := self.take(rb"\(\?(<?)([=!])"):
             inner, width = self.rest_of_group(depth)
+            if self.ignores_case and look[0] == b"(?=":  # PCRE may miss a match, as of (?i)(?=B)B?b in "b"
+                raise Unsupported("it has both (?i) and (?=")
             if look[1] and (width is None or width > 255):
                 raise Unsupported("a lookbehind must have one short length")
             return _lookaround(inner, (width or 0) if look[1] else 0, look[2] == b"="), 0
