@@ -299,6 +299,12 @@ def test_the_engine_behind_the_page_answers_as_one_here_does(play):
     engine.evaluate("engine => engine.cancel()")
 
 
+def test_a_pattern_that_python_reads_differently_matches_as_in_pcre(play):
+    play.type_yaml("queues: {q1: {}}\npolicies: {p: {pattern: '^[[:alpha:]]\\d\\z', definition: {max-length: 0}}}\n")
+    play.click("By hand")
+    expect(play["#verdict"]).to_contain_text("'q1' is full")
+
+
 def test_a_long_run_is_cancelled_and_the_page_goes_on(play):
     play.click("simple")
     play.click("With traffic")

@@ -90,7 +90,7 @@ export class App {
     const gesture = edit.do === "slide" ? `slide ${edit.key} ${this.gesture}` : "";
     if (gesture && this.#tasks.at(-1)?.gesture === gesture) this.#tasks.pop();
     if (gesture) this.canvas.isFrozen = true;
-    else this.notify("");
+    this.notify("");
     const interruptions = this.#interruptions;
     /** @param {string[]} parts */
     const run = async ([part, to]) => {
@@ -176,7 +176,7 @@ export class App {
   }
 
   get selectedLine() {
-    return this.reading.parts?.[this.selectedArrows[0]?.owner ?? this.selection[0]]?.line;
+    return this.reading.parts?.[this.selectedArrows.at(-1)?.owner ?? this.selection[0]]?.line;
   }
 
   /** @param {string} text @param {(Node | string)[]} more */
@@ -242,7 +242,7 @@ export class App {
     this.toolbar.show();
     this.settings.show();
     this.traffic.showSliders(this.reading.sliders);
-    await this.updateLink();
+    await this.updateLink().catch(this.showError); // the picture does not depend on the link
     await this.playback.show();
     this.traffic.showPinned();
     ui.loading.hidden = true;

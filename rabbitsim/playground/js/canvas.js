@@ -197,12 +197,15 @@ export class Canvas extends Player {
     return [x, y];
   }
 
-  /** @param {number[]} point */
+  /** Return the box at a point, or else a box that is very near. @param {number[]} point */
   #nodeAt([x, y]) {
-    return this.#nodes.findLast(
-      ({ parts, box: [left, top, width, height] }) =>
-        parts.length && x > left - 8 && x < left + width + 8 && y > top - 8 && y < top + height + 8,
-    );
+    /** @param {number} gap */
+    const within = (gap) =>
+      this.#nodes.findLast(
+        ({ parts, box: [left, top, width, height] }) =>
+          parts.length && x > left - gap && x < left + width + gap && y > top - gap && y < top + height + gap,
+      );
+    return within(0) ?? within(8);
   }
 
   /** @param {PointerEvent} event */

@@ -12,7 +12,6 @@ import { isListed, nameOf, sectionOf, TOP_LEVEL } from "./types.js";
  * @property {HTMLInputElement | HTMLSelectElement} input
  * @property {HTMLElement} problem
  * @property {"shown" | "typed" | "sent" | "refused"} state Only a shown field has the scenario's value.
- * @property {string} [value] The scenario's value.
  */
 
 /** @type {Field} */
@@ -59,7 +58,7 @@ export class Settings {
         to = input.checked === field.checked ? "" : `${input.checked}`;
       row.state = "sent";
       this.app.edit({ do: field === NAME ? "rename" : "set", part: group.owner, key: field.key, to }, (refusal) => {
-        if (!input.offsetParent || row.state !== "sent") return this.app.showError(refusal);
+        if (!input.checkVisibility() || row.state !== "sent") return this.app.showError(refusal);
         row.state = "refused";
         problem.textContent = refusal.message;
       });
@@ -70,12 +69,13 @@ export class Settings {
   discardRefused() {
     const refused = this.#rows.filter((row) => row.state === "refused");
     for (const row of refused) row.state = "shown";
-    return refused.some((row) => row.input.offsetParent);
+    return refused.some((row) => row.input.checkVisibility());
   }
 
   /** @param {(id: string) => string} follow Returns the new id of a part. */
   followParts(follow) {
     for (const group of this.#groups) group.owner = follow(group.owner);
+    this.discardRefused(); // the user has gone on to change something else
   }
 
   /** @param {boolean} isNew Whether the selection has changed. */
@@ -180,9 +180,8 @@ export class Settings {
       const { field, input, problem, state } = row,
         { owner } = row.group;
       const value = field === NAME ? nameOf(owner) : (parts[owner].values[field.key] ?? "");
-      if (state === "typed" || (state === "sent" && this.app.isEditing) || (state === "refused" && value === row.value))
-        continue;
-      [row.state, row.value] = ["shown", value];
+      if (state === "typed" || state === "refused" || (state === "sent" && this.app.isEditing)) continue;
+      row.state = "shown";
       if (input instanceof HTMLSelectElement) {
         if (![...input.options].some((each) => each.value === value)) input.add(new Option(value));
         input.value = value;
