@@ -161,6 +161,13 @@ def test_ctrl_z_undoes_one_step_from_any_field(built):
     assert built.field("name").input_value() == "c" and "prefetch: 6}" in built.yaml
 
 
+def test_typing_the_same_name_again_is_no_step(built):
+    built.click("+ Queue")
+    built.type(built.field("name"), "queue")
+    built.press("Enter", "Control+z")
+    assert built.yaml == TWO_BINDINGS
+
+
 def test_two_moves_of_a_slider_or_of_a_box_are_two_steps(built):
     built.click("With traffic")
     mouse, box, texts = built.page.mouse, built["#slider-rate"].bounding_box(), []

@@ -98,7 +98,8 @@ export class App {
       const answer = await this.engine.ask("edit", { ...edit, part, to: to ?? edit.to, text, view });
       // If the user has typed in the YAML in the meantime, make the edit again on the new text.
       if (this.work.now.text !== text) return this.#tasks.unshift({ ...task, parts: to ? [part, to] : [part] });
-      this.#commit({ text: answer.text, view: edit.do === "rename" ? answer.view : view }, gesture);
+      if (answer.text !== text)
+        this.#commit({ text: answer.text, view: edit.do === "rename" ? answer.view : view }, gesture);
       this.playback.bySlider = Boolean(gesture);
       if (!answer.selected || edit.do === "rename") return;
       await this.#read();
