@@ -41,7 +41,8 @@ def visit(browser, url):
 
 @pytest.fixture(scope="module")
 def shared(visit):
-    return visit()
+    yield (play := visit())
+    play.page.context.close()  # an open page keeps playing, and would slow the later tests down
 
 
 @pytest.fixture

@@ -78,6 +78,7 @@ def test_the_topics_tutorial_by_pointer(play):
     play.click("By hand")
 
     play["#key"].fill("kern.info")
+    expect(play["#matches"]).to_contain_text("kern.info")  # the verdict is the same for the earlier key
     expect(play["#verdict"]).to_have_text("It reaches 1 queue: all.")
     assert matches(play) == ["✓ # → all # takes 'kern.info'", "✗ *.critical → urgent word 2 is 'info', not 'critical'"]
     play["#key"].fill("kern.critical")
