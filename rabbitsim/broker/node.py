@@ -45,7 +45,7 @@ class Node:
         self.findings: dict[Finding, None] = {}  # warnings about likely mistakes, and about what is not modelled
         self._names = Counter[str]()
         self.delayed_messages = DelayedMessages(self)
-        self.holding_dead_letters: dict[HeldDeadLetters, None] = {}  # one for each queue that holds some
+        self.holding_dead_letters: dict[HeldDeadLetters, None] = {}  # of the queues that hold dead letters now
         self.vhost = VirtualHost(self, vhost)
 
     def date(self, time: int | None = None) -> datetime:

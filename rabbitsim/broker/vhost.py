@@ -147,8 +147,7 @@ class VirtualHost:
         self.trace.note(Kind.DECLARED, detail=definition)
         queue.configure(definition)
         self.node.plan_dead_letter_retries()
-        is_wanted = definition.type == "quorum" and definition.settings.get("dead-letter-strategy") == "at-least-once"
-        if is_wanted and not definition.holds_dead_letters:
+        if definition.asks_for_at_least_once and not definition.holds_dead_letters:
             self.node.warn(
                 "ignored-setting",
                 f"Queue '{definition.name}' dead-letters at most once. For at-least-once, RabbitMQ also needs a "

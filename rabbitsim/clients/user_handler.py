@@ -12,6 +12,7 @@ from rabbitsim.clients.handler import Handler
 from rabbitsim.clients.user_processes import UserCode
 from rabbitsim.clients.worker import HandlerMessage, Worker
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.environment import original_of
 from rabbitsim.model.run import HandlerError
 from rabbitsim.model.trace import Failure
 
@@ -63,8 +64,7 @@ class UserHandler(Handler):
         return self._raised.pop(delivery.copy, None) or super().check(delivery)
 
     def record(self, error: BaseException, number: int) -> Raised:
-        while type(error.__cause__) is type(error):  # SimPy passes on a copy of a process's exception
-            error = error.__cause__
+        error = original_of(error)
         errors, key = self.world.handler_errors, (self.consumer.group, type(error).__name__)
         if key not in errors:
             report = traceback.TracebackException.from_exception(error)

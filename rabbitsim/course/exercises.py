@@ -13,6 +13,7 @@ from rabbitsim.api.broker import Broker
 from rabbitsim.api.result import Result
 from rabbitsim.api.route import RouteResult
 from rabbitsim.errors import InputError, suggest
+from rabbitsim.model.environment import original_of
 from rabbitsim.render import palette, report
 
 Checker = TypeVar("Checker", bound=Callable[..., str])
@@ -108,13 +109,12 @@ def _old_lesson_hint(answer: tuple[object, ...]) -> str:
     return ""
 
 
-def _describe_error(error: Exception) -> str:
+def _describe_error(error: BaseException) -> str:
     """Return the error as a hint, with the last line of the learner's code that led to the error."""
     problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     if isinstance(error, AttributeError) and error.name and error.obj is not None:  # such as Java's queueBind
         problem += f". {suggest(error.name, (each for each in dir(error.obj) if not each.startswith('_')))}"
-    while type(error.__cause__) is type(error):  # SimPy passes on a copy of a process's exception
-        error = error.__cause__
+    error = original_of(error)
     frames = traceback.walk_tb(error.__traceback__)
     user_frames = [each for each in frames if each[0].f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES]
     if user_frames and (line := traceback.StackSummary.extract(iter(user_frames))[-1].line):

@@ -35,3 +35,10 @@ def advance_to(env: Environment, time: int) -> None:
     env.timeout(time - env.now)
     while env.peek() <= time:
         env.step()
+
+
+def original_of(error: BaseException) -> BaseException:
+    """Return the exception that a process raised. SimPy passes on a copy, which has the original as its cause."""
+    while type(error.__cause__) is type(error):
+        error = error.__cause__
+    return error

@@ -74,10 +74,14 @@ class Queue:
         return None if exchange is None else DeadLetterTarget(exchange, self.settings.get("dead-letter-routing-key"))
 
     @property
+    def asks_for_at_least_once(self) -> bool:
+        return self.type == "quorum" and self.settings.get("dead-letter-strategy") == "at-least-once"
+
+    @property
     def holds_dead_letters(self) -> bool:
-        """Whether dead-lettering is at-least-once. RabbitMQ needs all of these for that."""
-        is_wanted = self.type == "quorum" and self.settings.get("dead-letter-strategy") == "at-least-once"
-        return is_wanted and self.settings.get("overflow") == "reject-publish" and self.dead_letter_target is not None
+        """Whether dead-lettering is at-least-once. RabbitMQ also needs reject-publish and a dead-letter exchange."""
+        rejects_publishes = self.settings.get("overflow") == "reject-publish"
+        return self.asks_for_at_least_once and rejects_publishes and self.dead_letter_target is not None
 
     @property
     def delivery_limit(self) -> int | None:

@@ -14,7 +14,7 @@ from rabbitsim.clients.publisher import Publisher
 from rabbitsim.clients.rpc import RpcClient
 from rabbitsim.clients.world import Origin, UserHandlers, World
 from rabbitsim.errors import InputError
-from rabbitsim.model.environment import LAST_INSTANT
+from rabbitsim.model.environment import LAST_INSTANT, original_of
 from rabbitsim.model.message import PERSISTENT, BasicProperties, Message
 from rabbitsim.model.run import Run, StuckHandler
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
@@ -92,9 +92,7 @@ class Simulation:
             if env.peek() < math.inf and not self.scenario.duration:
                 self.stopped = "The run was stopped after 146 simulated years, where its clock ends."
         except InputError as error:
-            while isinstance(error.__cause__, InputError):  # SimPy passes on a copy of a process's exception
-                error = error.__cause__
-            raise error from None
+            raise original_of(error) from None
 
     def _add_backlogs(self) -> None:
         for name, spec in self.scenario.queues.items():

@@ -28,7 +28,7 @@ def stopped(evidence: Evidence) -> Iterator[Finding]:
 
 def handler_raised(evidence: Evidence) -> Iterator[Finding]:
     for error in sorted(evidence.run.handler_errors or (), key=lambda each: (not each.is_mistake, -each.count)):
-        meaning = "That looks like a mistake in its code" if error.is_mistake else "An attempt that raises has failed"
+        meaning = "That looks like a mistake in its code" if error.is_mistake else "The attempt counts as failed"
         yield Finding(
             "handler-raised",
             f"The handler of {error.consumer} raised {error.exception} {plural(error.count, 'time')}, first on message "

@@ -18,9 +18,15 @@ Groups = list[tuple[str, Array]]
 
 KEEP_THEM = "To keep such messages, give it x-dead-letter-exchange."
 WHY_HELD = {
-    Cause.TARGET_FULL: ("the queue that should take them is full", "Consume from the full queue, or raise its limit."),
-    Cause.UNROUTABLE_DEAD_LETTER: ("they have no route", "Bind a queue to the dead-letter exchange."),
-    Cause.DEAD_LETTER_CYCLE: ("they would go round a circle", "End the circle in a parking queue."),
+    Cause.TARGET_FULL: (
+        "a queue behind its dead-letter exchange is full",
+        "Consume from the full queue, or raise its limit.",
+    ),
+    Cause.UNROUTABLE_DEAD_LETTER: (
+        "its dead-letter exchange has no route",
+        "Bind a queue to the dead-letter exchange.",
+    ),
+    Cause.DEAD_LETTER_CYCLE: ("the dead-letter route is a circle", "End the circle in a parking queue."),
 }
 
 
@@ -101,8 +107,8 @@ def dead_letters_held(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "dead-letters-held",
                 f"Stuck, but not lost: {evidence.queue(queue)} still holds {plural(len(left), 'dead letter')}, because "
-                f"{why}. With at-least-once dead-lettering, the queue tries again every 3 minutes. Meanwhile the dead "
-                f"letters count towards its own length limit. {fix}",
+                f"{why}. With at-least-once dead-lettering, the broker tries again every 3 minutes. Meanwhile the "
+                f"dead letters count towards the length limit of {evidence.queue(queue)}. {fix}",
                 *evidence.at(left[0]),
             )
 
