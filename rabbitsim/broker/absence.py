@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from rabbitsim.broker.consumer import Consumer
 from rabbitsim.broker.entry import Entry, Rejection
-from rabbitsim.broker.events import Cancel
 from rabbitsim.model.environment import call_at
 from rabbitsim.model.life import Cause, Reason
 from rabbitsim.model.trace import MILLISECOND
@@ -16,11 +15,9 @@ DISCONNECTED_TIMEOUT = 60_000  # RabbitMQ's default for `consumer_disconnected_t
 
 
 def cancel(queue: "BaseQueue", consumers: list[Consumer]) -> None:
-    """A classic queue ends these subscriptions, and requeues their messages. The clients get a basic.cancel."""
+    """A classic queue ends these subscriptions, and requeues their messages."""
     for consumer in consumers:
-        queue.remove_consumer(consumer)
-        del consumer.channel.consumers[consumer.tag]
-        consumer.channel.connection.outbox(Cancel(consumer.channel, consumer.tag))
+        queue.cancel(consumer)
     for consumer in consumers:
         cause = Cause.UNREACHABLE if queue.is_available else Cause.HOME_DOWN
         queue.take_back(_revoke(consumer), Rejection(cause, failed=True))

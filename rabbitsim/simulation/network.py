@@ -41,16 +41,13 @@ class Network(DirectEndpoint):
         self.node.consumer_timeout = scenario.broker.consumer_timeout
         declare(self.node, topology)
         self.quorum_queues = {queue.name for queue in topology.queues if queue.type == "quorum"}
-        self.wires = {  # by client: to the broker, and from the broker
-            name: (Wire(spec.bandwidth or scenario.bandwidth), Wire(spec.bandwidth or scenario.bandwidth))
-            for group, spec in (*scenario.consumers.items(), *scenario.publishers.items())
-            for name in spec.names(group)
-        }
-        self.first_hosts = {
-            name: self.cluster.hosts[(spec.node - 1 if spec.node else replica) % scenario.broker.nodes]
-            for group, spec in (*scenario.consumers.items(), *scenario.publishers.items())
-            for replica, name in enumerate(spec.names(group))
-        }
+        self.wires: dict[str, tuple[Wire, Wire]] = {}  # by client: to the broker, and from the broker
+        self.first_hosts: dict[str, Host] = {}
+        for group, spec in (*scenario.consumers.items(), *scenario.publishers.items()):
+            bandwidth, hosts = spec.bandwidth or scenario.bandwidth, self.cluster.hosts
+            for replica, name in enumerate(spec.names(group)):
+                self.wires[name] = Wire(bandwidth), Wire(bandwidth)
+                self.first_hosts[name] = hosts[(spec.node - 1 if spec.node else replica) % len(hosts)]
         self.cpus = {host: Cpu(self.env, scenario.broker.cores) for host in self.cluster.hosts}
         self.costs = scenario.broker.costs
         self.method_costs, self.delivery_cost = method_costs(self.costs), round(self.costs.message * DELIVERING)

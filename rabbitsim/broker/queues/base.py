@@ -130,6 +130,12 @@ class BaseQueue(ABC):
         self.trace.note(Kind.DELETED, detail=consumer.subscription)
         self.touch()
 
+    def cancel(self, consumer: Consumer) -> None:
+        """End a subscription, and send its client a basic.cancel."""
+        self.remove_consumer(consumer)
+        consumer.channel.consumers.pop(consumer.tag, None)  # a consumer can outlive its channel: see `absence`
+        consumer.channel.connection.outbox(Cancel(consumer.channel, consumer.tag))
+
     @abstractmethod
     def wake(self, consumer: Consumer) -> None:
         """Make the next dispatch consider this consumer, which may have room again."""
@@ -159,9 +165,7 @@ class BaseQueue(ABC):
         """Cancel the consumers. Each queue type also drops its messages."""
         self.deleted = True
         for consumer in list(self.consumers):
-            self.remove_consumer(consumer)
-            consumer.channel.consumers.pop(consumer.tag, None)  # a consumer can outlive its channel: see `absence`
-            consumer.channel.connection.outbox(Cancel(consumer.channel, consumer.tag))
+            self.cancel(consumer)
 
     def delete_if_abandoned(self) -> None:
         """Delete an auto-delete queue if its last consumer has left."""
