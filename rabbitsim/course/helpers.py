@@ -91,10 +91,10 @@ def require_spelling(keys: Iterable[str]) -> None:
                 raise NotYet(f"RabbitMQ does not know the argument '{key}', and ignores it. Did you mean '{meant}'?")
 
 
-def declared_arguments(broker: Broker) -> list[str]:
-    """Return the names of the arguments of all queues and exchanges."""
+def require_known_arguments(broker: Broker) -> None:
+    """Raise NotYet if a queue or an exchange was declared with a misspelt argument."""
     topology = broker.node.topology()
-    return [key for group in (topology.queues, topology.exchanges) for each in group for key in each.arguments]
+    require_spelling(key for each in topology.queues + topology.exchanges for key in each.arguments)
 
 
 def text_from(function: str, returned: object) -> str:

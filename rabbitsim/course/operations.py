@@ -22,11 +22,10 @@ from rabbitsim.course.helpers import (
     Held,
     Miss,
     Time,
-    declared_arguments,
     limits_in,
     lost,
+    require_known_arguments,
     require_no_limits,
-    require_spelling,
 )
 from rabbitsim.model.patterns import search
 from rabbitsim.model.settings import APPLY_TO
@@ -152,7 +151,7 @@ def add_a_warehouse(add_warehouse: Code) -> str:
             "After your connection closes, there is no queue 'shipping.uk'. "
             "Declare it as a durable queue that is not exclusive."
         )
-    require_spelling(declared_arguments(broker))
+    require_known_arguments(broker)
     require_only(broker, "shipping.uk", [("orders", "order.uk.paid")], ["orders", "failed"])
     require_no_limits(broker, "shipping.uk")
     older = {each["destination"] for each in before} | {each["source"] for each in before}

@@ -15,13 +15,12 @@ from rabbitsim.course.helpers import (
     Miss,
     Prefetch,
     broker_with,
-    declared_arguments,
     in_case,
     listed,
     number_from,
     require_a_rule,
+    require_known_arguments,
     require_no_limits,
-    require_spelling,
     rounded_up,
     text_from,
 )
@@ -71,7 +70,7 @@ def keep_the_order(start: Code) -> str:
             if worker is workers[0]:
                 raise
             raise NotYet(f"The second worker must subscribe too, as a spare. The broker refused it: {error}") from None
-        require_spelling(declared_arguments(broker))
+        require_known_arguments(broker)
         if worker is workers[1] and len(held) + len(broker.waiting("events")) < len(batch):
             raise NotYet("Events that were waiting are gone after a worker starts. Do not purge or delete the queue.")
         if "events" not in broker.node.vhost.queues:

@@ -15,11 +15,11 @@ from rabbitsim.course.helpers import (
     LENGTH_LIMITS,
     Code,
     broker_with,
-    declared_arguments,
     forbid_limits,
     listed,
     listen,
     lost,
+    require_known_arguments,
     require_no_limits,
     require_spelling,
 )
@@ -36,7 +36,7 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
         broker = Broker(version=version)
         channel = broker.connect("shop").channel()
         declare(channel)
-        require_spelling(declared_arguments(broker))
+        require_known_arguments(broker)
         if "orders" not in broker.route("shop", "new").queues:
             raise NotYet(
                 "The key 'new' does not reach 'orders'. Keep the binding from 'shop' to 'orders' for that key."
@@ -243,7 +243,7 @@ def _call_delay(delay: Code, reader: BlockingChannel, task: str, seconds: int) -
         if "inequivalent arg" in error.reason:
             error.add_note("Use one queue for each delay, and put the delay into the queue's name.")
         raise
-    require_spelling(declared_arguments(broker))
+    require_known_arguments(broker)
     if gone := earlier.difference(reader.received, *map(broker.waiting, queues)):
         raise NotYet(
             f"'{min(gone)}' was waiting, and the next call of delay removed it. "

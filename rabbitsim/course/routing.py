@@ -8,13 +8,12 @@ from rabbitsim.course.guards import nothing_else_changes, publishing_before_acki
 from rabbitsim.course.helpers import (
     Code,
     broker_with,
-    declared_arguments,
     in_case,
     keys_to_try,
     listed,
     lost,
     require_a_rule,
-    require_spelling,
+    require_known_arguments,
 )
 from rabbitsim.model.message import BasicProperties
 
@@ -36,7 +35,7 @@ def catch_the_rest(declare: Code) -> str:
     broker = broker_with("europe", "unknown")
     with nothing_else_changes(broker):
         declare(broker.connect().channel())
-    require_spelling(declared_arguments(broker))
+    require_known_arguments(broker)
     if (reached := broker.route("orders", "eu").queues) != ["europe"]:
         advice = "Bind 'europe' to 'orders' with exactly that key."
         if "europe" in reached:

@@ -3,7 +3,7 @@
 from rabbitsim.api.blocking.channel import BlockingChannel
 from rabbitsim.api.broker import Broker
 from rabbitsim.course.exercises import NotYet, exercise
-from rabbitsim.course.helpers import Code, declared_arguments, in_case, require_no_limits, require_spelling
+from rabbitsim.course.helpers import Code, in_case, require_known_arguments, require_no_limits
 from rabbitsim.text import plural
 
 STORED = 12  # messages that are in the stream before a reader subscribes
@@ -57,7 +57,7 @@ def replay_and_share(declare: Code) -> str:
     broker = Broker()
     shop = broker.connect("shop").channel()
     declare(shop)
-    require_spelling(declared_arguments(broker))
+    require_known_arguments(broker)
     for queue in ("history", "emails"):
         if queue not in broker.node.vhost.queues:
             raise NotYet(f"There is no queue '{queue}'. Declare both 'history' and 'emails'.")
