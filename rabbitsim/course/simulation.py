@@ -10,9 +10,8 @@ import simpy
 
 from rabbitsim.api.run import run
 from rabbitsim.course.exercises import NotYet, exercise
-from rabbitsim.course.helpers import (
-    Code,
-)
+from rabbitsim.course.helpers import Code
+from rabbitsim.model.environment import Environment, call_at
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.text import plural
 
@@ -47,7 +46,7 @@ def ack_after_the_work(careful_consumer: Code) -> str:
 
 def _ack_times(careful_consumer: Code, work: int, arrivals: dict[str, int]) -> dict[str, list[float]]:
     """Run the consumer, and return the times at which it acks each message."""
-    env = simpy.Environment()
+    env = Environment()
     buffer, acks = simpy.Store(env), {message: list[float]() for message in arrivals}
 
     def send_ack(message: object) -> None:
@@ -60,7 +59,7 @@ def _ack_times(careful_consumer: Code, work: int, arrivals: dict[str, int]) -> d
 
     send_ack.__qualname__ = "send_ack"  # Python's errors then use the name that the learner knows
     for message, time in arrivals.items():
-        env.timeout(time, value=message).callbacks.append(partial(_put_value, buffer))
+        call_at(env, time, partial(buffer.put, message))
     process = careful_consumer(env, buffer, work, send_ack)
     if not isinstance(process, Generator):
         raise NotYet("A SimPy process waits with `yield`, and this function has no `yield`.")
@@ -103,10 +102,6 @@ def _acks_at_a_crash(careful_consumer: Code) -> bool:
     process.interrupt()
     _run(env, until=15)  # after that, the consumer could have done the whole work again
     return bool(acks)
-
-
-def _put_value(buffer: simpy.Store, arrival: simpy.Event) -> None:
-    buffer.put(arrival.value)
 
 
 @exercise("16b")
