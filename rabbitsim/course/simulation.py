@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import simpy
 
+from rabbitsim.api.result import Result
 from rabbitsim.api.run import run
 from rabbitsim.course.exercises import NotYet, exercise
 from rabbitsim.course.helpers import Code
@@ -106,10 +107,8 @@ def _acks_at_a_crash(careful_consumer: Code) -> bool:
 
 @exercise("16b")
 def hold_the_pool_briefly(report: Code) -> str:
-    consumer = {"queue": "reports", "concurrency": 20, "prefetch": 40, "on_failure": "reject"}
     for count in (1, 200):
-        scenario = {"resources": {"db": {"size": 2}}, "queues": {"reports": {"backlog": count}}}
-        result = run({**scenario, "consumers": {"writer": consumer}}, handlers={"writer": report})
+        result = _write_reports(report, count, concurrency=20, prefetch=40, on_failure="reject")
         summary = result.figures
         if summary["handler_errors"] or summary["stopped"]:
             raise NotYet(result.findings[0].text)
@@ -137,6 +136,12 @@ def hold_the_pool_briefly(report: Code) -> str:
     return f"The pool is free while a report is rendered: {summary['throughput_per_s']:.0f} reports a second."
 
 
+def _write_reports(handler: Code, count: int, **settings: object) -> Result:
+    """Run one consumer with this handler and these settings, on a backlog of `count` reports."""
+    scenario = {"resources": {"db": {"size": 2}}, "queues": {"reports": {"backlog": count}}}
+    return run({**scenario, "consumers": {"writer": {"queue": "reports", **settings}}}, handlers={"writer": handler})
+
+
 def _require_a_release(report: Code) -> None:
     """rabbitsim frees a handler's slots when the handler ends. A real pool does not, so look just before the end."""
     held: list[int] = []
@@ -146,8 +151,7 @@ def _require_a_release(report: Code) -> None:
             yield from steps
             held.append(worker.resource("db").count)
 
-    scenario = {"resources": {"db": {"size": 2}}, "queues": {"reports": {"backlog": 1}}}
-    run({**scenario, "consumers": {"writer": {"queue": "reports"}}}, handlers={"writer": watched})
+    _write_reports(watched, count=1)
     if any(held):
         raise NotYet(
             "Your handler ends without releasing its database connection. A real pool would lose that connection. "
