@@ -20,7 +20,6 @@ from rabbitsim.course.guards import (
 from rabbitsim.course.helpers import (
     Code,
     Held,
-    Miss,
     Time,
     limits_in,
     lost,
@@ -183,7 +182,8 @@ def one_policy_with_both(set_policies: Code) -> str:
             raise NotYet(f"The policy '{policy.name}' dead-letters to '{exchange}', and not to 'failed'.")
     channel = broker.connect().channel()
 
-    def attempt(queue: str, wanted: int, kind: str = "classic") -> None:
+    def attempt(queue: str, kind: str) -> None:
+        wanted = 100 if queue == "emails" else 150
         queue = channel.queue_declare(queue, durable=True, arguments={"x-queue-type": kind}).method.queue
         _require_no_tie(broker, queue, kind)
         channel.queue_purge("parked")
@@ -193,7 +193,7 @@ def one_policy_with_both(set_policies: Code) -> str:
             advice = "The policy with the highest priority for 'emails' must have a max-length of 100."
             if queue != "emails":
                 advice = "The policy with the limit must match only 'emails'. Make its pattern narrower."
-            raise Miss(f"'{queue}' was sent 150 messages and holds {held}. It should hold {wanted}.", advice)
+            raise NotYet(f"'{queue}' was sent 150 messages and holds {held}. It should hold {wanted}. {advice}")
         require_no_limits(broker, queue, but="max-length" if queue == "emails" else "")
         if queue == "emails" and broker.waiting(queue)[0] != "50":
             raise NotYet("When 'emails' is full, it refuses new messages. Remove overflow, to remove the oldest ones.")
@@ -202,27 +202,22 @@ def one_policy_with_both(set_policies: Code) -> str:
         assert method
         channel.basic_reject(method.delivery_tag, requeue=False)
         if not broker.waiting("parked"):
-            rule = "Of the policies that match a queue, only the policy with the highest priority applies."
-            hint = (
-                rule
-                if queue == "emails"
-                else (
+            advice = "Of the policies that match a queue, only the policy with the highest priority applies."
+            if queue != "emails":
+                advice = (
                     "A policy with the dead-letter exchange must match every queue, whatever its name is. "
                     "(A policy replaces an earlier policy with the same name.)"
                 )
-            )
-            raise Miss(f"A rejected message from the {kind} queue '{queue}' did not reach 'failed'.", hint)
+            raise NotYet(f"A rejected message from the {kind} queue '{queue}' did not reach 'failed'. {advice}")
 
-    for situation in (("emails", 100), ("sms", 150), ("old-emails", 150), ("billing", 150, "quorum")):
-        attempt(*situation)
-    for queue in ("shipping.eu", "shipping.us"):
-        attempt(queue, 150)
+    for queue in ("emails", "sms", "old-emails", "billing", "shipping.eu", "shipping.us"):
+        attempt(queue, "quorum" if queue == "billing" else "classic")
     for queue in ("parked", "audit"):  # these two need no dead-letter exchange
         require_no_limits(broker, queue)
     for queue, kind in product(names_to_try(broker), ("classic", "quorum")):
-        attempt(queue, 150, kind)
+        attempt(queue, kind)
         channel.queue_delete(queue)
-    attempt("", 150)  # the broker chooses this name
+    attempt("", "classic")  # the broker chooses this name
     return "Every queue that was tried dead-letters to 'failed', and only 'emails' is limited."
 
 
@@ -232,7 +227,7 @@ def _require_no_tie(broker: Broker, queue: str, kind: str) -> None:
     matching = [each for each in policies if kind in APPLY_TO[each.apply_to] and search(each.pattern, queue).matches]
     first = [each for each in matching if each.priority == max(other.priority for other in matching)]
     if rivals := [each for each in first if each.definition != first[0].definition]:
-        raise Miss(
-            f"The policies '{first[0].name}' and '{rivals[0].name}' match '{queue}' with the same priority.",
-            "You cannot know which policy RabbitMQ applies. Give one a higher priority, or replace the other by name.",
+        raise NotYet(
+            f"The policies '{first[0].name}' and '{rivals[0].name}' match '{queue}' with the same priority. "
+            "You cannot know which policy RabbitMQ applies. Give one a higher priority, or replace the other by name."
         )
