@@ -56,15 +56,15 @@ def survive_a_restart(declare: Code, publish: Code) -> str:
                 raise NotYet(f"You publish with the key '{max(keys)}'. Publish every order with the key 'new'.")
             require_no_expiration(broker, "orders")
             broker.restart()
-            after, kept = f"After a restart of RabbitMQ {version},", broker.export()
-            if "orders" not in [queue["name"] for queue in kept["queues"]]:
+            after = f"After a restart of RabbitMQ {version},"
+            if "orders" not in broker.node.vhost.queues:
                 raise NotYet(f"{after} the queue 'orders' is gone. Declare a queue that survives a restart.")
             if broker.waiting("orders") != orders[:count]:
                 raise NotYet(
                     f"{after} the queue holds {listed(broker.waiting('orders'))}, and not {listed(orders[:count])}. "
                     "A classic queue keeps only persistent messages. Set the message's property delivery_mode to 2."
                 )
-            if "shop" not in [exchange["name"] for exchange in kept["exchanges"]]:
+            if "shop" not in broker.node.vhost.exchanges:
                 raise NotYet(f"{after} the order is there, but the exchange 'shop' is gone. Make it durable.")
             channel = broker.connect("shop").channel()
         require_no_limits(broker, "orders")
