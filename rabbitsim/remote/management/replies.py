@@ -131,8 +131,6 @@ class ChannelReply(Reply):
     published: History = counter("publish")
     delivered: History = counter("deliver_get")
     acked: History = counter("ack")
-    dropped: History = counter("drop_unroutable")
-    returned: History = counter("return_unroutable")
 
 
 class ConnectionReply(Reply):
