@@ -103,13 +103,12 @@ def _of_services(snapshot: Snapshot, services: list[Service]) -> Iterator[Findin
 
 
 def _of_broker(snapshot: Snapshot) -> Iterator[Finding]:
-    connections, channels = snapshot.connection_churn, snapshot.channel_churn - snapshot.connection_churn
     yield from _finding(
         "flapping",
         "Flapping, on the whole broker",
         (
-            f"{number(rate)} {kind} are opened and closed each second"
-            for kind, rate in [("connections", connections), ("channels", channels)]
+            f"{number(rate)} {kind}s are opened and closed each second"
+            for kind, rate in snapshot.churn().items()
             if rate >= FLAPPING
         ),
         "Keep connections and channels open, and use them for many messages.",

@@ -24,8 +24,7 @@ class Publishers:
         """`answer_times` has the work time of each queue whose consumers reply. `callers` have a reply queue."""
         self.snapshot, self.names, self.answer_times, self.callers = snapshot, names, answer_times, callers
         self.placement = Placement(snapshot)
-        connections = snapshot.connection_churn
-        self.churn = {"connection": connections, "channel": snapshot.channel_churn - connections}  # not yet explained
+        self.churn = snapshot.churn()  # the part that no publisher explains yet
 
     def of(self, sender: Sender | None, flows: list[Flow]) -> Iterator[tuple[str, Noted]]:
         """A publisher of a scenario has one exchange and one set of headers, and all its messages are calls or none."""

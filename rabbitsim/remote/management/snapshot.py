@@ -54,17 +54,14 @@ class Snapshot:
     exchanges_of: dict[str, set[str]] = field(default_factory=dict)  # by channel, if the rates mode is `detailed`
     notes: list[str] = field(default_factory=list)  # on what could not be read
 
-    @property
-    def connection_churn(self) -> float:
-        """Connections that close per second, on the whole broker."""
-        return self._churn([each.connections_closed for each in self.nodes], self.overview.connections_closed)
-
-    @property
-    def channel_churn(self) -> float:
-        return self._churn([each.channels_closed for each in self.nodes], self.overview.channels_closed)
+    def churn(self) -> dict[str, float]:
+        """Return how many connections close per second on the whole broker, and how many channels besides theirs."""
+        connections = self._rate([each.connections_closed for each in self.nodes], self.overview.connections_closed)
+        channels = self._rate([each.channels_closed for each in self.nodes], self.overview.channels_closed)
+        return {"connection": connections, "channel": channels - connections}
 
     @staticmethod
-    def _churn(of_nodes: list[Series], overall: Series) -> float:
+    def _rate(of_nodes: list[Series], overall: Series) -> float:
         """Only the nodes have a history, and only a monitoring user may read them."""
         return total(of_nodes).rate if any(each.samples for each in of_nodes) else overall.rate
 
