@@ -43,15 +43,21 @@ class Series:
         return dict(increases)
 
     @cached_property
+    def recent(self) -> dict[int, float]:
+        """The increases of the last minute."""
+        return dict(list(self.increases.items())[-RECENT:])
+
+    @cached_property
     def rate(self) -> float:
         """Per second, over the last minute."""
-        recent = list(self.increases.values())[-RECENT:]
-        return fmean(recent) / INTERVAL if recent else 0 if self.samples else max(0, self.latest_rate)
+        return (
+            fmean(self.recent.values()) / INTERVAL if self.recent else 0 if self.samples else max(0, self.latest_rate)
+        )
 
     @property
     def is_steady(self) -> bool:
         """Whether the counts vary much less than those of random arrivals, whose variance equals their mean."""
-        counts = list(self.increases.values())[-RECENT:]
+        counts = self.recent.values()
         return len(counts) > 2 and variance(counts) < 0.3 * fmean(counts)
 
     def at(self, times: Iterable[int]) -> list[float]:
@@ -59,13 +65,13 @@ class Series:
 
     def growth_during(self, traffic: "Series") -> float:
         """Return by how much a level, such as a queue's length, rose per second while `traffic.rate` was measured."""
-        ends = list(traffic.increases)[-RECENT:]
+        ends = list(traffic.recent)
         levels = self.at([ends[0] - INTERVAL, *ends] if ends else [])
         return (levels[-1] - levels[0]) / (len(levels) - 1) / INTERVAL if len(levels) > 1 else 0
 
     def distance(self, other: "Series") -> float:
         """Return by how many messages two counters typically differ, apart from a difference that never changes."""
-        times = [time for time in list(self.increases)[-RECENT:] if time in other.increases]
+        times = [time for time in self.recent if time in other.increases]
         times = [times[0] - INTERVAL, *times] if times else []
         if len(gaps := [a - b for a, b in zip(self.at(times), other.at(times), strict=False)]) < 3:
             return math.inf

@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from rabbitsim.analysis.formatting import number
-from rabbitsim.remote.management.series import INTERVAL, RECENT
+from rabbitsim.remote.management.series import INTERVAL
 from rabbitsim.remote.management.services import Service, channels_of
 from rabbitsim.remote.management.snapshot import Snapshot
 from rabbitsim.text import plural
@@ -72,9 +72,9 @@ def estimate_failures(service: Service, snapshot: Snapshot) -> Failures | None:
         return None
     failed = service.rate - _ack_rate(service, snapshot) - _unacked_growth(service, snapshot)
     queues = [snapshot.queues[name] for name in service.shares]
-    seconds = INTERVAL * min(RECENT, max(len(each.delivered.increases) for each in queues))
+    seconds = INTERVAL * max(len(each.delivered.recent) for each in queues)
     # The three counts are taken at different moments, so they differ by the messages that were in hand meanwhile.
-    in_hand = [count for each in queues for count in each.unacked.at(list(each.delivered.increases)[-RECENT:])]
+    in_hand = [count for each in queues for count in each.unacked.at(each.delivered.recent)]
     noise = max(in_hand, default=0) - min(in_hand, default=0) + 2 * len(service.replicas)
     if failed < LEAST_FAILURES * service.rate or failed * seconds <= noise or queues[0].type == "stream":
         return None
@@ -94,7 +94,7 @@ def _unacked_growth(service: Service, snapshot: Snapshot) -> float:
 def _is_behind(service: Service, snapshot: Snapshot) -> bool:
     """A message waits in a queue only while no consumer has room for it."""
     queues = [snapshot.queues[name] for name in service.shares]
-    looks = [[each.messages_ready, *each.ready.at(list(each.delivered.increases)[-RECENT:])] for each in queues]
+    looks = [[each.messages_ready, *each.ready.at(each.delivered.recent)] for each in queues]
     return any(all(counts) for queue, counts in zip(queues, looks, strict=True) if queue.type != "stream")
 
 
