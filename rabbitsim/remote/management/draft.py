@@ -133,7 +133,7 @@ class _Drafter:
             queues = [self.layout.names[name] for name in service.shares]
             keys["queue"] = queues if len(queues) > 1 else queues[0]
         keys["replicas"] = min(len(service.replicas), MAX_REPLICAS)
-        reads_stream = any(self.snapshot.queues[name].type == "stream" for name in service.shares)
+        reads_stream = any(each.type == "stream" for each in service.queues)
         if reads_stream and not (service.prefetch and sample.ack_required):
             keys["prefetch"] = Noted(STREAM_PREFETCH, "estimate: it does not read the stream through AMQP 0-9-1")
         elif sample.ack_required:
@@ -147,7 +147,7 @@ class _Drafter:
         keys["work"] = Noted(quantity(work.seconds * 1000, "ms"), f"estimate: {work.basis}")
         if work.concurrency > 1:
             keys["concurrency"] = Noted(work.concurrency, "estimate: it is never idle, but it keeps up with its queue")
-        if failures := estimate_failures(service, self.snapshot):
+        if failures := estimate_failures(service):
             keys["fail"] = Noted(quantity(100 * failures.share, "%"), "estimate: the deliveries that are not acked")
             if not failures.are_requeued:
                 keys["on_failure"] = Noted("reject", "estimate: the failed messages are not requeued")

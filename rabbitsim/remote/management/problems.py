@@ -16,7 +16,7 @@ MANY_CHANNELS = 500  # on one connection
 
 
 def problems_of(snapshot: Snapshot, layout: Layout, services: list[Service]) -> list[Finding]:
-    found = [*_of_queues(snapshot, layout), *_of_services(snapshot, services), *_of_broker(snapshot)]
+    found = [*_of_queues(snapshot, layout), *_of_services(services), *_of_broker(snapshot)]
     return ranked([*found, *risks(layout.rehearsal.node, found=found)])
 
 
@@ -76,7 +76,7 @@ def _of_queues(snapshot: Snapshot, layout: Layout) -> Iterator[Finding]:
     )
 
 
-def _of_services(snapshot: Snapshot, services: list[Service]) -> Iterator[Finding]:
+def _of_services(services: list[Service]) -> Iterator[Finding]:
     yield from _finding(
         "hoarding",
         "Consumers with no prefetch limit",
@@ -89,7 +89,7 @@ def _of_services(snapshot: Snapshot, services: list[Service]) -> Iterator[Findin
         (each.name for each in services if not each.sample.ack_required),
         "They have no prefetch limit, and a crash loses every message that they hold.",
     )
-    failures = {each.name: estimate_failures(each, snapshot) for each in services}
+    failures = {each.name: estimate_failures(each) for each in services}
     yield from _finding(
         "retry-loop",
         "Consumers that requeue many of their messages",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from rabbitsim.model.topology import Binding
@@ -21,6 +21,7 @@ class Service:
     prefetch: int
     subscribes: list[Binding]  # if each replica has a queue of its own, the bindings of one of those queues
     replicas: list[list[ConsumerReply]] = field(default_factory=list)  # the consumers of each replica
+    queues: list[QueueReply] = field(default_factory=list)
     shares: dict[str, float] = field(default_factory=dict)  # its share of the deliveries of each of its queues
     rate: float = 0  # deliveries per second, to all replicas
 
@@ -31,6 +32,10 @@ class Service:
     @property
     def consumers(self) -> list[ConsumerReply]:
         return [each for replica in self.replicas for each in replica]
+
+    def share_of(self, figure: Callable[[QueueReply], float]) -> float:
+        """Add up the service's share of a figure that the API gives only for a whole queue."""
+        return sum(self.shares[each.name] * figure(each) for each in self.queues)
 
 
 class Names:
@@ -126,6 +131,7 @@ def _share_deliveries(services: Iterable[Service], snapshot: Snapshot) -> None:
             service.shares[each.queue] = service.shares.get(each.queue, 0) + share
             queue = snapshot.queues[each.queue]
             service.rate += share * (queue.delivered if each.ack_required else queue.auto_acked).rate
+        service.queues = [snapshot.queues[name] for name in service.shares]
 
 
 def channels_of(service: Service, snapshot: Snapshot) -> list[ChannelReply]:

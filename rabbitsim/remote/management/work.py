@@ -39,21 +39,20 @@ def estimate_work(service: Service, snapshot: Snapshot) -> Estimate:
     replicas = sum(any(each.active for each in replica) for replica in service.replicas) or 1
     if not service.rate:
         return Estimate(GUESS, "a guess, because the API shows no traffic for it")
+    guess = min(GUESS, replicas / service.rate / 2)
     if not service.sample.ack_required:
-        return Estimate(min(GUESS, replicas / service.rate / 2), "a guess, because auto-ack hides when the work ends")
-    finished = max(service.rate - _unacked_growth(service, snapshot), _ack_rate(service, snapshot)) / replicas
+        return Estimate(guess, "a guess, because auto-ack hides when the work ends")
+    finished = max(service.rate - _unacked_growth(service), _ack_rate(service)) / replicas
     if not (unacked := [count / replicas for count in _unacked(service, snapshot)]) or finished <= 0:
-        return Estimate(
-            min(GUESS, replicas / service.rate / 2), "a guess, because it was not seen to complete a message"
-        )
+        return Estimate(guess, "a guess, because it was not seen to complete a message")
 
     limit, waits = service.prefetch * len(service.replicas[0]), ROUND_TRIP * (service.prefetch == 1)
     # Half a look is added, so that a replica that was never seen at work still takes some time.
     busy = (sum(min(1, count) for count in unacked) + 0.5 / replicas) / (len(unacked) + 1 / replicas)
     is_always_busy = fmean(min(1, count) for count in unacked) >= ALWAYS
     # With a large prefetch, the backlog is in the replicas. It shows as many unacked messages, or as their growth.
-    hoards = fmean(unacked) > HOARD * finished or _unacked_growth(service, snapshot) > 0.1 * service.rate
-    if _is_behind(service, snapshot) or (is_always_busy and hoards and min(unacked) > 2):
+    hoards = fmean(unacked) > HOARD * finished or _unacked_growth(service) > 0.1 * service.rate
+    if _is_behind(service) or (is_always_busy and hoards and min(unacked) > 2):
         basis = f"a replica always has messages waiting, and completes {number(finished)}/s"
         return Estimate(max(1 / finished - waits, 0.5 / finished), basis, is_saturated=True)
     looks = plural(len(unacked), "sample")
@@ -66,41 +65,38 @@ def estimate_work(service: Service, snapshot: Snapshot) -> Estimate:
     return Estimate(max(seconds - ROUND_TRIP, seconds / 2), basis)
 
 
-def estimate_failures(service: Service, snapshot: Snapshot) -> Failures | None:
+def estimate_failures(service: Service) -> Failures | None:
     """A delivery that is neither acked nor still unacked was rejected."""
     if not (service.rate and service.sample.ack_required):
         return None
-    failed = service.rate - _ack_rate(service, snapshot) - _unacked_growth(service, snapshot)
-    queues = [snapshot.queues[name] for name in service.shares]
-    seconds = INTERVAL * max(len(each.delivered.recent) for each in queues)
+    failed = service.rate - _ack_rate(service) - _unacked_growth(service)
+    seconds = INTERVAL * max(len(each.delivered.recent) for each in service.queues)
     # The three counts are taken at different moments, so they differ by the messages that were in hand meanwhile.
-    in_hand = [count for each in queues for count in each.unacked.at(each.delivered.recent)]
+    in_hand = [count for each in service.queues for count in each.unacked.at(each.delivered.recent)]
     noise = max(in_hand, default=0) - min(in_hand, default=0) + 2 * len(service.replicas)
-    if failed < LEAST_FAILURES * service.rate or failed * seconds <= noise or queues[0].type == "stream":
+    if failed < LEAST_FAILURES * service.rate or failed * seconds <= noise or service.queues[0].type == "stream":
         return None
-    redelivered = sum(share * snapshot.queues[name].redelivered.rate for name, share in service.shares.items())
+    redelivered = service.share_of(lambda queue: queue.redelivered.rate)
     return Failures(min(1, failed / service.rate), redelivered > failed / 2)
 
 
-def _ack_rate(service: Service, snapshot: Snapshot) -> float:
-    return sum(share * snapshot.queues[name].acked.rate for name, share in service.shares.items())
+def _ack_rate(service: Service) -> float:
+    return service.share_of(lambda queue: queue.acked.rate)
 
 
-def _unacked_growth(service: Service, snapshot: Snapshot) -> float:
-    queues = [(snapshot.queues[name], share) for name, share in service.shares.items()]
-    return sum(share * queue.unacked.growth_during(queue.delivered) for queue, share in queues)
+def _unacked_growth(service: Service) -> float:
+    return service.share_of(lambda queue: queue.unacked.growth_during(queue.delivered))
 
 
-def _is_behind(service: Service, snapshot: Snapshot) -> bool:
+def _is_behind(service: Service) -> bool:
     """A message waits in a queue only while no consumer has room for it."""
-    queues = [snapshot.queues[name] for name in service.shares]
-    looks = [[each.messages_ready, *each.ready.at(each.delivered.recent)] for each in queues]
-    return any(all(counts) for queue, counts in zip(queues, looks, strict=True) if queue.type != "stream")
+    queues = (each for each in service.queues if each.type != "stream")
+    return any(each.messages_ready and all(each.ready.at(each.delivered.recent)) for each in queues)
 
 
 def _unacked(service: Service, snapshot: Snapshot) -> list[float]:
     """Return the unacked messages of all replicas together, at each look."""
-    queues, shares = [snapshot.queues[name] for name in service.shares], list(service.shares.values())
+    queues, shares = service.queues, list(service.shares.values())
     # A stream does not count unacked messages, and a queue does not say which of several services holds them.
     if any(each.type == "stream" for each in queues):
         return _unacked_of_channels(service, snapshot)
