@@ -7,6 +7,7 @@ from typing import Any
 
 from rabbitsim.remote.management.keys import Flow
 from rabbitsim.remote.management.placement import Placement
+from rabbitsim.remote.management.replies import QueueReply
 from rabbitsim.remote.management.scenario_file import Noted, quantity
 from rabbitsim.remote.management.senders import Sender, are_close
 from rabbitsim.remote.management.services import Names
@@ -42,18 +43,19 @@ class Publishers:
         for group in groups.values():
             where = group[0].exchange or (group[0].key if len(group) == 1 else "queues")
             name = self.names.new(application, f"{application}-to-{where}" if application else f"{where}-publisher")
-            keys = _address(group) | self._timing(sender, group) | self._messages(sender, group)
+            queues = [self.snapshot.queues[name] for name in sorted({name for each in group for name in each.queues})]
+            keys = _address(group) | self._timing(sender, group, queues) | self._messages(sender, group[0], queues)
             if sender:
                 keys |= self.placement.of_client(sender.channels)
                 keys |= {"service": sender.service.name} if sender.service else {}
             yield name, Noted(keys, comment)
 
-    def _timing(self, sender: Sender | None, flows: list[Flow]) -> dict[str, Any]:
-        rate, queues = sum(each.rate for each in flows), sorted({name for each in flows for name in each.queues})
+    def _timing(self, sender: Sender | None, flows: list[Flow], queues: list[QueueReply]) -> dict[str, Any]:
+        rate = sum(each.rate for each in flows)
         seen = max(1, round(len(sender.channels) * min(1, rate / sender.published.rate))) if sender else 1
         keys: dict[str, Any] = {}
         wait = 0.0  # the seconds for which one message keeps the publisher
-        if times := [self.answer_times[name] for name in queues if name in self.answer_times]:
+        if times := [self.answer_times[each.name] for each in queues if each.name in self.answer_times]:
             has_queue = any(each.connection in self.callers for each in sender.channels) if sender else self.callers
             kind = "queue-per-client" if has_queue else "direct-reply-to"
             keys["rpc"] = Noted(kind, "estimate: its consumers publish one reply for each message")
@@ -70,22 +72,22 @@ class Publishers:
         if (replicas := min(max(seen, math.ceil(2 * rate * wait)), MOST_REPLICAS)) > 1:
             keys["replicas"] = Noted(replicas, "estimate: enough to keep up this rate" if replicas > seen else "")
         keys["rate"] = Noted(quantity(rate / replicas, "/s"), "for each replica" if replicas > 1 else "")
-        counters = [sender.published] if sender else [self.snapshot.queues[name].published for name in queues]
+        counters = [sender.published] if sender else [each.published for each in queues]
         if counters and counters[0].is_steady:
             keys["arrivals"] = Noted("steady", "estimate: it sends almost the same number of messages every 5 s")
         else:
             keys["arrivals"] = Noted("poisson", "estimate: its rate varies, or its history is too short to tell")
         return keys
 
-    def _messages(self, sender: Sender | None, flows: list[Flow]) -> dict[str, Any]:
+    def _messages(self, sender: Sender | None, flow: Flow, queues: list[QueueReply]) -> dict[str, Any]:
         keys: dict[str, Any] = {}
-        if size := sender and self._size(sender, flows[0]):
+        if size := sender and self._size(sender, flow):
             keys["size"] = Noted(Bare(f"{size}B"), "estimate: from the bytes that its connections send")
-        elif size := self._stored_size(flows):
+        elif size := self._stored_size(queues):
             keys["size"] = Noted(Bare(f"{size}B"), "estimate: the average size of the messages that wait in its queue")
         else:
             keys["size"] = Noted(Bare(f"{GUESSED_SIZE}B"), "estimate: a guess, because the API does not show the size")
-        if {self.snapshot.queues[name].durable for each in flows for name in each.queues} == {True}:
+        if queues and all(each.durable for each in queues):
             keys["persistent"] = Noted(True, "estimate: its queues are durable")
         if sender and sender.channels[0].confirm:
             keys["confirm"] = Noted(
@@ -93,9 +95,8 @@ class Publishers:
             )
         return keys
 
-    def _stored_size(self, flows: list[Flow]) -> int:
+    def _stored_size(self, queues: list[QueueReply]) -> int:
         """The queue with the least traffic has the fewest messages of other publishers."""
-        queues = (self.snapshot.queues[name] for name in sorted({name for each in flows for name in each.queues}))
         sizes = {
             each.published.rate: each.message_bytes / count
             for each in queues
@@ -117,9 +118,9 @@ def _address(flows: list[Flow]) -> dict[str, Any]:
     first = flows[0]
     keys: dict[str, Any] = {"exchange": first.exchange} if first.exchange else {}
     weights = {each.key: quantity(each.rate, "") for each in sorted(flows, key=lambda each: -each.rate)}
+    why = "estimate: chosen so that each queue gets its real rate"
     if len(flows) > 1 or first.key:
-        why = "estimate: chosen so that each queue gets its real rate" if first.exchange else ""
-        keys["routing_key"] = Noted(weights if len(flows) > 1 else first.key, why)
+        keys["routing_key"] = Noted(weights if len(flows) > 1 else first.key, why if first.exchange else "")
     if first.headers:
-        keys["headers"] = Noted(dict(first.headers), "estimate: chosen so that each queue gets its real rate")
+        keys["headers"] = Noted(dict(first.headers), why)
     return keys
