@@ -61,7 +61,7 @@ class _Drafter:
 
     def _run(self) -> dict[str, Any]:
         snapshot, nodes = self.snapshot, self.placement.numbers
-        broker: dict[str, Any] = {"version": self.layout.version.name}
+        broker: dict[str, Any] = {"version": self.layout.rehearsal.version.name}
         if nodes:
             broker["nodes"] = max(nodes.values())
         if len(nodes) > MAX_NODES:

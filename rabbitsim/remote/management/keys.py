@@ -83,14 +83,12 @@ def _inflow(queue: QueueReply) -> float:
 def _behind_dead_letters(layout: Layout) -> set[str]:
     """Return the queues that dead letters can reach. Those are not counted either, and a run makes its own."""
     router, reached = layout.rehearsal.node.vhost.router, set[str]()
-    for exchange, key in {
-        each.dead_letter_target for each in layout.rehearsal.outline.queues if each.dead_letter_target
-    }:
-        if exchange or key is None:
-            sources = _exchanges_behind(router, exchange)
+    for target in {each.dead_letter_target for each in layout.rehearsal.outline.queues if each.dead_letter_target}:
+        if target.queue is None:
+            sources = _exchanges_behind(router, target.exchange)
             reached.update(each.destination for source in sources for each in router.bindings_from(source.name))
         else:
-            reached.add(key)
+            reached.add(target.queue)
     return reached
 
 

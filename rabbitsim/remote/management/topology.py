@@ -21,10 +21,6 @@ class Layout:
     bindings_to: dict[str, list[Binding]]  # by the queue's name on the broker
     notes: list[str]
 
-    @property
-    def version(self) -> Version:
-        return self.rehearsal.version
-
 
 def layout_of(snapshot: Snapshot, version: Version | None = None) -> Layout:
     """Private queues become ordinary queues here, so that routes can reach them."""
