@@ -179,10 +179,9 @@ class RealEndpoint:
                 await self._declare(binding)
 
     async def _declare_queues(self, names: Iterable[str]) -> None:
-        model, version = self.plan.model, self.plan.rehearsal.version
         for name in names:
-            leader = model.node.vhost.queues[name].placement.leader
-            queue = self.stand_ins.queue(name, self._expires_ms, must_be_durable=version.name >= "4.3")
+            leader = self.plan.model.node.vhost.queues[name].placement.leader
+            queue = self.stand_ins.queue(name, self._expires_ms)
             await self._declare(queue, leader.index % len(self.admins) if leader else 0)
             for binding in self.stand_ins.bindings_to(name, to_exchange=False):
                 await self._declare(binding)

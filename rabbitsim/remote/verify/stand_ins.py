@@ -18,6 +18,8 @@ from rabbitsim.broker.vhost import VirtualHost
 from rabbitsim.model.message import listed_keys
 from rabbitsim.model.settings import QUEUE_ARGUMENTS
 from rabbitsim.model.topology import Binding, Exchange, Queue
+from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.model.versions import VERSIONS
 from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.values import Republish
 
@@ -56,19 +58,20 @@ class StandIns:
 
     # What is declared.
 
-    def queue(self, name: str, expires_ms: int, must_be_durable: bool) -> Queue:
+    def queue(self, name: str, expires_ms: int) -> Queue:
         """Policies become arguments. A setting that rabbitsim does not know is left out, as it might hold a name."""
-        queue = self.definition(name)
+        queue, version = self.definition(name), VERSIONS[self.vhost.node.version.name]  # with no deprecated features
         settings: dict[str, Any] = {"queue-type": queue.type, **queue.settings}
         if queue.type != "stream":
             settings["dead-letter-exchange"] = self.exchange(settings.get("dead-letter-exchange"))
             settings["expires"] = min(expires_ms, settings.get("expires", expires_ms))
-        is_timed = queue.type == "quorum" or not self.vhost.node.version.times_out_consumers
+        is_timed = queue.type == "quorum" or not version.times_out_consumers
         if is_timed and "consumer_timeout" in self.scenario.broker.model_fields_set:
-            settings.setdefault("consumer-timeout", self.scenario.broker.consumer_timeout // 10**6)
+            settings.setdefault("consumer-timeout", self.scenario.broker.consumer_timeout // MILLISECOND)
         known = (key for key in settings if f"x-{key}" in QUEUE_ARGUMENTS and key not in PLACEMENT_KEYS)
         arguments = {f"x-{key}": settings[key] for key in known}
-        return Queue(self.queues[name], queue.durable or must_be_durable, False, queue.auto_delete, arguments)
+        durable = queue.durable or version.refuses_transient_queues
+        return Queue(self.queues[name], durable, False, queue.auto_delete, arguments)
 
     def exclusive_queue(self, name: str, auto_delete: bool = False) -> Queue:
         return Queue(name, False, True, auto_delete, {"x-queue-type": "classic", "x-dead-letter-exchange": self.sink})
