@@ -103,9 +103,9 @@ def _pages(
 def _menu(notebooks: Mapping[str, Json], current: str, playground: str | None, can_run: bool) -> str:
     def item(name: str, notebook: Json) -> str:
         exercises = escape(json.dumps([*filter(None, map(exercise_of, notebook["cells"]))]))
-        marks = f' data-lesson="{escape(name)}" data-exercises="{exercises}"' + ' aria-current="page"' * (
-            name == current
-        )
+        marks = f' data-lesson="{escape(name)}" data-exercises="{exercises}"'
+        if name == current:
+            marks += ' aria-current="page"'
         return f'<a href="{quote(page_name(name))}"{marks}>{escape(_title(name, notebook))}</a>'
 
     items = "".join(item(name, notebook) for name, notebook in notebooks.items())

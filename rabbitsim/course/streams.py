@@ -77,11 +77,9 @@ def replay_and_share(declare: Code) -> str:
     for auditor in ("first", "second"):
         channel = _subscriber(broker, auditor, "history", "first")
         if (read := _read_all(channel)) != orders:
-            cause = (
-                BIND.format("history")
-                if auditor == "first"
-                else ("The acks of the first auditor removed the orders. Only a stream keeps a message after its ack.")
-            )
+            cause = "The acks of the first auditor removed the orders. Only a stream keeps a message after its ack."
+            if auditor == "first":
+                cause = BIND.format("history")
             raise NotYet(f"The {auditor} auditor found {len(read)} of {STORED} orders in 'history'. {cause}")
         channel.close()
     return "The mailers share a queue, and any auditor can replay the stream. One exchange feeds both."

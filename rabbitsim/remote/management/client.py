@@ -42,12 +42,8 @@ class _SameOriginOnly(HTTPRedirectHandler):
 
     def redirect_request(self, request: Request, fp: Any, code: int, msg: str, headers: Any, url: str) -> Any:
         to, own = urlsplit(url), self.address
-        if (to.scheme, to.hostname, to.port or PORTS.get(to.scheme), to.username) != (
-            own.scheme,
-            own.host,
-            own.port,
-            None,
-        ):
+        origin = to.scheme, to.hostname, to.port or PORTS.get(to.scheme)
+        if origin != (own.scheme, own.host, own.port) or to.username is not None:
             fp.close()
             elsewhere = f"{to.scheme}://{to.netloc.rpartition('@')[2]}"
             problem = (

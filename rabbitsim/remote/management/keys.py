@@ -51,10 +51,8 @@ def flows_of(snapshot: Snapshot, layout: Layout) -> list[Flow]:
     flows = [Flow("", layout.names[name], {}, frozenset([name])) for name in fed]
     for exchange in snapshot.exchanges:
         if exchange.name and exchange.published.rate and not exchange.internal:
-            observed["in", exchange.name], observed["out", exchange.name] = (
-                exchange.published.rate,
-                exchange.routed.rate,
-            )
+            observed["in", exchange.name] = exchange.published.rate
+            observed["out", exchange.name] = exchange.routed.rate
             by_outcome: dict[frozenset[str], Flow] = {}
             for key, headers in _examples(router, exchange.name):
                 with suppress(NotModelled):

@@ -169,9 +169,8 @@ class RealEndpoint:
         await self._declare(stand_ins.exclusive_queue(stand_ins.anchor))
         for exchange in stand_ins.all_exchanges():
             await self._declare(exchange)
-            if (
-                exchange.name in anchors
-            ):  # at once, because auto-delete does not remove an exchange that was never bound
+            # Bind it at once, because auto-delete does not remove an exchange that was never bound.
+            if exchange.name in anchors:
                 await self._declare(anchors[exchange.name])
         await self._declare_queues(stand_ins.queues)
         for name in stand_ins.exchanges:

@@ -115,9 +115,9 @@ class Plan:
         load, stand_ins = self.load, self.stand_ins
         where = listing([str(each) for each in self.addresses])
         yield f"Playing {self.scenario.title} on {where} (RabbitMQ {self.found.release}) for about {span(load.time)}."
-        backlog = f" Of these, a backlog of {load.backlog:,} is loaded first, at the rate of --max-rate." * bool(
-            load.backlog
-        )
+        backlog = ""
+        if load.backlog:
+            backlog = f" Of these, a backlog of {load.backlog:,} is loaded first, at the rate of --max-rate."
         yield (
             f"Load: {plural(load.messages, 'message')} including retries and copies, {size_in_words(load.size)} "
             f"in total, and {number(load.peak_rate)} in the busiest second.{backlog} "
