@@ -60,7 +60,8 @@ class StandIns:
 
     def queue(self, name: str, expires_ms: int) -> Queue:
         """Policies become arguments. A setting that rabbitsim does not know is left out, as it might hold a name."""
-        queue, version = self.definition(name), VERSIONS[self.vhost.node.version.name]  # with no deprecated features
+        queue = self.definition(name)
+        version = VERSIONS[self.vhost.node.version.name]  # the model permits deprecated features, and a broker may not
         settings: dict[str, Any] = {"queue-type": queue.type, **queue.settings}
         if queue.type != "stream":
             settings["dead-letter-exchange"] = self.exchange(settings.get("dead-letter-exchange"))
