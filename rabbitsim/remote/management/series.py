@@ -50,9 +50,9 @@ class Series:
     @cached_property
     def rate(self) -> float:
         """Per second, over the last minute."""
-        return (
-            fmean(self.recent.values()) / INTERVAL if self.recent else 0 if self.samples else max(0, self.latest_rate)
-        )
+        if self.recent:
+            return fmean(self.recent.values()) / INTERVAL
+        return 0 if self.samples else max(0, self.latest_rate)
 
     @property
     def is_steady(self) -> bool:
