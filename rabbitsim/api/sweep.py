@@ -12,6 +12,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.model.settings import LARGEST_PREFETCH
 from rabbitsim.preflight.rehearsal import rehearse
 from rabbitsim.scenario import Scenario, ScenarioInput, load
+from rabbitsim.scenario.coercion import whole_number
 from rabbitsim.scenario.location import plain_key
 from rabbitsim.scenario.schema import Spec
 
@@ -88,8 +89,13 @@ def _swept(source: ScenarioInput, changes: dict[str, Any], sweep: Sweep | None) 
     by_count = {}
     for value in sweep.values:
         loaded = load(source, changes | {sweep.path: value})
-        by_count[0 if str(value).strip().lower() == "unlimited" else int(float(value))] = loaded
+        by_count[prefetch_count(value)] = loaded
     return [({"prefetch": count}, by_count[count]) for count in sorted(by_count, key=lambda n: (not n, n))]
+
+
+def prefetch_count(value: object) -> int:
+    """Return the number for a prefetch that a scenario has accepted. Unlimited is 0."""
+    return whole_number(value) or 0
 
 
 def is_condition(path: str) -> bool:

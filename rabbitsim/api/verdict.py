@@ -13,7 +13,7 @@ from rabbitsim.analysis.ranking import Candidate
 from rabbitsim.analysis.summary import Json
 from rabbitsim.api.blame import why_missed
 from rabbitsim.api.search import Search
-from rabbitsim.api.sweep import Setting, files_are_conditions, is_condition
+from rabbitsim.api.sweep import Setting, files_are_conditions, is_condition, prefetch_count
 from rabbitsim.scenario import Scenario
 
 NO_EFFECT = "Prefetch has no effect here: it limits only unacked messages, and with auto-ack no message is unacked."
@@ -53,7 +53,7 @@ class Verdict:
     def _named(self, values: Json, paths: Sequence[str]) -> str:
         """Return a setting as words in a sentence."""
         if all(path.endswith("prefetch") for path in paths):
-            return in_words({path: int(float(str(values[path]).replace("unlimited", "0"))) for path in paths})
+            return in_words({path: prefetch_count(values[path]) for path in paths})
         if paths == ["scenario"]:
             return str(values["scenario"])
         words = ", ".join(f"{self.short[path]} = {label(path, values[path])}" for path in paths)

@@ -103,3 +103,10 @@ def test_one_consumers_prefetch_is_judged_as_a_prefetch_and_a_plain_tie_has_no_w
     comparison = rabbitsim.compare("prefetch", one, vary={"consumers.worker.prefetch": [0, 100, 10]})
     assert comparison.recommended[0]["prefetch"] == 10
     assert rabbitsim.compare("prefetch", one, vary={"broker.cores": [8, 4]}).recommended == []
+
+
+def test_unlimited_may_be_spelt_as_in_a_scenario_when_two_prefetches_vary():
+    two = scenario({"rate": "20/s"}, {"work": "5ms"}, duration="1s")
+    two["consumers"]["d"] = dict(two["consumers"]["c"])
+    comparison = rabbitsim.compare(two, vary={"consumers.c.prefetch": ["Unlimited"], "consumers.d.prefetch": [1]})
+    assert comparison.recommendation.startswith("Use unlimited prefetch for c and prefetch 1 for d")
