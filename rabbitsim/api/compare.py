@@ -15,7 +15,7 @@ from rabbitsim.analysis.goals import Goal, misses
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
 from rabbitsim.api.climb import tuned
-from rabbitsim.api.goals import goals_of
+from rabbitsim.api.goals import goals_for
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import on_all_cores
 from rabbitsim.api.plotting import two_by_two
@@ -62,7 +62,7 @@ def compare(
     check_runs(runs)
     settings = settings_of(sources, overrides, prefetch, axes)
     check_handlers(handlers or {}, {name: None for each in settings for name in each.scenario.consumers})
-    wanted = goals_of(goals or {}, [name for each in settings for name in each.scenario.publishers])
+    wanted = goals_for(goals, *(each.scenario for each in settings))
     options = option("--set", overrides) + option("--goal", goals) + (["--runs", str(runs)] if runs else [])
     options += [] if prefetch is None else ["--prefetch", ",".join(map(typed, prefetch))]
     options += [word for path, values in axes.items() for word in ("--vary", f"{path}={','.join(map(typed, values))}")]

@@ -6,7 +6,14 @@ from typing import Any
 from rabbitsim.analysis.goals import COUNTS, LATENCIES, Goal, group_of
 from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.trace import MILLISECOND
+from rabbitsim.scenario import Scenario
 from rabbitsim.scenario.values import duration
+
+
+def goals_for(given: Mapping[str, Any] | None, *scenarios: Scenario) -> list[Goal]:
+    """A latency goal may name any publisher of these scenarios, or one of its replicas."""
+    replicas = [name for each in scenarios for group, spec in each.publishers.items() for name in spec.names(group)]
+    return goals_of(given or {}, replicas)
 
 
 def goals_of(given: Mapping[str, Any], publishers: Collection[str]) -> list[Goal]:

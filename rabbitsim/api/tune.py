@@ -19,7 +19,7 @@ from rabbitsim.analysis.tables import TextTable, percent
 from rabbitsim.api.backlog import backlogs_to_leave_out, draining_in_words, emptied
 from rabbitsim.api.blame import why_missed
 from rabbitsim.api.climb import Tuned, changes_between, changes_in_words, tuned
-from rabbitsim.api.goals import goals_of
+from rabbitsim.api.goals import goals_for
 from rabbitsim.api.inputs import option
 from rabbitsim.api.parallel import on_all_cores
 from rabbitsim.api.search import RANDOM_RUNS, Runs, check_runs
@@ -53,7 +53,7 @@ def tune(
     if not loaded.consumers:
         raise InputError("this scenario has no consumer, so there is nothing to tune.", loaded.origin.file)
     check_handlers(handlers or {}, loaded.consumers)
-    wanted = goals_of(goals or {}, [name for group, each in loaded.publishers.items() for name in each.names(group)])
+    wanted = goals_for(goals, loaded)
     with on_all_cores("Tuning", executor, handlers) as run_jobs:
         count = runs or (RANDOM_RUNS if handlers else None)
         backlogs = backlogs_to_leave_out(made := Runs(run_jobs), loaded, wanted)

@@ -15,7 +15,7 @@ from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.goals import Goal, misses, wording
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
-from rabbitsim.api.goals import goals_of
+from rabbitsim.api.goals import goals_for
 from rabbitsim.api.inputs import Inputs, inputs_of, option
 from rabbitsim.api.outcome import mean_work
 from rabbitsim.clients.user_handler import check_handlers
@@ -81,7 +81,7 @@ def verify(
     loaded, caps = load(scenario, overrides), Caps.read(max_rate, max_bytes, max_time)
     addresses = [each.with_default_vhost(loaded.vhost or "/") for each in addresses]
     check_handlers(handlers or {}, loaded.consumers)
-    wanted = goals_of(goals or {}, [name for group, each in loaded.publishers.items() for name in each.names(group)])
+    wanted = goals_for(goals, loaded)
     refuse_unplayable(loaded, addresses, caps)
 
     found = play.look_at(addresses)

@@ -110,3 +110,9 @@ def test_unlimited_may_be_spelt_as_in_a_scenario_when_two_prefetches_vary():
     two["consumers"]["d"] = dict(two["consumers"]["c"])
     comparison = rabbitsim.compare(two, vary={"consumers.c.prefetch": ["Unlimited"], "consumers.d.prefetch": [1]})
     assert comparison.recommendation.startswith("Use unlimited prefetch for c and prefetch 1 for d")
+
+
+def test_a_goal_may_name_one_replica_of_a_publisher_as_in_tune():
+    replicated = scenario({"rate": "20/s", "replicas": 2}, {"work": "5ms"}, duration="1s")
+    comparison = rabbitsim.compare(replicated, prefetch=[1, 2], goals={"p-2.p99": "1s"})
+    assert "meets the goal (p-2.p99 at most 1 s)" in comparison.recommendation
