@@ -3,46 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from rabbitsim.api.blocking.errors import NackError, UnroutableError
-    from rabbitsim.api.broker import Broker
-    from rabbitsim.api.compare import Comparison, compare
-    from rabbitsim.api.diagram import diagram, export, route
-    from rabbitsim.api.docs import docs
-    from rabbitsim.api.import_broker import Imported, import_broker
-    from rabbitsim.api.result import Result
-    from rabbitsim.api.run import run
-    from rabbitsim.api.tune import Tuning, tune
-    from rabbitsim.api.verify import Verification, verify
-    from rabbitsim.broker.errors import AmqpError, BrokerError
-    from rabbitsim.errors import InputError
-    from rabbitsim.model.finding import Finding
-    from rabbitsim.model.message import BasicProperties
-
-__all__ = [
-    "AmqpError",
-    "BasicProperties",
-    "Broker",
-    "BrokerError",
-    "Comparison",
-    "Finding",
-    "Imported",
-    "InputError",
-    "NackError",
-    "Result",
-    "Tuning",
-    "UnroutableError",
-    "Verification",
-    "compare",
-    "diagram",
-    "docs",
-    "export",
-    "import_broker",
-    "route",
-    "run",
-    "tune",
-    "verify",
-]
+if TYPE_CHECKING:  # `as` tells a type checker that the name is public
+    from rabbitsim.api.blocking.errors import NackError as NackError
+    from rabbitsim.api.blocking.errors import UnroutableError as UnroutableError
+    from rabbitsim.api.broker import Broker as Broker
+    from rabbitsim.api.compare import Comparison as Comparison
+    from rabbitsim.api.compare import compare as compare
+    from rabbitsim.api.diagram import diagram as diagram
+    from rabbitsim.api.diagram import export as export
+    from rabbitsim.api.diagram import route as route
+    from rabbitsim.api.docs import docs as docs
+    from rabbitsim.api.import_broker import Imported as Imported
+    from rabbitsim.api.import_broker import import_broker as import_broker
+    from rabbitsim.api.result import Result as Result
+    from rabbitsim.api.run import run as run
+    from rabbitsim.api.tune import Tuning as Tuning
+    from rabbitsim.api.tune import tune as tune
+    from rabbitsim.api.verify import Verification as Verification
+    from rabbitsim.api.verify import verify as verify
+    from rabbitsim.broker.errors import AmqpError as AmqpError
+    from rabbitsim.broker.errors import BrokerError as BrokerError
+    from rabbitsim.errors import InputError as InputError
+    from rabbitsim.model.finding import Finding as Finding
+    from rabbitsim.model.message import BasicProperties as BasicProperties
 
 # A name is imported when it is first used. Importing all takes long enough for a Ctrl-C to land in it, before the
 # command line could catch that.
@@ -64,6 +47,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for granted
+    __all__ = sorted(name for names in _MODULES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
