@@ -63,17 +63,14 @@ def open_topology(
             found += refused_by_newest(each.topology)
     messaging = messaging_in(opened) if with_risks else None
     for each in vhosts:
-        found += (
-            *(finding.untried() for finding in each.findings if finding not in each.node.findings),
-            *(broker_findings(each.node) if with_risks else each.node.findings),
-            *(lost_dead_letters(each.node, messaging) if messaging else ()),
-            *(risks(each.node, each.topology.shovels) if with_risks else ()),
-            *(
-                unroutable_keys(each.node, _publications(each, definitions.scenario), each.topology.shovels)
-                if with_risks
-                else ()
-            ),
-        )
+        found += (finding.untried() for finding in each.findings if finding not in each.node.findings)
+        if messaging:
+            found += broker_findings(each.node)
+            found += lost_dead_letters(each.node, messaging)
+            found += risks(each.node, each.topology.shovels)
+            found += unroutable_keys(each.node, _publications(each, definitions.scenario), each.topology.shovels)
+        else:
+            found += each.node.findings
     # Nothing is simulated here, so the warnings about what is not modelled do not apply.
     findings = ranked(each for each in found if each.code != "not-modelled")
     return opened._replace(findings=findings)
