@@ -52,7 +52,7 @@ class Point(NamedTuple):
 class Climb:
     def __init__(self, search: Search, scenario: Scenario, names: Iterable[str], today: Json, *, scale: bool) -> None:
         """`today` is a run of the scenario. With `scale`, the replicas may change too."""
-        self.search, self.scenario, self.today = search, scenario, today
+        self.search, self.scenario = search, scenario
         self.ladders = {name: ladder(scenario, [scenario.consumers[name]]) for name in names}
         self.specs = [scenario.consumers[name] for name in self.ladders]
         stages = [today["stages"].get(name, Stage()) for name in self.ladders]

@@ -14,7 +14,7 @@ from rabbitsim.analysis.comparison_table import tables_of
 from rabbitsim.analysis.goals import Goal, misses
 from rabbitsim.analysis.summary import Json
 from rabbitsim.analysis.tables import TextTable
-from rabbitsim.api.climb import tuned
+from rabbitsim.api.climb import Tuned, tuned
 from rabbitsim.api.goals import goals_for
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import on_all_cores
@@ -97,9 +97,7 @@ class Comparison:
         verdict, preferred = Verdict(search, settings), None
         if to_tune and not all(each.auto_ack for each in to_tune.consumers.values()):
             found = tuned(runs, to_tune, goals, count or (RANDOM_RUNS if handlers else None), scale=False)
-            preferred = _enter_tuned(
-                verdict, found.search.scenarios[found.choice.candidate], found.choice, found.changes
-            )
+            preferred = _enter_tuned(verdict, found)
         self.recommendation, self.warnings = verdict.advise(preferred), verdict.warnings()
         self.varied, self._heading = verdict.varied, ", ".join(verdict.short.values())
         self.summaries = [each.runs for each in verdict.candidates]  # for each setting, of each run
@@ -159,7 +157,7 @@ class Comparison:
     def save(self, directory: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
         """Write compare.png, compare.csv, compare.json, compare.md and a report."""
         plot = self.plot().png()
-        page = comparison_report(self, self.recommendation, self._heading)
+        page = comparison_report(self, self._heading)
         contents: list[bytes | str] = [plot, self.to_csv(), self.to_json() + "\n", self.to_markdown(), page]
         folder = Path(directory)
         return files.write_all(folder, dict(zip(file_names(folder), contents, strict=True)), force=force)
@@ -171,14 +169,15 @@ class Comparison:
         return report.tables_text([*self.recommendation.splitlines(), *self.headline()], self.tables(), self.warnings)
 
 
-def _enter_tuned(verdict: Verdict, scenario: Scenario, choice: Choice, changes: Mapping[str, int]) -> Choice:
+def _enter_tuned(verdict: Verdict, found: Tuned) -> Choice:
     """Return the tuned setting as a row of the comparison. It gets a new row, unless a row has its values."""
+    choice, changes = found.choice, found.changes
     limits = set(changes.values())
     candidate = next((each for each, values in verdict.values.items() if {values["prefetch"]} == limits), None)
     if not candidate:
         for each in verdict.candidates if len(changes) > 1 else ():
             each.name += " for all"
-        [candidate] = verdict.search.enter([(choice.candidate.name, scenario)])
+        [candidate] = verdict.search.enter([(choice.candidate.name, found.search.scenarios[choice.candidate])])
         verdict.candidates.append(candidate)
         verdict.values[candidate] = {"prefetch": max(limits), **(changes if len(changes) > 1 else {})}
     candidate.name = choice.candidate.name

@@ -57,9 +57,10 @@ def _is_among(chart: Chart, charts: Sequence[Chart]) -> bool:
     return any(chart is each for each in charts)
 
 
-def comparison_report(comparison: "Comparison", advice: str, heading: str) -> str:
-    """The first sentence of `advice` says what to set. `heading` names what was varied."""
+def comparison_report(comparison: "Comparison", heading: str) -> str:
+    """`heading` names what was varied."""
     rows, chosen, warnings = comparison.rows, comparison.recommended, comparison.warnings
+    advice = comparison.recommendation  # its first sentence says what to set
     answer = comparison_answer(advice, rows, heading, chosen)
     charts = comparison_charts(rows, heading, chosen)
     marked = [index for index, row in enumerate(rows) if row in chosen]

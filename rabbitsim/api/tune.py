@@ -66,7 +66,7 @@ class Tuning:
         """The search has left the `backlogs` out of the `given` scenario."""
         self._today, self._tuned = found.today, found.choice.candidate
         old, new = (found.search.scenarios[each] for each in (self._today, self._tuned))
-        self._specs = [old.consumers, new.consumers]
+        self._old_specs, self._specs = old.consumers, new.consumers
         self.settings = {**found.changes, **emptied(backlogs)}  # in the form of `--set`, and of `run`'s overrides
         self._changes, self._in_words = changes_between(new, old), changes_in_words(new, old)
         self._to_set = self._changes | emptied(backlogs)
@@ -87,14 +87,13 @@ class Tuning:
         self.warnings = [each["text"] for each in remaining if each["text"] != self.bottleneck]
         self.libraries = {
             name: settings_in_libraries(each.prefetch, each.concurrency)
-            for name, each in self._specs[1].items()
+            for name, each in self._specs.items()
             if each.prefetch and not each.auto_ack
         }
         self.runs = found.search.runs.made
 
     def _recommend(self, found: Tuned, goals: Sequence[Goal], is_bound: bool) -> str:
-        chosen, specs = self._tuned, self._specs[1]
-        is_same = not self._changes
+        chosen, specs = self._tuned, self._specs
         text = f"Use {self._in_words}." if self._changes else f"Keep {chosen.name}." if found.changes else ""
         if missed := self.after["missed"]:
             why = why_missed(goals, found.search.scenarios[chosen], found.search.runs, len(chosen.runs))
@@ -107,18 +106,18 @@ class Tuning:
         elif goals:
             is_searched = not all(map(self._fixed_replicas, specs))
             text += f" {'These are the fewest replicas that meet' if is_searched else 'That meets'} {wording(goals)}."
-        elif not is_same and self._today in advice.best_first([chosen, self._today], []):
+        elif self._changes and self._today in advice.best_first([chosen, self._today], []):
             text += " That is about as fast as the current setting, and a consumer holds fewer messages."
         return " ".join([(text + found.choice.margin).strip(), *self._left_alone(bool(goals))]).strip()
 
     def _fixed_replicas(self, name: str) -> str:
         """Return why the search does not change a consumer's replicas, if it does not."""
-        if self._specs[1][name].autoscale:
+        if self._specs[name].autoscale:
             return "they are autoscaled. To start more in advance, compare values of `autoscale.min`"
         return "they do not share their work" if self._today.runs[0]["stages"].get(name, Stage()).works_alone else ""
 
     def _left_alone(self, has_goals: bool) -> Iterator[str]:
-        specs = self._specs[1]
+        specs = self._specs
         if auto := [name for name, each in specs.items() if each.auto_ack]:
             yield f"Prefetch does not limit {listing(auto)}, because of auto-ack." if specs.keys() - auto else NO_EFFECT
         for why in filter(None, dict.fromkeys(map(self._fixed_replicas, specs))) if has_goals else ():
@@ -147,7 +146,7 @@ class Tuning:
             return str(new) if old == new else f"{old} → {new}"
 
         stages = []
-        for (name, old), new in zip(self._specs[0].items(), self._specs[1].values(), strict=True):
+        for (name, old), new in zip(self._old_specs.items(), self._specs.values(), strict=True):
             prefetches = ["auto-ack" if each.auto_ack else label("prefetch", each.prefetch) for each in (old, new)]
             replicas = "autoscaled" if new.autoscale else change(old.replicas, new.replicas)
             busy, waits = zip(*(_stage(each, name) for each in (self._today, self._tuned)), strict=True)
