@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from rabbitsim.render.player import Player
     from rabbitsim.render.sequence.picture import SequenceDiagram
 
+REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")
+
 
 class Result:
     def __init__(
@@ -265,12 +267,8 @@ class Result:
         charts = overview(self.rows)
         plot = on_one_time_axis(list(charts.values())).png()
         routing = self.diagram().to_bytes("svg")
-        contents: dict[str, bytes | str] = {
-            "report.html": run_report(self, charts, routing, message),
-            "throughput.png": plot,
-            "routing.svg": routing,
-            "summary.json": json.dumps(self.summary, indent=2) + "\n",
-        }
+        page, summary = run_report(self, charts, routing, message), json.dumps(self.summary, indent=2) + "\n"
+        contents = dict[str, bytes | str](zip(REPORT_FILES, (page, plot, routing, summary), strict=True))
         if report.has_section(earlier := Path(directory) / "report.html", "Advice"):
             contents = {"compare.html": earlier.read_bytes()} | contents  # its name in a folder that holds a run
         return files.write_all(Path(directory), contents, force=force)

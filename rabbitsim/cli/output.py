@@ -11,7 +11,6 @@ from rabbitsim.text import printable
 GAP = 2  # characters between two columns
 MAX_WARNINGS = 30
 MAX_FINDINGS = 5  # printed for a run. The report and the summary list all findings
-REPORT_FILES = ("report.html", "throughput.png", "routing.svg", "summary.json")  # the files that `Result.save` writes
 
 
 def print_note(text: str) -> None:

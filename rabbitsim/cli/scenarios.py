@@ -11,6 +11,7 @@ import typer
 import rabbitsim
 from rabbitsim import files
 from rabbitsim.api.compare import file_names
+from rabbitsim.api.result import REPORT_FILES
 from rabbitsim.cli import output
 from rabbitsim.cli.options import Force, RabbitMq
 from rabbitsim.errors import InputError
@@ -57,7 +58,7 @@ def run(
 ) -> None:
     """Simulate a scenario. Print its summary, and write a report, a plot and a routing graph."""
     if out:
-        files.check_all(out, output.REPORT_FILES, force=force)
+        files.check_all(out, REPORT_FILES, force=force)
     result = rabbitsim.run(scenario, _parse_changes(changes), version=rabbitmq)
     paragraphs: list[str] = [result.explain(number) for number in explain or []]
     if lost is not None:

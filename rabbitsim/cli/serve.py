@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from rabbitsim import files
-from rabbitsim.api.result import Result
+from rabbitsim.api.result import REPORT_FILES, Result
 from rabbitsim.cli.options import Force, RabbitMq
-from rabbitsim.cli.output import REPORT_FILES, print_result, report_written
+from rabbitsim.cli.output import print_result, report_written
 from rabbitsim.model.life import Kind
 from rabbitsim.model.run import Run
 from rabbitsim.model.versions import Version, version_named
