@@ -8,8 +8,8 @@ from typer import Exit, Option
 import rabbitsim
 from rabbitsim import files
 from rabbitsim.cli import output
-from rabbitsim.cli.options import Force, RabbitMq
-from rabbitsim.cli.topology import CHECK_FAILED, Sources, Vhost
+from rabbitsim.cli.options import Force, RabbitMq, Strict
+from rabbitsim.cli.topology import CHECK_FAILED, Sources, Vhost, fails_strict
 from rabbitsim.text import plural
 
 
@@ -17,7 +17,7 @@ def docs(
     sources: Sources,
     out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder for the pages and pictures.")],
     check: Annotated[bool, Option("--check", help="Write nothing, and exit with 1 if anything is stale.")] = False,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning or a finding.")] = False,
+    strict: Strict = False,
     vhost: Vhost = None,
     force: Force = False,
     rabbitmq: RabbitMq = None,
@@ -45,7 +45,5 @@ def docs(
             output.print_note(f"Removed {path}")
         written, unchanged = plural(len(result.written), "file"), len(result.paths) - len(result.written)
         print(f"Wrote {written}, and left {unchanged:,} unchanged. Begin at {out / 'index.md'}")
-    if fails_strict := strict and bool(result.warnings):
-        output.print_note(f"Failed, because of --strict and {plural(len(result.warnings), 'warning')}.")
-    if (check and result.stale) or fails_strict:
+    if (strict and fails_strict(result.warnings)) or (check and result.stale):
         raise Exit(CHECK_FAILED)

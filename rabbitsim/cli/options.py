@@ -13,3 +13,5 @@ RabbitMq = Annotated[
     ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output file even if someone has changed it.")]
+PrintJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning or a finding.")]

@@ -13,7 +13,7 @@ from rabbitsim import files
 from rabbitsim.api.compare import file_names
 from rabbitsim.api.result import REPORT_FILES
 from rabbitsim.cli import output
-from rabbitsim.cli.options import Force, RabbitMq
+from rabbitsim.cli.options import Force, PrintJson, RabbitMq
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
 from rabbitsim.scenario.input_file import read_input
@@ -22,6 +22,7 @@ from rabbitsim.text import printable
 
 RUN_FAILED = 1  # the exit code of a run that did not reach its end, or missed a goal
 
+ScenarioName = Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help="Change one value, as in consumers.worker.prefetch=10."),
@@ -44,7 +45,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and write file
 
 
 def run(
-    scenario: Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")],
+    scenario: ScenarioName,
     changes: Set = None,
     out: Out = None,
     as_json: AsJson = False,
@@ -83,11 +84,11 @@ def run(
 
 
 def tune(
-    scenario: Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")],
+    scenario: ScenarioName,
     goals: Goals = None,
     changes: Set = None,
     runs: RunCount = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: PrintJson = False,
     rabbitmq: RabbitMq = None,
 ) -> None:
     """Find the best prefetch for each consumer. With --goal, also find the fewest replicas that meet the goal."""

@@ -12,7 +12,7 @@ from rabbitsim import files
 from rabbitsim.api.topology_input import open_topology
 from rabbitsim.cli import output
 from rabbitsim.cli.import_broker import CaFile
-from rabbitsim.cli.options import Force, RabbitMq
+from rabbitsim.cli.options import Force, PrintJson, RabbitMq, Strict
 from rabbitsim.errors import InputError
 from rabbitsim.remote.address import is_url
 from rabbitsim.scenario.coercion import literal
@@ -60,7 +60,7 @@ def diagram(
         int | None, Option(metavar="N", help="Run the scenario, and draw message N's life as a sequence diagram.")
     ] = None,
     check: Annotated[bool, Option("--check", help="Write nothing, and exit with 1 if the picture is stale.")] = False,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning or a finding.")] = False,
+    strict: Strict = False,
     force: Force = False,
     rabbitmq: RabbitMq = None,
     ca_file: CaFile = None,
@@ -97,9 +97,7 @@ def diagram(
         output.print_note(f"Wrote {out}")
     if diff is not None and not files.is_standard_output(out):
         print(graph.changes)
-    if fails_strict := strict and bool(picture.warnings):
-        output.print_note(f"Failed, because of --strict and {plural(len(picture.warnings), 'warning')}.")
-    if is_stale or fails_strict:
+    if (strict and fails_strict(picture.warnings)) or is_stale:
         raise Exit(CHECK_FAILED)
 
 
@@ -112,7 +110,7 @@ def route(
         Option(metavar="K=V", help="A header. 7, 1.5, true and false are not text unless quoted, as in 'v=\"7\"'."),
     ] = None,
     vhost: Vhost = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: PrintJson = False,
     out: Annotated[Path | None, Option("--out", "-o", help=f"Also draw the message's way. {PICTURE}")] = None,
     theme: Theme = "light",
     force: Force = False,
@@ -159,6 +157,13 @@ def parse_header(text: str) -> tuple[str, Any]:
         return name, value[1:-1]
     parsed = literal(value)
     return name, parsed if json.dumps(parsed) == value else value
+
+
+def fails_strict(warnings: list[str]) -> bool:
+    """Return whether there are warnings. If so, tell the user that they make the command fail."""
+    if warnings:
+        output.print_note(f"Failed, because of --strict and {plural(len(warnings), 'warning')}.")
+    return bool(warnings)
 
 
 def _stale_message(out: Path) -> str:

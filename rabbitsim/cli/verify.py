@@ -9,12 +9,22 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.cli import output
 from rabbitsim.cli.options import Force
-from rabbitsim.cli.scenarios import RUN_FAILED, AsJson, Goals, Out, Set, _default_folder, _parse_changes, _parse_goals
+from rabbitsim.cli.scenarios import (
+    RUN_FAILED,
+    AsJson,
+    Goals,
+    Out,
+    ScenarioName,
+    Set,
+    _default_folder,
+    _parse_changes,
+    _parse_goals,
+)
 from rabbitsim.remote.verify.load import MAX_BYTES, MAX_RATE, MAX_TIME
 
 
 def verify(
-    scenario: Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")],
+    scenario: ScenarioName,
     url: Annotated[
         list[str],
         typer.Option(
