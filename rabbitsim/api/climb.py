@@ -10,7 +10,7 @@ from contextlib import suppress
 from statistics import fmean
 from typing import NamedTuple
 
-from rabbitsim.analysis.advice import Choice, best_first, shortfalls
+from rabbitsim.analysis.advice import Choice, best_first
 from rabbitsim.analysis.changes import in_words
 from rabbitsim.analysis.goals import Goal
 from rabbitsim.analysis.ranking import Candidate
@@ -146,7 +146,7 @@ class Climb:
                 yield self._shifted(point, helped, +1)
 
     def _more_replicas(self, leader: Candidate) -> Iterator[Point]:
-        if shortfalls(self.search.goals, leader.runs):
+        if not self.search.holds(leader):
             yield from self._grown(leader, 2)
 
     def _grown(self, candidate: Candidate, factor: float) -> Iterator[Point]:
@@ -158,10 +158,10 @@ class Climb:
 
     def _fewer_replicas(self, leader: Candidate) -> Iterator[Point]:
         """Halve the gap to the most replicas that were too few, beginning with the consumer that waits least."""
-        if shortfalls(self.search.goals, leader.runs):
+        if not self.search.holds(leader):
             return
         point, waits = self.points[leader], self._waits(leader)
-        failed = [each for each, tried in self.tried.items() if not tried or shortfalls(self.search.goals, tried.runs)]
+        failed = [each for each, tried in self.tried.items() if not (tried and self.search.holds(tried))]
         for index in sorted(self.scalable, key=waits.__getitem__):
             as_good = (each for each in failed if all(map(int.__ge__, _without(each, index), _without(point, index))))
             too_few = max((each.replicas[index] for each in as_good if each.rungs == point.rungs), default=0)
@@ -172,7 +172,7 @@ class Climb:
     def _trades(self, leader: Candidate) -> Iterator[Point]:
         """A larger prefetch, or one more replica of another consumer, may save replicas."""
         point = self.points[leader]
-        for index in self.scalable if not shortfalls(self.search.goals, leader.runs) else ():
+        for index in self.scalable if self.search.holds(leader) else ():
             if point.replicas[index] > 1:
                 yield self._shifted(self._scaled(point, {index: point.replicas[index] - 1}), self.tunable, +1)
             if point.replicas[index] > 2:
@@ -218,7 +218,7 @@ def tuned(runs: Runs, scenario: Scenario, goals: Sequence[Goal], count: int | No
     search.complete([today, choice.candidate])
     best = best_first([choice.candidate, today], goals)
     # Where work is left undone, a tie says little, and is no reason to change anything.
-    is_doubtful = today in best and shortfalls(goals, choice.candidate.runs) and not today.cost.unlimited
+    is_doubtful = today in best and not search.holds(choice.candidate) and not today.cost.unlimited
     if choice.candidate not in best or is_doubtful:
         choice, changes = Choice(today), current
     return Tuned(today, choice, changes, search)

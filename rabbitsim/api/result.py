@@ -267,7 +267,8 @@ class Result:
         charts = overview(self.rows)
         plot = on_one_time_axis(list(charts.values())).png()
         routing = self.diagram().to_bytes("svg")
-        page, summary = run_report(self, charts, routing, message), json.dumps(self.summary, indent=2) + "\n"
+        page = run_report(self, charts, routing, message)
+        summary = json.dumps(self.summary, indent=2) + "\n"
         contents = dict[str, bytes | str](zip(REPORT_FILES, (page, plot, routing, summary), strict=True))
         if report.has_section(earlier := Path(directory) / "report.html", "Advice"):
             contents = {"compare.html": earlier.read_bytes()} | contents  # its name in a folder that holds a run

@@ -78,7 +78,7 @@ class Search:
         """
         if self.goals:
             # A goal must be met in every run, so one miss ends a setting. A dearer setting waits for that.
-            while len((best := best_first(candidates, self.goals)[0]).runs) < self.count and self._holds(best.runs):
+            while len((best := best_first(candidates, self.goals)[0]).runs) < self.count and self.holds(best):
                 self.complete([best])
         elif self.first_count < self.count:
             for candidate, step in clearly_beaten(candidates, self.first_count, on_price).items():
@@ -88,8 +88,9 @@ class Search:
         dearer = cheapest_first([each for each in candidates if each.dropped_for == PRICE])
         return [*best_first(candidates, self.goals), *dearer]
 
-    def _holds(self, runs: Sequence[Json]) -> bool:
-        return not shortfalls(self.goals, runs)
+    def holds(self, candidate: Candidate) -> bool:
+        """Return whether a setting has kept up and met the goals in all its runs so far."""
+        return not shortfalls(self.goals, candidate.runs)
 
     def choose(
         self,
@@ -105,7 +106,7 @@ class Search:
         """
         first, *others = self.race(candidates, on_price=on_price)
         has_rate = any(each.rate for each in self.scenarios[first].publishers.values())
-        if not (has_rate and self._holds(first.runs) and (self.goals or max(map(strain, first.runs)) > STRAINED)):
+        if not (has_rate and self.holds(first) and (self.goals or max(map(strain, first.runs)) > STRAINED)):
             return Choice(first)
         name = "the recommended setting" if " for " in first.name else first.name  # a long name is said only once
         if not (how := self._with_more_load(first)):

@@ -79,7 +79,7 @@ class Tuning:
         self.bottleneck: str = bound or _busiest(self._tuned)
         self.recommendation = self._recommend(found, goals, is_bound=bool(bound))
         with_backlogs = changed(given, self._changes) if backlogs else given
-        keeps_up = not advice.shortfalls(goals, self._tuned.runs)
+        keeps_up = found.search.holds(self._tuned)
         draining = " ".join(draining_in_words(found.search.runs, with_backlogs, backlogs, keeps_up=keeps_up))
         self.recommendation = f"{self.recommendation} {draining}".strip()
         shown = (*SHOWN_BY_A_PREFETCH_TABLE, *(["overloaded"] if bound else []))
