@@ -13,7 +13,7 @@ from rabbitsim import files
 from rabbitsim.api.compare import file_names
 from rabbitsim.api.result import REPORT_FILES
 from rabbitsim.cli import output
-from rabbitsim.cli.options import Force, PrintJson, RabbitMq
+from rabbitsim.cli.options import AsJson, Force, Goals, Out, PrintJson, RabbitMq, ScenarioName, Set
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import bundled_names, document
 from rabbitsim.scenario.input_file import read_input
@@ -22,18 +22,6 @@ from rabbitsim.text import printable
 
 RUN_FAILED = 1  # the exit code of a run that did not reach its end, or missed a goal
 
-ScenarioName = Annotated[str, typer.Argument(help="A scenario file, or a name from `rabbitsim list`.")]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="PATH=VALUE", help="Change one value, as in consumers.worker.prefetch=10."),
-]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The folder for the output files.", show_default="out/NAME")
-]
-Goals = Annotated[
-    list[str] | None,
-    typer.Option("--goal", metavar="NAME=LIMIT", help="An upper limit, as in p99=2s, lost=0 or drain=5m."),
-]
 RunCount = Annotated[
     int | None,
     typer.Option(
@@ -41,7 +29,6 @@ RunCount = Annotated[
         show_default="up to 5 if random, else 1",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and write files only with --out.")]
 
 
 def run(

@@ -8,18 +8,8 @@ import typer
 import rabbitsim
 from rabbitsim import files
 from rabbitsim.cli import output
-from rabbitsim.cli.options import Force
-from rabbitsim.cli.scenarios import (
-    RUN_FAILED,
-    AsJson,
-    Goals,
-    Out,
-    ScenarioName,
-    Set,
-    _default_folder,
-    _parse_changes,
-    _parse_goals,
-)
+from rabbitsim.cli.options import AsJson, Force, Goals, Out, ScenarioName, Set
+from rabbitsim.cli.scenarios import RUN_FAILED, _default_folder, _parse_changes, _parse_goals
 from rabbitsim.remote.verify.load import MAX_BYTES, MAX_RATE, MAX_TIME
 
 
