@@ -146,7 +146,7 @@ def schema() -> None:
     """Print the JSON Schema of scenario files. An editor can use it for completion."""
     from rabbitsim.scenario.json_schema import json_schema
 
-    print(json.dumps(json_schema(), indent=2))
+    output.print_json(json.dumps(json_schema(), indent=2))
 
 
 def _pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:

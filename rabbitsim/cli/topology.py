@@ -138,7 +138,7 @@ def export(
     opened = open_topology(scenario, None, rabbitmq, every_vhost=False)
     definitions = export_definitions(opened.vhosts[0].outline)
     if out is None:
-        print(json.dumps(definitions, indent=2))
+        output.print_json(json.dumps(definitions, indent=2))
     else:
         text = json.dumps(definitions, indent=2, ensure_ascii=False) + "\n"
         files.write(out, text, force=force, inputs=opened.inputs)

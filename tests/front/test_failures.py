@@ -29,7 +29,9 @@ def test_a_failed_write_names_the_file_and_leaves_the_old_one(command, tmp_path)
     assert done.stderr.startswith("Error: d.json: File too large.")
 
 
-@pytest.mark.parametrize("arguments", [["export", "retry"], ["list"], ["run", "routing", "--json"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "arguments", [["export", "retry"], ["list"], ["schema"], ["run", "routing", "--json"]], ids=" ".join
+)
 def test_a_full_standard_output_is_named_once(arguments, monkeypatch):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     with open("/dev/full", "w") as full:
