@@ -1,7 +1,9 @@
 """Helpers for text that is shown in a terminal or a picture."""
 
 import re
+import sys
 import unicodedata
+from contextlib import suppress
 
 # Inline code, as in Markdown. It must begin a word, so that a backtick inside a name is seldom mistaken for code.
 CODE = re.compile(r"(?<![^\s(])`([^`]+)`")
@@ -19,6 +21,12 @@ def printable(text: str) -> str:
         c.encode("unicode_escape").decode() if unicodedata.category(c) in hidden and index not in joiners else c
         for index, c in enumerate(text)
     )
+
+
+def print_note(text: str) -> None:
+    """Print a line on stderr. A closed terminal must not prevent a result, or the clean-up of `verify`."""
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,9 +2,7 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,17 +30,12 @@ from rabbitsim.render.reports import parts
 from rabbitsim.render.reports.verification import charts_over_time, verification_answer
 from rabbitsim.scenario import ScenarioInput, load
 from rabbitsim.simulation import simulate
-from rabbitsim.text import plural, printable
+from rabbitsim.text import plural, print_note
 
 if TYPE_CHECKING:
     from rabbitsim.remote.verify.play import Played
 
 FILES = ("verify.html", "verify.json")
-
-
-def _print_note(line: str) -> None:
-    with suppress(OSError):  # a closed terminal must not prevent the clean-up
-        print(printable(line), file=sys.stderr, flush=True)
 
 
 @hides_credentials
@@ -58,7 +51,7 @@ def verify(
     max_bytes: str | int = MAX_BYTES,
     max_time: str = MAX_TIME,
     handlers: UserHandlers | None = None,
-    announce: Callable[[str], object] = _print_note,
+    announce: Callable[[str], object] = print_note,
 ) -> "Verification":
     """Play a scenario on a real broker, with temporary queues, and show the measurement beside the prediction.
 

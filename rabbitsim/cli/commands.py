@@ -9,10 +9,11 @@ import typer
 from typer.core import TyperCommand
 
 from rabbitsim.broker.errors import BrokerError
-from rabbitsim.cli import course, docs, output, playground, scenarios, serve, topology, verify
+from rabbitsim.cli import course, docs, playground, scenarios, serve, topology, verify
 from rabbitsim.cli.import_broker import import_broker
 from rabbitsim.errors import InputError
 from rabbitsim.remote.address import PASSWORD_VARIABLE, USER_VARIABLE, without_logins
+from rabbitsim.text import print_note
 
 BAD_INPUT = 2
 
@@ -80,10 +81,10 @@ def run_command() -> None:
         sys.argv[1:] = without_logins(sys.argv[1:])
         app(prog_name="rabbitsim")
     except (InputError, BrokerError) as error:
-        output.print_note(f"Error: {error}")
+        print_note(f"Error: {error}")
         sys.exit(BAD_INPUT)
     except OSError as error:
-        output.print_note(f"Error: {_describe_os_error(error)}")
+        print_note(f"Error: {_describe_os_error(error)}")
         sys.exit(BAD_INPUT)
 
 

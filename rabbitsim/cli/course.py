@@ -14,10 +14,10 @@ from typing import Annotated, Any
 import typer
 
 from rabbitsim import files
-from rabbitsim.cli.output import print_note, print_tables, warn
+from rabbitsim.cli.output import print_tables, warn
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.input_file import LARGEST_FILE
-from rabbitsim.text import plural
+from rabbitsim.text import plural, print_note
 
 START_PAGE = "00-start.ipynb"
 DEFAULT_FOLDER = Path("rabbitsim-course")

@@ -10,7 +10,7 @@ from rabbitsim import files
 from rabbitsim.cli import output
 from rabbitsim.cli.options import Force, RabbitMq, Strict
 from rabbitsim.cli.topology import CHECK_FAILED, Sources, Vhost, fails_strict
-from rabbitsim.text import plural
+from rabbitsim.text import plural, print_note
 
 
 def docs(
@@ -26,23 +26,23 @@ def docs(
     result = rabbitsim.docs(sources, out, check=check, force=force, vhost=vhost, version=rabbitmq)
     output.warn(result.warnings)
     for path in result.kept:
-        output.print_note(
+        print_note(
             f"{path} describes something that is gone. It is kept, because someone has changed the page or its "
             "picture. Delete it, or give --force."
         )
     if check:
         for path in result.written:
             state = "stale, and may hold someone's changes" if files.needs_force(path) else "stale"
-            output.print_note(f"{path} is {state if path.exists() else 'missing'}.")
+            print_note(f"{path} is {state if path.exists() else 'missing'}.")
         for path in result.removed:
-            output.print_note(f"{path} describes something that is gone.")
+            print_note(f"{path} describes something that is gone.")
         advice = f"Run this without --check to update {out}."
         if result.kept or any(map(files.needs_force, result.written)):
             advice = f"To update {out}, move those changes to pages of your own. Then give --force in place of --check."
-        output.print_note(advice if result.stale else f"{out} is up to date.")
+        print_note(advice if result.stale else f"{out} is up to date.")
     else:
         for path in result.removed:
-            output.print_note(f"Removed {path}")
+            print_note(f"Removed {path}")
         written, unchanged = plural(len(result.written), "file"), len(result.paths) - len(result.written)
         print(f"Wrote {written}, and left {unchanged:,} unchanged. Begin at {out / 'index.md'}")
     if (strict and fails_strict(result.warnings)) or (check and result.stale):

@@ -10,7 +10,7 @@ import rabbitsim
 from rabbitsim import files
 from rabbitsim.cli import output
 from rabbitsim.cli.options import Force
-from rabbitsim.text import printable
+from rabbitsim.text import print_note, printable
 
 URL = "The management API, such as http://localhost:15672. Log in with RABBITSIM_USER and RABBITSIM_PASSWORD."
 CaFile = Annotated[Path | None, Option(metavar="FILE", help="Trust the CA in this PEM file, for an https:// URL.")]
@@ -36,7 +36,7 @@ def import_broker(
     if out is None:
         output.print_json(imported.text)
     is_piped = out is None or files.is_standard_output(out)
-    say = output.print_note if is_piped else lambda line: print(printable(line))
+    say = print_note if is_piped else lambda line: print(printable(line))
     say(imported.headline())
     for note in imported.notes[: output.MAX_WARNINGS]:
         say(f"Note: {note}")

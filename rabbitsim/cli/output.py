@@ -1,20 +1,15 @@
 """What the commands print. Results go to stdout, and everything else to stderr."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from rabbitsim.analysis import tables
 from rabbitsim.api.result import Result
-from rabbitsim.text import printable
+from rabbitsim.text import print_note, printable
 
 GAP = 2  # characters between two columns
 MAX_WARNINGS = 30
 MAX_FINDINGS = 5  # printed for a run. The report and the summary list all findings
-
-
-def print_note(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def print_json(text: str) -> None:

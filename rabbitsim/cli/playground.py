@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rabbitsim.cli.options import Force, RabbitMq
-from rabbitsim.cli.output import print_note
+from rabbitsim.text import print_note
 
 DEFAULT_PORT = 8672  # a fixed port, so that copied links still work after a restart
 

@@ -17,7 +17,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.remote.address import is_url
 from rabbitsim.scenario.coercion import literal
 from rabbitsim.scenario.definitions.writer import export_definitions
-from rabbitsim.text import plural
+from rabbitsim.text import plural, print_note
 
 if TYPE_CHECKING:
     from rabbitsim.render.diagram.formats import Picture
@@ -90,11 +90,11 @@ def diagram(
         picture.save(out, force=force)
     output.warn(picture.warnings)
     if check:
-        output.print_note(_stale_message(out) if is_stale else f"{out} is up to date.")
+        print_note(_stale_message(out) if is_stale else f"{out} is up to date.")
     elif diff is None:
         _print_written(out)
     else:  # standard output holds only the changes
-        output.print_note(f"Wrote {out}")
+        print_note(f"Wrote {out}")
     if diff is not None and not files.is_standard_output(out):
         print(graph.changes)
     if (strict and fails_strict(picture.warnings)) or is_stale:
@@ -122,7 +122,7 @@ def route(
         picture = result.diagram(theme=theme)
         picture.save(out, force=force)
         output.warn(picture.warnings)
-        output.print_note(f"Wrote {out}")
+        print_note(f"Wrote {out}")
     else:
         output.warn(result.warnings)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
@@ -162,7 +162,7 @@ def parse_header(text: str) -> tuple[str, Any]:
 def fails_strict(warnings: list[str]) -> bool:
     """Return whether there are warnings. If so, tell the user that they make the command fail."""
     if warnings:
-        output.print_note(f"Failed, because of --strict and {plural(len(warnings), 'warning')}.")
+        print_note(f"Failed, because of --strict and {plural(len(warnings), 'warning')}.")
     return bool(warnings)
 
 

@@ -11,6 +11,7 @@ from rabbitsim.cli import output
 from rabbitsim.cli.options import AsJson, Force, Goals, Out, ScenarioName, Set
 from rabbitsim.cli.scenarios import RUN_FAILED, _default_folder, _parse_changes, _parse_goals
 from rabbitsim.remote.verify.load import MAX_BYTES, MAX_RATE, MAX_TIME
+from rabbitsim.text import print_note
 
 
 def verify(
@@ -54,13 +55,13 @@ def verify(
         max_bytes=max_bytes,
         max_time=max_time,
     )
-    output.print_note("")
+    print_note("")
     if as_json:
         output.print_json(verification.to_json())
     else:
         output.print_tables(verification.headline(), verification.tables())
     if verification.warnings and not as_json:
-        output.print_note("")
+        print_note("")
     output.warn([*([verification.stopped] if as_json and verification.stopped else []), *verification.warnings])
     if out or not as_json:  # only now, so that a file that cannot be written does not lose the measurement
         output.report_written(verification.save(out or _default_folder(verification.name), force=force))

@@ -39,6 +39,12 @@ def test_a_full_standard_output_is_named_once(arguments, monkeypatch):
     assert (done.returncode, done.stderr) == (2, "Error: standard output: No space left on device.\n")
 
 
+def test_a_full_standard_error_does_not_lose_the_result(tmp_path):
+    route = [sys.executable, "-m", "rabbitsim", "route", "simple", "amq.default", "hello", "-o", tmp_path / "way.mmd"]
+    with open("/dev/full", "w") as full:
+        assert subprocess.run(route, stdout=subprocess.PIPE, stderr=full).stdout.startswith(b"A message to")
+
+
 def test_a_read_only_folder_is_named_before_the_run(command):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o555)
