@@ -48,15 +48,13 @@ def build_graph(
     With `two_sided`, a client that receives its own messages appears twice, as publisher and as consumer. That is the
     clearest way to draw a notebook's single connection.
     """
-    builder = _Builder(topology, flows, live)
+    builder = _RoutingBuilder(topology, flows, live)
     builder.add_broker(dead_letter_routes or {})
     builder.add_clients(two_sided)
     builder.add_onward_hops(publication_routes or {})
     if flows is not None:
         builder.add_counts()
-    for edge in builder.edges.values():
-        edge.labels = distinct_labels(edge.labels)
-    return in_order(Graph.of(topology.vhost, builder.nodes.values(), builder.edges.values()))
+    return builder.graph(topology.vhost)
 
 
 def unroutable_stop(exchange: str, messages: int | None) -> tuple[GraphNode, GraphEdge]:
@@ -65,16 +63,11 @@ def unroutable_stop(exchange: str, messages: int | None) -> tuple[GraphNode, Gra
     return node, GraphEdge((NodeKind.EXCHANGE, exchange), node.id, EdgeKind.LOST, messages=messages)
 
 
-class _Builder:
+class GraphBuilder:
     """Collects nodes and edges. Each is created the first time that a method asks for it."""
 
-    def __init__(self, topology: Topology, flows: Flows | None, live: bool) -> None:
-        self.topology, self.live = topology, live
-        self.has_counts, self.flows = flows is not None, flows or Flows()
-        self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
-        self.queues = {queue.name: queue for queue in topology.queues}
-        # A file's diagram never says "classic". Otherwise, adding a first quorum queue would change every queue's text.
-        self.shows_classic_type = self.has_counts and any(queue.type != "classic" for queue in topology.queues)
+    def __init__(self, has_counts: bool) -> None:
+        self.has_counts = has_counts
         self.nodes: dict[Id, GraphNode] = {}
         self.edges: dict[tuple[Id, Id, EdgeKind], GraphEdge] = {}
 
@@ -83,6 +76,32 @@ class _Builder:
             title = name if title is None else title
             self.nodes[kind, name] = GraphNode(kind, name, title or "(default)", phrases, **fields)
         return kind, name
+
+    def edge(self, source: Id, target: Id, kind: EdgeKind, label: str = "", messages: int = 0) -> GraphEdge:
+        if (source, target, kind) not in self.edges:
+            count = 0 if self.has_counts and kind not in (EdgeKind.SHOVEL, EdgeKind.FEDERATION) else None
+            self.edges[source, target, kind] = GraphEdge(source, target, kind, messages=count)
+        edge = self.edges[source, target, kind]
+        if label:
+            edge.labels.append(Label(label))
+        if edge.messages is not None:
+            edge.messages += messages
+        return edge
+
+    def graph(self, vhost: str) -> Graph:
+        for edge in self.edges.values():
+            edge.labels = distinct_labels(edge.labels)
+        return in_order(Graph.of(vhost, self.nodes.values(), self.edges.values()))
+
+
+class _RoutingBuilder(GraphBuilder):
+    def __init__(self, topology: Topology, flows: Flows | None, live: bool) -> None:
+        super().__init__(has_counts=flows is not None)
+        self.topology, self.flows, self.live = topology, flows or Flows(), live
+        self.exchanges = {exchange.name: exchange for exchange in topology.exchanges}
+        self.queues = {queue.name: queue for queue in topology.queues}
+        # A file's diagram never says "classic". Otherwise, adding a first quorum queue would change every queue's text.
+        self.shows_classic_type = self.has_counts and any(queue.type != "classic" for queue in topology.queues)
 
     def exchange(self, name: str) -> Id:
         exchange = self.exchanges.get(name)
@@ -100,22 +119,11 @@ class _Builder:
         if name.startswith(DIRECT_REPLY_TO):
             return self.node(NodeKind.QUEUE, name, "no real queue", state=NodeState.PSEUDO, takes_replies=True)
         queue = self.queues[name]
-        phrases = details.queue_details(queue, with_type=self.shows_classic_type or queue.type != "classic")
+        phrases = details.queue_details(queue, shows_classic_type=self.shows_classic_type)
         return self.node(NodeKind.QUEUE, name, *phrases, queue=queue, takes_replies=name in self.topology.reply_queues)
 
     def client(self, kind: NodeKind, name: str) -> Id:
         return self.node(kind, name, replica_of=self.topology.replicas.get(name))
-
-    def edge(self, source: Id, target: Id, kind: EdgeKind, label: str = "", messages: int = 0) -> GraphEdge:
-        if (source, target, kind) not in self.edges:
-            count = 0 if self.has_counts and kind not in (EdgeKind.SHOVEL, EdgeKind.FEDERATION) else None
-            self.edges[source, target, kind] = GraphEdge(source, target, kind, messages=count)
-        edge = self.edges[source, target, kind]
-        if label:
-            edge.labels.append(Label(label))
-        if edge.messages is not None:
-            edge.messages += messages
-        return edge
 
     def bind(self, binding: Binding, label: str) -> GraphEdge:
         target = (self.exchange if binding.to_exchange else self.queue)(binding.destination)

@@ -33,8 +33,8 @@ SETTING_PHRASES: dict[str, Callable[[Any], str]] = {  # a value that has no effe
 }
 
 
-def queue_details(queue: Queue, *, with_type: bool) -> list[str]:
-    details = [queue.type] if with_type else []
+def queue_details(queue: Queue, *, shows_classic_type: bool = False) -> list[str]:
+    details = [queue.type] if shows_classic_type or queue.type != "classic" else []
     details += ["exclusive"] if queue.exclusive else _lifetime(queue)
     details += [phrase(queue.settings[key]) for key, phrase in SETTING_PHRASES.items() if key in queue.settings]
     details.append(delayed_retry(queue))

@@ -1,21 +1,12 @@
 """Builds graphs of who talks to whom: the map of all services, and the picture of one service."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 from rabbitsim.model.messaging import ANY_KEY, Arrival, Messaging, QueueId, Sending, Via
 from rabbitsim.render.diagram import details
-from rabbitsim.render.diagram.graph import (
-    EdgeKind,
-    Emphasis,
-    Graph,
-    GraphEdge,
-    GraphNode,
-    Id,
-    Label,
-    NodeKind,
-    NodeState,
-)
-from rabbitsim.render.diagram.ordering import in_order
+from rabbitsim.render.diagram.build import GraphBuilder
+from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Graph, Id, NodeKind, NodeState
 
 NO_READER, HOLDS_DEAD_LETTERS = "no reader", "holds dead letters"
 # The kind of arrow for a message that takes a detour. With several detours, the first of these decides.
@@ -32,7 +23,7 @@ def service_graph(messaging: Messaging) -> Graph:
 
     It also has the queues that nobody reads, and a stop sign for the keys that reach no queue.
     """
-    builder = _Builder(messaging, messaging.main_vhost())
+    builder = _ServiceBuilder(messaging, messaging.main_vhost())
     for service in messaging.services:
         builder.node(NodeKind.SERVICE, service)
     for queue in messaging.unread:
@@ -53,7 +44,7 @@ def service_graph(messaging: Messaging) -> Graph:
             for receiver in receivers:
                 source, target = (NodeKind.SERVICE, reader.client), builder.node(NodeKind.SERVICE, receiver)
                 builder.edge(source, target, EdgeKind.DEAD_LETTER, f"from {queue.name}")
-    return builder.graph()
+    return builder.graph("/")
 
 
 def one_service_graph(messaging: Messaging, service: str) -> Graph:
@@ -61,7 +52,7 @@ def one_service_graph(messaging: Messaging, service: str) -> Graph:
 
     The service has one box as a consumer and one as a publisher, so the picture is only three boxes wide.
     """
-    builder = _Builder(messaging, messaging.main_vhost(service))
+    builder = _ServiceBuilder(messaging, messaging.main_vhost(service))
     own = messaging.queues_of(service)
     for queue in own:
         source, guess = builder.queue(queue), "a guess" * ((service, queue) in messaging.guesses)
@@ -82,7 +73,7 @@ def one_service_graph(messaging: Messaging, service: str) -> Graph:
         builder.edge(sender, exchange, EdgeKind.PUBLISH)
         for target, kind, key in builder.destinations(sending, NodeKind.CONSUMER, {service: twin}):
             builder.edge(exchange, target, kind, "" if key in ("", ANY_KEY) else _key_label(sending, key))
-    return builder.graph()
+    return builder.graph("/")
 
 
 def _key_label(sending: Sending, key: str) -> str:
@@ -103,50 +94,27 @@ def _kind(sending: Sending, arrival: Arrival) -> EdgeKind:
     return next((kind for via, kind in DETOURS.items() if via in ways), EdgeKind.PUBLISH)
 
 
-class _Builder:
+class _ServiceBuilder(GraphBuilder):
     def __init__(self, messaging: Messaging, main_vhost: str) -> None:
+        super().__init__(has_counts=False)
         self.messaging, self.main_vhost = messaging, main_vhost
-        self.nodes: dict[Id, GraphNode] = {}
-        self.edges: dict[tuple[Id, Id, EdgeKind], GraphEdge] = {}
 
-    def graph(self) -> Graph:
-        return in_order(Graph.of("/", self.nodes.values(), self.edges.values()))
-
-    def node(
-        self,
-        kind: NodeKind,
-        name: str,
-        phrases: Iterable[str] = (),
-        title: str | None = None,
-        state: NodeState = NodeState.REAL,
-        emphasis: Emphasis = Emphasis.PLAIN,
-    ) -> Id:
-        node = GraphNode(kind, name, title or name, tuple(filter(None, phrases)), state, emphasis=emphasis)
-        return self.nodes.setdefault(node.id, node).id
-
-    def edge(self, source: Id, target: Id, kind: EdgeKind, label: str = "") -> None:
-        edge = self.edges.setdefault((source, target, kind), GraphEdge(source, target, kind))
-        if label and Label(label) not in edge.labels:
-            edge.labels.append(Label(label))
-
-    def place(self, vhost: str) -> str:
-        return self.messaging.in_vhost(vhost, self.main_vhost)
+    def vhost_node(self, kind: NodeKind, vhost: str, name: str, *phrases: str, **fields: Any) -> Id:
+        """Return the node of a queue or an exchange. One graph has all the vhosts, so the node's id names its vhost."""
+        unique_name = f"{name} {self.messaging.in_vhost(vhost)}".strip()
+        place = self.messaging.in_vhost(vhost, self.main_vhost)
+        return self.node(kind, unique_name, *filter(None, (*phrases, place)), **fields)
 
     def queue(self, id: QueueId, *notes: str) -> Id:
-        place, declared = self.messaging.in_vhost(id.vhost), self.messaging.queues.get(id)
-        phrases = (
-            details.queue_details(declared, with_type=declared.type != "classic") if declared and not notes else []
-        )
+        declared = self.messaging.queues.get(id)
+        phrases = details.queue_details(declared) if declared and not notes else notes
         title = "amq.gen-…" if id.name.startswith("amq.") else id.name
-        node = self.node(NodeKind.QUEUE, f"{id.name} {place}".strip(), [*phrases, *notes, self.place(id.vhost)], title)
-        self.nodes[node].queue = declared
-        return node
+        return self.vhost_node(NodeKind.QUEUE, id.vhost, id.name, *phrases, title=title, queue=declared)
 
     def exchange(self, vhost: str, name: str) -> Id:
-        place = self.messaging.in_vhost(vhost)
         declared = self.messaging.exchanges.get((vhost, name))
         kind = "by queue name" if not name else declared.type if declared else "not defined"
-        return self.node(NodeKind.EXCHANGE, f"{name} {place}".strip(), [kind, self.place(vhost)], name or "(default)")
+        return self.vhost_node(NodeKind.EXCHANGE, vhost, name, kind, title=name)
 
     def ends(self, arrival: Arrival, kind: NodeKind, renamed: Mapping[str, str] = {}) -> list[Id]:
         """Return the nodes that get a message: its readers, the queue where it stays, or the place that it goes to."""

@@ -46,7 +46,7 @@ def _node(kind: NodeKind, name: str, rows: Rows) -> GraphNode:
     if kind is NodeKind.QUEUE and name.startswith(DIRECT_REPLY_TO):
         lane.state = NodeState.PSEUDO
     elif kind is NodeKind.QUEUE and (queue := rows.queues.get(name)):
-        lane.details = tuple(details.queue_details(queue, with_type=queue.type != "classic"))
+        lane.details = tuple(details.queue_details(queue))
     elif kind is NodeKind.EXCHANGE and name:
         visits = (visit for fact in rows.facts if isinstance(fact.detail, Route) for visit in fact.detail.visits)
         if exchange := next((visit.exchange for visit in visits if visit.exchange.name == name), None):
