@@ -14,7 +14,7 @@ from rabbitsim.model.run import Run
 from rabbitsim.model.topology import Topology
 from rabbitsim.render.diagram import changes, markup
 from rabbitsim.render.diagram.build import build_graph
-from rabbitsim.render.diagram.captions import PRINTED, captioned, heading
+from rabbitsim.render.diagram.captions import PRINTED, Limits, captioned, heading
 from rabbitsim.render.diagram.dead_letter_marks import with_marks
 from rabbitsim.render.diagram.drawio import to_drawio
 from rabbitsim.render.diagram.focus import focus_on, focused
@@ -32,7 +32,7 @@ MAX_IN_TOOLTIP = 200
 
 class Diagram(Picture):
     subject = "Routing graph"
-    limits, spacing = PRINTED, Spacing()
+    spacing = Spacing()
     _around = staticmethod(focus_on)
 
     def __init__(
@@ -47,6 +47,8 @@ class Diagram(Picture):
         direction: str = "right",
         title: str = "",
         findings: Iterable[Finding] = (),
+        limits: Limits = PRINTED,
+        spacing: Spacing | None = None,
     ) -> None:
         """`graphs` has one graph for each vhost. With `old`, the picture shows what has changed since that version."""
         super().__init__(findings)
@@ -57,6 +59,7 @@ class Diagram(Picture):
             self.graphs = focused(self.graphs, names, self._around)
         self._live, self._theme, self._fold, self._direction = live, theme, fold, Direction(direction)
         self._title, self.is_focused = title, bool(names)
+        self.limits, self.spacing = limits, spacing or self.spacing
         self._part, self._summary = (self.graphs, "") if old is None else changes.around_changes(self.graphs)
 
     @classmethod

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from rabbitsim.model.messaging import Messaging
-from rabbitsim.render.diagram.captions import Limits
+from rabbitsim.render.diagram.captions import PRINTED, Limits
 from rabbitsim.render.diagram.dead_letter_marks import with_marks
 from rabbitsim.render.diagram.focus import lit_part
 from rabbitsim.render.diagram.folding import CROWDED, ROOMY, fold_graph, fold_siblings
@@ -21,44 +21,33 @@ WIDEST = 850  # points. Shrunk to 800 pixels, the smallest text of such a pictur
 MARKED = 3  # from this many dead-letter arrows to one place on, the queues are marked instead
 SIBLINGS = 13  # this many boxes with the same neighbours become one. The page's tables name them all
 
+# Each step makes a picture narrower: first by breaking long names into lines, and then by breaking routing keys too.
+WHOLE_NAMES = Limits(named_paths=0)
+BROKEN_NAMES = Limits(name=14, details=18, label=22, members=22, named_paths=0)
+BROKEN_KEYS = BROKEN_NAMES._replace(name=11, label=12)
+AIRY = Spacing(along=18, bend=3.2, across=10, is_one_column=True)  # has room between the columns for arrows that cross
+TIGHT = AIRY._replace(along=16, bend=0.9)
+TIGHT_MAP = ServiceMap.spacing._replace(across=5)
+# The ways to draw a picture, in the order in which they are tried.
+WAYS = (
+    (WHOLE_NAMES, AIRY, "right"),
+    (BROKEN_NAMES, AIRY, "right"),
+    (BROKEN_NAMES, TIGHT, "right"),
+    (WHOLE_NAMES, AIRY, "down"),
+    (BROKEN_KEYS, TIGHT, "right"),
+    (BROKEN_KEYS, TIGHT, "down"),
+)
+MAP_WAYS = (
+    (PRINTED, ServiceMap.spacing),
+    (Limits(name=14, labels=2), TIGHT_MAP),
+    (Limits(name=14, labels=2, label=11), TIGHT_MAP),
+)
 
-class _Wide(Diagram):
-    limits, spacing = Limits(named_paths=0), Spacing(along=18, bend=3.2, across=10, is_one_column=True)
 
+class _PageDiagram(Diagram):
     def _simplified(self, graph: Graph) -> Graph:
         graph = fold_siblings(graph, SIBLINGS)
         return with_marks(fold_graph(graph) if len(graph) > ROOMY else graph, MARKED)
-
-
-class _Airy(_Wide):
-    """Breaks long names into lines, which leaves room between the columns for arrows that cross."""
-
-    limits = Limits(name=14, details=18, label=22, members=22, named_paths=0)
-
-
-class _Narrow(_Airy):
-    """Leaves less room between the columns."""
-
-    spacing = Spacing(along=16, bend=0.9, across=10, is_one_column=True)
-
-
-class _Narrowest(_Narrow):
-    """Breaks routing keys too."""
-
-    limits = _Narrow.limits._replace(name=11, label=12)
-
-
-class _NarrowMap(ServiceMap):
-    """Breaks the names of services into lines, and shows fewer routing keys."""
-
-    limits = Limits(name=14, labels=2)
-    spacing = ServiceMap.spacing._replace(across=5)
-
-
-class _NarrowestMap(_NarrowMap):
-    """Breaks routing keys too."""
-
-    limits = _NarrowMap.limits._replace(label=11)
 
 
 class _Table(ServiceMap):
@@ -67,17 +56,18 @@ class _Table(ServiceMap):
 
 def _fitted(graphs: Sequence[Graph]) -> Diagram:
     """Return the first way to draw the graphs that fits the column, or else the narrowest way."""
-    ways = [(kind, "right") for kind in (_Wide, _Airy, _Narrow)]
-    ways += [(_Wide, "down"), (_Narrowest, "right"), (_Narrowest, "down")]
-    pictures = [kind(graphs, theme=ANY_PAGE, direction=direction) for kind, direction in ways]
+    pictures = [
+        _PageDiagram(graphs, theme=ANY_PAGE, direction=direction, limits=limits, spacing=spacing)
+        for limits, spacing, direction in WAYS
+    ]
     fitting = (each for each in pictures if each.layout.width <= WIDEST)
     return next(fitting, None) or min(pictures, key=lambda each: each.layout.width)
 
 
 def map_picture(messaging: Messaging) -> ServiceMap:
     graphs = [service_graph(messaging)]
-    for kind, direction in product((ServiceMap, _NarrowMap, _NarrowestMap), ("right", "down")):
-        picture = kind(graphs, theme=ANY_PAGE, direction=direction)
+    for (limits, spacing), direction in product(MAP_WAYS, ("right", "down")):
+        picture = ServiceMap(graphs, theme=ANY_PAGE, direction=direction, limits=limits, spacing=spacing)
         if picture.is_table or picture.layout.width <= WIDEST:
             return picture
     return _Table(graphs, theme=ANY_PAGE) if graphs[0].number_of_edges() else picture
