@@ -49,15 +49,15 @@ def _named(graph: Graph, pattern: str) -> set[Id]:
 def focus_on(graph: Graph, centres: set[Id]) -> Graph:
     clients = {centre for centre in centres if centre[0] in CLIENTS}
     hops = _downstream(graph, centres - clients) | _of_clients(graph, clients) | _upstream(graph, centres)
-    return lit_part(graph, centres, hops)
+    return _lit_part(graph, centres, hops)
 
 
 def partners_of(graph: Graph, centres: set[Id]) -> Graph:
     """Return the centres and their neighbours. In a service map, nearly everything is upstream or downstream."""
-    return lit_part(graph, centres, {edge.hop for edge in graph.edge_records() if centres.intersection(edge.hop)})
+    return _lit_part(graph, centres, {edge.hop for edge in graph.edge_records() if centres.intersection(edge.hop)})
 
 
-def lit_part(graph: Graph, centres: set[Id], hops: set[Hop]) -> Graph:
+def _lit_part(graph: Graph, centres: set[Id], hops: set[Hop]) -> Graph:
     part = part_of(graph, centres, hops)
     nodes = (replace(node, emphasis=Emphasis.LIT) if node.id in centres else node for node in part.node_records())
     return Graph.of(graph.vhost, nodes, part.edge_records())

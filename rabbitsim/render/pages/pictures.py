@@ -7,7 +7,7 @@ from itertools import product
 from rabbitsim.model.messaging import Messaging
 from rabbitsim.render.diagram.captions import PRINTED, Limits
 from rabbitsim.render.diagram.dead_letter_marks import with_marks
-from rabbitsim.render.diagram.focus import lit_part
+from rabbitsim.render.diagram.focus import partners_of
 from rabbitsim.render.diagram.folding import CROWDED, ROOMY, fold_graph, fold_siblings
 from rabbitsim.render.diagram.geometry import Spacing
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode, NodeKind
@@ -79,8 +79,7 @@ def service_picture(messaging: Messaging, service: str) -> Diagram:
 
 def exchange_picture(graph: Graph, name: str) -> Diagram:
     """Return an exchange with its direct neighbours, as `graph` has them."""
-    centre = NodeKind.EXCHANGE, name
-    part = lit_part(graph, {centre}, {edge.hop for edge in (*graph.edges_into(centre), *graph.edge_records([centre]))})
+    part = partners_of(graph, {(NodeKind.EXCHANGE, name)})
     return _fitted([Graph.of("/", part.node_records(), part.edge_records())])  # the page's text names the vhost
 
 
