@@ -7,7 +7,7 @@ import pytest
 import rabbitsim
 from rabbitsim.api.topology_input import messaging_in
 from rabbitsim.render.diagram.captions import Limits, captioned
-from rabbitsim.render.diagram.columns import EdgeSpec, place
+from rabbitsim.render.diagram.columns import EdgeSpec, Grid
 from rabbitsim.render.diagram.geometry import Spacing
 from rabbitsim.render.diagram.service_graph import service_graph
 from tests.sources.helpers import asyncapi, opened
@@ -153,7 +153,7 @@ def test_arrows_that_turn_back_share_no_line():
     # Two edges turn back from the second column to the first, and each leads to the other's row.
     edges = [EdgeSpec(source, target, "binding") for source in (0, 1) for target in (2, 3)]
     edges += [EdgeSpec(2 + n, 1 - n, "publish", backward=True, label_first=True, turn=1) for n in (0, 1)]
-    *_, one, other = place([(80, 40)] * 4, [0, 0, 2, 2], edges, [(0, 1), (2, 3)], Spacing()).curves
+    *_, one, other = Grid([(80, 40)] * 4, [0, 0, 2, 2], edges, [(0, 1), (2, 3)], Spacing()).curves
     turns = [max(x for x, _ in curve) for curve in (one, other)]
     spans = [sorted(y for x, y in curve if x == turn) for curve, turn in zip((one, other), turns, strict=True)]
     assert max(each[0] for each in spans) < min(each[-1] for each in spans)  # they overlap in height

@@ -65,14 +65,6 @@ class EdgeSpec(NamedTuple):
         return Port(self.source, source_side, own), Port(self.target, target_side, self.kind)
 
 
-class Placement(NamedTuple):
-    width: float
-    height: float
-    centres: list[Point]
-    labels: list[Point]
-    curves: list[list[Point]]  # cubic Béziers: a start point, then three points for each piece
-
-
 def columns_of(count: int, edges: Sequence[EdgeSpec], level_pairs: Iterable[Pair]) -> list[int]:
     """Return each box's column. An edge with a U-turn can join any two columns, so that edge does not count."""
     weights = Counter[Pair]()
@@ -82,19 +74,9 @@ def columns_of(count: int, edges: Sequence[EdgeSpec], level_pairs: Iterable[Pair
     return [2 * rank for rank in graphviz.ranks(count, weights, level_pairs)]
 
 
-def place(
-    boxes: Sequence[Size], columns: Sequence[int], edges: Sequence[EdgeSpec], stacked: Iterable[Pair], spacing: Spacing
-) -> Placement:
-    """Return the positions of these boxes and edges, with the origin at the top left."""
-    grid = _Grid(boxes, columns, edges, stacked, spacing)
-    centres = [(grid.middles[column], y) for column, y in zip(grid.columns, grid.levels, strict=True)]
-    curves = [grid.curve(edge, path) for edge, path in zip(edges, grid.paths, strict=True)]
-    height = max(y + height / 2 for y, (_, height) in zip(grid.levels, grid.sizes, strict=True))
-    width = grid.middles[-1] + grid.half_widths[-1]
-    return Placement(width, height, centres[: len(boxes)], [centres[label] for label in grid.labels], curves)
+class Grid:
+    """The positions of these boxes and edges, with the origin at the top left."""
 
-
-class _Grid:
     def __init__(
         self,
         boxes: Sequence[Size],
@@ -127,6 +109,15 @@ class _Grid:
         self.middles = self.half_widths[:1]
         for (before, half), gap in zip(pairwise(self.half_widths), self.gaps(edges, spacing)[1:], strict=True):
             self.middles.append(round(self.middles[-1] + before + gap + half, 2))
+        self.curves = [self.curve(edge, path) for edge, path in zip(edges, self.paths, strict=True)]
+
+    @property
+    def size(self) -> Size:
+        height = max(y + height / 2 for y, (_, height) in zip(self.levels, self.sizes, strict=True))
+        return self.middles[-1] + self.half_widths[-1], height
+
+    def centre(self, slot: int) -> Point:
+        return self.middles[self.columns[slot]], self.levels[slot]
 
     def gaps(self, edges: Sequence[EdgeSpec], spacing: Spacing) -> list[float]:
         """Return the gap before each column. The more an edge rises or falls in a gap, the wider the gap is."""
@@ -234,6 +225,7 @@ class _Grid:
         return levels
 
     def curve(self, edge: EdgeSpec, path: list[int]) -> list[Point]:
+        """Return cubic Béziers: a start point, then three points for each piece."""
         source_port, target_port = edge.ports
         leaving, arriving = self.stub(source_port), self.stub(target_port)[::-1]
         if (apex := self.apex(edge, path)) is None:

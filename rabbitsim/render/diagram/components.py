@@ -8,7 +8,7 @@ from itertools import pairwise
 import networkx as nx
 
 from rabbitsim.render.diagram import font_metrics
-from rabbitsim.render.diagram.columns import EdgeSpec, columns_of, place
+from rabbitsim.render.diagram.columns import EdgeSpec, Grid, columns_of
 from rabbitsim.render.diagram.cycles import backward_edges, wait_queues
 from rabbitsim.render.diagram.geometry import Box, Direction, PlacedEdge, PlacedNode, Point, Sheet, Spacing, contains
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, Id, NodeKind
@@ -50,14 +50,14 @@ def lay_out_connected(graph: Graph, nodes: dict[Id, PlacedNode], direction: Dire
     stacks = [node.stack * (2 if spacing.berth is None else 1) for node in boxes]
     sizes = [turned((node.box.width + more, node.box.height + more)) for node, more in zip(boxes, stacks, strict=True)]
     stacked = [(above, below) for above, below in beside if columns[above] == columns[below]]
-    placed = place(sizes, columns, specs, [*stacked, *_retry_queue_pairs(graph, index, columns)], spacing)
+    grid = Grid(sizes, columns, specs, [*stacked, *_retry_queue_pairs(graph, index, columns)], spacing)
 
-    sheet = Sheet(*turned((placed.width, placed.height)))
-    for node, centre in zip(boxes, placed.centres, strict=True):
-        box = Box.around(turned(centre), node.box.width, node.box.height)
+    sheet = Sheet(*turned(grid.size))
+    for number, node in enumerate(boxes):
+        box = Box.around(turned(grid.centre(number)), node.box.width, node.box.height)
         sheet.nodes.append(node.moved(box.x, box.y))
-    for edge, spec, curve, at in zip(edges, specs, placed.curves, placed.labels, strict=True):
-        label_box, rest = _label_and_middle(edge, turned(at), direction, spacing.berth)
+    for edge, spec, curve, label in zip(edges, specs, grid.curves, grid.labels, strict=True):
+        label_box, rest = _label_and_middle(edge, turned(grid.centre(label)), direction, spacing.berth)
         first, *middle, last = map(turned, curve)
         start = touch_point(sheet.nodes[spec.source], first, direction, 0)
         end = touch_point(sheet.nodes[spec.target], last, direction, sheet.nodes[spec.target].stack)
