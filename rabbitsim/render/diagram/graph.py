@@ -30,6 +30,7 @@ class NodeKind(Word):
     SERVICE = "service"  # in a service map, which has one box for all that a service publishes and reads
     MARKED = "marked"  # stands for the queues that share a dead-letter exchange. It is named after that exchange
     LOST = "lost"  # where unroutable messages end. The node is named after the last exchange that they reached
+    SERVER = "server"  # in a sequence diagram: the broker or a proxy, with which a client makes its handshake
 
 
 SIGNS = (NodeKind.MARKED, NodeKind.LOST)  # these nodes explain the picture, and are no part of the topology

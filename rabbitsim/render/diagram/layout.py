@@ -54,6 +54,7 @@ EXTRA_WIDTH = {
     NodeKind.SERVICE: 30,
     NodeKind.MARKED: 20,
     NodeKind.LOST: 24,
+    NodeKind.SERVER: 28,
 }
 SAMPLE_WIDTH = 30.0  # the width of a sample in the legend
 MAX_BREADTH = 1300.0  # points across the flow. Beyond this, unconnected parts start a new column or row

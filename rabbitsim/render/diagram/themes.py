@@ -80,12 +80,9 @@ class Theme:
     def background(self) -> str | None:
         return None if self.is_transparent else self.paper
 
-    @property
-    def service(self) -> str:
-        return self.consumer
-
     def outline(self, kind: NodeKind) -> str:
-        colour: str = self.red if kind in SIGNS else getattr(self, kind)
+        borrowed = {NodeKind.SERVICE: self.consumer, NodeKind.SERVER: self.line, **dict.fromkeys(SIGNS, self.red)}
+        colour: str = borrowed.get(kind) or getattr(self, kind)
         return colour
 
     def of_change(self, change: Change) -> str:

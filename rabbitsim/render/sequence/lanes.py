@@ -1,44 +1,21 @@
 """The lanes of a sequence diagram: boxes of the routing graph and, for a handshake, the broker and a proxy."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Route
 from rabbitsim.render.diagram import details
 from rabbitsim.render.diagram.captions import captioned
-from rabbitsim.render.diagram.graph import Graph, GraphNode, Line, NodeKind, NodeState, TextStyle
+from rabbitsim.render.diagram.graph import Graph, GraphNode, Id, NodeKind, NodeState
 
-Id = tuple[str, str]  # a lane's kind and name
-
-
-class Peer(NamedTuple):
-    """The other end of a client's connection. The routing graph has no box for it."""
-
-    name: str
-
-    @property
-    def kind(self) -> str:
-        return "server"
-
-    @property
-    def id(self) -> Id:
-        return self.kind, self.name
-
-    @property
-    def lines(self) -> tuple[Line, ...]:
-        return (Line(self.name, TextStyle.TITLE),)
+SERVERS = ((NodeKind.SERVER, "proxy"), (NodeKind.SERVER, "broker"))
 
 
-Lane = GraphNode | Peer
-PEERS = (Peer("proxy"), Peer("broker"))
-
-
-def lanes_of(ids: Sequence[Id], rows: Rows) -> list[Lane]:
-    """Return the lanes in the order in which the message meets them. The peers stand next to the publisher."""
-    nodes = (_node(kind, name, rows) for kind, name in ids if isinstance(kind, NodeKind))
-    first, *others = captioned(Graph.of("", nodes, ()), live=False, fold=False).node_records()
-    return [first, *(peer for peer in PEERS if peer.id in ids), *others]
+def lanes_of(ids: Sequence[Id], rows: Rows) -> list[GraphNode]:
+    """Return the lanes in the order in which the message meets them. The servers stand next to the publisher."""
+    first, *others = (id for id in ids if id not in SERVERS)
+    nodes = (_node(kind, name, rows) for kind, name in (first, *(id for id in SERVERS if id in ids), *others))
+    return captioned(Graph.of("", nodes, ()), live=False, fold=False).node_records()
 
 
 def _node(kind: NodeKind, name: str, rows: Rows) -> GraphNode:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from rabbitsim.analysis.formatting import span
 from rabbitsim.render.diagram import font_metrics
 from rabbitsim.render.diagram.captions import wrapped
-from rabbitsim.render.diagram.geometry import MARGIN, Box
-from rabbitsim.render.diagram.graph import EdgeKind, Line, TextStyle
+from rabbitsim.render.diagram.geometry import MARGIN, Box, PlacedNode
+from rabbitsim.render.diagram.graph import EdgeKind, GraphNode, Id, Line, NodeKind, TextStyle
 from rabbitsim.render.diagram.layout import sized
 from rabbitsim.render.diagram.scene import (
     Mark,
@@ -24,7 +24,6 @@ from rabbitsim.render.diagram.scene import (
 )
 from rabbitsim.render.diagram.themes import FONTS, Theme, mix
 from rabbitsim.render.sequence.folding import Block
-from rabbitsim.render.sequence.lanes import Id, Lane, Peer
 from rabbitsim.render.sequence.steps import Step
 from rabbitsim.text import printable
 
@@ -49,15 +48,15 @@ def times_of(blocks: Sequence[Block]) -> Iterator[str]:
 
 
 def lay_out(
-    lanes: Sequence[Lane], blocks: Sequence[Block], heading: Sequence[Line], theme: Theme, description: str
+    lanes: Sequence[GraphNode], blocks: Sequence[Block], heading: Sequence[Line], theme: Theme, description: str
 ) -> Scene:
-    heads = [_head_box(lane) for lane in lanes]
+    heads = {lane.id: sized(lane, "") for lane in lanes}
     steps = [step for block in blocks for step in block.steps]
     left = MARGIN + max(font_metrics.width(time, TextStyle.NOTE) for time in (TIME_AXIS, *times_of(blocks))) + GAP
-    widths = {lane.id: head.width for lane, head in zip(lanes, heads, strict=True)}
+    widths = {lane: head.box.width for lane, head in heads.items()}
     centres, right = _lane_centres(widths, steps, left)
     heading_width, heading_height = font_metrics.extent(heading)
-    top = MARGIN + heading_height + GAP + max(head.height for head in heads)  # where the lanes begin
+    top = MARGIN + heading_height + GAP + max(head.box.height for head in heads.values())  # where the lanes begin
 
     marks: list[Mark] = []
     times, y = times_of(blocks), top + GAP / 2
@@ -76,27 +75,16 @@ def lay_out(
 
     behind: list[Mark] = list(heading_marks(heading, theme))
     behind.append(Text(MARGIN, top, TIME_AXIS, FONTS[TextStyle.NOTE], theme.muted, False))
-    for lane, head in zip(lanes, heads, strict=True):
-        behind += _lane(lane, head.moved(centres[lane.id] - head.width / 2, top - head.height), y + GAP, theme)
+    for lane, head in heads.items():
+        behind += _lane(head.moved(centres[lane] - head.box.width / 2, top - head.box.height), y + GAP, theme)
     width = max(right + PADDING, MARGIN + heading_width) + MARGIN
     return Scene(math.ceil(width), math.ceil(y + GAP + MARGIN), theme.paper, [*behind, *marks], description)
 
 
-def _head_box(lane: Lane) -> Box:
-    if isinstance(lane, Peer):
-        width, height = font_metrics.extent(lane.lines)
-        return Box(0, 0, width + 2 * GAP, height + GAP)
-    return sized(lane, "").box
-
-
-def _lane(lane: Lane, head: Box, bottom: float, theme: Theme) -> Iterator[Mark]:
-    x, colour = head.centre[0], theme.line if isinstance(lane, Peer) else theme.outline(lane.kind)
-    yield Shape([(x, head.bottom), (x, bottom)], False, None, mix(colour, theme.paper, 0.55), 1.4)
-    if isinstance(lane, Peer):
-        yield Shape(head.corners, False, mix(colour, theme.paper, theme.tint), colour, 1.3)
-        yield from stacked(lane.lines, x, head.y + GAP / 2, [theme.ink])
-    else:
-        yield from node_marks(sized(lane, "").moved(head.x, head.y), theme)
+def _lane(head: PlacedNode, bottom: float, theme: Theme) -> Iterator[Mark]:
+    x, colour = head.box.centre[0], mix(theme.outline(head.kind), theme.paper, 0.55)
+    yield Shape([(x, head.box.bottom), (x, bottom)], False, None, colour, 1.4)
+    yield from node_marks(head, theme, padding=GAP / 2) if head.kind is NodeKind.SERVER else node_marks(head, theme)
 
 
 def _lane_centres(widths: Mapping[Id, float], steps: Sequence[Step], left: float) -> tuple[dict[Id, float], float]:

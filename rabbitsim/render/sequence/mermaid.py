@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from rabbitsim.render.diagram.graph import Line, TextStyle
+from rabbitsim.render.diagram.graph import GraphNode, Id, Line, TextStyle
 from rabbitsim.render.diagram.markup import identifier, mermaid_header, mermaid_text
 from rabbitsim.render.diagram.themes import EDGE_STYLES
 from rabbitsim.render.sequence.folding import Block
-from rabbitsim.render.sequence.lanes import Id, Lane
 from rabbitsim.render.sequence.layout import lines_of, times_of
 
 
-def to_mermaid(lanes: Sequence[Lane], blocks: Sequence[Block], title: str) -> str:
+def to_mermaid(lanes: Sequence[GraphNode], blocks: Sequence[Block], title: str) -> str:
     """Return Mermaid source. Mermaid has no shapes for our lanes and no time axis, so both are written as text."""
     lines, times = mermaid_header("sequenceDiagram", title), times_of(blocks)
     for lane in lanes:

@@ -14,8 +14,7 @@ from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Route
 from rabbitsim.model.trace import Fact, Flag
 from rabbitsim.render.diagram.details import binding_label
-from rabbitsim.render.diagram.graph import EdgeKind, NodeKind
-from rabbitsim.render.sequence.lanes import Id, Peer
+from rabbitsim.render.diagram.graph import EdgeKind, Id, NodeKind
 from rabbitsim.text import plural
 
 ANSWERS = {Kind.CONFIRMED: "confirm", Kind.NACKED: "nack", Kind.RETURNED: "return: 312 NO_ROUTE"}
@@ -146,8 +145,8 @@ class _StepBuilder:
         trip, client = fact.round_trip, self.sender(fact)
         protocol = f"{trip.name}: " if trip.name in ("TCP", "TLS") else ""  # AMQP's frames have the name in them
         self.round_trips += 1
-        yield client, Peer(trip.peer).id, protocol + trip.request, EdgeKind.PUBLISH
-        yield Peer(trip.peer).id, client, trip.reply, EdgeKind.REPLY
+        yield client, (NodeKind.SERVER, trip.peer), protocol + trip.request, EdgeKind.PUBLISH
+        yield (NodeKind.SERVER, trip.peer), client, trip.reply, EdgeKind.REPLY
 
     def routing(self, copy: int, fact: Fact, path: EdgeKind) -> Iterator[tuple[Id, Id, str, EdgeKind]]:
         route = self.routes[copy] = fact.route
