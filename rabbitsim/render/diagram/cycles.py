@@ -29,13 +29,19 @@ def backward_edges(graph: Graph, part: list[Id], edges: list[GraphEdge]) -> set[
     backward = _cycle_breakers(graph, part, others)
     forward: nx.DiGraph[Id] = nx.DiGraph([edge.hop[::-1] if edge.hop in backward else edge.hop for edge in others])
     forward.add_nodes_from(part)
-    for source, target in replies:
-        if nx.has_path(forward, source, target):
-            forward.add_edge(source, target)
-        else:
-            backward.add((source, target))
-            forward.add_edge(target, source)
+    for hop in replies:
+        if _add_without_cycle(forward, hop, prefers_backward=True):
+            backward.add(hop)
     return backward
+
+
+def _add_without_cycle(forward: "nx.DiGraph[Id]", hop: Hop, prefers_backward: bool) -> bool:
+    """Add the hop in its preferred direction, unless that would close a cycle. Return whether the hop was reversed."""
+    source, target = hop[::-1] if prefers_backward else hop
+    if nx.has_path(forward, target, source):
+        source, target = target, source
+    forward.add_edge(source, target)
+    return (source, target) != hop
 
 
 def _cycle_breakers(graph: Graph, part: list[Id], edges: list[GraphEdge]) -> set[Hop]:
@@ -70,12 +76,8 @@ def _cycle_breakers(graph: Graph, part: list[Id], edges: list[GraphEdge]) -> set
         inside = [edge for edge in edges if cycle.issuperset(edge.hop) and edge.source != edge.target]
         inside.sort(key=lambda edge: order[edge.source])
         for edge in sorted(inside, key=lambda edge: (backward_score(edge), depths.get(edge.source, 0))):
-            source, target = edge.hop
             # In a large cycle, dead-letter edges that ran forwards would form a chain of hundreds of columns.
             prefers_backward = len(cycle) > LARGE_CYCLE and edge.kind is EdgeKind.DEAD_LETTER
-            if (prefers_backward and not nx.has_path(forward, source, target)) or nx.has_path(forward, target, source):
-                backward.add((source, target))
-                forward.add_edge(target, source)
-            else:
-                forward.add_edge(source, target)
+            if _add_without_cycle(forward, edge.hop, prefers_backward):
+                backward.add(edge.hop)
     return backward
