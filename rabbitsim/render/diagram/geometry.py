@@ -165,6 +165,9 @@ class Sheet:
             self.edges.append(replace(edge.moved(x, y), source=edge.source + first, target=edge.target + first))
         self.width, self.height = max(self.width, x + part.width), max(self.height, y + part.height)
 
+    def paste_below(self, part: "Sheet", gap: float) -> None:
+        self.paste(part, 0, self.height + gap if self.height else 0)
+
 
 def outline(kind: NodeKind, box: Box) -> list[Point]:
     """Return the corners of a node's shape, clockwise. Each shape touches the middle of all four sides of its box."""

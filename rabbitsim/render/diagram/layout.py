@@ -147,7 +147,7 @@ def lay_out_vhost(
     if spacing.is_one_column:
         sheet = Sheet()
         for part in connected:
-            sheet.paste(in_rows(laid_out(part)), 0, sheet.height + 2 * GAP if sheet.height else 0)
+            sheet.paste_below(in_rows(laid_out(part)), 2 * GAP)
     elif len(graph) <= 25 and connected:  # placed together, so that exchanges and queues line up
         sheet = laid_out(node for part in reversed(connected) for node in part)  # Graphviz puts the last part first
     else:
@@ -156,11 +156,7 @@ def lay_out_vhost(
         sheet = _packed([in_rows(laid_out(part)) for part in connected], direction)
     isolated = [nodes[part[0]] for part in parts if not graph.degree(part[0])]
     if isolated:
-        sheet.paste(
-            _grid(isolated, max(sheet.width, 640 if spacing.berth is None else 320)),
-            0,
-            sheet.height + 2 * GAP if sheet.height else 0,
-        )
+        sheet.paste_below(_grid(isolated, max(sheet.width, 640 if spacing.berth is None else 320)), 2 * GAP)
     return sheet
 
 
