@@ -91,7 +91,7 @@ def _path(shape: Shape) -> Path:
     return Path([*points, points[0]], [*codes, Path.CLOSEPOLY]) if shape.fill else Path(points, codes)
 
 
-def to_picture(scene: Scene, format: str, scale: float = 2) -> tuple[bytes, bool]:
+def to_picture(scene: Scene, format: str, scale: float) -> tuple[bytes, bool]:
     """Return the PNG or PDF, which holds no date or version, and whether every character could be drawn.
 
     A PNG has `scale` pixels per point, or fewer if the image would be huge.

@@ -28,13 +28,6 @@ BINARY = ("png", "pdf")
 NOTEBOOK_WIDTH = 1100  # points. A wider picture gets fewer pixels per point, to keep notebooks small
 
 
-def format_of(path: Path, formats: Sequence[str] = FORMATS) -> str:
-    format = path.suffix.lower().removeprefix(".")
-    if format not in formats:
-        raise InputError(f"the name must end in one of .{', .'.join(formats)}, which picks the format.", path)
-    return format
-
-
 class Picture(ABC):
     """A picture that displays itself in a notebook. `save` writes it to a file."""
 
@@ -78,13 +71,19 @@ class Picture(ABC):
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the picture to a file and return the path. The file's extension picks the format."""
         path = Path(path)
-        files.write(path, self.to_bytes(format_of(path, self.formats)), force=force)
+        files.write(path, self._content_for(path), force=force)
         return path
 
     def check(self, path: str | os.PathLike[str]) -> bool:
         """Return whether the file exists and holds what `save` would write. Nothing is written."""
         path = Path(path)
-        return files.holds(path, self.to_bytes(format_of(path, self.formats)))
+        return files.holds(path, self._content_for(path))
+
+    def _content_for(self, path: Path) -> bytes:
+        format = path.suffix.lower().removeprefix(".")
+        if format not in self.formats:
+            raise InputError(f"the name must end in one of .{', .'.join(self.formats)}, which picks the format.", path)
+        return self.to_bytes(format)
 
     def _drawn(self, scene: Scene, format: str, scale: float) -> bytes:
         from rabbitsim.render.diagram.figure import to_picture

@@ -67,7 +67,7 @@ def warm_up() -> None:
     threading.Thread(target=graphviz, args=("digraph {}",)).start()
 
 
-def ranks(count: int, weights: Mapping[Pair, int], level_pairs: Iterable[Pair] = ()) -> list[int]:
+def ranks(count: int, weights: Mapping[Pair, int], level_pairs: Iterable[Pair]) -> list[int]:
     """Return each box's rank. The second box of a pair ranks higher than the first. More weight pulls them closer.
 
     The two boxes of a pair in `level_pairs` get the same rank if they can.

@@ -125,9 +125,7 @@ def rounded(box: Box, radius: float) -> list[Point]:
     return points
 
 
-def _body(
-    kind: NodeKind, box: Box, fill: str, stroke: str, width: float = 1.3, dashes: tuple[float, ...] = ()
-) -> Shape:
+def _body(kind: NodeKind, box: Box, fill: str, stroke: str, width: float, dashes: tuple[float, ...] = ()) -> Shape:
     radius = corner_radius(kind, box)
     return Shape(rounded(box, radius) if radius else outline(kind, box), bool(radius), fill, stroke, width, dashes)
 

@@ -14,7 +14,7 @@ from rabbitsim.text import printable
 
 CELL, PADDING = 13.0, 5.0
 MIN_ROOM = 48.0  # for the words in the table's corner
-WIDEST = 850.0
+WIDEST = 850  # points. Shrunk to a page's column of 800 pixels, the smallest text is 9 pixels high
 BAND = 5  # a darker line after this many rows and columns helps the eye to stay in its row
 LONGEST_NAME = 32  # characters
 NAMES = TextStyle.MEMBER

@@ -14,10 +14,10 @@ from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode
 from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.diagram.service_graph import one_service_graph, service_graph
 from rabbitsim.render.diagram.service_map import ServiceMap
+from rabbitsim.render.diagram.service_table import WIDEST
 from rabbitsim.render.diagram.themes import ANY_PAGE
 from rabbitsim.text import plural
 
-WIDEST = 850  # points. Shrunk to 800 pixels, the smallest text of such a picture is 9 pixels high
 MARKED = 3  # from this many dead-letter arrows to one place on, the queues are marked instead
 SIBLINGS = 13  # this many boxes with the same neighbours become one. The page's tables name them all
 
