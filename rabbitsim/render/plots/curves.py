@@ -1,7 +1,7 @@
 """Draws a chart over time: its series, its marks and its legend."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from rabbitsim.render.plots.axes import legend, literal
 LINE_STYLES: dict[Dashes, Any] = {Dashes.SOLID: "-", Dashes.DASHED: "--", Dashes.DOTTED: ":", Dashes.DASH_DOT: "-."}
 AREA_OPACITY = 0.8
 MAX_MARK_LABELS = 6
+LABEL_HEIGHT = 0.08  # of the axes
 NARROWEST_OUTAGE = 0.01  # of the axis, so that an outage of a few milliseconds still shows
 STRIP_HEIGHT = 0.035  # of the axes
 STRIP_PATTERNS: tuple[dict[str, Any], ...] = (
@@ -24,17 +25,29 @@ STRIP_PATTERNS: tuple[dict[str, Any], ...] = (
 )
 
 
+class LabelBox(NamedTuple):
+    """The room that a mark's label takes, in fractions of the axes."""
+
+    left: float
+    right: float
+    top: float
+
+
 def draw_curves(ax: Axes, chart: Chart, x: TimeAxis) -> None:
     per_second, label = (1, "time (s)") if x.end >= 1 else (1000, "time (ms)")
     ax.set(xlabel=label, xlim=(x.start * per_second, x.end * per_second))
     for each in chart.series:
         _draw_series(ax, each, per_second)
-    _shade_faults(ax, [mark for mark in chart.marks if mark.role is Role.FAULT], per_second)
+    faults = [mark for mark in chart.marks if mark.role is Role.FAULT]
+    _shade_faults(ax, faults, per_second)
     outages = _outage_strips(ax, [mark for mark in chart.marks if mark.role is Role.OUTAGE], x, per_second)
-    top = ax.figure.axes[0]
+    top, labels = ax.figure.axes[0], []
     if ax is top or not ax.get_shared_x_axes().joined(ax, top):  # of stacked panels, only the top panel has labels
         labelled = [mark for mark in chart.marks if mark.role is not Role.OUTAGE][:MAX_MARK_LABELS]
-        _label_marks(ax, labelled, x, 0.99 - STRIP_HEIGHT * len(outages))
+        labels = _label_marks(ax, labelled, x, 0.99 - STRIP_HEIGHT * len(outages))
+    for fault in faults:
+        for bottom, end in _between_labels(_across(fault, x), labels):
+            ax.axvline(fault.start * per_second, bottom, end, color=palette.FAULT, linewidth=1.2)
     legend(ax, [*((_sample(key), literal(key.name)) for key in chart.legend), *outages])
 
 
@@ -69,7 +82,6 @@ def _sample(key: Key) -> Artist:
 def _shade_faults(ax: Axes, faults: Sequence[Mark], per_second: int) -> None:
     shaded_to = 0.0  # so that overlapping faults are shaded only once
     for fault in faults:
-        ax.axvline(fault.start * per_second, color=palette.FAULT, linewidth=1.2)
         if fault.end > shaded_to:
             start, shaded_to = max(fault.start, shaded_to), fault.end
             ax.axvspan(start * per_second, shaded_to * per_second, color=palette.FAULT, alpha=0.07, lw=0, zorder=0)
@@ -88,15 +100,36 @@ def _outage_strips(ax: Axes, outages: Sequence[Mark], axis: TimeAxis, per_second
     return entries
 
 
-def _label_marks(ax: Axes, marks: Sequence[Mark], axis: TimeAxis, top: float) -> None:
+def _across(mark: Mark, axis: TimeAxis) -> float:
+    """Return where a mark starts, as a fraction of the width."""
+    return (mark.start - axis.start) / (axis.end - axis.start)
+
+
+def _label_marks(ax: Axes, marks: Sequence[Mark], axis: TimeAxis, top: float) -> list[LabelBox]:
     free_from = [-1.0, -1.0]  # where the free space starts in each of two rows of labels, as a fraction of the width
+    labels = []
     for mark in sorted(marks, key=lambda mark: mark.start):
-        x, text = (mark.start - axis.start) / (axis.end - axis.start), literal(mark.label, 36)
+        x, text = _across(mark, axis), literal(mark.label, 36)
         width = 0.0125 * len(text)
-        begins = x if x + width < 1 else x - width
-        row = next((row for row, free in enumerate(free_from) if begins > free), None)
+        left, right = (x, x + width) if x + width < 1 else (x - width, x)
+        row = next((row for row, free in enumerate(free_from) if left > free), None)
         if row is not None and 0 <= x <= 1:
-            free_from[row] = begins + width
-            place: dict[str, Any] = {"ha": "left" if begins == x else "right", "va": "top", "transform": ax.transAxes}
+            free_from[row] = right
+            labels.append(LabelBox(left, right, top - LABEL_HEIGHT * row))
+            place: dict[str, Any] = {"ha": "left" if left == x else "right", "va": "top", "transform": ax.transAxes}
             colour = palette.FAULT if mark.role is Role.FAULT else palette.INK
-            ax.text(x, top - 0.08 * row, f" {text} ", color=colour, fontsize=9, **place)
+            ax.text(x, labels[-1].top, f" {text} ", color=colour, fontsize=9, **place)
+    return labels
+
+
+def _between_labels(x: float, labels: Sequence[LabelBox]) -> Iterator[tuple[float, float]]:
+    """Yield the bottom and the top of each piece of a vertical line, which has a gap wherever it would cross a label.
+
+    A patch behind the label would hide the line too, but it would also hide the peak that often follows a fault.
+    """
+    bottom = 0.0
+    for top in sorted(label.top for label in labels if label.left < x < label.right):
+        if top - bottom > 1.1 * LABEL_HEIGHT:  # no piece fits between two rows of labels
+            yield bottom, top - LABEL_HEIGHT
+        bottom = top
+    yield bottom, 1
