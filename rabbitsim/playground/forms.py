@@ -91,7 +91,7 @@ def _arguments(settings: Mapping[str, Setting]) -> Iterator[Json]:
 
 def field_texts(data: Map, part: Part) -> dict[str, str]:
     """Return the text for each field of a part. Fields that the scenario does not set are left out."""
-    values = {field["key"]: get(data, part.path(*field["key"].split(".", 1))) for field in fields_of(part.section)}
+    values = {field["key"]: get(data, part.path(field["key"])) for field in fields_of(part.section)}
     return {key: _field_text(key, value) for key, value in values.items() if value is not None}
 
 

@@ -211,7 +211,7 @@ def test_to_type_what_a_field_shows_changes_nothing(name):
     data = values(BUNDLED[name])
     for id, part in ask("read", text=BUNDLED[name])["parts"].items():
         for key, shown in part["values"].items():
-            held, typed = get(data, Part.of(id).path(*key.split(".", 1))), parse_field(key, shown)
+            held, typed = get(data, Part.of(id).path(key)), parse_field(key, shown)
             assert typed == held or [typed] == held, (id, key)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rabbitsim.errors import InputError
 from rabbitsim.playground.editing.dead_letter_keys import route_dead_letters
 from rabbitsim.playground.editing.parts import DEFAULT_EXCHANGE, Part, exchange_type, get, put, remove
-from rabbitsim.playground.editing.references import names_at, references
+from rabbitsim.playground.editing.references import DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY, names_at, references
 from rabbitsim.scenario.document import Bare, Map
 from rabbitsim.scenario.location import KeyPath
 
@@ -76,9 +76,9 @@ def _bind(data: Map, exchange: Part, target: Part) -> None:
 
 def _subscribe(data: Map, exchange: Part, consumer: Part) -> None:
     remove(data, consumer.path("queue"))
-    put(data, consumer.path("subscribe", "exchange"), Bare(exchange.name))
-    if (key := _binding_key(data, exchange)) is not None and not get(data, consumer.path("subscribe", "keys")):
-        put(data, consumer.path("subscribe", "keys"), [key])
+    put(data, consumer.path("subscribe.exchange"), Bare(exchange.name))
+    if (key := _binding_key(data, exchange)) is not None and not get(data, consumer.path("subscribe.keys")):
+        put(data, consumer.path("subscribe.keys"), [key])
 
 
 def _consume(data: Map, queue: Part, consumer: Part) -> None:
@@ -88,7 +88,7 @@ def _consume(data: Map, queue: Part, consumer: Part) -> None:
 
 
 def _dead_letter(data: Map, queue: Part, target: Part) -> None:
-    exchange, key = (queue.path("arguments", f"x-dead-letter-{each}") for each in ("exchange", "routing-key"))
+    exchange, key = queue.path(DEAD_LETTER_EXCHANGE), queue.path(DEAD_LETTER_KEY)
     if target.section == "queues":
         put(data, exchange, "")  # for dead letters, the default exchange must be written out
         put(data, key, Bare(target.name))
@@ -97,7 +97,7 @@ def _dead_letter(data: Map, queue: Part, target: Part) -> None:
 
 
 def _forward(data: Map, consumer: Part, target: Part) -> None:
-    _set_destination(data, consumer.path("forward", "exchange"), consumer.path("forward", "routing_key"), target)
+    _set_destination(data, consumer.path("forward.exchange"), consumer.path("forward.routing_key"), target)
 
 
 def _binding_key(data: Map, exchange: Part) -> str | None:
@@ -110,7 +110,7 @@ def _key_in_use(data: Map, exchange: Part) -> str:
     """Return the first key without wildcards that a sender or a binding already uses here, or else DEFAULT_KEY."""
     for reference in references(data):
         if reference.target == exchange and reference.fields:
-            for key in names_at(data, reference.owner.path(*reference.fields[0].split("."))):
+            for key in reference.routing_keys(data):
                 if not {"*", "#"} & set(key):
                     return key
     return Bare(DEFAULT_KEY)

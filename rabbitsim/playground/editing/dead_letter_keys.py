@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from rabbitsim.broker.exchanges.topic import Topic, words
 from rabbitsim.model.topology import Binding, Exchange
 from rabbitsim.playground.editing.parts import Part, exchange_type, get, put
-from rabbitsim.playground.editing.references import Reference, names_at, references
+from rabbitsim.playground.editing.references import DEAD_LETTER_KEY, Reference, references
 from rabbitsim.scenario.document import Bare, Map
 
-KEY = ("arguments", "x-dead-letter-routing-key")
 ANY_WORD = "retry"  # stands for a wildcard of a topic binding
 
 
@@ -22,10 +21,10 @@ def route_dead_letters(data: Map, ends: list[Part]) -> None:
         queue, exchange = arrow.owner, arrow.target
         is_dead_letter_arrow = (queue.section, exchange.section) == ("queues", "exchanges")
         is_affected = is_dead_letter_arrow and (queue in ends or exchange == ends[0])
-        if not is_affected or get(data, queue.path(*KEY)) is not None:
+        if not is_affected or get(data, queue.path(DEAD_LETTER_KEY)) is not None:
             continue
         if (key := _better_key(data, arrows, queue, exchange)) is not None:
-            put(data, queue.path(*KEY), Bare(key))
+            put(data, queue.path(DEAD_LETTER_KEY), Bare(key))
 
 
 def _better_key(data: Map, arrows: list[Reference], queue: Part, exchange: Part) -> str | None:
@@ -38,7 +37,7 @@ def _better_key(data: Map, arrows: list[Reference], queue: Part, exchange: Part)
     is_loop = origins and any(each.owner.section == "publishers" for each in senders)
     if not wanted and not is_loop:  # a loop waits for its own binding, or else its retries would go to another queue
         wanted = leaving
-    patterns = [key for each in wanted for key in _keys_of(data, each)]
+    patterns = [key for each in wanted for key in each.routing_keys(data)]
     carried = list(_carried_keys(data, arrows, queue))
     if kind not in ("direct", "topic") or not patterns or not carried:
         return None
@@ -50,7 +49,7 @@ def _better_key(data: Map, arrows: list[Reference], queue: Part, exchange: Part)
 
     if any(map(is_routed, carried)):
         return None
-    published = [key for each in senders for key in _keys_of(data, each)]
+    published = [key for each in senders for key in each.routing_keys(data)]
     filled_in = ".".join(ANY_WORD if word in ("*", "#") else word for word in words(patterns[0]))
     return next(filter(is_routed, [*published, patterns[0] if kind == "direct" else filled_in]), None)
 
@@ -75,8 +74,4 @@ def _carried_keys(data: Map, arrows: list[Reference], queue: Part) -> Iterator[s
             if arrow.owner.section != "bindings":
                 yield queue.name  # through the default exchange
             elif exchange_type(data, arrow.target) == "direct":
-                yield from _keys_of(data, arrow)
-
-
-def _keys_of(data: Map, arrow: Reference) -> list[str]:
-    return names_at(data, arrow.owner.path(*arrow.fields[0].split(".")))
+                yield from arrow.routing_keys(data)

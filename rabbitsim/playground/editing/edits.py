@@ -37,12 +37,11 @@ def add(data: Map, section: str) -> Selection:
 
 
 def set_value(data: Map, part: Part, field: str, value: Any) -> None:
-    """Set a field, or remove it if `value` is None. `field` is one key, or two keys joined by a dot."""
-    path = part.path(*field.split(".", 1))
+    """Set a field, or remove it if `value` is None."""
     if value is None:
-        remove(data, path)
+        remove(data, part.path(field))
     else:
-        put(data, path, value)
+        put(data, part.path(field), value)
 
 
 def rename(data: Map, part: Part, name: str) -> Selection:

@@ -34,9 +34,11 @@ class Part(NamedTuple):
     def id(self) -> str:
         return f"{self.section}:{self.name}"
 
-    def path(self, *keys: str) -> KeyPath:
+    def path(self, field: str = "") -> KeyPath:
+        """Return the path of this part, or of one of its fields. A field is one key, or two keys joined by a dot."""
+        keys = field.split(".", 1) if field else []
         if not self.section:
-            return keys
+            return tuple(keys)
         return (self.section, int(self.name) if self.section in LIST_SECTIONS else self.name, *keys)
 
 

@@ -8,6 +8,8 @@ from rabbitsim.scenario.document import Map
 from rabbitsim.scenario.location import KeyPath
 
 CLIENT_EVENTS = ("crash", "stop", "start", "redeploy", "slow")
+DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY = "arguments.x-dead-letter-exchange", "arguments.x-dead-letter-routing-key"
+WHOLE_PART = ""  # in place of a field
 
 
 class Reference(NamedTuple):
@@ -18,18 +20,13 @@ class Reference(NamedTuple):
     arrow: tuple[Part, Part] | None = None  # the ends of the arrow that is drawn for this reference
     fields: tuple[str, ...] = ()  # the owner's settings that belong to that arrow
 
+    def routing_keys(self, data: Map) -> list[str]:
+        """Return the routing keys or binding keys of the arrow, which are in its first field."""
+        return names_at(data, self.owner.path(self.fields[0]))
+
 
 def references(data: Map) -> list[Reference]:
-    finders = {
-        "publishers": _of_publisher,
-        "exchanges": _of_exchange,
-        "bindings": _of_binding,
-        "queues": _of_queue,
-        "consumers": _of_consumer,
-        "policies": _of_policy,
-        "events": _of_event,
-    }
-    return [reference for part in parts_of(data, *finders) for reference in finders[part.section](data, part)]
+    return [reference for part in parts_of(data) for reference in _of_part(data, part)]
 
 
 def names_at(data: Map, path: KeyPath) -> list[str]:
@@ -37,68 +34,53 @@ def names_at(data: Map, path: KeyPath) -> list[str]:
     return [name for name in (node if isinstance(node, list | dict) else [node]) if isinstance(name, str)]
 
 
-def _references_at(data: Map, owner: Part, section: str, path: KeyPath, *dependents: KeyPath) -> Iterator[Reference]:
-    return (Reference(owner, Part(section, name), path, dependents or (path,)) for name in names_at(data, path))
+def _of_part(data: Map, part: Part) -> Iterator[Reference]:
+    def named_in(field: str, section: str, *dependents: str) -> list[Reference]:
+        path, paths = part.path(field), tuple(map(part.path, dependents or [field]))
+        return [Reference(part, Part(section, name), path, paths) for name in names_at(data, path)]
+
+    def destination(exchange: str, key: str) -> list[Reference]:
+        """Return what an exchange and a routing key refer to. With the default exchange, the key names a queue."""
+        if get(data, part.path(exchange)):
+            return named_in(exchange, "exchanges", exchange, key)
+        return named_in(key, "queues", exchange, key)
+
+    match part.section:
+        case "publishers":
+            yield from _outgoing(destination("exchange", "routing_key"), "routing_key", "headers")
+        case "exchanges":
+            yield from _outgoing(named_in("arguments.alternate-exchange", "exchanges"), "arguments.alternate-exchange")
+        case "bindings":
+            sections = {"exchange": "exchanges", "queue": "queues", "to_exchange": "exchanges"}
+            ends = [end for field, section in sections.items() for end in named_in(field, section, WHOLE_PART)]
+            if len(ends) == 2:
+                ends[0] = ends[0]._replace(arrow=(ends[0].target, ends[1].target), fields=("key", "arguments"))
+            yield from ends
+        case "queues":
+            yield from _outgoing(destination(DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY), DEAD_LETTER_KEY)
+        case "consumers":
+            yield from _incoming(named_in("queue", "queues"), "prefetch", "auto_ack")
+            subscribed = named_in("subscribe.exchange", "exchanges", "subscribe")
+            yield from _incoming(subscribed, "subscribe.keys", "subscribe.arguments")
+            yield from _outgoing(destination("forward.exchange", "forward.routing_key"), "forward.routing_key")
+            parked = destination("give_up.exchange", "give_up.routing_key")
+            yield from _outgoing(parked, "give_up.routing_key", "give_up.attempts", "give_up.max_age")
+            yield from _outgoing(named_in("on_failure.republish", "queues"), "on_failure")
+            yield from named_in("uses", "resources")
+            yield from named_in("work.by_publisher", "publishers")
+        case "policies":
+            yield from named_in("definition.alternate-exchange", "exchanges")
+            yield from destination("definition.dead-letter-exchange", "definition.dead-letter-routing-key")
+        case "events":
+            yield from _of_event(data, part)
 
 
-def _outgoing(found: Iterator[Reference], *fields: str) -> Iterator[Reference]:
+def _outgoing(found: list[Reference], *fields: str) -> Iterator[Reference]:
     return (each._replace(arrow=(each.owner, each.target), fields=fields) for each in found)
 
 
-def _incoming(found: Iterator[Reference], *fields: str) -> Iterator[Reference]:
+def _incoming(found: list[Reference], *fields: str) -> Iterator[Reference]:
     return (each._replace(arrow=(each.target, each.owner), fields=fields) for each in found)
-
-
-def _destination(data: Map, owner: Part, exchange: KeyPath, key: KeyPath) -> Iterator[Reference]:
-    """Return what an exchange and a routing key refer to. With the default exchange, the key names a queue."""
-    if get(data, exchange):
-        return _references_at(data, owner, "exchanges", exchange, exchange, key)
-    return _references_at(data, owner, "queues", key, exchange, key)
-
-
-def _of_publisher(data: Map, part: Part) -> Iterator[Reference]:
-    found = _destination(data, part, part.path("exchange"), part.path("routing_key"))
-    return _outgoing(found, "routing_key", "headers")
-
-
-def _of_exchange(data: Map, part: Part) -> Iterator[Reference]:
-    found = _references_at(data, part, "exchanges", part.path("arguments", "alternate-exchange"))
-    return _outgoing(found, "arguments.alternate-exchange")
-
-
-def _of_binding(data: Map, part: Part) -> Iterator[Reference]:
-    ends = [
-        reference
-        for key, section in (("exchange", "exchanges"), ("queue", "queues"), ("to_exchange", "exchanges"))
-        for reference in _references_at(data, part, section, part.path(key), part.path())
-    ]
-    if len(ends) == 2:
-        ends[0] = ends[0]._replace(arrow=(ends[0].target, ends[1].target), fields=("key", "arguments"))
-    return iter(ends)
-
-
-def _of_queue(data: Map, part: Part) -> Iterator[Reference]:
-    exchange, key = "x-dead-letter-exchange", "x-dead-letter-routing-key"
-    found = _destination(data, part, part.path("arguments", exchange), part.path("arguments", key))
-    return _outgoing(found, f"arguments.{key}")
-
-
-def _of_policy(data: Map, part: Part) -> Iterator[Reference]:
-    yield from _references_at(data, part, "exchanges", part.path("definition", "alternate-exchange"))
-    exchange, key = (part.path("definition", f"dead-letter-{each}") for each in ("exchange", "routing-key"))
-    yield from _destination(data, part, exchange, key)
-
-
-def _of_consumer(data: Map, part: Part) -> Iterator[Reference]:
-    yield from _incoming(_references_at(data, part, "queues", part.path("queue")), "prefetch", "auto_ack")
-    subscribed = _references_at(data, part, "exchanges", part.path("subscribe", "exchange"), part.path("subscribe"))
-    yield from _incoming(subscribed, "subscribe.keys", "subscribe.arguments")
-    for key, *others in (("forward",), ("give_up", "give_up.attempts", "give_up.max_age")):
-        found = _destination(data, part, part.path(key, "exchange"), part.path(key, "routing_key"))
-        yield from _outgoing(found, f"{key}.routing_key", *others)
-    yield from _outgoing(_references_at(data, part, "queues", part.path("on_failure", "republish")), "on_failure")
-    yield from _references_at(data, part, "resources", part.path("uses"))
-    yield from _references_at(data, part, "publishers", part.path("work", "by_publisher"))
 
 
 def _of_event(data: Map, part: Part) -> Iterator[Reference]:
