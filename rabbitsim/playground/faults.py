@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from rabbitsim.model.nodes import node_names
 from rabbitsim.model.trace import SECOND
-from rabbitsim.playground.editing.parts import get, parts_of, put
+from rabbitsim.playground.editing.parts import append, get, parts_of, put
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import Scenario, values
 from rabbitsim.scenario.document import Bare, Map
@@ -84,11 +84,10 @@ def _nodes(scenario: Scenario) -> list[str]:
 
 def add(data: Map, kind: str, subject: str, at: float, run_length: float) -> None:
     """Add an event. The times are in seconds."""
-    event = Map()
-    event.update({"at": _seconds(at), kind: Bare(subject)})
+    event = {"at": _seconds(at), kind: Bare(subject)}
     if key := "startup" if (kind, subject) == UPGRADE else LENGTH_KEYS.get(kind):
         event[key] = _seconds(float(f"{run_length * SHARE_OF_RUN:.1g}"))
-    put(data, ["events"], [*(get(data, ["events"]) or []), event])
+    append(data, "events", event)
     if at >= END_OF_RUN * run_length:
         _lengthen(data, math.ceil(LONGER_RUN * run_length))
 

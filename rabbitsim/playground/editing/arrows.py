@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rabbitsim.errors import InputError
 from rabbitsim.playground.editing.dead_letter_keys import route_dead_letters
-from rabbitsim.playground.editing.parts import DEFAULT_EXCHANGE, Part, exchange_type, get, put, remove
+from rabbitsim.playground.editing.parts import DEFAULT_EXCHANGE, Part, append, exchange_type, get, put, remove
 from rabbitsim.playground.editing.references import DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY, names_at, references
 from rabbitsim.scenario.document import Bare, Map
 from rabbitsim.scenario.location import KeyPath
@@ -65,13 +65,11 @@ def _publish(data: Map, publisher: Part, target: Part) -> None:
 
 def _bind(data: Map, exchange: Part, target: Part) -> None:
     """Add a binding, even if the two parts already have a binding between them."""
-    binding = Map()
-    binding.update(exchange=Bare(exchange.name))
+    binding: dict[str, str] = {"exchange": Bare(exchange.name)}
     binding["queue" if target.section == "queues" else "to_exchange"] = Bare(target.name)
     if (key := _binding_key(data, exchange)) is not None:
         binding["key"] = key
-    existing = get(data, ["bindings"])
-    put(data, ["bindings"], [*(existing if isinstance(existing, list) else []), binding])
+    append(data, "bindings", binding)
 
 
 def _subscribe(data: Map, exchange: Part, consumer: Part) -> None:

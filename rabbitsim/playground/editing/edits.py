@@ -28,9 +28,7 @@ def add(data: Map, section: str) -> Selection:
     taken = {part.name for part in parts_of(data)}
     names = (f"{NOUNS[section]}{number if number > 1 else ''}" for number in count(1))
     part = Part(section, next(name for name in names if name not in taken))
-    put(data, part.path(), Map())
-    for key, value in NEW_PARTS[section].items():
-        put(data, part.path(key), Bare(value))
+    put(data, part.path(), {key: Bare(value) for key, value in NEW_PARTS[section].items()})
     if section == "publishers" and get(data, ["duration"]) is None:
         put(data, part.path("count"), Bare(NEW_COUNT))
     return [part]

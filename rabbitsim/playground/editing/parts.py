@@ -79,6 +79,11 @@ def put(data: Map, path: KeyPath, value: Any) -> None:
             data[later] = data.pop(later)
 
 
+def append(data: Map, section: str, part: dict[str, Any]) -> None:
+    existing = get(data, [section])
+    put(data, [section], [*(existing if isinstance(existing, list) else []), part])
+
+
 def remove(data: Map, path: KeyPath) -> None:
     """Remove the value at `path`. A parent that becomes empty is removed too, unless that parent is a part."""
     *parent_path, last = path
