@@ -10,20 +10,11 @@ from rabbitsim.playground.editing.parts import append, get, parts_of, put
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import Scenario, values
 from rabbitsim.scenario.document import Bare, Map
+from rabbitsim.scenario.schema import EVENTS
 from rabbitsim.text import printable
 
-LABELS = {
-    "crash": "Crash {}",
-    "stop": "Stop {}",
-    "freeze": "Freeze {}",
-    "drain": "Drain {}",
-    "isolate": "Isolate {}",
-    "start": "Start {}",
-    "redeploy": "Redeploy {}",
-    "slow": "Slow down {}",
-    "restart": "Restart the {}",
-    "alarm": "Raise a {} alarm",
-}
+# The label of any other kind of event is the kind and its subject, like "Crash node-1".
+LABELS = {"slow": "Slow down {}", "restart": "Restart the {}", "alarm": "Raise a {} alarm"}
 LENGTH_KEYS = {"restart": "downtime", "alarm": "duration", "slow": "duration"}
 UPGRADE = ("redeploy", "broker")
 SHARE_OF_RUN = 0.1  # how long a new restart or alarm lasts, and how long each node of an upgrade is down
@@ -43,13 +34,13 @@ MAX_REPLICAS = 3  # of each client, in the menu
 def _label(kind: str, subject: str) -> str:
     if (kind, subject) == UPGRADE:
         return "Rolling upgrade"
-    return printable(LABELS[kind].format(subject))
+    return printable(LABELS[kind].format(subject) if kind in LABELS else f"{kind.capitalize()} {subject}")
 
 
 def flags(data: Map) -> Iterator[Json]:
     """Yield the events that have a kind and a time. Any other event has a mistake, which the page shows elsewhere."""
     for part in list(parts_of(data, "events"))[:MAX_FLAGS]:
-        for kind in [kind for kind in LABELS if get(data, part.path(kind))][:1]:
+        for kind in [kind for kind in EVENTS if get(data, part.path(kind))][:1]:
             with suppress(ValueError):
                 at = values.duration(get(data, part.path("at")))
                 length = get(data, part.path(LENGTH_KEYS.get(kind, "downtime")))
