@@ -120,10 +120,10 @@ class Playground:
     # By hand.
 
     def by_hand(self, text: str, steps: list[Json], view: Json) -> Json:
-        return page_state.state_of(replayed([*map(step_of, steps)], draft_of(text)), _view(view))
+        return page_state.state_of(replayed(steps, draft_of(text)), _view(view))
 
     def match(self, text: str, steps: list[Json], step: Json) -> Json:
-        return preview.matches(replayed([*map(step_of, steps)], draft_of(text)), step_of(step))
+        return preview.matches(replayed(steps, draft_of(text)), step_of(step))
 
     # With traffic.
 

@@ -102,7 +102,7 @@ class _Cleaner:
 
 def _outcome(draft: Draft, steps: list[Json]) -> list[object]:
     """Return what the steps do to each message, and the state in which they leave the messages and the consumers."""
-    session = replayed([*map(step_of, steps)], draft)
+    session = replayed(steps, draft)
     server_named: dict[str, int] = {}  # the number in such a name depends on how many other queues were declared
 
     def queue(name: str) -> str | int:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 import rabbitsim
-from rabbitsim.playground.by_hand.session import replayed, step_of
+from rabbitsim.playground.by_hand.session import replayed
 from rabbitsim.playground.draft import draft_of
 from tests.playground.asking import Refused, ask, edited
 from tests.playground.test_editing import BUNDLED
@@ -37,7 +37,7 @@ class Hand:
 
     @property
     def summary(self):
-        node = replayed([*map(step_of, self.steps)], draft_of(self.text)).node
+        node = replayed(self.steps, draft_of(self.text)).node
         return rabbitsim.Result(node.run_so_far(), "").summary
 
     @property
@@ -108,7 +108,7 @@ def test_a_publishers_arrow_bears_the_key_that_it_sent_last():
 def test_typed_properties_count_and_the_picture_is_told_which_message_is_next():
     hand = Hand("queues: {q: {arguments: {x-max-priority: 5}}}\npublishers: {p: {routing_key: q, priority: 3}}\n")
     hand.do("publish", "p", key="q", priority=None).do("publish", "p", key="q").do("publish", "p", key="q", priority=4)
-    trace = replayed([*map(step_of, hand.steps)], draft_of(hand.text)).node.trace
+    trace = replayed(hand.steps, draft_of(hand.text)).node.trace
     assert [trace.numbers[copy] for copy in hand.shown["moves"]["heads"]] == [3, 2, 1]
     hand.do("publish", "p", key="q", priority=None, expiration=500).do("wait", seconds=1)
     assert hand.shown["overdue"].startswith("Message 4 has expired")
@@ -177,19 +177,19 @@ def test_random_steps_keep_the_books_and_the_preview_is_true(name):
     chance, hand = random.Random(name), Hand(name)
     senders = [each["step"] for each in hand.shown["senders"]]
     for _ in range(12):
-        session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+        session = replayed(hand.steps, draft_of(hand.text))
         consumer = chance.choice(list(session.consumers.values()))
         if consumer.held and chance.random() < 0.7:
             hand.do(chance.choice(["ack", "nack", "reject"]), consumer.name, tag=consumer.held[0].delivery_tag)
         elif chance.random() < 0.6:
             hand.do("publish", **chance.choice(senders))
             route = ask("match", text=hand.text, steps=hand.steps[:-1], step=hand.steps[-1])["route"]
-            after = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+            after = replayed(hand.steps, draft_of(hand.text))
             enqueued = [fact.queue for _, _, fact in after.node.trace.rows(after.starts[-1]) if fact.kind == "enqueued"]
             assert sorted(f"queue:{each}" for each in enqueued) == sorted(route["ends"])
         else:
             hand.do(chance.choice(["crash" if consumer.is_up else "start", "restart", "wait"]), consumer.name)
-    session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+    session = replayed(hand.steps, draft_of(hand.text))
     unacked = sum(each["unacked"] for each in hand.summary["queues"].values())
     assert unacked == sum(len(each.held) for each in session.consumers.values())
     boxes = {name for node in hand.shown["stage"]["layouts"][0]["nodes"] for name in node["names"]}
@@ -228,7 +228,7 @@ def test_edits_between_steps_leave_the_broker_as_the_scenario_says(seed):
         if "mistake" in ask("read", text=hand.text):
             hand.text = before
 
-        session = replayed([*map(step_of, hand.steps)], draft_of(hand.text))
+        session = replayed(hand.steps, draft_of(hand.text))
         wanted, held = draft_of(hand.text).rehearsal.topology, session.node.topology()
         assert set(wanted.bindings) <= set(held.bindings)
         assert {each.name: each.arguments for each in wanted.queues} == {

@@ -56,7 +56,8 @@ def step_of(given: object) -> Step:
         raise InputError("The saved steps are damaged, so the broker starts again from the beginning.") from None
 
 
-def replayed(steps: Sequence[Step], draft: Draft) -> "Session":
+def replayed(saved_steps: Sequence[object], draft: Draft) -> "Session":
+    steps = [step_of(each) for each in saved_steps]
     session = Session(draft_of(steps[0].text) if steps and steps[0].text is not None else draft)
     for step in steps:
         if step.text is not None:
