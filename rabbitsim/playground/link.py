@@ -5,7 +5,7 @@ values of an earlier version, without its comments. A "deleted word" is a name o
 scenario. Each deleted word is taken out, if the steps still do the same to every message without it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,8 +16,9 @@ from rabbitsim.playground.by_hand.session import YOU, parse_headers, replayed, s
 from rabbitsim.playground.canvas import View
 from rabbitsim.playground.draft import Draft, draft_of
 from rabbitsim.playground.editing.parts import Part
+from rabbitsim.playground.editing.rewriter import as_text
 from rabbitsim.render.player.moves import Json
-from rabbitsim.scenario.writing import inline, section
+from rabbitsim.scenario.writing import inline
 
 # For each step, its earlier scenario and its headers as values. A step may have neither.
 History = list[tuple[Json | None, Json | None]]
@@ -89,12 +90,12 @@ class _Cleaner:
         return False
 
     def _as_steps(self, history: History) -> list[Json]:
-        steps, now, previous = [], _as_text(self.draft.raw), None
+        steps, now, previous = [], as_text(self.draft.raw), None
         for original, (values, headers) in zip(self.steps, history, strict=True):
             step = {key: value for key, value in original.items() if key not in ("text", "headers")}
             if headers:
                 step["headers"] = inline(headers)[1:-1]
-            if values is not None and (text := _as_text(values)) != previous:
+            if values is not None and (text := as_text(values)) != previous:
                 step["text"], previous = self.draft.text if text == now else text, text
             steps.append(step)
         return steps
@@ -122,10 +123,6 @@ def _outcome(draft: Draft, steps: list[Json]) -> list[object]:
     entries = [entry for each in queues.values() for entry in each.ready]
     entries += [entry for each in consumers for entry in each.held]
     return [*outcome, {entry.copy: (entry.expires, entry.message.size) for entry in entries}]
-
-
-def _as_text(values: Mapping[str, Any]) -> str:
-    return "".join(section(key, value) for key, value in values.items())
 
 
 def _words(node: Any) -> Iterator[str]:

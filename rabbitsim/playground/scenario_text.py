@@ -9,7 +9,7 @@ from rabbitsim.files import bundled
 from rabbitsim.model.versions import DEFAULT_VERSION, Version, version_named
 from rabbitsim.playground.draft import Draft
 from rabbitsim.playground.editing.parts import get, put, remove
-from rabbitsim.playground.editing.rewriter import rewrite
+from rabbitsim.playground.editing.rewriter import as_text, rewrite
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse, rehearse_definitions
 from rabbitsim.render.player.moves import Json
 from rabbitsim.scenario import document, load
@@ -18,7 +18,6 @@ from rabbitsim.scenario.input_file import InputFile, read_input
 from rabbitsim.scenario.loader import find_input
 from rabbitsim.scenario.recognition import FileKind, kind_of
 from rabbitsim.scenario.topology_keys import topology_keys
-from rabbitsim.scenario.writing import section
 from rabbitsim.text import plural, printable
 
 DEFAULT_EXAMPLE = "worker"
@@ -35,7 +34,7 @@ def open_file(file: InputFile, vhost: str | None = None, version: Version | None
     if vhost is None and len(in_use) > 1 and "/" not in in_use:
         vhost = in_use[0]
     rehearsal = rehearse_definitions(definitions.select(vhost), definitions.version)
-    text = EMPTY_SCENARIO + "".join(section(*entry) for entry in _as_scenario(rehearsal, {}).items())
+    text = EMPTY_SCENARIO + as_text(_as_scenario(rehearsal, {}))
     notes = [*map(printable, definitions.warnings), *_notes_on_omissions(rehearsal)]
     if definitions.scenario:
         notes.append("Left out: the service's publishers and consumers, which only `rabbitsim diagram` draws.")

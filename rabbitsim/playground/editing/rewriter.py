@@ -54,10 +54,14 @@ def rewrite(text: str, wanted: dict[str, Any]) -> str:
     stream = iter(YAML(typ="safe", pure=True).parse(text))
     first = next((event for event in stream if isinstance(event, events.MappingStartEvent)), None)
     if first is None:
-        return text + "".join(section(key, value) for key, value in wanted.items())
+        return text + as_text(wanted)
     rewriter = _Rewriter(text, _parse_span(first, stream, text))
     rewriter.change(rewriter.root, wanted, None)
     return rewriter.result()
+
+
+def as_text(values: dict[str, Any]) -> str:
+    return "".join(section(key, value) for key, value in values.items())
 
 
 def _parse_span(event: Any, stream: Iterator[Any], text: str) -> Span:
