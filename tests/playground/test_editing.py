@@ -245,6 +245,12 @@ def test_a_mistake_has_its_line_part_and_field_also_in_a_client_that_is_not_conn
     assert (found["line"], found["part"], found["field"]) == (3, "consumers:c", "prefetch")
 
 
+@pytest.mark.parametrize("exchange", ["amq.topic", "amq.rabbitmq.trace"])
+def test_a_new_binding_to_a_built_in_topic_exchange_matches_every_key(exchange):
+    text = edited("queues: {q: {}}\n", "connect", f"exchanges:{exchange}", to="queues:q")
+    assert values(text)["bindings"] == [{"exchange": exchange, "queue": "q", "key": "#"}]
+
+
 @pytest.mark.parametrize("section", FIELDS)
 def test_every_field_is_explained_and_no_explanation_is_left_over(section):
     assert {field["key"] for field in fields_of(section)} == FIELDS[section].keys()

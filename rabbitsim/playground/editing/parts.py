@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
 from rabbitsim.scenario.document import Map
 from rabbitsim.scenario.location import KeyPath, find_key, plain_key
 from rabbitsim.scenario.schema import Scenario
@@ -105,5 +106,5 @@ def _key_as_written(node: Any, path: KeyPath, depth: int) -> str:
 
 
 def exchange_type(data: Map, exchange: Part) -> str:
-    built_in = {"amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers"}
+    built_in = {each.name: each.type for each in BUILT_IN_EXCHANGES}
     return str(get(data, exchange.path("type")) or built_in.get(exchange.name, "direct")).lower()
