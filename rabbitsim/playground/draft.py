@@ -4,10 +4,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from rabbitsim.playground.editing.arrows import is_connected
+from rabbitsim.playground.editing.edits import unlink
 from rabbitsim.playground.editing.parts import Part, get, parts_of
 from rabbitsim.playground.editing.references import references
 from rabbitsim.preflight.rehearsal import Rehearsal, rehearse
-from rabbitsim.scenario import Scenario, document, overrides
+from rabbitsim.scenario import Scenario, document
 from rabbitsim.scenario.document import Map
 from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.scenario.loader import as_mapping, checked, validated
@@ -40,13 +41,7 @@ class Draft:
     def connected(self) -> Map:
         """The values without the unconnected clients, and without the events and work times that refer to them."""
         data: Map = document.copy(self.raw, FILE)
-        dangling = [each for each in references(data) if each.target in self.unconnected]
-        events = {int(each.owner.name) for each in dangling if each.owner.section == "events"}
-        for number in sorted(events, reverse=True):
-            overrides.apply(data, f"events.{number}", None)  # the other events keep their line numbers
-        for reference in dangling:
-            if reference.owner.section == "consumers":
-                get(data, reference.path).pop(reference.target.name)
+        unlink(data, (each for each in references(data) if each.target in self.unconnected))
         for part in self.unconnected:
             get(data, [part.section]).pop(part.name)
         return data

@@ -74,7 +74,9 @@ def runnable_text(draft: Draft) -> str:
     old, new = (text.removesuffix("\n").split("\n") for text in (draft.text, rewrite(draft.text, draft.connected)))
     lines = []
     for change, old_start, old_stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
-        lines += [f"# {line}" for line in old[old_start:old_stop] if change != "equal"] + new[new_start:new_stop]
+        if change != "equal":
+            lines += [f"# {line}" if line else "" for line in old[old_start:old_stop]]
+        lines += new[new_start:new_stop]
     return "\n".join(lines) + "\n"
 
 

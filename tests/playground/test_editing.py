@@ -251,6 +251,14 @@ def test_a_new_binding_to_a_built_in_topic_exchange_matches_every_key(exchange):
     assert values(text)["bindings"] == [{"exchange": exchange, "queue": "q", "key": "#"}]
 
 
+def test_what_names_a_client_that_is_not_connected_is_left_out_with_it():
+    text = "queues: {q: {}}\npublishers: {p: {}}\nconsumers: {c: {queue: q, work: {by_publisher: {p: 5ms}}}}\n"
+    assert "mistake" not in ask("read", text=text)
+    assert ask("read", text=text.replace("{p: 5ms}", "[p]"))["mistake"]["line"] == 3
+    text += "events:\n  - {at: 1s, crash: p}\n  - {at: 1s, crash: nobody}\n"
+    assert ask("read", text=text)["mistake"]["line"] == 6
+
+
 @pytest.mark.parametrize("section", FIELDS)
 def test_every_field_is_explained_and_no_explanation_is_left_over(section):
     assert {field["key"] for field in fields_of(section)} == FIELDS[section].keys()

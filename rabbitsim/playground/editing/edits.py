@@ -64,16 +64,17 @@ def _renamed(node: Any, old: str, new: str) -> Any:
 
 
 def delete(data: Map, part: Part) -> Selection:
-    _unlink(data, (each for each in references(data) if each.target == part and each.owner != part), part.path())
+    unlink(data, (each for each in references(data) if each.target == part and each.owner != part), part.path())
     return []
 
 
 def disconnect(data: Map, source: Part, target: Part) -> Selection:
-    _unlink(data, (each for each in references(data) if each.arrow == (source, target)))
+    unlink(data, (each for each in references(data) if each.arrow == (source, target)))
     return []
 
 
-def _unlink(data: Map, links: Iterable[Reference], *extra_paths: KeyPath) -> None:
+def unlink(data: Map, links: Iterable[Reference], *extra_paths: KeyPath) -> None:
+    """Remove these references, and the keys that depend on them."""
     to_remove = set(map(tuple, extra_paths))
     for reference in list(links):
         node, name = get(data, reference.path), reference.target.name

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
+from rabbitsim.scenario import overrides
 from rabbitsim.scenario.document import Map
 from rabbitsim.scenario.location import KeyPath, find_key, plain_key
 from rabbitsim.scenario.schema import Scenario
@@ -90,7 +91,7 @@ def remove(data: Map, path: KeyPath) -> None:
     *parent_path, last = path
     parent = get(data, parent_path)
     if isinstance(parent, list) and isinstance(last, int):
-        del parent[last]
+        overrides.apply(data, f"{path[0]}.{last}", None)  # the section's other parts keep their line numbers
     elif isinstance(parent, dict) and (key := _key_as_written(parent, path, len(parent_path))) in parent:
         del parent[key]
     else:
