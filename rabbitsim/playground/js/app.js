@@ -18,7 +18,7 @@ import { atLine } from "./types.js";
 import { Workspace } from "./workspace.js";
 
 /**
- * @typedef {import("./canvas.js").Edit} Edit
+ * @typedef {import("./types.js").Edit} Edit
  * @typedef {import("./workspace.js").Version} Version
  * @typedef {{run: (parts: string[]) => unknown, parts: string[], gesture?: string}} Task While a task waits, `parts`
  *   follows the parts that the task is about.
@@ -33,7 +33,7 @@ export class App {
   gesture = 0; // counts the presses of the mouse and the keys. What one press changes is one step for Undo
   #interruptions = 0; // counts the clicks and the typing
   /** @type {Task[]} */ #tasks = [];
-  /** @type {import("./identity.js").Parts} */ #parts = {}; // of the last text that was valid YAML
+  /** @type {import("./types.js").Parts} */ #parts = {}; // of the last text that was valid YAML
   /** @type {string | undefined} */ #readText; // the text that `reading` describes
   /** @type {{of?: Version, content?: Version}} */ #link = {};
   #isStale = false;
@@ -299,7 +299,7 @@ export class App {
 
   /**
    * Update every id that the page holds, so that it still means the same part.
-   * @param {import("./identity.js").Parts} parts
+   * @param {import("./types.js").Parts} parts
    */
   #followParts(parts) {
     const before = this.#parts,

@@ -5,7 +5,7 @@ import { around, centre } from "../../render/player/js/stage.js";
 import { sectionOf } from "./types.js";
 
 /**
- * @import { View } from "./types.js"
+ * @import { Edit, HeldLayout, View } from "./types.js"
  * @import { Node } from "./canvas.js"
  */
 
@@ -33,7 +33,7 @@ export class Arrangement {
   tidyings = 0; // counts the requests for a fresh layout
   touched = ""; // the part that was changed last. If its box no longer fits between the others, that box gives way
   /** @type {View | undefined} */ #drawnFor; // is undefined if the picture's places are not to be kept
-  /** @type {import("./canvas.js").Held | undefined} */ #held;
+  /** @type {HeldLayout | undefined} */ #held;
   /** @type {View["places"]} */ #asked; // also has the boxes that the picture leaves out for now
 
   /** @param {import("./app.js").App} app */
@@ -41,7 +41,7 @@ export class Arrangement {
     this.app = app;
   }
 
-  /** Note that a new picture is about to be shown. @param {View} view @param {import("./canvas.js").Held} [held] */
+  /** Note that a new picture is about to be shown. @param {View} view @param {HeldLayout} [held] */
   drawn(view, held) {
     [this.#drawnFor, this.#held] = [view, held];
     if (!held) this.#asked = undefined;
@@ -99,7 +99,7 @@ export class Arrangement {
 
   /**
    * Return the view that is saved with an edit.
-   * @param {import("./canvas.js").Edit} edit @param {View} view @param {string} part The part that the edit selects.
+   * @param {Edit} edit @param {View} view @param {string} part The part that the edit selects.
    */
   after({ do: action, at }, view, part) {
     if (!["add", "connect"].includes(action) || (this.app.playback.isCrowded && !at)) return view;

@@ -11,9 +11,6 @@ import { nameOf, sectionOf } from "./types.js";
  * @typedef {import("../../render/player/js/stage.js").Edge} Edge
  * @typedef {{node: Node, from: number[], fromDot: boolean, hasMoved: boolean, message?: number}} Drag From a dot, it
  *   only connects. `message` is the message in the box that was pressed.
- * @typedef {{shape: string, shown: string}} Held The layout that the places belong to, and the layout that has them.
- * @typedef {import("./types.js").Shown & {held?: Held}} Shown
- * @typedef {Omit<import("./types.js").Edit, "to"> & {to?: unknown, at?: number[]}} Edit `at` is a new box's place.
  */
 
 const STEP = 20; // how far an arrow key moves a box

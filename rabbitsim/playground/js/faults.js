@@ -1,12 +1,7 @@
 // The scenario's events, as flags on the player's timeline. A menu adds an event, and a drag or an arrow key moves it.
 import { button, make, ui } from "./dom.js";
 
-/**
- * @typedef {{part: string, label: string, at: number, lasts: number}} Fault Times are in seconds.
- * @typedef {{label: string, key: string, to: string}} Choice
- * @typedef {import("./types.js").Reading & {faults?: Fault[], faultChoices?: Choice[],
- *   nodeChoices?: Record<string, Choice[]>}} Reading
- */
+/** @import { Choice, Fault } from "./types.js" */
 
 const STOPS = 100; // about this many round times lie on the timeline
 const MIN_DRAG = 4; // pixels. A shorter drag counts as a click
@@ -53,7 +48,7 @@ export class Faults {
   #offerAll() {
     const { app } = this,
       { transport } = app.canvas,
-      { faultChoices = [] } = /** @type {Reading} */ (app.reading);
+      { faultChoices = [] } = app.reading;
     transport.pause();
     // A fault at either end of the run would show nothing.
     const { length } = this.#axis,
@@ -70,8 +65,7 @@ export class Faults {
    * @param {string} node @param {string[]} faults @param {Element} opener
    */
   offerFor(node, faults, opener) {
-    const { reading } = this.app,
-      { nodeChoices = {} } = /** @type {Reading} */ (reading);
+    const { nodeChoices = {} } = this.app.reading;
     const { left, bottom } = opener.getBoundingClientRect(),
       playsOn = this.#playsOn;
     const isDown = faults.includes("crashed") || faults.includes("stopped"),
@@ -122,7 +116,7 @@ export class Faults {
   /** Draw the flags. A flag that would cover another flag goes in a further row. */
   show() {
     const { reading, selection, canvas } = this.app,
-      { faults = [] } = /** @type {Reading} */ (reading);
+      { faults = [] } = reading;
     const drawn = JSON.stringify([faults, this.#axis, canvas.ui.timeline.offsetWidth]);
     if (this.#drawn !== (this.#drawn = drawn)) {
       const focused = [...this.#flags.children].findIndex((flag) => flag === canvas.root.activeElement);

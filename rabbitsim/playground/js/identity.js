@@ -2,7 +2,7 @@
 // when the part is renamed, or when an earlier item of its list is deleted.
 import { isListed, sectionOf, TOP_LEVEL } from "./types.js";
 
-/** @typedef {Record<string, import("./types.js").Part>} Parts */
+/** @import { Parts } from "./types.js" */
 
 /**
  * Return a part's id after one change, or "" if the part is gone.

@@ -173,7 +173,7 @@ export class Playback {
     }
   }
 
-  /** @param {import("./canvas.js").Shown} shown @param {"hand" | "traffic" | "sketch"} kind */
+  /** @param {import("./types.js").Shown} shown @param {"hand" | "traffic" | "sketch"} kind */
   #load(shown, kind) {
     const { canvas, arrangement } = this.app,
       pace = canvas.ui.pace.value;

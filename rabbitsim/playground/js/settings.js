@@ -100,7 +100,7 @@ export class Settings {
     this.#offerTargets(parts);
   }
 
-  /** @param {Record<string, import("./types.js").Part>} parts */
+  /** @param {import("./types.js").Parts} parts */
   #listParts(parts) {
     const { selection } = this.app,
       options = Object.entries(parts).map(([id, { label }]) => new Option(label, id));
@@ -172,7 +172,7 @@ export class Settings {
     return make("div", { className: "field" }, label, input, make("small", {}, help), problem);
   }
 
-  /** @param {Record<string, import("./types.js").Part>} parts */
+  /** @param {import("./types.js").Parts} parts */
   #fill(parts) {
     const { mistake } = this.app;
     let isAtField = false;
@@ -198,7 +198,7 @@ export class Settings {
   }
 
   /** Offer a menu of arrow targets. It works without a pointer, and when the picture cannot show both ends. */
-  #offerTargets(/** @type {Record<string, import("./types.js").Part>} */ parts) {
+  #offerTargets(/** @type {import("./types.js").Parts} */ parts) {
     const [source = TOP_LEVEL, second] = this.app.selection,
       fits = (/** @type {string} */ id) =>
         id !== source && `${sectionOf(source)} ${sectionOf(id)}` in this.app.start.ways;

@@ -5,7 +5,7 @@ import { Cancelled } from "./engine.js";
 import { outlinesOf, plots } from "./plot.js";
 import { nameOf, sectionOf, TOP_LEVEL } from "./types.js";
 
-/** @typedef {import("./types.js").Slider} Slider @typedef {Record<string, import("./types.js").Part>} Parts */
+/** @import { Parts, Slider } from "./types.js" */
 /** @typedef {{figures: import("./types.js").Figures, parts: Parts}} Run */
 
 /** @type {Record<string, string[]>} */

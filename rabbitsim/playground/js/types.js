@@ -17,13 +17,19 @@
  *
  * @typedef {{text: string, line: ?number, part: ?string, field: string, cause: string}} Mistake
  * @typedef {{label: string, values: Record<string, string>, line: ?number}} Part Its id is "section:name".
+ * @typedef {Record<string, Part>} Parts
  * @typedef {{ends: string[], owner: string, fields: string[], about: string}} Arrow
  * @typedef {{part: string, key: string, stops: number[], labels: string[], at: number, now: string}} Slider
+ * @typedef {{part: string, label: string, at: number, lasts: number}} Fault Times are in seconds.
+ * @typedef {{label: string, key: string, to: string}} Choice
  *
  * @typedef {object} Reading The description of a scenario's text. After a mistake, some properties are missing.
- * @property {Record<string, Part>} [parts]
+ * @property {Parts} [parts]
  * @property {Arrow[]} [arrows]
  * @property {Slider[]} [sliders]
+ * @property {Fault[]} [faults]
+ * @property {Choice[]} [faultChoices]
+ * @property {Record<string, Choice[]>} [nodeChoices]
  * @property {string[]} [unconnected]
  * @property {string} [title]
  * @property {string} [description]
@@ -31,12 +37,14 @@
  * @property {Mistake} [mistake]
  * @property {Opened} [pasted] The converted scenario, if the text is a definitions export.
  *
- * @typedef {{do: string, part: string, key?: string, to?: string | number | Record<string, number>}} Edit
+ * @typedef {{do: string, part: string, key?: string, to?: unknown, at?: number[]}} Edit `at` is a new box's place.
  * @typedef {{places?: Record<string, number[]>, shape?: string, focus?: string}} View
  * @typedef {{do?: string, text?: string, client?: string, exchange?: string, key?: string, headers?: string,
  *   persistent?: boolean, mandatory?: boolean, priority?: ?number, expiration?: ?number,
  *   tag?: number, seconds?: number}} Step
- * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean,
+ * @typedef {{shape: string, shown: string}} HeldLayout The layout that the places belong to, and the layout
+ *   that has them.
+ * @typedef {{stage: import("../../render/player/js/stage.js").StageData, isCrowded: boolean, held?: HeldLayout,
  *   moves: import("../../render/player/js/tape.js").Batch}} Shown
  *
  * @typedef {{tag: number, message: number, about: string, answers: string[]}} Held

@@ -5,7 +5,7 @@
  * @typedef {{text: string, steps: import("./types.js").Step[], view: import("./types.js").View,
  *   pinned?: Pinned, good?: string}} Version Everything that Undo takes back.
  * @typedef {"hand" | "traffic"} Mode
- * @typedef {{figures: import("./plot.js").Outlines, parts: Record<string, import("./types.js").Part>}} Pinned
+ * @typedef {{figures: import("./plot.js").Outlines, parts: import("./types.js").Parts}} Pinned
  */
 
 const STORAGE_KEY = `rabbitsim playground ${location.pathname}`;
