@@ -256,7 +256,7 @@ export class App {
     if (task) return task.run(task.parts);
     this.toolbar.show();
     this.settings.show();
-    this.traffic.showSliders(this.reading.sliders);
+    this.traffic.showSliders();
     await this.updateLink().catch(this.showError); // the picture does not depend on the link
     await this.playback.show();
     this.traffic.showPinned();
@@ -285,7 +285,7 @@ export class App {
 
   /** @param {string} text @param {import("./types.js").Reading} reading */
   #showReading(text, reading) {
-    const { parts, mistake, sliders, title = this.title } = (this.reading = reading);
+    const { parts, mistake, title = this.title } = (this.reading = reading);
     if (!mistake) {
       this.work.good = text;
       document.title = `${(this.title = title)} · rabbitsim playground`;
@@ -294,7 +294,7 @@ export class App {
     }
     if (parts) this.#followParts(parts);
     this.showMistake(mistake);
-    this.traffic.showSliders(sliders);
+    this.traffic.showSliders();
   }
 
   /**
@@ -329,7 +329,7 @@ export class App {
     this.editor.show();
     this.canvas.markSelection();
     this.faults.show();
-    if (isNew) this.traffic.showSliders(this.reading.sliders);
+    if (isNew) this.traffic.showSliders();
   }
 
   /** Show another scenario, with nothing left of this one. @param {Version} version */

@@ -1,4 +1,5 @@
 // The player, with boxes and arrows that can be selected, moved and connected, by pointer or by keyboard.
+import { moveCursors } from "../../render/charts/js/chart.js";
 import { MIN_DRAG, Player } from "../../render/player/js/player.js";
 import { around, centre } from "../../render/player/js/stage.js";
 import { placeOf } from "./arrangement.js";
@@ -61,7 +62,7 @@ export class Canvas extends Player {
     transport.show = () => {
       if (this.isFrozen) return;
       show();
-      app.traffic?.moveCursor(transport.time / 1e6);
+      moveCursors(ui.plots, transport.time / 1e6);
       app.hand?.showPastNotice();
     };
     stage.setAttribute("role", "group");

@@ -43,8 +43,7 @@ export class TrafficPanel {
     for (const part of [ui.results, ui.pinned, ui.plots, ui.findings]) sizes.observe(part);
   }
 
-  /** @param {Slider[] | undefined} all */
-  showSliders(all) {
+  showSliders(all = this.app.reading.sliders) {
     ui.sliders.inert = !all;
     if (!all) return;
     const parts = [...new Set(all.map((slider) => slider.part))];
@@ -128,7 +127,7 @@ export class TrafficPanel {
     const { transport, tape } = this.app.canvas,
       seek = (/** @type {number} */ seconds) => transport.seek(tape.stepAt(seconds * 1e6));
     ui.plots.replaceChildren(...plots(figures, pinned?.figures, seek));
-    this.moveCursor(transport.time / 1e6);
+    moveCursors(ui.plots, transport.time / 1e6);
     ui.pinned.hidden = !changes;
     ui.changes.textContent = changes?.length ? `Since then: ${changes.join("; ")}.` : "Now change something.";
   }
@@ -148,11 +147,6 @@ export class TrafficPanel {
       if (chapter) canvas.timeline.open(chapter);
     };
     return make("li", { onclick: watch }, ...withCode(text));
-  }
-
-  /** @param {number} seconds The player's current time. */
-  moveCursor(seconds) {
-    moveCursors(ui.plots, seconds);
   }
 
   /** @param {Run} [run] */
