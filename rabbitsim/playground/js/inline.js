@@ -1,6 +1,6 @@
 // Edits a box's name, or an arrow's key, in a field that lies over the picture.
 import { make } from "./dom.js";
-import { nameOf } from "./types.js";
+import { labelOf, nameOf } from "./types.js";
 
 /** @typedef {{owner: string, key: string, value: string}} Target */
 
@@ -43,7 +43,7 @@ export class InlineEditor {
     const targets = this.#targets();
     if (!targets.length || !this.app.canvas.selectedShape) return false;
     this.#fields = targets.map((target) => {
-      const label = target.key.replace(/^arguments\./, "").replace(/[._]/g, " ");
+      const label = labelOf(target.key);
       const input = make("input", { value: target.value, ariaLabel: label, placeholder: label, spellcheck: false });
       input.autocapitalize = "off";
       input.oninput = () => this.place();

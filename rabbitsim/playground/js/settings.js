@@ -1,6 +1,6 @@
 // The settings form of the selected part or arrow, or else of the whole scenario. The fields come from the schema.
 import { button, make, refill, ui, withCode } from "./dom.js";
-import { isListed, nameOf, sectionOf, TOP_LEVEL } from "./types.js";
+import { isListed, labelOf, nameOf, sectionOf, TOP_LEVEL } from "./types.js";
 
 /**
  * @typedef {import("./types.js").Field} Field
@@ -168,7 +168,7 @@ export class Settings {
     input.oninput = () => (row.state = "typed");
     input.onchange = input.onblur = () => this.commit();
     this.#rows.push(row);
-    const label = make("label", { htmlFor: id }, key.replace(/^arguments\./, "").replace(/[._]/g, " "));
+    const label = make("label", { htmlFor: id }, labelOf(key));
     return make("div", { className: "field" }, label, input, make("small", {}, help), problem);
   }
 

@@ -70,6 +70,9 @@ export const sectionOf = (part) => part.slice(0, part.indexOf(":"));
 /** @param {string} part */
 export const nameOf = (part) => part.slice(part.indexOf(":") + 1);
 
+/** Return a field's label, like "x-message-ttl" or "give up attempts". @param {string} key */
+export const labelOf = (key) => key.replace(/^arguments\./, "").replace(/[._]/g, " ");
+
 /** Whether a part is an item of a list, so that it has a position and no name. @param {string} part */
 export const isListed = (part) => ["bindings", "events"].includes(sectionOf(part));
 
