@@ -36,7 +36,7 @@ class _Replica(NamedTuple):
     max_unacked: int
 
 
-def summarize(rows: Rows, ledger: Ledger, growth: float) -> Json:
+def summarize(rows: Rows, ledger: Ledger, outages: Outages, growth: float) -> Json:
     run, completions = rows.run, rows.completions
     totals, replicas = rows.tally(lambda fact: fact.kind), _replicas(rows)
     summary = {
@@ -50,14 +50,14 @@ def summarize(rows: Rows, ledger: Ledger, growth: float) -> Json:
         "throughput_per_s": rate(rows, completions),
         "latency_ms": latency(rows, completions),
         "publishers": _publishers(rows, str),
-        "queues": _queues(rows),
+        "queues": _queues(rows, outages),
         "consumers": _consumers(rows, replicas, str),
         "groups": _groups(rows, replicas),
         "lost": {cause: len(numbers) for cause, numbers in ledger.lost.items()},
         "growth_per_s": growth,
         "stopped": run.stopped,
-        "broker": _broker(rows),
-        "nodes": _nodes(rows),
+        "broker": _broker(rows, outages),
+        "nodes": _nodes(rows, outages),
     }
     if run.pools:
         summary["resources"] = _resources(rows)
@@ -93,14 +93,14 @@ def _mean(rows: Rows, level: Level) -> float:
     return float(level.mean(np.array(rows.window))[0]) if rows.window[1] > rows.window[0] else 0
 
 
-def _broker(rows: Rows) -> Json:
+def _broker(rows: Rows, outages: Outages) -> Json:
     opened = rows.tally(lambda fact: fact.detail if fact.kind is Kind.OPENED else None)
     return {
         "version": rows.run.version,
         "cpu": _cpu_share(rows, rows.run.cpu),
         "connections_opened": opened[Scope.CONNECTION],
         "channels_opened": opened[Scope.CHANNEL],
-        "unavailable_s": Outages(rows).any_unavailable_time() / SECOND,
+        "unavailable_s": outages.any_unavailable_time() / SECOND,
     }
 
 
@@ -112,9 +112,8 @@ def _cpu_share(rows: Rows, cpu: CpuUse | None) -> float | None:
     return round(min(float(spent / (end - start)) / cpu.cores, 1), 6)
 
 
-def _nodes(rows: Rows) -> Json:
+def _nodes(rows: Rows, outages: Outages) -> Json:
     """Only a simulation has nodes."""
-    outages = Outages(rows)
     return {
         name: {
             "up_s": (rows.run.end - outages.downtime(name)) / SECOND,
@@ -205,7 +204,7 @@ def _publishers(rows: Rows, name_of: NameOf) -> Json:
     }
 
 
-def _queues(rows: Rows) -> Json:
+def _queues(rows: Rows, outages: Outages) -> Json:
     counts = rows.tally(lambda fact: (fact.queue, fact.kind))
     left = Counter[tuple[str, Place]]()
     for fact, count in rows.counts:
@@ -213,7 +212,6 @@ def _queues(rows: Rows) -> Json:
             left[fact.queue, place] += count * fact.change(place)
     peaks = {name: level.peak for name, level in levels(rows, Place.READY, lambda fact: fact.queue)}
     drained = {name: time / SECOND for name, time in drain_times(rows)}
-    outages = Outages(rows)
     return {
         name: {
             "enqueued": counts[name, Kind.ENQUEUED],

@@ -9,7 +9,7 @@ import numpy as np
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.findings.losses import lost_by
 from rabbitsim.analysis.formatting import listing, span
-from rabbitsim.analysis.outages import UNANNOUNCED, VERBS, Outages, Period, merged, total
+from rabbitsim.analysis.outages import UNANNOUNCED, VERBS, Period, merged, total
 from rabbitsim.analysis.rows import Array
 from rabbitsim.model.finding import Cure, Finding
 from rabbitsim.model.life import Cause, Kind
@@ -35,9 +35,9 @@ def _when(evidence: Evidence, periods: list[Period]) -> str:
     return f"for {span(total(pauses))}, from {span(pauses[0].start)}{until}"
 
 
-def _unavailable(outages: Outages, why: Unavailable) -> dict[str, list[Period]]:
+def _unavailable(evidence: Evidence, why: Unavailable) -> dict[str, list[Period]]:
     """Return by queue the periods with this reason. A client's own queue is not meant to outlive its node."""
-    rows = outages.rows
+    rows, outages = evidence.rows, evidence.outages
     lasting = (name for name in outages.of_queues if name in rows.queues and not rows.queues[name].exclusive)
     found = {name: [p for p in outages.of_queues[name] if p.why is why and p.length] for name in lasting}
     return {name: periods for name, periods in found.items() if periods}
@@ -45,15 +45,14 @@ def _unavailable(outages: Outages, why: Unavailable) -> dict[str, list[Period]]:
 
 def no_majority(evidence: Evidence) -> Iterator[Finding]:
     """Report together the queues that have the same members, and so stopped at the same times."""
-    outages = Outages(evidence.rows)
-    if not (found := _unavailable(outages, Unavailable.NO_MAJORITY)):
+    if not (found := _unavailable(evidence, Unavailable.NO_MAJORITY)):
         return
     nodes, by_members = evidence.run.nodes, defaultdict[tuple[str, ...], list[str]](list)
     for name in found:
         by_members[tuple(node for node, use in nodes.items() if name in use.holds)].append(name)
     for members, names in by_members.items():
         periods = merged(each for name in names for each in found[name])
-        faults = [each for each in outages.of_nodes if each.name in (members or nodes)]
+        faults = [each for each in evidence.outages.of_nodes if each.name in (members or nodes)]
         faults = [each for each in faults if any(each.overlaps(period) for period in periods)]
         away = sorted({each.name for each in faults})
         at_once = max((len({f.name for f in faults if f.start <= each.start < f.end}) for each in faults), default=1)
@@ -87,7 +86,7 @@ def _more_members(evidence: Evidence, queues: list[str], members: int, away: int
 
 def minority_side(evidence: Evidence) -> Iterator[Finding]:
     """Report the publishers that stayed on an isolated node, while their queue worked for the other nodes."""
-    rows, outages = evidence.rows, Outages(evidence.rows)
+    rows, outages = evidence.rows, evidence.outages
     for period in outages.of_nodes:
         if period.why is not Fault.ISOLATION or period.length < STUCK:
             continue
@@ -117,8 +116,8 @@ def minority_side(evidence: Evidence) -> Iterator[Finding]:
 
 def queue_home_down(evidence: Evidence) -> Iterator[Finding]:
     """Report together the classic queues that are on the same node."""
-    rows, outages = evidence.rows, Outages(evidence.rows)
-    found = _unavailable(outages, Unavailable.HOME_DOWN)
+    rows, outages = evidence.rows, evidence.outages
+    found = _unavailable(evidence, Unavailable.HOME_DOWN)
     arrived, unwritten = (
         dict(lost_by(evidence, cause, lambda fact: fact.queue)) for cause in (Cause.HOME_DOWN, Cause.NOT_ON_DISK)
     )
@@ -154,9 +153,9 @@ def queue_home_down(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _stuck(evidence: Evidence, outages: Outages, period: Period, queue: str, group: str) -> tuple[Array, int]:
+def _stuck(evidence: Evidence, period: Period, queue: str, group: str) -> tuple[Array, int]:
     """Return the rows of the deliveries that got stuck on a failed node, and the longest time that one was stuck."""
-    rows, stages = evidence.rows, evidence.consumers.deliveries[queue, group]
+    rows, outages, stages = evidence.rows, evidence.outages, evidence.consumers.deliveries[queue, group]
     is_open = (stages.settled > period.row) & (rows.times[stages.delivered] < period.end)
     delivered, settled = stages.delivered[is_open], stages.settled[is_open]
     waits = np.minimum(rows.time_of(settled), period.end) - np.maximum(rows.times[delivered], period.start)
@@ -168,12 +167,12 @@ def _stuck(evidence: Evidence, outages: Outages, period: Period, queue: str, gro
 
 
 def unreachable_consumer(evidence: Evidence) -> Iterator[Finding]:
-    rows, outages, reported = evidence.rows, Outages(evidence.rows), set()
+    rows, outages, reported = evidence.rows, evidence.outages, set()
     for period in (each for each in outages.of_nodes if each.why in UNANNOUNCED):
         for queue, group in evidence.consumers.deliveries:
             if (queue, group) in reported or queue in rows.owners or queue in rows.streams or queue not in rows.queues:
                 continue
-            stuck, longest = _stuck(evidence, outages, period, queue, group)
+            stuck, longest = _stuck(evidence, period, queue, group)
             if len(stuck):
                 reported.add((queue, group))
                 rule, cures = _why_stuck(evidence, period, queue, group, stuck)

@@ -8,6 +8,7 @@ from rabbitsim.analysis.capacity import Load, MeanWork, loads
 from rabbitsim.analysis.consumers import Consumers
 from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.ledger import Ledger, ledger
+from rabbitsim.analysis.outages import Outages
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.useful_work import useful_work
@@ -24,6 +25,7 @@ class Evidence:
     def __init__(self, run: Run, mean_work: Mapping[str, MeanWork]) -> None:
         self.run, self.rows, self.mean_work = run, Rows(run), mean_work
         self.version, self.consumers = VERSIONS[run.version], Consumers(self.rows)
+        self.outages = Outages(self.rows)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -37,7 +39,7 @@ class Evidence:
     def summary(self) -> Json:
         """The summary without its findings."""
         growth = sum(each.growth for each in self.loads)
-        return summarize(self.rows, self.ledger, growth) | {"useful": useful_work(self.rows, self.ledger)}
+        return summarize(self.rows, self.ledger, self.outages, growth) | {"useful": useful_work(self.rows, self.ledger)}
 
     def at(self, row: int) -> tuple[int, int | None, int]:
         """Return the time, the message and the row that a finding points to: `Finding(code, text, *at(row))`."""

@@ -10,7 +10,7 @@ import numpy as np
 from rabbitsim.analysis.findings import retries
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import listing, span
-from rabbitsim.analysis.outages import VERBS, Outages, Period
+from rabbitsim.analysis.outages import VERBS, Period
 from rabbitsim.analysis.rows import Array
 from rabbitsim.model.finding import Cure, Finding
 from rabbitsim.model.life import Kind, Place
@@ -35,9 +35,8 @@ class _Duplicate(NamedTuple):
 
 def duplicates(evidence: Evidence) -> Iterator[Finding]:
     """If faults of nodes caused duplicates, name each fault and each client, in place of the general rules."""
-    outages = Outages(evidence.rows)
     for finding in retries.duplicates(evidence):
-        by_way = _by_way(evidence, outages) if any(each.name for each in outages.of_nodes) else {}
+        by_way = _by_way(evidence) if any(each.name for each in evidence.outages.of_nodes) else {}
         yield _explained(evidence, finding, by_way) if by_way else finding
 
 
@@ -54,8 +53,8 @@ def _repeats(evidence: Evidence) -> Array:
     return extra[extra > 0]
 
 
-def _by_way(evidence: Evidence, outages: Outages) -> dict[str, list[_Duplicate]]:
-    rows, found = evidence.rows, defaultdict[str, list[_Duplicate]](list)
+def _by_way(evidence: Evidence) -> dict[str, list[_Duplicate]]:
+    rows, outages, found = evidence.rows, evidence.outages, defaultdict[str, list[_Duplicate]](list)
     repeated = rows.row_by_copy(lambda fact: fact.kind in REPEATS)
     sent = rows.row_by_copy(lambda fact: fact.kind in (Kind.PUBLISHED, Kind.RESENT, Kind.DELIVERED))
     for copy in _repeats(evidence).tolist():

@@ -8,7 +8,7 @@ import numpy as np
 from rabbitsim.analysis.findings.cluster import STUCK
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import span
-from rabbitsim.analysis.outages import Outages, Period
+from rabbitsim.analysis.outages import Period
 from rabbitsim.analysis.rows import NO_ROWS
 from rabbitsim.analysis.series import NOTHING, levels, uptime
 from rabbitsim.model.finding import Cure, Finding
@@ -22,9 +22,9 @@ PILE = 20  # if this many more messages wait in a queue, its other consumers did
 
 def silent_node(evidence: Evidence) -> Iterator[Finding]:
     """Report the clients that kept waiting on a frozen node."""
-    rows, outages = evidence.rows, Outages(evidence.rows)
+    rows, outages = evidence.rows, evidence.outages
     for period in (each for each in outages.of_nodes if each.why is Fault.FREEZE and len(evidence.run.nodes) > 1):
-        if not (waits := dict(_waits_on(evidence, outages, period))):
+        if not (waits := dict(_waits_on(evidence, period))):
             continue
         longest = max(waits, key=waits.__getitem__)
         ending = "and noticed nothing"
@@ -42,9 +42,9 @@ def silent_node(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _waits_on(evidence: Evidence, outages: Outages, freeze: Period) -> Iterator[tuple[str, int]]:
+def _waits_on(evidence: Evidence, freeze: Period) -> Iterator[tuple[str, int]]:
     """Yield each client that held up messages by waiting on a frozen node, and its wait. Publishers come first."""
-    rows, consumers = evidence.rows, evidence.consumers
+    rows, consumers, outages = evidence.rows, evidence.consumers, evidence.outages
     gave_up = dict(rows.grouped(lambda f: f.client if f.kind is Kind.UNANSWERED and f.detail == freeze.name else None))
     on_node = {each for each in rows.run.clients if outages.node_of(each, freeze.row) == freeze.name}
     ready = dict(levels(rows, Place.READY, lambda fact: fact.queue))
