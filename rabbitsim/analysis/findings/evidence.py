@@ -61,14 +61,14 @@ class Evidence:
 
     # Changes for cures. Only a scenario has settings to change.
 
-    def consumer_changes(self, client: str, **settings: Any) -> dict[str, Any]:
-        return self._changes(f"consumers.{self.rows.group_of(client)}", settings)
+    def consumer_changes(self, *clients: str, **settings: Any) -> dict[str, Any]:
+        return self._changes([f"consumers.{self.rows.group_of(each)}" for each in clients], settings)
 
-    def publisher_changes(self, client: str, **settings: Any) -> dict[str, Any]:
-        return self._changes(f"publishers.{self.rows.group_of(client)}", settings)
+    def publisher_changes(self, *clients: str, **settings: Any) -> dict[str, Any]:
+        return self._changes([f"publishers.{self.rows.group_of(each)}" for each in clients], settings)
 
     def queue_changes(self, queue: str, arguments: Changes) -> dict[str, Any]:
-        return {} if queue in self.rows.owners else self._changes(f"queues.{queue}.arguments", arguments)
+        return {} if queue in self.rows.owners else self._changes([f"queues.{queue}.arguments"], arguments)
 
     def prefetch_changes(self, subscription: Subscription, prefetch: int) -> dict[str, Any]:
         """Return the changes that set a prefetch, with the other settings that a small prefetch needs."""
@@ -88,5 +88,5 @@ class Evidence:
             acks["ack_every"] = 1
         return self.consumer_changes(subscription.client, **acks)
 
-    def _changes(self, path: str, settings: Changes) -> dict[str, Any]:
-        return {f"{path}.{key}": value for key, value in settings.items()} if self.run.clients else {}
+    def _changes(self, paths: list[str], settings: Changes) -> dict[str, Any]:
+        return {f"{path}.{key}": value for path in paths for key, value in settings.items()} if self.run.clients else {}

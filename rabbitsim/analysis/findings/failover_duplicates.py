@@ -89,7 +89,7 @@ def _explained(evidence: Evidence, finding: Finding, by_way: dict[str, list[_Dup
     if len(resent := by_way.get(WOKE_UP, [])) <= CONFIRM_BATCH:
         return replace(finding, text=" ".join(sentences))
     # A shorter heartbeat is no cure. It makes a publisher give up on a node that would have come back in time.
-    limits = {path: CONFIRM_BATCH for each in resent for path in evidence.publisher_changes(each.client, confirm=None)}
+    limits = evidence.publisher_changes(*(each.client for each in resent), confirm=CONFIRM_BATCH)
     cure = Cure("Limit how many messages are unconfirmed: give `confirm` a batch size.", limits)
     sentences.append("Duplicates are harmless only if the handler is idempotent (safe to repeat).")
     return replace(finding, text=" ".join(sentences), proposals=(cure,))

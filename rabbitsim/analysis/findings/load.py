@@ -163,8 +163,7 @@ def _all_down(
     effects += [f"{plural(gone, 'message')} expired or exceeded the length limit"] if gone else []
     cure = Cure("Run a second consumer that does not go down at the same time, or restart the consumer sooner.")
     if not start:
-        changes = {path: "0s" for each in clients for path in evidence.consumer_changes(each, start=0)}
-        cure = Cure("Start the consumer before the messages arrive.", changes)
+        cure = Cure("Start the consumer before the messages arrive.", evidence.consumer_changes(*clients, start="0s"))
     return Finding(
         "consumer-down",
         f"No consumer: {evidence.names(clients)} was down {when}. Nobody read {evidence.queue(queue)} in that time"
@@ -239,9 +238,7 @@ def hot_shard(evidence: Evidence) -> Iterator[Finding]:
         if max(waits, default=0) < NOTICEABLE and evidence.summary["queues"][queue]["ready"] < FEWEST_TO_JUDGE:
             continue
         keys = {"routing_key": None, "routing_key_template": "key.{id}", "ids": SPREAD_KEYS}
-        changes = {
-            path: new for each in senders[name, key] for path, new in evidence.publisher_changes(each, **keys).items()
-        }
+        changes = evidence.publisher_changes(*senders[name, key], **keys)
         yield Finding(
             "hot-shard",
             f"Hot shard: exchange '{name}' sent {count / by_key.total():.0%} of its messages to "

@@ -178,7 +178,7 @@ def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
             continue
         numbers = rows.numbers_at(lost)
         senders = [client for client, sent in rows.published.items() if np.isin(rows.numbers_at(sent), numbers).any()]
-        changes = {key: True for client in senders for key in evidence.publisher_changes(client, persistent=True)}
+        changes = evidence.publisher_changes(*senders, persistent=True)
         why, fix = "they were not persistent", "Publish with delivery_mode 2, which is `persistent`."
         if not rows.queues[name].durable:
             why, fix = "the queue is not durable", "Declare the queue as durable, and publish with delivery_mode 2."
