@@ -19,10 +19,6 @@ from rabbitsim.text import plural
 
 LOOP = DEFAULT_DELIVERY_LIMIT + 2  # this many deliveries of a message are a loop: more than the default limit allows
 WAYS_BACK = {Kind.REQUEUED, Kind.DELAYED, Kind.DEAD_LETTERED, Kind.FORWARDED}
-IDEMPOTENT = (
-    "Make the handler idempotent (safe to repeat): for example, store each message's id with its result, and skip a "
-    "message whose id is already stored."
-)
 
 
 def retry_loop(evidence: Evidence) -> Iterator[Finding]:
@@ -143,25 +139,3 @@ def retry_fans_out(evidence: Evidence) -> Iterator[Finding]:
                 evidence.queue_changes(source, direct) if len(failing) == 1 else {},
                 evidence.at(min(int(arrived[0]) for arrived in again.values())),
             )
-
-
-def duplicates(evidence: Evidence) -> Iterator[Finding]:
-    count, kinds = evidence.summary["duplicates"], evidence.rows.kinds
-    if not count:
-        return
-    causes = {
-        Kind.REQUEUED: "When a channel closes, the broker redelivers its unacked messages, even if the work was done.",
-        Kind.RESENT: "A publisher resends its unconfirmed messages, even if they had arrived.",
-    }
-    rows, done = evidence.rows, evidence.rows.completions
-    queues = rows.lookup(lambda fact: hash(fact.queue), np.int64, done)
-    _, firsts = np.unique(np.stack([rows.numbers_at(done), queues]), axis=1, return_index=True)
-    repeats = np.delete(done, firsts)
-    if (whys := [why for kind, why in causes.items() if kind in kinds]) and len(repeats):
-        yield Finding(
-            "duplicates",
-            f"Duplicates: consumers completed {plural(count, 'message')} twice. Delivery is at least once. "
-            f"{' '.join(whys)}",
-            *evidence.at(repeats.min()),
-            (Cure(IDEMPOTENT),),
-        )

@@ -1,13 +1,11 @@
-"""The finding about duplicates, with the faults of nodes that caused them."""
+"""The finding about duplicates, with the faults of nodes that caused them, if any."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from rabbitsim.analysis.findings import retries
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.outages import VERBS, Period
@@ -19,6 +17,14 @@ from rabbitsim.text import plural
 
 CONFIRM_BATCH = 10
 REPEATS = (Kind.RESENT, Kind.REQUEUED, Kind.DELAYED)
+IDEMPOTENT = (
+    "Make the handler idempotent (safe to repeat): for example, store each message's id with its result, and skip a "
+    "message whose id is already stored."
+)
+RULES = {
+    Kind.REQUEUED: "When a channel closes, the broker redelivers its unacked messages, even if the work was done.",
+    Kind.RESENT: "A publisher resends its unconfirmed messages, even if they had arrived.",
+}
 # The ways in which a node's fault makes a duplicate.
 LOST_ACK = "The acks of {clients} could no longer reach the queue after {faults}, so the queue delivered {count} again."
 LOST_CONFIRM = "Some confirms never reached {clients} after {faults}, so {clients} resent {count} that had arrived."
@@ -35,9 +41,25 @@ class _Duplicate(NamedTuple):
 
 def duplicates(evidence: Evidence) -> Iterator[Finding]:
     """If faults of nodes caused duplicates, name each fault and each client, in place of the general rules."""
-    for finding in retries.duplicates(evidence):
-        by_way = _by_way(evidence) if any(each.name for each in evidence.outages.of_nodes) else {}
-        yield _explained(evidence, finding, by_way) if by_way else finding
+    if not (count := evidence.summary["duplicates"]):
+        return
+    rows, done = evidence.rows, evidence.rows.completions
+    queues = rows.lookup(lambda fact: hash(fact.queue), np.int64, done)
+    _, firsts = np.unique(np.stack([rows.numbers_at(done), queues]), axis=1, return_index=True)
+    repeats = np.delete(done, firsts)
+    rules = [rule for kind, rule in RULES.items() if kind in rows.kinds]
+    if not rules or not len(repeats):
+        return
+    by_way = _by_way(evidence) if any(each.name for each in evidence.outages.of_nodes) else {}
+    whys = list(_faults_in_words(evidence, by_way)) if by_way else ["Delivery is at least once.", *rules]
+    cure = Cure(IDEMPOTENT)
+    if len(resent := by_way.get(WOKE_UP, [])) > CONFIRM_BATCH:
+        # A shorter heartbeat is no cure. It makes a publisher give up on a node that would have come back in time.
+        limits = evidence.publisher_changes(*(each.client for each in resent), confirm=CONFIRM_BATCH)
+        cure = Cure("Limit how many messages are unconfirmed: give `confirm` a batch size.", limits)
+        whys.append("Duplicates are harmless only if the handler is idempotent (safe to repeat).")
+    text = f"Duplicates: consumers completed {plural(count, 'message')} twice. {' '.join(whys)}"
+    yield Finding("duplicates", text, *evidence.at(repeats.min()), (cure,))
 
 
 def _repeats(evidence: Evidence) -> Array:
@@ -72,24 +94,13 @@ def _by_way(evidence: Evidence) -> dict[str, list[_Duplicate]]:
     return dict(sorted(found.items(), key=lambda each: -len(each[1])))
 
 
-def _explained(evidence: Evidence, finding: Finding, by_way: dict[str, list[_Duplicate]]) -> Finding:
-    count = evidence.summary["duplicates"]
-    sentences = [f"Duplicates: consumers completed {plural(count, 'message')} twice."]
+def _faults_in_words(evidence: Evidence, by_way: dict[str, list[_Duplicate]]) -> Iterator[str]:
     for way, found in by_way.items():
         faults = sorted({each.fault for each in found}, key=lambda each: each.row)
-        sentences.append(
-            way.format(
-                clients=evidence.names(each.client for each in found),
-                faults=listing([f"{each.name} {VERBS[each.why]} at {span(each.start)}" for each in faults], 4),
-                count=plural(len(found), "message"),
-            )
+        yield way.format(
+            clients=evidence.names(each.client for each in found),
+            faults=listing([f"{each.name} {VERBS[each.why]} at {span(each.start)}" for each in faults], 4),
+            count=plural(len(found), "message"),
         )
-    if others := count - sum(map(len, by_way.values())):
-        sentences.append(f"No fault of a node explains the other {plural(others, 'duplicate')}.")
-    if len(resent := by_way.get(WOKE_UP, [])) <= CONFIRM_BATCH:
-        return replace(finding, text=" ".join(sentences))
-    # A shorter heartbeat is no cure. It makes a publisher give up on a node that would have come back in time.
-    limits = evidence.publisher_changes(*(each.client for each in resent), confirm=CONFIRM_BATCH)
-    cure = Cure("Limit how many messages are unconfirmed: give `confirm` a batch size.", limits)
-    sentences.append("Duplicates are harmless only if the handler is idempotent (safe to repeat).")
-    return replace(finding, text=" ".join(sentences), proposals=(cure,))
+    if others := evidence.summary["duplicates"] - sum(map(len, by_way.values())):
+        yield f"No fault of a node explains the other {plural(others, 'duplicate')}."
