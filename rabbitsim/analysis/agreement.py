@@ -1,6 +1,5 @@
 """Sets a prediction beside a measurement on a real broker, and says where they differ."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import listing, milliseconds, number, span
-from rabbitsim.analysis.rows import Array
+from rabbitsim.analysis.rows import joined
 from rabbitsim.analysis.summary import Json, latency
 from rabbitsim.analysis.tables import MAX_ROWS, TextTable
 from rabbitsim.analysis.useful_work import journeys
@@ -165,10 +164,9 @@ def _per_second(value: float | None) -> str:
 
 def latency_by_publisher(run: Evidence) -> dict[str, Json]:
     """Return the end-to-end latency of each publisher's messages, with its replicas together."""
-    rows, ends = run.rows, defaultdict[str, list[Array]](list)
-    for name, of_replica in rows.by_publisher(journeys(rows, run.ledger).ends).items():
-        ends[rows.group_of(name)].append(of_replica)
-    return {group: latency(rows, np.sort(np.concatenate(each))) for group, each in ends.items()}
+    rows = run.rows
+    by_replica = rows.by_publisher(journeys(rows, run.ledger).ends)
+    return {group: latency(rows, ends) for group, ends in joined(by_replica, rows.group_of).items()}
 
 
 def schedule(lateness: Sequence[int]) -> Json:

@@ -89,8 +89,7 @@ def publishing_costs(rows: Rows, ways: Mapping[str, str], rerun: Rerun | None) -
 
 def _sent(rows: Rows, publisher: str) -> Array:
     """Return the numbers of the messages of a publisher and its replicas."""
-    sent = [selected for name, selected in rows.published.items() if rows.group_of(name) == publisher]
-    return rows.numbers_at(np.concatenate([NO_ROWS, *sent]))
+    return rows.numbers_at(rows.published_by_group.get(publisher, NO_ROWS))
 
 
 def _cost(rows: Rows, publisher: str, way: str, bystander: str, is_rerun: bool = False) -> Cost:

@@ -1,7 +1,7 @@
 """A finished trace as numpy arrays. A query tests each of the few facts once, and then selects from the many rows."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from rabbitsim.model.trace import Detail, Fact
 
 Array = NDArray[Any]
 K = TypeVar("K", bound=Hashable)
+NameOf = Callable[[str], str]  # the name under which a client is counted: its own, or that of its group
 
 CHUNK = 2**16
 NO_ROWS = np.empty(0, np.uint32)
@@ -36,6 +37,20 @@ def owners_of(facts: list[Fact]) -> dict[str, str]:
     """Return the consumer of each server-named queue. Its name says more to a reader than the queue's name."""
     subscriptions = (fact.detail for fact in facts if isinstance(fact.detail, Subscription))
     return {each.queue: each.client for each in subscriptions if each.queue.startswith("amq.gen-")}
+
+
+def members_by_name(clients: Iterable[str], name_of: NameOf) -> dict[str, list[str]]:
+    members = defaultdict[str, list[str]](list)
+    for client in clients:
+        members[name_of(client)].append(client)
+    return members
+
+
+def joined(by_client: dict[str, Array], name_of: NameOf) -> dict[str, Array]:
+    """Join the rows of clients that have the same name."""
+    members = members_by_name(by_client, name_of)
+    parts = {name: [by_client[each] for each in clients] for name, clients in members.items()}
+    return {name: np.sort(np.concatenate(each)) if each[1:] else each[0] for name, each in parts.items()}
 
 
 class Rows:
@@ -70,6 +85,11 @@ class Rows:
     def published(self) -> dict[str, Array]:
         """By publisher: the rows in which it published a message."""
         return dict(self.grouped(lambda fact: fact.client if fact.kind is Kind.PUBLISHED else None))
+
+    @cached_property
+    def published_by_group(self) -> dict[str, Array]:
+        """The same as `published`, but replicas count as one publisher."""
+        return joined(self.published, self.group_of)
 
     @cached_property
     def _totals(self) -> Array:

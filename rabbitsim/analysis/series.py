@@ -194,12 +194,8 @@ def median_and_tail(times: Array, values: Array, edges: Array) -> Array:
 
 def publishing_spans(rows: Rows) -> dict[str, tuple[int, int]]:
     """Return the times of each publisher's first and last message. Replicas count as one publisher."""
-    spans: dict[str, tuple[int, int]] = {}
-    for name, sent in rows.published.items():
-        first, last = rows.times[sent[[0, -1]]].tolist()
-        earlier = spans.get(rows.group_of(name), (first, last))
-        spans[rows.group_of(name)] = min(first, earlier[0]), max(last, earlier[1])
-    return spans
+    times = rows.times
+    return {name: (int(times[sent[0]]), int(times[sent[-1]])) for name, sent in rows.published_by_group.items()}
 
 
 def cores_in_use(rows: Rows, edges: Array) -> Array:

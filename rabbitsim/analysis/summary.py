@@ -1,7 +1,6 @@
 """The summary of a run. Counts cover the whole run. Rates and latencies cover only `Rows.window`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from rabbitsim.analysis.ledger import Ledger
 from rabbitsim.analysis.order import out_of_order
 from rabbitsim.analysis.outages import Outages
-from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.analysis.rows import NO_ROWS, Array, NameOf, Rows, joined, members_by_name
 from rabbitsim.analysis.series import (
     NOTHING,
     Level,
@@ -25,7 +24,6 @@ from rabbitsim.model.run import CpuUse
 from rabbitsim.model.trace import MILLISECOND, SECOND, Flag, Scope
 
 Json = dict[str, Any]
-NameOf = Callable[[str], str]  # the name under which a client is counted: its own, or that of its group
 
 FAILURES = (Kind.FAILED, Kind.DEFERRED)
 
@@ -141,33 +139,19 @@ def _resources(rows: Rows) -> Json:
 def _groups(rows: Rows, replicas: dict[str, _Replica]) -> Json:
     """Summarize all replicas of each client together. A rate covers only the time in which the group was at work."""
     publishers, consumers = _publishers(rows, rows.group_of), _consumers(rows, replicas, rows.group_of)
-    for name, sent in _merged(rows.published, rows.group_of).items():
+    for name, sent in joined(rows.published, rows.group_of).items():
         times = rows.times[rows.in_window(sent)]
         lasted = int(np.ptp(times)) if len(times) else 0
         publishers[name]["rate_per_s"] = (len(times) - 1) * SECOND / lasted if lasted else None
-    for name, clients in _members(list(rows.run.uptimes), rows.group_of).items():
+    for name, clients in members_by_name(rows.run.uptimes, rows.group_of).items():
         if (share := _mean(rows, any_up(rows, clients))) and consumers[name]["throughput_per_s"]:
             consumers[name]["throughput_per_s"] /= share
     for groups, clients in ((publishers, rows.publishers), (consumers, rows.consumers)):
-        for name, members in _members(clients, rows.group_of).items():
+        for name, members in members_by_name(clients, rows.group_of).items():
             groups[name]["replicas"] = sum(
                 bool(rows.run.uptimes.get(each, True)) for each in members
             )  # that were ever up
     return {"publishers": publishers, "consumers": consumers}
-
-
-def _members(clients: list[str], name_of: NameOf) -> dict[str, list[str]]:
-    members = defaultdict[str, list[str]](list)
-    for client in clients:
-        members[name_of(client)].append(client)
-    return members
-
-
-def _merged(by_client: dict[str, Array], name_of: NameOf) -> dict[str, Array]:
-    """Join the rows of clients that have the same name."""
-    members = _members(list(by_client), name_of)
-    parts = {name: [by_client[each] for each in clients] for name, clients in members.items()}
-    return {name: np.sort(np.concatenate(each)) if each[1:] else each[0] for name, each in parts.items()}
 
 
 def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
@@ -184,7 +168,7 @@ def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
 def _publishers(rows: Rows, name_of: NameOf) -> Json:
     counts = rows.tally(lambda fact: (name_of(fact.client), fact.kind))
     answered = dict(rows.grouped(lambda fact: name_of(fact.client) if fact.kind is Kind.ANSWERED else None))
-    published, completed = _merged(rows.published, name_of), _merged(rows.by_publisher(rows.completions), name_of)
+    published, completed = joined(rows.published, name_of), joined(rows.by_publisher(rows.completions), name_of)
     sends = _send_times(rows, published)
     return {
         name: {
@@ -200,7 +184,7 @@ def _publishers(rows: Rows, name_of: NameOf) -> Json:
             "latency_ms": latency(rows, completed.get(name, NO_ROWS)),
             "send_ms": sends.get(name) or _statistics(NO_ROWS),
         }
-        for name in _members(rows.publishers, name_of)
+        for name in members_by_name(rows.publishers, name_of)
     }
 
 
@@ -247,7 +231,7 @@ def _consumers(rows: Rows, replicas: dict[str, _Replica], name_of: NameOf) -> Js
     redelivered = rows.tally(lambda fact: name_of(fact.client) if fact.detail is Flag.REDELIVERED else None)
     completed = dict(rows.grouped(lambda fact: name_of(fact.client) if fact.enters(Place.DONE) else None))
     result, seconds = {}, (rows.window[1] - rows.window[0]) / SECOND
-    for name, clients in _members(rows.consumers, name_of).items():
+    for name, clients in members_by_name(rows.consumers, name_of).items():
         up = sum(replicas[each].up for each in clients)
         result[name] = {
             "delivered": counts[name, Kind.DELIVERED],
