@@ -42,17 +42,14 @@ class Flows:
 
 
 def count_flows(run: Run) -> Flows:
-    flows = Flows()
-    for fact, count in Rows(run).counts:
-        kind, queue, client, detail, _ = fact
-        if ready := fact.change(Place.READY):
-            flows.ready[queue] += ready * count
-        if delayed := fact.change(Place.DELAYED):
-            flows.delayed[queue] += delayed * count
-        if held := fact.change(Place.HELD):
-            flows.held[queue, fact.holding_exchange] += held * count
-        if unacked := fact.change(Place.UNACKED):
-            flows.unacked[queue, client] += unacked * count
+    rows = Rows(run)
+    flows = Flows(
+        ready=rows.left_in(Place.READY, lambda fact: fact.queue),
+        delayed=rows.left_in(Place.DELAYED, lambda fact: fact.queue),
+        held=rows.left_in(Place.HELD, lambda fact: (fact.queue, fact.holding_exchange)),
+        unacked=rows.left_in(Place.UNACKED, lambda fact: (fact.queue, fact.client)),
+    )
+    for (kind, queue, client, detail, _), count in rows.counts:
         if isinstance(detail, Route):
             flows.add_route(detail, count, from_queue="" if client else queue)
             if client:

@@ -197,6 +197,14 @@ class Rows:
                 totals[name] += count
         return totals
 
+    def left_in(self, place: Place, key: Callable[[Fact], K]) -> Counter[K]:
+        """Return for each key how many copies are in a place at the end of the run."""
+        left = Counter[K]()
+        for fact, count in self.counts:
+            if change := fact.change(place):
+                left[key(fact)] += change * count
+        return left
+
     def lookup(self, value: Callable[[Fact], Any], dtype: type, rows: Array | None = None) -> Array:
         """Return `value(fact)` for each row."""
         table: Array = np.zeros(len(self.facts), dtype)

@@ -1,6 +1,5 @@
 """The summary of a run. Counts cover the whole run. Rates and latencies cover only `Rows.window`."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from rabbitsim.analysis.series import (
     pool_levels,
     uptime,
 )
-from rabbitsim.model.life import IN_QUEUES, Kind, Place
+from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import CpuUse
 from rabbitsim.model.trace import MILLISECOND, SECOND, Flag, Scope
 
@@ -190,10 +189,9 @@ def _publishers(rows: Rows, name_of: NameOf) -> Json:
 
 def _queues(rows: Rows, outages: Outages) -> Json:
     counts = rows.tally(lambda fact: (fact.queue, fact.kind))
-    left = Counter[tuple[str, Place]]()
-    for fact, count in rows.counts:
-        for place in IN_QUEUES:
-            left[fact.queue, place] += count * fact.change(place)
+    ready, delayed, unacked = (
+        rows.left_in(place, lambda fact: fact.queue) for place in (Place.READY, Place.DELAYED, Place.UNACKED)
+    )
     peaks = {name: level.peak for name, level in levels(rows, Place.READY, lambda fact: fact.queue)}
     drained = {name: time / SECOND for name, time in drain_times(rows)}
     return {
@@ -202,9 +200,9 @@ def _queues(rows: Rows, outages: Outages) -> Json:
             "acked": counts[name, Kind.ACKED],
             "dead_lettered": counts[name, Kind.DEAD_LETTERED],
             "dropped": counts[name, Kind.DROPPED],
-            "ready": left[name, Place.READY],
-            "delayed": left[name, Place.DELAYED],
-            "unacked": left[name, Place.UNACKED],
+            "ready": ready[name],
+            "delayed": delayed[name],
+            "unacked": unacked[name],
             "max_ready": peaks.get(name, 0),
             "drained_s": drained.get(name),
             "unavailable_s": outages.unavailable_time(rows.queues[name]) / SECOND,
