@@ -82,9 +82,7 @@ def _held_back(rows: Rows) -> dict[str, float]:
 
     A caller waits for each reply. So if its server is too slow, the backlog is inside the caller.
     """
-    callers = {
-        fact.client for fact, _ in rows.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)
-    } & rows.run.scheduled
+    callers = rows.callers & rows.run.scheduled
     lags = defaultdict[str, list[float]](list)
     for client, queues in rows.tally(
         lambda f: (f.client, f.route.queues) if f.kind is Kind.ROUTED and f.client in callers else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from rabbitsim.analysis.copies import CODES, Copies, copies_of
 from rabbitsim.analysis.jobs import jobs_of
-from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows, last_by
 from rabbitsim.model.life import ENDS, Kind, Place
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Fact
@@ -99,9 +99,7 @@ def lost_rows(rows: Rows) -> Array:
 def _newest(jobs: Array, mask: Array) -> Array:
     """Return the newest copy of each job, among the copies in the mask."""
     masked = np.flatnonzero(mask).astype(np.uint32)
-    newest = np.zeros(len(jobs), np.uint32)
-    newest[jobs[masked]] = masked
-    return newest[newest > 0]
+    return last_by(jobs[masked], masked)
 
 
 def _with_unread(rows: Rows, copies: Copies) -> Copies:

@@ -93,14 +93,11 @@ def _sent(rows: Rows, publisher: str) -> Array:
 
 
 def _cost(rows: Rows, publisher: str, way: str, bystander: str, is_rerun: bool = False) -> Cost:
-    assert rows.run.cpu and rows.run.send_times is not None
+    assert rows.run.cpu
     first, last = publishing_spans(rows).get(publisher, (0, rows.run.end))
     cores = float(cores_in_use(rows, np.array([first, max(last, first + 1)], np.int64))[0])
 
-    numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
-    by_message = np.zeros(len(rows.due), np.int64)
-    by_message[numbers] = waits
-    own = by_message[_sent(rows, publisher)]
+    own = rows.send_times()[_sent(rows, publisher)]
 
     meanwhile = _sent(rows, bystander)
     meanwhile = meanwhile[(first <= rows.due[meanwhile]) & (rows.due[meanwhile] <= last)]

@@ -33,6 +33,13 @@ def chunks(column: Array) -> list[Array]:
     return np.split(column, range(CHUNK, len(column), CHUNK))
 
 
+def last_by(keys: Array, selected: Array) -> Array:
+    """Return the last of these rows or copies for each key, in the order of the keys."""
+    by_key = np.zeros(keys.max(initial=0) + 1, np.uint32)  # 0 can mean "none": row 0 is a declaration, copy 0 no copy
+    by_key[keys] = selected  # where a key repeats, numpy assigns the last value
+    return by_key[by_key > 0]
+
+
 def owners_of(facts: list[Fact]) -> dict[str, str]:
     """Return the consumer of each server-named queue. Its name says more to a reader than the queue's name."""
     subscriptions = (fact.detail for fact in facts if isinstance(fact.detail, Subscription))
@@ -135,6 +142,11 @@ class Rows:
     @cached_property
     def publishers(self) -> list[str]:
         return list(self.run.publishers or self.published)
+
+    @cached_property
+    def callers(self) -> set[str]:
+        """The simulated publishers that wait for replies."""
+        return {fact.client for fact, _ in self.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)}
 
     @cached_property
     def window(self) -> tuple[int, int]:
@@ -252,6 +264,13 @@ class Rows:
     def in_window(self, rows: Array) -> Array:
         first, last = np.searchsorted(self.times, self.window[0]), np.searchsorted(self.times, self.window[1], "right")
         return rows[np.searchsorted(rows, first) : np.searchsorted(rows, last)]
+
+    def send_times(self) -> Array:
+        """Return by message how long its publisher waited in the publish call, or -1 if the call never ended."""
+        numbers, waits = np.array(self.run.send_times or (), np.int64).reshape(-1, 2).T
+        by_message = np.zeros(len(self.due), np.int64)
+        by_message[numbers] = waits
+        return by_message
 
     def latencies(self, rows: Array) -> Array:
         """Return for each row the time since its message was due to be sent."""

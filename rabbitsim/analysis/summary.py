@@ -157,9 +157,7 @@ def _send_times(rows: Rows, published: dict[str, Array]) -> dict[str, Json]:
     """Return statistics of how long each publisher waited in its publish calls. Only a simulation knows this."""
     if rows.run.send_times is None:
         return {}
-    numbers, waits = np.array(rows.run.send_times, np.int64).reshape(-1, 2).T
-    by_message = np.zeros(len(rows.due), np.int64)
-    by_message[numbers] = waits
+    by_message = rows.send_times()
     times = {name: by_message[rows.numbers_at(rows.in_window(sent))] for name, sent in published.items()}
     return {name: _statistics(sent[sent >= 0]) for name, sent in times.items()}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.ledger import Ledger
-from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows, last_by
 from rabbitsim.analysis.summary import FAILURES, Json, latency, rate
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import MILLISECOND
@@ -20,21 +20,20 @@ class Journeys(NamedTuple):
 
 
 def journeys(rows: Rows, ledger: Ledger) -> Journeys:
-    callers = {fact.client for fact, _ in rows.counts if fact.kind in (Kind.ANSWERED, Kind.TIMED_OUT)}
     firsts = rows.completions
     if ledger.duplicates:
-        firsts = _last_by(ledger.jobs[rows.copies[firsts]][::-1], firsts[::-1])
+        firsts = np.sort(last_by(ledger.jobs[rows.copies[firsts]][::-1], firsts[::-1]))
     is_parked = _is_parked(rows, ledger)
     parked = _owed(rows, ledger, ledger.unfinished[is_parked])
     waiting = _owed(rows, ledger, ledger.unfinished[~is_parked])
     lost = _owed(rows, ledger, np.concatenate([NO_ROWS, *ledger.lost.values()]))
 
-    published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in callers)
+    published = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in rows.callers)
     is_open = np.zeros(len(rows.due), bool)  # by message: only a reply could still end it
     is_open[np.concatenate([waiting, parked, lost, rows.numbers_at(published)])] = True
     answers = rows.where(lambda fact: fact.kind is Kind.ANSWERED)
     ends = np.concatenate([firsts[~is_open[rows.numbers_at(firsts)]], answers])
-    return Journeys(_last_by(rows.numbers_at(ends), ends), firsts, waiting, parked, is_open)
+    return Journeys(np.sort(last_by(rows.numbers_at(ends), ends)), firsts, waiting, parked, is_open)
 
 
 def useful_work(rows: Rows, ledger: Ledger) -> Json:
@@ -74,13 +73,6 @@ def _latency(rows: Rows, ends: Array, waiting: Array, timed_out: Array) -> Json:
 
 def _among(numbers: Array, others: Array) -> Array:
     return numbers[np.isin(numbers, others)] if len(numbers) else numbers
-
-
-def _last_by(keys: Array, selected: Array) -> Array:
-    """Return the last of these rows for each key, in the order of time."""
-    by_key = np.zeros(keys.max(initial=0) + 1, np.uint32)  # row 0 is a declaration, so it can stand for no row
-    by_key[keys] = selected  # where a key repeats, numpy assigns the last value
-    return np.sort(by_key[by_key > 0])
 
 
 def _read_queues(rows: Rows) -> set[str]:

@@ -93,12 +93,8 @@ def minority_side(evidence: Evidence) -> Iterator[Finding]:
         elsewhere = {name for name in rows.queues if outages.homes.get(name) != period.name}
         kept = rows.where(lambda fact: fact.kind is Kind.KEPT and fact.queue in elsewhere)  # noqa: B023
         kept = kept[(kept > period.row) & (rows.times[kept] < period.end)]
-        stayed = [
-            client
-            for client, sent in rows.published.items()
-            if outages.node_of(client, period.row) == period.name
-            and np.isin(rows.numbers_at(kept), rows.numbers_at(sent)).any()
-        ]
+        senders = (client for client, own in rows.by_publisher(kept).items() if len(own))
+        stayed = [client for client in senders if outages.node_of(client, period.row) == period.name]
         if stayed:
             advice = (
                 "Only the client's own code can notice this, and a scenario has no key for it: if a confirm is "

@@ -176,8 +176,7 @@ def lost_in_restart(evidence: Evidence) -> Iterator[Finding]:
     for name, lost in lost_by(evidence, Cause.RESTART, lambda fact: fact.queue if fact.kind is Kind.DROPPED else ""):
         if name not in rows.queues or rows.queues[name].exclusive:  # an exclusive queue is not meant to survive
             continue
-        numbers = rows.numbers_at(lost)
-        senders = [client for client, sent in rows.published.items() if np.isin(rows.numbers_at(sent), numbers).any()]
+        senders = [client for client, own in rows.by_publisher(lost).items() if len(own)]
         changes = evidence.publisher_changes(*senders, persistent=True)
         why, fix = "they were not persistent", "Publish with delivery_mode 2, which is `persistent`."
         if not rows.queues[name].durable:
