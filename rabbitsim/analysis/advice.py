@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rabbitsim.analysis.effects import SUSPECTS
 from rabbitsim.analysis.formatting import listing, milliseconds, number, span
 from rabbitsim.analysis.goals import Goal, distance, misses, wording
-from rabbitsim.analysis.ranking import FEW_UNFINISHED, NEARLY, Candidate, cheapest_first, fewest, rank
+from rabbitsim.analysis.ranking import FEW_UNFINISHED, NEARLY, Candidate, cheapest_first, fewest, most_work, rank
 from rabbitsim.analysis.stages import Stage
 from rabbitsim.analysis.summary import Json
 from rabbitsim.model.trace import SECOND
@@ -69,8 +69,7 @@ def best_first(candidates: Sequence[Candidate], goals: Sequence[Goal]) -> list[C
     distances = {each: distance(goals, each.runs[:runs]) for each in candidates}
     count, factor = min(distances.values())
     near = [each for each, (missed, by) in distances.items() if missed == count and NEARLY * by <= factor]
-    most = max(each.throughput for each in near)
-    return cheapest_first([each for each in near if each.throughput >= NEARLY * most])[:1]
+    return cheapest_first(most_work(near))[:1]
 
 
 def for_goals(candidates: Sequence[Candidate], goals: Sequence[Goal], choice: Choice) -> Advice:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rabbitsim.analysis.comparison_table import FIGURES
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import listing, milliseconds, number, span
 from rabbitsim.analysis.rows import joined
@@ -61,12 +62,11 @@ class Agreement:
     def __init__(self, predicted: Json, measured: Json, publishers: Sequence[Mapping[str, Json]] = ({}, {})) -> None:
         """`predicted` and `measured` are summaries, and `publishers` has the `latency_by_publisher` of each run."""
         self._both = predicted, measured
-        self.throughput = self._figure("throughput", lambda run: run["useful"]["per_s"], _per_second)
-        self.p50, self.p99 = (
-            self._latency(key, key, lambda run: run["useful"]["latency_ms"]) for key in ("p50", "p99")
-        )
-        self.duplicates = self._figure("duplicates", lambda run: run["duplicates"], slack=FEW_MESSAGES)
-        self.lost = self._figure("lost", lambda run: sum(run["lost"].values()), slack=FEW_MESSAGES)
+        self.throughput = self._figure("throughput", FIGURES["throughput_per_s"], _per_second)
+        self.p50 = self._figure("p50", FIGURES["p50_ms"], milliseconds)
+        self.p99 = self._figure("p99", FIGURES["p99_ms"], milliseconds)
+        self.duplicates = self._figure("duplicates", FIGURES["duplicates"], slack=FEW_MESSAGES)
+        self.lost = self._figure("lost", FIGURES["lost"], slack=FEW_MESSAGES)
         self.overall = [self.throughput, self.p50, self.p99, self.duplicates, self.lost]
         self.shares = {name: self._share(name) for name in predicted["consumers"]}
         before, after = publishers
@@ -88,9 +88,6 @@ class Agreement:
     ) -> Figure:
         predicted, measured = map(value, self._both)
         return Figure(name, predicted, measured, show, slack)
-
-    def _latency(self, name: str, key: str, statistics: Callable[[Json], Json]) -> Figure:
-        return self._figure(name, lambda run: statistics(run)[key], milliseconds)
 
     def _share(self, consumer: str) -> Figure:
         def share(run: Json) -> float:

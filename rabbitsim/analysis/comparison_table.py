@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from statistics import fmean, stdev
 
-from rabbitsim.analysis.formatting import milliseconds, number, span
+from rabbitsim.analysis.formatting import milliseconds, number
 from rabbitsim.analysis.summary import Json
-from rabbitsim.analysis.tables import Column, TextTable, percent, table
-from rabbitsim.model.trace import SECOND
+from rabbitsim.analysis.tables import Column, TextTable, percent, seconds, table
 
 # Student's t for 95%, by degrees of freedom. Past the table, the formula in half_width is within 0.2%.
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306}
@@ -114,7 +113,7 @@ def tables_of(title: str, rows: Sequence[Json]) -> list[TextTable]:
         column("lost", "lost", always=False),
         *([column("lost silently", "lost_silently")] if any(r["lost_silently"] != r["lost"] for r in rows) else []),
         repeats,
-        column("unavailable", "unavailable_s", lambda s: span(s * SECOND) if s else "–", always=False),
+        column("unavailable", "unavailable_s", seconds, always=False),
         column("out of order", "out_of_order", always=False),
         column("max unacked", "max_unacked"),
         Column(

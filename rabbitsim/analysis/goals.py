@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from rabbitsim.analysis.comparison_table import FIGURES
 from rabbitsim.analysis.formatting import listing, milliseconds, number
 from rabbitsim.analysis.ranking import FEW_UNFINISHED
 from rabbitsim.analysis.summary import Json
@@ -26,7 +27,7 @@ class Goal(NamedTuple):
     def reached(self, run: Json) -> float:
         """Return the run's value. It is infinite if it is unknown, or if it would keep growing in a longer run."""
         if self.name in COUNTS:
-            return float(sum(run["lost"].values()) if self.name == "lost" else run[self.name])
+            return float(FIGURES[self.name](run) or 0)
         useful = run["useful"]
         if self.name == "drain":
             drained = [run["queues"][name]["drained_s"] for name in useful["read_queues"] if name in run["queues"]]

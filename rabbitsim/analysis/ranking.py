@@ -89,7 +89,7 @@ def _that_keep_messages(candidates: list[Candidate]) -> list[Candidate]:
     return [each for each in candidates if each.row["overloaded"] or each.share("lost") <= least + MORE_UNDONE]
 
 
-def _most_work(candidates: list[Candidate]) -> list[Candidate]:
+def most_work(candidates: list[Candidate]) -> list[Candidate]:
     most = max(each.throughput for each in candidates)
     return [each for each in candidates if each.throughput >= NEARLY * most]
 
@@ -116,7 +116,7 @@ STEPS: dict[str, Step] = {
     "stopped": _that_end,
     "loss": _that_keep_messages,
     "behind": _that_keep_up,
-    "work": _most_work,
+    "work": most_work,
     "silent": fewest("lost_silently"),  # a publisher can make up for a loss only if it learns of the loss
     "lost": fewest("lost"),
     "duplicates": fewest("duplicates"),

@@ -33,7 +33,7 @@ def percent(value: float | None) -> str:
     return "–" if value is None else f"{value:.0%}"
 
 
-def _seconds(value: float | None) -> str:
+def seconds(value: float | None) -> str:
     return span(value * SECOND) if value else "–"
 
 
@@ -56,7 +56,7 @@ SECTIONS = {
         *(_count(key, always=True) for key in ("enqueued", "acked")),
         *map(_count, ("dead_lettered", "dropped", "delayed")),
         *(_count(key, always=True) for key in ("ready", "unacked", "max_ready")),
-        Column("unavailable", lambda row: row["unavailable_s"], _seconds),
+        Column("unavailable", lambda row: row["unavailable_s"], seconds),
     ],
     "consumer": [
         REPLICAS,
@@ -76,7 +76,7 @@ SECTIONS = {
     ],
 }
 NODE_COLUMNS = [
-    Column("up", lambda row: row["up_s"], _seconds, always=True),
+    Column("up", lambda row: row["up_s"], seconds, always=True),
     Column("CPU", lambda row: row["cpu"], percent, always=True),
     Column("queues led at the end", lambda row: len(row["leads"]), always=True),
 ]
