@@ -1,4 +1,4 @@
-"""When each queue was unavailable, and when each node was down."""
+"""When each queue was unavailable, and when each fault began and ended."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.topology import Queue, Subscription
 from rabbitsim.model.trace import NODE_FAULTS, Fact, Fault, Unavailable
 
+BEGINNINGS, ENDINGS = (Kind.FAULT, Kind.SLOWED), (Kind.RECOVERED, Kind.SPED_UP, Kind.SUPERSEDED)  # of a fault
 DOWN = (Fault.SHUTDOWN, Fault.NODE_CRASH, Fault.FREEZE)  # a drained or isolated node still runs
 UNANNOUNCED = (Fault.NODE_CRASH, Fault.FREEZE, Fault.ISOLATION)  # the node does not tell the queues
 VERBS: dict[object, str] = {
@@ -22,8 +23,8 @@ VERBS: dict[object, str] = {
 
 
 class Period(NamedTuple):
-    name: str  # of a queue or a node. It is empty for a restart of the whole broker
-    why: Unavailable | Fault
+    name: str  # of a queue, a node, a client or a pool. It is empty for a fault of the whole broker
+    why: str  # an `Unavailable`, a `Fault`, or "slow"
     row: int
     start: int
     end: int
@@ -108,18 +109,23 @@ class Outages:
         return dict(sorted(found.items(), key=lambda each: -total(each[1])))
 
     @cached_property
+    def faults(self) -> list[Period]:
+        """The faults and slowdowns of clients, nodes and the broker, in the order in which they ended."""
+        rows, found = self.rows, []
+        going_on: dict[tuple[str, str], Period] = {}
+        for row in rows.where(lambda f: f.kind in (*BEGINNINGS, *ENDINGS) and f.detail is not Fault.BLOCKED).tolist():
+            fact, time = rows.fact_at(row), int(rows.times[row])
+            key = fact.client, fact.detail if isinstance(fact.detail, Fault) else "slow"
+            if fact.kind in BEGINNINGS:
+                going_on.setdefault(key, Period(*key, row, time, rows.run.end))
+            elif key in going_on:
+                found.append(going_on.pop(key)._replace(end=time))
+        return [*found, *going_on.values()]
+
+    @cached_property
     def of_nodes(self) -> list[Period]:
         """The faults of nodes and the restarts of the broker, the earliest first."""
-
-        def node_and_fault(fact: Fact) -> tuple[str, Fault] | None:
-            is_wanted = fact.detail in (*NODE_FAULTS, Fault.RESTART)
-            return (fact.client, fact.detail) if isinstance(fact.detail, Fault) and is_wanted else None
-
-        rows, found = self.rows, []
-        for (node, fault), changes in rows.grouped(node_and_fault) if Kind.FAULT in rows.kinds else ():
-            times = [*rows.times[changes].tolist(), rows.run.end]
-            for index in range(0, len(changes), 2):  # a fault begins and ends in turn
-                found.append(Period(node, fault, int(changes[index]), times[index], times[index + 1]))
+        found = (each for each in self.faults if each.why in (*NODE_FAULTS, Fault.RESTART))
         return sorted(found, key=lambda each: each.row)
 
     @cached_property

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rabbitsim.analysis.outages import Outages
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import PoolUse
-from rabbitsim.model.trace import Fact, Fault
+from rabbitsim.model.trace import Fact
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
-BEGINNINGS, ENDINGS = (Kind.FAULT, Kind.SLOWED), (Kind.RECOVERED, Kind.SPED_UP, Kind.SUPERSEDED)  # of an outage
 WAITS = (Place.DELAYED, Place.READY, Place.BUFFERED)
 FEWEST_BINS = 8
 VISIBLE_ZIGZAG = 0.005  # a part of the rate
@@ -210,17 +210,8 @@ class Outage(NamedTuple):
 
 
 def faults(rows: Rows) -> list[Outage]:
-    began: dict[tuple[str, object], int] = {}
-    spans = []
-    for row in rows.where(lambda fact: fact.kind in (*BEGINNINGS, *ENDINGS) and fact.detail is not Fault.BLOCKED):
-        fact, time = rows.facts[rows.fact_ids[row]], int(rows.times[row])
-        key = fact.client, fact.detail or "slow"
-        if fact.kind in BEGINNINGS:
-            began.setdefault(key, time)
-        elif key in began:
-            spans.append((*key, began.pop(key), time))
-    spans += [(*key, time, rows.run.end) for key, time in began.items()]
     named = (
-        Outage(f"{who or 'broker'}: {str(what).removeprefix('node ')}", start, end) for who, what, start, end in spans
+        Outage(f"{each.name or 'broker'}: {each.why.removeprefix('node ')}", each.start, each.end)
+        for each in Outages(rows).faults
     )
     return sorted(named, key=lambda fault: fault.start)
