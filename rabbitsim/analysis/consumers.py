@@ -108,14 +108,14 @@ class Consumers:
     def clients_of(self, queue: str) -> set[str]:
         return {each.subscription.client for each in self.periods.get(queue, ())}
 
-    def reason(self, subscription: Subscription, row: int, just_after: bool = False) -> Reason:
-        """Return whether the consumer had room before a row, or why not, as the broker recorded it.
+    def reason(self, subscription: Subscription, row: int) -> Reason:
+        """Return whether the consumer had room at a row, or why not, as the broker recorded it.
 
-        `just_after` includes an obstacle that the row itself caused, or that the broker met before the next row.
+        That includes an obstacle that the row itself caused, or that the broker met before the next row.
         """
         declared = self._declarations[subscription]
         since, subscriptions, reasons = self.rows.reasons.T
-        is_known = (since <= row) | (just_after & (since == row + 1) & (reasons != Reason.HAS_ROOM))
+        is_known = (since <= row) | ((since == row + 1) & (reasons != Reason.HAS_ROOM))
         known = reasons[is_known & (subscriptions == declared)]
         return Reason(known[-1]) if len(known) else Reason.HAS_ROOM
 

@@ -131,11 +131,11 @@ def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
     steps: list[tuple[int, tuple[int, int] | None]] = []
     index = 0
     while index < len(shape):
-        for length in range(1, MAX_LOOP_ROWS):
+        for length in range(2, MAX_LOOP_ROWS):
             turn, turns = shape[index : index + length], 1
             while shape[index + turns * length : index + (turns + 1) * length] == turn:
                 turns += 1
-            if turns >= 3 and length > 1:
+            if turns >= 3:
                 steps += [(each, None) for each in range(index, index + length)]
                 index += turns * length
                 steps.append((index - 1, (length, turns - 1)))

@@ -111,15 +111,14 @@ def tables(summary: Json) -> list[TextTable]:
     return [table(name, summary[f"{name}s"], columns) for name, columns in sections.items() if summary.get(f"{name}s")]
 
 
-def headline(summary: Json, parked: int = 0, returned: Mapping[str, int] | None = None) -> list[str]:
+def headline(summary: Json, parked: int, returned: Mapping[str, int]) -> list[str]:
     """Return the summary as sentences. `parked` is a part of its `unfinished`, and `returned` of its `lost`."""
     counts = [f"{summary[key]:,} {key}" for key in ("published", "completed")]
     counts.append(f"{summary['unfinished'] - parked:,} unfinished")
     counts += [f"{parked:,} parked (dead letters with no consumer)"] if parked else []
     counts += [plural(summary["duplicates"], "duplicate")] if summary["duplicates"] else []
     for cause, total in summary["lost"].items():
-        back = returned[cause] if returned else 0
-        fates = {"returned": back, "lost": total - back}
+        fates = {"returned": returned[cause], "lost": total - returned[cause]}
         counts += [f"{count:,} {fate} ({cause})" for fate, count in fates.items() if count]
     lines = [f"In {span(summary['duration_s'] * SECOND)}: {', '.join(counts)}."]
     if (useful := summary["useful"])["per_s"]:

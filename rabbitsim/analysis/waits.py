@@ -200,7 +200,7 @@ class Reasons:
         row = stay.stop - 1
         if stay.stop < consumers.never:
             row = max(stay.start, int(np.searchsorted(rows.times, rows.times[stay.stop])) - 1)
-        reasons = {each: consumers.reason(each, row, just_after=True) for each in consumers.subscribed(queue, row)}
+        reasons = {each: consumers.reason(each, row) for each in consumers.subscribed(queue, row)}
         passed_over = [each for each, reason in reasons.items() if reason not in (Reason.HAS_ROOM, Reason.STANDBY)]
         for each in passed_over[:MAX_NAMED]:
             yield self._no_room(each, reasons[each], row)
