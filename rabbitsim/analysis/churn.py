@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 
-from rabbitsim.analysis.findings.clients import FEW_MESSAGES, FLAPS
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.life import Kind
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import Scope
 
 Groups = dict[str, list[str]]  # the clients of each group
+
+FLAPS, FLAPS_AFTER_NACKS = 10, 5  # this many short-lived connections or channels count as flapping
+FEW_MESSAGES = 2  # a connection or channel is short-lived if it publishes at most this many messages
 
 
 def has_churn(rows: Rows) -> bool:

@@ -220,8 +220,11 @@ class Consumers:
     def waits(self, queue: str, group: str) -> Array:
         """Return how long each of a sample of deliveries waited for a handler, in the queue and in the buffer."""
         stages = self.deliveries[queue, group].sample()
-        left = np.where(stages.started < self.never, stages.started, np.maximum(stages.settled, stages.received))
-        return self.lengths(stages.ready, left)
+        return self.lengths(stages.ready, self.left_buffer(stages))
+
+    def left_buffer(self, stages: Deliveries) -> Array:
+        """Return the row in which each message left the buffer: when its work started, or when the channel was lost."""
+        return np.where(stages.started < self.never, stages.started, np.maximum(stages.settled, stages.received))
 
     def held(self, queue: str, client: str, row: int) -> int:
         """Return how many messages of a queue one client had unacked just after a row."""

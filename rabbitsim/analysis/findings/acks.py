@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rabbitsim.analysis.consumers import Deliveries
-from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.findings.evidence import REQUEUES, Evidence
 from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.frameworks import holds_until_due
 from rabbitsim.analysis.rows import Array
@@ -15,7 +15,7 @@ from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact
 from rabbitsim.text import plural
 
-REJECTIONS = (Cause.NACK, Cause.REJECT, Cause.REJECTED, Cause.RECOVER, Cause.DELIVERY_LIMIT)
+REJECTIONS = (*REQUEUES, Cause.REJECTED, Cause.DELIVERY_LIMIT)
 CUT_OFF = (Cause.MISSED_HEARTBEATS, Cause.RESTART, Cause.QUEUE_DELETED, *TIMEOUTS)  # the broker ended the delivery
 OVERDUE = 3  # a delivery is overdue after this many times the wait for the slowest ack
 SEVERAL = 3
@@ -75,7 +75,7 @@ def _left_after_failure(evidence: Evidence, stages: Deliveries, is_answered: Arr
     if not len(failed) or is_answered[failed].any():
         return failed[:0]
     # Unless the run ended because no work was left, a nack may still have been on its way.
-    ran_dry = evidence.run.window[1] is None and stages.settled[failed[0]] == consumers.never
+    ran_dry = evidence.ran_dry and stages.settled[failed[0]] == consumers.never
     is_overdue = consumers.lengths(stages.ended[failed], stages.settled[failed]).max() >= SECOND
     return failed if ran_dry or is_overdue or is_answered[failed[0] :].any() else failed[:0]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rabbitsim.analysis.findings.clients import FEW_MESSAGES
+from rabbitsim.analysis.churn import FEW_MESSAGES, channels_opened
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.rows import Array, Rows
@@ -45,8 +45,9 @@ def channel_leak(evidence: Evidence) -> Iterator[Finding]:
 def _leaks(rows: Rows) -> dict[str, list[tuple[int, int]]]:
     """Return for each replica that leaks, by group: its most open channels, and the row in which it had them."""
     found = defaultdict[str, list[tuple[int, int]]](list)
-    opened = rows.tally(lambda fact: fact.client if _change(fact) > 0 and fact.detail is Scope.CHANNEL else None)
-    suspects = {client for client, count in opened.items() if count > LEAKED and client in rows.published}
+    suspects = {
+        client for client, count in channels_opened(rows).items() if count > LEAKED and client in rows.published
+    }
     for client, own in rows.grouped(lambda fact: fact.client if fact.client in suspects and _change(fact) else None):
         changes = rows.lookup(_change, np.int8, own)
         # Real clients may share a name, so one channel for each open connection is not counted.

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from rabbitsim.analysis.churn import FEW_MESSAGES, FLAPS, FLAPS_AFTER_NACKS
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.findings.load import more_handlers
 from rabbitsim.analysis.formatting import listing, span
@@ -16,8 +17,6 @@ from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.trace import SECOND, Fact, Fault, Refusal, Scope
 from rabbitsim.text import plural
 
-FLAPS, FLAPS_AFTER_NACKS = 10, 5  # this many short-lived connections or channels count as flapping
-FEW_MESSAGES = 2  # a connection or channel is short-lived if it publishes at most this many messages
 CHURN_COSTS = {
     Scope.CONNECTION: "Each new connection takes seven round trips, or eight with TLS.",
     Scope.CHANNEL: "Each new channel takes two round trips.",

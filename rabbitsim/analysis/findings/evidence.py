@@ -13,12 +13,14 @@ from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.summary import Json, summarize
 from rabbitsim.analysis.useful_work import useful_work
 from rabbitsim.model.finding import Changes, Cure
+from rabbitsim.model.life import Cause
 from rabbitsim.model.run import Run
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import MILLISECOND
 from rabbitsim.model.versions import VERSIONS
 
 NOTICEABLE = 100 * MILLISECOND  # a shorter wait does no harm
+REQUEUES = (Cause.NACK, Cause.REJECT, Cause.RECOVER)  # the ways in which a consumer asks for a requeue
 
 
 class Evidence:
@@ -26,6 +28,7 @@ class Evidence:
         self.run, self.rows, self.mean_work = run, Rows(run), mean_work
         self.version, self.consumers = VERSIONS[run.version], Consumers(self.rows)
         self.outages = Outages(self.rows)
+        self.ran_dry = run.window[1] is None  # the run ended because no work was left
 
     @cached_property
     def ledger(self) -> Ledger:

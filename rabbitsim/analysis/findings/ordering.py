@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from rabbitsim.analysis import order
-from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.findings.evidence import REQUEUES, Evidence
+from rabbitsim.analysis.findings.prefetch import small_prefetch
 from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.queue_stays import Stays, has_priorities, priority_rule, stays_in
 from rabbitsim.analysis.rows import Array, Rows
@@ -91,7 +92,6 @@ def _behind_prefetch(
         return
     if pace and passed_by[worst] <= fitting * len(consumers.subscribed(queue, delivered[worst])):
         return
-    advice = f"{'Use manual acks and' if subscription.auto_ack else 'Set'} a small prefetch."
     yield Finding(
         "priority-behind-prefetch",
         f"Message {rows.number_at(stays.came[worst])} has priority {levels[worst]}, and waited for "
@@ -99,7 +99,7 @@ def _behind_prefetch(
         f"consumer has {window_of(subscription)}. A queue sorts only its ready messages by priority, and prefetched "
         "messages are not reordered.",
         *evidence.at(stays.came[worst]),
-        (Cure(advice, evidence.prefetch_changes(subscription, fitting)),),
+        (Cure(small_prefetch(subscription), evidence.prefetch_changes(subscription, fitting)),),
     )
 
 
@@ -212,7 +212,7 @@ def _why_out_of_order(evidence: Evidence, queue: str, number: int) -> tuple[str,
     cure = Cure(advice, changes)
 
     if requeue := next((fact for fact in life if fact.queue == queue and fact.kind is Kind.REQUEUED), None):
-        if requeue.detail in (Cause.NACK, Cause.REJECT, Cause.RECOVER):
+        if requeue.detail in REQUEUES:
             return "The messages that are already prefetched overtake a requeued message.", cure
         return (
             f"The unacked messages of {requeue.client} went back to the queue only when its channel closed. By then, "

@@ -35,11 +35,11 @@ def out_of_memory(evidence: Evidence) -> Iterator[Finding]:
             f"{client} ran out of memory and crashed. The broker sends as many messages as the prefetch allows, even "
             f"to a slow consumer. This consumer has {window_of(subscription)}.",
             *evidence.at(crashes[0]),
-            (evidence.tuning(_small_prefetch(subscription), [subscription]),),
+            (evidence.tuning(small_prefetch(subscription), [subscription]),),
         )
 
 
-def _small_prefetch(subscription: Subscription) -> str:
+def small_prefetch(subscription: Subscription) -> str:
     return f"{'Use manual acks and' if subscription.auto_ack else 'Set'} a small prefetch."
 
 
@@ -60,10 +60,7 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
             usual = np.median(consumers.lengths(stages.started, stages.ended))
             long = max(NOTICEABLE, LONG_TIMES_WORK * usual)
             very_long = max(NOTICEABLE, LONG_SHARE_OF_RUN * evidence.run.end)
-            # A message leaves the buffer when its work starts, or when the channel is lost.
-            left = np.where(
-                stages.started < consumers.never, stages.started, np.maximum(stages.settled, stages.received)
-            )
+            left = consumers.left_buffer(stages)
             slow = np.flatnonzero(consumers.lengths(stages.received, left) >= min(long, very_long))
             if not len(slow):
                 continue
@@ -83,7 +80,7 @@ def hoarding(evidence: Evidence) -> Iterator[Finding]:
                 f"messages waited in its buffer for up to {span(needless.max())}, while "
                 f"{_rivals(evidence, queue, client)} had time to handle them. {NEVER_MOVED}",
                 *evidence.at(row),
-                (evidence.tuning(_small_prefetch(subscription), everyone),),
+                (evidence.tuning(small_prefetch(subscription), everyone),),
             )
 
 
@@ -217,10 +214,10 @@ def batch_never_fills(evidence: Evidence) -> Iterator[Finding]:
                 )
             continue
         left = stages.received[(stages.received < consumers.never) & (stages.started == stages.settled)]
-        pace, ran_dry = consumers.pace(queue, group), evidence.run.window[1] is None
+        pace = consumers.pace(queue, group)
         long = max(NOTICEABLE, LONG_SHARE_OF_RUN * evidence.run.end, 2 * pace.work if pace else 0)
         is_partial = 0 < len(left) < batch.size * len(evidence.replicas(group))
-        if is_partial and (ran_dry or evidence.run.end - evidence.rows.times[left[0]] >= long):
+        if is_partial and (evidence.ran_dry or evidence.run.end - evidence.rows.times[left[0]] >= long):
             changes = evidence.consumer_changes(group, **{"batch.timeout": "1s"})
             yield Finding(
                 "batch-never-fills",

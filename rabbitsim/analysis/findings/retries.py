@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rabbitsim.analysis.findings.evidence import Evidence
+from rabbitsim.analysis.findings.evidence import REQUEUES, Evidence
 from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.rows import Array
 from rabbitsim.analysis.waits import TIMEOUTS
@@ -56,8 +56,7 @@ def _is_circling(evidence: Evidence, number: int, turns: Array) -> bool:
     """Return whether a message is still looping: its next delivery was not overdue when the run ended."""
     times, ledger = evidence.rows.times[turns], evidence.ledger
     is_settled = not evidence.run.shows(Place.HANDLING) and number not in ledger.numbers(ledger.unfinished)
-    ran_dry = evidence.run.window[1] is None
-    return not (is_settled or ran_dry) and bool(evidence.run.end - times[-1] <= 2 * np.diff(times).max())
+    return not (is_settled or evidence.ran_dry) and bool(evidence.run.end - times[-1] <= 2 * np.diff(times).max())
 
 
 def _loop_advice(evidence: Evidence, name: str, number: int, turns: Array) -> tuple[str, Cure] | None:
@@ -72,7 +71,7 @@ def _loop_advice(evidence: Evidence, name: str, number: int, turns: Array) -> tu
     way, client = next(ways, NO_FACT), rows.fact_at(turns[-1]).client
     give_up = Cure("Give up after a few attempts.", evidence.consumer_changes(client, **{"give_up.attempts": 5}))
     is_counted = way.detail is Cause.REJECT or not evidence.version.nack_is_no_failure
-    is_requeue = way.detail in (Cause.NACK, Cause.REJECT, Cause.RECOVER)
+    is_requeue = way.detail in REQUEUES
     will_be_dropped = is_requeue and is_counted and queue.delivery_limit is not None
     if will_be_dropped or way.detail in (*TIMEOUTS, Cause.MISSED_HEARTBEATS):
         return None
