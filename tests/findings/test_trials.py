@@ -26,6 +26,13 @@ def test_an_autoscaler_that_sees_nothing_is_cured_by_a_prefetch():
     assert not any("autoscale.max" in path for each in result.findings for path in each.cure)
 
 
+def test_an_autoscaler_is_also_blind_to_the_backlog_inside_a_consumer_with_auto_ack():
+    finding = one(reported("autoscale-default", {"consumers.worker.auto_ack": True}), "autoscaler-blind")
+    assert "while messages waited inside one replica" in finding.text and "Use manual acks and" in finding.text
+    assert list(finding.cure) == ["consumers.worker.auto_ack", "consumers.worker.prefetch"]
+    assert finding.tried.after > 4 * finding.tried.before
+
+
 def test_an_autoscaler_that_stops_the_busy_worker_has_to_count_all():
     finding = one(reported("autoscaler-kills-worker"), "autoscaler-blind")
     assert (finding.cure, finding.tried[1:]) == ({"consumers.a.autoscale.count": "all"}, (0, 1))

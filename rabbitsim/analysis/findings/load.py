@@ -8,6 +8,7 @@ import numpy as np
 
 from rabbitsim.analysis.capacity import Load
 from rabbitsim.analysis.findings.evidence import NOTICEABLE, Evidence
+from rabbitsim.analysis.findings.prefetch import small_prefetch
 from rabbitsim.analysis.formatting import listing, number, span
 from rabbitsim.analysis.rows import NO_ROWS
 from rabbitsim.analysis.series import NOTHING, Level, any_up, levels, uptime
@@ -191,26 +192,21 @@ def autoscaler_blind(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("autoscaler-blind", text, *evidence.at(killed[0]), (count_all,))
             continue
         stages, pace = consumers.deliveries[queue, group].sample(), consumers.pace(queue, group)
-        waits = consumers.lengths(
-            stages.received, np.maximum(stages.received, np.minimum(stages.started, stages.settled))
-        )
+        waits = consumers.lengths(stages.received, consumers.left_buffer(stages))
         row, replicas = int(stages.received[waits.argmax()]), evidence.replicas(group)
         if pace and row < consumers.never and waits.max() >= max(LONG_OUTAGE, 10 * pace.work):
             up = sum(int(uptime(rows, each).at(rows.times[[row]])[0]) for each in replicas)
             if up < len(replicas):
-                held = max(map(evidence.max_unacked, replicas))
+                peak = max(map(evidence.max_unacked, replicas))  # with auto-ack it is 0
+                held = f"up to {peak:,} messages" if peak else "messages"
+                advice = f"{small_prefetch(subscription).removesuffix('.')}, so that the backlog stays in the queue."
                 yield Finding(
                     "autoscaler-blind",
-                    f"The autoscaler of {group} ran {up:,} of its {len(replicas):,} replicas, while up to {held:,} "
-                    f"messages waited inside one replica. {rule}. This consumer has {window_of(subscription)}, so the "
-                    "backlog moves out of the queue and is not counted.",
+                    f"The autoscaler of {group} ran {up:,} of its {len(replicas):,} replicas, while {held} waited "
+                    f"inside one replica. {rule}. This consumer has {window_of(subscription)}, so the backlog moves "
+                    "out of the queue and is not counted.",
                     *evidence.at(row),
-                    (
-                        evidence.tuning(
-                            "Set a small prefetch, so that the backlog stays in the queue.", [subscription]
-                        ),
-                        count_all,
-                    ),
+                    (evidence.tuning(advice, [subscription]), count_all),
                 )
 
 
