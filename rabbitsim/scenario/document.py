@@ -15,6 +15,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.scenario.input_file import InputFile
 
 MAX_BYTES = 2**20
+LARGEST_YAML = 2 * 2**20  # how much YAML of another tool is parsed for one source
 MAX_DEPTH = 20
 MAX_FOREIGN_DEPTH = 100  # in the files of other tools, where a message's schema can be deep
 MAX_VALUES = 200_000  # with aliases expanded
@@ -66,11 +67,8 @@ def parse(text: str, file: object) -> Any:
 
 def _parse(text: str, file: object) -> Any:
     try:
-        return copy(_only_document(text, file), file)
-    except MaxDepthExceededError as error:
-        problem = f"values are nested deeper than the limit of {MAX_DEPTH} levels."
-        raise InputError(problem, file, error.problem_mark.line + 1) from None
-    except ComposerError as error:  # the only other cause of this error is an alias with no anchor
+        return _only_document(text, file)
+    except ComposerError as error:  # its only cause is an alias with no anchor
         alias = re.split(r"[\s,\]}]", text[error.problem_mark.index :], maxsplit=1)[0]
         raise InputError(f"{alias} is not a known alias. {QUOTE_IT}", file, error.problem_mark.line + 1) from None
     except MarkedYAMLError as error:
@@ -97,10 +95,7 @@ def _parse(text: str, file: object) -> Any:
 def parse_foreign(text: str, file: object) -> Any:
     """Parse the YAML of another tool, which may have tags and repeated keys. It may hold secrets, so none is quoted."""
     try:
-        return copy(_only_document(text, file, is_foreign=True), file, MAX_FOREIGN_DEPTH)
-    except MaxDepthExceededError as error:
-        problem = f"values are nested deeper than the limit of {MAX_FOREIGN_DEPTH} levels."
-        raise InputError(problem, file, error.problem_mark.line + 1) from None
+        return _only_document(text, file, is_foreign=True)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
@@ -135,17 +130,22 @@ class _UntypedResolver(VersionedResolver):
 
 
 def _only_document(text: str, file: object, is_foreign: bool = False) -> Any:
+    max_depth = MAX_FOREIGN_DEPTH if is_foreign else MAX_DEPTH
     yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver, yaml.max_depth = _UntypedResolver, (MAX_FOREIGN_DEPTH if is_foreign else MAX_DEPTH) + 1
+    yaml.Resolver, yaml.max_depth = _UntypedResolver, max_depth + 1
     yaml.composer.warn_double_anchors = False
     converter, document = _Converter(text, file, is_foreign), None
-    for node in yaml.compose_all(text):
-        if (value := converter.value(node)) is not None:
-            if document is not None:
-                what = "document" if is_foreign else "scenario"
-                raise converter.error(f"a second document starts here. Keep each {what} in its own file.", node)
-            document = value
-    return document
+    try:
+        for node in yaml.compose_all(text):
+            if (value := converter.value(node)) is not None:
+                if document is not None:
+                    what = "document" if is_foreign else "scenario"
+                    raise converter.error(f"a second document starts here. Keep each {what} in its own file.", node)
+                document = value
+    except MaxDepthExceededError as error:
+        problem = f"values are nested deeper than the limit of {max_depth} levels."
+        raise InputError(problem, file, error.problem_mark.line + 1) from None
+    return copy(document, file, max_depth)
 
 
 def scalar_of(text: str, is_bare: bool) -> str | None:

@@ -11,10 +11,10 @@ from rabbitsim.errors import InputError
 from rabbitsim.scenario import document
 from rabbitsim.scenario.definitions.json_file import parse_json
 from rabbitsim.scenario.definitions.source import line_of
+from rabbitsim.scenario.document import LARGEST_YAML
 from rabbitsim.scenario.input_file import InputFile, read_input
 from rabbitsim.scenario.recognition import JSON_START
 
-LARGEST_YAML = 2 * 2**20  # in bytes, for a file together with the files that it refers to
 MAX_REFERENCED_FILES = 1000
 MAX_STEPS = 500_000  # values that are looked up. References can make a small file stand for very many
 REMOTE = re.compile(r"[A-Za-z][\w+.-]+:|[/\\]{2}")  # a URL or a network share

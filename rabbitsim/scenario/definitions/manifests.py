@@ -14,10 +14,10 @@ from rabbitsim.scenario import document
 from rabbitsim.scenario.definitions.entries import SECTIONS
 from rabbitsim.scenario.definitions.json_file import parse_json
 from rabbitsim.scenario.definitions.source import line_of, value_at
+from rabbitsim.scenario.document import LARGEST_YAML
 from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
 from rabbitsim.scenario.recognition import RENDER_IT, Unrendered
 
-LARGEST_YAML = 2 * 2**20  # characters in the documents that are parsed
 TOO_MUCH_YAML = f"has over {LARGEST_YAML >> 20} MiB of resources as YAML. Use `kubectl get -o json`."
 BEFORE_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 SEVERAL_DOCUMENTS = re.compile(rb"[\r\n]---\s")
