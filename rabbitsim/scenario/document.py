@@ -56,7 +56,13 @@ def check_size(file: InputFile) -> None:
         raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB for a scenario.", file.path)
 
 
+def unify_line_ends(text: str) -> str:
+    """YAML also ends a line at a carriage return. The code that finds a line by its number knows only line feeds."""
+    return re.sub(r"\r\n?", "\n", text)
+
+
 def parse(text: str, file: object) -> Any:
+    text = unify_line_ends(text)
     try:
         return _parse(text, file)
     except InputError as error:
@@ -94,6 +100,7 @@ def _parse(text: str, file: object) -> Any:
 
 def parse_foreign(text: str, file: object) -> Any:
     """Parse the YAML of another tool, which may have tags and repeated keys. It may hold secrets, so none is quoted."""
+    text = unify_line_ends(text)
     try:
         return _only_document(text, file, is_foreign=True)
     except YAMLError as error:

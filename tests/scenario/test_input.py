@@ -247,3 +247,16 @@ def test_traffic_on_a_real_export(tmp_path):
     assert filled == dict.fromkeys(["topic_logs.all", "topic_l_logs.critical", "topic_logs.kern"], 5)
     result.save(tmp_path)
     assert all(name in (tmp_path / "routing.svg").read_text() for name in filled)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (changed("    work", "\twork"), "line 23: YAML does not allow a tab here"),
+        (changed("work: 20ms", "prefetch: 3"), "line 23: duplicate key 'prefetch'"),
+    ],
+)
+def test_a_mistake_in_yaml_is_explained_with_any_line_ends(run_text, text, message, line_end):
+    with pytest.raises(InputError, match=message):
+        run_text(text.replace("\n", line_end))

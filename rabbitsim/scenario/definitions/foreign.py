@@ -25,7 +25,7 @@ def parse_foreign(file: InputFile) -> Any:
         return parse_json(file)
     if len(file.content) > LARGEST_YAML:
         raise InputError(f"is past the limit of {LARGEST_YAML >> 20} MiB for YAML. Convert it to JSON.", file.path)
-    return document.parse_foreign(re.sub(r"\r\n?", "\n", file.text()), file.path)
+    return document.parse_foreign(file.text(), file.path)
 
 
 class Document(NamedTuple):

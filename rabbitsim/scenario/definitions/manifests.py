@@ -59,7 +59,7 @@ def resources_of(file: InputFile) -> Iterator[Resource]:
     if len(file.content) > LARGEST_FILE:
         raise InputError(f"is larger than {LARGEST_FILE >> 20} MiB. Keep only RabbitMQ's resources.", file.path)
     lines_above = size = 0
-    for text in BEFORE_SEPARATOR.split(re.sub(r"\r\n?", "\n", file.text())):
+    for text in BEFORE_SEPARATOR.split(document.unify_line_ends(file.text())):
         is_resource = OPERATOR_RESOURCE.search(text) and not DEFINES_A_KIND.search(text)
         if is_resource or (CONFIG_MAP.search(text) and MAY_HOLD_DEFINITIONS.search(text)):
             try:  # JSON is also YAML, but it is much quicker to read as JSON
