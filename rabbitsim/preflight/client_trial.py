@@ -100,8 +100,7 @@ class ClientTrial:
 
     def _forward(self, channel: DirectChannel, group: str, consumer: ConsumerSpec) -> None:
         """Route one message to where the consumer forwards its work, and one to where it parks what it gives up."""
-        parking = consumer.give_up if consumer.give_up and consumer.give_up.parks else None
-        for key, to in (("forward", consumer.forward), ("give_up", parking)):
+        for key, to in (("forward", consumer.forward), ("give_up", consumer.parking)):
             if to:
                 with blame(self.scenario, self.node, ["consumers", group, key]):
                     self._reached(Message(to.exchange, to.routing_key or ""), channel)

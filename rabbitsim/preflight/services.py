@@ -74,7 +74,7 @@ def message_facts(scenario: Scenario) -> dict[Publication, list[MessageFacts]]:
             facts[Publication(publisher.service or group, publisher.exchange, key)].append(known)
     for group, consumer in scenario.consumers.items():
         service = consumer.service or group
-        for to in (consumer.forward, consumer.give_up):
+        for to in (consumer.forward, consumer.parking):
             if to and to.routing_key is None:
                 known = MessageFacts(keeps_key_from=tuple(consumer.queue) or (f"amq.gen-{service}",))
                 facts[Publication(service, to.exchange, "")].append(known)
@@ -91,7 +91,7 @@ def failure_policies(scenario: Scenario) -> dict[tuple[str, str], FailurePolicy]
             answer.queues if isinstance(answer, Republish) else (),
             give_up.attempts if give_up else None,
             give_up.max_age if give_up else None,
-            DeadLetterTarget(give_up.exchange, give_up.routing_key) if give_up and give_up.parks else None,
+            DeadLetterTarget(spec.parking.exchange, spec.parking.routing_key) if spec.parking else None,
         )
         policies |= {(service, queue): policy for queue in spec.queue or [f"amq.gen-{service}"]}
     return policies

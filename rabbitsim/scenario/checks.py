@@ -157,7 +157,7 @@ def _consumer(consumer: ConsumerSpec, scenario: Scenario) -> Problems:
         )
     if consumer.give_up and not (consumer.give_up.attempts or consumer.give_up.max_age):
         yield ["give_up"], "does not say when to give up. Add `attempts` or `max_age`."
-    if consumer.inbox and consumer.give_up and consumer.give_up.parks:
+    if consumer.inbox and consumer.parking:
         yield (
             ["give_up"],
             "an inbox writes failed messages to its dead_letters table. Remove `routing_key` and `exchange`.",

@@ -349,6 +349,11 @@ class ConsumerSpec(ClientSpec):
         return [self.work, self.batch.work] if self.batch else [self.work]
 
     @property
+    def parking(self) -> GiveUpSpec | None:
+        """Where the consumer publishes the messages that it gives up, if it publishes them."""
+        return self.give_up if self.give_up and self.give_up.parks else None
+
+    @property
     def first_replicas(self) -> int:
         return self.autoscale.min if self.autoscale and "replicas" not in self.model_fields_set else self.replicas
 

@@ -8,6 +8,7 @@ import pytest
 
 import rabbitsim
 from rabbitsim import InputError, diagram
+from rabbitsim.api.topology_input import messaging_in
 from tests.diagrams.helpers import binding, exchange, queue, random_export
 from tests.diagrams.test_kubernetes import resource
 from tests.sources.helpers import asyncapi, bound, named, opened, outline, published, read, remarks, save
@@ -221,3 +222,13 @@ def test_an_input_is_never_written_over(tmp_path, command):
     file = save(tmp_path, "in/d.json", EXPORT)
     code, _, error = command("export", str(Path(file).parent), "-o", str(file), "--force")
     assert code == 2 and "is an input" in error
+
+
+def test_a_consumer_that_gives_up_without_parking_sends_nothing():
+    scenario = {
+        "queues": {"bills": {}},
+        "publishers": {"billing": {}},
+        "consumers": {"billing": {"queue": "bills", "give_up": {"attempts": 3}}},
+    }
+    [sending] = messaging_in(opened(scenario)).sendings
+    assert (sending.key, sending.arrivals) == ("", ())
