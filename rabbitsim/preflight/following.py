@@ -15,10 +15,10 @@ from rabbitsim.broker.exchanges import MATCHERS, Matcher
 from rabbitsim.model.message import BasicProperties, Message
 from rabbitsim.model.messaging import ANY_KEY, Arrival, Detour, QueueId, Via
 from rabbitsim.model.topology import Binding, Exchange, Shovel, ShovelEnd, Table, Topology
+from rabbitsim.scenario.definitions.shovels import AS_PUBLISHED
 
 PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 BY_MATCHING = ("direct", "fanout", "topic", "headers")  # every other type of exchange may choose any of its bindings
-AS_PUBLISHED = "(as first published)"  # the exchange of a shovel that names no destination
 
 
 class Stop(NamedTuple):

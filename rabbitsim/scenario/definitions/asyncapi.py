@@ -15,7 +15,7 @@ from rabbitsim.scenario.definitions.channels import (
     read_channel,
 )
 from rabbitsim.scenario.definitions.foreign import Part, References
-from rabbitsim.scenario.definitions.shovels import address_of, without_credentials
+from rabbitsim.scenario.definitions.shovels import HIDDEN, address_of, without_credentials
 from rabbitsim.scenario.definitions.source import BINDING, EXCHANGE, QUEUE, Source
 from rabbitsim.scenario.input_file import InputFile
 from rabbitsim.scenario.loader import checked
@@ -140,7 +140,7 @@ def _vhost(servers: list[Part]) -> str | None:
     urls = (each.at("url").text or f"amqp://host/{(each.at('pathname').text or '').lstrip('/')}" for each in servers)
     names = {address_of(url)[1] for url in urls}
     name = names.pop() if len(names) == 1 else None
-    return None if name is None or name in ("/", "(hidden)") or "{" in name else name
+    return None if name is None or name in ("/", HIDDEN) or "{" in name else name
 
 
 class _Service:

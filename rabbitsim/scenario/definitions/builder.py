@@ -11,7 +11,7 @@ from rabbitsim.errors import InputError, suggest
 from rabbitsim.model.messaging import ServiceNotes
 from rabbitsim.model.patterns import problem_with_pattern
 from rabbitsim.model.settings import QUEUE_ARGUMENTS, SETTINGS, Setting, problem_in_policy
-from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Shovel, Topology
+from rabbitsim.model.topology import Binding, Exchange, Policy, Queue, Topology
 from rabbitsim.model.versions import DEFAULT_VERSION, Version
 from rabbitsim.scenario.coercion import coerce_setting
 from rabbitsim.scenario.definitions.entries import (
@@ -21,14 +21,12 @@ from rabbitsim.scenario.definitions.entries import (
     PolicyEntry,
     PolicyRule,
     QueueEntry,
-    ShovelEntry,
     UpstreamEntry,
     UpstreamSetEntry,
-    VhostEntry,
 )
 from rabbitsim.scenario.definitions.merge import vhost_of
-from rabbitsim.scenario.definitions.shovels import read_shovel, read_upstreams
-from rabbitsim.scenario.definitions.source import EXCHANGE, QUEUE, VHOST, Declaration, Warnings
+from rabbitsim.scenario.definitions.shovels import read_shovels, read_upstreams
+from rabbitsim.scenario.definitions.source import VHOST, Declaration, Warnings
 from rabbitsim.scenario.schema import Scenario
 
 
@@ -84,14 +82,11 @@ class _Builder:
         self.by_vhost: dict[str, list[Any]] = defaultdict(list)  # the exchanges, queues and so on of each vhost
         vhosts = (each.entry for each in declarations if each.kind is VHOST)
         self.default_types = {each.name: each.metadata.default_queue_type for each in vhosts}
-        named = (each for each in declarations if each.kind in (EXCHANGE, QUEUE))
-        self.defined = {(each.entry.vhost, each.kind is EXCHANGE, each.entry.name) for each in named}
+        self.shovels = read_shovels(declarations)
 
     def value(self, entry: Any) -> object:
         """Return what the entry declares, or None if the entry is left out."""
         match entry:
-            case VhostEntry():
-                return None
             case ExchangeEntry():
                 return self.exchange(entry)
             case QueueEntry():
@@ -102,9 +97,7 @@ class _Builder:
                 return self.policy(entry.name, entry, operator=False)
             case OperatorPolicyEntry():
                 return self.policy(entry.name, entry.value, operator=True)
-            case ShovelEntry():
-                return read_shovel(entry, entry.vhost or "/", self.defined)
-        return entry  # an upstream or a set of upstreams. They refer to each other, so `topology` reads them together
+        return entry  # vhosts, shovels and upstreams depend on other entries, so they are not read one by one
 
     def keyword(self, text: str) -> str:
         self.warn_if_changed(text, keyword := text.strip().lower())
@@ -132,9 +125,8 @@ class _Builder:
         )
         # RabbitMQ does not use the file's order to choose between policies of equal priority. Here the name decides.
         policies = tuple(sorted(topology.policies, key=lambda policy: policy.name))
-        shovels = tuple(each for each in values if isinstance(each, Shovel))
         upstreams = read_upstreams([each for each in values if isinstance(each, UpstreamEntry | UpstreamSetEntry)])
-        return replace(topology, policies=policies, shovels=shovels, upstreams=upstreams)
+        return replace(topology, policies=policies, shovels=tuple(self.shovels[vhost]), upstreams=upstreams)
 
     def exchange(self, entry: ExchangeEntry) -> Exchange | None:
         if not entry.name or entry.name.startswith("amq."):

@@ -1,6 +1,7 @@
 """Finds the ends of shovels and of federation upstreams. Credentials are not kept, whichever field they are in."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,11 +9,13 @@ from urllib.parse import unquote, urlsplit
 
 from rabbitsim.model.topology import Shovel, ShovelEnd, Upstream
 from rabbitsim.scenario.definitions.entries import ShovelEntry, ShovelSettings, UpstreamEntry, UpstreamSetEntry
+from rabbitsim.scenario.definitions.source import EXCHANGE, QUEUE, SHOVEL, Declaration
 
 THIS_HOST = ("", "localhost", "127.0.0.1", "::1")
 MAY_HOLD_CREDENTIALS = re.compile(r"amqps?://|:.*@|=", re.IGNORECASE | re.DOTALL)  # a URI, user:password@ or key=value
 OPTIONS = re.compile(r"[?#]|(?:^|;)[\w ]*=")  # where a query or a connection string begins
 HIDDEN = "(hidden)"
+AS_PUBLISHED = "(as first published)"  # the exchange of a shovel that names no destination
 
 
 def without_credentials(name: str) -> str:
@@ -32,7 +35,17 @@ def _host_and_path(uri: str) -> tuple[str, str]:
     return host, HIDDEN if MAY_HOLD_CREDENTIALS.search(unquote(path)) else unquote(path)
 
 
-def read_shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
+def read_shovels(declarations: Sequence[Declaration]) -> dict[str, list[Shovel]]:
+    """Return the shovels of each virtual host."""
+    named = (each for each in declarations if each.kind in (EXCHANGE, QUEUE))
+    defined = {(each.entry.vhost, each.kind is EXCHANGE, each.entry.name) for each in named}
+    shovels = defaultdict(list)
+    for entry in (each.entry for each in declarations if each.kind is SHOVEL):
+        shovels[entry.vhost].append(_shovel(entry, entry.vhost or "/", defined))
+    return shovels
+
+
+def _shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
     """Return the shovel. `defined` holds (vhost, is_exchange, name) for each queue and exchange in the file.
 
     A file does not name its own host. A host in `THIS_HOST` is local. If neither end has such a host, the local host is
@@ -69,7 +82,7 @@ def _end(settings: ShovelSettings, side: str) -> tuple[ShovelEnd, str, str | Non
         key = setting("exchange_key")
         end = ShovelEnd(setting("exchange"), is_exchange=True, key=key and without_credentials(key))
     else:
-        end = ShovelEnd("(as first published)", is_exchange=True)
+        end = ShovelEnd(AS_PUBLISHED, is_exchange=True)
     return end, *address_of(setting("uri"))
 
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rabbitsim.model.messaging import QueueId
-from rabbitsim.scenario.definitions.shovels import read_shovel
-from rabbitsim.scenario.definitions.source import BINDING, EXCHANGE, QUEUE, SHOVEL, Declaration, Source, Warnings
+from rabbitsim.scenario.definitions.shovels import read_shovels
+from rabbitsim.scenario.definitions.source import BINDING, QUEUE, Declaration, Source, Warnings
 from rabbitsim.scenario.schema import ConsumerSpec
 
 Wish = tuple[str | None, str, str]  # a vhost, an exchange and a binding key
@@ -69,12 +69,9 @@ def name_queues(
 
 def _shovelled(declarations: Sequence[Declaration]) -> Iterator[tuple[str, str]]:
     """Yield the vhost and the name of each queue that a shovel reads."""
-    named = (each for each in declarations if each.kind in (EXCHANGE, QUEUE))
-    defined = {(each.entry.vhost, each.kind is EXCHANGE, each.entry.name) for each in named}
-    for entry in (each.entry for each in declarations if each.kind is SHOVEL):
-        vhost = entry.vhost or "/"
-        if (shovel := read_shovel(entry, vhost, defined)) and not shovel.source.is_exchange:
-            yield shovel.source.elsewhere.removeprefix("in vhost ") or vhost, shovel.source.name
+    for vhost, shovels in read_shovels(declarations).items():
+        for end in (each.source for each in shovels if not each.source.is_exchange):
+            yield end.elsewhere.removeprefix("in vhost ") or vhost or "/", end.name
 
 
 def _unused_queues(source: Source) -> set[str]:
