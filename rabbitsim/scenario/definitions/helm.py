@@ -13,7 +13,7 @@ from typing import Any
 
 from rabbitsim.scenario.definitions.entries import SECTIONS
 from rabbitsim.scenario.definitions.export import read_embedded, read_export
-from rabbitsim.scenario.definitions.kubernetes import KEYS, read_resources, typed
+from rabbitsim.scenario.definitions.kubernetes import KEYS, read_resources, with_types
 from rabbitsim.scenario.definitions.manifests import OPERATOR_RESOURCE, Resource, resources_of
 from rabbitsim.scenario.definitions.source import Source, line_of
 from rabbitsim.scenario.input_file import InputFile
@@ -84,10 +84,8 @@ def _without_quotes(placeholder: str) -> str:
 
 
 def _entry(fields: Any) -> Any:
-    """Return an entry that was written as YAML, with its flags and tables typed."""
+    """Return an entry that was written as YAML, with the keys and the types of a definitions file."""
     if not isinstance(fields, Mapping):
         return fields
-    entry = {KEYS.get(key, key): value for key, value in fields.items()}
-    flags_and_tables = entry.keys() & {"durable", "auto_delete", "internal", "arguments", "definition"}
-    inner = {"value": _entry(entry["value"])} if "value" in entry else {}
-    return entry | {key: typed(entry[key]) for key in flags_and_tables} | inner
+    entry = with_types({KEYS.get(key, key): value for key, value in fields.items()})
+    return entry | {"value": _entry(entry["value"])} if "value" in entry else entry

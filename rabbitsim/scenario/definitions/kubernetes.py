@@ -11,7 +11,7 @@ from rabbitsim.scenario.definitions import source as kinds
 from rabbitsim.scenario.definitions.export import read_embedded
 from rabbitsim.scenario.definitions.manifests import Resource
 from rabbitsim.scenario.definitions.operator_rules import FIELDS, partitions, refusals
-from rabbitsim.scenario.definitions.source import Source, Warnings
+from rabbitsim.scenario.definitions.source import Source, Warnings, nested
 from rabbitsim.scenario.values import field_table
 
 MAX_PARTITIONS = 1000
@@ -145,17 +145,18 @@ def _declarations(resource: Resource, file: Path | None, warnings: Warnings) -> 
 
 def _entry(kind: str, spec: dict[str, Any]) -> dict[str, Any]:
     """Return the spec as an entry of a definitions file."""
-    entry = {"vhost": "/", **spec}
-    entry |= {key: typed(entry[key]) for key in ("durable", "auto_delete", "arguments", "definition") if key in entry}
+    entry = {"vhost": "/", **with_types(spec)}
     if kind == "Queue" and entry.get("type") and isinstance(arguments := entry.get("arguments", {}), dict):
         entry["arguments"] = arguments | {"x-queue-type": str(entry.pop("type"))}
-    elif kind == "Vhost":
-        entry["metadata"] = dict(entry)
     elif kind == "OperatorPolicy":
-        entry["value"] = {"apply-to": "queues", **entry}
-    elif kind in ("Shovel", "Federation"):
-        entry["value"] = dict(entry)
-    return entry
+        entry.setdefault("apply-to", "queues")
+    return nested(entry)
+
+
+def with_types(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return an entry that was written as YAML, with its flags and tables typed."""
+    flags_and_tables = entry.keys() & {"durable", "auto_delete", "internal", "arguments", "definition"}
+    return entry | {key: typed(entry[key]) for key in flags_and_tables}
 
 
 def typed(value: Any) -> Any:

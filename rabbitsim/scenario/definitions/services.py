@@ -15,6 +15,7 @@ from rabbitsim.scenario.definitions.source import (
     Declaration,
     Kind,
     Source,
+    nested,
 )
 from rabbitsim.scenario.schema import Scenario
 
@@ -49,7 +50,7 @@ def declare_topology(source: Source) -> None:
     for name, p in scenario.policies.items():
         rule = p.model_dump(exclude_unset=True, include={"pattern", "definition", "priority"})
         rule |= {"apply-to": p.apply_to.replace("-", "_")} if "apply_to" in p.model_fields_set else {}
-        declare(OPERATOR_POLICY if p.operator else POLICY, {"name": name, "value": rule, **rule}, "policies", name)
+        declare(OPERATOR_POLICY if p.operator else POLICY, nested({"name": name, **rule}), "policies", name)
 
 
 def choose_vhosts(sources: Sequence[Source], asked: str | None) -> None:

@@ -73,6 +73,11 @@ class Source:
         self.declarations.append(Declaration(kind, entry, Place(self.file, line), assumed or {}))
 
 
+def nested(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return flat fields as an entry of any kind. Some kinds look for their fields under "metadata" or "value"."""
+    return fields | {"metadata": fields, "value": fields}
+
+
 def value_at(value: Any, *path: str) -> Any:
     """Return the value at this path of keys, or None if there is no such value."""
     for key in path:

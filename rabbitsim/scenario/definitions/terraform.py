@@ -11,7 +11,7 @@ from rabbitsim.errors import InputError
 from rabbitsim.scenario.coercion import literal
 from rabbitsim.scenario.definitions import source as kinds
 from rabbitsim.scenario.definitions.shovels import without_credentials
-from rabbitsim.scenario.definitions.source import Source, value_at
+from rabbitsim.scenario.definitions.source import Source, nested, value_at
 from rabbitsim.scenario.recognition import Doubtful, NoTopology
 
 # For each type of resource: its kind, and the block that holds most of its attributes.
@@ -124,4 +124,4 @@ def _entry(kind: kinds.Kind, fields: dict[str, Any], address: str, source: Sourc
     if isinstance(definition := entry.get("definition"), Mapping):  # the provider sends whole numbers as numbers
         numbers = {key: literal(value) for key, value in definition.items() if isinstance(value, str)}
         entry["definition"] = {**definition, **{key: value for key, value in numbers.items() if type(value) is int}}
-    return entry | {"metadata": entry, "value": entry}
+    return nested(entry)
