@@ -20,7 +20,7 @@ from rabbitsim.model.topology import Binding, Exchange, Publication, Queue, Rout
 from rabbitsim.model.versions import DEFAULT_VERSION
 from rabbitsim.preflight.dead_ends import dead_ends, in_vhost, queues_of
 from rabbitsim.preflight.declarations import declarations, declare_one
-from rabbitsim.preflight.routes import BY_KEY_ALONE, dead_letter_routes
+from rabbitsim.preflight.routes import dead_letter_routes, decided_route
 from rabbitsim.text import plural
 
 MAX_CIRCLE = 4  # a retry is followed through at most this many queues
@@ -103,11 +103,9 @@ def unroutable_keys(node: Node, publications: Iterable[Publication], shovels: Co
     tapped = _tapped(shovels)
     lost: dict[str, dict[Publication, Route]] = defaultdict(dict)
     for each in dict.fromkeys(publications):
-        with suppress(NotModelled, ValueError):
-            route = node.vhost.router.route(Message(each.exchange, each.key))
+        if (route := decided_route(node, each.exchange, each.key)) and route.is_dead_end:
             passed = [visit.exchange for visit in route.visits]
-            is_decided = all(x.routes_as in BY_KEY_ALONE and x.name not in tapped for x in passed)
-            if route.is_dead_end and is_decided and not (each.exchange and _is_unbound(node, passed[0])):
+            if tapped.isdisjoint(x.name for x in passed) and not (each.exchange and _is_unbound(node, passed[0])):
                 # The finding lists the bindings, and must not depend on their order in the sources.
                 visits = (replace(x, bindings=sorted(x.bindings, key=lambda b: b.key)) for x in route.visits)
                 lost[each.exchange][each] = replace(route, visits=tuple(visits))

@@ -26,16 +26,16 @@ def dead_letter_routes(node: Node) -> dict[str, list[Route]]:
             original_keys.remove(name)  # through the default exchange, the queue's name as the key would be a cycle
         elif target.key is None and not (bindings and len(exact) == len(bindings)):
             continue  # the original keys are not all known
-        found = [_route(node, target.exchange, key) for key in sorted(set(map(target.key_for, original_keys)))]
-        if found and all(route and _is_decided(route) for route in found):
+        found = [decided_route(node, target.exchange, key) for key in sorted(set(map(target.key_for, original_keys)))]
+        if found and all(found):
             routes[name] = list(filter(None, found))
     return routes
 
 
 def publication_routes(node: Node, publications: Iterable[Publication]) -> dict[Publication, Route]:
     """Return each publication's route, if its key alone decides it. An empty key may mean that none was given."""
-    routes = {each: _route(node, each.exchange, each.key) for each in publications if each.key and ID not in each.key}
-    return {each: route for each, route in routes.items() if route and _is_decided(route)}
+    with_key = (each for each in publications if each.key and ID not in each.key)
+    return {each: route for each in with_key if (route := decided_route(node, each.exchange, each.key))}
 
 
 def _dead_letter_keys(node: Node) -> dict[str, set[str]]:
@@ -56,8 +56,10 @@ def _route(node: Node, exchange: str, key: str) -> Route | None:
         return None
 
 
-def _is_decided(route: Route) -> bool:
-    return all(visit.exchange.routes_as in BY_KEY_ALONE for visit in route.visits)
+def decided_route(node: Node, exchange: str, key: str) -> Route | None:
+    """Return a message's route, if its key alone decides it."""
+    route = _route(node, exchange, key)
+    return route if route and all(visit.exchange.routes_as in BY_KEY_ALONE for visit in route.visits) else None
 
 
 def _is_exact(key: str, exchange_type: str) -> bool:
