@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from rabbitsim.broker.policies import Policies
+from rabbitsim.broker.vhost import BUILT_IN_EXCHANGES
 from rabbitsim.model import patterns
 from rabbitsim.model.finding import Finding
-from rabbitsim.model.topology import Exchange, Shovel, ShovelEnd, Table, Topology, Upstream
+from rabbitsim.model.topology import Shovel, ShovelEnd, Table, Topology, Upstream
 from rabbitsim.model.versions import Version
 
 UPSTREAM, UPSTREAM_SET, UPSTREAM_PATTERN = KEYS = tuple(f"federation-upstream{end}" for end in ("", "-set", "-pattern"))
 ALL = "all"  # the set that holds every upstream
-BUILT_IN = tuple(Exchange(f"amq.{name}") for name in ("direct", "fanout", "topic", "headers", "match"))
+BUILT_IN = tuple(each for each in BUILT_IN_EXCHANGES if each.name and not each.internal)
 
 
 def with_federation(vhosts: Mapping[str, Topology], version: Version) -> tuple[dict[str, Topology], list[Finding]]:

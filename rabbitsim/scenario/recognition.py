@@ -46,12 +46,13 @@ IN_BOTH = {"exchanges", "queues", "policies"}  # these are lists in an export, a
 # For each section of a definitions file, the keys by which an entry is recognised.
 TELLING_KEYS = {"vhosts": {"name"}, "exchanges": {"name", "durable"}, "queues": {"name", "durable"}}
 TELLING_KEYS |= {"bindings": {"destination"}, "policies": {"definition"}, "parameters": {"component"}}
+SECTIONS = tuple(TELLING_KEYS)
 
 # Patterns for YAML and for invalid JSON. Invalid JSON must still reach the right reader, which explains the mistake.
 EXPORT_TEXT = re.compile(r'"rabbit_version"\s*:|^[ \t{]*"(exchanges|queues|policies)"\s*:\s*\[', re.MULTILINE)
 SCENARIO_TEXT = re.compile(r'\b(exchanges|queues|publishers|consumers)"?\s*:\s*[{\w#]|\bdefinitions"?\s*:', re.I)
 KUBERNETES_TEXT = re.compile(r"""\bapiVersion["']?\s*:\s*["']?(v1\b|[\w.]+/v\d)""")
-EMBEDDED_TEXT = re.compile(r'"(vhosts|exchanges|queues|bindings|policies|parameters)\\?"\s*:\s*\[')
+EMBEDDED_TEXT = re.compile(rf'"({"|".join(SECTIONS)})\\?"\s*:\s*\[')
 IN_BRACKETS = {
     FileKind.TERRAFORM: re.compile(r'\A\s*\{.*("terraform_version"\s*:|"type"\s*:\s*"rabbitmq_)', re.DOTALL),
     FileKind.ASYNCAPI: re.compile(r"""\A\s*\{.*["' {]asyncapi["']?\s*:\s*["']?\d""", re.DOTALL),

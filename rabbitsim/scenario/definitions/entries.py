@@ -13,7 +13,6 @@ from rabbitsim.errors import InputError
 from rabbitsim.model.settings import APPLY_TO, TYPE_NAMES
 from rabbitsim.scenario.coercion import literal, whole_number
 
-SECTIONS = ("vhosts", "exchanges", "queues", "bindings", "policies", "parameters")
 DEEPEST_TABLE = 20
 # For each of pydantic's error types, the kind of value that was expected.
 EXPECTED = {"string_type": TYPE_NAMES[str], "bool_type": TYPE_NAMES[bool], "int_type": TYPE_NAMES[int]}
@@ -35,7 +34,7 @@ def _name(text: str) -> str:
 
 
 def _one_of(choices: tuple[str, ...], in_words: str) -> AfterValidator:
-    """Return a validator that accepts a choice in upper or lower case. It keeps the case, so `_Reader` can warn."""
+    """Return a validator that accepts a choice in upper or lower case. It keeps the case, so the builder can warn."""
 
     def check(text: str) -> str:
         if text.strip().lower() not in choices:

@@ -6,12 +6,12 @@ from typing import Any
 
 from rabbitsim.errors import InputError
 from rabbitsim.model.versions import nearest_version
-from rabbitsim.scenario.definitions.entries import SECTIONS, Sections, checked
+from rabbitsim.scenario.definitions.entries import Sections, checked
 from rabbitsim.scenario.definitions.json_file import parse_json
 from rabbitsim.scenario.definitions.shovels import without_credentials
 from rabbitsim.scenario.definitions.source import KINDS, VHOST, Source
 from rabbitsim.scenario.input_file import InputFile
-from rabbitsim.scenario.recognition import EMBEDDED_TEXT, EXPORT_TEXT, NoTopology, holds_definitions
+from rabbitsim.scenario.recognition import EMBEDDED_TEXT, EXPORT_TEXT, SECTIONS, NoTopology, holds_definitions
 
 
 def read_export(data: Any, source: Source, line: int | None = None) -> None:

@@ -11,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rabbitsim.scenario.definitions.entries import SECTIONS
 from rabbitsim.scenario.definitions.export import read_embedded, read_export
 from rabbitsim.scenario.definitions.kubernetes import KEYS, read_resources, with_types
 from rabbitsim.scenario.definitions.manifests import OPERATOR_RESOURCE, Resource, resources_of
 from rabbitsim.scenario.definitions.source import Source, line_of
 from rabbitsim.scenario.input_file import InputFile
-from rabbitsim.scenario.recognition import EMBEDDED_TEXT, NoTopology, holds_definitions
+from rabbitsim.scenario.recognition import EMBEDDED_TEXT, SECTIONS, NoTopology, holds_definitions
 
 NO_DEFINITIONS = (
     "these Helm values hold no definitions. If the definitions are in an existing Secret, name that JSON file. If the "

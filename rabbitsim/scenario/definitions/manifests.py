@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import document
-from rabbitsim.scenario.definitions.entries import SECTIONS
 from rabbitsim.scenario.definitions.json_file import parse_json
 from rabbitsim.scenario.definitions.source import line_of, value_at
 from rabbitsim.scenario.document import LARGEST_YAML
 from rabbitsim.scenario.input_file import LARGEST_FILE, InputFile
-from rabbitsim.scenario.recognition import RENDER_IT, Unrendered
+from rabbitsim.scenario.recognition import RENDER_IT, SECTIONS, Unrendered
 
 TOO_MUCH_YAML = f"has over {LARGEST_YAML >> 20} MiB of resources as YAML. Use `kubectl get -o json`."
 BEFORE_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
