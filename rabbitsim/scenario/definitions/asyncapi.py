@@ -37,12 +37,13 @@ def read_asyncapi(top: Any, file: InputFile | None, source: Source) -> None:
     references = References(top, file)
     root = references.root
     version = root.at("asyncapi").text or ""
-    if not version[:1].isdigit() and "channels" in root.names():
+    if not version[:1].isdigit():
+        problem = "an AsyncAPI document needs its version, such as `asyncapi: 3.0.0`."
+        if not root.has("channels"):  # such as the settings of an AsyncAPI tool in a package.json
+            raise NoTopology(problem, source.file)
         near = [key for key in root.names() if key != "asyncapi" and key.lower().startswith("as")]
         hint = f" Is '{near[0][:80]}' misspelt?" if near else ""
-        raise Unversioned(f"an AsyncAPI document needs its version, such as `asyncapi: 3.0.0`.{hint}", source.file)
-    if not version[:1].isdigit():  # such as the settings of an AsyncAPI tool in a package.json
-        raise NoTopology("an AsyncAPI document needs its version, such as `asyncapi: 3.0.0`.", source.file)
+        raise Unversioned(problem + hint, source.file)
     if not re.fullmatch(r"[23](\.[0-9]+){0,2}", version):  # the drafts of version 2 used `publish` the other way round
         problem = "rabbitsim reads the released versions 2 and 3 of AsyncAPI. Convert it with `asyncapi convert`."
         raise root.at("asyncapi").error(problem)
@@ -94,7 +95,7 @@ Found = tuple[str, str | None, Part, Part | None, str | None]  # a channel's nam
 def _version_2(root: Part) -> Iterator[Found]:
     for name in (channels := root.at("channels")).names():
         channel = channels.at(name)
-        for key in (used := [key for key in ACTIONS_OF_VERSION_2 if key in channel.names()]):
+        for key in (used := [key for key in ACTIONS_OF_VERSION_2 if channel.has(key)]):
             action = ACTIONS_OF_VERSION_2[key]
             if GENERATED_LABEL.fullmatch(name):  # some releases of FastStream swap the two words, but its labels tell
                 action = SEND if name.endswith(":Publisher") else RECEIVE
@@ -111,7 +112,7 @@ def _version_3(root: Part) -> Iterator[Found]:
         name = names.get(id(channel.value))
         channels.pop(name or "", None)
         # Only `address: null` is taken as unknown. Many documents leave the address out, and mean the channel's name.
-        address = channel.at("address").text if "address" in channel.names() else name
+        address = channel.at("address").text if channel.has("address") else name
         return name or fallback, address, channel, operation, action
 
     for name in (operations := root.at("operations")).names():

@@ -84,7 +84,7 @@ def has_fixed_reply(operation: Part) -> bool:
     channel = operation.at("reply", "channel")
     name = channel.at("bindings", "amqp", "queue", "name").text or channel.at("address").text
     if name is None:  # without `address`, the channel's name is its address
-        return bool(channel.names()) and "address" not in channel.names() and not operation.at("reply", "address").value
+        return bool(channel.names()) and not channel.has("address") and not operation.at("reply", "address").value
     return bool(name) and not PARAMETER.fullmatch(name)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from rabbitsim.errors import InputError
 from rabbitsim.scenario import document
 from rabbitsim.scenario.definitions.json_file import parse_json
-from rabbitsim.scenario.definitions.source import line_of
+from rabbitsim.scenario.definitions.source import line_of, value_at
 from rabbitsim.scenario.document import LARGEST_YAML
 from rabbitsim.scenario.input_file import InputFile, read_input
 from rabbitsim.scenario.recognition import JSON_START
@@ -48,7 +48,7 @@ class References:
         if (steps := self.steps + 1) > MAX_STEPS:
             raise self.root.error(f"with its references expanded, this is past the limit of {MAX_STEPS:,} values.")
         self.steps = steps
-        if not (isinstance(part.value, Mapping) and isinstance(reference := part.value.get("$ref"), str)):
+        if not isinstance(reference := value_at(part.value, "$ref"), str):
             return part
         part = part._replace(line=line_of(part.value, "$ref") or part.line)
         if id(part.value) in under_way or len(under_way) > 50:
@@ -61,10 +61,10 @@ class References:
         target = Part(held_by.top, held_by, None, self)
         for step in filter(None, pointer.split("/")):
             key = unquote(step).replace("~1", "/").replace("~0", "~")
-            if not (isinstance(target.value, Mapping) and key in target.value):
+            if not target.has(key):
                 target = self.follow(target, under_way)
             keys = {str(n): n for n in range(len(target.value))} if isinstance(target.value, list) else {}
-            if not (key in keys or (isinstance(target.value, Mapping) and key in target.value)):
+            if not (key in keys or target.has(key)):
                 raise part.error(
                     f"this $ref leads nowhere: {held_by.file or 'the document'} has no '{key[:80]}' there."
                 )
@@ -98,14 +98,16 @@ class Part(NamedTuple):
     line: int | None
     references: References
 
+    def has(self, key: str) -> bool:
+        return isinstance(self.value, Mapping) and key in self.value
+
     def child(self, key: Any) -> "Part":
         return self._replace(value=self.value[key], line=line_of(self.value, key) or self.line)
 
     def at(self, *path: str) -> "Part":
         part = self
         for key in path:
-            has_key = isinstance(part.value, Mapping) and key in part.value
-            part = self.references.follow(part.child(key)) if has_key else part._replace(value=None)
+            part = self.references.follow(part.child(key)) if part.has(key) else part._replace(value=None)
         return part
 
     def names(self) -> list[str]:
