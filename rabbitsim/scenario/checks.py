@@ -11,12 +11,10 @@ from rabbitsim.scenario.rates import messages_between
 from rabbitsim.scenario.schema import (
     EVENTS,
     ID,
-    MAX_FAULTS,
     MAX_MESSAGES,
     MAX_REPLICAS,
     NO_CONFIRM_TIMEOUT,
     NODE_NAME,
-    ONLY_FOR_NODES,
     ConsumerSpec,
     EventSpec,
     PublisherSpec,
@@ -30,6 +28,8 @@ MAX_TEMPLATE_IDS, MAX_TEMPLATE_KEYS = 10_000, 100_000  # for one replica, and fo
 MAX_SUBSCRIPTIONS = 20_000  # for all replicas of one consumer together
 MAX_LEAKING = 100  # replicas that leak channels. Each can make the simulation hold 2,047 channels
 MAX_POLLS = 10_000  # how often an autoscaler may check its queue within one cooldown
+MAX_FAULTS = 1_000
+ONLY_FOR_NODES = ("freeze", "drain", "isolate")
 LENGTHS = ("downtime", "duration", "startup")  # the keys that say how long an event lasts
 
 

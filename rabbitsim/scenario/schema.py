@@ -48,7 +48,6 @@ from rabbitsim.scenario.work import Work, WorkTime
 MAX_MESSAGES = 5_000_000
 BACKLOG_SIZE = 100  # the size of each backlog message, in bytes
 MAX_REPLICAS = 2_000
-MAX_FAULTS = 1_000
 MAX_EVENTS = 50_000_000
 LIFECYCLES = ("long-lived", "channel-per-message", "connection-per-message", "channel-leak")
 ID = "{id}"  # the placeholder in a routing_key_template
@@ -66,7 +65,6 @@ EVENTS = {
     "restart": ("downtime",),
     "alarm": ("duration",),
 }
-ONLY_FOR_NODES = ("freeze", "drain", "isolate")
 NODE_NAME = re.compile(r"node[-_ ]?([0-9]+)", re.IGNORECASE)  # also as users misspell it
 NO_CONFIRM_TIMEOUT = "A timeout for confirms is part of a client's own code, and a scenario has no key for it."
 

@@ -53,7 +53,7 @@ def read_terraform(top: Any, source: Source) -> None:
         marks = {"known only after apply": unknown.get(str(resource.get("address")))}
         marks["marked as sensitive"] = resource.get("sensitive_values")
         if all(_can_do_without(fields, _attributes(each, block), why, address, source) for why, each in marks.items()):
-            source.declare(kind, _entry(kind, fields, address, source), address)
+            source.declare(kind, _entry(fields, address, source), address)
     if not source.declarations and not source.warnings:
         if not any(_resources(top)):
             raise Doubtful(
@@ -114,7 +114,7 @@ def _can_do_without(fields: dict[str, Any], marks: dict[str, Any], why: str, add
     return True
 
 
-def _entry(kind: kinds.Kind, fields: dict[str, Any], address: str, source: Source) -> dict[str, Any]:
+def _entry(fields: dict[str, Any], address: str, source: Source) -> dict[str, Any]:
     entry = {"vhost": "/", **fields}
     if "arguments_json" in entry:
         try:
