@@ -219,7 +219,7 @@ def _line(node: Any) -> int:
     return int(node.start_mark.line) + 1
 
 
-def copy(data: Any, file: object, max_depth: int = MAX_DEPTH) -> Any:
+def copy(data: Any, file: object, max_depth: int = MAX_DEPTH, *, keep_lines: bool = True) -> Any:
     """Return a deep copy of parsed YAML or Python values. Aliases are expanded, so an override changes one place."""
     values_left = iter(range(MAX_VALUES))
 
@@ -237,7 +237,7 @@ def copy(data: Any, file: object, max_depth: int = MAX_DEPTH) -> Any:
             result.extend(walk(item, depth + 1, section) for item in value)
         else:
             return value
-        result.places = dict(getattr(value, "places", {}))
+        result.places = dict(getattr(value, "places", {})) if keep_lines else {}
         return result
 
     return walk(data, 0, "")

@@ -72,16 +72,8 @@ def _set(data: Map, steps: list[str], place: str, value: Any) -> None:
             node[key], node.places[key] = Map(), place
         section = plain_key(key) if node is data else ""
         node = node[key]
-    node[key], node.places[key] = _without_lines(document.copy(value, place)), place
-
-
-def _without_lines(value: Any) -> Any:
-    """Forget the line numbers within an override's value. An error would cite them as lines of the file."""
-    if isinstance(value, Map | Seq):
-        value.places = {}
-        for item in value.values() if isinstance(value, Map) else value:
-            _without_lines(item)
-    return value
+    # An error would cite the line numbers within an override's value as lines of the file.
+    node[key], node.places[key] = document.copy(value, place, keep_lines=False), place
 
 
 def _next_key(node: Any, steps: list[str], section: str, place: str) -> tuple[Any, list[str]]:
