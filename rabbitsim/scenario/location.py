@@ -31,10 +31,6 @@ class ScenarioDocument:
     folder: Path | None  # absolute, because comparisons run in other processes. None if no file may be read
     text: str = ""  # the content of the file
 
-    @property
-    def stem(self) -> str:
-        return self.file.stem if self.file else "scenario"
-
     def resolve(self, name: str) -> Path:
         """Return the path of a file that the scenario names. The name is relative to the scenario's folder."""
         if self.folder is None:

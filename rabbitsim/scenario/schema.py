@@ -443,7 +443,7 @@ class Scenario(Spec):
 
     @property
     def title(self) -> str:
-        return self.name or self.origin.stem
+        return self.name or (self.origin.file.stem if self.origin.file else "scenario")
 
     @property
     def inputs(self) -> list[Path]:

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from rabbitsim.model.messaging import QueueId
 from rabbitsim.scenario.definitions.shovels import read_shovels
 from rabbitsim.scenario.definitions.source import BINDING, QUEUE, Declaration, Source, Warnings
-from rabbitsim.scenario.schema import ConsumerSpec
 
 Wish = tuple[str | None, str, str]  # a vhost, an exchange and a binding key
 NO_QUEUE = (
@@ -60,7 +59,8 @@ def name_queues(
     for scenario, name, service, wishes in subscribers:
         if all(found := [queue_for(wish, service) for wish in wishes]):
             queues = sorted(set(filter(None, found)))
-            scenario.consumers[name] = _reading(scenario.consumers[name], queues)
+            reads_queues = {"queue": tuple(queues), "subscribe": None}
+            scenario.consumers[name] = scenario.consumers[name].model_copy(update=reads_queues)
             warnings[GUESSED.format(service=service)] += queues
             guesses |= {(service, QueueId(scenario.vhost or "/", queue)) for queue in queues}
     _warn(sources, warnings)
@@ -96,7 +96,3 @@ def _is_named_after(queue: str, service: str) -> bool:
 
 def _words(name: str) -> set[str]:
     return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", name.lower())}
-
-
-def _reading(spec: ConsumerSpec, queues: list[str]) -> ConsumerSpec:
-    return spec.model_copy(update={"queue": tuple(queues), "subscribe": None})
