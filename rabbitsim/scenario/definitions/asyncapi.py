@@ -60,11 +60,10 @@ def read_asyncapi(top: Any, file: InputFile | None, source: Source) -> None:
         by_vhost[channel.vhost or (min(stated) if len(stated) == 1 else "/" if stated else None)].append(
             (action, channel)
         )
-    source.title = _without_uri(name).encode(errors="replace")[:240].decode(errors="ignore")
+    source.asyncapi_title = _without_uri(name).encode(errors="replace")[:240].decode(errors="ignore")
     for vhost, each in by_vhost.items():
-        _Service(source.title, vhost, source).read(each)
+        _Service(source.asyncapi_title, vhost, source).read(each)
     source.referenced += references.files
-    source.has_parts = True
 
 
 def _without_uri(name: str) -> str:

@@ -48,7 +48,8 @@ def merge(sources: Sequence[Source], warnings: Warnings) -> list[Declaration]:
                 bindings.append(each)
                 continue
             found = by_name[each.kind, vhost_of(each), each.entry.name]
-            part = source, number if source.has_parts else 0
+            # An AsyncAPI document may state parts of one queue or exchange in several places.
+            part = source, number if source.asyncapi_title else 0
             found[part] = _one_of_repeats(found[part], each, warnings) if part in found else each
     return [*map(_merged, by_name.values()), *_without_guesses(bindings)]
 

@@ -58,7 +58,7 @@ def _of_sources(
     guesses = name_queues(sources, declarations, warnings)
     # `choose_vhosts` has settled the vhost of a document that names none.
     repliers = {
-        (source.title, each.vhost or "/")
+        (source.asyncapi_title, each.vhost or "/")
         for source in sources
         for each in source.services
         if not source.replies_in.isdisjoint([None, each.vhost])

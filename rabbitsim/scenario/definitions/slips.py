@@ -10,8 +10,8 @@ from rabbitsim.scenario.definitions.source import EXCHANGE, QUEUE, Kind, Place, 
 def warn_of_shared_titles(sources: Sequence[Source], warnings: Warnings) -> None:
     """Two copies of one document, such as its YAML and its JSON, get no warning."""
     by_title: dict[str, dict[str, Source]] = defaultdict(dict)
-    for source in (each for each in sources if each.title):
-        by_title[source.title].setdefault(repr([(x.publishers, x.consumers) for x in source.services]), source)
+    for source in (each for each in sources if each.asyncapi_title):
+        by_title[source.asyncapi_title].setdefault(repr([(x.publishers, x.consumers) for x in source.services]), source)
     for title, documents in sorted(by_title.items()):
         if len(documents) > 1:
             shared = f"These AsyncAPI documents have the same title, '{title}', so they are drawn as one service"
@@ -23,10 +23,10 @@ def warn_of_near_names(sources: Sequence[Source], warnings: Warnings) -> None:
     """Warn of a name that only AsyncAPI has, if it is close to a name that only the other sources have."""
     in_asyncapi: dict[tuple[Kind, str], dict[str, str]] = defaultdict(dict)  # for each name, a service that uses it
     in_others: dict[tuple[Kind, str], set[str]] = defaultdict(set)
-    for source in sorted(sources, key=lambda each: each.title):
+    for source in sorted(sources, key=lambda each: each.asyncapi_title):
         for kind, entry, *_ in (each for each in source.declarations if each.kind in (EXCHANGE, QUEUE)):
-            if source.title:
-                in_asyncapi[kind, entry.vhost].setdefault(entry.name, source.title)
+            if source.asyncapi_title:
+                in_asyncapi[kind, entry.vhost].setdefault(entry.name, source.asyncapi_title)
             else:
                 in_others[kind, entry.vhost].add(entry.name)
     for (kind, vhost), users in in_asyncapi.items():

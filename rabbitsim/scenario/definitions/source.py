@@ -58,9 +58,8 @@ class Source:
     version: Version | None = None
     services: list[Scenario] = field(default_factory=list)  # its clients, with a scenario for each virtual host
     is_scenario: bool = False
-    title: str = ""  # the name of the service, for an AsyncAPI document
+    asyncapi_title: str = ""  # the name of its service. It is empty unless the source is an AsyncAPI document
     replies_in: set[str | None] = field(default_factory=set)  # the vhosts in which that service answers its callers
-    has_parts: bool = False  # it may state parts of one queue or exchange in several places, as AsyncAPI does
     referenced: list[Path] = field(default_factory=list)  # the other files that its reader has read
     overrides: list["Source"] = field(default_factory=list)  # a scenario may change what its `definitions:` declare
     resource_specs: list[tuple[tuple[str, str, str], Any]] = field(default_factory=list)  # by kind, namespace and name

@@ -37,7 +37,7 @@ def name_queues(
     wishers: dict[Wish, set[str]] = defaultdict(set)
     listed: dict[str, set[str]] = defaultdict(set)  # by service: the queues that its document lists and does not use
     subscribers = []
-    for source in (each for each in sources if each.has_parts):
+    for source in (each for each in sources if each.asyncapi_title):
         unused = _unused_queues(source)
         for scenario in source.services:
             for name, spec in scenario.consumers.items():
@@ -83,7 +83,7 @@ def _unused_queues(source: Source) -> set[str]:
 
 
 def _warn(sources: Sequence[Source], warnings: Warnings) -> None:
-    for source in (each for each in sources if each.has_parts and _unused_queues(each)):
+    for source in (each for each in sources if each.asyncapi_title and _unused_queues(each)):
         for spec in (spec for each in source.services for spec in each.consumers.values()):
             if spec.subscribe:
                 warnings[NO_QUEUE].append(spec.subscribe.exchange)
