@@ -62,7 +62,7 @@ const CLOSING_FAULTS = ["crashed", "stopped", "drained"]; // these close the nod
  * @param {number} length
  * @param {(index: number) => boolean} test
  */
-export function firstWhere(length, test) {
+function firstWhere(length, test) {
   let low = 0,
     high = length;
   while (low < high) {
@@ -73,48 +73,50 @@ export function firstWhere(length, test) {
   return low;
 }
 
-/** A number that changes at some rows. */
-export class Level {
+/** A value that changes at some rows. @template Value */
+class Changing {
   /** @type {number[]} */ rows = [];
-  /** @type {number[]} */ values = [];
-  peak = 0;
+  /** @type {Value[]} */ values = [];
 
-  /** @param {number} row @param {number} value */
+  /** @param {number} row @param {Value} value */
   set(row, value) {
     this.rows.push(row);
     this.values.push(value);
-    this.peak = Math.max(this.peak, value);
   }
 
-  /** @param {number} row @param {number} change */
-  add(row, change) {
-    this.set(row, (this.values.at(-1) ?? 0) + change);
-  }
-
-  /** @param {number} row */
-  at(row) {
-    return this.values[firstWhere(this.rows.length, (index) => this.rows[index] >= row) - 1] ?? 0;
-  }
-}
-
-/** A text that changes at some rows, such as the name of a queue's leader. It is empty at first. */
-export class State {
-  /** @type {number[]} */ rows = [];
-  /** @type {string[]} */ values = [];
-
-  /** @param {number} row */
-  #index(row) {
+  /** Return the index of the last change before a row, or -1. @param {number} row */
+  indexAt(row) {
     return firstWhere(this.rows.length, (index) => this.rows[index] >= row) - 1;
   }
 
-  /** @param {number} row */
-  at(row) {
-    return this.values[this.#index(row)] ?? "";
+  /** Return the row in which the value was last set, or -1. @param {number} row */
+  since(row) {
+    return this.rows[this.indexAt(row)] ?? -1;
+  }
+}
+
+/** A count, such as the number of ready messages. @extends {Changing<number>} */
+export class Level extends Changing {
+  peak = 0;
+
+  /** @param {number} row @param {number} change */
+  add(row, change) {
+    const value = (this.values.at(-1) ?? 0) + change;
+    this.set(row, value);
+    this.peak = Math.max(this.peak, value);
   }
 
-  /** Return the row in which the text was last set, or -1. @param {number} row */
-  since(row) {
-    return this.rows[this.#index(row)] ?? -1;
+  /** @param {number} row */
+  at(row) {
+    return this.values[this.indexAt(row)] ?? 0;
+  }
+}
+
+/** A text, such as the name of a queue's leader. It is empty at first. @extends {Changing<string>} */
+export class State extends Changing {
+  /** @param {number} row */
+  at(row) {
+    return this.values[this.indexAt(row)] ?? "";
   }
 
   /** Return the first and the last row of each period in which the text is not empty. The last may be Infinity. */
@@ -256,10 +258,7 @@ export class Tape {
         for (const stays of spot.openStays) for (const stay of stays.values()) spot.end(stay, row);
       }
     }
-    for (const [key, value] of fact.states ? Object.entries(fact.states) : []) {
-      this.state(key).rows.push(row);
-      this.state(key).values.push(value);
-    }
+    for (const [key, value] of fact.states ? Object.entries(fact.states) : []) this.state(key).set(row, value);
     for (const update of fact.sets) {
       const entity = this.entities.get(update.id) ?? { ...update, level: new Level() };
       if (update.what === "fault" && !this.entities.has(update.id))

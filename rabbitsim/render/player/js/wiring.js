@@ -1,6 +1,5 @@
 // One layout of the wiring that wiring.py sends, and what is open in each of its lanes at a moment.
 import { bounds, Stage } from "./stage.js";
-import { firstWhere } from "./tape.js";
 
 /** @import { Box, Point, StageData, ThemeName } from "./stage.js" */
 /** @import { Level, Spot, Tape } from "./tape.js" */
@@ -89,8 +88,7 @@ export class Wiring extends Stage {
    */
   handshake({ trips, publishAt }, client, row) {
     /** Return the last row in which any of these levels changed. @param {Level[]} levels */
-    const latest = (levels) =>
-      Math.max(-1, ...levels.map(({ rows }) => rows[firstWhere(rows.length, (n) => rows[n] >= row) - 1] ?? -1));
+    const latest = (levels) => Math.max(-1, ...levels.map((level) => level.since(row)));
     const [tripRow, sentRow] = ["round trips", "sent"].map((what) => latest(this.spots.of(what, [client])));
     const outages = [...(this.tape.faults.get(client) ?? []), ...this.faults].filter((fault) => fault.down);
     if (latest(outages.map(({ level }) => level)) > tripRow) return { made: 0, isSent: false };
