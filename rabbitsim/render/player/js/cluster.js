@@ -1,7 +1,7 @@
 // One layout of the nodes that cluster.py sends, and the state of the nodes, the queues and the clients at a moment.
 import { digits } from "./format.js";
 import { bounds, centre, Stage } from "./stage.js";
-import { FiledSpots } from "./wiring.js";
+import { addTo } from "./tape.js";
 
 /** @import { Box, Point, StageData } from "./stage.js" */
 /** @import { Tape } from "./tape.js" */
@@ -33,7 +33,6 @@ export class Cluster extends Stage {
   /** @param {StageData} data @param {ClusterData} cluster @param {ClusterLayout} layout @param {Tape} tape */
   constructor(data, cluster, layout, tape) {
     super(data, { nodes: [], edges: [], shape: "nodes", direction: "right" }, tape);
-    this.spots = new FiledSpots(tape);
     this.groups = cluster.groups;
     this.sizes = cluster.sizes;
     this.hosts = layout.hosts;
@@ -91,7 +90,7 @@ export class Cluster extends Stage {
 
   /** Return whether a client still has the connection that it made last. @param {string} name @param {number} row */
   #isConnected(name, row) {
-    return !this.tape.hasLostConnection(name, row) && this.spots.count("connections", row, [name]) > 0;
+    return !this.tape.hasLostConnection(name, row) && this.tape.count("connections", row, [name]) > 0;
   }
 
   /**
@@ -106,9 +105,8 @@ export class Cluster extends Stage {
       for (const name of Object.keys(group.clients)) {
         const node = this.tape.state(`node/${name}`).at(row),
           isConnected = Boolean(node) && this.#isConnected(name, row);
-        if (!node && !this.spots.count("sent", row, [name])) continue; // it has not started yet
-        const place = `${group.kind}/${node}`;
-        if (!byPlace.get(place)?.push({ name, group, isConnected })) byPlace.set(place, [{ name, group, isConnected }]);
+        if (!node && !this.tape.count("sent", row, [name])) continue; // it has not started yet
+        addTo(byPlace, `${group.kind}/${node}`, { name, group, isConnected });
       }
     }
     return [...byPlace].flatMap(([place, clients]) => this.#seated(clients, this.host(place.split("/")[1])));

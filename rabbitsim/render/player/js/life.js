@@ -1,6 +1,7 @@
 // The list of a followed message's steps, in the order in which they are played.
 import { clock, digits } from "./format.js";
 import { make } from "./page.js";
+import { addTo } from "./tape.js";
 
 const LISTED = 120; // how many steps are listed around the current step
 
@@ -30,7 +31,7 @@ export class Life {
     this.message = rows.length ? message : 0;
     /** @type {Map<number, number[]>} */
     const steps = new Map();
-    for (const row of rows) steps.set(tape.stepOf(row), [...(steps.get(tape.stepOf(row)) ?? []), row]);
+    for (const row of rows) addTo(steps, tape.stepOf(row), row);
     this.#steps = [...steps];
     this.#first = -1;
     ui.life.hidden = !this.message;

@@ -99,7 +99,7 @@ export class Members {
     const placements = this.placements(band),
       stopped = placements.filter(({ outage }) => outage).length;
     if (!placements.length) return yield line(1, "note", band.type ? "does not exist now" : "none exists now");
-    const [ready, unacked] = ["ready", "unacked"].map((what) => stage.spots.count(what, row, band.queues)),
+    const [ready, unacked] = ["ready", "unacked"].map((what) => stage.tape.count(what, row, band.queues)),
       noun = band.type === "stream" ? "stored" : "ready";
     const counts = [digits, brief].map((write) => `${write(ready)} ${noun}, ${write(unacked)} unacked`);
     yield line(1, "count", fitting(room, [...counts, `${brief(ready)} ${noun}`], 5.8));
@@ -153,7 +153,7 @@ export class Members {
   *#chips(queue, [x, y, width, height]) {
     const { gauges, stage, row } = this,
       [chipWidth, chipHeight] = stage.data.sizes.chip;
-    const [spot] = stage.spots.of("ready", [queue]),
+    const [spot] = stage.tape.spotsOf("ready", [queue]),
       cells = Math.min(MAX_CHIPS, Math.floor((width - 2) / (chipWidth + 2)));
     const count = spot?.at(row) ?? 0,
       stays = spot?.stays(row, count > cells ? cells - 1 : cells) ?? [];
@@ -184,7 +184,7 @@ export class Members {
       "home down": [`The only node with this queue is ${state}`, `Its only node is ${state}`, `Node ${state}`],
       "broker down": ["All nodes are down"],
     };
-    const held = stage.spots.count("held", row, [queue]),
+    const held = stage.tape.count("held", row, [queue]),
       waiting = `${digits(held)} ${held > 1 ? "messages wait" : "message waits"}`;
     const fuller = held ? reasons[outage].slice(0, 2).map((each) => `${each}. ${waiting}`) : [];
     const text = fitting(right - stage.label - 26, [...fuller, ...reasons[outage]], BOLD_LETTER);
@@ -214,8 +214,8 @@ export class Members {
   /** @param {Seat} seat @returns {Sprite[]} */
   #client({ kind, title, names, box }) {
     const what = kind === "publisher" ? "sent" : "unacked",
-      { spots } = this.stage,
-      count = spots.count(what, this.row, names) - this.gauges.stranded(spots.of("unacked", names));
+      { tape } = this.stage,
+      count = tape.count(what, this.row, names) - this.gauges.stranded(tape.spotsOf("unacked", names));
     const texts = [`${digits(count)} ${what}`, `${brief(count)} ${what}`, digits(count)],
       [x, y] = centre(box);
     return [badge([x, y - 6.5], "count", title), badge([x, y + 6.5], "note", fitting(box[2] - 2, texts, 5.9))];
@@ -223,7 +223,7 @@ export class Members {
 
   /** Explain, below the queues' counts, the unacked messages that no client's box counts. @returns {Sprite[]} */
   #stranded() {
-    const count = this.gauges.stranded(this.stage.spots.of("unacked")),
+    const count = this.gauges.stranded(this.stage.tape.spotsOf("unacked")),
       [, y, , height] = this.stage.hosts[0].box;
     if (!count) return [];
     return [`${brief(count)} unacked ${count > 1 ? "are" : "is"}`, "still held for a", "lost connection"].map(

@@ -1,4 +1,5 @@
 // One layout of the diagram that stage.py sends. It finds the box for a name, and the path along each arrow.
+import { addTo } from "./tape.js";
 
 /**
  * @typedef {import("./tape.js").Tape} Tape
@@ -114,9 +115,7 @@ export class Stage {
       return { ...edge, ...ends, track, rest: nearest(track, edge.middle), spots: {}, entities: [] };
     });
     for (const edge of this.edges) edge.from.leaving.push(edge);
-    for (const node of this.nodes) {
-      for (const name of node.names) this.#named.set(name, [...(this.#named.get(name) ?? []), node]);
-    }
+    for (const node of this.nodes) for (const name of node.names) addTo(this.#named, name, node);
     const arrows = this.edges.map((edge) =>
       bounds([...edge.track.map((point) => [...point, 0, 0]), ...(edge.label ? [edge.label] : [])], 0),
     );

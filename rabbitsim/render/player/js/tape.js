@@ -73,6 +73,15 @@ function firstWhere(length, test) {
   return low;
 }
 
+/**
+ * Add an item to the list that a map has for a key.
+ * @template Key, Item
+ * @param {Map<Key, Item[]>} lists @param {Key} key @param {Item} item
+ */
+export function addTo(lists, key, item) {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
+}
+
 /** A value that changes at some rows. @template Value */
 class Changing {
   /** @type {number[]} */ rows = [];
@@ -195,6 +204,7 @@ export class Tape {
   /** @type {number[]} */ gaps = []; // rows
   /** @type {number[]} */ refusals = []; // rows
   /** @type {Map<string, Spot>} */ spots = new Map();
+  /** @type {Map<string, Spot[]>} */ spotsByName = new Map(); // under "what", "what/queue" and "what/client"
   /** @type {Map<string, Update & {level: Level}>} */ entities = new Map();
   /** @type {Map<string, (Update & {level: Level})[]>} */ faults = new Map(); // by client
   /** @type {Map<string, State>} */ states = new Map();
@@ -226,7 +236,7 @@ export class Tape {
       this.whyIds.push(rows.why[index]);
       this.#apply(this.times.length - 1, (copy += rows.copy[index]), rows.parent[index]);
     });
-    if (heads) for (const spot of this.spots.values()) if (spot.what === "ready") spot.setHeads(heads);
+    if (heads) for (const spot of this.spotsOf("ready")) spot.setHeads(heads);
     Object.assign(this.names, names);
     this.whys = this.whys.concat(whys);
     this.chapters.push(...chapters);
@@ -242,9 +252,22 @@ export class Tape {
   /** @param {string} what @param {string} queue @param {string} client */
   #spot(what, queue, client) {
     const key = JSON.stringify([what, queue, client]),
-      spot = this.spots.get(key) ?? new Spot(what, queue, client);
+      known = this.spots.get(key);
+    if (known) return known;
+    const spot = new Spot(what, queue, client);
     this.spots.set(key, spot);
+    for (const name of new Set([what, `${what}/${queue}`, `${what}/${client}`])) addTo(this.spotsByName, name, spot);
     return spot;
+  }
+
+  /** @param {string} what @param {string[]} [names] Of queues, or of clients. By default, the whole broker. */
+  spotsOf(what, names) {
+    return (names?.map((name) => `${what}/${name}`) ?? [what]).flatMap((key) => this.spotsByName.get(key) ?? []);
+  }
+
+  /** @param {string} what @param {number} row @param {string[]} [names] */
+  count(what, row, names) {
+    return this.spotsOf(what, names).reduce((sum, spot) => sum + spot.at(row), 0);
   }
 
   /** @param {number} row @param {number} copy @param {number} parent */
@@ -261,8 +284,7 @@ export class Tape {
     for (const [key, value] of fact.states ? Object.entries(fact.states) : []) this.state(key).set(row, value);
     for (const update of fact.sets) {
       const entity = this.entities.get(update.id) ?? { ...update, level: new Level() };
-      if (update.what === "fault" && !this.entities.has(update.id))
-        this.faults.set(update.at[0], [...(this.faults.get(update.at[0]) ?? []), entity]);
+      if (update.what === "fault" && !this.entities.has(update.id)) addTo(this.faults, update.at[0], entity);
       this.entities.set(update.id, entity);
       entity.level.set(row, Number(update.present));
     }

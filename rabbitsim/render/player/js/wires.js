@@ -80,7 +80,7 @@ export class Wires {
   /** Return how much a lane has opened and closed again, in many words and in few. @param {Lane} lane */
   #churn({ names }) {
     for (const noun of ["connection", "channel"]) {
-      const closed = this.stage.spots.count(`${noun}s closed`, this.row, names);
+      const closed = this.stage.tape.count(`${noun}s closed`, this.row, names);
       if (closed) return [`${counted(closed, noun)} opened and closed`, `${digits(closed)} closed`];
     }
     return [];
@@ -144,7 +144,7 @@ export class Wires {
   #total({ kind, names, room }) {
     const what = kind === "publisher" ? "sent" : "done",
       word = what === "done" && !this.stage.data.handlers ? "acked" : what;
-    return { box: room, style: "count", text: `${digits(this.stage.spots.count(what, this.row, names))} ${word}` };
+    return { box: room, style: "count", text: `${digits(this.stage.tape.count(what, this.row, names))} ${word}` };
   }
 
   /** @returns {Generator<Sprite>} */
@@ -152,7 +152,7 @@ export class Wires {
     const { stage, row } = this,
       [x, top, width, height] = stage.broker.box;
     const [connections, channels, ready] = ["connections", "channels", "ready"].map((what) =>
-      stage.spots.count(what, row),
+      stage.tape.count(what, row),
     );
     const lines = [
       { text: counted(connections, "connection"), style: "count" },

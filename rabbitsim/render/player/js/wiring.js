@@ -2,7 +2,7 @@
 import { bounds, Stage } from "./stage.js";
 
 /** @import { Box, Point, StageData, ThemeName } from "./stage.js" */
-/** @import { Level, Spot, Tape } from "./tape.js" */
+/** @import { Level, Tape } from "./tape.js" */
 
 /**
  * @typedef {{box: Box, tooltip: string, drawn: Record<ThemeName, {plain: string, lit: string}>}} PlainBox
@@ -23,34 +23,6 @@ import { bounds, Stage } from "./stage.js";
 
 const BELOW_CENTRE = 3; // a wire lies a little low in its lane, because its label is above it
 
-/** Finds a tape's spots by what they count, and by their queue or client. */
-export class FiledSpots {
-  /** @type {Map<string, Spot[]>} */ #spots = new Map();
-  #filed = 0;
-
-  /** @param {Tape} tape */
-  constructor(tape) {
-    this.tape = tape;
-  }
-
-  /** @param {string} what @param {string[]} [names] Of queues, or of clients. By default, the whole broker. */
-  of(what, names) {
-    const { spots } = this.tape;
-    for (const spot of this.#filed < spots.size ? [...spots.values()].slice(this.#filed) : []) {
-      for (const key of new Set([spot.what, `${spot.what}/${spot.queue}`, `${spot.what}/${spot.client}`])) {
-        if (!this.#spots.get(key)?.push(spot)) this.#spots.set(key, [spot]);
-      }
-    }
-    this.#filed = spots.size;
-    return (names?.map((name) => `${what}/${name}`) ?? [what]).flatMap((key) => this.#spots.get(key) ?? []);
-  }
-
-  /** @param {string} what @param {number} row @param {string[]} [names] */
-  count(what, row, names) {
-    return this.of(what, names).reduce((sum, spot) => sum + spot.at(row), 0);
-  }
-}
-
 /** A stage that has lanes in place of the routing graph's boxes and arrows. */
 export class Wiring extends Stage {
   /** @type {Map<string, Lane>} */ #laneOf = new Map();
@@ -58,7 +30,6 @@ export class Wiring extends Stage {
   /** @param {StageData} data @param {WiringData} wiring @param {WiringLayout} layout @param {Tape} tape */
   constructor(data, wiring, layout, tape) {
     super(data, { nodes: [], edges: [], shape: "right", direction: "right" }, tape);
-    this.spots = new FiledSpots(tape);
     this.cpu = wiring.cpu;
     this.bead = wiring.bead;
     this.broker = layout.broker;
@@ -89,7 +60,7 @@ export class Wiring extends Stage {
   handshake({ trips, publishAt }, client, row) {
     /** Return the last row in which any of these levels changed. @param {Level[]} levels */
     const latest = (levels) => Math.max(-1, ...levels.map((level) => level.since(row)));
-    const [tripRow, sentRow] = ["round trips", "sent"].map((what) => latest(this.spots.of(what, [client])));
+    const [tripRow, sentRow] = ["round trips", "sent"].map((what) => latest(this.tape.spotsOf(what, [client])));
     const outages = [...(this.tape.faults.get(client) ?? []), ...this.faults].filter((fault) => fault.down);
     if (latest(outages.map(({ level }) => level)) > tripRow) return { made: 0, isSent: false };
     const made = 1 + trips.findIndex(({ name }) => name === this.tape.fact(tripRow)?.trip?.name);
@@ -101,7 +72,7 @@ export class Wiring extends Stage {
    * @param {Lane} lane @param {string[]} clients @param {number} row @returns {{remote: Open, local: Open}}
    */
   open(lane, clients, row) {
-    const [connections, channels] = ["connections", "channels"].map((what) => this.spots.count(what, row, clients));
+    const [connections, channels] = ["connections", "channels"].map((what) => this.tape.count(what, row, clients));
     const names = lane.trips.map((trip) => trip.name),
       progress = names.length ? clients.map((client) => this.handshake(lane, client, row).made) : [];
     /**
