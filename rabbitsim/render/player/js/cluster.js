@@ -67,11 +67,15 @@ export class Cluster extends Stage {
 
   // States. Each is asked for at a row: all earlier rows have happened.
 
+  /** @param {number} row */
+  #isBrokerDown(row) {
+    return this.tape.faultsAt(row).some((fault) => fault.down);
+  }
+
   /** Return a node's faults, the gravest first. @param {Host} host @param {number} row */
   faultsOf({ name }, row) {
-    const isBrokerDown = this.faults.some((fault) => fault.down && fault.level.at(row));
     return HOST_FAULTS.filter(
-      (fault) => this.tape.state(`${fault}/${name}`).at(row) || (isBrokerDown && fault === "stopped"),
+      (fault) => this.tape.state(`${fault}/${name}`).at(row) || (fault === "stopped" && this.#isBrokerDown(row)),
     );
   }
 
@@ -80,11 +84,10 @@ export class Cluster extends Stage {
     const { tape } = this,
       [members, leader, outage] = ["members", "leader", "outage"].map((what) => tape.state(`${what}/${queue}`).at(row));
     if (!members || tape.entities.get(queue)?.level.at(row) === 0) return;
-    const isBrokerDown = this.faults.some((fault) => fault.down && fault.level.at(row));
     return {
       members: members.split(" ").flatMap((name) => this.host(name) ?? []),
       leader: this.host(leader),
-      outage: isBrokerDown ? "broker down" : outage,
+      outage: this.#isBrokerDown(row) ? "broker down" : outage,
     };
   }
 

@@ -116,7 +116,6 @@ export class WiringPicture extends Picture {
 
   /** @param {number} step */
   action(step) {
-    this.wiring.catchUp();
     return new Crossing(this.wiring, step, this.life);
   }
 
@@ -145,7 +144,6 @@ export class WiringPicture extends Picture {
     const { wiring } = this,
       { tape } = wiring,
       held = Math.max(tape.start, time - (time % Math.max(speed / REDRAWS, 1)));
-    wiring.catchUp();
     /** @type {Map<Lane, number>} */
     const rates = new Map();
     for (const [{ client, sends, route, travels }, rate] of this.factRates(time, Math.max(speed, 1))) {

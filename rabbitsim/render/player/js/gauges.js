@@ -2,7 +2,8 @@
 import { digits } from "./format.js";
 import { around, centre, peakOf } from "./stage.js";
 
-/** @import { Box, Edge, Entity, Node, Point, Row, Stage } from "./stage.js" */
+/** @import { Box, Edge, Node, Point, Row, Stage } from "./stage.js" */
+/** @import { Spot } from "./tape.js" */
 
 /**
  * @typedef {{style: string, message: number, copy: number}} Chip
@@ -43,7 +44,7 @@ export class Gauges {
     this.row = row;
     this.blurred = blurred;
     this.followed = stage.tape.messages[life[0]];
-    /** @type {Map<import("./tape.js").Spot, number>} */
+    /** @type {Map<Spot, number>} */
     this.followedAt = new Map();
     for (const each of life.filter((lifeRow) => lifeRow < row)) {
       for (const [spot, change] of stage.tape.effects[stage.tape.factIds[each]]) {
@@ -70,7 +71,7 @@ export class Gauges {
 
   /**
    * Count the unacked messages that a queue still holds for a lost connection, although their consumer has a new one.
-   * @param {import("./tape.js").Spot[]} unacked
+   * @param {Spot[]} unacked
    */
   stranded(unacked = []) {
     const counts = unacked.map((spot) => {
@@ -80,8 +81,8 @@ export class Gauges {
     return counts.reduce((sum, count) => sum + count, 0);
   }
 
-  /** @param {Entity[]} entities @param {string} what */
-  present(entities, what) {
+  /** Return a box's entities of one kind that exist now. @param {Node} node @param {string} what */
+  #present({ entities }, what) {
     return entities.filter((entity) => entity.what === what && entity.level.at(this.row));
   }
 
@@ -107,7 +108,8 @@ export class Gauges {
 
   /** @param {Node} node */
   #faults(node) {
-    return this.present(isClient(node) ? node.entities : node.kind === "lost" ? [] : this.stage.faults, "fault");
+    if (isClient(node)) return this.#present(node, "fault");
+    return node.kind === "lost" ? [] : this.stage.tape.faultsAt(this.row);
   }
 
   /** @param {Point} point @param {string} style @param {number} message @returns {Sprite} */
@@ -126,7 +128,7 @@ export class Gauges {
 
   /** @param {Node} node @returns {Generator<Sprite>} */
   *#node(node) {
-    if (node.kind !== "queue" || this.present(node.entities, "box").length) yield* this.#rows(node);
+    if (node.kind !== "queue" || this.#present(node, "box").length) yield* this.#rows(node);
     else if (node.real && this.presence(node) === "gone") yield { box: node.room, style: "note", text: "deleted" };
     if (isClient(node) && node === this.stage.node(node.names[0], "publisher")) {
       yield* this.#inTransit(node, "outbound", this.stage.outboundPath(node).at(-1) ?? []);
@@ -188,7 +190,7 @@ export class Gauges {
   /**
    * Yield the first of `total` messages. If some do not fit, the last cell counts them, and is highlighted if the
    * followed message is among them.
-   * @param {Point[]} cells @param {Chip[]} chips @param {number} total @param {import("./tape.js").Spot[]} spots
+   * @param {Point[]} cells @param {Chip[]} chips @param {number} total @param {Spot[]} spots
    * @returns {Generator<Sprite>}
    */
   *#filled(cells, chips, total, spots = []) {
@@ -266,7 +268,7 @@ export class Gauges {
    * @param {Node} node
    */
   #prefetch(node) {
-    const manual = this.present(node.entities, "subscription").filter((each) => !each.autoAck),
+    const manual = this.#present(node, "subscription").filter((each) => !each.autoAck),
       prefetches = manual.map((each) => each.prefetch ?? 0);
     const slots = prefetches.includes(0) ? 0 : prefetches.reduce((sum, each) => sum + each, 0);
     return { acks: manual.length > 0, slots };
@@ -308,7 +310,7 @@ export class Gauges {
 
   /** Say why a consumer that has no slots holds no message. @param {Node} node @param {Box} box @returns {Sprite} */
   #vacancy(node, box) {
-    if (!this.present(node.entities, "subscription").length) return { box, style: "note", text: "not subscribed" };
+    if (!this.#present(node, "subscription").length) return { box, style: "note", text: "not subscribed" };
     return this.stage.data.handlers ? this.#activity(node, box) : { box, style: "note", text: "" };
   }
 
@@ -316,7 +318,7 @@ export class Gauges {
   #activity(node, box) {
     const [working, buffered] = ["handling", "buffered"].map((what) => this.count(node, what));
     const activities = [working && `${digits(working)} working`, buffered && `${digits(buffered)} buffered`];
-    const isUp = this.presence(node) === "there" && this.present(node.entities, "subscription").length;
+    const isUp = this.presence(node) === "there" && this.#present(node, "subscription").length;
     return { box, style: "note", text: activities.filter(Boolean).join(", ") || (isUp ? "idle" : "") };
   }
 }

@@ -73,7 +73,7 @@ export class Members {
     const [name, state] = this.stage.hasOneLine
       ? [-30, 27].map((shift) => [x + width / 2 + shift, y + 14.5])
       : [12.5, 27].map((down) => [x + width / 2, y + down]);
-    const alarm = this.stage.faults.some((each) => !each.down && each.level.at(this.row)) ? "alarm" : "";
+    const alarm = this.stage.tape.faultsAt(this.row).some((each) => !each.down) ? "alarm" : "";
     return [badge(name, "title", host.name), badge(state, fault || alarm ? "bad" : "well", fault || alarm || "up")];
   }
 
@@ -241,7 +241,7 @@ export class Members {
       lost = seats.filter((seat) => !seat.isConnected);
     return (lost.length && lost.length === seats.length ? [lost] : lost.map((seat) => [seat])).map((own) => {
       const faults = own.flatMap(({ names }) =>
-        names.map((name) => stage.tape.faults.get(name)?.find((each) => each.down && each.level.at(row))?.text),
+        names.map((name) => stage.tape.faultsAt(row, [name]).find((each) => each.down)?.text),
       );
       const room = own.length === seats.length ? host.box[2] : own[0].box[2],
         why = faults.every((each) => each === faults[0]) && faults[0];

@@ -164,7 +164,6 @@ export class ClusterPicture extends Picture {
 
   /** @param {number} step */
   action(step) {
-    this.cluster.catchUp();
     return new Passage(this.cluster, step, this.life);
   }
 
@@ -191,7 +190,6 @@ export class ClusterPicture extends Picture {
   flow(time, speed, phase) {
     const { cluster } = this,
       row = cluster.tape.after(cluster.tape.stepAt(time));
-    cluster.catchUp();
     const members = new Members(cluster, new Gauges(cluster, row, { life: this.life }));
     /** @type {Map<string, {path: Point[], rate: number}>} */
     const flows = new Map();

@@ -1,10 +1,9 @@
 // One layout of the diagram that stage.py sends. It finds the box for a name, and the path along each arrow.
 import { addTo } from "./tape.js";
 
+/** @import { Entity, Spot, Tape } from "./tape.js" */
+
 /**
- * @typedef {import("./tape.js").Tape} Tape
- * @typedef {import("./tape.js").Spot} Spot
- * @typedef {import("./tape.js").Update & {level: import("./tape.js").Level}} Entity `level` is 1 while it exists
  * @typedef {number[]} Point x and y
  * @typedef {number[]} Box x, y, width and height
  * @typedef {"light" | "dark"} ThemeName
@@ -96,7 +95,6 @@ export const peakOf = (queue) => (queue.spots.ready ?? []).reduce((sum, spot) =>
 
 export class Stage {
   /** @type {Map<string, Node[]>} */ #named = new Map();
-  /** @type {Entity[]} */ faults = []; // the faults of the broker itself
   #spotsPlaced = 0;
   #entitiesPlaced = 0;
 
@@ -133,8 +131,7 @@ export class Stage {
     }
     for (const entity of [...entities.values()].slice(this.#entitiesPlaced)) {
       const [first, second] = entity.at;
-      if (!first) this.faults.push(entity);
-      else if (!second) for (const node of this.all(first)) node.entities.push(entity);
+      if (!second) for (const node of this.all(first)) node.entities.push(entity);
       else this.edge(first, second)?.entities.push(entity);
       if (entity.what === "subscription") this.node(second, "consumer")?.entities.push(entity);
     }

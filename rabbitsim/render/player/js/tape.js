@@ -13,6 +13,8 @@ import { digits, roughly, sentence } from "./format.js";
  * @property {string} [text] A fault's label.
  * @property {boolean} [down] Whether the fault stops its box.
  *
+ * @typedef {Update & {level: Level}} Entity `level` is 1 while it exists
+ *
  * @typedef {object} Fact What happened in a row.
  * @property {string[]} says The caption, split at the points where the message's name goes.
  * @property {[string, string, string, number][]} changes What is counted, in which queue, at which client, by how much.
@@ -205,8 +207,8 @@ export class Tape {
   /** @type {number[]} */ refusals = []; // rows
   /** @type {Map<string, Spot>} */ spots = new Map();
   /** @type {Map<string, Spot[]>} */ spotsByName = new Map(); // under "what", "what/queue" and "what/client"
-  /** @type {Map<string, Update & {level: Level}>} */ entities = new Map();
-  /** @type {Map<string, (Update & {level: Level})[]>} */ faults = new Map(); // by client
+  /** @type {Map<string, Entity>} */ entities = new Map();
+  /** @type {Map<string, Entity[]>} */ faults = new Map(); // by client. The broker's own faults are under ""
   /** @type {Map<string, State>} */ states = new Map();
   /** @type {Record<number, string>} */ names = {};
   /** @type {Chapter[]} */ chapters = [];
@@ -284,7 +286,7 @@ export class Tape {
     for (const [key, value] of fact.states ? Object.entries(fact.states) : []) this.state(key).set(row, value);
     for (const update of fact.sets) {
       const entity = this.entities.get(update.id) ?? { ...update, level: new Level() };
-      if (update.what === "fault" && !this.entities.has(update.id)) addTo(this.faults, update.at[0], entity);
+      if (update.what === "fault" && !this.entities.has(update.id)) addTo(this.faults, update.at[0] ?? "", entity);
       this.entities.set(update.id, entity);
       entity.level.set(row, Number(update.present));
     }
@@ -301,6 +303,16 @@ export class Tape {
         spot.end(known ?? { enter: this.gaps.at(-1) ?? 0, leave: row, message, copy: leaving }, row);
       }
     }
+  }
+
+  /** @param {string[]} clients By default, return the faults of the broker itself. */
+  faultsOf(clients = [""]) {
+    return clients.flatMap((name) => this.faults.get(name) ?? []);
+  }
+
+  /** Return those of the faults that last at a row. @param {number} row @param {string[]} [clients] */
+  faultsAt(row, clients) {
+    return this.faultsOf(clients).filter((fault) => fault.level.at(row));
   }
 
   /** @param {string} key */

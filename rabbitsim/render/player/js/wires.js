@@ -71,7 +71,7 @@ export class Wires {
       yield* this.#tube([left, y, right - left], remote, whose, this.#churn(lane));
     }
     yield* lane.summary ? this.#beads(lane, clients) : [this.#total(lane)];
-    const faults = stage.faultsOf(clients, row),
+    const faults = stage.tape.faultsAt(row, clients),
       text = faults.at(-1)?.text;
     const many = clients.length > 1 ? `${faults.filter((fault) => fault.text === text).length} ` : "";
     if (text) yield badge(stage.point(lane, lane.proxy ? 0.27 : 0.5), "bad", many + text);
@@ -162,7 +162,7 @@ export class Wires {
     for (const [n, line] of lines.entries()) yield { ...line, box: [x, top + 22 + n * TEXT_LINE, width, TEXT_LINE] };
     const below = top + 26 + lines.length * TEXT_LINE;
     yield* this.#cpu([x + 6, below, width - 12, top + height - 6 - below]);
-    const fault = stage.faults.findLast((each) => each.level.at(row))?.text;
+    const fault = stage.tape.faultsAt(row).at(-1)?.text;
     if (fault) yield badge([x + width / 2, top + 12], "bad", fault);
   }
 

@@ -61,7 +61,7 @@ export class Wiring extends Stage {
     /** Return the last row in which any of these levels changed. @param {Level[]} levels */
     const latest = (levels) => Math.max(-1, ...levels.map((level) => level.since(row)));
     const [tripRow, sentRow] = ["round trips", "sent"].map((what) => latest(this.tape.spotsOf(what, [client])));
-    const outages = [...(this.tape.faults.get(client) ?? []), ...this.faults].filter((fault) => fault.down);
+    const outages = [...this.tape.faultsOf([client]), ...this.tape.faultsOf()].filter((fault) => fault.down);
     if (latest(outages.map(({ level }) => level)) > tripRow) return { made: 0, isSent: false };
     const made = 1 + trips.findIndex(({ name }) => name === this.tape.fact(tripRow)?.trip?.name);
     return { made, isSent: made > 0 && (made > publishAt || sentRow > tripRow) };
@@ -91,11 +91,5 @@ export class Wiring extends Stage {
       channels: names.includes("channel.close") ? between("channel.open", "channel.close") : channels,
     };
     return { remote: { connections, opening: lane.proxy ? 0 : opening, channels }, local };
-  }
-
-  /** @param {string[]} clients @param {number} row */
-  faultsOf(clients, row) {
-    const { faults } = this.tape;
-    return clients.flatMap((name) => faults.get(name) ?? []).filter((fault) => fault.level.at(row));
   }
 }
