@@ -1,5 +1,5 @@
 // One layout of the nodes that cluster.py sends, and the state of the nodes, the queues and the clients at a moment.
-import { digits } from "./format.js";
+import { digits, plural } from "./format.js";
 import { bounds, centre, Stage } from "./stage.js";
 import { addTo } from "./tape.js";
 
@@ -184,7 +184,7 @@ function foldedToFit(clients, room) {
     ...(clients.length * SEAT_WIDTH <= room ? [clients.map((each) => boxOf([each], 0))] : []),
     ...[0, 1, 2, 3].map((brevity) => byGroup.map((own) => boxOf(own, brevity))),
   ];
-  const noun = `${room > 100 ? clients[0].group.kind : "client"}${clients.length > 1 ? "s" : ""}`,
-    all = [{ title: `${digits(clients.length)} ${noun}`, width: Math.min(room, 100), own: clients }];
+  const noun = room > 100 ? clients[0].group.kind : "client",
+    all = [{ title: plural(clients.length, noun), width: Math.min(room, 100), own: clients }];
   return options.find((boxes) => widthOfAll(boxes) <= room) ?? all;
 }

@@ -3,6 +3,13 @@
 /** @param {number} count */
 export const digits = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
+/** Return a count in few characters. @param {number} count */
+export const brief = (count) =>
+  count < 1e3 ? count : count < 1e6 ? `${Math.floor(count / 1e3)}k` : `${Math.floor(count / 1e6)}M`;
+
+/** @param {number} count @param {string} noun */
+export const plural = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 /** @param {number} microseconds */
 export const clock = (microseconds) => `${(microseconds / 1e6).toFixed(4)} s`;
 

@@ -1,5 +1,5 @@
 // What the boxes and arrows show at one moment: a queue's messages, a consumer's slots, counts, and faults.
-import { digits } from "./format.js";
+import { brief, digits, plural } from "./format.js";
 import { around, centre, peakOf } from "./stage.js";
 
 /** @import { Box, Edge, Node, Point, Row, Stage } from "./stage.js" */
@@ -13,10 +13,6 @@ import { around, centre, peakOf } from "./stage.js";
 
 const MAX_CELLS = 10; // in one box
 const LETTER = 6.7; // the width of a digit, and of an average letter
-
-/** @param {number} count */
-const plus = (count) =>
-  `+${count < 1e3 ? count : count < 1e6 ? `${Math.floor(count / 1e3)}k` : `${Math.floor(count / 1e6)}M`}`;
 
 /** @param {Point} point @param {string} style @param {string} text @returns {Sprite} */
 export const badge = (point, style, text) => ({ box: around(point, 10 + LETTER * text.length, 16), style, text });
@@ -169,7 +165,7 @@ export class Gauges {
   /** Return a cell that stands for several messages. @param {Point} point @param {number} count */
   #counter(point, count, message = 0) {
     const chip = this.chip(point, "more", message),
-      text = plus(count);
+      text = `+${brief(count)}`;
     return { ...chip, text, box: around(point, Math.max(chip.box[2], LETTER * text.length + 3), chip.box[3]) };
   }
 
@@ -304,7 +300,7 @@ export class Gauges {
   #load(node, box) {
     const { slots } = this.#prefetch(node),
       held = this.count(node, "unacked") - this.stranded(node.spots.unacked);
-    const ofSlots = `of ${digits(slots)} slot${slots === 1 ? "" : "s"} used`;
+    const ofSlots = `of ${plural(slots, "slot")} used`;
     return { box, style: held ? "count" : "note", text: `${digits(held)} ${slots ? ofSlots : "unacked"}` };
   }
 

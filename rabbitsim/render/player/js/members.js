@@ -1,5 +1,5 @@
 // What the view of the nodes shows at one moment: each node's state, each queue's members, and each client.
-import { digits, lasting } from "./format.js";
+import { brief, digits, lasting } from "./format.js";
 import { badge } from "./gauges.js";
 import { around, bounds, centre } from "./stage.js";
 
@@ -17,10 +17,6 @@ const ABSENT = { crashed: "down", stopped: "down", drained: "stopped", frozen: "
 /** Return the first text that fits, or else the last. @param {number} room @param {string[]} texts */
 const fitting = (room, texts, letter = PLAIN_LETTER) =>
   texts.find((text) => letter * text.length <= room) ?? texts[texts.length - 1];
-
-/** Return a count in few characters. @param {number} count */
-const brief = (count) =>
-  count < 1e3 ? count : count < 1e6 ? `${Math.floor(count / 1e3)}k` : `${Math.floor(count / 1e6)}M`;
 
 export class Members {
   /** @type {Map<string, Seat>} */ #seatOf = new Map();

@@ -1,5 +1,5 @@
 // What the wiring shows at one moment: each connection as a tube with its channels inside, and the broker's load.
-import { digits } from "./format.js";
+import { digits, plural } from "./format.js";
 import { badge } from "./gauges.js";
 import { around, centre, overlap } from "./stage.js";
 
@@ -15,9 +15,6 @@ const LONG_TUBE = 125; // a longer tube keeps its end free for a message that ar
 const LEAK = 10; // this many more channels than connections are marked as trouble
 const LETTER_WIDTH = 5.9; // of an average lower-case letter
 const BUSY = 80; // percent of the CPU
-
-/** @param {number} count @param {string} noun */
-const counted = (count, noun) => `${digits(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /**
  * Return a text that begins at a point.
@@ -81,7 +78,7 @@ export class Wires {
   #churn({ names }) {
     for (const noun of ["connection", "channel"]) {
       const closed = this.stage.tape.count(`${noun}s closed`, this.row, names);
-      if (closed) return [`${counted(closed, noun)} opened and closed`, `${digits(closed)} closed`];
+      if (closed) return [`${plural(closed, noun)} opened and closed`, `${digits(closed)} closed`];
     }
     return [];
   }
@@ -97,7 +94,7 @@ export class Wires {
     yield { box: [x + 1, y - TUBE / 2, length - 2, TUBE], style, text: "" };
     /** @param {string} text */
     const fits = (text) => LETTER_WIDTH * text.length <= length - 6;
-    const state = connections ? counted(connections, "connection") : opening ? "connecting…" : "no connection",
+    const state = connections ? plural(connections, "connection") : opening ? "connecting…" : "no connection",
       label = [whose + state, state, connections ? digits(connections) : ""].find(fits) ?? "";
     yield leftText(x + 4, above, connections || opening ? "label" : "quiet label", label);
     const closed = churn.find((each) => fits(`${label}  ${each}`));
@@ -114,7 +111,7 @@ export class Wires {
       height = (STRAND + 1) / strands;
     for (let n = 0; n < strands; n++)
       yield { box: [x + 4, y - STRAND / 2 + n * height, length - 8, height - 1], style: look, text: "" };
-    const text = [counted(channels, "channel"), digits(channels)].find((each) => fits(`${each}  `)) ?? "",
+    const text = [plural(channels, "channel"), digits(channels)].find((each) => fits(`${each}  `)) ?? "",
       width = LETTER_WIDTH * text.length + 8;
     const berth = length > LONG_TUBE ? this.stage.data.sizes.chip[0] + 4 : 0;
     yield { box: [x + length - 5 - berth - width, y - STRAND / 2 + 1, width, STRAND - 2], style: `${look}s`, text };
@@ -155,8 +152,8 @@ export class Wires {
       stage.tape.count(what, row),
     );
     const lines = [
-      { text: counted(connections, "connection"), style: "count" },
-      { text: counted(channels, "channel"), style: channels >= connections + LEAK ? "trouble" : "count" },
+      { text: plural(connections, "connection"), style: "count" },
+      { text: plural(channels, "channel"), style: channels >= connections + LEAK ? "trouble" : "count" },
       { text: `${digits(ready)} ready`, style: ready ? "count" : "note" },
     ];
     for (const [n, line] of lines.entries()) yield { ...line, box: [x, top + 22 + n * TEXT_LINE, width, TEXT_LINE] };
