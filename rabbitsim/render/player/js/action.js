@@ -1,15 +1,13 @@
 // The animation of one step: which messages travel where, what is highlighted, and which labels appear.
 import { digits } from "./format.js";
-import { badge, badgePlace, Gauges } from "./gauges.js";
+import { badgePlace, Gauges } from "./gauges.js";
+import { factBadge, MAX_MOVING, movedTo, underWay } from "./sprites.js";
 import { around, bounds, centre } from "./stage.js";
 
-/** @import { Sprite } from "./gauges.js" */
+/** @import { Sprite, Trip } from "./sprites.js" */
 /** @import { Box, Edge, Node, Point, Stage } from "./stage.js" */
 /** @import { Fact, Side } from "./tape.js" */
 
-/** @typedef {{sprite: Sprite, path: Point[], origin?: Sprite}} Trip A moving sprite. `origin` is hidden meanwhile. */
-
-const MAX_MOVING = 12; // messages in one step
 const CLIENT_PLACES = ["in flight", "buffered", "handling", "dead_letters table"];
 
 /**
@@ -19,7 +17,7 @@ const CLIENT_PLACES = ["in flight", "buffered", "handling", "dead_letters table"
 const rowOf = ({ style }) => (["handling", "buffered", "reserved", "unacked"].includes(style) ? "slot" : style);
 
 export class Action {
-  /** @type {Trip[]} */ trips = [];
+  /** @type {(Trip & {origin?: Sprite})[]} */ trips = []; // `origin` is hidden during its trip
   /** @type {Set<Node | Edge>} */ lit = new Set();
   /** @type {Map<Edge, string[]>} */ tried = new Map(); // for each arrow that was tried: the matched bindings
   /** @type {Map<unknown, Sprite>} */ #marks = new Map(); // sprites for this step only, at most one per place
@@ -59,13 +57,9 @@ export class Action {
    */
   sprites(progress) {
     if (progress >= 1 || !this.trips.length) return { still: [...this.after, ...this.#marks.values()], moving: [] };
-    const eased = (1 - Math.cos(Math.PI * progress)) / 2;
     return {
       still: this.before.filter((sprite) => !this.trips.some((trip) => trip.origin === sprite)),
-      moving: this.trips.map(({ sprite, path }) => ({
-        ...sprite,
-        box: around(along(path, eased), sprite.box[2], sprite.box[3]),
-      })),
+      moving: underWay(this.trips, progress),
     };
   }
 
@@ -88,7 +82,7 @@ export class Action {
     } else if (fact.answer) {
       const arrow = edge ?? (client?.leaving.length === 1 ? client.leaving[0] : undefined);
       const text = `${fact.answer} ${this.groupSize ? `×${this.groupSize}` : message}`;
-      if (arrow) this.#answer(arrow, badge([0, 0], fact.trouble ? "bad" : "good", text));
+      if (arrow) this.#answer(arrow, factBadge([0, 0], fact, text));
       else this.#label(client, fact, text);
     } else {
       const inQueue = fact.changes.some(([what, where]) => where && !CLIENT_PLACES.includes(what));
@@ -170,7 +164,7 @@ export class Action {
       this.stage.direction === "down" && down
         ? [x + width / 2 + 4, y + down * (height / 2 + 1)]
         : [x + right * (width / 2 - 8), y + height / 2 + 3];
-    const sprite = { ...label, box: around(stop, width, height) };
+    const sprite = movedTo(label, stop);
     const points = edge.track.filter((point) => Math.hypot(point[0] - x, point[1] - y) > width / 2).reverse();
     this.#light(edge);
     this.#ending ??= bounds([edge.from.box, sprite.box], 0);
@@ -187,7 +181,7 @@ export class Action {
     const isInside = node.kind === "consumer",
       point = isInside ? badgePlace(node) : [centre(node.box)[0], node.box[1] + node.box[3] + 1.5];
     if (isInside) this.after = this.after.filter(({ part, style }) => part !== node || style !== "bad");
-    this.#marks.set(node, badge(point, fact.trouble ? "bad" : "good", text));
+    this.#marks.set(node, factBadge(point, fact, text));
   }
 
   /**
@@ -227,16 +221,4 @@ export class Action {
       this.trips.push({ sprite, path: [centre(origin.box), centre(sprite.box)], origin });
     }
   }
-}
-
-/** @param {Point[]} path @param {number} progress */
-export function along(path, progress) {
-  const lengths = path.slice(1).map(([x, y], n) => Math.hypot(x - path[n][0], y - path[n][1]));
-  let left = progress * lengths.reduce((sum, length) => sum + length, 0);
-  for (const [n, length] of lengths.entries()) {
-    if (left < length)
-      return [0, 1].map((axis) => path[n][axis] + ((path[n + 1][axis] - path[n][axis]) * left) / length);
-    left -= length;
-  }
-  return path[path.length - 1];
 }

@@ -1,5 +1,6 @@
 // One layout of the nodes that cluster.py sends, and the state of the nodes, the queues and the clients at a moment.
 import { digits, plural } from "./format.js";
+import { LETTER } from "./sprites.js";
 import { bounds, centre, Stage } from "./stage.js";
 import { addTo } from "./tape.js";
 
@@ -22,8 +23,7 @@ import { addTo } from "./tape.js";
 
 const HOST_FAULTS = ["crashed", "stopped", "frozen", "isolated", "drained"]; // the gravest first
 const SEAT_WIDTH = 66, // at least
-  SEAT_GAP = 4,
-  DIGIT_WIDTH = 6.7;
+  SEAT_GAP = 4;
 const LANE = 3.5; // messages travel this far above or below the members of a row
 
 /** A stage that has a column for each node and a row for each queue, in place of the routing graph. */
@@ -173,7 +173,7 @@ function foldedToFit(clients, room) {
     const { titles, clients: endings } = own[0].group,
       [title, width] = titles[Math.min(brevity, titles.length - 1)];
     const ending = own.length > 1 ? ` ×${digits(own.length)}` : endings[own[0].name];
-    return { title: title + ending, width: Math.max(SEAT_WIDTH, width + DIGIT_WIDTH * ending.length + 8), own };
+    return { title: title + ending, width: Math.max(SEAT_WIDTH, width + LETTER * ending.length + 8), own };
   };
   const byGroup = [...new Set(clients.map(({ group }) => group))]
     .flatMap((group) =>

@@ -1,20 +1,18 @@
 // Draws the wiring: what crosses the wires in one step, or the flow of traffic at one time.
-import { along } from "./action.js";
 import { escaped, perSecond } from "./format.js";
-import { badge, Gauges } from "./gauges.js";
+import { Gauges } from "./gauges.js";
 import { Picture } from "./picture.js";
-import { around, centre } from "./stage.js";
+import { badge, eased, factBadge, MAX_MOVING, movedTo, underWay } from "./sprites.js";
+import { centre } from "./stage.js";
 import { TUBE, uncovered, Wires } from "./wires.js";
 
-/** @import { Trip } from "./action.js" */
-/** @import { Sprite } from "./gauges.js" */
+/** @import { Sprite, Trip } from "./sprites.js" */
 /** @import { Point, ThemeName } from "./stage.js" */
 /** @import { Fact } from "./tape.js" */
 /** @import { Lane, PlainBox, Wiring } from "./wiring.js" */
 
 const MIDWAY = 0.3; // how far along its wire, from the client, a message in flight rests. A proxy is further on
 const SHARES = { queue: 1, arrow: MIDWAY, consumer: 0 };
-const MAX_CROSSING = 12; // rows of one step
 const REDRAWS = 4; // how often in a second flowing time redraws what is open. More often would flicker
 
 /** @param {PlainBox} part */
@@ -43,7 +41,7 @@ export class Crossing {
     this.gauges = new Gauges(stage, tape.after(step), { life });
     this.before = new Wires(stage, step ? tape.begins[step] : tape.after(0), tape.timeOf(step), client).sprites();
     this.after = new Wires(stage, tape.after(step), tape.timeOf(step), client).sprites();
-    for (const row of rows.slice(0, MAX_CROSSING)) this.#show(tape.fact(row), tape.messages[row]);
+    for (const row of rows.slice(0, MAX_MOVING)) this.#show(tape.fact(row), tape.messages[row]);
   }
 
   get scene() {
@@ -59,8 +57,7 @@ export class Crossing {
       this.lit.add(broker);
       return;
     }
-    const chip = this.gauges.chip([0, 0], "in flight", message),
-      mood = fact.trouble ? "bad" : "good";
+    const chip = this.gauges.chip([0, 0], "in flight", message);
     this.lit.add(fact.route ? broker : lane);
     if (fact.trip) this.#roundTrip(lane, fact.trip, message);
     else if (fact.sends) this.#cross(lane, chip, 0, MIDWAY);
@@ -68,8 +65,9 @@ export class Crossing {
     else if (fact.travels) this.#cross(lane, chip, SHARES[fact.travels[0]], SHARES[fact.travels[1]]);
     else if (fact.answer) {
       const toBroker = Number(Boolean(fact.queue));
-      this.#cross(lane, badge([0, 0], mood, `${fact.answer} ${message}`), 1 - toBroker, toBroker);
-    } else if (fact.outcome) this.marks.push(badge(centre(lane.room), mood, fact.outcome.replace("{}", `#${message}`)));
+      this.#cross(lane, factBadge([0, 0], fact, `${fact.answer} ${message}`), 1 - toBroker, toBroker);
+    } else if (fact.outcome)
+      this.marks.push(factBadge(centre(lane.room), fact, fact.outcome.replace("{}", `#${message}`)));
   }
 
   /**
@@ -77,11 +75,10 @@ export class Crossing {
    * @param {Lane} lane @param {Sprite} sprite @param {number} from @param {number} to
    */
   #cross(lane, sprite, from, to) {
-    const [width, height] = sprite.box.slice(2),
-      margin = (width / 2 + 2) / Math.abs(lane.wire[1] - lane.wire[0]);
+    const margin = (sprite.box[2] / 2 + 2) / Math.abs(lane.wire[1] - lane.wire[0]);
     const path = [from, to].map((share) => this.stage.point(lane, Math.min(Math.max(share, margin), 1 - margin)));
     this.trips.push({ sprite, path });
-    this.marks.push({ ...sprite, box: around(path[1], width, height) });
+    this.marks.push(movedTo(sprite, path[1]));
   }
 
   /**
@@ -94,14 +91,14 @@ export class Crossing {
     // A click on the label follows its message. The ring around a followed message would hide the arrows.
     const label = badge([0, 0], isLocal ? "local trip" : "trip", name),
       sprite = message === this.gauges.followed ? label : { ...label, message };
-    const [width, height] = sprite.box.slice(2),
+    const width = sprite.box[2],
       way = wayOf(x, y, peer);
     const start = [x + width / 2 + 14, y],
       turn = [Math.max(peer.box[0] - width / 2, start[0]), y];
     this.lit.add(peer);
     this.loop = { way, isLocal };
     this.trips.push({ sprite, path: [start, turn, start] });
-    this.marks.push({ ...sprite, box: around(start, width, height) });
+    this.marks.push(movedTo(sprite, start));
   }
 }
 
@@ -123,16 +120,13 @@ export class WiringPicture extends Picture {
   step(action, progress = 1) {
     const { trips, marks, loop, lit, before, after } = action,
       isOver = progress >= 1 || !trips.length;
-    const eased = isOver ? 1 : (1 - Math.cos(Math.PI * progress)) / 2;
-    const moved = trips.map(({ sprite, path }) => ({
-      ...sprite,
-      box: around(along(path, eased), sprite.box[2], sprite.box[3]),
-    }));
+    const share = isOver ? 1 : eased(progress),
+      moved = isOver ? marks : underWay(trips, progress);
     // What a request opens or closes changes when the request arrives, which is half of the way.
-    const still = uncovered(isOver || (loop && eased > 0.5) ? after : before, marks);
+    const still = uncovered(isOver || (loop && share > 0.5) ? after : before, marks);
     return {
       diagram: this.#boxes(lit),
-      sprites: this.sprites(still) + (loop ? this.#loop(loop, eased) : "") + this.sprites(isOver ? marks : moved),
+      sprites: this.sprites(still) + (loop ? this.#loop(loop, share) : "") + this.sprites(moved),
     };
   }
 

@@ -1,21 +1,15 @@
 // What the boxes and arrows show at one moment: a queue's messages, a consumer's slots, counts, and faults.
 import { brief, digits, plural } from "./format.js";
+import { badge, faultBadge, LETTER } from "./sprites.js";
 import { around, centre, peakOf } from "./stage.js";
 
+/** @import { Sprite } from "./sprites.js" */
 /** @import { Box, Edge, Node, Point, Row, Stage } from "./stage.js" */
 /** @import { Spot } from "./tape.js" */
 
-/**
- * @typedef {{style: string, message: number, copy: number}} Chip
- * @typedef {{box: Box, style: string, text: string, message?: number, part?: Node | Edge, isLeft?: boolean,
- *   isRight?: boolean}} Sprite A rounded box with text. Clicking a sprite that has a message follows that message.
- */
+/** @typedef {{style: string, message: number, copy: number}} Chip */
 
 const MAX_CELLS = 10; // in one box
-const LETTER = 6.7; // the width of a digit, and of an average letter
-
-/** @param {Point} point @param {string} style @param {string} text @returns {Sprite} */
-export const badge = (point, style, text) => ({ box: around(point, 10 + LETTER * text.length, 16), style, text });
 
 /**
  * Return the place for a client's badge: over its total, where the badge cannot seem to belong to the next box.
@@ -134,12 +128,9 @@ export class Gauges {
     if (held) yield badge(below, "delayed", `${digits(held)} held`);
     const stranded = isClient(node) && this.stranded(node.spots.unacked);
     if (stranded) yield badge(below, "held", `${digits(stranded)} on lost connection`);
-    const faults = this.#faults(node),
-      text = faults.at(-1)?.text;
-    if (text) {
-      const many =
-        isClient(node) && node.names.length > 1 ? `${faults.filter((fault) => fault.text === text).length} ` : "";
-      yield badge(isClient(node) ? badgePlace(node) : above, "bad", many + text);
+    const faults = this.#faults(node);
+    if (faults.length) {
+      yield faultBadge(isClient(node) ? badgePlace(node) : above, faults, isClient(node) && node.names.length > 1);
     } else if (node.kind === "queue" && this.presence(node) === "there") {
       const stopped = node.names.filter((name) => this.stage.tape.state(`outage/${name}`).at(this.row)).length;
       if (stopped) yield badge(above, "bad", `${node.names.length > 1 ? `${digits(stopped)} ` : ""}unavailable`);
@@ -206,14 +197,14 @@ export class Gauges {
   /** @param {Node} node @returns {Generator<Sprite>} */
   *#rows(node) {
     const [x, top, width] = node.room,
-      isLeft = node.rows.some((row) => row.text && row.cells);
+      anchor = node.rows.some((row) => row.text && row.cells) ? "start" : "middle";
     let y = top;
     for (const row of node.rows) {
       const box = [x, y, width, row.height];
       // In a row that has both, the text is at the left and the cells are at the right.
       const taken = row.text ? row.cells * (this.sizes.chip[0] + this.sizes.gap) : width,
         cells = [x + width - taken, y, taken, row.height];
-      if (row.what && row.text) yield { ...this.#count(node, row, box), isLeft };
+      if (row.what && row.text) yield { ...this.#count(node, row, box), anchor };
       if (row.shows === "cells") yield* this.#ready(node, row, cells);
       else if (row.shows === "bar") yield* this.#depth(node, row, cells);
       else if (row.shows === "slots") yield* this.#slots(node, row, cells);

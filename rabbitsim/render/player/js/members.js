@@ -1,14 +1,14 @@
 // What the view of the nodes shows at one moment: each node's state, each queue's members, and each client.
 import { brief, digits, lasting } from "./format.js";
-import { badge } from "./gauges.js";
+import { badge, TEXT_LINE, textAt } from "./sprites.js";
 import { around, bounds, centre } from "./stage.js";
 
 /** @import { Band, Cluster, Host, Seat } from "./cluster.js" */
-/** @import { Gauges, Sprite } from "./gauges.js" */
+/** @import { Gauges } from "./gauges.js" */
+/** @import { Sprite } from "./sprites.js" */
 /** @import { Box } from "./stage.js" */
 
-const LINE_HEIGHT = 13.5,
-  PLAIN_LETTER = 6.1, // the width of an average letter
+const PLAIN_LETTER = 6.1, // the width of an average letter
   BOLD_LETTER = 6.8;
 const MAX_CHIPS = 4; // of a queue's ready messages
 /** @type {Record<string, string>} What a member is called while its node has this fault. */
@@ -76,22 +76,12 @@ export class Members {
   /** @param {Band} band @returns {Generator<Sprite>} */
   *#label(band) {
     const { stage, row } = this,
-      room = stage.label - 6;
+      room = stage.label - 6,
+      titleY = band.box[1] + 3 + TEXT_LINE / 2;
     /** @param {number} n @param {string} style @param {string} text */
-    const line = (n, style, text) => ({
-      box: [5, band.box[1] + 3 + n * LINE_HEIGHT, 0, LINE_HEIGHT],
-      style,
-      text,
-      isLeft: true,
-    });
+    const line = (n, style, text) => textAt([5, titleY + n * TEXT_LINE], style, text);
     yield line(0, "title", band.title);
-    if (band.showsType)
-      yield {
-        ...line(0, "note", band.type),
-        box: [stage.label - 2, ...line(0, "", "").box.slice(1)],
-        isLeft: false,
-        isRight: true,
-      };
+    if (band.showsType) yield textAt([stage.label - 2, titleY], "note", band.type, "end");
     const placements = this.placements(band),
       stopped = placements.filter(({ outage }) => outage).length;
     if (!placements.length) return yield line(1, "note", band.type ? "does not exist now" : "none exists now");
@@ -125,7 +115,7 @@ export class Members {
     const { members, leader, outage } = placement;
     for (const host of members) {
       const [x, y, width, height] = stage.cell(band, host),
-        box = outage ? [x, y - 2, width, LINE_HEIGHT + 3] : [x, y, width, height], // the banner needs the lower half
+        box = outage ? [x, y - 2, width, TEXT_LINE + 3] : [x, y, width, height], // the banner needs the lower half
         fault = this.faults.get(host);
       const leads = host === leader && !outage,
         title = band.type === "classic" ? "home" : "leader";
@@ -138,7 +128,7 @@ export class Members {
       else if (outage) [style, text] = ["candidate", outage === "no leader" ? "candidate" : "waits"];
       const chips = leads ? [...this.#chips(queue, box)] : [];
       yield { box, style, text: "" };
-      const textBox = leads ? [x, y + 1, width, LINE_HEIGHT] : box;
+      const textBox = leads ? [x, y + 1, width, TEXT_LINE] : box;
       yield { box: textBox, style: leads ? "title" : fault ? "note" : "count", text };
       yield* chips;
     }
@@ -202,7 +192,7 @@ export class Members {
       const lines = fault && !led ? [ABSENT[fault]] : [`leads ${brief(led)}`, `of ${brief(held.length)}`];
       for (const [n, text] of lines.entries()) {
         const [x, y] = centre(box);
-        yield badge([x, y + (n - (lines.length - 1) / 2) * LINE_HEIGHT], fault && !led ? "note" : "count", text);
+        yield badge([x, y + (n - (lines.length - 1) / 2) * TEXT_LINE], fault && !led ? "note" : "count", text);
       }
     }
   }
@@ -223,7 +213,7 @@ export class Members {
       [, y, , height] = this.stage.hosts[0].box;
     if (!count) return [];
     return [`${brief(count)} unacked ${count > 1 ? "are" : "is"}`, "still held for a", "lost connection"].map(
-      (text, n) => ({ box: [5, y + height + n * LINE_HEIGHT, 0, LINE_HEIGHT], style: "trouble", text, isLeft: true }),
+      (text, n) => textAt([5, y + height + (n + 0.5) * TEXT_LINE], "trouble", text),
     );
   }
 

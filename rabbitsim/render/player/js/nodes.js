@@ -1,17 +1,16 @@
 // Draws the view of the nodes: what travels in one step, or the flow of traffic at one time.
-import { along } from "./action.js";
 import { escaped } from "./format.js";
-import { badge, Gauges } from "./gauges.js";
+import { Gauges } from "./gauges.js";
 import { Members } from "./members.js";
 import { Picture } from "./picture.js";
-import { around, centre, overlap } from "./stage.js";
+import { badge, factBadge, MAX_MOVING, movedTo, underWay } from "./sprites.js";
+import { centre, overlap } from "./stage.js";
 
 /** @import { Band, Cluster, Host, Seat } from "./cluster.js" */
-/** @import { Sprite } from "./gauges.js" */
+/** @import { Sprite, Trip } from "./sprites.js" */
 /** @import { Box, Point, ThemeName } from "./stage.js" */
 /** @import { Fact } from "./tape.js" */
 
-const MAX_SHOWN = 12; // rows of one step
 const COPYING_BEGINS = 0.7; // the share of a step after which the leader sends its followers their copies
 
 /**
@@ -44,7 +43,7 @@ function isOpen({ stage, row, faults }, seat, queue) {
 
 /** The animation of one step. */
 export class Passage {
-  /** @type {{sprite: Sprite, path: Point[], begins: number, ends: number}[]} */ trips = [];
+  /** @type {Trip[]} */ trips = [];
   /** @type {Map<string, Sprite>} */ marks = new Map(); // for this step only, at most one in each place
   /** @type {Set<Host | Band | Seat>} */ lit = new Set();
 
@@ -59,7 +58,7 @@ export class Passage {
     this.after = this.now.sprites();
     /** @type {Sprite[]} */
     this.before = this.earlier.sprites();
-    for (const row of tape.rowsOf(step).slice(0, MAX_SHOWN)) this.#show(tape.fact(row), tape.messages[row]);
+    for (const row of tape.rowsOf(step).slice(0, MAX_MOVING)) this.#show(tape.fact(row), tape.messages[row]);
   }
 
   get scene() {
@@ -74,11 +73,10 @@ export class Passage {
     if (fact.gap) return;
     for (const part of [seat, band]) if (part) this.lit.add(part);
     for (const [key, value] of Object.entries(fact.states ?? {})) this.#change(key, value, fact);
-    const chip = now.gauges.chip([0, 0], "in flight", message),
-      mood = fact.trouble ? "bad" : "good";
+    const chip = now.gauges.chip([0, 0], "in flight", message);
     const wire = seat && stage.wire(seat),
       way = wayTo(now, seat, fact.queue);
-    if (fact.route) for (const queue of fact.route.ends.slice(0, MAX_SHOWN)) this.#publish(chip, seat, queue);
+    if (fact.route) for (const queue of fact.route.ends.slice(0, MAX_MOVING)) this.#publish(chip, seat, queue);
     else if (fact.sends && wire) this.#travel(chip, wire.slice(0, 2));
     else if (fact.travels && wire && way) {
       const [from, to] = fact.travels,
@@ -90,12 +88,12 @@ export class Passage {
       if (from === "queue" && band)
         this.before = this.before.filter((each) => each.message !== message || !overlap(each.box, band.box));
     } else if (fact.answer && wire) {
-      const label = badge([0, 0], mood, `${fact.answer} ${message}`);
+      const label = factBadge([0, 0], fact, `${fact.answer} ${message}`);
       if (way) this.#enter(label, [wire[0], ...way]);
       else this.#travel(label, [wire[2], wire[1]]);
     } else if (fact.outcome && (wire || band)) {
       const point = wire?.[1] ?? [stage.label / 2, (band?.box[1] ?? 0) + 37];
-      this.marks.set(String(point), badge(point, mood, fact.outcome.replace("{}", `#${message}`)));
+      this.marks.set(String(point), factBadge(point, fact, fact.outcome.replace("{}", `#${message}`)));
     }
   }
 
@@ -108,12 +106,12 @@ export class Passage {
       [from, to] = [this.earlier, now].map((members) => members.seat(fact.client));
     if (key.startsWith("node/") && from && to && from.host !== to.host) {
       const sprite = { box: from.box, style: from.kind, text: to.title };
-      this.trips.push({ sprite, path: [centre(from.box), centre(to.box)], begins: 0, ends: 1 });
+      this.trips.push({ sprite, path: [centre(from.box), centre(to.box)] });
     }
     if (!key.startsWith("leader/") || !host || !band || !this.earlier.placements(band).length) return;
     for (const voter of now.voters(fact.queue ?? "").filter((each) => each !== host)) {
       const path = [voter, host].map((each) => centre(stage.cell(band, each)));
-      this.trips.push({ sprite: badge([0, 0], "good", "vote"), path, begins: 0, ends: 1 });
+      this.trips.push({ sprite: badge([0, 0], "good", "vote"), path });
     }
     const [x, y] = centre(stage.cell(band, host));
     this.marks.set(key, badge([x, y + 7], "good", "elected"));
@@ -132,24 +130,19 @@ export class Passage {
     const followers = now.voters(queue).filter((host) => host !== placement.leader);
     this.#enter(chip, path, followers.length ? COPYING_BEGINS : 1);
     for (const host of followers)
-      this.trips.push({
-        sprite: chip,
-        path: [leader, centre(stage.cell(band, host))],
-        begins: COPYING_BEGINS,
-        ends: 1,
-      });
+      this.trips.push({ sprite: chip, path: [leader, centre(stage.cell(band, host))], begins: COPYING_BEGINS });
   }
 
   /** Move a sprite into a queue or a consumer, where it disappears. @param {Sprite} sprite @param {Point[]} path */
   #enter(sprite, path, ends = 1) {
-    this.trips.push({ sprite, path, begins: 0, ends });
+    this.trips.push({ sprite, path, ends });
   }
 
   /** Move a sprite, and show it at the end of its way. @param {Sprite} sprite @param {Point[]} path */
   #travel(sprite, path) {
     const rest = path[path.length - 1];
     this.#enter(sprite, path);
-    this.marks.set(String(rest), { ...sprite, box: around(rest, sprite.box[2], sprite.box[3]) });
+    this.marks.set(String(rest), movedTo(sprite, rest));
   }
 }
 
@@ -174,12 +167,7 @@ export class ClusterPicture extends Picture {
         seen = after.filter(({ box, style }) => style !== "trouble" || !labels.some((each) => overlap(box, each.box)));
       return { diagram: this.#boxes(now, lit), sprites: this.sprites(seen) + this.sprites(labels) };
     }
-    const moved = trips
-      .filter(({ begins }) => progress >= begins)
-      .map(({ sprite, path, begins, ends }) => {
-        const eased = (1 - Math.cos(Math.PI * Math.min(1, (progress - begins) / (ends - begins)))) / 2;
-        return { ...sprite, box: around(along(path, eased), sprite.box[2], sprite.box[3]) };
-      });
+    const moved = underWay(trips, progress);
     return { diagram: this.#boxes(earlier, lit), sprites: this.sprites(before) + this.sprites(moved) };
   }
 

@@ -5,7 +5,7 @@ import { Gauges } from "./gauges.js";
 import { around } from "./stage.js";
 
 /**
- * @typedef {import("./gauges.js").Sprite} Sprite
+ * @typedef {import("./sprites.js").Sprite} Sprite
  * @typedef {import("./stage.js").Edge} Edge
  * @typedef {Action | import("./crossing.js").Crossing | import("./nodes.js").Passage} Animation
  *   What `action` returns, and `step` draws
@@ -167,7 +167,7 @@ export class Picture {
   }
 
   /** @param {Sprite} sprite */
-  #sprite({ box, style: name, text, message, isLeft, isRight }) {
+  #sprite({ box, style: name, text, message, anchor = "middle" }) {
     const style = this.styles[name] ?? this.styles.ready,
       [x, y, width, height] = box.map(tenths);
     /** @param {number} grow @param {string} paint */
@@ -178,9 +178,10 @@ export class Picture {
       svg += rect(2, `fill="none" stroke="${this.colours.blue}" stroke-width="2.5"`);
     const dashes = style.dashed ? ' stroke-dasharray="3 2"' : "",
       size = this.stage.data.sizes.text,
-      font = `text-anchor="${isLeft ? "start" : isRight ? "end" : "middle"}"${style.bold ? ' font-weight="bold"' : ""}`;
+      font = `text-anchor="${anchor}"${style.bold ? ' font-weight="bold"' : ""}`;
     if (style.fill) svg += rect(0, `fill="${style.fill}" stroke="${style.stroke ?? "none"}"${dashes}`);
-    if (text) svg += svgText(isLeft ? x : x + width / 2, y + height / 2 + size * 0.36, size, style.ink, text, font);
+    if (text)
+      svg += svgText(anchor === "start" ? x : x + width / 2, y + height / 2 + size * 0.36, size, style.ink, text, font);
     return `<g data-style="${name}"${message ? ` data-message="${message}"` : ""}>${svg}</g>`;
   }
 

@@ -1,26 +1,19 @@
 // What the wiring shows at one moment: each connection as a tube with its channels inside, and the broker's load.
 import { digits, plural } from "./format.js";
-import { badge } from "./gauges.js";
+import { badge, faultBadge, TEXT_LINE, textAt } from "./sprites.js";
 import { around, centre, overlap } from "./stage.js";
 
-/** @import { Sprite } from "./gauges.js" */
+/** @import { Sprite } from "./sprites.js" */
 /** @import { Box } from "./stage.js" */
 /** @import { Lane, Open, Wiring } from "./wiring.js" */
 
 export const TUBE = 19; // the height of a connection
-const STRAND = 13, // the height of a channel
-  TEXT_LINE = 13.5;
+const STRAND = 13; // the height of a channel
 const MAX_STRANDS = 5; // how many channels are drawn in a connection
 const LONG_TUBE = 125; // a longer tube keeps its end free for a message that arrives
 const LEAK = 10; // this many more channels than connections are marked as trouble
 const LETTER_WIDTH = 5.9; // of an average lower-case letter
 const BUSY = 80; // percent of the CPU
-
-/**
- * Return a text that begins at a point.
- * @param {number} x @param {number} y @param {string} style @param {string} text
- */
-const leftText = (x, y, style, text) => ({ box: [x, y - TEXT_LINE / 2, 0, TEXT_LINE], style, text, isLeft: true });
 
 /**
  * Return the sprites without those counts of channels that another sprite would partly cover.
@@ -68,10 +61,8 @@ export class Wires {
       yield* this.#tube([left, y, right - left], remote, whose, this.#churn(lane));
     }
     yield* lane.summary ? this.#beads(lane, clients) : [this.#total(lane)];
-    const faults = stage.tape.faultsAt(row, clients),
-      text = faults.at(-1)?.text;
-    const many = clients.length > 1 ? `${faults.filter((fault) => fault.text === text).length} ` : "";
-    if (text) yield badge(stage.point(lane, lane.proxy ? 0.27 : 0.5), "bad", many + text);
+    const faults = stage.tape.faultsAt(row, clients);
+    if (faults.length) yield faultBadge(stage.point(lane, lane.proxy ? 0.27 : 0.5), faults, clients.length > 1);
   }
 
   /** Return how much a lane has opened and closed again, in many words and in few. @param {Lane} lane */
@@ -96,15 +87,9 @@ export class Wires {
     const fits = (text) => LETTER_WIDTH * text.length <= length - 6;
     const state = connections ? plural(connections, "connection") : opening ? "connecting…" : "no connection",
       label = [whose + state, state, connections ? digits(connections) : ""].find(fits) ?? "";
-    yield leftText(x + 4, above, connections || opening ? "label" : "quiet label", label);
+    yield textAt([x + 4, above], connections || opening ? "label" : "quiet label", label);
     const closed = churn.find((each) => fits(`${label}  ${each}`));
-    if (closed)
-      yield {
-        box: [x + length - 4, above - TEXT_LINE / 2, 0, TEXT_LINE],
-        style: "trouble",
-        text: closed,
-        isRight: true,
-      };
+    if (closed) yield textAt([x + length - 4, above], "trouble", closed, "end");
     if (!channels) return;
     const strands = Math.min(MAX_STRANDS, Math.ceil(channels / Math.max(connections, 1))),
       look = channels >= connections + LEAK ? "leaked channel" : "channel",
@@ -134,7 +119,7 @@ export class Wires {
     for (const [n, style] of styles.entries())
       yield { box: [room[0] + n * stage.bead, y - 5.5, stage.bead - 1.5, 11], style, text: "" };
     const text = isShown && made ? `${made} of ${trips.length} round trips` : lane.summary;
-    if (stage.hasSummaries) yield leftText(room[0] + styles.length * stage.bead + 3, y, "count", text);
+    if (stage.hasSummaries) yield textAt([room[0] + styles.length * stage.bead + 3, y], "count", text);
   }
 
   /** @param {Lane} lane @returns {Sprite} */
