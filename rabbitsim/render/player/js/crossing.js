@@ -7,7 +7,7 @@ import { centre } from "./stage.js";
 import { TUBE, uncovered, Wires } from "./wires.js";
 
 /** @import { Sprite, Trip } from "./sprites.js" */
-/** @import { Point, ThemeName } from "./stage.js" */
+/** @import { Point } from "./stage.js" */
 /** @import { Fact } from "./tape.js" */
 /** @import { Lane, PlainBox, Wiring } from "./wiring.js" */
 
@@ -102,18 +102,13 @@ export class Crossing {
   }
 }
 
+/** @extends {Picture<Wiring>} */
 export class WiringPicture extends Picture {
   name = "Connections and channels";
 
-  /** @param {Wiring} stage @param {ThemeName} theme */
-  constructor(stage, theme) {
-    super(stage, theme);
-    this.wiring = stage;
-  }
-
   /** @param {number} step */
   action(step) {
-    return new Crossing(this.wiring, step, this.life);
+    return new Crossing(this.stage, step, this.life);
   }
 
   /** @param {Crossing} action @param {number} progress */
@@ -135,25 +130,25 @@ export class WiringPicture extends Picture {
    * @param {number} time @param {number} speed @param {number} phase
    */
   flow(time, speed, phase) {
-    const { wiring } = this,
-      { tape } = wiring,
+    const { stage } = this,
+      { tape } = stage,
       held = Math.max(tape.start, time - (time % Math.max(speed / REDRAWS, 1)));
     /** @type {Map<Lane, number>} */
     const rates = new Map();
-    for (const [{ client, sends, route, travels }, rate] of this.factRates(time, Math.max(speed, 1))) {
-      const lane = wiring.lane(client),
-        isCounted = lane?.kind === "publisher" ? route : !sends && travels?.[0] === "queue";
+    for (const [{ client, route, travels }, rate] of this.factRates(time, speed)) {
+      const lane = stage.lane(client),
+        isCounted = lane?.kind === "publisher" ? route : travels?.[0] === "queue";
       if (lane && isCounted) rates.set(lane, (rates.get(lane) ?? 0) + rate);
     }
-    const still = new Wires(wiring, tape.after(tape.stepAt(held)), time).sprites(),
+    const still = new Wires(stage, tape.rowAt(held), time).sprites(),
       dots = [];
     /** @type {Sprite[]} */
     const rateLabels = [];
     for (const [lane, rate] of rates) {
       const viewerRate = (rate * speed) / 1e6,
-        [x, y] = wiring.point(lane, 0);
-      const ways = lane.proxy ? [wayOf(x, y, lane.proxy), wayOf(rightOf(lane.proxy), y, wiring.broker)] : [];
-      if (!lane.proxy) ways.push(lane.kind === "publisher" ? wayOf(x, y, wiring.broker) : wayOf(lane.wire[1], y, lane));
+        [x, y] = stage.point(lane, 0);
+      const ways = lane.proxy ? [wayOf(x, y, lane.proxy), wayOf(rightOf(lane.proxy), y, stage.broker)] : [];
+      if (!lane.proxy) ways.push(lane.kind === "publisher" ? wayOf(x, y, stage.broker) : wayOf(lane.wire[1], y, lane));
       dots.push(...ways.map((way) => this.dots(way, viewerRate, phase)));
       if (lane.kind === "publisher") rateLabels.push(badge([x + 32, y], "rate", perSecond(rate)));
     }
@@ -164,7 +159,7 @@ export class WiringPicture extends Picture {
 
   /** @param {Set<PlainBox>} lit */
   #boxes(lit) {
-    const { lanes, broker } = this.wiring;
+    const { lanes, broker } = this.stage;
     const drawn = [...lanes, ...lanes.flatMap((lane) => lane.proxy ?? []), broker].map((part) => {
       const look = lit.has(part) ? "lit" : "plain";
       return `<g class="node ${look}">${part.drawn[this.theme][look]}<title>${escaped(part.tooltip)}</title></g>`;

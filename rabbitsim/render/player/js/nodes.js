@@ -8,7 +8,7 @@ import { centre, overlap } from "./stage.js";
 
 /** @import { Band, Cluster, Host, Seat } from "./cluster.js" */
 /** @import { Sprite, Trip } from "./sprites.js" */
-/** @import { Box, Point, ThemeName } from "./stage.js" */
+/** @import { Box, Point } from "./stage.js" */
 /** @import { Fact } from "./tape.js" */
 
 const COPYING_BEGINS = 0.7; // the share of a step after which the leader sends its followers their copies
@@ -146,18 +146,13 @@ export class Passage {
   }
 }
 
+/** @extends {Picture<Cluster>} */
 export class ClusterPicture extends Picture {
   name = "Nodes of the cluster";
 
-  /** @param {Cluster} stage @param {ThemeName} theme */
-  constructor(stage, theme) {
-    super(stage, theme);
-    this.cluster = stage;
-  }
-
   /** @param {number} step */
   action(step) {
-    return new Passage(this.cluster, step, this.life);
+    return new Passage(this.stage, step, this.life);
   }
 
   /** @param {Passage} action @param {number} progress */
@@ -176,12 +171,11 @@ export class ClusterPicture extends Picture {
    * @param {number} time @param {number} speed @param {number} phase
    */
   flow(time, speed, phase) {
-    const { cluster } = this,
-      row = cluster.tape.after(cluster.tape.stepAt(time));
-    const members = new Members(cluster, new Gauges(cluster, row, { life: this.life }));
+    const { stage } = this;
+    const members = new Members(stage, new Gauges(stage, stage.tape.rowAt(time), { life: this.life }));
     /** @type {Map<string, {path: Point[], rate: number}>} */
     const flows = new Map();
-    for (const [{ client, queue, route, travels }, rate] of this.factRates(time, Math.max(speed, 1))) {
+    for (const [{ client, queue, route, travels }, rate] of this.factRates(time, speed)) {
       const queues = route?.ends ?? (travels?.[0] === "queue" && queue ? [queue] : []),
         seat = queues.length ? members.seat(client) : undefined;
       if (!seat || (seat.host && (!seat.isConnected || members.faults.get(seat.host) === "frozen"))) continue;
@@ -189,7 +183,7 @@ export class ClusterPicture extends Picture {
         const isStopped = !isOpen(members, seat, name),
           way = wayTo(members, seat, name)?.slice(0, isStopped ? 2 : undefined);
         if (!way || (isStopped && !route)) continue;
-        const path = [cluster.wire(seat)[0], ...way];
+        const path = [stage.wire(seat)[0], ...way];
         if (!route) path.reverse();
         flows.set(String(path), { path, rate: rate + (flows.get(String(path))?.rate ?? 0) });
       }
@@ -203,7 +197,7 @@ export class ClusterPicture extends Picture {
 
   /** Draw what lies behind the sprites: nodes, rows, clients and wires. */
   #boxes(/** @type {Members} */ members, /** @type {Passage["lit"]} */ lit) {
-    const { cluster } = this;
+    const { stage } = this;
     /** @param {Host | Band | Seat} part @param {string} look @param {string} tooltip */
     const outlined = (part, look, tooltip, opacity = 1) => {
       const { fill, stroke, dashed } = this.styles[look],
@@ -212,18 +206,18 @@ export class ClusterPicture extends Picture {
       const path = `<path d="${roundedPath(part.box)}" ${paint}${dashed ? ' stroke-dasharray="5 3"' : ""}/>`;
       return `<g class="node ${isLit ? "lit" : "plain"}" data-look="${look}">${path}<title>${escaped(tooltip)}</title></g>`;
     };
-    const hosts = cluster.hosts.map((host) => {
+    const hosts = stage.hosts.map((host) => {
       const fault = members.faults.get(host),
         look = !fault ? "host" : ["crashed", "stopped"].includes(fault) ? "host down" : "host unwell";
-      return outlined(host, look, `${host.name}: ${cluster.faultsOf(host, members.row).join(", ") || "up"}`);
+      return outlined(host, look, `${host.name}: ${stage.faultsOf(host, members.row).join(", ") || "up"}`);
     });
-    const bands = cluster.bands.map((band) => {
+    const bands = stage.bands.map((band) => {
       const isStopped = members.placements(band).some(({ outage }) => outage);
       return outlined(band, isStopped ? "band stopped" : "band", band.tooltip, 0.55);
     });
     const wires = members.seats.map((seat) => {
       const paint = `fill="none" stroke="${this.styles.host.stroke}" stroke-width="2"`;
-      return seat.isConnected ? `<path class="wire" d="M${cluster.wire(seat).join(" ")}" ${paint}/>` : "";
+      return seat.isConnected ? `<path class="wire" d="M${stage.wire(seat).join(" ")}" ${paint}/>` : "";
     });
     const seats = members.seats.map((seat) => {
       const place = seat.host ? `, ${seat.isConnected ? "connected" : "no longer connected"} to ${seat.host.name}` : "";

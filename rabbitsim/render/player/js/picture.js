@@ -4,9 +4,10 @@ import { clock, escaped, perSecond } from "./format.js";
 import { Gauges } from "./gauges.js";
 import { around } from "./stage.js";
 
+/** @import { Sprite } from "./sprites.js" */
+/** @import { Edge, Look, Stage, ThemeName } from "./stage.js" */
+
 /**
- * @typedef {import("./sprites.js").Sprite} Sprite
- * @typedef {import("./stage.js").Edge} Edge
  * @typedef {Action | import("./crossing.js").Crossing | import("./nodes.js").Passage} Animation
  *   What `action` returns, and `step` draws
  * @typedef {{diagram: string, sprites: string}} Layers
@@ -22,11 +23,12 @@ const READABLE_RATE = 4; // messages per second of the viewer's time
 /** @param {number} value */
 const tenths = (value) => Math.round(value * 10) / 10;
 
+/** @template {Stage} [OwnStage=Stage] */
 export class Picture {
   name = "Routing graph";
   /** @type {number[]} */ life = []; // the rows of the followed message
 
-  /** @param {import("./stage.js").Stage} stage @param {import("./stage.js").ThemeName} theme */
+  /** @param {OwnStage} stage @param {ThemeName} theme */
   constructor(stage, theme) {
     this.stage = stage;
     this.theme = theme;
@@ -58,13 +60,11 @@ export class Picture {
    * @returns {Layers}
    */
   flow(time, speed, phase) {
-    const { stage } = this,
-      { tape } = stage,
-      row = tape.after(tape.stepAt(time));
+    const { stage } = this;
     stage.catchUp();
-    const rates = [...this.#rates(time, Math.max(speed, 1))],
+    const rates = [...this.#rates(time, speed)],
       blurred = rates.some(([, rate]) => (rate * speed) / 1e6 > READABLE_RATE);
-    const gauges = new Gauges(stage, row, { life: this.life, blurred });
+    const gauges = new Gauges(stage, stage.tape.rowAt(time), { life: this.life, blurred });
     const dots = rates.map(([edge, rate]) => this.dots(edge.track.slice(0, -1), (rate * speed) / 1e6, phase));
     const isDown = stage.direction === "down",
       labels = isDown ? rates.map(([edge]) => this.#label(edge, gauges)) : []; // drawn again, to cover the dots
@@ -87,14 +87,15 @@ export class Picture {
   }
 
   /**
-   * Return how often in a second each fact happened, over the `span` before `time`.
-   * @param {number} time @param {number} span
+   * Return how often in a second each fact happened, over the viewer's last second.
+   * @param {number} time @param {number} speed
    */
-  factRates(time, span) {
+  factRates(time, speed) {
     const { tape } = this.stage,
-      stop = tape.after(tape.stepAt(time));
+      span = Math.max(speed, 1),
+      stop = tape.rowAt(time);
     const gap = tape.gaps.findLast((row) => row < stop) ?? -1,
-      wanted = tape.after(tape.stepAt(time - span));
+      wanted = tape.rowAt(time - span);
     const first = Math.max(wanted, stop - MAX_SAMPLED, gap + 1);
     const took = Math.max(1, first > wanted ? time - tape.times[first - 1] : Math.min(span, time - tape.start));
     /** @type {Map<import("./tape.js").Fact, number>} */
@@ -104,12 +105,12 @@ export class Picture {
     return new Map([...counts].map(([fact, count]) => [fact, count / seconds]));
   }
 
-  /** Return the messages per second on each arrow. @param {number} time @param {number} span */
-  #rates(time, span) {
+  /** Return the messages per second on each arrow. @param {number} time @param {number} speed */
+  #rates(time, speed) {
     const { stage } = this;
     /** @type {Map<Edge, number>} */
     const rates = new Map();
-    for (const [{ route, travels, queue, client }, rate] of this.factRates(time, span)) {
+    for (const [{ route, travels, queue, client }, rate] of this.factRates(time, speed)) {
       const edges = route ? stage.ways(route).flat() : travels?.[0] === "queue" ? [stage.edge(queue, client)] : [];
       for (const edge of new Set(edges)) if (edge) rates.set(edge, (rates.get(edge) ?? 0) + rate);
     }
@@ -168,7 +169,7 @@ export class Picture {
 
   /** @param {Sprite} sprite */
   #sprite({ box, style: name, text, message, anchor = "middle" }) {
-    const style = this.styles[name] ?? this.styles.ready,
+    const style = this.styles[name],
       [x, y, width, height] = box.map(tenths);
     /** @param {number} grow @param {string} paint */
     const rect = (grow, paint) =>
@@ -240,7 +241,7 @@ export class Picture {
   }
 }
 
-/** @param {string} kind @param {import("./stage.js").Look} look @param {string} svg */
+/** @param {string} kind @param {Look} look @param {string} svg */
 function group(kind, look, svg) {
   return `<g class="${kind} ${look}"${look === "dim" ? ' opacity="0.5"' : ""}>${svg}</g>`;
 }

@@ -403,6 +403,11 @@ export class Tape {
     return Math.max(0, firstWhere(this.begins.length, (step) => this.timeOf(step) > time) - 1);
   }
 
+  /** Return the moment at which all steps up to this time are over. @param {number} time */
+  rowAt(time) {
+    return this.after(this.stepAt(time));
+  }
+
   /**
    * Return the completions per second at a step, or at a time soon after that step.
    * @param {number} step @param {number} span If the tape is not timed, completions are counted over this span.
