@@ -87,8 +87,7 @@ class Boxes:
             case NodeKind.QUEUE if node.state is NodeState.REAL:
                 return list(self._queue_rows(node, subscriptions, detail))
             case NodeKind.CONSUMER:
-                own = [each for edge in graph.edges_into(node.id) for each in edge.subscriptions]
-                return list(self._consumer_rows(node, own, detail))
+                return list(self._consumer_rows(node, subscriptions, detail))
         return []
 
     def _total(self, node: GraphNode, what: str) -> int:

@@ -48,8 +48,8 @@ def styles(theme: Theme) -> dict[str, Style]:
         "empty": Style(mix(theme.queue, theme.paper, 0.2), None, theme.ink),
         "free": Style(theme.paper, mix(theme.line, theme.paper, 0.35), theme.ink),
         "no connection": Style(theme.paper, mix(theme.line, theme.paper, 0.45), theme.ink, dashed=True),
-        "connecting": Style(mix(theme.line, theme.paper, 0.14), theme.line, theme.ink, dashed=True),
-        "connection": Style(mix(theme.line, theme.paper, 0.42), theme.line, theme.ink),
+        "connecting": tinted(theme.line, 0.14, dashed=True),
+        "connection": tinted(theme.line, 0.42),
         "channel": channel(theme.blue),
         "channels": channel(theme.blue)._replace(stroke=None),  # their count, which lies on them
         "leaked channel": channel(theme.red),

@@ -94,7 +94,6 @@ def _lanes(rows: Rows) -> Iterator[Lane]:
 
 
 def _described(lane: Lane, rows: Rows) -> Json:
-    names = [trip.name for trip in lane.trips]
     flaps = handshakes.trips_by_group(rows).keys() & map(rows.group_of, lane.clients)
     is_known = lane.kind is NodeKind.PUBLISHER and lane.is_simulated and (lane.trips or not flaps)
     return {
@@ -102,7 +101,7 @@ def _described(lane: Lane, rows: Rows) -> Json:
         "names": [name_of(lane.kind, name) for name in lane.clients],
         "tooltip": printable(f"{lane.kind} {lane.title}"),
         "trips": [{"name": trip.name, "isLocal": trip.with_proxy} for trip in lane.trips],
-        "publishAt": sum(name not in AFTER_PUBLISH for name in names),
+        "publishAt": sum(trip.name not in AFTER_PUBLISH for trip in lane.trips),
         "summary": lane.summary if is_known else "",  # the broker does not record a real client's round trips
     }
 
