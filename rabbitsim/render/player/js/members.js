@@ -1,10 +1,10 @@
 // What the view of the nodes shows at one moment: each node's state, each queue's members, and each client.
 import { brief, digits, lasting } from "./format.js";
+import { Gauges } from "./gauges.js";
 import { badge, TEXT_LINE, textAt } from "./sprites.js";
 import { around, bounds, centre } from "./stage.js";
 
 /** @import { Band, Cluster, Host, Seat } from "./cluster.js" */
-/** @import { Gauges } from "./gauges.js" */
 /** @import { Sprite } from "./sprites.js" */
 /** @import { Box } from "./stage.js" */
 
@@ -22,14 +22,14 @@ export class Members {
   /** @type {Map<string, Seat>} */ #seatOf = new Map();
   /** @type {Map<Band, NonNullable<ReturnType<Cluster["placement"]>>[]>} */ #placements = new Map();
 
-  /** @param {Cluster} stage @param {Gauges} gauges It has the moment to show. */
-  constructor(stage, gauges) {
+  /** @param {Cluster} stage @param {number} row The moment to show. @param {number[]} life */
+  constructor(stage, row, life) {
     this.stage = stage;
-    this.gauges = gauges;
-    this.row = gauges.row;
-    this.seats = stage.seats(this.row);
+    this.gauges = new Gauges(stage, row, { life });
+    this.row = row;
+    this.seats = stage.seats(row);
     for (const seat of this.seats) for (const name of seat.names) this.#seatOf.set(name, seat);
-    this.faults = new Map(stage.hosts.map((host) => [host, stage.faultsOf(host, this.row)[0] ?? ""]));
+    this.faults = new Map(stage.hosts.map((host) => [host, stage.faultsOf(host, row)[0] ?? ""]));
   }
 
   /** @param {string} [client] */

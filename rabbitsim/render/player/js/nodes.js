@@ -1,6 +1,5 @@
 // Draws the view of the nodes: what travels in one step, or the flow of traffic at one time.
 import { escaped } from "./format.js";
-import { Gauges } from "./gauges.js";
 import { Members } from "./members.js";
 import { Picture } from "./picture.js";
 import { badge, factBadge, MAX_MOVING, movedTo, underWay } from "./sprites.js";
@@ -50,11 +49,9 @@ export class Passage {
   /** @param {Cluster} stage @param {number} step @param {number[]} life */
   constructor(stage, step, life) {
     const { tape } = stage;
-    /** @param {number} row */
-    const membersAt = (row) => new Members(stage, new Gauges(stage, row, { life }));
     this.stage = stage;
-    this.now = membersAt(tape.after(step));
-    this.earlier = step ? membersAt(tape.begins[step]) : this.now;
+    this.now = new Members(stage, tape.after(step), life);
+    this.earlier = step ? new Members(stage, tape.begins[step], life) : this.now;
     this.after = this.now.sprites();
     /** @type {Sprite[]} */
     this.before = this.earlier.sprites();
@@ -172,7 +169,7 @@ export class ClusterPicture extends Picture {
    */
   flow(time, speed, phase) {
     const { stage } = this;
-    const members = new Members(stage, new Gauges(stage, stage.tape.rowAt(time), { life: this.life }));
+    const members = new Members(stage, stage.tape.rowAt(time), this.life);
     /** @type {Map<string, {path: Point[], rate: number}>} */
     const flows = new Map();
     for (const [{ client, queue, route, travels }, rate] of this.factRates(time, speed)) {
