@@ -13,6 +13,7 @@ const control = (id, label, key, inside, tooltip = label) =>
 
 export const PLAY_ICON = icon("M7 4l13 8-13 8z"),
   PAUSE_ICON = icon("M6 4h4v16H6zM14 4h4v16h-4z");
+// The tour's buttons stay outside #words, because that live region would read the position aloud at every step.
 export const MARKUP = `
 <div id="player" tabindex="0" role="group">
   <div id="frame">
@@ -20,7 +21,13 @@ export const MARKUP = `
       <g id="diagram"></g><g id="sprites"></g>
     </svg></div>
   </div>
-  <div id="words" aria-live="polite"><p id="caption"></p><p id="aside"></p></div>
+  <div id="guide">
+    <div id="words" aria-live="polite"><p id="caption"></p><p id="aside"></p></div>
+    <nav id="tour" aria-label="Tour" hidden>
+      ${control("tourBack", "Previous moment", "Shift+T", "‹", "The tour's previous moment")}
+      <span id="tourPosition"></span><button id="tourNext" title="The tour's next moment (T)"></button>
+    </nav>
+  </div>
   <div>
     <p id="scales"><span id="deepest"></span><span id="fastest"></span><span id="stopped" hidden>a queue is unavailable</span><span id="clock"></span></p>
     <div id="timeline" role="slider" tabindex="0" aria-label="Timeline" aria-valuemin="0">

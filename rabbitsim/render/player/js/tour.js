@@ -1,28 +1,19 @@
 // The tour's buttons, beside the caption. They lead to the moments that tour.py has chosen.
-import { make } from "./page.js";
 
 /** @import { Moment } from "./tape.js" */
 
 export class Tour {
-  #back = make("button", { title: "The tour's previous moment (Shift+T)", onclick: () => this.go(-1) }, "‹");
-  #next = make("button", { title: "The tour's next moment (T)", onclick: () => this.go(1) });
-  #position = make("span");
-  #bar = make("nav", { id: "tour", hidden: true }, this.#back, this.#position, this.#next);
-
   /**
    * @param {import("./page.js").Elements} ui
    * @param {import("./transport.js").Transport} transport
    * @param {(moment: Moment, step: number) => void} open
    */
   constructor(ui, transport, open) {
+    this.ui = ui;
     this.transport = transport;
     this.open = open;
-    this.#bar.setAttribute("aria-label", "Tour");
-    this.#back.setAttribute("aria-label", "Previous moment");
-    // A live region would read the position aloud at every step, so the buttons stay outside the caption's element.
-    const row = make("div", { id: "guide" });
-    ui.words.replaceWith(row);
-    row.append(ui.words, this.#bar);
+    ui.tourBack.onclick = () => this.go(-1);
+    ui.tourNext.onclick = () => this.go(1);
   }
 
   /** The moments, by their steps. The first is the opening, at step 0. */
@@ -48,10 +39,10 @@ export class Tour {
   mark(now) {
     const moments = this.#moments,
       passed = moments.filter(([step]) => step <= now).length;
-    this.#bar.hidden = !moments.length;
-    this.#back.setAttribute("aria-disabled", String(!now));
-    setText(this.#position, `${passed} of ${moments.length}`);
-    setText(this.#next, !now ? "Tour ›" : passed < moments.length ? "Next ›" : "Again");
+    this.ui.tour.hidden = !moments.length;
+    this.ui.tourBack.setAttribute("aria-disabled", String(!now));
+    setText(this.ui.tourPosition, `${passed} of ${moments.length}`);
+    setText(this.ui.tourNext, !now ? "Tour ›" : passed < moments.length ? "Next ›" : "Again");
   }
 }
 
