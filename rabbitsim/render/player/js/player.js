@@ -386,7 +386,7 @@ export class Player {
       const chapter =
           latest && time - tape.times[latest.row] < CHAPTER_CAPTION_SECONDS * transport.flowRate ? latest : undefined,
         ready = tape.totals.ready.at(tape.after(step));
-      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, this.timeline.span, time))} done. Pause to read each step.`;
+      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, time))} done. Pause to read each step.`;
       const isRepeating = transport.reachedEnd && time - tape.start < REPEAT_CAPTION_SECONDS * transport.flowRate,
         text =
           chapter?.text ?? (isRepeating ? "The run has ended, and now plays again from its start." : "Messages flow.");
@@ -409,10 +409,11 @@ export class Player {
     ui.back.setAttribute("aria-disabled", String(step === 0));
     ui.next.setAttribute("aria-disabled", String(step === tape.last));
     ui.live.setAttribute("aria-pressed", String(playing));
-    if (ui.play.getAttribute("aria-label") === (playing ? "Pause" : "Play")) return;
+    const label = playing ? "Pause" : "Play";
+    if (ui.play.getAttribute("aria-label") === label) return;
     ui.play.innerHTML = playing ? PAUSE_ICON : PLAY_ICON;
-    ui.play.setAttribute("aria-label", playing ? "Pause" : "Play");
-    ui.play.title = playing ? "Pause (space)" : "Play (space)";
+    ui.play.setAttribute("aria-label", label);
+    ui.play.title = `${label} (space)`;
     ui.words.setAttribute("aria-live", playing ? "off" : "polite");
   }
 

@@ -192,6 +192,7 @@ export class Spot extends Level {
 }
 
 const LONGEST_ASIDE = 110; // characters. Further reasons are listed only in a message's life
+const RATE_SPAN = 1e6; // microseconds over which throughput is measured, if the tape brings no rates
 const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // counters, which hold no copies
 
 export class Tape {
@@ -410,17 +411,17 @@ export class Tape {
 
   /**
    * Return the completions per second at a step, or at a time soon after that step.
-   * @param {number} step @param {number} span If the tape is not timed, completions are counted over this span.
+   * @param {number} step
    */
-  throughput(step, span, time = this.timeOf(step)) {
+  throughput(step, time = this.timeOf(step)) {
     const { rates, start, end } = this,
       { done } = this.totals;
     if (this.timed)
       return rates[Math.min(Math.floor((rates.length * (time - start)) / (end - start)), rates.length - 1)];
-    const earlier = this.stepAt(time - span);
+    const earlier = this.stepAt(time - RATE_SPAN);
     // The single row that stands for a gap has the time of the gap's end.
     const isAfterGap = this.fact(this.after(earlier))?.gap,
-      took = isAfterGap ? Math.max(this.timeOf(step) - this.timeOf(earlier), span / 2) : span;
+      took = isAfterGap ? Math.max(this.timeOf(step) - this.timeOf(earlier), RATE_SPAN / 2) : RATE_SPAN;
     return ((done.at(this.after(step)) - done.at(this.after(earlier))) * 1e6) / took;
   }
 

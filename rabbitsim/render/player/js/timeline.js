@@ -6,8 +6,6 @@ const SAMPLES = 240;
 const MAX_TICKS = 400; // marks for the rows of a followed message
 
 export class Timeline {
-  span = 1e6; // microseconds over which throughput is measured, if the tape brings no rates
-
   /**
    * @param {import("./page.js").Elements} ui
    * @param {import("./transport.js").Transport} transport
@@ -52,10 +50,10 @@ export class Timeline {
 
   /** @param {number[]} life The rows of the followed message. */
   draw(life) {
-    const { ui, tape, span } = this,
+    const { ui, tape } = this,
       steps = Array.from({ length: SAMPLES + 1 }, (_, n) => this.#stepAt(n / SAMPLES));
     const depths = steps.map((step) => tape.totals.ready.at(tape.after(step))),
-      rates = tape.timed ? tape.rates : steps.map((step) => tape.throughput(step, span));
+      rates = tape.timed ? tape.rates : steps.map((step) => tape.throughput(step));
     // Step by step, the player also shows messages that leave a queue in the instant they arrive, so count them too.
     const deepest = ui.pace.value === "time" ? tape.deepest : tape.totals.ready.peak,
       fastest = tape.end > tape.start ? Math.max(...rates) : 0;
