@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.model.life import Place
@@ -13,8 +13,7 @@ from rabbitsim.render.diagram.folding import fold_graph
 from rabbitsim.render.diagram.geometry import Box, CellState, Direction, Layout, PlacedEdge, PlacedNode, Sheet, Spacing
 from rabbitsim.render.diagram.graph import EdgeKind, Emphasis, Graph, GraphNode, Id, NodeKind, NodeState, TextStyle
 from rabbitsim.render.diagram.layout import lay_out_vhost, legend_below
-from rabbitsim.render.diagram.scene import Mark, Shape, Text, edge_arrow, label_marks, legend_sample, node_marks
-from rabbitsim.render.diagram.svg import mark_to_svg
+from rabbitsim.render.diagram.scene import Mark, Text, edge_arrow, label_marks, legend_sample, node_marks
 from rabbitsim.render.diagram.themes import THEMES, Theme
 from rabbitsim.render.player import boxes
 from rabbitsim.render.player.boxes import Boxes, Row
@@ -31,7 +30,7 @@ from rabbitsim.render.player.detail import (
     without_default_exchange,
 )
 from rabbitsim.render.player.moves import Json, binding_name, name_of
-from rabbitsim.render.player.styles import styles
+from rabbitsim.render.player.styles import drawn, styles, svg_of_shapes
 from rabbitsim.render.player.wiring import wiring
 from rabbitsim.text import printable
 
@@ -151,32 +150,19 @@ def _described(node: GraphNode, rows: list[Row]) -> Json:
     }
 
 
-def _svg(marks: Iterable[Mark]) -> str:
-    return "".join(map(mark_to_svg, marks))
-
-
 def _rounded(numbers: Iterable[float]) -> list[float]:
     return [round(number, 1) for number in numbers]
 
 
 def _node(node: PlacedNode) -> Json:
-    def drawn(theme: Theme) -> Json:
-        plain, lit = (
-            list(node_marks(each, theme, boxes.PADDING - 0.5, boxes.SLATS))
-            for each in (node, replace(node, emphasis=Emphasis.LIT, lines=()))
-        )
-        lines = [mark_to_svg(mark) for mark in plain if isinstance(mark, Text)]
-        return {"plain": _svg(mark for mark in plain if isinstance(mark, Shape)), "lit": _svg(lit), "lines": lines}
-
-    place = {"box": node.box, "room": _rounded(node.room), "mirrored": node.mirrored}
-    return place | {"drawn": {name: drawn(theme) for name, theme in THEMES.items()}}
+    draw = partial(node_marks, padding=boxes.PADDING - 0.5, slats=boxes.SLATS)
+    looks = drawn(draw, node, replace(node, emphasis=Emphasis.LIT, lines=()))
+    return {"box": node.box, "room": _rounded(node.room), "mirrored": node.mirrored, "drawn": looks}
 
 
 def _edge(edge: PlacedEdge) -> Json:
-    def drawn(theme: Theme) -> Json:
-        plain, lit = (_svg(edge_arrow(each, theme)) for each in (edge, replace(edge, emphasis=Emphasis.LIT)))
-        lines = [mark_to_svg(mark) for mark in label_marks(edge, theme) if isinstance(mark, Text)]
-        return {"plain": plain, "lit": lit, "lines": lines}
+    def draw(look: PlacedEdge, theme: Theme) -> list[Mark]:
+        return [*edge_arrow(look, theme), *(mark for mark in label_marks(look, theme) if isinstance(mark, Text))]
 
     return {
         "source": edge.source,
@@ -185,7 +171,7 @@ def _edge(edge: PlacedEdge) -> Json:
         "middle": _rounded(edge.middle),
         "label": edge.label and _rounded(edge.label),
         "bindings": [[binding_name(binding) for binding in line.bindings] for line in edge.lines],
-        "drawn": {name: drawn(theme) for name, theme in THEMES.items()},
+        "drawn": drawn(draw, edge, replace(edge, emphasis=Emphasis.LIT, label=None)),
     }
 
 
@@ -213,4 +199,4 @@ def _entry(text: str, **sample: str) -> Json:
 
 
 def _samples(kind: NodeKind | EdgeKind | CellState | None) -> dict[str, str]:
-    return {name: _svg(legend_sample(kind, SAMPLE, theme)) if kind else "" for name, theme in THEMES.items()}
+    return {name: svg_of_shapes(legend_sample(kind, SAMPLE, theme)) if kind else "" for name, theme in THEMES.items()}

@@ -1,9 +1,30 @@
-"""The styles of sprites. A sprite is a rounded box with text. All that changes on top of the diagram is a sprite."""
+"""What depends on the theme: the SVG of the diagram's parts, and the styles of the sprites that change on top."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
 
 from rabbitsim.render import palette
-from rabbitsim.render.diagram.themes import Theme, mix
+from rabbitsim.render.diagram.scene import Mark, Shape, Text
+from rabbitsim.render.diagram.svg import mark_to_svg
+from rabbitsim.render.diagram.themes import THEMES, Theme, mix
+from rabbitsim.render.player.moves import Json
+
+Part = TypeVar("Part")
+
+
+def drawn(draw: Callable[[Part, Theme], Iterable[Mark]], plain: Part, lit: Part) -> Json:
+    """Return for each theme the shapes of a part's two looks, and the lines of text that both looks share."""
+
+    def in_theme(theme: Theme) -> Json:
+        marks = list(draw(plain, theme))
+        lines = [mark_to_svg(mark) for mark in marks if isinstance(mark, Text)]
+        return {"plain": svg_of_shapes(marks), "lit": svg_of_shapes(draw(lit, theme)), "lines": lines}
+
+    return {name: in_theme(theme) for name, theme in THEMES.items()}
+
+
+def svg_of_shapes(marks: Iterable[Mark]) -> str:
+    return "".join(mark_to_svg(mark) for mark in marks if isinstance(mark, Shape))
 
 
 class Style(NamedTuple):

@@ -6,6 +6,7 @@ right. Each group of clients has a lane. `js/wires.js` draws what changes in the
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from rabbitsim.analysis import churn, handshakes
@@ -17,11 +18,11 @@ from rabbitsim.render.diagram import font_metrics
 from rabbitsim.render.diagram.geometry import Box, PlacedNode
 from rabbitsim.render.diagram.graph import Emphasis, Line, NodeKind, TextStyle
 from rabbitsim.render.diagram.scene import Mark, Shape, node_marks, rounded, stacked
-from rabbitsim.render.diagram.svg import mark_to_svg
-from rabbitsim.render.diagram.themes import THEMES, Theme, mix
+from rabbitsim.render.diagram.themes import Theme, mix
 from rabbitsim.render.player.boxes import LINE, PADDING, SIDES
 from rabbitsim.render.player.moves import Json, name_of
 from rabbitsim.render.player.names import short_names
+from rabbitsim.render.player.styles import drawn
 from rabbitsim.text import plural, printable
 
 MAX_LANES = 5  # on each side of the broker. If there are more groups, the last lane holds the rest
@@ -165,26 +166,17 @@ def _widened(node: PlacedNode, width: float) -> PlacedNode:
 
 def _placed(node: PlacedNode, wire: list[float], lane: Lane) -> Json:
     """`wire` is the x of the client's end, and then the x of the broker's end."""
-
-    def drawn(theme: Theme) -> Json:
-        looks = {"plain": node, "lit": replace(node, emphasis=Emphasis.LIT)}
-        return {look: _svg(list(node_marks(each, theme, PADDING - 1))) for look, each in looks.items()}
-
-    placed: Json = {"box": node.box, "room": node.room, "wire": wire}
+    looks = drawn(partial(node_marks, padding=PADDING - 1), node, replace(node, emphasis=Emphasis.LIT))
+    placed: Json = {"box": node.box, "room": node.room, "wire": wire, "drawn": looks}
     if any(trip.with_proxy for trip in lane.trips):
         centre = wire[0] + PROXY_AT * (wire[1] - wire[0]), node.box.centre[1] + 3
         placed["proxy"] = _plain_box("proxy", Box.around(centre, PROXY_WIDTH, PROXY_HEIGHT), TextStyle.MEMBER)
-    return placed | {"drawn": {name: drawn(theme) for name, theme in THEMES.items()}}
+    return placed
 
 
 def _plain_box(title: str, box: Box, style: TextStyle) -> Json:
-    def drawn(theme: Theme, stroke_width: float) -> str:
+    def draw(stroke_width: float, theme: Theme) -> list[Mark]:
         body = Shape(rounded(box, 5), True, mix(theme.line, theme.paper, 0.1), theme.line, stroke_width)
-        return _svg([body, *stacked([Line(title, style)], box.centre[0], box.y + 5, [theme.ink])])
+        return [body, *stacked([Line(title, style)], box.centre[0], box.y + 5, [theme.ink])]
 
-    looks = {name: {"plain": drawn(theme, 1.3), "lit": drawn(theme, 2.6)} for name, theme in THEMES.items()}
-    return {"box": box, "tooltip": title, "drawn": looks}
-
-
-def _svg(marks: list[Mark]) -> str:
-    return "".join(map(mark_to_svg, marks))
+    return {"box": box, "tooltip": title, "drawn": drawn(draw, plain=1.3, lit=2.6)}

@@ -1,5 +1,5 @@
 // Draws the wiring: what crosses the wires in one step, or the flow of traffic at one time.
-import { escaped, perSecond } from "./format.js";
+import { perSecond } from "./format.js";
 import { Gauges } from "./gauges.js";
 import { Picture } from "./picture.js";
 import { badge, eased, factBadge, MAX_MOVING, movedTo, underWay } from "./sprites.js";
@@ -160,11 +160,8 @@ export class WiringPicture extends Picture {
   /** @param {Set<PlainBox>} lit */
   #boxes(lit) {
     const { lanes, broker } = this.stage;
-    const drawn = [...lanes, ...lanes.flatMap((lane) => lane.proxy ?? []), broker].map((part) => {
-      const look = lit.has(part) ? "lit" : "plain";
-      return `<g class="node ${look}">${part.drawn[this.theme][look]}<title>${escaped(part.tooltip)}</title></g>`;
-    });
-    return drawn.join("");
+    const parts = [...lanes, ...lanes.flatMap((lane) => lane.proxy ?? []), broker];
+    return parts.map((part) => this.box(part, lit.has(part) ? "lit" : "plain")).join("");
   }
 
   /**

@@ -5,7 +5,7 @@ import { Gauges } from "./gauges.js";
 import { around } from "./stage.js";
 
 /** @import { Sprite } from "./sprites.js" */
-/** @import { Edge, Look, Stage, ThemeName } from "./stage.js" */
+/** @import { Drawn, Edge, Look, Stage, ThemeName } from "./stage.js" */
 
 /**
  * @typedef {Action | import("./crossing.js").Crossing | import("./nodes.js").Passage} Animation
@@ -132,11 +132,15 @@ export class Picture {
     }
     const nodes = this.stage.nodes.map((node) => {
       const look = gauges.presence(node) !== "there" ? "dim" : action?.lit.has(node) ? "lit" : "plain";
-      const drawn = node.drawn[this.theme];
-      const svg = drawn[look === "lit" ? "lit" : "plain"] + drawn.lines.join("");
-      return group("node", look, `${svg}<title>${escaped(node.tooltip)}</title>`);
+      return this.box(node, look);
     });
     return [...back, ...front, ...nodes].join("");
+  }
+
+  /** @param {{drawn: Drawn, tooltip: string}} part @param {Look} look */
+  box({ drawn, tooltip }, look) {
+    const { plain, lit, lines } = drawn[this.theme];
+    return group("node", look, `${look === "lit" ? lit : plain}${lines.join("")}<title>${escaped(tooltip)}</title>`);
   }
 
   /**

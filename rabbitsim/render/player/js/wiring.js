@@ -1,11 +1,11 @@
 // One layout of the wiring that wiring.py sends, and what is open in each of its lanes at a moment.
 import { bounds, Stage } from "./stage.js";
 
-/** @import { Box, Point, StageData, ThemeName } from "./stage.js" */
+/** @import { Box, Drawn, Point, StageData } from "./stage.js" */
 /** @import { Level, Tape } from "./tape.js" */
 
 /**
- * @typedef {{box: Box, tooltip: string, drawn: Record<ThemeName, {plain: string, lit: string}>}} PlainBox
+ * @typedef {{box: Box, tooltip: string, drawn: Drawn}} PlainBox
  * @typedef {object} LaneData A group of clients.
  * @property {string} kind
  * @property {string[]} names
