@@ -19,7 +19,7 @@ LEGIBILITY = """async ({shadowRoot: root}) => {
         && inner.top >= outer.top - 1 && inner.bottom <= outer.bottom + 1;
     const texts = [...root.querySelectorAll("#stage text")], view = edges(root.querySelector("#view"));
     const inBoxes = root.querySelectorAll(".node text, :is([data-style=note], [data-style=count]) text");
-    const outlines = [...root.querySelectorAll("#diagram .node > path")].map(edges);
+    const outlines = [...root.querySelectorAll("#diagram .node > :is(path, rect)")].map(edges);
     return {
         smallest: Math.min(...texts.map(text => text.getAttribute("font-size") * text.getScreenCTM().a)),
         isWhole: [...root.querySelectorAll("#diagram > *")].every(part => holds(view, edges(part))),

@@ -7,7 +7,7 @@ import { centre, overlap } from "./stage.js";
 
 /** @import { Band, Cluster, Host, Seat } from "./cluster.js" */
 /** @import { Sprite, Trip } from "./sprites.js" */
-/** @import { Box, Point } from "./stage.js" */
+/** @import { Point } from "./stage.js" */
 /** @import { Fact } from "./tape.js" */
 
 const COPYING_BEGINS = 0.7; // the share of a step after which the leader sends its followers their copies
@@ -198,10 +198,11 @@ export class ClusterPicture extends Picture {
     /** @param {Host | Band | Seat} part @param {string} look @param {string} tooltip */
     const outlined = (part, look, tooltip, opacity = 1) => {
       const { fill, stroke, dashed } = this.styles[look],
+        [x, y, width, height] = part.box,
         isLit = lit.has(part);
       const paint = `fill="${fill}" fill-opacity="${opacity}" stroke="${stroke}" stroke-width="${isLit ? 2.4 : 1.2}"`;
-      const path = `<path d="${roundedPath(part.box)}" ${paint}${dashed ? ' stroke-dasharray="5 3"' : ""}/>`;
-      return `<g class="node ${isLit ? "lit" : "plain"}" data-look="${look}">${path}<title>${escaped(tooltip)}</title></g>`;
+      const rect = `<rect x="${x}" y="${y}" width="${width}" height="${height}" rx="5" ${paint}${dashed ? ' stroke-dasharray="5 3"' : ""}/>`;
+      return `<g class="node ${isLit ? "lit" : "plain"}" data-look="${look}">${rect}<title>${escaped(tooltip)}</title></g>`;
     };
     const hosts = stage.hosts.map((host) => {
       const fault = members.faults.get(host),
@@ -222,12 +223,4 @@ export class ClusterPicture extends Picture {
     });
     return [...hosts, ...bands, ...wires, ...seats].join("");
   }
-}
-
-/** @param {Box} box */
-function roundedPath([x, y, width, height], radius = 5) {
-  /** @param {number} right @param {number} down */
-  const corner = (right, down) => `a${radius},${radius} 0 0 1 ${right * radius},${down * radius}`;
-  const [across, down] = [width, height].map((length) => length - 2 * radius);
-  return `M${x + radius},${y}h${across}${corner(1, 1)}v${down}${corner(-1, 1)}h${-across}${corner(-1, -1)}v${-down}${corner(1, -1)}z`;
 }
