@@ -13,7 +13,7 @@ from rabbitsim.render.player.moves import Json
 
 # Each module comes after the modules that it imports. The DRAWING modules need no browser.
 DRAWING = (
-    *("format", "tape", "stage", "sprites", "gauges", "action", "picture"),
+    *("format", "levels", "tape", "stage", "sprites", "gauges", "action", "picture"),
     *("wiring", "wires", "crossing"),
     *("cluster", "members", "nodes"),
     "views",

@@ -3,9 +3,9 @@ import { brief, digits, plural } from "./format.js";
 import { badge, faultBadge, LETTER } from "./sprites.js";
 import { around, centre, peakOf } from "./stage.js";
 
+/** @import { Spot } from "./levels.js" */
 /** @import { Sprite } from "./sprites.js" */
 /** @import { Box, Edge, Node, Point, Row, Stage } from "./stage.js" */
-/** @import { Spot } from "./tape.js" */
 
 /** @typedef {{style: string, message: number, copy: number}} Chip */
 

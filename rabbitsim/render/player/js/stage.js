@@ -1,7 +1,8 @@
 // One layout of the diagram that stage.py sends. It finds the box for a name, and the path along each arrow.
 import { addTo } from "./tape.js";
 
-/** @import { Entity, Spot, Tape } from "./tape.js" */
+/** @import { Spot } from "./levels.js" */
+/** @import { Entity, Tape } from "./tape.js" */
 
 /**
  * @typedef {number[]} Point x and y

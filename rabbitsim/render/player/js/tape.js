@@ -1,6 +1,7 @@
 // The tape holds a run's moves, as moves.py sends them. Any moment is looked up, not replayed, so seeking is fast.
 // A moment is given as a row number: all earlier rows have happened.
 import { digits, roughly, sentence } from "./format.js";
+import { firstWhere, Level, Spot, State } from "./levels.js";
 
 /**
  * @typedef {object} Update A box, a binding, a subscription or a fault appears or disappears.
@@ -38,7 +39,6 @@ import { digits, roughly, sentence } from "./format.js";
  * @typedef {{row: number, title: string, text: string, trouble: boolean, message: number,
  *   finding: number, why: string}} Chapter
  * @typedef {{row: number, text: string, aside: string, trouble: boolean, message: number}} Moment Of the tour
- * @typedef {{enter: number, leave: number, message: number, copy: number}} Stay The rows that a copy spends in a Spot
  *
  * @typedef {object} Batch
  * @property {Fact[]} facts The facts that no earlier batch has sent.
@@ -58,22 +58,9 @@ import { digits, roughly, sentence } from "./format.js";
  */
 
 const CLOSING_FAULTS = ["crashed", "stopped", "drained"]; // these close the node's connections
-
-/**
- * Binary search: return the first index that passes a test. All later indexes must pass the test too.
- * @param {number} length
- * @param {(index: number) => boolean} test
- */
-function firstWhere(length, test) {
-  let low = 0,
-    high = length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (test(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
+const LONGEST_ASIDE = 110; // characters. Further reasons are listed only in a message's life
+const RATE_SPAN = 1e6; // microseconds over which throughput is measured, if the tape brings no rates
+const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // counters, which hold no copies
 
 /**
  * Add an item to the list that a map has for a key.
@@ -83,117 +70,6 @@ function firstWhere(length, test) {
 export function addTo(lists, key, item) {
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
-
-/** A value that changes at some rows. @template Value */
-class Changing {
-  /** @type {number[]} */ rows = [];
-  /** @type {Value[]} */ values = [];
-
-  /** @param {number} row @param {Value} value */
-  set(row, value) {
-    this.rows.push(row);
-    this.values.push(value);
-  }
-
-  /** Return the index of the last change before a row, or -1. @param {number} row */
-  indexAt(row) {
-    return firstWhere(this.rows.length, (index) => this.rows[index] >= row) - 1;
-  }
-
-  /** Return the row in which the value was last set, or -1. @param {number} row */
-  since(row) {
-    return this.rows[this.indexAt(row)] ?? -1;
-  }
-}
-
-/** A count, such as the number of ready messages. @extends {Changing<number>} */
-export class Level extends Changing {
-  peak = 0;
-
-  /** @param {number} row @param {number} change */
-  add(row, change) {
-    const value = (this.values.at(-1) ?? 0) + change;
-    this.set(row, value);
-    this.peak = Math.max(this.peak, value);
-  }
-
-  /** @param {number} row */
-  at(row) {
-    return this.values[this.indexAt(row)] ?? 0;
-  }
-}
-
-/** A text, such as the name of a queue's leader. It is empty at first. @extends {Changing<string>} */
-export class State extends Changing {
-  /** @param {number} row */
-  at(row) {
-    return this.values[this.indexAt(row)] ?? "";
-  }
-
-  /** Return the first and the last row of each period in which the text is not empty. The last may be Infinity. */
-  periods() {
-    /** @type {number[][]} */
-    const periods = [];
-    this.values.forEach((value, n) => {
-      if (value && !this.values[n - 1]) periods.push([this.rows[n], Infinity]);
-      if (!value && this.values[n - 1]) periods[periods.length - 1][1] = this.rows[n];
-    });
-    return periods;
-  }
-}
-
-/** One place, such as "ready", in one queue or client. It records how many copies are there, and which copies. */
-export class Spot extends Level {
-  /** @type {Stay[]} */ closedStays = []; // in the order in which the copies left
-  /** @type {Map<number, Stay>[]} */ openStays = [new Map(), new Map()]; // requeued copies, then all other copies
-  /** @type {Stay[]} */ #heads = []; // the open stays that will end first, if the broker has reported them
-
-  /** @param {string} what @param {string} queue @param {string} client */
-  constructor(what, queue, client) {
-    super();
-    this.what = what;
-    this.queue = queue;
-    this.client = client;
-  }
-
-  /**
-   * Return the first stays at a moment, in the order in which they end. So the player needs no rule for priorities.
-   * @param {number} row
-   * @param {number} limit
-   */
-  stays(row, limit) {
-    const { closedStays } = this,
-      wanted = Math.min(limit, this.at(row)),
-      found = [];
-    let index = firstWhere(closedStays.length, (each) => closedStays[each].leave >= row);
-    for (; index < closedStays.length && found.length < wanted; index++)
-      if (closedStays[index].enter < row) found.push(closedStays[index]);
-    found.push(...this.#heads.filter((stay) => stay.enter < row).slice(0, wanted - found.length));
-    for (const stays of this.openStays) {
-      for (const stay of stays.values()) {
-        if (stay.enter >= row || found.length >= wanted) break;
-        if (!this.#heads.includes(stay)) found.push(stay);
-      }
-    }
-    return found;
-  }
-
-  /** @param {number[]} copies */
-  setHeads(copies) {
-    this.#heads = copies.flatMap((copy) => this.openStays[0].get(copy) ?? this.openStays[1].get(copy) ?? []);
-  }
-
-  /** @param {Stay} stay @param {number} row */
-  end(stay, row) {
-    stay.leave = row;
-    this.closedStays.push(stay);
-    for (const stays of this.openStays) stays.delete(stay.copy);
-  }
-}
-
-const LONGEST_ASIDE = 110; // characters. Further reasons are listed only in a message's life
-const RATE_SPAN = 1e6; // microseconds over which throughput is measured, if the tape brings no rates
-const TALLIES = new Set(["sent", "done", "lost", "dropped", "dead-lettered"]); // counters, which hold no copies
 
 export class Tape {
   /** @type {Fact[]} */ facts = [];

@@ -1,8 +1,9 @@
 // One layout of the wiring that wiring.py sends, and what is open in each of its lanes at a moment.
 import { bounds, Stage } from "./stage.js";
 
+/** @import { Level } from "./levels.js" */
 /** @import { Box, Drawn, Point, StageData } from "./stage.js" */
-/** @import { Level, Tape } from "./tape.js" */
+/** @import { Tape } from "./tape.js" */
 
 /**
  * @typedef {{box: Box, tooltip: string, drawn: Drawn}} PlainBox
