@@ -18,7 +18,7 @@ DRAWING = (
     *("cluster", "members", "nodes"),
     "views",
 )
-PAGE = ("timeline", "viewport", "life", "page", "transport", "tour", "player")
+PAGE = ("timeline", "viewport", "life", "page", "transport", "tour", "player", "element")
 
 
 def bundle(*modules: str) -> str:
