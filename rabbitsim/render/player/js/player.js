@@ -1,8 +1,9 @@
 // The player: it connects the picture, the caption and the controls to the tape.
 // Other code can call `take` at any time, with more moves or a new stage.
 import { clock, digits, perSecond } from "./format.js";
+import { onKey } from "./keys.js";
 import { Life } from "./life.js";
-import { byId, download, isDark, isShortcut, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill } from "./page.js";
+import { byId, download, isDark, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill } from "./page.js";
 import { FONT } from "./picture.js";
 import { Tape } from "./tape.js";
 import { Timeline } from "./timeline.js";
@@ -32,7 +33,6 @@ const CHAPTER_CAPTION_SECONDS = 8; // of the viewer's time: how long a chapter s
 const REPEAT_CAPTION_SECONDS = 3;
 const REFUSAL_STAYS = 8e6; // microseconds of a live run: how long a refusal stays as the caption
 const MANY_STEPS = 600; // a run with more steps opens at the pace "Time flows"
-const ANY_MESSAGE = " Run again with --explain N, or ask for player(message=N), to get any other.";
 const WAITING = {
   text: "The broker is up.",
   aside: "Run your code in another window, and watch here.",
@@ -69,11 +69,11 @@ export class Player {
     ui.stage.style.fontFamily = ui.legend.style.fontFamily = FONT;
     ui.full.hidden = !document.fullscreenEnabled;
     for (const speed of SPEEDS) ui.speed.add(new Option(`${speed}×`, String(speed), speed === 1, speed === 1));
-    ui.back.onclick = () => this.#move(-1);
-    ui.next.onclick = () => this.#move(1);
+    ui.back.onclick = () => this.move(-1);
+    ui.next.onclick = () => this.move(1);
     ui.play.onclick = () => (transport.playing ? transport.pause() : transport.play());
-    ui.live.onclick = () => this.#toEnd();
-    ui.speed.onchange = ui.pace.onchange = ui.only.onchange = () => this.#readControls();
+    ui.live.onclick = () => this.toEnd();
+    ui.speed.onchange = ui.pace.onchange = ui.only.onchange = () => this.readControls();
     ui.find.oninput = () => ui.find.setCustomValidity("");
     ui.full.onclick = () => (this.root.fullscreenElement ? document.exitFullscreen() : ui.player.requestFullscreen());
     for (const view of VIEWS) ui[view].onclick = () => this.look(view);
@@ -88,7 +88,7 @@ export class Player {
       const isField = /** @type {Element} */ (event.target).closest("#find, select");
       if ((event.detail && !isField) || !this.root.activeElement) ui.player.focus({ preventScroll: true });
     });
-    ui.player.addEventListener("keydown", (event) => this.#onKey(event));
+    ui.player.addEventListener("keydown", (event) => onKey(this, event));
   }
 
   /** Follow a message that is clicked, but not dragged. A message is redrawn as it moves, so it gets no click event. */
@@ -213,7 +213,7 @@ export class Player {
     life.follow(message);
     ui.player.classList.toggle("following", Boolean(life.message));
     this.timeline.draw(life.rows);
-    this.#readControls();
+    this.readControls();
     if (this.picture) this.picture.life = life.rows;
     if (refit) this.fit();
     else this.#show();
@@ -279,7 +279,7 @@ export class Player {
     return views.includes(this.view) ? this.view : (views[0] ?? this.view);
   }
 
-  #readControls() {
+  readControls() {
     const { ui, transport, life } = this;
     transport.speed = Number(ui.speed.value);
     transport.pace = ui.pace.value === "time" ? "time" : "steps";
@@ -290,88 +290,15 @@ export class Player {
    * Take a step. Past the end of a followed message's life, go on with the steps of all messages.
    * @param {1 | -1} direction
    */
-  #move(direction) {
+  move(direction) {
     if (this.transport.neighbour(direction) === undefined) this.ui.only.checked = false;
-    this.#readControls();
+    this.readControls();
     this.transport.move(direction);
   }
 
-  #toEnd() {
+  toEnd() {
     this.transport.seek(this.tape.last);
     if (this.transport.isLive) this.transport.play();
-  }
-
-  #findTyped() {
-    const { find, player } = this.ui,
-      typed = find.value.replace(/[#,\s]/g, "");
-    if (this.find(Number(typed))) return player.focus({ preventScroll: true });
-    const numbers = this.tape.messages.filter(Boolean),
-      some = this.tape.gaps.some((row) => this.tape.stepOf(row)) ? "some of " : "";
-    const range = `${numbers.reduce((a, b) => Math.min(a, b), Infinity)} to ${numbers.reduce((a, b) => Math.max(a, b), 0)}`;
-    const held = numbers.length ? `${some}messages ${range}.${some && ANY_MESSAGE}` : "no message.";
-    find.setCustomValidity(`This player holds ${held}`);
-    find.reportValidity();
-  }
-
-  /** Follow the next message: first the step's messages, then the other visible messages, and then none. */
-  #followNext() {
-    const chips = this.ui.sprites.querySelectorAll("[data-message]"),
-      visible = Array.from(chips, (chip) => Number(chip.getAttribute("data-message"))).sort((a, b) => a - b);
-    const messages = [...new Set([...this.tape.messagesOf(this.transport.step).slice(0, 40), ...visible])];
-    this.follow(messages[messages.indexOf(this.life.message) + 1] ?? 0);
-  }
-
-  /** @param {1 | -1} direction */
-  #goToChapter(direction) {
-    const { tape, transport } = this;
-    /** @param {import("./tape.js").Chapter} chapter */
-    const isBeyond = ({ row }) => Math.sign(tape.stepOf(row) - transport.step) === direction;
-    const chapter = direction > 0 ? tape.chapters.find(isBeyond) : tape.chapters.findLast(isBeyond);
-    if (chapter) this.#open(chapter);
-    else transport.seek(direction > 0 ? tape.last : 0);
-  }
-
-  /** @param {KeyboardEvent} event */
-  #onKey(event) {
-    const { ui, transport, viewport } = this,
-      target = /** @type {Element} */ (event.target);
-    if (isShortcut(event)) return;
-    /** @param {HTMLSelectElement} select @param {number} index */
-    const choose = (select, index) => {
-      select.selectedIndex = Math.min(Math.max(index, 0), select.length - 1);
-      this.#readControls();
-    };
-    /** @type {Record<string, (() => unknown) | false>} */
-    let actions = {
-      ArrowRight: () => (event.shiftKey ? viewport.pan(1, 0) : this.#move(1)),
-      ArrowLeft: () => (event.shiftKey ? viewport.pan(-1, 0) : this.#move(-1)),
-      ArrowDown: event.shiftKey && (() => viewport.pan(0, 1)),
-      ArrowUp: event.shiftKey && (() => viewport.pan(0, -1)),
-      PageDown: () => this.#move(1), // what a presenter's remote sends
-      PageUp: () => this.#move(-1),
-      Home: () => transport.seek(0),
-      End: () => this.#toEnd(),
-      " ": !target.matches("button, select, input") && (() => ui.play.click()),
-      "]": () => this.#goToChapter(1),
-      "[": () => this.#goToChapter(-1),
-      t: () => this.tour.go(event.shiftKey ? -1 : 1),
-      "+": () => choose(ui.speed, ui.speed.selectedIndex + 1),
-      "-": () => choose(ui.speed, ui.speed.selectedIndex - 1),
-      "/": () => ui.find.select(),
-      p: !ui.pace.hidden && (() => choose(ui.pace, 1 - ui.pace.selectedIndex)),
-      i: () => viewport.zoom(1),
-      o: () => viewport.zoom(-1),
-      v: !ui.views.hidden && (() => this.look(this.views[this.views.indexOf(this.view) + 1] ?? this.views[0])),
-      f: () => ui.full.click(),
-      m: () => this.#followNext(),
-      Escape: Boolean(this.life.message) && (() => this.follow(0)),
-    };
-    if (target === ui.find) actions = { Enter: () => this.#findTyped(), Escape: () => ui.player.focus() };
-    const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
-    if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
   }
 
   #show() {
