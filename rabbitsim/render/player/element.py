@@ -18,7 +18,7 @@ DRAWING = (
     *("cluster", "members", "nodes"),
     "views",
 )
-PAGE = ("timeline", "viewport", "life", "page", "transport", "tour", "keys", "player", "element")
+PAGE = ("timeline", "viewport", "life", "page", "transport", "tour", "caption", "keys", "player", "element")
 
 
 def bundle(*modules: str) -> str:

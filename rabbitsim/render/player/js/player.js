@@ -1,6 +1,7 @@
 // The player: it connects the picture, the caption and the controls to the tape.
 // Other code can call `take` at any time, with more moves or a new stage.
-import { clock, digits, perSecond } from "./format.js";
+import { Caption, ENDED } from "./caption.js";
+import { clock, digits } from "./format.js";
 import { onKey } from "./keys.js";
 import { Life } from "./life.js";
 import { byId, download, isDark, MARKUP, PAUSE_ICON, PLAY_ICON, prefersStill } from "./page.js";
@@ -28,17 +29,7 @@ export const MIN_DRAG = 5; // pixels. A shorter drag counts as a click
 /** @type {View[]} */
 const VIEWS = ["nodes", "connections", "routing"];
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 16];
-const LONG_CAPTION = 95; // characters. A longer caption gets a smaller font
-const CHAPTER_CAPTION_SECONDS = 8; // of the viewer's time: how long a chapter stays as the caption while time flows
-const REPEAT_CAPTION_SECONDS = 3;
-const REFUSAL_STAYS = 8e6; // microseconds of a live run: how long a refusal stays as the caption
 const MANY_STEPS = 600; // a run with more steps opens at the pace "Time flows"
-const WAITING = {
-  text: "The broker is up.",
-  aside: "Run your code in another window, and watch here.",
-  trouble: false,
-};
-const ENDED = { text: "The run has ended.", aside: "Press Play to see it again from its start.", trouble: false };
 
 export class Player {
   tape = new Tape();
@@ -50,7 +41,6 @@ export class Player {
   #shown;
   /** @type {{message: number, x: number, y: number} | undefined} A press on a message, while it can be a click. */
   pressed;
-  #words = WAITING; // the caption that is shown
   #drawn = { diagram: "", sprites: "" };
 
   /** @param {HTMLElement} host @param {string} style */
@@ -62,6 +52,7 @@ export class Player {
     this.ui = ui;
     const transport = (this.transport = new Transport(this.tape, () => this.#show()));
     this.viewport = new Viewport(ui, host);
+    this.caption = new Caption(ui, transport);
     this.life = new Life(ui, transport);
     this.timeline = new Timeline(ui, transport, (chapter) => this.#open(chapter));
     this.tour = new Tour(ui, transport, (moment, step) => this.#visit(moment, step));
@@ -200,10 +191,10 @@ export class Player {
     ui.stage.ariaLabel = `${this.picture.name} at this step`;
     for (const view of VIEWS) ui[view].ariaPressed = String(view === this.view);
     const shown = this.#shown,
-      words = this.#words;
+      { words } = this.caption;
     this.#shown = undefined;
     this.#show();
-    if (shown?.step === this.transport.step) this.#setCaption(words); // it may be a tour's or a finding's own caption
+    if (shown?.step === this.transport.step) this.caption.show(words); // it may be a tour's or a finding's own caption
   }
 
   /** @param {number} message The message to follow, or 0 to stop following. */
@@ -246,13 +237,13 @@ export class Player {
   /** @param {import("./tape.js").Chapter} chapter */
   #open({ row, message, finding, why }) {
     this.#jump(this.tape.stepOf(row), message, false);
-    if (finding) this.#setCaption({ text: "", aside: why, trouble: true });
+    if (finding) this.caption.show({ text: "", aside: why, trouble: true });
   }
 
   /** @param {import("./tape.js").Moment} moment @param {number} step */
   #visit(moment, step) {
     this.#jump(step, moment.message, Boolean(moment.message));
-    if (moment.text) this.#setCaption(moment);
+    if (moment.text) this.caption.show(moment);
   }
 
   /**
@@ -309,24 +300,16 @@ export class Player {
       if (this.#shown) this.viewport.reveal(picture.stage.queues(), true);
       this.#shown = undefined;
       this.#draw(picture.flow(time, transport.flowRate, prefersStill() ? 0 : performance.now() / 1000));
-      const latest = transport.isLive ? undefined : this.timeline.chapter(step);
-      const chapter =
-          latest && time - tape.times[latest.row] < CHAPTER_CAPTION_SECONDS * transport.flowRate ? latest : undefined,
-        ready = tape.totals.ready.at(tape.after(step));
-      const aside = `${digits(ready)} ready in queues, ${perSecond(tape.throughput(step, time))} done. Pause to read each step.`;
-      const isRepeating = transport.reachedEnd && time - tape.start < REPEAT_CAPTION_SECONDS * transport.flowRate,
-        text =
-          chapter?.text ?? (isRepeating ? "The run has ended, and now plays again from its start." : "Messages flow.");
-      this.#setCaption(this.#orRefusal({ text, aside, trouble: chapter?.trouble ?? false }));
+      this.caption.showFlow(this.timeline.chapter(step));
       this.life.mark(step);
     } else {
       if (this.#shown?.step !== step || this.#shown.rows !== tape.after(step)) {
         this.#shown = { step, rows: tape.after(step), action: picture.action(step) };
         this.viewport.reveal(this.#shown.action.scene, progress < 1);
-        this.#setCaption(transport.isLive && !step ? WAITING : this.#orRefusal(tape.caption(step)));
+        this.caption.showStep();
         this.life.mark(step);
       }
-      if (transport.reachedEnd && !playing) this.#setCaption(ENDED);
+      if (transport.reachedEnd && !playing) this.caption.show(ENDED);
       if (this.#shown.progress !== progress) this.#draw(picture.step(this.#shown.action, progress));
       this.#shown.progress = progress;
     }
@@ -344,33 +327,10 @@ export class Player {
     ui.words.setAttribute("aria-live", playing ? "off" : "polite");
   }
 
-  /**
-   * Return a recent refusal in place of this caption. A live player may hurry past the refusal, or jump over it.
-   * @param {{text: string, aside: string, trouble: boolean}} words
-   */
-  #orRefusal(words) {
-    const { tape, transport } = this,
-      { step, isLive, playing } = transport;
-    const row = isLive && playing ? tape.refusals.findLast((each) => each < tape.begins[step]) : undefined;
-    if (row === undefined || words.trouble || tape.timeOf(step) - tape.times[row] > REFUSAL_STAYS) return words;
-    const refusal = tape.caption(tape.stepOf(row));
-    return { ...refusal, aside: `${refusal.aside} Since then: ${words.text}`.trim() };
-  }
-
   /** @param {import("./picture.js").Layers} layers */
   #draw(layers) {
     if (layers.diagram !== this.#drawn.diagram) this.ui.diagram.innerHTML = layers.diagram;
     if (layers.sprites !== this.#drawn.sprites) this.ui.sprites.innerHTML = layers.sprites;
     this.#drawn = layers;
-  }
-
-  /** @param {{text: string, aside: string, trouble: boolean}} words */
-  #setCaption({ text, aside, trouble }) {
-    const { ui } = this;
-    this.#words = { text, aside, trouble };
-    ui.caption.textContent = text;
-    ui.aside.textContent = aside;
-    ui.words.classList.toggle("trouble", trouble);
-    ui.words.classList.toggle("long", text.length > LONG_CAPTION);
   }
 }
