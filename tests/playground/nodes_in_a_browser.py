@@ -69,6 +69,23 @@ def test_a_click_crashes_a_node_and_another_starts_it_and_undo_takes_both_back(c
     assert cluster["#faults button"].count() == 0
 
 
+def test_the_playhead_stays_where_it_is_put_while_all_nodes_are_down(cluster):
+    def clock():
+        return float(re.search(r"([\d.]+) s$", cluster["#clock"].inner_text())[1])
+
+    crashes = "".join(f"  - {{at: 2s, crash: node-{number}}}\n" for number in (1, 2, 3))
+    cluster.type_yaml(f"{cluster.yaml}events:\n{crashes}")
+    cluster.click("With traffic")
+    pause_at(cluster, 0.53)
+    assert clock() == pytest.approx(10.6, abs=0.1)
+    cluster.click("+ Fault")
+    assert "At 10.6 s" in cluster["#fault-menu"].inner_text()
+    cluster.press("Escape")
+    click_node(cluster, "node-1")
+    assert float(events(cluster)[3]["at"].removesuffix("s")) == pytest.approx(10.6, abs=0.1)
+    assert clock() == pytest.approx(10.6, abs=0.1)
+
+
 def test_traffic_plays_on_from_the_click(cluster):
     pause_at(cluster, 0.1)
     cluster.click("Play")

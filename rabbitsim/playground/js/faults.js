@@ -93,11 +93,9 @@ export class Faults {
   /** Pause the player, and return its time in seconds. The time is rounded down, so that a new event shows at once. */
   #stopNow() {
     const { transport } = this.app.canvas,
-      { time } = transport,
       unit = Math.max(Math.round(1e4 * this.#axis.step), 1); // a hundredth of a step, in microseconds
     transport.pause();
-    transport.time = time; // a pause goes back to the last step, which in an outage may be long ago
-    return (unit * Math.floor(time / unit)) / 1e6;
+    return (unit * Math.floor(transport.time / unit)) / 1e6;
   }
 
   /** @param {string} key @param {string} to @param {number} time @param {boolean} playsOn */

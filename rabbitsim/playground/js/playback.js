@@ -122,7 +122,8 @@ export class Playback {
     this.playsOn = false;
     this.#load(shown, "traffic");
     const opensTour = !time && !plays && tape.tour.length;
-    transport.seek(opensTour ? 0 : tape.stepAt(time < tape.end ? time : 0));
+    if (opensTour) transport.seek(0);
+    else transport.seekTime(time < tape.end ? time : 0);
     if (plays) transport.play();
     this.#continues = true;
     return true;

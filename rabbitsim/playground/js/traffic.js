@@ -124,8 +124,8 @@ export class TrafficPanel {
   #drawPlots({ figures, parts }) {
     const pinned = (this.#pinned = this.app.work.now.pinned),
       changes = pinned && differences(pinned.parts, parts);
-    const { transport, tape } = this.app.canvas,
-      seek = (/** @type {number} */ seconds) => transport.seek(tape.stepAt(seconds * 1e6));
+    const { transport } = this.app.canvas,
+      seek = (/** @type {number} */ seconds) => transport.seekTime(seconds * 1e6);
     ui.plots.replaceChildren(...plots(figures, pinned?.figures, seek));
     moveCursors(ui.plots, transport.time / 1e6);
     ui.pinned.hidden = !changes;

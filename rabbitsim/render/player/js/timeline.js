@@ -17,8 +17,11 @@ export class Timeline {
     this.open = open;
     /** @param {PointerEvent} event */
     const point = (event) => {
-      const { left, width } = ui.timeline.getBoundingClientRect();
-      transport.seek(this.#stepAt(Math.min(Math.max((event.clientX - left) / width, 0), 1)));
+      const { tape } = this,
+        { left, width } = ui.timeline.getBoundingClientRect();
+      const fraction = Math.min(Math.max((event.clientX - left) / width, 0), 1);
+      if (tape.timed && fraction) transport.seekTime(tape.start + fraction * (tape.end - tape.start));
+      else transport.seek(this.#stepAt(fraction));
     };
     ui.timeline.onpointerdown = (event) => {
       ui.timeline.setPointerCapture(event.pointerId);

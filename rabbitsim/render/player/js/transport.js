@@ -48,10 +48,16 @@ export class Transport {
   }
 
   /** @param {number} step */
-  seek(step, animated = false) {
+  seek(step, animated = false, time = this.tape.timeOf(step)) {
     this.playing = this.reachedEnd = false;
     this.#go(step, animated);
+    this.time = time;
     this.#schedule();
+  }
+
+  /** Go to a moment. In an outage, that moment may be long after the last step. @param {number} time */
+  seekTime(time) {
+    this.seek(this.tape.stepAt(time), false, time);
   }
 
   /** @param {1 | -1} direction */
@@ -69,7 +75,7 @@ export class Transport {
   }
 
   pause() {
-    this.seek(this.step);
+    this.seek(this.step, false, this.time);
   }
 
   /** @param {number} step @param {boolean} animated */
