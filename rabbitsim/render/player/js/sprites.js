@@ -48,7 +48,10 @@ export const movedTo = (sprite, point) => ({ ...sprite, box: around(point, sprit
 /** Return how much of its way a trip has covered. It starts and ends slowly. @param {number} progress From 0 to 1. */
 export const eased = (progress) => (1 - Math.cos(Math.PI * Math.min(1, progress))) / 2;
 
-/** Return the sprites of the trips that have begun, each at its place. @param {Trip[]} trips @param {number} progress */
+/**
+ * Return the sprites of the trips that have begun, each at its place.
+ * @param {Trip[]} trips @param {number} progress
+ */
 export function underWay(trips, progress) {
   return trips.flatMap(({ sprite, path, begins = 0, ends = 1 }) =>
     progress < begins ? [] : movedTo(sprite, along(path, eased((progress - begins) / (ends - begins)))),
