@@ -1,6 +1,5 @@
 """Says in a few sentences which of the compared settings to use, and why. `api/search.py` has made the choice."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from rabbitsim.analysis.goals import Goal, distance, misses, wording
 from rabbitsim.analysis.ranking import FEW_UNFINISHED, NEARLY, Candidate, cheapest_first, fewest, most_work, rank
 from rabbitsim.analysis.stages import Stage
 from rabbitsim.analysis.summary import Json
+from rabbitsim.grouping import grouped
 from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
@@ -145,9 +145,7 @@ def for_conditions(candidates: Sequence[Candidate], goals: Sequence[Goal]) -> Ad
     does = f"meets {wording(goals)}" if goals else "keeps up"
     sentences = [f"The scenario {does} with {listing(coping)}."] if coping else []
     sentences += [f"With {each.name}, {flaw}." for each, flaw in flaws.items() if flaw][:3]
-    by_harm = defaultdict[str, list[str]](list)
-    for each in candidates:
-        by_harm[_harms(each)].append(each.name)
+    by_harm = grouped((_harms(each), each.name) for each in candidates)
     if len(by_harm) > 1:
         sentences += [f"With {listing(names)}, {harm}." for harm, names in by_harm.items() if harm][:MAX_CONDITIONS]
     sentences.append("These values are conditions that you cannot choose, so there is no recommendation.")

@@ -1,11 +1,11 @@
 """Puts changes to a scenario into words, such as "prefetch 4 for parse and 6 replicas for store"."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from rabbitsim.analysis.formatting import listing
+from rabbitsim.grouping import grouped
 from rabbitsim.model.finding import Changes
 from rabbitsim.text import plural
 
@@ -18,14 +18,10 @@ def value_text(value: Any) -> str:
 
 
 def in_words(changes: Changes) -> str:
-    by_owner = defaultdict[str, list[str]](list)
-    for path, value in changes.items():
-        owner, key = _split(path)
-        if value is not None or key == "inbox":
-            by_owner[owner].append(_setting(key, value))
-    owners = defaultdict[str, list[str]](list)  # owners with the same changes are named together
-    for owner, settings in by_owner.items():
-        owners[listing(settings)].append(owner)
+    split = ((*_split(path), value) for path, value in changes.items())
+    by_owner = grouped((owner, _setting(key, new)) for owner, key, new in split if new is not None or key == "inbox")
+    # Owners with the same changes are named together.
+    owners = grouped((listing(settings), owner) for owner, settings in by_owner.items())
     parts = [settings + (f" for {listing(names, 3)}" if all(names) else "") for settings, names in owners.items()]
     if len(by_owner) == 1:
         return next(iter(owners))

@@ -1,6 +1,6 @@
 """A finished trace as numpy arrays. A query tests each of the few facts once, and then selects from the many rows."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import Run
 from rabbitsim.model.topology import DIRECT_REPLY_TO, Queue, Subscription
@@ -47,16 +48,12 @@ def owners_of(facts: list[Fact]) -> dict[str, str]:
 
 
 def members_by_name(clients: Iterable[str], name_of: NameOf) -> dict[str, list[str]]:
-    members = defaultdict[str, list[str]](list)
-    for client in clients:
-        members[name_of(client)].append(client)
-    return members
+    return grouped((name_of(client), client) for client in clients)
 
 
 def joined(by_client: dict[str, Array], name_of: NameOf) -> dict[str, Array]:
     """Join the rows of clients that have the same name."""
-    members = members_by_name(by_client, name_of)
-    parts = {name: [by_client[each] for each in clients] for name, clients in members.items()}
+    parts = grouped((name_of(client), own) for client, own in by_client.items())
     return {name: np.sort(np.concatenate(each)) if each[1:] else each[0] for name, each in parts.items()}
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rabbitsim.analysis.formatting import milliseconds, number, span
 from rabbitsim.analysis.summary import Json
+from rabbitsim.grouping import grouped
 from rabbitsim.model.trace import SECOND
 from rabbitsim.text import plural
 
@@ -88,9 +89,8 @@ PUBLISHER_P99 = Column(
 
 def table(title: str, entries: dict[str, Json], columns: list[Column], limit: int = MAX_ROWS) -> TextTable:
     shown = [each for each in columns if each.always or {*map(each.value, entries.values())} - {None, each.usual}]
-    families: dict[str, list[str]] = {}
-    for name in entries:  # if there are too many rows, show only the first of worker-1, worker-2, ...
-        families.setdefault(re.sub(r"\d+", "", name) if len(entries) > limit else name, []).append(name)
+    # If there are too many rows, show only the first of worker-1, worker-2, ...
+    families = grouped((re.sub(r"\d+", "", name) if len(entries) > limit else name, name) for name in entries)
     rows = []
     for first, *others in list(families.values())[:limit]:
         rows.append([first, *(column.show(column.value(entries[first])) for column in shown)])

@@ -1,11 +1,11 @@
 """Opens a running broker for a diagram: its topology, its clients, and the messages in its queues."""
 
 import os
-from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rabbitsim.api.topology_input import Opened
+from rabbitsim.grouping import grouped
 from rabbitsim.model.finding import Finding, ranked
 from rabbitsim.model.topology import Publication, Subscription, Topology
 from rabbitsim.model.versions import version_named
@@ -77,13 +77,11 @@ def _with_publishers(outline: Topology, imported: dict[str, Any]) -> Topology:
     sending = [(each.get("service", name), each) for name, each in imported.get("publishers", {}).items()]
     services = frozenset(name for name, _ in sending)
     sending += [(name, each["forward"]) for name, each in imported.get("consumers", {}).items() if "forward" in each]
-    replicas = defaultdict(list)
-    for replica, name in outline.replicas.items():
-        replicas[name].append(replica)
+    replicas = grouped((name, replica) for replica, name in outline.replicas.items())
     publications = (
         Publication(client, to.get("exchange", ""), key)
         for name, to in sending
-        for client in replicas[name] or [name]
+        for client in replicas.get(name, [name])
         for keys in [to.get("routing_key", "")]
         for key in ([keys] if isinstance(keys, str) else keys)
     )

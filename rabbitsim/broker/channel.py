@@ -18,6 +18,7 @@ from rabbitsim.broker.timeout import ChannelTimeout
 from rabbitsim.broker.transaction import Publish, Settlement, Transaction
 from rabbitsim.broker.unacked import Unacked
 from rabbitsim.broker.vhost import refuse_default
+from rabbitsim.grouping import grouped
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.message import Message
 from rabbitsim.model.settings import CONSUMER_ARGUMENTS, argument_meant, settings_of
@@ -455,7 +456,7 @@ class Channel:
         del self.connection.channels[self.number]
         if self.cluster.is_disturbed:
             self.pending.discard(self.connection.name)
-        unacked = _grouped(self.unacked.take_all(), lambda entry: entry.consumer.queue)
+        unacked = grouped((entry.consumer.queue, entry) for entry in self.unacked.take_all())
         for queue, entries in unacked.items():
             queue.lose_channel(entries, cause)
         for queue in read:
@@ -472,12 +473,5 @@ def close_channels(channels: list[Channel], cause: Cause) -> None:
 
 def _by_consumer(entries: list[Entry]) -> Iterable[list[Entry]]:
     """Group deliveries by consumer, in the order of the consumer tags. A queue settles one group at a time."""
-    groups = _grouped(entries, lambda entry: entry.consumer)
+    groups = grouped((entry.consumer, entry) for entry in entries)
     return [groups[consumer] for consumer in sorted(groups, key=lambda each: (each.queue.name, each.tag))]
-
-
-def _grouped(entries: list[Entry], key: Callable[[Entry], R]) -> dict[R, list[Entry]]:
-    groups: dict[R, list[Entry]] = {}
-    for entry in entries:
-        groups.setdefault(key(entry), []).append(entry)
-    return groups

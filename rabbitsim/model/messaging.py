@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.topology import Binding, DeadLetterTarget, Exchange, Queue, Subscription, Topology
 
 ANY_KEY = "{…}"  # in a routing key, this stands for any words. Any other {name} stands for text without a dot
@@ -96,12 +97,8 @@ class Messaging:
     @cached_property
     def arriving(self) -> Mapping[QueueId, Sequence[tuple[Sending, Arrival]]]:
         """What comes to each queue."""
-        found: dict[QueueId, list[tuple[Sending, Arrival]]] = {}
-        for sending in (*self.sendings, *self.inbound):
-            for arrival in sending.arrivals:
-                if arrival.queue:
-                    found.setdefault(arrival.queue, []).append((sending, arrival))
-        return found
+        arrivals = ((sending, arrival) for sending in (*self.sendings, *self.inbound) for arrival in sending.arrivals)
+        return grouped((arrival.queue, (sending, arrival)) for sending, arrival in arrivals if arrival.queue)
 
     @cached_property
     def dead_lettered_from(self) -> Mapping[QueueId, Sequence[QueueId]]:
@@ -115,11 +112,8 @@ class Messaging:
 
     @cached_property
     def bindings_to(self) -> Mapping[QueueId, Sequence[Binding]]:
-        found: dict[QueueId, list[Binding]] = {}
-        for vhost, topology in self.vhosts.items():
-            for each in (each for each in topology.bindings if not each.to_exchange):
-                found.setdefault(QueueId(vhost, each.destination), []).append(each)
-        return found
+        bindings = ((vhost, each) for vhost, topology in self.vhosts.items() for each in topology.bindings)
+        return grouped((QueueId(vhost, each.destination), each) for vhost, each in bindings if not each.to_exchange)
 
     def receivers(self, arrival: Arrival) -> list[str]:
         return sorted({each.client for each in self.readers.get(arrival.queue, ())}) if arrival.queue else []

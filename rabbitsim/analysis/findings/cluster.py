@@ -11,6 +11,7 @@ from rabbitsim.analysis.findings.losses import lost_by
 from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.outages import UNANNOUNCED, VERBS, Period, merged, total
 from rabbitsim.analysis.rows import Array
+from rabbitsim.grouping import grouped
 from rabbitsim.model.finding import Cure, Finding
 from rabbitsim.model.life import Cause, Kind
 from rabbitsim.model.nodes import MAX_NODES
@@ -47,9 +48,8 @@ def no_majority(evidence: Evidence) -> Iterator[Finding]:
     """Report together the queues that have the same members, and so stopped at the same times."""
     if not (found := _unavailable(evidence, Unavailable.NO_MAJORITY)):
         return
-    nodes, by_members = evidence.run.nodes, defaultdict[tuple[str, ...], list[str]](list)
-    for name in found:
-        by_members[tuple(node for node, use in nodes.items() if name in use.holds)].append(name)
+    nodes = evidence.run.nodes
+    by_members = grouped((tuple(node for node, use in nodes.items() if name in use.holds), name) for name in found)
     for members, names in by_members.items():
         periods = merged(each for name in names for each in found[name])
         faults = [each for each in evidence.outages.of_nodes if each.name in (members or nodes)]

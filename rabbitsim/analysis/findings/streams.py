@@ -1,13 +1,13 @@
 """Findings about the readers of a stream."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from rabbitsim.analysis.consumers import Period
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.rows import NO_ROWS
+from rabbitsim.grouping import grouped
 from rabbitsim.model.finding import Cure, Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.text import plural
@@ -17,9 +17,7 @@ def stream_gap(evidence: Evidence) -> Iterator[Finding]:
     """Report a reader that subscribed again, and did not go on from where it had been."""
     rows = evidence.rows
     for stream in sorted(rows.streams):
-        by_reader = defaultdict[str, list[Period]](list)
-        for period in evidence.consumers.periods.get(stream, ()):
-            by_reader[period.subscription.client].append(period)
+        by_reader = grouped((each.subscription.client, each) for each in evidence.consumers.periods.get(stream, ()))
         reported = set[str]()
         for reader, (first, *later) in by_reader.items():
             group = rows.group_of(reader)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.message import Message
 from rabbitsim.model.topology import Binding, Exchange
 
@@ -9,9 +10,7 @@ from rabbitsim.model.topology import Binding, Exchange
 class Direct:
     def __init__(self, exchange: Exchange, bindings: Sequence[Binding]) -> None:
         self.bindings = bindings
-        self._by_key: dict[str, list[Binding]] = {}
-        for binding in bindings:
-            self._by_key.setdefault(binding.key, []).append(binding)
+        self._by_key = grouped((binding.key, binding) for binding in bindings)
 
     def match(self, key: str, message: Message) -> Sequence[Binding]:
         return self._by_key.get(key, ())

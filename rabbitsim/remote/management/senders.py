@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
+from rabbitsim.grouping import grouped
 from rabbitsim.remote.management.keys import Flow
 from rabbitsim.remote.management.replies import ChannelReply
 from rabbitsim.remote.management.series import RECENT, Series, total
@@ -97,12 +98,10 @@ class _Matcher:
     def __init__(self, flows: list[Flow], services: list[Service], snapshot: Snapshot, layout: Layout) -> None:
         self.snapshot, self.traffic = snapshot, Traffic()
         exchanges = {each.name: each.published for each in snapshot.exchanges}
-        grouped = defaultdict(list)
-        for flow in flows:
-            grouped[flow.exchange, "" if flow.exchange else next(iter(flow.queues))].append(flow)
+        by_target = grouped(((flow.exchange, "" if flow.exchange else next(iter(flow.queues))), flow) for flow in flows)
         self.targets = [
             Target(every, exchanges[exchange] if exchange else snapshot.queues[queue].published)
-            for (exchange, queue), every in grouped.items()
+            for (exchange, queue), every in by_target.items()
             if exchange or not is_reply_queue(snapshot.queues[queue], layout)
         ]
         self.targets.sort(key=lambda each: each.rate)
@@ -226,15 +225,15 @@ def _senders(services: list[Service], snapshot: Snapshot) -> list[Sender]:
         for consumer in service.consumers:
             for key in filter(None, (consumer.channel, consumer.connection, service.application)):
                 owners[key].add(service)
-    grouped: dict[tuple[str, Service | None, bool], list[ChannelReply]] = defaultdict(list)
+    by_sender: dict[tuple[str, Service | None, bool], list[ChannelReply]] = defaultdict(list)
     for channel in sorted(snapshot.channels.values(), key=lambda each: each.published.rate):
         if channel.published.rate:
             application = application_of(snapshot.connections.get(channel.connection))
             found = (owners[key] for key in (channel.name, channel.connection, application))
             owner = next((next(iter(each)) for each in found if len(each) == 1), None)
-            grouped[application, owner, channel.confirm].append(channel)
+            by_sender[application, owner, channel.confirm].append(channel)
     senders = []
-    for (application, owner, _), channels in grouped.items():
+    for (application, owner, _), channels in by_sender.items():
         groups = [channels[:1]]
         for channel in channels[1:]:  # channels with no name and no service are replicas if their rates are alike
             if application or owner or are_close(channel.published.rate, groups[-1][0].published.rate):

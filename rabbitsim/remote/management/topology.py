@@ -1,10 +1,10 @@
 """A snapshot's topology, as a scratch broker accepts it."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.settings import EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS, misspelling
 from rabbitsim.model.topology import Binding
 from rabbitsim.model.versions import DEFAULT_VERSION, Version, nearest_version
@@ -71,12 +71,9 @@ def layout_of(snapshot: Snapshot, version: Version | None = None) -> Layout:
     }
     definitions = read_definitions(export, version)
     rehearsal = rehearse_definitions(definitions.select(snapshot.vhost), version)
-    by_destination = defaultdict(list)
-    for binding in rehearsal.topology.bindings:
-        if not binding.to_exchange:
-            by_destination[binding.destination].append(binding)
+    by_destination = grouped((each.destination, each) for each in rehearsal.topology.bindings if not each.to_exchange)
     notes += [*definitions.warnings, *(each.text for each in rehearsal.findings if each.code == "definitions")]
-    return Layout(rehearsal, names, {name: by_destination[new] for name, new in names.items()}, notes)
+    return Layout(rehearsal, names, {name: by_destination.get(new, []) for name, new in names.items()}, notes)
 
 
 def _declarable(name: str, snapshot: Snapshot) -> str:

@@ -1,12 +1,12 @@
 """Builds the routing graph from a topology and from the traffic that went through it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import networkx as nx
 
 from rabbitsim.analysis.flows import Flows
+from rabbitsim.grouping import grouped
 from rabbitsim.model.topology import (
     DIRECT_REPLY_TO,
     Binding,
@@ -183,9 +183,7 @@ class _RoutingBuilder(GraphBuilder):
 
     def readers(self) -> dict[tuple[str, str], list[Subscription]]:
         """Return the subscriptions by (queue, client). The list is empty for a client that polls or has cancelled."""
-        readers: dict[tuple[str, str], list[Subscription]] = {}
-        for each in self.topology.subscriptions:
-            readers.setdefault((each.queue, each.client), []).append(each)
+        readers = grouped(((each.queue, each.client), each) for each in self.topology.subscriptions)
         for pair in self.flows.delivered:
             if pair[0] in self.queues and (pair not in self.flows.subscribed or self.flows.unacked[pair]):
                 readers.setdefault(pair, [])
@@ -261,12 +259,10 @@ class _RoutingBuilder(GraphBuilder):
 
     def add_onward_hops(self, routes: Mapping[Publication, Route]) -> None:
         """Set `onward` on each edge from a client to an exchange, if the routes of all its routing keys are known."""
-        routes_by_sender = defaultdict(list)
-        for each in self.topology.publications:
-            routes_by_sender[each.client, each.exchange].append(routes.get(each))
+        by_sender = grouped(((each.client, each.exchange), routes.get(each)) for each in self.topology.publications)
         for edge in self.edges.values():
             if edge.kind is EdgeKind.PUBLISH and edge.target[0] is NodeKind.EXCHANGE:
-                found = routes_by_sender[edge.source[1], edge.target[1]]
+                found = by_sender.get((edge.source[1], edge.target[1]), [])
                 if all(found):
                     edge.onward = hops_of(filter(None, found))
 

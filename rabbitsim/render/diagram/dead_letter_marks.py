@@ -1,9 +1,9 @@
 """Where many queues share a dead-letter exchange, each queue gets a mark, and one arrow stands for all their arrows."""
 
-from collections import defaultdict
 from dataclasses import replace
 
-from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode, Id, NodeKind, NodeState
+from rabbitsim.grouping import grouped
+from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode, NodeKind, NodeState
 from rabbitsim.text import plural
 
 MIN_MARKED = 6  # arrows to one place. Fewer than this are easier to follow than marks
@@ -12,10 +12,8 @@ MAX_KEYS = 3  # in the mark of a folded queue
 
 def with_marks(graph: Graph, min_marked: int = MIN_MARKED) -> Graph:
     """Return the graph with marks in place of shared dead-letter arrows. An arrow that a diff shows is kept."""
-    shared: dict[Id, list[GraphEdge]] = defaultdict(list)
-    for edge in graph.edge_records():
-        if edge.kind is EdgeKind.DEAD_LETTER and not edge.change and not graph.record(edge.target).members:
-            shared[edge.target].append(edge)
+    dead_letters = (edge for edge in graph.edge_records() if edge.kind is EdgeKind.DEAD_LETTER and not edge.change)
+    shared = grouped((edge.target, edge) for edge in dead_letters if not graph.record(edge.target).members)
     shared = {target: arrows for target, arrows in shared.items() if len(arrows) >= min_marked}
     if not shared:
         return graph

@@ -5,11 +5,11 @@ shows no path that does not exist. A folded node has `members`, the nodes that i
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from rabbitsim.grouping import grouped
 from rabbitsim.render.diagram.graph import (
     Change,
     Counts,
@@ -89,9 +89,7 @@ def _fold_key(node: GraphNode, alike: Similarity) -> Hashable:
 
 
 def _group_by_key(classes: Iterable[tuple[Id, Hashable]], min_size: int) -> list[list[Id]]:
-    groups = defaultdict(list)
-    for node, each in classes:
-        groups[each].append(node)
+    groups = grouped((key, node) for node, key in classes)
     return [group for group in groups.values() if len(group) >= min_size]
 
 
@@ -114,12 +112,10 @@ def _wired_alike(graph: Graph, alike: Similarity, min_size: int) -> list[list[Id
 def _merge(graph: Graph, groups: list[list[Id]]) -> Graph:
     if not groups:
         return graph
-    first = {node: group[0] for group in groups for node in group}
+    first = {node: node for node in graph} | {node: group[0] for group in groups for node in group}
     merged = {group[0]: _merged_node([graph.record(node) for node in group]) for group in groups}
-    nodes = (merged.get(node.id, node) for node in graph.node_records() if first.get(node.id, node.id) == node.id)
-    bundles = defaultdict(list)
-    for edge in graph.edge_records():
-        bundles[first.get(edge.source, edge.source), first.get(edge.target, edge.target), edge.kind].append(edge)
+    nodes = (merged.get(node.id, node) for node in graph.node_records() if first[node.id] == node.id)
+    bundles = grouped(((first[edge.source], first[edge.target], edge.kind), edge) for edge in graph.edge_records())
     edges = (replace(_merged_edge(each), source=source, target=target) for (source, target, _), each in bundles.items())
     return Graph.of(graph.vhost, nodes, edges)
 
@@ -175,9 +171,8 @@ def _merged_edge(edges: list[GraphEdge]) -> GraphEdge:
 
 def _merged_labels(edges: list[GraphEdge]) -> list[Label]:
     """Return the labels folded like names: by their stem or, with one label per edge, by the words that they share."""
-    by_stem = defaultdict(list)
-    for label in distinct_labels(label for edge in edges for label in edge.labels):
-        by_stem[stem(label.text), label.missed, label.change].append(label)
+    distinct = distinct_labels(label for edge in edges for label in edge.labels)
+    by_stem = grouped(((stem(label.text), label.missed, label.change), label) for label in distinct)
     labels = []
     for alike in by_stem.values():
         if len(alike) < MIN_FOLD:

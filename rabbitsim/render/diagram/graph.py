@@ -4,7 +4,6 @@ A node's id is `(kind, name)`, so a queue and an exchange may share a name. An e
 A record changes only while its graph is built. Focus, folding and captions each make a new graph.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import networkx as nx
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.topology import Binding, Exchange, Queue, Route, Subscription
 
 
@@ -258,9 +258,7 @@ def joined_label(text: str, labels: Sequence[Label]) -> Label:
 
 def distinct_labels(labels: Iterable[Label]) -> list[Label]:
     """Return the labels, with labels that have the same text and change merged into one."""
-    by_text = defaultdict(list)
-    for label in labels:
-        by_text[label.text, label.change].append(label)
+    by_text = grouped(((label.text, label.change), label) for label in labels)
     return [joined_label(text, same) for (text, _), same in by_text.items()]
 
 

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.messaging import Arrival, FailurePolicy, QueueId
 from rabbitsim.model.topology import DEFAULT_DELIVERY_LIMIT, DeadLetterTarget, Queue, Subscription
 from rabbitsim.model.trace import MILLISECOND
@@ -56,9 +57,7 @@ def _settings(queue: Queue) -> Iterator[str]:
 
 def failure_section(words: Wording, queues: Sequence[QueueId], service: str | None = None) -> list[str]:
     """Queues in which a failure has the same effects are described together."""
-    groups = defaultdict(list)
-    for id in queues:
-        groups[bullets(_failures(words, id, service))].append(words.queue(id))
+    groups = grouped((bullets(_failures(words, id, service)), words.queue(id)) for id in queues)
     blocks = ["## When a message fails"]
     for effects, names in groups.items():
         blocks += [f"In {every(names)}:", effects]

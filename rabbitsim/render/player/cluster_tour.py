@@ -6,6 +6,7 @@ from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.outages import VERBS, Outages, Period, total
 from rabbitsim.analysis.rows import NO_ROWS, Rows
 from rabbitsim.analysis.sentences import sentence
+from rabbitsim.grouping import grouped
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import Fault, Unavailable
 from rabbitsim.render.player.chapters import Moment
@@ -63,9 +64,7 @@ def _fault(outages: Outages, fault: Period) -> Moment:
         is_well = not any(each.start <= fault.start < each.end for own in outages.of_queues.values() for each in own)
         aside = "All queues stay available." if is_well else "No other queue stops."
     else:
-        alike: dict[tuple[str, object], list[str]] = {}
-        for name, periods in stopped.items():
-            alike.setdefault((rows.queues[name].type, periods[0].why), []).append(name)
+        alike = grouped(((rows.queues[name].type, periods[0].why), name) for name, periods in stopped.items())
         aside = " ".join(_loss(rows, names, stopped[names[0]]) for names in alike.values())
     return Moment(fault.row, sentence(rows.fact_at(fault.row)), aside, trouble=True)
 

@@ -16,6 +16,7 @@ from rabbitsim.analysis.formatting import listing, span
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.analysis.sentences import sentence
 from rabbitsim.analysis.series import drain_times, levels
+from rabbitsim.grouping import grouped
 from rabbitsim.model.handshake import RoundTrip
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Subscription
@@ -159,9 +160,7 @@ def _handshakes(rows: Rows) -> Iterator[Moment]:
     messages = handshakes.messages_by_row(rows)
     ways: dict[tuple[RoundTrip, ...], tuple[str, list[int]]] = {}  # a publisher, and the first row of each publish
     for group, own in rows.grouped(lambda f: rows.group_of(f.client) if f.kind is Kind.ROUND_TRIP else None):
-        by_message: dict[int, list[int]] = {}
-        for row in filter(messages.get, own.tolist()):
-            by_message.setdefault(messages[row], []).append(row)
+        by_message = grouped((messages[row], row) for row in own.tolist() if messages.get(row))
         if publishes := list(by_message.values()):
             trips = tuple(rows.fact_at(row).round_trip for row in publishes[0])
             alike = (each[0] for each in publishes if len(each) == len(trips))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rabbitsim.errors import InputError
+from rabbitsim.grouping import grouped
 from rabbitsim.scenario import document
 from rabbitsim.scenario.definitions.channels import (
     GENERATED_LABEL,
@@ -55,11 +56,8 @@ def read_asyncapi(top: Any, file: InputFile | None, source: Source) -> None:
         raise NoTopology(f"this AsyncAPI document is not about RabbitMQ: {reason}.", source.file)
     name = " ".join((root.at("info", "title").text or "").split()) or (source.file.stem if source.file else "service")
     stated = {channel.vhost for _, channel in uses if channel.vhost}
-    by_vhost: dict[str | None, list[Use]] = defaultdict(list)
-    for action, channel in uses:
-        by_vhost[channel.vhost or (min(stated) if len(stated) == 1 else "/" if stated else None)].append(
-            (action, channel)
-        )
+    usual = min(stated) if len(stated) == 1 else "/" if stated else None
+    by_vhost = grouped((channel.vhost or usual, (action, channel)) for action, channel in uses)
     source.asyncapi_title = _without_uri(name).encode(errors="replace")[:240].decode(errors="ignore")
     for vhost, each in by_vhost.items():
         _Service(source.asyncapi_title, vhost, source).read(each)

@@ -126,7 +126,7 @@ class _Builder:
         # RabbitMQ does not use the file's order to choose between policies of equal priority. Here the name decides.
         policies = tuple(sorted(topology.policies, key=lambda policy: policy.name))
         upstreams = read_upstreams([each for each in values if isinstance(each, UpstreamEntry | UpstreamSetEntry)])
-        return replace(topology, policies=policies, shovels=tuple(self.shovels[vhost]), upstreams=upstreams)
+        return replace(topology, policies=policies, shovels=tuple(self.shovels.get(vhost, ())), upstreams=upstreams)
 
     def exchange(self, entry: ExchangeEntry) -> Exchange | None:
         if not entry.name or entry.name.startswith("amq."):

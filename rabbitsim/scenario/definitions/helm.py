@@ -86,5 +86,5 @@ def _entry(fields: Any) -> Any:
     """Return an entry that was written as YAML, with the keys and the types of a definitions file."""
     if not isinstance(fields, Mapping):
         return fields
-    entry = with_types({KEYS.get(str(key), key): value for key, value in fields.items()})
+    entry = with_types({KEYS.get(key) or key: value for key, value in fields.items()})
     return entry | {"value": _entry(entry["value"])} if "value" in entry else entry

@@ -1,12 +1,12 @@
 """Finds the ends of shovels and of federation upstreams. Credentials are not kept, whichever field they are in."""
 
 import re
-from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from rabbitsim.grouping import grouped
 from rabbitsim.model.topology import Shovel, ShovelEnd, Upstream
 from rabbitsim.scenario.definitions.entries import ShovelEntry, ShovelSettings, UpstreamEntry, UpstreamSetEntry
 from rabbitsim.scenario.definitions.source import EXCHANGE, QUEUE, SHOVEL, Declaration
@@ -39,10 +39,8 @@ def read_shovels(declarations: Sequence[Declaration]) -> dict[str, list[Shovel]]
     """Return the shovels of each virtual host."""
     named = (each for each in declarations if each.kind in (EXCHANGE, QUEUE))
     defined = {(each.entry.vhost, each.kind is EXCHANGE, each.entry.name) for each in named}
-    shovels = defaultdict(list)
-    for entry in (each.entry for each in declarations if each.kind is SHOVEL):
-        shovels[entry.vhost].append(_shovel(entry, entry.vhost or "/", defined))
-    return shovels
+    entries = (each.entry for each in declarations if each.kind is SHOVEL)
+    return grouped((entry.vhost, _shovel(entry, entry.vhost or "/", defined)) for entry in entries)
 
 
 def _shovel(entry: ShovelEntry, vhost: str, defined: Container[tuple[str, bool, str]]) -> Shovel:
