@@ -228,6 +228,12 @@ class Topology:
         held = every(Exchange), every(Queue), every(Binding), every(Policy)
         return cls(vhost, *held, subscriptions=every(Subscription))
 
+    def names_after_owners(self, groups: Mapping[str, str]) -> dict[str, str]:
+        """Return a name for each server-named queue that does not depend on the order in which clients start."""
+        owners = {each.queue: groups.get(each.client, each.client) for each in self.subscriptions}
+        server_named = (queue for queue in owners if queue.startswith("amq."))
+        return {queue: f"amq.gen-{owners[queue]}{'.replies' * (queue in self.reply_queues)}" for queue in server_named}
+
 
 @dataclass(frozen=True, slots=True)
 class Visit:

@@ -68,11 +68,7 @@ def _by_service(topology: Topology) -> Topology:
     def service(client: str) -> str:
         return topology.replicas.get(client, client)
 
-    names = {
-        each.queue: f"amq.gen-{service(each.client)}{'.replies' if each.queue in topology.reply_queues else ''}"
-        for each in topology.subscriptions
-        if each.queue.startswith("amq.")
-    }
+    names = topology.names_after_owners(topology.replicas)
 
     def queue(name: str) -> str:
         return names.get(name, name)

@@ -158,7 +158,7 @@ class _RoutingBuilder(GraphBuilder):
                 self.edge(self.exchange(name), self.exchange(exchange.alternate), EdgeKind.ALTERNATE, "", count)
 
     def add_dead_letters(self, queue: Queue, routes: Iterable[Route] | None) -> None:
-        exchange, key = queue.settings.get("dead-letter-exchange"), queue.settings.get("dead-letter-routing-key")
+        exchange, key = queue.dead_letter_target or (None, None)
         source, count = self.queue(queue.name), self.flows.dead_lettered[queue.name]
         if exchange == "" and key is not None:  # skip the default exchange, or too many lines meet there
             self.edge(source, self.queue(key), EdgeKind.DEAD_LETTER, "", count)

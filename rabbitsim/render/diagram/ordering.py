@@ -26,12 +26,7 @@ def in_order(graph: Graph) -> Graph:
 
 
 def named_after_owners(graph: Graph, topology: Topology) -> Graph:
-    """Rename server-named queues after their owners. The generated names depend on the order in which clients start."""
-    owners = (each for each in topology.subscriptions if each.queue.startswith("amq."))
-    names: dict[Id, str] = {}
-    for each in owners:
-        suffix = ".replies" if each.queue in topology.reply_queues else ""
-        names[NodeKind.QUEUE, each.queue] = f"amq.gen-{each.client}{suffix}"
+    names = {(NodeKind.QUEUE, old): new for old, new in topology.names_after_owners({}).items()}
 
     def renamed(id: Id) -> Id:
         return id[0], names.get(id, id[1])

@@ -278,10 +278,9 @@ def _fallback_targets(value: Exchange | Queue) -> list[str]:
     """Return the box, if any, that gets the exchange's unroutable messages or the queue's dead letters."""
     if isinstance(value, Exchange):
         return [] if value.alternate is None else [name_of("exchange", value.alternate)]
-    exchange, key = (value.settings.get(f"dead-letter-{each}") for each in ("exchange", "routing-key"))
-    return (
-        [] if exchange is None else [name_of("queue", key) if key and not exchange else name_of("exchange", exchange)]
-    )
+    if (target := value.dead_letter_target) is None:
+        return []
+    return [name_of("queue", target.queue) if target.queue else name_of("exchange", target.exchange)]
 
 
 def described_route(route: Route, sender: str) -> Json:
