@@ -8,6 +8,7 @@ import numpy as np
 from rabbitsim.analysis.consumers import Span
 from rabbitsim.analysis.formatting import span
 from rabbitsim.analysis.ledger import Ledger
+from rabbitsim.analysis.loops import loops_in
 from rabbitsim.analysis.rows import Rows
 from rabbitsim.analysis.sentences import sentence, subject, whereabouts
 from rabbitsim.analysis.waits import Reasons, Stay
@@ -16,7 +17,6 @@ from rabbitsim.model.life import ENDS, Kind, Place
 from rabbitsim.model.trace import MILLISECOND, SECOND, Fact, Refusal
 from rabbitsim.text import printable
 
-MAX_LOOP_ROWS = 40  # the longest loop that is recognised
 MAX_STEPS = 80
 MAX_OPEN_STAYS = 4  # reasons are given for at most this many waits that have not ended
 INDENT = " " * 14
@@ -129,20 +129,10 @@ def _folded(facts: list[Fact]) -> list[tuple[int, tuple[int, int] | None]]:
     """
     shape = [(fact.kind, fact.queue) for fact in facts]  # no client, because workers may take turns in one loop
     steps: list[tuple[int, tuple[int, int] | None]] = []
-    index = 0
-    while index < len(shape):
-        for length in range(2, MAX_LOOP_ROWS):
-            turn, turns = shape[index : index + length], 1
-            while shape[index + turns * length : index + (turns + 1) * length] == turn:
-                turns += 1
-            if turns >= 3:
-                steps += [(each, None) for each in range(index, index + length)]
-                index += turns * length
-                steps.append((index - 1, (length, turns - 1)))
-                break
-        else:
-            steps.append((index, None))
-            index += 1
+    for first, turns in loops_in(shape, fewest_turns=3):
+        steps += [(index, None) for index in first]
+        if turns > 1:
+            steps.append((first.start + turns * len(first) - 1, (len(first), turns - 1)))
     return steps
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from rabbitsim.analysis.loops import loops_in
 from rabbitsim.render.diagram.graph import EdgeKind, NodeKind
 from rabbitsim.render.sequence.steps import Step
 from rabbitsim.text import plural
 
-LONGEST_LOOP = 40  # steps
 MAX_QUEUES = 8
 MAX_STEPS = 100
 MAX_UNFOLDED = 1000
@@ -40,22 +40,11 @@ def _first_queues(steps: list[Step]) -> list[Step]:
 
 
 def _looped(steps: list[Step]) -> list[Block]:
-    keys = [step.repeat_key for step in steps]
-    blocks, start = [], 0
-    while start < len(steps):
-        loops = ((length, _repeats(keys, start, length)) for length in range(2, LONGEST_LOOP + 1))
-        length, repeats = next(((length, repeats) for length, repeats in loops if repeats > 1), (1, 1))
-        end = start + length * repeats
-        blocks.append(Block(steps[start : start + length], _how_often(steps[start:end], repeats)))
-        start = end
+    blocks = []
+    for first, turns in loops_in([step.repeat_key for step in steps], fewest_turns=2):
+        every_turn = steps[first.start : first.start + turns * len(first)]
+        blocks.append(Block(every_turn[: len(first)], _how_often(every_turn, turns)))
     return blocks
-
-
-def _repeats(keys: Sequence[object], start: int, length: int) -> int:
-    body, repeats = keys[start : start + length], 1
-    while keys[start + repeats * length : start + (repeats + 1) * length] == body:
-        repeats += 1
-    return repeats
 
 
 def _how_often(steps: list[Step], repeats: int) -> str:
