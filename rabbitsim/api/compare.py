@@ -18,7 +18,7 @@ from rabbitsim.api.climb import Tuned, tuned
 from rabbitsim.api.goals import goals_for
 from rabbitsim.api.inputs import Inputs, inputs_of, option, typed
 from rabbitsim.api.parallel import on_all_cores
-from rabbitsim.api.plotting import two_by_two
+from rabbitsim.api.plotting import together
 from rabbitsim.api.reports import comparison_report
 from rabbitsim.api.search import RANDOM_RUNS, Runs, Search, check_runs
 from rabbitsim.api.sweep import Setting, settings_of
@@ -133,7 +133,7 @@ class Comparison:
 
     def plot(self) -> "Plot":
         """Plot throughput, latency, each consumer's share and peak unacked, and return the matplotlib Figure."""
-        return two_by_two(comparison_charts(self.rows, self._heading, self.recommended))
+        return together(comparison_charts(self.rows, self._heading, self.recommended))
 
     def to_json(self) -> str:
         parts = {"varied": self.varied, "rows": self.rows, "recommended": self._recommended_values}

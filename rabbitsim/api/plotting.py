@@ -36,17 +36,9 @@ def alone(chart: Chart, ax: "Axes | None" = None) -> "Figure":
     return figures.alone(chart, ax)
 
 
-def on_one_time_axis(charts: Sequence[Chart]) -> "Plot":
+def together(charts: Sequence[Chart]) -> "Plot":
     if sys.platform == "emscripten":
         return PagePlot(charts)
     from rabbitsim.render.plots import figures
 
-    return figures.on_one_time_axis(charts)
-
-
-def two_by_two(charts: Sequence[Chart]) -> "Plot":
-    if sys.platform == "emscripten":
-        return PagePlot(charts)
-    from rabbitsim.render.plots import figures
-
-    return figures.two_by_two(charts)
+    return figures.together(charts)

@@ -22,7 +22,7 @@ from rabbitsim.api.goals import goals_of
 from rabbitsim.api.inputs import Inputs
 from rabbitsim.api.outcome import mean_work, outcome
 from rabbitsim.api.parallel import in_this_process
-from rabbitsim.api.plotting import alone, on_one_time_axis
+from rabbitsim.api.plotting import alone, together
 from rabbitsim.api.reports import run_report
 from rabbitsim.api.search import Runs
 from rabbitsim.api.theme import ThemeInput, read_theme
@@ -160,7 +160,7 @@ class Result:
 
     def plot(self) -> "Figure":
         """Throughput, queue depth and latency. Where they apply, also churn, broker CPU, replicas and pools."""
-        return on_one_time_axis(list(overview(self.rows).values()))
+        return together(list(overview(self.rows).values()))
 
     def plot_throughput(self, ax: "Axes | None" = None) -> "Figure":
         return alone(over_time.throughput(self.rows), ax)
@@ -265,7 +265,7 @@ class Result:
 
         warm_up()  # while matplotlib loads and plots
         charts = overview(self.rows)
-        plot = on_one_time_axis(list(charts.values())).png()
+        plot = together(list(charts.values())).png()
         routing = self.diagram().to_bytes("svg")
         page = run_report(self, charts, routing, message)
         summary = json.dumps(self.summary, indent=2) + "\n"

@@ -8,7 +8,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
 from rabbitsim.render import palette
 from rabbitsim.text import printable
@@ -56,7 +55,6 @@ def style(ax: Axes, title: str, y_label: str, x_label: str = "") -> None:
     ax.tick_params(color=palette.GREY, labelsize=9)
     ax.grid(axis="y", color=palette.FAINT, linewidth=0.8)
     ax.set_axisbelow(True)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist | Any, str]]) -> None:

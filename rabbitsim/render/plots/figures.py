@@ -23,7 +23,10 @@ def alone(chart: Chart, ax: Axes | None = None) -> Figure:
     return ax.figure.figure
 
 
-def on_one_time_axis(charts: Sequence[Chart]) -> Plot:
+def together(charts: Sequence[Chart]) -> Plot:
+    """Charts over time stand one above the other, on one time axis. Charts with categories stand in a grid."""
+    if isinstance(charts[0].x, Categories):
+        return _two_by_two(charts)
     plot = new_plot(0.8 + 2.3 * len(charts))
     axes = plot.subplots(len(charts), sharex=True, squeeze=False)[:, 0]
     for ax, chart in zip(axes, charts, strict=True):
@@ -33,7 +36,7 @@ def on_one_time_axis(charts: Sequence[Chart]) -> Plot:
     return plot
 
 
-def two_by_two(charts: Sequence[Chart]) -> Plot:
+def _two_by_two(charts: Sequence[Chart]) -> Plot:
     plot = new_plot(6.6, width=10)
     for ax, chart in zip(plot.subplots(2, 2).flat, charts, strict=True):
         _draw(ax, chart)
