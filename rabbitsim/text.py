@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 
 # Inline code, as in Markdown. It must begin a word, so that a backtick inside a name is seldom mistaken for code.
@@ -32,3 +33,24 @@ def print_note(text: str) -> None:
 def plural(count: int, noun: str) -> str:
     """Return a count with its noun: "1 queue", "1,200 queues"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capitalized(text: str) -> str:
+    """Return the text with a capital first letter. `str.capitalize` would change the other letters too."""
+    return text[:1].upper() + text[1:]
+
+
+def without_middle(text: str, length: int) -> str:
+    """Shorten a text to `length` characters. Similar names mostly differ at one of their ends."""
+    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-(length // 2) :]}"
+
+
+def packed(pieces: Iterable[str], width: int, separator: str = "") -> list[str]:
+    """Join the pieces into lines of at most `width` characters. A longer piece gets a line of its own."""
+    lines: list[str] = []
+    for piece in pieces:
+        if lines and len(lines[-1] + separator + piece) <= width:
+            lines[-1] += separator + piece
+        else:
+            lines.append(piece)
+    return lines

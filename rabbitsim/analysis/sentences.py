@@ -18,6 +18,7 @@ from rabbitsim.model.topology import (
     Visit,
 )
 from rabbitsim.model.trace import ExchangeName, Fact, Fault, Flag, Refusal, Scope, SharedPrefetch, Unavailable
+from rabbitsim.text import capitalized
 
 MAX_LABEL_LENGTH = 24
 Owners = Mapping[str, str] | None  # for each server-named queue: the client after which a sentence names it
@@ -209,7 +210,8 @@ def sentence(fact: Fact, it: str = "it", owners: Owners = None) -> str:
     template = VARIANTS.get((kind, detail or (moves[0].source if moves else None))) or SENTENCES[kind]
     cause = CAUSES[detail].format(client=client) if isinstance(detail, Cause) else ""
     where = _queue(queue, owners)
-    return template.format(client=client, detail=detail, cause=cause, it=it, It=_up(it), queue=where, Queue=_up(where))
+    capitals = {"It": capitalized(it), "Queue": capitalized(where)}
+    return template.format(client=client, detail=detail, cause=cause, it=it, queue=where, **capitals)
 
 
 def round_trip_sentences(client: str, trip: RoundTrip) -> tuple[str, str]:
@@ -255,10 +257,6 @@ def _refusal(refusal: Refusal, client: str) -> str:
     if not refusal.method:
         act = f"closes the {what} of {client}"
     return f"The broker {act}: {refusal.code} {refusal.text.removesuffix('.')}. {refusal.fix}".rstrip()
-
-
-def _up(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _queue(name: str, owners: Owners = None) -> str:
@@ -342,15 +340,17 @@ def _topology_change(value: Declaration, appears: bool, owners: Owners) -> str:
         case Exchange():
             return f"{exchange_title(value)} {verb}."
         case Queue(exclusive=True) if not appears:
-            return f"{_up(_queue(value.name, owners))} {verb}. An exclusive queue is deleted with its connection."
+            return (
+                f"{capitalized(_queue(value.name, owners))} {verb}. An exclusive queue is deleted with its connection."
+            )
         case Queue():
-            return f"{_up(_queue(value.name))} {verb}."
+            return f"{capitalized(_queue(value.name))} {verb}."
         case Binding():
             key = f" with key '{value.key}'" if value.key else ""
             if value.arguments:  # only a headers exchange reads them, and it ignores the key
                 key = f" with the conditions {_conditions(value)}"
             verb = "is bound to" if appears else "is unbound from"
-            return f"{_up(_destination(value, owners))} {verb} '{value.source}'{key}."
+            return f"{capitalized(_destination(value, owners))} {verb} '{value.source}'{key}."
         case Subscription() if appears:
             options = _options(value)
             return f"{value.client} subscribes to {_queue(value.queue)}{f', with {options}' if options else ''}."

@@ -13,6 +13,7 @@ from ruamel.yaml.tag import Tag
 
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.input_file import InputFile
+from rabbitsim.text import capitalized
 
 MAX_BYTES = 2**20
 LARGEST_YAML = 2 * 2**20  # how much YAML of another tool is parsed for one source
@@ -114,7 +115,7 @@ def _without_quoting(text: str, file: object, index: int) -> InputError:
     lines = [*text.split("\n"), ""]
     # The parser reports an unrecognised key one line late.
     hint = _hint(lines[index]) or (NO_BREAK_SPACE if ":\u00a0" in lines[index - 1] else advice)
-    return InputError(f"this is not valid YAML. {hint[0].upper()}{hint[1:]}", file, index + 1)
+    return InputError(f"this is not valid YAML. {capitalized(hint)}", file, index + 1)
 
 
 def _hint(line: str) -> str | None:

@@ -18,7 +18,7 @@ from rabbitsim.render.diagram.graph import (
     NodeState,
     TextStyle,
 )
-from rabbitsim.text import plural, printable
+from rabbitsim.text import packed, plural, printable
 
 WIDEST_TITLE = 60  # characters
 SIGNS = {Change.ADDED: "+", Change.REMOVED: "−", Change.CHANGED: "~"}
@@ -137,22 +137,12 @@ def wrapped(text: str, style: TextStyle, width: int) -> list[Line]:
     text = printable(text)
     if len(text) <= width * 1.4:
         return [Line(text, style)]
-    lines = [""]
-    for piece in re.findall(rf"[^ ._:/-]{{1,{width}}}[ ._:/-]?|.", text):
-        if len(lines[-1]) + len(piece) > width + 1:
-            lines.append("")
-        lines[-1] += piece
+    lines = packed(re.findall(rf"[^ ._:/-]{{1,{width}}}[ ._:/-]?|.", text), width + 1)
     return [Line(line, style) for line in (lines if len(lines) < 10 else [*lines[:8], "…"])]
 
 
 def _joined(phrases: list[str], style: TextStyle, width: int) -> list[Line]:
-    lines: list[str] = []
-    for phrase in phrases:
-        if lines and len(lines[-1]) + len(phrase) + 3 <= width:
-            lines[-1] += f" · {phrase}"
-        else:
-            lines.append(phrase)
-    return [piece for line in lines for piece in wrapped(line, style, width)]
+    return [piece for line in packed(phrases, width, " · ") for piece in wrapped(line, style, width)]
 
 
 def _label_lines(labels: list[Label], style: TextStyle, limits: Limits) -> list[Line]:

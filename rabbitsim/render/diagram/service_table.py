@@ -10,7 +10,7 @@ from rabbitsim.render.diagram.geometry import MARGIN, Box
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode, Line, NodeKind, TextStyle
 from rabbitsim.render.diagram.scene import Mark, Scene, Shape, Text, UpwardText, ground, heading_marks, rounded
 from rabbitsim.render.diagram.themes import EDGE_STYLES, FONTS, Theme, mix
-from rabbitsim.text import printable
+from rabbitsim.text import printable, without_middle
 
 CELL, PADDING = 13.0, 5.0
 MIN_ROOM = 48.0  # for the words in the table's corner
@@ -74,8 +74,7 @@ def _column_name(node: GraphNode) -> str:
 
 
 def _short(name: str) -> str:
-    name, half = printable(name), LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+    return without_middle(printable(name), LONGEST_NAME)
 
 
 def _main(edges: Sequence[GraphEdge]) -> GraphEdge:

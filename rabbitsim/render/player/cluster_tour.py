@@ -10,7 +10,7 @@ from rabbitsim.grouping import grouped
 from rabbitsim.model.life import Kind
 from rabbitsim.model.trace import Fault, Unavailable
 from rabbitsim.render.player.chapters import Moment
-from rabbitsim.text import plural
+from rabbitsim.text import capitalized, plural
 
 MAX_NAMED = 3
 LOSSES: dict[object, str] = {
@@ -76,7 +76,7 @@ def _loss(rows: Rows, queues: list[str], longest: list[Period]) -> str:
     if len(queues) > 1:
         return f"{plural(len(queues), noun)} lose their {lost}, and are unavailable for up to {length}."
     who = rows.queue_in_words(name) if name in rows.owners else f"{noun} '{name}'"
-    return f"{who[0].upper()}{who[1:]} loses its {lost}, and is unavailable for {length}."
+    return f"{capitalized(who)} loses its {lost}, and is unavailable for {length}."
 
 
 def _election(outages: Outages, fault: Period) -> Iterator[Moment]:

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import accumulate
 
+from rabbitsim.text import packed, without_middle
+
 WORD = re.compile(r"[^ ._:/-]*[ ._:/-]|[^ ._:/-]+")  # with the separator that follows it
 MIN_PREFIX = 6  # characters. Dropping a shorter prefix saves too little
 
@@ -26,27 +28,20 @@ def short_names(names: Collection[str], width: int, lines: int) -> dict[str, str
 
 
 def elided(text: str, length: int) -> str:
-    """Return the text without its middle if it is too long. Similar names mostly differ at one of their ends."""
+    """Return the text without its middle if it is too long. Whole words are left out, if that is enough."""
     words, shortened = WORD.findall(text), text
     while len(shortened) > length and len(words) > 2:
         del words[middle := len(words) // 2]
         shortened = "".join([*words[:middle], "…", *words[middle:]])
-    return shortened if len(shortened) <= length else f"{text[: length // 2 - 1]}…{text[-(length // 2) :]}"
+    return shortened if len(shortened) <= length else without_middle(text, length)
 
 
 def broken(name: str, width: int) -> list[str]:
     """Return a name as lines of nearly equal length, so that its box is no wider than it has to be."""
     words = [word[at : at + width] for word in WORD.findall(name) for at in range(0, len(word), width)]
     count = math.ceil(len(name) / width) or 1
-    for limit in range(math.ceil(len(name) / count), len(name) + 1):
-        lines = [""]
-        for word in words:
-            if lines[-1] and len(lines[-1] + word) > limit:
-                lines.append("")
-            lines[-1] += word
-        if len(lines) <= count:
-            break
-    return lines
+    attempts = (packed(words, limit) for limit in range(math.ceil(len(name) / count), len(name) + 1))
+    return next(lines for lines in attempts if len(lines) <= count) or [""]
 
 
 def _common_prefix(names: set[str]) -> str:

@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from rabbitsim.render import palette
-from rabbitsim.text import printable
+from rabbitsim.text import printable, without_middle
 
 LONGEST_LABEL = 40
 WIDTH, PANEL_HEIGHT = 9.0, 3.4  # inches
@@ -39,10 +39,7 @@ def new_plot(height: float, width: float = WIDTH) -> Plot:
 
 def literal(name: str, longest: int = LONGEST_LABEL) -> str:
     """Return a user's text, shortened for a legend, and escaped so that matplotlib does not read it as mathematics."""
-    name = printable(name)
-    if len(name) > longest:
-        name = f"{name[: longest // 2 - 1]}…{name[-longest // 2 :]}"
-    return name.replace("$", r"\$")
+    return without_middle(printable(name), longest).replace("$", r"\$")
 
 
 def style(ax: Axes, title: str, y_label: str, x_label: str = "") -> None:

@@ -9,6 +9,7 @@ from rabbitsim.analysis.publishing_costs import Cost, Costs
 from rabbitsim.render import palette
 from rabbitsim.render.charts.chart import Categories, Chart, Series, Shape, Unit, from_zero
 from rabbitsim.render.reports.parts import Answer, Headline
+from rabbitsim.text import capitalized
 
 NOTICEABLE = 1.1  # a bystander whose messages take less than this many times as long is not slowed
 HARMFUL_WAIT_MS, HARMFUL_CPU = 1, 0.1  # flapping that adds less than this is not shown as trouble
@@ -52,8 +53,7 @@ def flapping_answer(costs: Costs) -> Answer:
 def _name(cost: Cost, costs: Costs) -> str:
     """Return a way's name. Its publisher is named too only if another publisher has the same way."""
     is_shared = sum(each.way == cost.way for each in costs.ways) > 1
-    way = cost.way.removeprefix("a ")
-    return way[0].upper() + way[1:] + (f" ({cost.publisher})" if is_shared else "")
+    return capitalized(cost.way.removeprefix("a ")) + (f" ({cost.publisher})" if is_shared else "")
 
 
 def _note(costs: Costs) -> str:

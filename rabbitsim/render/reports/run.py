@@ -12,7 +12,7 @@ from rabbitsim.model.trace import SECOND
 from rabbitsim.render.charts.chart import Chart
 from rabbitsim.render.charts.timeline import timeline
 from rabbitsim.render.reports.parts import Answer, Headline, fitting, sentences
-from rabbitsim.text import plural
+from rabbitsim.text import capitalized, plural
 
 # These findings are about the input or the model, so they do not say how the run went.
 REMARKS = ("definitions", "no-bindings", "not-modelled", "warmup-too-long", "ignored-setting")
@@ -60,9 +60,7 @@ def _node_faults(rows: Rows, summary: Json) -> str:
     lost, twice = sum(summary["lost"].values()), summary["duplicates"]
     losses = f"{plural(lost, 'message')} {_were(lost)}" if lost else "No message was"
     repeats = f"{twice:,} {_were(twice)}" if twice else "none was"
-    return (
-        f"{_what_failed(faults)}. {effect[0].upper()}{effect[1:]}. {losses} {_lost(summary)}, and {repeats} done twice."
-    )
+    return f"{_what_failed(faults)}. {capitalized(effect)}. {losses} {_lost(summary)}, and {repeats} done twice."
 
 
 def _what_failed(faults: list[Period]) -> str:

@@ -7,6 +7,8 @@ import re
 from html import escape
 from typing import NamedTuple
 
+from rabbitsim.text import capitalized
+
 
 class Term(NamedTuple):
     meaning: str  # a report shows this short text wherever it uses the term
@@ -16,7 +18,7 @@ class Term(NamedTuple):
 
     @property
     def definition(self) -> str:
-        return f"{self.meaning[0].upper()}{self.meaning[1:]} {self.more}".strip()
+        return f"{capitalized(self.meaning)} {self.more}".strip()
 
 
 TERMS = {
