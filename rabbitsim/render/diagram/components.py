@@ -156,12 +156,7 @@ def _with_equal_widths(nodes: list[PlacedNode], columns: list[int]) -> list[Plac
     widest: dict[tuple[int, str], float] = defaultdict(float)
     for node, group in zip(nodes, groups, strict=True):
         widest[group] = max(widest[group], node.box.width)
-
-    def widened(node: PlacedNode, width: float) -> PlacedNode:
-        room = node.room._replace(width=node.room.width + width - node.box.width)
-        return node if width == node.box.width else replace(node, box=node.box._replace(width=width), room=room)
-
-    return [widened(node, widest[group]) for node, group in zip(nodes, groups, strict=True)]
+    return [node.widened(widest[group]) for node, group in zip(nodes, groups, strict=True)]
 
 
 def _retry_queue_pairs(graph: Graph, index: dict[Id, int], columns: list[int]) -> list[Pair]:

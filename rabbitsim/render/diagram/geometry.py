@@ -107,6 +107,10 @@ class PlacedNode:
     def moved(self, dx: float, dy: float) -> "PlacedNode":
         return replace(self, box=self.box.moved(dx, dy), room=self.room.moved(dx, dy))
 
+    def widened(self, width: float) -> "PlacedNode":
+        room = self.room._replace(width=self.room.width + (width - self.box.width))
+        return replace(self, box=self.box._replace(width=width), room=room)
+
 
 @dataclass(frozen=True, slots=True)
 class PlacedEdge:

@@ -130,7 +130,7 @@ def _layout(lanes: list[Lane], form: Form) -> Json:
         for index, node in enumerate(side):
             y = top + PITCH * index
             if side is left:
-                node = _widened(node, width).moved(0, y)
+                node = node.widened(width).moved(0, y)
                 wire = [node.box.right, broker.x]
             else:
                 node = node.moved(broker.right + form.right, y)
@@ -157,11 +157,6 @@ def _client(lane: Lane, title: str, form: Form) -> PlacedNode:
     room = Box(before, PADDING + height - 1, max(width, row), LINE)
     # The title counts the replicas. A stack of boxes would make each lane taller.
     return PlacedNode(lane.kind, (lane.title,), "", Box(0, 0, room.right + after, CLIENT_HEIGHT), (line,), room)
-
-
-def _widened(node: PlacedNode, width: float) -> PlacedNode:
-    room = node.room._replace(width=node.room.width + width - node.box.width)
-    return replace(node, box=node.box._replace(width=width), room=room)
 
 
 def _placed(node: PlacedNode, wire: list[float], lane: Lane) -> Json:
