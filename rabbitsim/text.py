@@ -54,3 +54,9 @@ def packed(pieces: Iterable[str], width: int, separator: str = "") -> list[str]:
         else:
             lines.append(piece)
     return lines
+
+
+def natural(text: str) -> tuple[list[str | int], str]:
+    """Return a key for natural sorting: shard-2 comes before shard-10, and case is ignored."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text

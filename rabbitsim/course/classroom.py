@@ -1,7 +1,6 @@
 """Reads the progress files of a class, and shows who solved which exercise."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from rabbitsim.course.attempts import FORMAT, Attempt, ProgressFile
 from rabbitsim.errors import InputError
 from rabbitsim.render import report
 from rabbitsim.scenario.input_file import read_input
-from rabbitsim.text import plural
+from rabbitsim.text import natural, plural
 
 MOST_STUCK = 5  # exercises in the second table
 LEGEND = "ok 2: solved at the second attempt. STUCK 4: four attempts, and not solved. A dash: not tried."
@@ -34,7 +33,7 @@ class ClassProgress:
     def __init__(self, learners: dict[str, dict[str, Standing]], warnings: list[str]) -> None:
         """`learners` has each learner's standing in each exercise that the learner has tried."""
         self.learners, self.warnings = learners, warnings
-        self.exercises = sorted({name for tried in learners.values() for name in tried}, key=_natural_order)
+        self.exercises = sorted({name for tried in learners.values() for name in tried}, key=natural)
 
     def headline(self) -> list[str]:
         stuck = "" if self.stuck() else " Nobody is stuck."
@@ -96,7 +95,7 @@ def class_progress(*sources: str | os.PathLike[str]) -> ClassProgress:
         attempts.setdefault(key, set()).update(progress.attempts)
     if not names:
         raise problems[0] if problems else InputError("name the learners' progress files, or the folder that has them.")
-    learners = {names[key]: _standings(attempts[key]) for key in sorted(names, key=_natural_order)}
+    learners = {names[key]: _standings(attempts[key]) for key in sorted(names, key=natural)}
     return ClassProgress(learners, [f"{problem} The table leaves it out." for problem in problems])
 
 
@@ -132,8 +131,3 @@ def _standings(attempts: set[Attempt]) -> dict[str, Standing]:
         if not so_far.solved:
             standings[attempt.exercise] = Standing(attempt.solved, so_far.attempts + 1)
     return standings
-
-
-def _natural_order(name: str) -> str:
-    """Return a key that sorts 2a before 10a."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)

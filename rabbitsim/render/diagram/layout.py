@@ -39,10 +39,9 @@ from rabbitsim.render.diagram.graph import (
     TextStyle,
     needs_frames,
 )
-from rabbitsim.render.diagram.ordering import natural
 from rabbitsim.render.diagram.themes import EDGE_STYLES
 from rabbitsim.render.diagram.wrapping import in_rows, rows_for
-from rabbitsim.text import printable
+from rabbitsim.text import natural, printable
 
 GAP, PADDING = 16.0, 7.0
 # How much wider than its text each kind of node is.

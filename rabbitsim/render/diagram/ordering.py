@@ -1,18 +1,10 @@
 """Sorts nodes, edges and labels, so that a topology gives the same picture whatever the order in its file."""
 
-import re
 from dataclasses import replace
 
 from rabbitsim.model.topology import Topology
 from rabbitsim.render.diagram.graph import Graph, GraphEdge, GraphNode, Id, NodeKind
-
-Natural = tuple[list[str | int], str]
-
-
-def natural(text: str) -> Natural:
-    """Return a key for natural sorting: shard-2 comes before shard-10, and case is ignored."""
-    parts = re.split(r"([0-9]+)", text.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
+from rabbitsim.text import natural
 
 
 def in_order(graph: Graph) -> Graph:
@@ -39,6 +31,6 @@ def named_after_owners(graph: Graph, topology: Topology) -> Graph:
     return in_order(Graph.of(graph.vhost, nodes, map(moved, graph.edge_records())))
 
 
-def _sort_key(node: GraphNode) -> tuple[int, int, Natural]:
+def _sort_key(node: GraphNode) -> tuple[object, ...]:
     """Return a sort key: by kind and name, except that retry queues follow other queues, shortest delay first."""
     return list(NodeKind).index(node.kind), node.retry_delay or 0, natural(node.name)

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from rabbitsim.model.finding import CODES, Finding
 from rabbitsim.model.routing_findings import ListFinding
 from rabbitsim.render.diagram import details
-from rabbitsim.render.diagram.ordering import natural
 from rabbitsim.render.pages.exchange_page import queues_behind
 from rabbitsim.render.pages.markdown import bullets, cell, code, page, sentence, table, text, toctree
 from rabbitsim.render.pages.wording import Wording, every
-from rabbitsim.text import plural
+from rabbitsim.text import natural, plural
 
 NOTICE = "`rabbitsim docs` writes these pages. To change them, change their sources and run the command again."
 

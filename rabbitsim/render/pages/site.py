@@ -9,7 +9,6 @@ from rabbitsim.checksums import with_checksum
 from rabbitsim.model.finding import Finding
 from rabbitsim.model.messaging import Messaging
 from rabbitsim.render.diagram.graph import EdgeKind, Graph, GraphEdge, GraphNode, NodeKind
-from rabbitsim.render.diagram.ordering import natural
 from rabbitsim.render.diagram.picture import Diagram
 from rabbitsim.render.pages import pictures
 from rabbitsim.render.pages.exchange_page import exchange_page, queues_behind
@@ -18,6 +17,7 @@ from rabbitsim.render.pages.index_page import index_page
 from rabbitsim.render.pages.markdown import image
 from rabbitsim.render.pages.service_page import service_page
 from rabbitsim.render.pages.wording import Wording
+from rabbitsim.text import natural
 
 INDEX, MAP, OVERVIEW = "index.md", "service-map.svg", "overview.svg"
 FOLDERS = SERVICES, EXCHANGES = "services", "exchanges"
