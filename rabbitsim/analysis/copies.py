@@ -24,7 +24,7 @@ class Copies:
 
     def at(self, *places: Place) -> Array:
         """Return for each copy whether it is in one of these places."""
-        return np.isin(self.places, [CODES[place] for place in places])
+        return np.array([place in places for place in CODES]).take(self.places)
 
     def began_as(self, *kinds: Kind) -> Array:
         """Return for each copy whether its first row has one of these kinds."""

@@ -168,7 +168,7 @@ class Rows:
         """Return for each copy its last row whose fact passes a test, or `len(self.times)` if there is none."""
         passing, found = self.where(test), np.full(len(self.parents), len(self.times), np.uint32)
         for part in chunks(passing):
-            found[self.copies[part]] = part
+            found.put(self.copies.take(part), part)
         return found
 
     def time_of(self, rows: Array) -> Array:
@@ -182,7 +182,7 @@ class Rows:
         return int(self.numbers[self.copies[row]])
 
     def numbers_at(self, rows: Array) -> Array:
-        return self.numbers[self.copies[rows]]
+        return self.numbers.take(self.copies.take(rows))  # twice as quick as [] with an index of 32 bits
 
     def facts_in(self, rows: Array) -> list[Fact]:
         """Return the different facts that these rows have."""
@@ -218,7 +218,7 @@ class Rows:
         """Return `value(fact)` for each row."""
         table: Array = np.zeros(len(self.facts), dtype)
         table[self._totals > 0] = [value(fact) for fact, _ in self.counts]
-        fact_ids = self.fact_ids if rows is None else self.fact_ids[rows]
+        fact_ids = self.fact_ids if rows is None else self.fact_ids.take(rows)
         return np.concatenate([table.take(part) for part in chunks(fact_ids)])
 
     def where(self, test: Callable[[Fact], Any]) -> Array:
@@ -271,4 +271,4 @@ class Rows:
 
     def latencies(self, rows: Array) -> Array:
         """Return for each row the time since its message was due to be sent."""
-        return self.times[rows] - self.due[self.numbers_at(rows)]
+        return self.times.take(rows) - self.due.take(self.numbers_at(rows))

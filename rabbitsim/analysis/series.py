@@ -52,7 +52,7 @@ def levels(rows: Rows, place: Place, key: Callable[[Fact], str | None]) -> Itera
     """Yield the number of copies in a place, for each key. Changes within one call to the broker do not show."""
     changes = np.array([fact.change(place) for fact in rows.facts], np.int8)
     for name, moves in rows.grouped(lambda fact: key(fact) if fact.change(place) else None):
-        times, values = rows.times[moves], np.cumsum(changes[rows.fact_ids[moves]], dtype=np.int32)
+        times, values = rows.times.take(moves), np.cumsum(changes.take(rows.fact_ids.take(moves)), dtype=np.int32)
         settled = np.append(times[1:] != times[:-1], True)
         before_pauses = np.searchsorted(moves, rows.trace.pauses) - 1
         settled[before_pauses] = True

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 import simpy
@@ -10,6 +12,8 @@ from rabbitsim.clients.channel import Delivery, Steps
 from rabbitsim.model.environment import Environment
 
 MAX_UNPACKED = 10_000
+FIELDS = [each.name for each in fields(Delivery)]
+fields_of = attrgetter(*FIELDS)
 
 
 class Buffer:
@@ -33,7 +37,7 @@ class Buffer:
 
     def put(self, delivery: Delivery) -> None:
         if self._packed or len(self.items) >= MAX_UNPACKED:
-            self._packed.extend(delivery)
+            self._packed.extend(fields_of(delivery))
         else:
             self.items.append(delivery)
         if self.idle or self.unstarted:
@@ -46,7 +50,7 @@ class Buffer:
 
     def take(self) -> Delivery:
         if self._packed:
-            self.items.append(Delivery._make([self._packed.popleft() for _ in Delivery._fields]))
+            self.items.append(Delivery(*[self._packed.popleft() for _ in FIELDS]))
         return self.items.popleft()
 
     def sleep(self) -> simpy.Event:

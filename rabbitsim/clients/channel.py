@@ -1,7 +1,8 @@
 """All that a client sees of the broker: an endpoint to connect to, a channel, and deliveries."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Final, Protocol, TypeVar
 
 import simpy
 
@@ -21,13 +22,16 @@ Steps = Generator[simpy.Event, Any, T]
 CRASH = "the consumer has crashed"  # the cause of the `simpy.Interrupt` that ends its processes
 
 
-class Delivery(NamedTuple):
-    tag: int
-    queue: str
-    redelivered: bool
-    headers: Table | None  # the published headers, and those that the queue adds, such as x-stream-offset
-    message: Message
-    copy: int  # the delivery's identity in the trace
+@dataclass(slots=True)
+class Delivery:
+    """Its fields are `Final`, because a frozen dataclass takes several times as long to make."""
+
+    tag: Final[int]
+    queue: Final[str]
+    redelivered: Final[bool]
+    headers: Final[Table | None]  # the published headers, and those that the queue adds, such as x-stream-offset
+    message: Final[Message]
+    copy: Final[int]  # the delivery's identity in the trace
 
 
 class Channel(Protocol):

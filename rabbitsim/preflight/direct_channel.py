@@ -74,8 +74,7 @@ class DirectChannel:
     def delivery_of(self, entry: Entry) -> Delivery:
         queue = entry.consumer.queue
         headers = queue.properties_of(entry).headers
-        fields = entry.delivery_tag, queue.name, entry.redelivered, headers, entry.message, entry.copy
-        return tuple.__new__(Delivery, fields)  # twice as quick as Delivery(*fields)
+        return Delivery(entry.delivery_tag, queue.name, entry.redelivered, headers, entry.message, entry.copy)
 
     # Opening and closing.
 
