@@ -28,7 +28,7 @@ class Cpu:
     def __init__(self, env: Environment, cores: int) -> None:
         self.env = env
         self.free_at = [0] * cores  # when each core is free, as a heap
-        self.waiting: deque[Callable[[int], object]] = deque()  # the jobs that wait for a core, first come first served
+        self.waiting: deque[Callable[[], object]] = deque()  # the jobs that wait for a core, first come first served
         self.spent = 0
         self._times, self._totals = array("q"), array("q")  # samples of `spent`
         self._next_sample = 0
@@ -58,14 +58,13 @@ class Cpu:
         self._sample(max([end, *self._times[-1:]]) + 1)
         return CpuUse(len(self.free_at), self._times, self._totals)
 
-    def request(self, now: int, job: Callable[[int], object]) -> None:
-        """Call `job` with the time, as soon as a core is free."""
-        if not self.waiting and self.free_at[0] <= now and not self.is_frozen:
-            job(now)
-            return
+    def has_free_core(self, now: int) -> bool:
+        return not self.waiting and self.free_at[0] <= now and not self.is_frozen
+
+    def wait_for_core(self, job: Callable[[], object]) -> None:
         self.waiting.append(job)
         if not self._is_serving:
-            self._serve_when_free(now)
+            self._serve_when_free(self.env.now)
 
     def set_frozen(self, is_frozen: bool) -> None:
         self.is_frozen = is_frozen
@@ -74,7 +73,10 @@ class Cpu:
 
     def charge(self, cost: int) -> None:
         """Spend CPU time on work that no connection waits for."""
-        self.request(self.env.now, lambda now: self.spend(now, cost))
+        if self.has_free_core(now := self.env.now):
+            self.spend(now, cost)
+        else:
+            self.wait_for_core(lambda: self.spend(self.env.now, cost))
 
     def _serve_when_free(self, now: int) -> None:
         self._is_serving = not self.is_frozen
@@ -84,7 +86,7 @@ class Cpu:
     def _serve(self, _: object) -> None:
         now = self.env.now
         while self.waiting and self.free_at[0] <= now and not self.is_frozen:
-            self.waiting[0](now)
+            self.waiting[0]()
             self.waiting.popleft()  # removed only now, so that any job which this job requests has to wait
         self._is_serving = False
         if self.waiting:

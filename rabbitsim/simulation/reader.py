@@ -40,12 +40,14 @@ class Reader:
 
     def _plan_read(self, now: int, arrives: int) -> None:
         self._reads_at = arrives if arrives > self._busy_until else self._busy_until
-        simpy.Timeout(self.env, self._reads_at - now).callbacks.append(self._wait_for_core)
+        simpy.Timeout(self.env, self._reads_at - now).callbacks.append(self._run)
 
-    def _wait_for_core(self, _: simpy.Event) -> None:
-        self.cpu.request(self._reads_at, self._run)
-
-    def _run(self, now: int) -> None:
+    def _run(self, timer: simpy.Event | None = None) -> None:
+        """The request's timer calls this. If no core is free, the CPU calls this again later."""
+        now = self._reads_at if timer else self.env.now
+        if timer and not self.cpu.has_free_core(now):
+            self.cpu.wait_for_core(self._run)
+            return
         _, operation, argument = self.requests[0]
         if (cost := operation(argument)) is None:
             self._is_paused = True
