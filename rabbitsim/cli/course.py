@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rabbitsim import files
+from rabbitsim import checksums, files
 from rabbitsim.cli.output import print_tables, warn
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.input_file import LARGEST_FILE
@@ -21,7 +21,6 @@ from rabbitsim.text import plural, print_note
 
 START_PAGE = "00-start.ipynb"
 DEFAULT_FOLDER = Path("rabbitsim-course")
-RELEASE = "0.4.0"  # the release in which the lessons last changed. It is stored in the metadata of each copy
 # A file's name in quotes, or as a value in YAML.
 FILE_NAME = re.compile(r"""(?:["']|: )(?:\./)?(\w[\w/ .-]{0,99}?\.\w+)(?=["'\r\n,}]|\Z)""")
 
@@ -96,15 +95,16 @@ def _copy_lessons(folder: Path, answers: bool) -> None:
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
     files.create_all(folder, missing)
     print_note(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
-    existing = [_read_notebook(folder / name) for name in contents if name.endswith(".ipynb") and name not in missing]
-    if outdated := [each for each in existing if each and not _is_of_this_release(each)]:
-        is_unmarked = any("rabbitsim" not in each["metadata"] for each in outdated)  # copies from 0.1.0 have no mark
-        failing = " In a lesson from 0.1.0, some cells will fail." if is_unmarked else ""
+    copies = ((_read_notebook(folder / name), lesson) for name, lesson in _lessons().items())
+    if outdated := sum(not _is_copy_of(lesson, copy) for copy, lesson in copies if copy):
+        from importlib.metadata import version
+
+        release = version("rabbitsim")
         print_note(
-            f"The folder holds {plural(len(outdated), 'lesson')} from another release of rabbitsim. Your work there "
-            f"stays as it is.{failing} For the lessons of {RELEASE}, name a new folder:"
+            f"The folder holds {plural(outdated, 'lesson')} from another release of rabbitsim. Your work there stays "
+            f"as it is, but some cells may fail. For the lessons of {release}, name a new folder:"
         )
-        print_note(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{RELEASE}')}")
+        print_note(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{release}')}")
     elif len(missing) < len(contents):
         print_note(
             "The others are there already, and stay as they are. For a fresh copy of one, delete it and run this again."
@@ -124,14 +124,19 @@ def _lessons() -> dict[str, Notebook]:
     return {path.name: json.loads(path.read_bytes()) for path in sorted(files.bundled("notebooks").glob("*.ipynb"))}
 
 
-def _is_of_this_release(notebook: Notebook) -> bool:
-    return bool(notebook["metadata"].get("rabbitsim") == RELEASE)
+def _mark(lesson: Notebook) -> str:
+    """Return the checksum of a lesson's text and code. A copy keeps it in its metadata, whatever the learner edits."""
+    return checksums.checksum(json.dumps([cell["source"] for cell in lesson["cells"]]).encode())
+
+
+def _is_copy_of(lesson: Notebook, copy: Notebook) -> bool:
+    return bool(copy["metadata"].get("rabbitsim") == _mark(lesson))
 
 
 def _course_files(answers: bool) -> dict[str, bytes | str]:
     contents: dict[str, bytes | str] = {}
     for name, notebook in _lessons().items():
-        notebook["metadata"]["rabbitsim"] = RELEASE
+        notebook["metadata"]["rabbitsim"] = _mark(notebook)
         if not answers:
             _hide_answers(notebook)
         contents[name] = json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
@@ -186,7 +191,9 @@ def _notebooks_to_publish(folder: Path) -> dict[str, Notebook]:
             raise InputError(f"the course has its own {path.stem}.html. Give this notebook another name.", path)
         if (saved := _read_notebook(path)) is None:
             print_note(f"Warning: {path} is not a notebook that can be read, and is left out.")
-        elif path.name not in notebooks or (_is_of_this_release(saved) and _was_run(saved)):
+        elif path.name in notebooks and not _is_copy_of(notebooks[path.name], saved):
+            print_note(f"Warning: {path} is from another release, and is left out. To publish it too, rename it.")
+        elif path.name not in notebooks or _was_run(saved):
             notebooks[path.name] = saved
             print_note(f"Taking {path} as it was saved.")
             code = [cell for cell in saved["cells"] if cell["cell_type"] == "code"]

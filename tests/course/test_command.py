@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import shlex
@@ -64,15 +65,31 @@ def test_a_folder_from_an_earlier_release_stays_whole_and_is_told_of_the_new_les
     assert "durable=True" in Path(new, "01-simple-queue.ipynb").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(("marks", "fails"), [([None], True), (["0.2.0"], False), (["0.2.0", None], True)])
-def test_only_the_lessons_of_the_first_release_are_said_to_fail(tmp_path, capsys, marks, fails):
-    for name, mark in zip(("01-simple-queue", "06-rpc"), marks, strict=False):
-        metadata = {"rabbitsim": mark} if mark else {}
-        (tmp_path / f"{name}.ipynb").write_text(json.dumps({"cells": [], "metadata": metadata}))
+def test_a_copy_is_outdated_when_its_lesson_has_changed_and_not_when_the_learner_edits_it(
+    tmp_path, capsys, monkeypatch
+):
     command.course(tmp_path, open_lab=False)
-    told = capsys.readouterr().err
-    assert "another release" in told
-    assert ("will fail" in told) == fails
+    edited = json.loads((tmp_path / "06-rpc.ipynb").read_bytes())
+    edited["cells"][0]["source"] = ["my notes"]
+    (tmp_path / "06-rpc.ipynb").write_text(json.dumps(edited))
+    command.course(tmp_path, open_lab=False)
+    assert "another release" not in capsys.readouterr().err
+
+    next_release = command._lessons()
+    next_release["01-simple-queue.ipynb"]["cells"][-1]["source"].append("One more sentence.")
+    monkeypatch.setattr(command, "_lessons", lambda: copy.deepcopy(next_release))
+    command.course(tmp_path, open_lab=False)
+    assert "1 lesson from another release" in capsys.readouterr().err
+    command.course(tmp_path, html=True)
+    [warning] = (line for line in capsys.readouterr().err.splitlines() if "another release" in line)
+    assert "01-simple-queue.ipynb" in warning
+    assert "One more sentence." in (tmp_path / "01-simple-queue.html").read_text(encoding="utf-8")
+
+
+def test_the_copies_of_releases_0_4_to_0_6_all_have_one_mark_and_count_as_outdated(tmp_path, capsys):
+    (tmp_path / "06-rpc.ipynb").write_text(json.dumps({"cells": [], "metadata": {"rabbitsim": "0.4.0"}}))
+    command.course(tmp_path, open_lab=False)
+    assert "1 lesson from another release" in capsys.readouterr().err
 
 
 def test_handouts_link_to_each_other_and_need_no_jupyter(tmp_path, monkeypatch):
