@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from rabbitsim import checksums, files
+from rabbitsim.analysis.formatting import listing
 from rabbitsim.cli.output import print_tables, warn
 from rabbitsim.errors import InputError
 from rabbitsim.scenario.input_file import LARGEST_FILE
@@ -101,7 +102,7 @@ def _copy_lessons(folder: Path, answers: bool) -> None:
 
         release = version("rabbitsim")
         print_note(
-            f"The folder holds {plural(outdated, 'lesson')} from another release of rabbitsim. Your work there stays "
+            f"The folder holds {plural(outdated, 'notebook')} from another release of rabbitsim. Your work there stays "
             f"as it is, but some cells may fail. For the lessons of {release}, name a new folder:"
         )
         print_note(f"  rabbitsim course {shlex.quote(f'{folder.resolve()}-{release}')}")
@@ -185,20 +186,25 @@ def _write_site(folder: Path, answers: bool, force: bool) -> None:
 
 def _notebooks_to_publish(folder: Path) -> dict[str, Notebook]:
     """Return the lessons and the notebooks in `folder`. A copy that was run to its end replaces its original lesson."""
-    notebooks = _lessons()
+    notebooks, outdated = _lessons(), []
     for path in sorted(folder.glob("*.ipynb")):
         if path.stem.lower() in ("index", "playground"):
             raise InputError(f"the course has its own {path.stem}.html. Give this notebook another name.", path)
         if (saved := _read_notebook(path)) is None:
             print_note(f"Warning: {path} is not a notebook that can be read, and is left out.")
         elif path.name in notebooks and not _is_copy_of(notebooks[path.name], saved):
-            print_note(f"Warning: {path} is from another release, and is left out. To publish it too, rename it.")
-        elif path.name not in notebooks or _was_run(saved):
+            outdated.append(path.name)
+        elif path.name not in notebooks or (_was_run(saved) and saved["cells"] != notebooks[path.name]["cells"]):
             notebooks[path.name] = saved
             print_note(f"Taking {path} as it was saved.")
             code = [cell for cell in saved["cells"] if cell["cell_type"] == "code"]
             if code and not any(cell.get("outputs") for cell in code):
                 print_note(f"Warning: {path} has no saved outputs, so its page shows no results. Run it and save it.")
+    if outdated:
+        print_note(
+            f"Warning: the current lessons are published in place of these copies from another release: "
+            f"{listing(outdated)}. To publish a copy too, rename it."
+        )
     return dict(sorted(notebooks.items()))
 
 

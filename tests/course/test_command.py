@@ -79,7 +79,7 @@ def test_a_copy_is_outdated_when_its_lesson_has_changed_and_not_when_the_learner
     next_release["01-simple-queue.ipynb"]["cells"][-1]["source"].append("One more sentence.")
     monkeypatch.setattr(command, "_lessons", lambda: copy.deepcopy(next_release))
     command.course(tmp_path, open_lab=False)
-    assert "1 lesson from another release" in capsys.readouterr().err
+    assert "1 notebook from another release" in capsys.readouterr().err
     command.course(tmp_path, html=True)
     [warning] = (line for line in capsys.readouterr().err.splitlines() if "another release" in line)
     assert "01-simple-queue.ipynb" in warning
@@ -89,7 +89,7 @@ def test_a_copy_is_outdated_when_its_lesson_has_changed_and_not_when_the_learner
 def test_the_copies_of_releases_0_4_to_0_6_all_have_one_mark_and_count_as_outdated(tmp_path, capsys):
     (tmp_path / "06-rpc.ipynb").write_text(json.dumps({"cells": [], "metadata": {"rabbitsim": "0.4.0"}}))
     command.course(tmp_path, open_lab=False)
-    assert "1 lesson from another release" in capsys.readouterr().err
+    assert "1 notebook from another release" in capsys.readouterr().err
 
 
 def test_handouts_link_to_each_other_and_need_no_jupyter(tmp_path, monkeypatch):
