@@ -124,14 +124,17 @@ class UserProcesses:
         return event
 
     def stuck(self, since: float) -> list[StuckHandler]:
-        """Return the processes that have waited since before this time, if no process waits for time to pass."""
-        waits = [(each, _parts(process.target)) for process, each in self.running.items() if process and process.target]
-        if any(isinstance(part, simpy.Timeout) for _, parts in waits for part in parts):
+        """Return the processes that have waited since before this time, if no process is sure to go on."""
+        waits = [(each, process.target) for process, each in self.running.items() if process and process.target]
+        # A run that was stopped can leave events that are due, such as the start of a process.
+        if any(event.triggered or any(isinstance(part, simpy.Timeout) for part in _parts(event)) for _, event in waits):
             return []
         return [
             StuckHandler(each.worker.group, each.worker.number, each.waits_since, _line_of(each.code))
-            for each, parts in waits
-            if each.waits_since < since and each.worker.is_unfinished and not isinstance(parts[0], simpy.Process)
+            for each, event in waits
+            if each.waits_since < since
+            and each.worker.is_unfinished
+            and not isinstance(_parts(event)[0], simpy.Process)
         ]
 
 

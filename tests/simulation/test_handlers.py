@@ -287,6 +287,20 @@ def test_an_exception_in_a_process_is_reported_once_whether_or_not_the_handler_w
     assert 'at `raise ValueError("late")`' in repr(result)
 
 
+@pytest.mark.parametrize("backlog", [2, 200])
+def test_a_typo_is_no_deadlock(backlog):
+    def handler(message, worker):
+        yield worker.slep("10ms")
+
+    given = {"queues": {"q": {"backlog": backlog}}, "consumers": {"w": {"queue": "q", "concurrency": 2}}}
+    codes = [each.code for each in rabbitsim.run(given, handlers={"w": handler}).findings]
+    assert "handler-raised" in codes
+    assert "handler-stuck" not in codes
+    warnings = " ".join(rabbitsim.compare(given, prefetch=[1, 2], runs=1, handlers={"w": handler}).warnings)
+    assert "Fix the handler's code." in warnings
+    assert "attempts`" not in warnings
+
+
 @pytest.mark.parametrize("top", [{}, {"duration": "10s"}])
 def test_a_deadlock_is_named(top):
     def handler(message, worker):

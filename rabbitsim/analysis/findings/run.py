@@ -19,7 +19,7 @@ def handler_raised(evidence: Evidence) -> Iterator[Finding]:
             "handler-raised",
             f"The handler of {error.consumer} raised {error.exception} {plural(error.count, 'time')}, first on message "
             f"{error.message}{error.line and f' at `{error.line}`'}{error.text and f': {error.text}'}. {meaning}. "
-            "The traceback is in summary['handler_errors'].",
+            "A run's summary has the traceback, in `handler_errors`.",
             message=error.message,
         )
 
