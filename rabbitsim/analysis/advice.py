@@ -18,7 +18,8 @@ SATURATED = 0.9  # a consumer that works for this share of the time cannot do mu
 FULL_LOAD = 0.995  # rounds to 100%
 MUCH_LONGER = 1.25  # one publisher's latency is mentioned if it differs by this factor
 MAX_CONDITIONS = 5  # for more conditions, only the table says what is lost or repeated
-BOUNDS = ("resource-bound", "link-bound", "hot-shard", "consumer-down")  # no prefetch or replicas can fix these
+# No prefetch or replicas can fix these.
+BOUNDS = ("resource-bound", "link-bound", "broker-bound", "hot-shard", "consumer-down")
 CAUSES = (*SUSPECTS, "consumer-down", "overloaded")
 WHY_SLOW = {
     "prefetch-too-small": ", because consumers wait for messages",
@@ -44,7 +45,7 @@ def shortfalls(goals: Sequence[Goal], runs: Sequence[Json]) -> list[str]:
     if missed := misses(goals, runs):
         return missed
     if any(run["growth_per_s"] > 0 for run in runs):
-        queues = sorted({each.growing for run in runs for each in run["stages"].values()} - {""}) or ["the queue"]
+        queues = sorted({each.growing for run in runs for each in run["stages"].values()} - {""}) or ["the backlog"]
         return [f"{listing(queues, 3)} keep{'s' * (len(queues) == 1)} growing"]
     # At a load just over 100%, a queue grows too slowly for a short run to show it.
     for name in runs[0]["stages"] if goals else ():
@@ -194,7 +195,7 @@ def _flaw(candidate: Candidate, flaw: str, chosen: Candidate) -> str:
     return {
         "stopped": "the run never ends",
         "loss": f"{candidate.share('lost'):.0%} of the messages are lost",
-        "behind": f"the consumers do not keep up, and leave {number(row['waiting'])} messages waiting",
+        "behind": f"the work falls behind, and {number(row['waiting'])} messages are left waiting",
         "work": f"throughput is only {number(candidate.throughput)} messages a second{why}",
         "lost": f"the number of lost messages is {number(row['lost'])} instead of {number(other['lost'])}",
         "silent": (
@@ -212,7 +213,8 @@ def _all_overloaded(candidates: Sequence[Candidate], is_prefetch: bool) -> Advic
     best = max(candidates, key=lambda each: each.throughput)
     if outage := finding_of(best, ["consumer-down"]):
         return Advice(None, "No setting keeps up, because of an outage.", outage)
-    text = f"The consumers are overloaded with every {'prefetch' if is_prefetch else 'setting'} that was tried. "
+    who = "The broker is" if finding_of(best, ["broker-bound"]) else "The consumers are"
+    text = f"{who} overloaded with every {'prefetch' if is_prefetch else 'setting'} that was tried. "
     text += f"The best result is {number(best.throughput)} messages a second, with {best.name}."
     if (bound := finding_of(best, BOUNDS)) or not is_prefetch:
         return Advice(None, text, bound)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rabbitsim.analysis.consumers import Consumers, Period
-from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import Level
+from rabbitsim.analysis.outages import Outages
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.analysis.series import Level, levels
 from rabbitsim.model.life import Cause, Kind, Place
 from rabbitsim.model.topology import Subscription
 from rabbitsim.model.trace import SECOND, Fact
@@ -22,6 +23,7 @@ WAITING = (Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.INBOX)
 PARTS = 40  # the time of publishing is divided into this many parts
 HALF, LAST_PARTS = PARTS // 2, PARTS // 10
 CLEAR_RISE = 2.5  # a backlog grows if it rises this many times its swing. A random walk does so once in 200 runs
+LONGER_WAIT = SECOND // 10  # of unread messages. With less, they count as read in time
 CHANCE = 2  # arrivals can exceed the capacity by this many standard deviations, by chance alone
 
 
@@ -53,10 +55,9 @@ class _Line(NamedTuple):
 def loads(consumers: Consumers, mean_work: Mapping[str, MeanWork]) -> list[Load]:
     """Only publishers with a rate count, because the others are meant to build a backlog."""
     rows = consumers.rows
-    sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in rows.run.scheduled)
-    if not len(sent) or rows.times[sent[-1]] - rows.times[sent[0]] < PARTS:
+    sent, edges = _scheduled_publishing(rows)
+    if not len(edges):
         return []
-    edges = np.linspace(rows.times[sent[0]], rows.times[sent[-1]], PARTS + 1).round().astype(np.int64)
     seconds, held_back, found = int(edges[-1] - edges[HALF]) / SECOND, _held_back(rows), []
     for (queue, reader), line in _lines(rows, edges).items():
         periods = [each for each in consumers.periods.get(queue, ()) if reader in ("", each.subscription.client)]
@@ -75,6 +76,30 @@ def loads(consumers: Consumers, mean_work: Mapping[str, MeanWork]) -> list[Load]
             growth = excess
         found.append(Load(queue, working, offered, capacity, growth, int(sent[-1])))
     return found
+
+
+def unread_growth(rows: Rows, outages: Outages) -> float:
+    """Return how many more messages are published each second than the broker reads. They reach no queue yet."""
+    _, edges = _scheduled_publishing(rows)
+    if not len(edges):
+        return 0
+    unread = dict(levels(rows, Place.OUTBOUND, lambda fact: ""))[""].at(edges)
+    is_reading = np.ones(PARTS, bool)  # an alarm or an outage is no overload
+    for fault in (each for each in outages.faults if each.name not in (*rows.run.clients, *rows.run.pools)):
+        is_reading &= (edges[1:] < fault.start) | (fault.end < edges[:-1])
+    if not (rise := _steady_rise(np.diff(unread), is_reading)):
+        return 0
+    # A rising rate also puts more and more messages on the network. Then they do not wait longer and longer.
+    reads = rows.grouped(lambda f: f.client if f.kind is Kind.ROUTED and f.client in rows.run.scheduled else None)
+    waits_longer = any(np.ptp(rows.latencies(own)) >= LONGER_WAIT for _, own in reads)
+    return rise * HALF * SECOND / int(edges[-1] - edges[HALF]) if waits_longer else 0
+
+
+def _scheduled_publishing(rows: Rows) -> tuple[Array, Array]:
+    """Return the publishes of publishers with a rate, and the edges of the parts of their time, if it has a length."""
+    sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in rows.run.scheduled)
+    first, last = rows.times[sent[[0, -1]]] if len(sent) else (0, 0)
+    return sent, np.linspace(first, last, PARTS + 1).round().astype(np.int64) if last - first >= PARTS else NO_ROWS
 
 
 def _held_back(rows: Rows) -> dict[str, float]:

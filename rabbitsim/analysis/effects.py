@@ -100,6 +100,7 @@ FIGURES = {
     "out-of-order": (DISORDER,),
     "resource-bound": SPEED,
     "link-bound": SPEED,
+    "broker-bound": SPEED,
     "batch-never-fills": (UNFINISHED._replace(clear=0), *SPEED),
     "autoscaler-blind": SPEED,
     "hot-shard": SPEED,

@@ -95,7 +95,7 @@ def _sent(rows: Rows, publisher: str) -> Array:
 def _cost(rows: Rows, publisher: str, way: str, bystander: str, is_rerun: bool = False) -> Cost:
     assert rows.run.cpu
     first, last = publishing_spans(rows).get(publisher, (0, rows.run.end))
-    cores = float(cores_in_use(rows, np.array([first, max(last, first + 1)], np.int64))[0])
+    cores = float(cores_in_use(rows.run.cpu, np.array([first, max(last, first + 1)], np.int64))[0])
 
     own = rows.send_times()[_sent(rows, publisher)]
 

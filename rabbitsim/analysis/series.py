@@ -9,7 +9,7 @@ import numpy as np
 from rabbitsim.analysis.outages import Outages
 from rabbitsim.analysis.rows import Array, Rows
 from rabbitsim.model.life import Kind, Place
-from rabbitsim.model.run import PoolUse
+from rabbitsim.model.run import CpuUse, PoolUse
 from rabbitsim.model.trace import Fact
 
 STAGES = (Place.DELAYED, Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.HANDLING)
@@ -198,9 +198,9 @@ def publishing_spans(rows: Rows) -> dict[str, tuple[int, int]]:
     return {name: (int(times[sent[0]]), int(times[sent[-1]])) for name, sent in rows.published_by_group.items()}
 
 
-def cores_in_use(rows: Rows, edges: Array) -> Array:
-    assert rows.run.cpu
-    return np.diff(np.interp(edges, rows.run.cpu.times, rows.run.cpu.spent)) / np.diff(edges)
+def cores_in_use(cpu: CpuUse | None, edges: Array) -> Array:
+    assert cpu
+    return np.diff(np.interp(edges, cpu.times, cpu.spent)) / np.diff(edges)
 
 
 class Outage(NamedTuple):

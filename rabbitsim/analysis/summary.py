@@ -13,6 +13,7 @@ from rabbitsim.analysis.series import (
     Level,
     any_up,
     busy_levels,
+    cores_in_use,
     drain_times,
     levels,
     pool_levels,
@@ -105,8 +106,7 @@ def _cpu_share(rows: Rows, cpu: CpuUse | None) -> float | None:
     start, end = rows.window
     if not cpu or end <= start:
         return None
-    spent = np.diff(np.interp([start, end], cpu.times, cpu.spent))[0]
-    return round(min(float(spent / (end - start)) / cpu.cores, 1), 6)
+    return round(min(float(cores_in_use(cpu, np.array([start, end], np.int64))[0]) / cpu.cores, 1), 6)
 
 
 def _nodes(rows: Rows, outages: Outages) -> Json:

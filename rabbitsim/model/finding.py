@@ -48,6 +48,7 @@ CODES = (
     # Work is late. "overloaded" comes after the findings that can cause an overload.
     "resource-bound",
     "link-bound",
+    "broker-bound",
     "batch-never-fills",
     "autoscaler-blind",
     "hot-shard",
@@ -93,7 +94,7 @@ class Cure(NamedTuple):
     def advice_with_keys(self) -> str:
         """The advice, and the keys of a scenario that it means, unless the advice already names a key."""
         keys = dict.fromkeys(path if path.startswith("broker.") else path.rpartition(".")[2] for path in self.changes)
-        if not keys or any(key in self.advice for key in keys):
+        if not (keys and self.advice) or any(key in self.advice for key in keys):
             return self.advice
         return f"{self.advice} In a scenario, change {', '.join(f'`{key}`' for key in keys)}."
 

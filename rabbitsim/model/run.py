@@ -94,6 +94,7 @@ class Run:
     handlers: Mapping[str, int] = field(default_factory=dict)  # by consumer: how many messages it can work on at once
     batches: Mapping[str, BatchUse] = field(default_factory=dict)  # for the consumers that have `batch`
     blocking: frozenset[str] = frozenset()  # the consumers that work on their connection's thread, by scenario name
+    resuming: frozenset[str] = frozenset()  # the readers of a stream that store their offset, by scenario name
     batching_acks: frozenset[str] = frozenset()  # the consumers that ack several messages at a time
     autoscaled: frozenset[str] = frozenset()  # the autoscaled consumers, by scenario name
     replicas: Mapping[str, str] = field(default_factory=dict)  # maps "worker-2" to "worker"

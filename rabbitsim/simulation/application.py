@@ -69,6 +69,7 @@ class Application:
             handlers={each.name: each.spec.concurrency * each.spec.batch_size for each in consumers},
             batches={each.name: each.use() for each in consumers if isinstance(each, BatchConsumer)},
             blocking=frozenset(name for name, spec in scenario.consumers.items() if spec.blocking),
+            resuming=frozenset(name for name, spec in scenario.consumers.items() if spec.resume),
             batching_acks=frozenset(each.name for each in consumers if each.spec.ack_every > 1),
             autoscaled=frozenset(group for group, spec in scenario.consumers.items() if spec.autoscale),
             replicas=dict(self.rehearsal.outline.replicas),

@@ -124,6 +124,19 @@ CASES = [
         {"consumers.c.work": "30ms"},  # then its handler is slower still
     ),
     Case(
+        "broker-bound",
+        scenario(steady(200), {"prefetch": 100}, duration="5s", broker={"cores": 1, "costs": {"message": "10ms"}}),
+        "The CPU of the broker is the bottleneck",
+        {"publishers.p.rate": "90/s"},  # one core handles 100 messages a second
+    ),
+    Case(
+        "broker-bound",
+        scenario(steady(300), {"replicas": 4}, duration="5s", broker={"cores": 8, "costs": {"message": "10ms"}}),
+        "The broker reads a connection on only one core",
+        {"publishers.p.rate": "220/s"},  # reading and queueing take 42% of the cost, which allows 238 a second
+        {"publishers.p.rate": "150/s", "publishers.p.replicas": 2},
+    ),
+    Case(
         "link-bound",
         scenario({"count": 200, "size": "1MB"}, bandwidth="100Mbit/s"),
         "12.5 messages a second",
@@ -546,6 +559,40 @@ def test_duplicates_after_a_failover_name_the_node_and_shrink_with_their_cure():
     assert "node-1 froze" in finding.text
     assert finding.tried.after <= 10 < 50 < finding.tried.before
     assert "duplicates" not in codes(rabbitsim.run(frozen))  # the node wakes up before the heartbeat of 60 s ends
+
+
+def test_a_backlog_that_the_broker_has_not_read_is_an_overload():
+    slow = scenario(steady(200), {"prefetch": 100}, duration="5s", broker={"cores": 1, "costs": {"message": "10ms"}})
+    assert rabbitsim.run(slow).figures["growth_per_s"] == pytest.approx(200 - 100, rel=0.05)
+    advice = rabbitsim.compare(slow, vary={"publishers.p.rate": ["50/s", "200/s"]}).recommendation
+    assert advice.startswith("The scenario keeps up with rate = 50/s. With rate = 200/s, the backlog keeps growing.")
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        {"events": [{"at": "2s", "alarm": "memory", "duration": "10s"}]},
+        {"publishers.p.rate": {"ramp": {"0s": "1/s", "5s": "1000/s"}}, "publishers.p.rtt": "400ms"},
+    ],
+)
+def test_messages_that_wait_for_an_alarm_or_cross_a_long_network_are_no_overload(cause):
+    result = rabbitsim.run(scenario(steady(100), {"prefetch": 100}, duration="5s"), cause)
+    assert result.figures["unfinished"] > 100
+    assert result.figures["growth_per_s"] == 0
+    assert "broker-bound" not in codes(result)
+
+
+def test_a_reader_that_resumes_is_not_told_that_it_starts_at_x_stream_offset():
+    """Message 1 takes long, so the other handler finishes later messages before the crash."""
+    reader = {"prefetch": 10, "concurrency": 2, "resume": True, "arguments": {"x-stream-offset": "first"}}
+    work = {"work": {"by_publisher": {"p": "2s", "default": "10ms"}}}
+    later = {"later": {"routing_key": "q", "count": 5, "start": "100ms"}}
+    faults = [{"at": "1s", "crash": "c"}, {"at": "2s", "start": "c"}]
+    given = scenario({"count": 1}, reader | work, {"type": "stream"}, publishers=later, events=faults)
+    finding = one(rabbitsim.run(given), "stream-gap")
+    assert "handled 5 messages again" in finding.text
+    assert "oldest unfinished message" in finding.text
+    assert "x-stream-offset" not in finding.text
 
 
 def test_the_summary_holds_them_with_the_most_harmful_first():

@@ -75,7 +75,7 @@ def test_a_restart_is_no_overload():
 def test_a_prefetch_that_leaves_a_burst_unfinished_does_not_keep_up():
     comparison = compare("burst", {"consumers.pod.replicas": 6}, prefetch=[1, 4], runs=1)
     assert chosen(comparison) == ["4"]
-    assert "With prefetch 1, the consumers do not keep up" in comparison.recommendation
+    assert "With prefetch 1, the work falls behind" in comparison.recommendation
 
 
 def test_a_goal_takes_the_cheapest_setting_and_names_a_pool_that_stands_in_its_way():

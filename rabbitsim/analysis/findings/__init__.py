@@ -53,6 +53,7 @@ FINDERS = (
     duplicates.duplicates,
     bounds.resource_bound,
     bounds.link_bound,
+    bounds.broker_bound,
     prefetch.out_of_memory,
     prefetch.hoarding,
     prefetch.hoarding_by_real_clients,

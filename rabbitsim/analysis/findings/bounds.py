@@ -7,17 +7,19 @@ import numpy as np
 
 from rabbitsim.analysis.findings.evidence import NOTICEABLE, Evidence
 from rabbitsim.analysis.formatting import bits_per_second, number, span
-from rabbitsim.analysis.rows import Array, Rows
-from rabbitsim.analysis.series import Level, levels, on_and_off, pool_levels
+from rabbitsim.analysis.rows import NO_ROWS, Array, Rows
+from rabbitsim.analysis.series import Level, cores_in_use, levels, on_and_off, pool_levels
 from rabbitsim.model.finding import Cure, Finding
 from rabbitsim.model.life import Kind, Place
 from rabbitsim.model.run import WireUse
 from rabbitsim.model.trace import SECOND
+from rabbitsim.text import plural
 
 PARTS = 20  # the run is judged in this many parts, so that a short burst shows too
 FULL_POOL, FULL_LINK = 0.95, 0.8  # the share in use that counts as full. A link idles while it waits for a confirm
 LATE = 10  # a message is late if its latency is this many times its use of the pool or link
 HEADROOM = 1.5
+MOST_CORES = 64  # that a cure proposes
 
 
 class Crowding:
@@ -135,3 +137,36 @@ def _full_link(evidence: Evidence, client: str, wire: WireUse, is_upload: bool) 
     place = Place.OUTBOUND if is_upload else Place.IN_FLIGHT
     crowd = Crowding(rows, edges, is_full, level, rows.where(lambda fact: fact.client == client and fact.leaves(place)))
     return crowd if crowd.is_harmful(always=_is_flood(evidence, client)) else None
+
+
+def broker_bound(evidence: Evidence) -> Iterator[Finding]:
+    """Report a broker that cannot keep up with the publishers' rates. Flapping has its own finding."""
+    rows, run = evidence.rows, evidence.run
+    if not (run.nodes and run.scheduled) or Kind.ROUND_TRIP in rows.kinds:
+        return
+    edges = _edges(rows)
+    in_use = {name: cores_in_use(node.cpu, edges) for name, node in run.nodes.items()}
+    name = max(in_use, key=lambda each: in_use[each].max())
+    cores = run.nodes[name].cpu.cores
+    if (is_full := in_use[name] >= FULL_POOL * cores).any():
+        done = rows.completions if len(rows.completions) else rows.where(lambda fact: fact.kind is Kind.ROUTED)
+        scheduled = [own for client, own in rows.by_publisher(done).items() if client in run.scheduled]
+        crowd = Crowding(rows, edges, is_full, Level(edges[:-1], in_use[name]), np.concatenate([NO_ROWS, *scheduled]))
+        if crowd.is_harmful(always=False):
+            changes = {"broker.cores": math.ceil(max(min(crowd.need(), MOST_CORES), cores + 1))}
+            yield Finding(
+                "broker-bound",
+                f"The CPU of {name if len(run.nodes) > 1 else 'the broker'} is the bottleneck: it was fully busy for "
+                f"at least {span(crowd.time)}, with {plural(cores, 'core')}.",
+                *evidence.at(crowd.worst),
+                (Cure("Give the broker more cores, or publish fewer and larger messages.", changes),),
+            )
+    elif evidence.unread_growth:
+        uploads = (on_and_off(wire.times).mean(edges).max() for wire in run.uploads.values() if wire.times)
+        if max(uploads, default=0) < FULL_LINK:
+            yield Finding(
+                "broker-bound",
+                f"The broker is the bottleneck: each second, {number(evidence.unread_growth)} more messages are "
+                "published than the broker reads. The broker reads a connection on only one core. Spread the "
+                "messages over more publishers, each with its own connection.",
+            )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from rabbitsim.analysis.capacity import Load, MeanWork, loads
+from rabbitsim.analysis.capacity import Load, MeanWork, loads, unread_growth
 from rabbitsim.analysis.consumers import Consumers
 from rabbitsim.analysis.formatting import listing
 from rabbitsim.analysis.ledger import Ledger, ledger
@@ -39,9 +39,13 @@ class Evidence:
         return loads(self.consumers, self.mean_work)
 
     @cached_property
+    def unread_growth(self) -> float:
+        return unread_growth(self.rows, self.outages)
+
+    @cached_property
     def summary(self) -> Json:
         """The summary without its findings."""
-        growth = sum(each.growth for each in self.loads)
+        growth = sum(each.growth for each in self.loads) + self.unread_growth
         return summarize(self.rows, self.ledger, self.outages, growth) | {"useful": useful_work(self.rows, self.ledger)}
 
     def at(self, row: int) -> tuple[int, int | None, int]:

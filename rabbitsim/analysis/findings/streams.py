@@ -28,15 +28,24 @@ def stream_gap(evidence: Evidence) -> Iterator[Finding]:
             effects += [f"handled {plural(repeated, 'message')} again"] if repeated else []
             if effects:
                 reported.add(group)
-                advice = "Store the offset of each finished message, and subscribe from the next offset."
+                why, cure = _why_gap(evidence, group, bool(missed))
                 yield Finding(
                     "stream-gap",
-                    f"{reader} subscribed to stream '{stream}' again, and {' and '.join(effects)}. The broker keeps "
-                    "no offset for this reader, so each subscription starts at the position that x-stream-offset "
-                    "gives.",
+                    f"{reader} subscribed to stream '{stream}' again, and {' and '.join(effects)}. {why}",
                     *evidence.at(later[0].span.start),
-                    (Cure(advice, evidence.consumer_changes(group, resume=True)),),
+                    (cure,),
                 )
+
+
+def _why_gap(evidence: Evidence, group: str, has_missed: bool) -> tuple[str, Cure]:
+    if group in evidence.run.resuming and not has_missed:
+        why = "The reader resumes from its oldest unfinished message, and it had already finished some later messages."
+        return why, Cure("Make the handler idempotent (safe to repeat).")
+    advice = "Store the offset of each finished message, and subscribe from the next offset."
+    return (
+        "The broker keeps no offset for this reader, so each subscription starts at the position that x-stream-offset "
+        "gives."
+    ), Cure(advice, evidence.consumer_changes(group, resume=True))
 
 
 def _missed_and_repeated(evidence: Evidence, stream: str, reader: str, began: int, returned: int) -> tuple[int, int]:

@@ -228,7 +228,7 @@ def churn(rows: Rows) -> Chart:
 
 def cpu(rows: Rows) -> Chart:
     edges, cores = rate_edges(rows), rows.run.cpu.cores if rows.run.cpu else 0
-    drawn = stacked(Shape.AREA, {"in use": series.cores_in_use(rows, edges)}, [palette.GREY], edges / SECOND)
+    drawn = stacked(Shape.AREA, {"in use": series.cores_in_use(rows.run.cpu, edges)}, [palette.GREY], edges / SECOND)
     figure = f"peak {min(highest(drawn) / cores, 1):.0%}"
     drawn.append(_limit("available", cores))
     return over_the_run(rows, "Broker CPU", from_zero("cores in use", drawn), drawn, figure)

@@ -112,7 +112,7 @@ def _cpu(rows: Rows) -> Json | None:
     if not (rows.run.cpu and rows.run.end):
         return None
     edges = rate_edges(rows)
-    shares = cores_in_use(rows, edges) / rows.run.cpu.cores
+    shares = cores_in_use(rows.run.cpu, edges) / rows.run.cpu.cores
     return {"period": int(edges[1]) / MICROSECOND, "percents": [round(100 * min(s, 1)) for s in shares]}
 
 
