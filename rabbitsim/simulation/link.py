@@ -290,6 +290,7 @@ class Link(DirectChannel):
         """While no node accepts connections, the client tries at every interval. Those tries need no events."""
         began, interval = self.env.now, self.client.spec.reconnect
         while interval and not any(host.accepts_connections for host in self.cluster.hosts):
+            self.skips_delays = False  # the client is late now, and the broker may be down again at its next try
             self.cluster.at_next_change((change := self.env.event()).succeed)
             yield change
             yield self.env.timeout((began - self.env.now) % interval)

@@ -159,3 +159,12 @@ def test_with_one_node_a_client_may_have_its_name():
 def test_the_player_opens_with_the_clients_connected():
     result = rabbitsim.run("failover", {"duration": "1s"})
     assert result.rows.fact_at(choose_part(result.rows, None, None).first).kind == "published"
+
+
+def test_a_client_that_starts_while_its_node_is_down_can_meet_a_restart_at_its_next_try():
+    events = [{"at": "1s", "crash": "node-1"}, {"at": "2s", "start": "node-1"}]
+    events.append({"at": "2200ms", "restart": "broker", "downtime": "1s"})
+    publisher = {"routing_key": "q", "count": 1, "start": "1500ms", "reconnect": "1s"}
+    result = rabbitsim.run({"queues": {"q": {}}, "publishers": {"p": publisher}, "events": events})
+    [published] = (each for each in result.events() if each["event"] == "published")
+    assert published["time_s"] == pytest.approx(3.5, abs=0.02)  # the tries at 1.5 s and at 2.5 s fail
