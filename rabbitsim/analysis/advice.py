@@ -192,10 +192,11 @@ def _flaw(candidate: Candidate, flaw: str, chosen: Candidate) -> str:
     why = next((words for code, words in WHY_SLOW.items() if finding_of(candidate, [code])), "")
     if flaw == "silent" and all(each["lost"] == each["lost_silently"] for each in (row, other)):
         flaw = "lost"
+    left_waiting = f", and {number(row['waiting'])} messages are left waiting" if row["waiting"] else ""
     return {
         "stopped": "the run never ends",
         "loss": f"{candidate.share('lost'):.0%} of the messages are lost",
-        "behind": f"the work falls behind, and {number(row['waiting'])} messages are left waiting",
+        "behind": f"the work falls behind{left_waiting}",
         "work": f"throughput is only {number(candidate.throughput)} messages a second{why}",
         "lost": f"the number of lost messages is {number(row['lost'])} instead of {number(other['lost'])}",
         "silent": (

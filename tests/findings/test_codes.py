@@ -568,6 +568,13 @@ def test_a_backlog_that_the_broker_has_not_read_is_an_overload():
     assert advice.startswith("The scenario keeps up with rate = 50/s. With rate = 200/s, the backlog keeps growing.")
 
 
+def test_a_setting_that_catches_up_after_the_last_publish_is_not_said_to_leave_messages_waiting():
+    slow = scenario(steady(200, count=600), {"replicas": 2, "prefetch": 20}, broker={"costs": {"message": "10ms"}})
+    comparison = rabbitsim.compare(slow, vary={"broker.cores": [1, 4]})
+    assert comparison.rows[0]["waiting"] == 0
+    assert "With cores = 1, the work falls behind." in comparison.recommendation
+
+
 @pytest.mark.parametrize(
     "cause",
     [
