@@ -23,7 +23,7 @@ WAITING = (Place.READY, Place.IN_FLIGHT, Place.BUFFERED, Place.INBOX)
 PARTS = 40  # the time of publishing is divided into this many parts
 HALF, LAST_PARTS = PARTS // 2, PARTS // 10
 CLEAR_RISE = 2.5  # a backlog grows if it rises this many times its swing. A random walk does so once in 200 runs
-LONGER_WAIT = SECOND // 10  # of unread messages. With less, they count as read in time
+LONGER_WAIT = SECOND // 10  # the broker falls behind only if the wait to be read grows by this much
 CHANCE = 2  # arrivals can exceed the capacity by this many standard deviations, by chance alone
 
 
@@ -79,7 +79,7 @@ def loads(consumers: Consumers, mean_work: Mapping[str, MeanWork]) -> list[Load]
 
 
 def unread_growth(rows: Rows, outages: Outages) -> float:
-    """Return how many more messages are published each second than the broker reads. They reach no queue yet."""
+    """Return how many more messages are published each second than the broker reads from its sockets."""
     _, edges = _scheduled_publishing(rows)
     if not len(edges):
         return 0
@@ -89,14 +89,17 @@ def unread_growth(rows: Rows, outages: Outages) -> float:
         is_reading &= (edges[1:] < fault.start) | (fault.end < edges[:-1])
     if not (rise := _steady_rise(np.diff(unread), is_reading)):
         return 0
-    # A rising rate also puts more and more messages on the network. Then they do not wait longer and longer.
+    # A rising rate also puts more and more messages on the network, but no message waits longer for that reason.
     reads = rows.grouped(lambda f: f.client if f.kind is Kind.ROUTED and f.client in rows.run.scheduled else None)
     waits_longer = any(np.ptp(rows.latencies(own)) >= LONGER_WAIT for _, own in reads)
     return rise * HALF * SECOND / int(edges[-1] - edges[HALF]) if waits_longer else 0
 
 
 def _scheduled_publishing(rows: Rows) -> tuple[Array, Array]:
-    """Return the publishes of publishers with a rate, and the edges of the parts of their time, if it has a length."""
+    """Return the publishes of publishers with a rate, and the edges that divide the time of publishing into PARTS.
+
+    There are no edges if that time is too short to divide.
+    """
     sent = rows.where(lambda fact: fact.kind is Kind.PUBLISHED and fact.client in rows.run.scheduled)
     first, last = rows.times[sent[[0, -1]]] if len(sent) else (0, 0)
     return sent, np.linspace(first, last, PARTS + 1).round().astype(np.int64) if last - first >= PARTS else NO_ROWS

@@ -96,7 +96,7 @@ def _copy_lessons(folder: Path, answers: bool) -> None:
     missing = {name: content for name, content in contents.items() if not os.path.lexists(folder / name)}
     files.create_all(folder, missing)
     print_note(f"Copied {len(missing)} of the course's {len(contents)} files to {folder}")
-    copies = ((_read_notebook(folder / name), lesson) for name, lesson in _lessons().items())
+    copies = ((_read_notebook(folder / name), lesson) for name, lesson in _lessons().items() if name not in missing)
     if outdated := sum(not _is_copy_of(lesson, copy) for copy, lesson in copies if copy):
         from importlib.metadata import version
 
@@ -126,7 +126,7 @@ def _lessons() -> dict[str, Notebook]:
 
 
 def _mark(lesson: Notebook) -> str:
-    """Return the checksum of a lesson's text and code. A copy keeps it in its metadata, whatever the learner edits."""
+    """Return the checksum of a lesson's text and code. A copy keeps this checksum, whatever the learner edits."""
     return checksums.checksum(json.dumps([cell["source"] for cell in lesson["cells"]]).encode())
 
 
@@ -203,7 +203,7 @@ def _notebooks_to_publish(folder: Path) -> dict[str, Notebook]:
     if outdated:
         print_note(
             f"Warning: the current lessons are published in place of these copies from another release: "
-            f"{listing(outdated)}. To publish a copy too, rename it."
+            f"{listing(outdated)}. To publish such a copy too, rename the copy."
         )
     return dict(sorted(notebooks.items()))
 

@@ -24,7 +24,7 @@ CRASH = "the consumer has crashed"  # the cause of the `simpy.Interrupt` that en
 
 @dataclass(slots=True)
 class Delivery:
-    """Its fields are `Final`, because a frozen dataclass takes several times as long to make."""
+    """A message as a client gets it. The fields are `Final`, because a frozen dataclass is much slower to create."""
 
     tag: Final[int]
     queue: Final[str]

@@ -43,7 +43,7 @@ class Reader:
         simpy.Timeout(self.env, self._reads_at - now).callbacks.append(self._run)
 
     def _run(self, timer: simpy.Event | None = None) -> None:
-        """The request's timer calls this. If no core is free, the CPU calls this again later."""
+        """Run the oldest request when its timer ends. If no core is free, the CPU calls this method again later."""
         now = self._reads_at if timer else self.env.now
         if timer and not self.cpu.has_free_core(now):
             self.cpu.wait_for_core(self._run)

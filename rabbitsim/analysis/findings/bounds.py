@@ -19,7 +19,7 @@ PARTS = 20  # the run is judged in this many parts, so that a short burst shows 
 FULL_POOL, FULL_LINK = 0.95, 0.8  # the share in use that counts as full. A link idles while it waits for a confirm
 LATE = 10  # a message is late if its latency is this many times its use of the pool or link
 HEADROOM = 1.5
-MOST_CORES = 64  # that a cure proposes
+MOST_CORES = 64  # a cure proposes at most this many cores
 
 
 class Crowding:

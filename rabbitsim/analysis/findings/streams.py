@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rabbitsim.analysis.findings.duplicates import IDEMPOTENT
 from rabbitsim.analysis.findings.evidence import Evidence
 from rabbitsim.analysis.rows import NO_ROWS
 from rabbitsim.grouping import grouped
@@ -39,8 +40,8 @@ def stream_gap(evidence: Evidence) -> Iterator[Finding]:
 
 def _why_gap(evidence: Evidence, group: str, has_missed: bool) -> tuple[str, Cure]:
     if group in evidence.run.resuming and not has_missed:
-        why = "The reader resumes from its oldest unfinished message, and it had already finished some later messages."
-        return why, Cure("Make the handler idempotent (safe to repeat).")
+        why = "The reader resumes from its oldest unfinished message, and so repeats the later messages that were done."
+        return why, Cure(IDEMPOTENT)
     advice = "Store the offset of each finished message, and subscribe from the next offset."
     return (
         "The broker keeps no offset for this reader, so each subscription starts at the position that x-stream-offset "
